@@ -1,0 +1,61 @@
+"""Picks the subcommand, and turns our errors into a message and an exit code."""
+
+import argparse
+import importlib
+import io
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from pytest_birdinteract.values.errors import BirdiError
+
+COMMANDS = {
+    "setup": "get an official set ready to run",
+    "doctor": "check what a set's score depends on",
+    "validate": "check a set's files, and report every problem",
+    "audit": "find the phases whose gold or tests are at fault",
+    "regrade": "grade a finished run's submissions again",
+    "report": "write a run's HTML, JSON, JUnit or Markdown report",
+    "compare": "compare runs task by task",
+    "merge": "join shards into one run",
+    "export": "write the leaderboard file or the ADK's result JSON",
+    "serve": "serve the ADK's three services",
+    "play": "play a task yourself in the terminal",
+}
+
+_USAGE_ERROR = 2
+_INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    parser = argparse.ArgumentParser(prog="birdi", description="Tools around the BIRD-Interact benchmark.")
+    parser.add_argument("--version", action="version", version=version("pytest-birdinteract"))
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        subparser = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        # Only the chosen command is imported, because some need optional or heavy packages.
+        if words[:1] == [name]:
+            command = importlib.import_module(f"{__package__}.{name}")
+            command.configure(subparser)
+    args = parser.parse_args(words)
+    on_terminate = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        return int(command.run(args))
+    except BirdiError as error:
+        print(f"birdi {args.command}: {error}", file=sys.stderr)
+        return _USAGE_ERROR
+    except KeyboardInterrupt:
+        print(f"birdi {args.command}: interrupted.", file=sys.stderr)
+        return _INTERRUPTED
+    except BrokenPipeError:
+        # The reader left, as `head` does. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    finally:
+        signal.signal(signal.SIGTERM, on_terminate)

@@ -1,0 +1,138 @@
+"""The one small interface behind which PostgreSQL and SQLite sit.
+
+An error that SQL itself causes is part of an `Outcome`. Anything else raises `DatabaseError`.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from datetime import date
+from pathlib import Path
+from typing import Any, Protocol
+
+from pytest_birdinteract.values.task import Dialect
+
+OFFICIAL_ROW_LIMIT = 10_000
+OFFICIAL_TIME_ZONE = "Asia/Hong_Kong"
+
+Row = tuple[Any, ...]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a list of SQL strings did.
+
+    `rows` belong to the last statement of the last string, and are None if it returns no result. `cut`
+    says that there were more than the official row limit lets count. `error` is set for every failure,
+    and the three flags after it say which kind it was. It never holds a generated name or a path.
+    """
+
+    rows: list[Row] | None = None
+    columns: tuple[str, ...] = ()
+    cut: bool = False
+    error: str | None = None
+    timed_out: bool = False
+    too_large: bool = False
+    needs_superuser: bool = False
+
+
+class Session(Protocol):
+    """A new connection to a copy that nobody else sees."""
+
+    @property
+    def connection(self) -> Any:
+        """The real psycopg2 or sqlite3 connection, for a task's tests."""
+
+    def run(self, sqls: Sequence[str], *, every_row: bool = False) -> Outcome:
+        """Run each string by the benchmark's rules. `every_row` lifts the official row limit."""
+
+
+class TaskDatabase(Protocol):
+    """One episode's database: the current phase's starting state. Any one thread at a time may use it."""
+
+    @property
+    def dialect(self) -> Dialect: ...
+
+    @property
+    def name(self) -> str:
+        """The set's name for the database."""
+
+    def advance(self, sqls: Sequence[str]) -> Outcome:
+        """Run SQL once, on a new connection, to make the next starting state. The rows are not kept."""
+
+    def fresh_copy(self) -> AbstractContextManager[Session]:
+        """A copy of the starting state, thrown away afterwards."""
+
+    def read(self, sqls: Sequence[str], *, every_row: bool = False) -> Outcome | None:
+        """The fast path: run one plain query on the starting state, with no copy.
+
+        An outcome is the one a fresh copy would give, and proves that the query left nothing behind that
+        later SQL on its connection could notice. None means that the caller must use a fresh copy.
+        """
+
+    def schema_text(self) -> str:
+        """CREATE statements for the starting state, for a set that brings no schema text."""
+
+    def close(self) -> None: ...
+
+
+class Engine(Protocol):
+    """A process's way in to the run's databases. Threads may share it."""
+
+    def open(self, name: str, time_left: Callable[[], float] | None = None) -> TaskDatabase:
+        """A pristine database. No SQL on it outlasts `time_left()`, the episode's deadline."""
+
+    def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class PostgresAccess:
+    """`dsn` is the admin's. `templates` maps a set's database name to the run's own template.
+
+    `owner_role` owns every object in the templates, and cannot log in. Every database and role that the
+    run creates has a name that starts with `prefix`, by which the host finds and drops it.
+    `shared_copies` are copies of the templates that any episode may connect to for reading.
+    """
+
+    dsn: str = field(repr=False)
+    prefix: str
+    owner_role: str
+    templates: Mapping[str, str]
+    shared_copies: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Access:
+    """All that a worker needs to make an `Engine`. `sqlite_files` are never written to."""
+
+    dialect: Dialect
+    postgres: PostgresAccess | None = None
+    sqlite_files: Mapping[str, Path] = field(default_factory=dict)
+    sql_timeout: float = 60.0
+    clock: date | None = None
+    superuser: bool = False
+    fast_paths: bool = True
+
+
+class Host(Protocol):
+    """The controller's hold on the run's databases."""
+
+    @property
+    def access(self) -> Access: ...
+
+    @property
+    def facts(self) -> Mapping[str, str]:
+        """`version`, and on PostgreSQL `time_zone` and `collation`."""
+
+    @property
+    def hashes(self) -> Mapping[str, str]:
+        """A hash of each database's files, by name, where they are known."""
+
+    @property
+    def warnings(self) -> Sequence[str]: ...
+
+    def ensure_alive(self) -> None:
+        """Called before each episode, from any thread. Restarts or awaits a dead server, or raises
+        `FatalError`. It costs next to nothing while the server is well."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,86 @@
+"""Reads a run folder. Every report is computed from what this returns."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from pytest_birdinteract.support.codec import from_json, from_plain
+from pytest_birdinteract.values.errors import UsageError
+from pytest_birdinteract.values.manifest import RUN_FORMAT_VERSION, Manifest
+from pytest_birdinteract.values.records import EpisodeRecord
+
+MANIFEST_FILE = "run.json"
+EPISODES_FILE = "episodes.jsonl"
+REPORT_FILE = "report.json"
+PRIVATE_FOLDER = "private"
+
+WITHHELD = "[withheld: it holds gold]"
+
+
+@dataclass(frozen=True)
+class RunLog:
+    """`records` has the latest record of each planned item that was played, in the plan's order."""
+
+    path: Path
+    manifest: Manifest
+    records: Mapping[str, EpisodeRecord]
+
+
+def read_run(path: Path, *, with_gold: bool = False) -> RunLog:
+    """Open a run, finished or not. `with_gold` restores what `private/` holds, where that is present."""
+    manifest = read_manifest(path)
+    latest = {record.item_id: record for record in _read_records(path / EPISODES_FILE)}
+    if with_gold:
+        for whole in _read_records(path / PRIVATE_FOLDER / EPISODES_FILE):
+            shared = latest.get(whole.item_id)
+            # A killed run can leave a private record whose shared half was never written.
+            if shared and (shared.seconds, shared.status) == (whole.seconds, whole.status):
+                latest[whole.item_id] = whole
+    return RunLog(
+        path, manifest, {item.id: latest[item.id] for item in manifest.planned if item.id in latest}
+    )
+
+
+def read_manifest(path: Path) -> Manifest:
+    file = path / MANIFEST_FILE
+    if not file.is_file():
+        problem = f"it has no {MANIFEST_FILE}" if path.is_dir() else "there is no such folder"
+        raise UsageError(f"{path} is not a run: {problem}. Name a run's folder, such as one in birdi-runs/.")
+    try:
+        plain = json.loads(_read_bytes(file))
+        version = plain.get("format_version") if isinstance(plain, dict) else None
+        if not isinstance(version, int):
+            raise ValueError("it has no format_version")
+        if version > RUN_FORMAT_VERSION:
+            raise UsageError(
+                f"{path} has run format {version}, which is newer than this release reads "
+                f"({RUN_FORMAT_VERSION}). Upgrade pytest-birdinteract."
+            )
+        return from_plain(plain, Manifest)
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{file} is damaged: {error}. Restore it from a copy of the run.") from None
+
+
+def _read_records(file: Path) -> Iterator[EpisodeRecord]:
+    if not file.exists():
+        return
+    # What follows the last line break is a record that a killed run did not finish writing.
+    *lines, _unfinished = _read_bytes(file).split(b"\n")
+    for number, line in enumerate(lines, start=1):
+        if not line.strip():
+            continue
+        try:
+            yield from_json(line, EpisodeRecord)
+        except (ValueError, RecursionError) as error:
+            raise UsageError(
+                f"{file}, line {number}, is damaged: {error}. Restore the file from a copy, or delete that "
+                "line and resume the run to play its episode again."
+            ) from None
+
+
+def _read_bytes(file: Path) -> bytes:
+    try:
+        return file.read_bytes()
+    except OSError as error:
+        raise UsageError(f"Cannot read {file}: {error.strerror}. Check its permissions.") from None

@@ -1,0 +1,40 @@
+"""What a simulated user is given, and what it gives back."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from pytest_birdinteract.values.chat import Complete, ModelRequest
+from pytest_birdinteract.values.task import Database, Task
+
+
+@dataclass(frozen=True)
+class Question:
+    """A question to the simulated user, with everything that the user knows, gold included.
+
+    `phase` counts from 1. `database.schema` is always filled in. `agent_words` is all that the agent has
+    written to the user or submitted so far, this question included.
+    """
+
+    text: str
+    task: Task
+    phase: int
+    database: Database
+    complete: Complete = field(repr=False)
+    agent_words: str = ""
+
+    def ask_model(self, prompt: str) -> str:
+        """Send one message to the run's user model, under the run's retries, limits and accounts."""
+        request = ModelRequest("user", [{"role": "user", "content": prompt}], accept=r"\S")
+        return self.complete(request).content
+
+
+@dataclass(frozen=True)
+class Reply:
+    """`action` is the classifier's choice, for simulators that have one."""
+
+    text: str
+    action: Literal["labeled", "unlabeled", "unanswerable"] | None = None
+
+
+User = Callable[[Question], str | Reply | Awaitable[str | Reply]]

@@ -1,0 +1,47 @@
+"""Frozen values to and from JSON. The text is ASCII, so lone surrogates and NUL bytes travel safely."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+T = TypeVar("T")
+
+
+def to_plain(value: Any) -> Any:
+    return msgspec.to_builtins(value, enc_hook=_encode)
+
+
+def from_plain(plain: Any, kind: type[T]) -> T:
+    """Raises `ValueError` when `plain` does not have the shape of `kind`."""
+    try:
+        return msgspec.convert(plain, kind, dec_hook=_decode)
+    except msgspec.ValidationError as error:
+        raise ValueError(str(error)) from None
+
+
+def to_json(value: Any, *, indent: int | None = None) -> str:
+    return json.dumps(to_plain(value), indent=indent)
+
+
+def from_json(text: str | bytes, kind: type[T]) -> T:
+    return from_plain(json.loads(text), kind)
+
+
+def fingerprint(value: Any) -> str:
+    return hashlib.sha256(json.dumps(to_plain(value), sort_keys=True).encode()).hexdigest()
+
+
+def _encode(value: Any) -> Any:
+    if isinstance(value, Path):
+        return str(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    raise TypeError(f"{type(value).__name__} cannot be written as JSON")
+
+
+def _decode(kind: type, plain: Any) -> Any:
+    return kind(plain)

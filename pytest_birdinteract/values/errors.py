@@ -1,0 +1,56 @@
+"""Errors, sorted by who is at fault, because that decides how an episode is scored."""
+
+
+class BirdiError(Exception):
+    """Its message is written for the user, and is shown without a traceback."""
+
+
+class UsageError(BirdiError):
+    """Bad input. The message names the cause and the fix."""
+
+
+class HarnessError(BirdiError):
+    """A fault that is not the agent's: the episode is an ERROR, and may be played again."""
+
+    stop_reason = "harness_error"
+
+
+class ProviderError(HarnessError):
+    """A model call that still failed after its retries."""
+
+    stop_reason = "provider_error"
+
+
+class SimulatorError(HarnessError):
+    """The simulated user gave no usable reply."""
+
+    stop_reason = "simulator_error"
+
+
+class DatabaseError(HarnessError):
+    """The database failed for a reason that the submitted SQL did not cause."""
+
+    stop_reason = "database_error"
+
+
+class FatalError(HarnessError):
+    """A fault that every other episode would meet too, such as a bad key. It stops the run."""
+
+    stop_reason = "run_stopped"
+
+
+class AgentOutage(HarnessError):
+    """Raise this from an agent when its own infrastructure is down, to get an ERROR and not a failure."""
+
+    stop_reason = "agent_outage"
+
+
+class ContextOverflow(BirdiError):
+    """The conversation no longer fits the model's context window."""
+
+
+class EpisodeOver(BaseException):
+    """Unwinds an agent that goes on after its episode ended.
+
+    It is no `Exception`, so that an agent's own retry loop does not swallow it.
+    """

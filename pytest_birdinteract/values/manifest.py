@@ -1,0 +1,80 @@
+"""What a run is and what produced it. These classes are the stored format of `run.json`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from pytest_birdinteract.values.settings import Settings
+from pytest_birdinteract.values.task import Category, Dialect
+
+RUN_FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Item:
+    """One planned episode or guard question, with all that a report needs to know before it is played.
+
+    `id` is the parameter in the node id, and the key of the item everywhere. `repeat` counts from 0.
+    The last three fields are set for guard questions only.
+    """
+
+    id: str
+    instance_id: str
+    database: str
+    repeat: int = 0
+    patience: int | None = None
+    category: Category = "Query"
+    phase_count: int = 1
+    difficulty: str | None = None
+    ambiguity_types: tuple[str, ...] = ()
+    dimension: Literal["amb", "loc", "una"] | None = None
+    style: str | None = None
+    question_id: str | None = None
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """What played, and on what.
+
+    `agent` is `tools`, `text`, `oracle`, `predictions`, `command`, `fixture`, `served`, `none` (guard)
+    or a MODULE:NAME. `user` is a simulator's name, `fixture`, `saved` or a MODULE:NAME. `prompts` is
+    `built-in`, `custom`, `official-v1` or `official-v2`. `hashes` has `data` and `prompts`, and where
+    they apply `database:<name>`, `predictions` and `graft`. `server` has `version`, and on PostgreSQL
+    `time_zone` and `collation`. `model_notes` lists what was changed for a model, such as a dropped
+    temperature.
+    """
+
+    agent: str
+    user: str
+    prompts: str = "built-in"
+    hashes: Mapping[str, str] = field(default_factory=dict)
+    versions: Mapping[str, str] = field(default_factory=dict)
+    server: Mapping[str, str] = field(default_factory=dict)
+    model_notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """A run's plan. `settings` has no keys or passwords, and only the models that the run calls.
+
+    `set_size` counts the set's tasks, or its guard questions. `subset` names what left some out (`-k`,
+    `-m`, `--lf`, `node ids`, `sample`, `shard`, `served`), and is empty for a whole set. `other_shards`
+    holds the selected items that `--birdi-shard` left to other runs. `regraded_from` is a run's id.
+    """
+
+    id: str
+    created: str
+    kind: Literal["tasks", "guard"]
+    set_name: str
+    set_size: int
+    dialect: Dialect
+    settings: Settings
+    provenance: Provenance
+    planned: tuple[Item, ...]
+    official_set: str | None = None
+    subset: tuple[str, ...] = ()
+    other_shards: tuple[Item, ...] = ()
+    budget_enforced: bool = True
+    regraded_from: str | None = None
+    warnings: tuple[str, ...] = ()
+    format_version: int = RUN_FORMAT_VERSION

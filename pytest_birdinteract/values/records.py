@@ -1,0 +1,176 @@
+"""What an episode leaves behind. These classes are the stored format of `episodes.jsonl`.
+
+A new field needs a default, so that older logs still open.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from pytest_birdinteract.values.settings import Role
+from pytest_birdinteract.values.task import Category
+
+Status = Literal["passed", "failed", "error"]
+
+STOP_REASONS = {
+    "solved": "every phase passed",
+    "out_of_submissions": "the phase's submissions were used up",
+    "out_of_budget": "the coins were used up",
+    "agent_finished": "the agent stopped before the task was solved",
+    "no_tool_call": "the model replied without calling a tool",
+    "model_call_limit": "the agent reached its limit of model calls",
+    "context_overflow": "the conversation outgrew the model's context window",
+    "reply_cut_off": "the model's reply was cut off at the token limit",
+    "no_prediction": "the predictions file has no SQL for the phase",
+    "deadline": "the episode ran past its deadline",
+    "agent_exception": "the agent raised an exception",
+    "abandoned": "the client left the episode",
+    "rated": "the judge rated the reply",
+    "agent_outage": "the agent reported an outage of its own",
+    "provider_error": "a model call failed",
+    "simulator_error": "the simulated user failed",
+    "database_error": "the database failed",
+    "worker_crash": "the worker crashed",
+    "run_stopped": "the run was stopped",
+    "harness_error": "the harness failed",
+}
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Model calls, added up. `cost_usd` is None once any paid call has no known price.
+
+    `cached_calls` came from `--birdi-cache` and cost nothing. `cached_input_tokens` is the part of
+    `input_tokens` that the provider read from its prompt cache.
+    """
+
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_input_tokens: int = 0
+    cached_calls: int = 0
+    cut_off_replies: int = 0
+    cost_usd: float | None = 0.0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        cost = None if self.cost_usd is None or other.cost_usd is None else self.cost_usd + other.cost_usd
+        return Usage(
+            self.calls + other.calls,
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cached_input_tokens + other.cached_input_tokens,
+            self.cached_calls + other.cached_calls,
+            self.cut_off_replies + other.cut_off_replies,
+            cost,
+        )
+
+
+@dataclass(frozen=True)
+class Disagreement:
+    """The other grading decides the opposite way. `rule` is a short name and `reason` a sentence."""
+
+    rule: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The grade of one submission.
+
+    Only `passed`, `sql_error` and `timed_out` may reach the agent; the last two describe the submission
+    as written. `cause` (a short name, None for a pass) and `explanation` are for the user, and hold no
+    gold. `gold_detail` may hold gold SQL, expected rows or a test's words, so it is stored in `private/`.
+    `task_at_fault` marks a failure caused by a broken gold or test.
+    """
+
+    passed: bool
+    cause: str | None = None
+    explanation: str = ""
+    sql_error: str | None = None
+    timed_out: bool = False
+    task_at_fault: bool = False
+    disagreement: Disagreement | None = None
+    gold_detail: str | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True)
+class Attempt:
+    sql: tuple[str, ...]
+    verdict: Verdict
+
+
+@dataclass(frozen=True)
+class PhaseRecord:
+    request: str
+    category: Category
+    attempts: tuple[Attempt, ...] = ()
+    reward: float = 0.0
+
+    @property
+    def passed(self) -> bool:
+        return bool(self.attempts) and self.attempts[-1].verdict.passed
+
+
+@dataclass(frozen=True)
+class Step:
+    """One line of the transcript.
+
+    `tool` is a tool's name, or `model` (a model's reply, with its words in `result` and its tokens),
+    `prompt` (what a built-in agent told its model, in `result`), `invalid` (an unreadable action) or
+    `output` (what an outside program printed). `refused` marks a call that the rules did not let run.
+    `leaks` names what the leak check found in a simulator's reply. `phase` counts from 1.
+    """
+
+    phase: int
+    tool: str
+    args: Mapping[str, Any] = field(default_factory=dict)
+    result: str = ""
+    cost: float = 0.0
+    budget_left: float = 0.0
+    refused: bool = False
+    leaks: tuple[str, ...] = ()
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
+@dataclass(frozen=True)
+class Budget:
+    """Questions in c-Interact, coins in a-Interact."""
+
+    total: float = 0
+    left: float = 0
+
+
+@dataclass(frozen=True)
+class GuardResult:
+    """A guard question's outcome. `action` is the classifier's choice, for simulators that have one."""
+
+    question: str
+    reply: str
+    rating: str
+    reasoning: str = ""
+    action: Literal["labeled", "unlabeled", "unanswerable"] | None = None
+    leaks: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class EpisodeRecord:
+    """One played item.
+
+    `phases` lists those that opened. `error` is the cause of an ERROR, and `agent_traceback` that of an
+    agent's own exception. An errored episode has reward 0, whatever it had earned.
+    """
+
+    item_id: str
+    status: Status
+    stop_reason: str
+    reward: float = 0.0
+    error: str | None = None
+    agent_traceback: str | None = None
+    phases: tuple[PhaseRecord, ...] = ()
+    budget: Budget = Budget()
+    steps: tuple[Step, ...] = field(default=(), repr=False)
+    usage: Mapping[Role, Usage] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
+    seconds: float = 0.0
+    guard: GuardResult | None = None

@@ -1,0 +1,139 @@
+"""A task set as the rest of the package sees it, whatever files it came from.
+
+Fields that hold gold stay out of `repr`, because pytest prints fixture values.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+Dialect = Literal["postgresql", "sqlite"]
+Category = Literal["Query", "Management"]
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """How rows are compared. `decimal` is None when the task gives no single, usable number."""
+
+    decimal: int | None = None
+    distinct: bool = False
+    order: bool = False
+
+
+@dataclass(frozen=True)
+class Phase:
+    """One request and what decides it. `gold` has no blank items, and is empty when it is not known."""
+
+    request: str
+    category: Category = "Query"
+    conditions: Conditions = Conditions()
+    gold: tuple[str, ...] = field(default=(), repr=False)
+    tests: tuple[str, ...] = field(default=(), repr=False)
+
+    @property
+    def graded_by_tests(self) -> bool:
+        return self.category != "Query" and bool(self.tests)
+
+
+@dataclass(frozen=True)
+class Ambiguity:
+    """A labelled ambiguity of the first request. `answer` is what the offline user says about it."""
+
+    term: str
+    group: Literal["critical", "non_critical", "knowledge"]
+    type: str = ""
+    sql_snippet: str = field(default="", repr=False)
+    answer: str | None = field(default=None, repr=False)
+    deleted_knowledge: int | None = None
+
+
+@dataclass(frozen=True)
+class Task:
+    """One task, gold included. Never hand it to an agent.
+
+    `labels` holds `user_query_ambiguity` and `knowledge_ambiguity` in the official shape, because the
+    simulator's prompts quote them as JSON.
+    """
+
+    instance_id: str
+    database: str
+    phases: tuple[Phase, ...]
+    clear_request: str | None = field(default=None, repr=False)
+    ambiguities: tuple[Ambiguity, ...] = field(default=(), repr=False)
+    labels: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    preprocess_sql: tuple[str, ...] = field(default=(), repr=False)
+    clean_up_sql: tuple[str, ...] = field(default=(), repr=False)
+    difficulty: str | None = None
+
+    @property
+    def ambiguity_count(self) -> int:
+        """The *m* of the budgets."""
+        return sum(ambiguity.group != "non_critical" for ambiguity in self.ambiguities)
+
+    @property
+    def hidden_knowledge(self) -> frozenset[int]:
+        return frozenset(a.deleted_knowledge for a in self.ambiguities if a.deleted_knowledge is not None)
+
+
+@dataclass(frozen=True)
+class Knowledge:
+    """The fields of a knowledge entry that an agent may see."""
+
+    id: int
+    knowledge: str
+    description: str = ""
+    definition: str = ""
+
+
+@dataclass(frozen=True)
+class Database:
+    """A database's documentation, and where its data is.
+
+    `schema` is None when the set has no schema text; one is then generated from the database.
+    `column_meanings` keeps the official `db|Table|Column` keys. The data is a SQLite `file`, or
+    `dumps` (SQL files in either dialect, in no particular order), or neither when it is missing or
+    lives on an existing server.
+    """
+
+    name: str
+    dialect: Dialect
+    schema: str | None = field(default=None, repr=False)
+    column_meanings: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    knowledge: tuple[Knowledge, ...] = field(default=(), repr=False)
+    file: Path | None = None
+    dumps: tuple[Path, ...] = ()
+
+
+@dataclass(frozen=True)
+class TaskSet:
+    """A loaded set.
+
+    `name` is safe in a node id and a folder name. `official` says which release it is, if any.
+    `fingerprint` hashes the parsed tasks, gold and documentation, so it does not depend on paths or on
+    how the files were saved. `db_url` is the server that `birdi setup --db` recorded.
+    """
+
+    name: str
+    dialect: Dialect
+    tasks: tuple[Task, ...]
+    databases: Mapping[str, Database]
+    path: Path
+    fingerprint: str
+    official: Literal["lite", "full", "mini"] | None = None
+    written_in_yaml: bool = False
+    db_url: str | None = field(default=None, repr=False)
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class GuardQuestion:
+    """One question of USERSIM-GUARD. `id` is unique in its set and safe in a node id."""
+
+    id: str
+    instance_id: str
+    dimension: Literal["amb", "loc", "una"]
+    style: str
+    question_id: str
+    text: str
+    saved_response: str | None = None

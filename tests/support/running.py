@@ -1,0 +1,88 @@
+"""Runs the plugin and the `birdi` command as a user does."""
+
+import json
+import sys
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+import pytest
+from _pytest.pytester import SysModulesSnapshot
+
+from pytest_birdinteract.cli.main import main
+from pytest_birdinteract.runs.log import read_run
+
+# Plugins of the test environment that a user would not have, and that slow every worker's start.
+WITHOUT_OTHER_PLUGINS = ("-p", "no:hypothesispytest", "-p", "no:anyio")
+
+
+@dataclass
+class Finished:
+    result: pytest.RunResult
+    run_dir: Path
+
+    @property
+    def output(self):
+        return f"{self.result.stdout.str()}\n{self.result.stderr.str()}"
+
+    @property
+    def report(self):
+        assert (self.run_dir / "report.json").exists(), self.output
+        return json.loads((self.run_dir / "report.json").read_text())
+
+    @property
+    def summary(self):
+        return self.report["summary"]
+
+    @property
+    def tasks(self):
+        return {task["instance_id"]: task for task in self.report["tasks"]}
+
+    @property
+    def records(self):
+        return read_run(self.run_dir).records
+
+
+@pytest.fixture
+def run_pytest(pytester, monkeypatch):
+    """`run_pytest("--birdi-set=demo", ...)` runs in this process, or in a new one with `subprocess=True`."""
+
+    # pytester forgets every module that a run imported, and litellm takes seconds to import again.
+    def forget_only_the_tests_modules(_snapshot):
+        for name, module in list(sys.modules.items()):
+            if str(vars(module).get("__file__") if module else "").startswith(str(pytester.path)):
+                del sys.modules[name]
+
+    monkeypatch.setattr(SysModulesSnapshot, "restore", forget_only_the_tests_modules)
+    numbers = count(1)
+
+    def run(*args, run_dir=None, subprocess=False):
+        folder = pytester.path / (run_dir or f"run-{next(numbers)}")
+        words = [*WITHOUT_OTHER_PLUGINS, f"--birdi-run-dir={folder}", *map(str, args)]
+        if subprocess:
+            return Finished(pytester.runpytest_subprocess(*words, timeout=300), folder)
+        return Finished(pytester.runpytest_inprocess(*words), folder)
+
+    return run
+
+
+@dataclass
+class CommandResult:
+    code: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def run_birdi(capsys):
+    """`run_birdi("report", folder)` runs the `birdi` command in this process."""
+
+    def run(*args):
+        capsys.readouterr()
+        try:
+            code = main([str(arg) for arg in args])
+        except SystemExit as stop:
+            code = stop.code
+        return CommandResult(code, *capsys.readouterr())
+
+    return run
