@@ -1,3 +1,8 @@
 """Fixtures for the project's own tests."""
 
-pytest_plugins = ["pytester", "tests.support.environment", "tests.support.running"]
+pytest_plugins = [
+    "pytester",
+    "tests.support.environment",
+    "tests.support.model_server",
+    "tests.support.running",
+]
