@@ -10,6 +10,7 @@ PROJECT = Path(__file__).parents[2]
 SHARED = PROJECT.parent / "shared"
 
 os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
+os.environ["LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS"] = "True"
 
 
 def require(found, what, install):
