@@ -1,0 +1,1 @@
+"""Scores, statistics and every form of report, all computed from a run's log."""

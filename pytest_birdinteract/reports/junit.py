@@ -1,0 +1,24 @@
+"""What a JUnit case says about its item. Every worker imports this, so it stays light."""
+
+from pytest_birdinteract.reports.outcomes import Outcome
+from pytest_birdinteract.reports.text import one_line
+from pytest_birdinteract.values.manifest import Item
+from pytest_birdinteract.values.records import EpisodeRecord
+
+
+def case_properties(item: Item, record: EpisodeRecord) -> list[tuple[str, str]]:
+    """`phase` is the last one that opened, so for a failure the one that failed."""
+    outcome = Outcome(item, record)
+    properties = {
+        "instance_id": item.instance_id,
+        "reward": float(outcome.reward),
+        "phase": max(len(record.phases), 1),
+        "phases_passed": None if item.dimension else sum(phase.passed for phase in outcome.scored_phases),
+        "stop_reason": record.stop_reason,
+        "cause": outcome.cause,
+        "repeat": item.repeat,
+        "patience": item.patience,
+        "dimension": item.dimension,
+        "rating": record.guard and record.guard.rating,
+    }
+    return [(name, one_line(str(value))) for name, value in properties.items() if value is not None]

@@ -1,0 +1,110 @@
+"""The summary's sentences, shared by the terminal, Markdown and HTML."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from pytest_birdinteract.reports.caveats import incomplete_notice, not_comparable, setup_of, subset_notice
+from pytest_birdinteract.reports.costs import agent_pays_elsewhere, total_usage
+from pytest_birdinteract.reports.findings import Findings, findings_of
+from pytest_birdinteract.reports.outcomes import Outcome, outcomes_at, outcomes_of, progress_of
+from pytest_birdinteract.reports.scores import repeats_of, subject_of
+from pytest_birdinteract.reports.text import counted, listed, one_line
+from pytest_birdinteract.runs.log import RunLog
+from pytest_birdinteract.values.manifest import Manifest
+from pytest_birdinteract.values.settings import Grading
+
+
+class Note(NamedTuple):
+    label: str
+    text: str
+
+
+def alerts_of(log: RunLog) -> list[Note]:
+    """What a reader must know before the score."""
+    alerts = []
+    if notice := incomplete_notice(progress_of(outcomes_of(log))):
+        alerts.append(Note("Incomplete", f"{notice}. The rest count as 0; --birdi-resume plays them."))
+    if notice := subset_notice(log.manifest):
+        alerts.append(Note("Subset", f"this score is for a subset: {notice}."))
+    return alerts
+
+
+def finding_notes(log: RunLog) -> list[Note]:
+    outcomes = outcomes_of(log)
+    found = findings_of(outcomes)
+    notes = list(_repeat_notes(outcomes_at(log)))
+    if log.manifest.kind == "tasks":
+        notes += [
+            Note("Stop reasons", _tally(found.stop_reasons)),
+            Note("Failures", _tally(found.failure_causes)),
+        ]
+    notes += _error_notes(outcomes, found)
+    notes += _counted_notes(found)
+    notes.append(Note("Other grading", _other_grading(found, log.manifest.settings.grading)))
+    notes += _cost_notes(outcomes, log.manifest)
+    return [note for note in notes if note.text]
+
+
+def provenance_notes(log: RunLog) -> list[Note]:
+    setup = "; ".join(f"{name} {value}" for name, value in setup_of(log.manifest).items())
+    notes = [Note("Produced by", f"{setup}."), *(Note("Warning", text) for text in log.manifest.warnings)]
+    if reasons := not_comparable(log):
+        notes.append(Note("Leaderboard", f"not comparable with published scores: {'; '.join(reasons)}."))
+    return notes
+
+
+def _tally(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{number:,} {name}" for name, number in counts.items())
+
+
+def _repeat_notes(outcomes: Sequence[Outcome]) -> Iterator[Note]:
+    repeats = repeats_of(outcomes, subject_of)
+    if repeats is None:
+        return
+    most = max(repeats.pass_at_k)
+    ks = [k for k in repeats.pass_at_k if k in (1, 2, 3, 5, most)]
+    figures = [f"pass@{k} {repeats.pass_at_k[k]:.2f}" for k in ks]
+    figures += [f"pass^{k} {repeats.pass_all_k[k]:.2f}" for k in ks[1:]]
+    yield Note("Repeats", ", ".join(figures))
+    flips = counted(len(repeats.flips), "task flips", "tasks flip") + " between pass and fail"
+    yield Note("Flips", f"{flips}: {listed(repeats.flips, 5)}" if repeats.flips else flips)
+
+
+def _error_notes(outcomes: Sequence[Outcome], found: Findings) -> Iterator[Note]:
+    for cause, number in found.error_causes.items():
+        group = [outcome for outcome in outcomes if outcome.status == "error" and outcome.cause == cause]
+        names = listed([outcome.item.id for outcome in group], 3)
+        yield Note("Errors", f"{number:,} {cause} ({names}): {one_line(group[0].explanation or '', 200)}")
+
+
+def _counted_notes(found: Findings) -> Iterator[Note]:
+    replies = counted(found.simulator_replies, "simulator reply", "simulator replies")
+    sentences = (
+        ("Context overflow", found.context_overflows, "episode", None, "outgrew the model's context window"),
+        ("Cut off", found.cut_off_replies, "reply was", "replies were", "cut off at the token limit"),
+        ("Predictions", found.phases_without_prediction, "phase has", "phases have", "no prediction"),
+        ("Broken tasks", found.broken_phases, "phase", None, "failed because the gold or a test is broken"),
+        ("Warnings", found.episodes_with_warnings, "episode has", "episodes have", "a warning on record"),
+    )
+    for label, number, singular, plural, rest in sentences:
+        if number:
+            yield Note(label, f"{counted(number, singular, plural)} {rest}.")
+    if found.simulator_replies:
+        yield Note("Leak check", f"{found.flagged_replies:,} of {replies} flagged.")
+
+
+def _other_grading(found: Findings, grading: Grading) -> str:
+    if not found.rejected_but_other_accepts and not found.accepted_but_other_rejects:
+        return ""
+    rejected = counted(found.rejected_but_other_accepts, "rejected answer is", "rejected answers are")
+    accepted = counted(found.accepted_but_other_rejects, "accepted one is", "accepted ones are")
+    if grading == "official":
+        return f"{rejected} right under corrected rules; {accepted} wrong."
+    return f"{rejected} accepted under official rules; {accepted} rejected."
+
+
+def _cost_notes(outcomes: Sequence[Outcome], manifest: Manifest) -> Iterator[Note]:
+    if total_usage(outcomes).cost_usd is None:
+        yield Note("Cost", "unknown, because a model has no known price. Give it with --birdi-price.")
+    elif agent_pays_elsewhere(outcomes, manifest.provenance):
+        yield Note("Cost", "what the agent spent outside this run is unknown, and not counted.")

@@ -1,0 +1,88 @@
+"""The paper's figures for a group of planned episodes."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+from pytest_birdinteract.reports.outcomes import Outcome, grouped
+from pytest_birdinteract.reports.statistics import Estimate, clustered_mean, pass_all_k, pass_at_k
+from pytest_birdinteract.values.manifest import Item
+
+Measure = Callable[[Outcome], Fraction | int]
+
+
+@dataclass(frozen=True)
+class Metric:
+    label: str
+    measure: Measure
+
+
+METRICS = {
+    "reward": Metric("Reward", lambda outcome: outcome.reward),
+    "phase1_first_try": Metric("Phase 1, first try", lambda outcome: outcome.passed_phase(1, first_try=True)),
+    "phase1": Metric("Phase 1, after debugging", lambda outcome: outcome.passed_phase(1)),
+    "phase2_first_try": Metric("Phase 2, first try", lambda outcome: outcome.passed_phase(2, first_try=True)),
+    "phase2": Metric("Phase 2, after debugging", lambda outcome: outcome.passed_phase(2)),
+}
+
+# A task with several types of ambiguity counts under each.
+BREAKDOWNS: Mapping[str, Callable[[Item], Iterable[str]]] = {
+    "category": lambda item: [item.category],
+    "database": lambda item: [item.database],
+    "difficulty": lambda item: [item.difficulty or "unrated"],
+    "ambiguity_type": lambda item: dict.fromkeys(filter(None, item.ambiguity_types)) or ["none"],
+}
+
+_NATURAL_ORDER = ("Query", "Management", "Simple", "Easy", "Moderate", "Medium", "Challenging", "Hard")
+
+
+def by_task(outcomes: Iterable[Outcome]) -> dict[str, list[Outcome]]:
+    return grouped(outcomes, lambda item: item.instance_id)
+
+
+def estimate(outcomes: Iterable[Outcome], measure: Measure) -> Estimate | None:
+    """All that is about one task is one cluster. None when nothing was planned."""
+    clusters = [list(map(measure, repeats)) for repeats in by_task(outcomes).values()]
+    return clustered_mean(clusters) if clusters else None
+
+
+def scores_of(outcomes: Sequence[Outcome]) -> dict[str, Estimate | None]:
+    return {name: estimate(outcomes, metric.measure) for name, metric in METRICS.items()}
+
+
+def breakdown(outcomes: Iterable[Outcome], facet: str) -> dict[str, list[Outcome]]:
+    groups: dict[str, list[Outcome]] = {}
+    for outcome in outcomes:
+        for name in BREAKDOWNS[facet](outcome.item):
+            groups.setdefault(name, []).append(outcome)
+    order = [*_NATURAL_ORDER, *sorted(groups)]
+    return {name: groups[name] for name in order if name in groups}
+
+
+@dataclass(frozen=True)
+class Repeats:
+    """A try passes when every phase does. `flips` are the tasks that both passed and failed."""
+
+    pass_at_k: Mapping[int, float]
+    pass_all_k: Mapping[int, float]
+    flips: list[str]
+
+
+def repeats_of(outcomes: Iterable[Outcome], key: Callable[[Item], str]) -> Repeats | None:
+    """`key` names what was repeated. k goes up to the fewest tries that any one of those had."""
+    groups = grouped(outcomes, key)
+    counts = [(len(tries), sum(outcome.passed for outcome in tries)) for tries in groups.values()]
+    if all(tries == 1 for tries, _ in counts):
+        return None
+
+    def curve(chance: Callable[[int, int, int], Fraction]) -> dict[int, float]:
+        ks = range(1, min(counts)[0] + 1)
+        return {k: float(100 * sum(chance(*count, k) for count in counts) / len(counts)) for k in ks}
+
+    flips = [name for name, tries in groups.items() if {"passed", "failed"} <= {o.status for o in tries}]
+    return Repeats(curve(pass_at_k), curve(pass_all_k), flips)
+
+
+def subject_of(item: Item) -> str:
+    """What stays the same over an item's repeats, and from run to run: its task, or its guard question."""
+    return " ".join(filter(None, (item.instance_id, item.dimension, item.question_id, item.style)))

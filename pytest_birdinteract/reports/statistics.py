@@ -1,0 +1,65 @@
+"""95% intervals and repeat statistics. docs/reports.md explains the methods."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from statistics import fmean, pvariance
+
+_Z = 1.959963984540054
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A figure in points (0 to 100, or -100 to 100 for a difference) with its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+def clustered_mean(clusters: Sequence[Sequence[Fraction | int]]) -> Estimate:
+    """The mean of values from 0 to 1, where those of one cluster may depend on each other.
+
+    This is Wilson's interval at an effective sample size. For one pass or fail a cluster it is exactly
+    Wilson's.
+    """
+    size = sum(map(len, clusters))
+    sums = [sum(cluster) for cluster in clusters]
+    exact = Fraction(sum(sums), size)
+    mean = float(exact)
+    count = size**2 / sum(len(cluster) ** 2 for cluster in clusters)
+    variance = (
+        sum((float(total) - mean * len(c)) ** 2 for total, c in zip(sums, clusters, strict=True)) / size**2
+    )
+    # How spread out the clusters are, where 1 is the most possible: each all passes or all failures.
+    spread = variance * count / (mean * (1 - mean)) if 0 < exact < 1 else 1.0
+    # A few clusters that happen to agree prove little, so z^2 imagined ones add the most possible spread.
+    effective = count * (count + _Z**2) / (count * spread + _Z**2)
+    centre = (effective * mean + _Z**2 / 2) / (effective + _Z**2)
+    half = _Z * math.sqrt(effective * mean * (1 - mean) + _Z**2 / 4) / (effective + _Z**2)
+    low = 0.0 if exact == 0 else 100 * (centre - half)
+    high = 100.0 if exact == 1 else 100 * (centre + half)
+    return Estimate(float(100 * exact), low, high)
+
+
+def paired_difference(differences: Sequence[Fraction]) -> Estimate:
+    """The mean of per-task differences from -1 to 1, with Bonett and Price's adjusted Wald interval.
+
+    One imagined win and one imagined loss keep it honest when the tasks are few or all alike.
+    """
+    padded = [*map(float, differences), 1.0, -1.0]
+    centre = fmean(padded)
+    half = _Z * math.sqrt(pvariance(padded) / len(padded))
+    value = float(100 * Fraction(sum(differences), len(differences)))
+    return Estimate(value, 100 * max(centre - half, -1.0), 100 * min(centre + half, 1.0))
+
+
+def pass_at_k(tries: int, passes: int, k: int) -> Fraction:
+    """The chance that at least one of k tries, drawn from those made, passed."""
+    return 1 - pass_all_k(tries, tries - passes, k)
+
+
+def pass_all_k(tries: int, passes: int, k: int) -> Fraction:
+    """pass^k: the chance that all of k tries, drawn from those made, passed."""
+    return Fraction(math.comb(passes, k), math.comb(tries, k))

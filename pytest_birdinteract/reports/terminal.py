@@ -1,0 +1,44 @@
+"""The summary for a terminal: ASCII, at most 100 columns."""
+
+import textwrap
+from collections.abc import Iterable, Sequence
+
+from pytest_birdinteract.reports.caveats import title_of
+from pytest_birdinteract.reports.notes import Note, alerts_of, finding_notes, provenance_notes
+from pytest_birdinteract.reports.tables import Table, score_tables, usage_tables
+from pytest_birdinteract.reports.text import one_line
+from pytest_birdinteract.runs.log import RunLog
+
+_WIDTH = 100
+
+
+def summary_lines(log: RunLog, baseline: RunLog | None = None) -> list[str]:
+    """`baseline` is a single-turn run, to show under a sweep."""
+    return paragraphs(
+        note_lines([Note("BIRD-Interact", title_of(log.manifest)), *alerts_of(log)]),
+        *map(table_lines, [*score_tables(log, baseline), *usage_tables(log)]),
+        note_lines([*finding_notes(log), *provenance_notes(log)]),
+    )
+
+
+def paragraphs(*blocks: Sequence[str]) -> list[str]:
+    return [line for block in blocks if block for line in ("", *block)][1:]
+
+
+def table_lines(table: Table) -> list[str]:
+    rows = [[_ascii(cell) for cell in row] for row in (table.header, *table.rows)]
+    first, *others = (max(map(len, column)) for column in zip(*rows, strict=True))
+    first = min(first, max(_WIDTH - sum(width + 2 for width in others), 12))
+    return [
+        "  ".join([one_line(name, first).ljust(first), *map(str.rjust, cells, others)]).rstrip()
+        for name, *cells in rows
+    ]
+
+
+def note_lines(notes: Iterable[Note]) -> list[str]:
+    wrapper = textwrap.TextWrapper(_WIDTH, subsequent_indent="  ", break_on_hyphens=False)
+    return [line for note in notes for line in wrapper.wrap(_ascii(f"{note.label}: {note.text}"))]
+
+
+def _ascii(text: str) -> str:
+    return one_line(text).encode("ascii", "backslashreplace").decode("ascii")

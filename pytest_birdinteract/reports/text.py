@@ -1,0 +1,45 @@
+"""Makes text safe to show, and words numbers the same way in every report."""
+
+import re
+from typing import Any
+
+# Control characters, bidirectional overrides, and what XML or UTF-8 cannot hold.
+_HARMFUL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def harmless(text: str) -> str:
+    """Spell out, as in `\\x1b`, each character that could steer a terminal or break a file."""
+    return _HARMFUL.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def harmless_plain(plain: Any) -> Any:
+    """Apply `harmless` to every string of a JSON-like value."""
+    if isinstance(plain, str):
+        return harmless(plain)
+    if isinstance(plain, dict):
+        return {harmless_plain(key): harmless_plain(inner) for key, inner in plain.items()}
+    if isinstance(plain, list | tuple):
+        return [harmless_plain(inner) for inner in plain]
+    return plain
+
+
+def one_line(text: str, limit: int | None = None) -> str:
+    line = " ".join(harmless(text).split())
+    return line if limit is None or len(line) <= limit else f"{line[: limit - 3]}..."
+
+
+def counted(number: int, singular: str, plural: str | None = None) -> str:
+    return f"{number:,} {singular if number == 1 else plural or f'{singular}s'}"
+
+
+def listed(names: list[str], most: int) -> str:
+    rest = len(names) - most
+    return ", ".join(names[:most]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def dollars(amount: float | None) -> str:
+    if amount is None:
+        return "unknown"
+    if 0 < amount < 0.00005:
+        return "<$0.0001"
+    return f"${amount:.4f}" if 0 < amount < 1 else f"${amount:,.2f}"

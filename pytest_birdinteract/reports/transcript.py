@@ -1,0 +1,35 @@
+"""Puts an episode's steps and verdicts in reading order, for failure text and the HTML report."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from pytest_birdinteract.values.records import Attempt, EpisodeRecord, Step
+
+
+@dataclass(frozen=True)
+class Turn:
+    """A step, what was passed to its tool, and for a graded submission the verdict."""
+
+    step: Step
+    given: str
+    attempt: Attempt | None = None
+
+
+def turns_of(record: EpisodeRecord, phase: int) -> Iterator[Turn]:
+    attempts = iter(record.phases[phase - 1].attempts)
+    for step in record.steps:
+        if step.phase == phase:
+            attempt = next(attempts, None) if step.tool == "submit_sql" and not step.refused else None
+            yield Turn(step, sql_text(attempt) if attempt else arguments_text(step), attempt)
+    for attempt in attempts:
+        yield Turn(Step(phase, "submit_sql"), sql_text(attempt), attempt)
+
+
+def sql_text(attempt: Attempt) -> str:
+    return "\n".join(attempt.sql)
+
+
+def arguments_text(step: Step) -> str:
+    values = [value if isinstance(value, str) else json.dumps(value) for value in step.args.values()]
+    return values[0] if len(values) == 1 else ", ".join(map("{}={}".format, step.args, values))
