@@ -1,5 +1,8 @@
 """Errors, sorted by who is at fault, because that decides how an episode is scored."""
 
+import traceback
+from pathlib import Path
+
 
 class BirdiError(Exception):
     """Its message is written for the user, and is shown without a traceback."""
@@ -54,3 +57,14 @@ class EpisodeOver(BaseException):
 
     It is no `Exception`, so that an agent's own retry loop does not swallow it.
     """
+
+
+def as_harness_error(error: BaseException) -> HarnessError:
+    """Wrap an unexpected exception in a message that says where it came from."""
+    if isinstance(error, HarnessError):
+        return error
+    if isinstance(error, BirdiError):
+        return HarnessError(str(error))
+    frames = traceback.extract_tb(error.__traceback__)
+    place = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
+    return HarnessError(f"Unexpected {type(error).__name__}{place}: {error}")

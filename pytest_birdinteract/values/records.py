@@ -15,10 +15,12 @@ Status = Literal["passed", "failed", "error"]
 STOP_REASONS = {
     "solved": "every phase passed",
     "out_of_submissions": "the phase's submissions were used up",
+    "out_of_turns": "the two turns of the phase were used up",
     "out_of_budget": "the coins were used up",
     "agent_finished": "the agent stopped before the task was solved",
     "no_tool_call": "the model replied without calling a tool",
     "model_call_limit": "the agent reached its limit of model calls",
+    "tool_call_limit": "the agent made a thousand tool calls",
     "context_overflow": "the conversation outgrew the model's context window",
     "reply_cut_off": "the model's reply was cut off at the token limit",
     "no_prediction": "the predictions file has no SQL for the phase",

@@ -1,0 +1,124 @@
+"""The agent's side of an episode."""
+
+import json
+import weakref
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import Any
+
+from pytest_birdinteract.episode.episode import Episode
+from pytest_birdinteract.episode.results import Submission, ToolResult
+from pytest_birdinteract.episode.tools import TOOLS
+from pytest_birdinteract.values.chat import Message, ModelReply, ModelRequest
+from pytest_birdinteract.values.errors import EpisodeOver
+from pytest_birdinteract.values.settings import Mode
+from pytest_birdinteract.values.task import Dialect
+
+
+class Interaction:
+    """What an agent plays through. It enforces the budget and holds no gold.
+
+    Each tool returns the text that a model should see. A call that the rules do not allow returns a
+    refusal and does not raise.
+    """
+
+    def __init__(self, episode: Episode) -> None:
+        self.instance_id: str = episode.task.instance_id
+        self.database: str = episode.task.database
+        self.dialect: Dialect = episode.database.dialect
+        self.mode: Mode = episode.rules.mode
+        # Weak, so that a framework that logs or copies its inputs cannot walk from here to the gold.
+        self._episode = weakref.ref(episode)
+
+    def __repr__(self) -> str:
+        return f"<Interaction {self.instance_id}>"
+
+    @property
+    def request(self) -> str:
+        """The current phase's request."""
+        return episode_of(self).progress.current.request
+
+    @property
+    def phase(self) -> int:
+        """1, or 2 once the follow-up has opened."""
+        return episode_of(self).progress.number
+
+    @property
+    def done(self) -> bool:
+        episode = self._episode()
+        return episode is None or episode.done
+
+    @property
+    def budget_left(self) -> float:
+        """Coins in a-Interact, questions in c-Interact."""
+        return episode_of(self).purse.left
+
+    @property
+    def clarifications(self) -> list[tuple[str, str]]:
+        """With `--birdi-graft`, the questions and answers that the other run had about this phase."""
+        grafted = episode_of(self).rules.grafted or ()
+        return [(each.question, each.answer) for each in grafted if each.phase == self.phase]
+
+    @property
+    def tools(self) -> list[dict[str, Any]]:
+        """The tools of this mode, as OpenAI function-calling specs."""
+        return [tool.spec(priced=self.mode == "a") for tool in episode_of(self).rules.tools]
+
+    def call(self, name: str, arguments: Mapping[str, Any] | str | None = None) -> str:
+        """Play a model's tool call as it came: `arguments` may be JSON text, and need not be valid."""
+        try:
+            parsed = (
+                json.loads(arguments.strip() or "{}", strict=False)
+                if isinstance(arguments, str)
+                else arguments
+            )
+        except (ValueError, RecursionError):
+            return episode_of(self).reject(f"The arguments of {name[:80]} are not valid JSON.").text
+        return episode_of(self).call(name, parsed if isinstance(parsed, Mapping) else {}).text
+
+    def complete(self, messages: Sequence[Message], tools: Sequence[Mapping[str, Any]] = ()) -> ModelReply:
+        """Call `--birdi-model`, under the run's retries, limits, cache and cost accounts."""
+        return episode_of(self).complete(ModelRequest("agent", list(messages), list(tools)))
+
+    def execute_sql(self, sql: str) -> str:
+        return self._use("execute_sql", sql=sql).text
+
+    def get_schema(self) -> str:
+        return self._use("get_schema").text
+
+    def get_all_column_meanings(self) -> str:
+        return self._use("get_all_column_meanings").text
+
+    def get_column_meaning(self, table_name: str, column_name: str) -> str:
+        return self._use("get_column_meaning", table_name=table_name, column_name=column_name).text
+
+    def get_all_external_knowledge_names(self) -> str:
+        return self._use("get_all_external_knowledge_names").text
+
+    def get_knowledge_definition(self, knowledge_name: str) -> str:
+        return self._use("get_knowledge_definition", knowledge_name=knowledge_name).text
+
+    def get_all_knowledge_definitions(self) -> str:
+        return self._use("get_all_knowledge_definitions").text
+
+    def ask_user(self, question: str) -> str:
+        return self._use("ask_user", question=question).text
+
+    def submit_sql(self, sql: str | list[str] | tuple[str, ...]) -> Submission:
+        result = self._use("submit_sql", sql=sql)
+        return Submission(result.succeeded, result.text, result.follow_up)
+
+    def _use(self, name: str, **arguments: Any) -> ToolResult:
+        if problem := TOOLS[name].problem_with(arguments):
+            raise TypeError(problem)
+        return episode_of(self).call(name, arguments)
+
+
+Agent = Callable[[Interaction], Awaitable[object] | object]
+
+
+def episode_of(interaction: Interaction) -> Episode:
+    """The episode behind an interaction, for the built-in agents."""
+    episode = interaction._episode()
+    if episode is None:
+        raise EpisodeOver("The episode is over.")
+    return episode

@@ -1,0 +1,1 @@
+"""Assembles a run, keeps its log, and resumes it."""

@@ -1,0 +1,75 @@
+"""Loads and calls the Python code that a user names."""
+
+import importlib
+import inspect
+import sys
+import traceback
+from collections.abc import Awaitable, Callable
+from functools import reduce
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from pytest_birdinteract.values.errors import UsageError
+
+_PACKAGE = str(Path(__file__).parents[1])
+
+
+def load_callable(reference: str, what: str) -> Callable[..., Any]:
+    """Find MODULE:NAME, where MODULE is importable from the working folder, or is a `.py` file."""
+    module_name, _, name = reference.rpartition(":")
+    try:
+        module = _import(module_name)
+    except (Exception, SystemExit) as error:
+        raise UsageError(
+            f"Cannot import {module_name} for the {what} {reference}: {type(error).__name__}: {error}. "
+            "Give MODULE:NAME, where MODULE imports from this folder, or PATH.py:NAME."
+        ) from None
+    found: object = reduce(lambda holder, part: getattr(holder, part, None), name.split("."), module)
+    if not callable(found):
+        raise UsageError(f"{module_name} has no callable named {name!r}. Name the {what} as MODULE:NAME.")
+    return found
+
+
+def call_sync_or_async(function: Callable[[Any], Any], argument: object) -> Any:
+    result = function(argument)
+    return _wait_for(result) if inspect.isawaitable(result) else result
+
+
+def users_traceback(error: BaseException) -> str:
+    """The traceback from the user's first frame on, without ours."""
+    summary = traceback.TracebackException.from_exception(error)
+    frames = [frame for frame in summary.stack if not frame.filename.startswith(_PACKAGE)]
+    while frames and "asyncio" in Path(frames[0].filename).parts:
+        del frames[0]
+    summary.stack = traceback.StackSummary.from_list(frames)
+    return "".join(summary.format()).rstrip()
+
+
+def _import(name: str) -> ModuleType:
+    folder = Path.cwd()
+    if name.endswith(".py"):
+        file = Path(name).resolve(strict=True)
+        folder, name = file.parent, file.stem
+    if str(folder) not in sys.path:
+        sys.path.insert(0, str(folder))
+    importlib.invalidate_caches()
+    return importlib.import_module(name)
+
+
+def _wait_for(awaitable: Awaitable[Any]) -> Any:
+    import asyncio
+    from concurrent.futures import ThreadPoolExecutor
+
+    async def wait() -> Any:
+        return await awaitable
+
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:
+        # An async agent is asking an async user, and loops do not nest.
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(asyncio.run, wait()).result()
+    return asyncio.run(wait())
