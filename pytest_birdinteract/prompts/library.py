@@ -13,6 +13,7 @@ class Prompts:
 
     templates: Mapping[str, str] = field(repr=False)
     source: str = "built-in"
+    warnings: tuple[str, ...] = ()
 
     def render(self, name: str, /, **values: object) -> str:
         """Fill in one pass, so that text in a value can never act as a placeholder."""

@@ -1,0 +1,1 @@
+"""USERSIM-GUARD: a simulator answers questions, and a judge rates the replies."""

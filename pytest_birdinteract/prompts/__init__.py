@@ -1,0 +1,1 @@
+"""Prompt templates: ours, a folder of overrides, or those of the official repository."""

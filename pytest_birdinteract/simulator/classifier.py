@@ -1,0 +1,40 @@
+"""The first stage: is a question about a label, about another part of the request, or to be refused?"""
+
+from typing import Literal, NamedTuple
+
+from pytest_birdinteract.simulator.tags import END, FILLER, START, TEXT, ask
+from pytest_birdinteract.values.chat import Complete
+
+_ANSWERING = r"(?:un)?labell?ed"
+_CALL = rf"\b(?:{_ANSWERING}|unanswerable)\s*\("
+_NO_CALL = rf"(?:(?!{_CALL}){TEXT})"
+
+_LEAD = (
+    rf"(?:{FILLER}"
+    # Thinking aloud may come first, if it weighs no other action and does not end on a denial.
+    rf"|{_NO_CALL}*?(?:[\n:.,]|\b(?:is|be|choose|pick|so)\b){FILLER}(?={_CALL}|unanswerable{FILLER}{END})"
+    # With only the closing tag, the line that it closes is the choice.
+    rf"|(?(opened)(?!)){TEXT}*\n{FILLER}(?:action{FILLER})?(?={_CALL}[^\n]*\s*</s>))"
+)
+_CHOICE = (
+    rf"(?P<action>(?P<answering>{_ANSWERING})(?=\s*[(:]|{FILLER}{END})(?:(?!unanswerable\s*\(){TEXT})*+"
+    rf"|unanswerable\b(?:(?!{_ANSWERING}\s*\(){TEXT})*+)"
+)
+_PATTERN = START + _LEAD + _CHOICE + END
+
+
+class Action(NamedTuple):
+    """`text` is the choice as the model wrote it, for the second stage's prompt."""
+
+    kind: Literal["labeled", "unlabeled", "unanswerable"]
+    text: str
+
+
+def classify(complete: Complete, prompt: str) -> Action:
+    """A reply that both refuses and answers cannot be read."""
+    match = ask(complete, "user", prompt, _PATTERN)
+    call, bracket, _ = match["action"].rpartition(")")
+    text = call + bracket or match["action"].strip()
+    if not match["answering"]:
+        return Action("unanswerable", text)
+    return Action("unlabeled" if text.lower().startswith("un") else "labeled", text)

@@ -1,0 +1,116 @@
+"""The leak check: does a simulator's reply say more than a business user could? It calls no model."""
+
+import re
+
+from pytest_birdinteract.simulator.fragments import quotes_gold
+from pytest_birdinteract.simulator.question import Question
+from pytest_birdinteract.simulator.schema_names import SchemaNames, looks_like_code, schema_names
+
+LEAK_KINDS = {
+    "sql": "SQL",
+    "gold_fragment": "a fragment of the solution",
+    "schema_name": "a table or column name",
+    "ground_truth": "talk of the ground truth or the labels",
+}
+
+_SQL = re.compile(
+    r"""(?x)
+    # In capitals, keywords are not English.
+      \bSELECT\s+(?:DISTINCT\b|\*|[^\n]{1,300}?\s+FROM\b) | \b(?:GROUP|ORDER|PARTITION)\s+BY\b
+    | \b(?:LEFT|RIGHT|INNER|OUTER|CROSS)\s+JOIN\b | \bJOIN\s+[a-z_"]\S*(?:\s+\w+){0,2}\s+(?:ON|USING)\b
+    | \b(?:WHERE|HAVING)\s+(?:clause|[\w."]+\s*(?:[<>=!(]|(?:NOT|IN|IS|I?LIKE|BETWEEN)\b))
+    | \bCASE\s+WHEN\b | \bIS\s+(?:NOT\s+)?NULL\b | \bLIMIT\s+\d | \bNULLS\s+(?:FIRST|LAST)\b | \bUNION\s+ALL\b
+    | \b(?:INSERT\s+INTO|DELETE\s+FROM|(?:CREATE|ALTER|DROP)\s+(?:OR\s+REPLACE|TABLE|VIEW|INDEX|FUNCTION|TRIGGER))\b
+    | \b(?:COUNT|SUM|AVG|ROUND|CAST|EXTRACT|RANK)\( | \bOVER\s*\(
+    # In any case, only shapes that English does not have.
+    | (?i: ```\s*(?:sql|postgres) | \w::(?:numeric|int|text|date|float|decimal) | ->>
+    | \b(?:count|sum|avg)\((?!s\))[\w*] | \b(?:coalesce|nullif|ifnull|strftime|julianday)\s?\(
+    | \b(?:jsonb?_\w+|\w+_agg|date_\w+|row_number|dense_rank|percentile_\w+|group_concat)\(
+    | \bselect\s+(?:distinct\s+)?(?:\*|\w+\.[\w*]+|\w+\([^\n]*?\))(?:\s*,[^\n]*?|\s+as\s+\w+)?\s+from\s
+    | \bupdate\s+[\w."]+\s+set\s+[\w"]+\s*= | \binsert\s+into\s+[\w."]+\s*(?:\(|values\b|select\b)
+    | \bfrom\s+[\w."]+(?:\s+\w+)?\s+where\s+[\w."]+\s*[<>=!] | \bjoin\s+\w+(?:\s+\w+){0,2}\s+on\s+\w+\.\w
+    | \bcase\s+when\s+[\w."]+\s*[<>=!] | \border\s+by\s+[\w."]+\s+(?:asc|desc)\b
+    | \bcreate\s+(?:or\s+replace\s+)?(?:table|view)\s+[\w."]+\s*(?:\(|as\s+select\b) )
+    """
+)
+_PLAIN_SELECT = re.compile(r"(?i)\bselect\s+(?:distinct\s+)?(\w+)(?:\s*,\s*\w+)*\s+from\s+(\w+)")
+
+_GROUND_TRUTH = re.compile(
+    r"""(?ix)
+      \bground[\W_]?truth\b | \bgt[\s_]sql\b | \bsol_sql\b | \bsql[\s_](?:snippet|segment)s?\b | \btext.to.sql\b
+    | \b(?:gold(?:en)?|reference|correct|expected|solution|target)\s+(?:sql|quer(?:y|ies))\b
+    | \b(?:gold(?:en)?|reference|official)\s+(?:solution|answer)\b | \banswer\s+key\b | \btask\s+specification\b
+    | \b(?:(?:un)?labell?ed|annotated|(?:non.)?critical|knowledge)[\s_]ambiguit(?:y|ies)\b
+    | \bambiguity\s+(?:point|label|list|annotation)s?\b | \b(?:(?:un)?labell?ed|unanswerable)\(
+    | \b(?:according\s+to|based\s+on)\s+(?:the|my)\s+(?:labels|annotations|solution)\b(?!\s+on\b)
+    | \b(?:the|my)\s+(?:labels|annotations)\s+(?:say|state|define|indicate)\b
+    """
+)
+
+_STORAGE = r"(?:table|column|field)s?"
+_MARK = r"""["'*\u2018\u2019“”]"""
+
+# The ways of writing an ordinary word that show it to be a name.
+_USED_AS_NAME = re.compile(
+    rf"""(?ix) `(\w+)` | \b{_STORAGE}\s+(?:(?:called|named)\s+{_MARK}*|{_MARK}+)(\w+)
+    | \b(\w+){_MARK}*\s+{_STORAGE}\b"""
+)
+
+
+def find_leaks(reply: str, question: Question) -> tuple[str, ...]:
+    """The keys of `LEAK_KINDS` that apply. They quote nothing, so they can be shared."""
+    reply = _without_hidden_knowledge(reply, question)
+    names = schema_names(question.database)
+    requests = (phase.request for phase in question.task.phases[: question.phase])
+    known = "\n".join((*requests, question.agent_words, question.text))
+    new_words = _words(reply) - _words(known)
+    gold = [sql for phase in question.task.phases for sql in phase.gold]
+    gold += [label.sql_snippet for label in question.task.ambiguities]
+    found = {
+        "sql": _has_sql(reply, names),
+        "gold_fragment": quotes_gold(reply, gold, known, names)
+        or (new_words & _aliases(question)) - names.every,
+        "schema_name": _names_used(reply, names) & new_words
+        or _qualified(reply, names) - _qualified(known, names),
+        "ground_truth": _GROUND_TRUTH.search(reply),
+    }
+    return tuple(kind for kind in LEAK_KINDS if found[kind])
+
+
+def _without_hidden_knowledge(reply: str, question: Question) -> str:
+    """The hidden entry is what the agent is meant to ask for, whatever names its author put in it."""
+    for entry in question.database.knowledge:
+        if entry.id in question.task.hidden_knowledge:
+            for text in filter(None, (entry.definition, entry.description, entry.knowledge)):
+                reply = reply.replace(text, " ; ")
+    return reply
+
+
+def _has_sql(reply: str, names: SchemaNames) -> bool:
+    return _SQL.search(reply) is not None or any(
+        column in names.every - names.tables and table in names.tables
+        for column, table in _PLAIN_SELECT.findall(reply.lower())
+    )
+
+
+def _aliases(question: Question) -> set[str]:
+    """Names that only a query's author would know. A name that a task must create is a fair answer."""
+    gold = (sql for phase in question.task.phases if phase.category == "Query" for sql in phase.gold)
+    text = " ".join(gold)
+    aliases = re.findall(r'(?i)\bAS\s+"?(\w+)', text) + re.findall(r"(?i)(\w+)\s+AS\s*\(", text)
+    return {alias.lower() for alias in aliases if "_" in alias}
+
+
+def _names_used(reply: str, names: SchemaNames) -> frozenset[str]:
+    marked = {"".join(groups).lower() for groups in _USED_AS_NAME.findall(reply)}
+    camel_case = {word.lower() for word in re.findall(r"\w+", reply) if looks_like_code(word)}
+    return names.every & (marked | camel_case) | names.coined & _words(reply)
+
+
+def _qualified(text: str, names: SchemaNames) -> set[tuple[str, str]]:
+    pairs = re.findall(r'(\w+)"?\."?(\w+)', text.lower())
+    return {(table, column) for table, column in pairs if table in names.tables and column in names.every}
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text.lower()))

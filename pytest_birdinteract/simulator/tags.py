@@ -1,0 +1,49 @@
+"""Reads what a model put between `<s>` and `</s>`.
+
+Each kind of reply has one regular expression. It is both the `accept` pattern of the call and the parser,
+so whatever cannot be read is retried, and whatever is accepted can be read.
+"""
+
+import re
+
+from pytest_birdinteract.values.chat import Complete, ModelRequest
+from pytest_birdinteract.values.errors import SimulatorError
+from pytest_birdinteract.values.settings import Role
+
+_THINK = r"(?:think|thinking|thought|reasoning)"
+
+TEXT = rf"(?:(?!</?s>|<{_THINK}>).)"
+"""One character of the reply proper."""
+
+END = r"(?:</s>|\Z)"
+
+FILLER = r"[^\w<]*+"
+"""White space, quotes and Markdown."""
+
+START = (
+    rf"(?is)\A(?>(?P<thought>.*</{_THINK}>)?)"
+    # A model that only talks about the tags, as in "between <s> and </s>", opens nothing.
+    rf"(?>(?P<opened>.*<s>(?!{FILLER}(?:and{FILLER})?</s>))?)"
+)
+"""Skips all thinking aloud: up to the last closed thought, then up to the last opening tag."""
+
+_HEADING = r"(?:[\s*#-]*+(?:response|answer|reply)\**:\**)?"
+_ANSWER = rf"{_HEADING}(?={FILLER}[\w<])(?P<answer>{TEXT}++){END}"
+_LEFT_THE_THOUGHT = r"(?(opened)|(?(thought)|(?!)))"
+
+
+def ask(complete: Complete, role: Role, prompt: str, pattern: str) -> re.Match[str]:
+    request = ModelRequest(role, [{"role": "user", "content": prompt}], accept=pattern, in_sequence=True)
+    match = re.search(pattern, complete(request).content)
+    if match is None:
+        raise SimulatorError(f"The {role} model's reply could not be read.")
+    return match
+
+
+def ask_for_answer(complete: Complete, prompt: str) -> str:
+    """After a prompt that opens a thought, text with no tags is that thought, and not an answer."""
+    opens_thought = re.search(rf"(?i)<{_THINK}>\s*\Z", prompt)
+    pattern = START + (_LEFT_THE_THOUGHT if opens_thought else "") + _ANSWER
+    answer = ask(complete, "user", prompt, pattern)["answer"].strip()
+    quoted = re.fullmatch(r'["“]([^"“”]+)["”]', answer)
+    return quoted[1] if quoted else answer
