@@ -1,0 +1,1 @@
+"""Model calls through litellm: retries, pacing, cost, the journal and the cache."""

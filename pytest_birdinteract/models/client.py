@@ -1,0 +1,183 @@
+"""One role's model: makes a single call through litellm, and says what it came to."""
+
+import json
+import re
+import warnings
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from pytest_birdinteract.models.faults import CallFault, Kind, diagnose
+from pytest_birdinteract.models.keys import missing_keys, provider_of
+from pytest_birdinteract.models.library import load_litellm
+from pytest_birdinteract.models.outcome import Outcome
+from pytest_birdinteract.models.pricing import Pricing, listed_facts
+from pytest_birdinteract.models.replies import broke_off, cached_tokens, first_choice, read_reply, sendable
+from pytest_birdinteract.support.secrets import Scrubber
+from pytest_birdinteract.values.chat import ModelRequest
+from pytest_birdinteract.values.errors import UsageError
+from pytest_birdinteract.values.records import Usage
+from pytest_birdinteract.values.settings import Role, Settings
+
+_CALL_TIMEOUT = 600
+_RESERVED_ARGS = ("model", "messages", "tools", "stream")
+_TOKEN_CAPS = ("max_tokens", "max_completion_tokens")
+_TOOL_ARGS = ("tool_choice", "parallel_tool_calls")
+# The first message is shared by a database's tasks, and the last by the conversation's next call.
+_CACHE_POINTS = ({"location": "message", "index": 0}, {"location": "message", "index": -1})
+_CAP_ABOVE_MAXIMUM = re.compile(r"max_tokens: \d+ > (\d+)")
+_CAP_ABOVE_ROOM = re.compile(r"exceed context limit: (\d+) \+ \d+ > (\d+)")
+_ADVICE = {
+    Kind.KEY: "The provider refused the key for {model}. Check the key in the environment or in {option}-arg.",
+    Kind.PERMISSION: "The key has no permission to use {model}. Check the account, or change {option}.",
+    Kind.QUOTA: "The quota for {model} is exhausted. Add credit or wait for it to renew.",
+    Kind.UNKNOWN_MODEL: "The provider does not know {model}. Check {option} and any api_base.",
+    Kind.NO_TOOLS: "Function calling is not available for {model}. Use --birdi-agent=text.",
+    Kind.ARGUMENT: "An argument was refused for {model}. Check {option}-arg.",
+}
+
+
+class ModelClient:
+    """Raises `UsageError` if the model cannot be called as it is set up."""
+
+    def __init__(self, role: Role, settings: Settings) -> None:
+        self._litellm = load_litellm()
+        self._spec = spec = settings.models[role]
+        self.title = f"the {role} model {spec.name}"
+        self._option = "--birdi-model" if role == "agent" or spec.defaulted else f"--birdi-{role}-model"
+        # Made after the import, which may have loaded keys from a .env file.
+        self._scrub = Scrubber(model.args for model in settings.models.values())
+        self._pricing = Pricing(spec, settings.prices)
+        self._check(needs_price=settings.max_cost is not None)
+        self._arguments = {"temperature": 0, "timeout": _CALL_TIMEOUT, **self._claude_arguments(role)}
+        self._arguments |= {**spec.args, "max_retries": 0, "num_retries": 0}
+        self._notes: tuple[str, ...] = ()
+
+    def call(self, request: ModelRequest) -> Outcome:
+        """Raises `CallFault`. A default of ours that the model refuses is changed, and the call made again."""
+        arguments = dict(self._arguments)
+        while True:
+            try:
+                return self._read(request, *self._send(request, arguments))
+            except CallFault as fault:
+                if self._drop_temperature(fault, arguments) or self._lower_cap(fault, arguments):
+                    continue
+                # A simulator or a judge that overflows is a fault of the set-up, and not the agent's.
+                if fault.kind is not Kind.OVERFLOW or request.role != "agent":
+                    raise
+                overflow = f"The conversation does not fit the context window of {self.title} ({fault})"
+                return Outcome(overflow=overflow, notes=self._notes)
+
+    def advice(self, fault: CallFault) -> str | None:
+        """The message for a fault that every other call would meet too."""
+        if fault.kind not in _ADVICE:
+            return None
+        return f"{_ADVICE[fault.kind].format(model=self.title, option=self._option)} ({fault})"
+
+    def _check(self, *, needs_price: bool) -> None:
+        name, option = self._spec.name, self._option
+        if reserved := [arg for arg in _RESERVED_ARGS if self._spec.args.get(arg)]:
+            raise UsageError(f"{option}-arg cannot set {reserved[0]}, which the plugin decides. Remove it.")
+        if provider_of(self._spec) is None:
+            raise UsageError(
+                f"{option}={name}: litellm does not know this model. Check the spelling, or put its provider "
+                f"first, such as openai/{name} with {option}-arg=api_base=URL for an OpenAI-compatible server."
+            )
+        if missing := missing_keys(self._spec):
+            raise UsageError(
+                f"There is no key for {self.title}. Set {' and '.join(missing)}, or give "
+                f"{option}-arg=api_key=KEY (any text, if the server needs no key)."
+            )
+        if needs_price and not self._pricing.known:
+            raise UsageError(
+                f"--birdi-max-cost needs the price of {name}, which litellm does not know. "
+                f"Add --birdi-price={name}=IN,OUT in dollars per million tokens."
+            )
+
+    def _claude_arguments(self, role: Role) -> dict[str, Any]:
+        """Claude must be asked to cache prompts, and must be given a token cap."""
+        provider, facts = provider_of(self._spec), listed_facts(self._spec)
+        if provider != "anthropic" and "claude" not in self._spec.name.lower():
+            return {}
+        arguments: dict[str, Any] = {}
+        # Left alone, litellm allows as little as 4,096 tokens beyond the thinking budget.
+        if facts.get("max_output_tokens") and not any(cap in self._spec.args for cap in _TOKEN_CAPS):
+            arguments["max_tokens"] = facts["max_output_tokens"]
+        # Writing to the cache costs extra, and only the agent sends its messages again.
+        if role == "agent" and (provider == "anthropic" or facts.get("supports_prompt_caching")):
+            arguments["cache_control_injection_points"] = _CACHE_POINTS
+        return arguments
+
+    def _drop_temperature(self, fault: CallFault, arguments: dict[str, Any]) -> bool:
+        refused = fault.kind in (Kind.ARGUMENT, Kind.PERMANENT) and "temperature" in str(fault).lower()
+        if not refused or arguments["temperature"] != 0:
+            return False
+        self._notes = (f"{self._spec.name} refuses temperature=0, so it ran at its default temperature.",)
+        arguments["temperature"] = self._arguments["temperature"] = None
+        return True
+
+    def _lower_cap(self, fault: CallFault, arguments: dict[str, Any]) -> bool:
+        """Anthropic refuses a cap above the model's maximum or the room that is left, and names both."""
+        if any(cap in self._spec.args for cap in _TOKEN_CAPS):
+            return False
+        if maximum := _CAP_ABOVE_MAXIMUM.search(str(fault)):
+            cap = self._arguments["max_tokens"] = int(maximum[1])
+        elif room := _CAP_ABOVE_ROOM.search(str(fault)):
+            cap = int(room[2]) - int(room[1])
+        else:
+            return False
+        if not 0 < cap < arguments.get("max_tokens", cap + 1):
+            return False
+        arguments["max_tokens"] = cap
+        return True
+
+    def _send(
+        self, request: ModelRequest, arguments: Mapping[str, Any]
+    ) -> tuple[Mapping[str, Any], float | None]:
+        """The reply's body, and litellm's figure for its cost."""
+        given = {name: value for name, value in arguments.items() if request.tools or name not in _TOOL_ARGS}
+        given |= {"model": self._spec.name, "messages": request.messages, "tools": request.tools or None}
+        seen: dict[str, Any] = {}
+        # These quote the reply. pytest resets the filters for every test, so once is not enough.
+        warnings.filterwarnings("ignore", message="Pydantic serializer warnings")
+        try:
+            response = self._litellm.completion(
+                **{name: sendable(value) for name, value in given.items() if value is not None},
+                logger_fn=lambda details: seen.setdefault(
+                    details["log_event_type"], details.get("original_response")
+                ),
+            )
+            return response.model_dump(), response._hidden_params.get("response_cost")
+        except Exception as error:
+            if body := _rejected_completion(seen.get("post_api_call")):
+                return body, None
+            prompt = "\n".join(str(message.get("content")) for message in request.messages)
+            raise diagnose(error, prompt, self._scrub) from None
+
+    def _read(self, request: ModelRequest, body: Mapping[str, Any], reported_cost: float | None) -> Outcome:
+        reply = read_reply(body, request.messages)
+        if broke_off(body):
+            raise CallFault(Kind.TRANSIENT, "the provider broke off its reply")
+        if not first_choice(body) and not reply.input_tokens:
+            raise CallFault(Kind.TRANSIENT, "the provider sent no choices")
+        usage = Usage(1, reply.input_tokens, reply.output_tokens, cached_tokens(body), 0, int(reply.cut_off))
+        paid = Outcome(replace(usage, cost_usd=self._pricing.cost(usage, reported_cost)), notes=self._notes)
+        if request.accept is None or (not reply.cut_off and re.search(request.accept, reply.content)):
+            return replace(paid, reply=reply)
+        # The reply is not quoted, because a simulator's may hold gold.
+        if reply.cut_off:
+            return replace(paid, unusable="was cut off at the token limit")
+        return replace(
+            paid, unusable="was not in the form asked for" if reply.content.strip() else "was empty"
+        )
+
+
+def _rejected_completion(received: Any) -> Mapping[str, Any] | None:
+    """litellm raises on a list as content, or a tool call with no function. They are still the model's reply."""
+    try:
+        body = json.loads(received) if isinstance(received, str) else received
+    except ValueError:
+        return None
+    if isinstance(body, Mapping) and isinstance(first_choice(body).get("message"), Mapping):
+        return None if body.get("error") else body
+    return None

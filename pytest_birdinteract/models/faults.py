@@ -1,0 +1,162 @@
+"""Sorts a failed call by what can be done about it.
+
+litellm's exception classes do not tell: an exhausted quota is a RateLimitError, and a refused
+connection an InternalServerError. So the status and the provider's own words decide.
+"""
+
+import math
+import re
+import time
+from collections.abc import Callable
+from email.utils import mktime_tz, parsedate_tz
+from enum import Enum, auto
+from typing import Any
+
+
+class Kind(Enum):
+    RATE_LIMIT = auto()
+    TRANSIENT = auto()
+    PERMANENT = auto()
+    OVERFLOW = auto()
+    KEY = auto()
+    PERMISSION = auto()
+    QUOTA = auto()
+    UNKNOWN_MODEL = auto()
+    NO_TOOLS = auto()
+    ARGUMENT = auto()
+
+
+class CallFault(Exception):
+    """Its text is safe to show. `retry_after` is the wait, in seconds, that the provider asked for."""
+
+    def __init__(self, kind: Kind, text: str, retry_after: float | None = None) -> None:
+        super().__init__(text)
+        self.kind = kind
+        self.retry_after = retry_after
+
+
+def _any_of(*phrases: str) -> re.Pattern[str]:
+    return re.compile("|".join(phrases), re.IGNORECASE)
+
+
+_QUOTA = _any_of(
+    r"insufficient[_ ](quota|balance|credits|funds)",
+    r"credit balance is too low",
+    r"billing[_ ](hard[_ ]limit|not[_ ]active|error)",
+    r"reached your specified .{0,20}usage limits",
+    r"budget has been exceeded",
+    r"RequestsPerDay",
+)
+# Gemini and Azure say this of a limit for the minute too, and then they name the minute or a wait.
+_QUOTA_OR_RATE = _any_of(r"exceeded your current quota", r"quota (is |has been )?exhausted")
+_PASSES_SOON = _any_of(r"per[_ ]?min", r"retry ?(in|after|delay)", r"try again in")
+_OVERFLOW = _any_of(
+    r"context[_ ](length|window|size|limit)[_ ]?(is |has been )?exceeded",
+    r"maximum (context|prompt|input|model|sequence) length",
+    r"(exceeds?|exceeded|longer than|greater than|larger than).{0,50}context (length|window|size|limit)",
+    r"context length (is|of) only",
+    r"(prompt|input) (is )?too long",
+    r"input token count.{0,30}exceeds",
+    r"exceeded model token limit",
+    r"reduce the length of (the|your) (input )?(messages|prompt)",
+    r"range of input length should be",
+    r"`inputs` (tokens \+|must have less than)",
+)
+_REFUSALS = {
+    Kind.KEY: _any_of(
+        r"api[_ ]key[_ ](not valid|invalid|expired)", r"(invalid|incorrect)[_ ](x-)?api[-_ ]key"
+    ),
+    Kind.UNKNOWN_MODEL: _any_of(
+        r"model[_ ]not[_ ](found|exist)",
+        r"(invalid|unknown|no such) model\b",
+        r"not a valid model",
+        r"model identifier is invalid",
+        r"\bmodel\b.{0,80}(does not exist|decommissioned)",
+    ),
+    Kind.NO_TOOLS: _any_of(
+        r"not support.{0,30}(tools|tool (use|call)|function call)",
+        r"(tools|tool use|(tool|function) calling).{0,12}not supported",
+        r"enable-auto-tool-choice",
+    ),
+    Kind.ARGUMENT: _any_of(
+        r"UnsupportedParamsError",
+        r"(unsupported|unknown|unrecognized)[_ ](parameter|value|request argument)",
+        r"temperature.{0,60}(support|allowed|deprecated|only|must be)",
+        r"(support|invalid).{0,30}temperature",
+    ),
+}
+_FLAGGED = _any_of(r"moderation", r"flagged", r"content[_ ](policy|filter)")
+_BY_STATUS = {401: Kind.KEY, 402: Kind.QUOTA, 403: Kind.PERMISSION, 404: Kind.UNKNOWN_MODEL}
+_TRY_AGAIN = (408, 409, 425, 498, 499)
+_LITELLM_PREFIXES = re.compile(r"^(litellm\.\w+: |\w+Error: |\w+Exception( \w+)? - )+")
+_SHORTEST_QUOTE = 32
+_LONGEST_READ = 2000
+_LONGEST_SHOWN = 400
+
+
+def diagnose(error: Exception, prompt: str, scrub: Callable[[str], str]) -> CallFault:
+    """`prompt` is the text that was sent. Servers quote it in errors, and it may hold gold."""
+    status = getattr(error, "status_code", None)
+    status = status if isinstance(status, int) else 500
+    said = _before_quote(scrub(str(error)).partition("Traceback (most recent")[0][:_LONGEST_READ], prompt)
+    # litellm drops the OpenAI error code, which the client's own exception still has.
+    causes = _chain(error)
+    codes = " ".join(str(getattr(cause, name, "")) for cause in causes for name in ("code", "type"))
+    kind = _kind(status, f"{type(error).__name__} {codes} {' '.join(said.split())}")
+    responses = (getattr(cause, "response", None) for cause in reversed(causes[1:]))
+    answered = next(
+        (response.status_code for response in responses if hasattr(response, "status_code")), None
+    )
+    words = " ".join(_LITELLM_PREFIXES.sub("", said).partition(". Handle with `litellm")[0].split())
+    words = words[:_LONGEST_SHOWN] or type(error).__name__
+    headers = getattr(error, "litellm_response_headers", None) or {}
+    return CallFault(kind, f"HTTP {answered}: {words}" if answered else words, _retry_after(headers, said))
+
+
+def _kind(status: int, text: str) -> Kind:
+    if _QUOTA.search(text) or (_QUOTA_OR_RATE.search(text) and not _PASSES_SOON.search(text)):
+        return Kind.QUOTA
+    if status == 429:
+        return Kind.RATE_LIMIT
+    if status == 403 and _FLAGGED.search(text):
+        return Kind.PERMANENT
+    if status in _BY_STATUS:
+        return _BY_STATUS[status]
+    if text.startswith("ContextWindowExceededError") or _OVERFLOW.search(text):
+        return Kind.OVERFLOW
+    if status in _TRY_AGAIN or not 400 <= status < 500:
+        return Kind.TRANSIENT
+    return next((kind for kind, wording in _REFUSALS.items() if wording.search(text)), Kind.PERMANENT)
+
+
+def _chain(error: BaseException) -> list[BaseException]:
+    chain = [error]
+    while (cause := chain[-1].__cause__ or chain[-1].__context__) and cause not in chain:
+        chain.append(cause)
+    return chain
+
+
+def _before_quote(text: str, prompt: str) -> str:
+    for start in range(len(text) - _SHORTEST_QUOTE + 1):
+        if text[start : start + _SHORTEST_QUOTE] in prompt:
+            return f"{text[:start]} [the prompt]"
+    return text
+
+
+def _retry_after(headers: Any, said: str) -> float | None:
+    named = {str(name).lower(): str(value) for name, value in headers.items()}
+    if (milliseconds := _seconds(named.get("retry-after-ms", ""))) is not None:
+        return milliseconds / 1000
+    if date := parsedate_tz(named.get("retry-after", "")):
+        return max(mktime_tz(date) - time.time(), 0)
+    # Gemini sends no header.
+    in_body = re.search(r'"retryDelay":\s*"([\d.]+)s"', said)
+    return _seconds(named.get("retry-after") or (in_body[1] if in_body else ""))
+
+
+def _seconds(text: str) -> float | None:
+    try:
+        value = float(text)
+    except ValueError:
+        return None
+    return max(value, 0) if math.isfinite(value) else None

@@ -1,0 +1,230 @@
+"""The one place where a run calls models: it holds the keys, the pace, the cost and the replies."""
+
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pytest_birdinteract.models.cache import ReplyCache, read_entry, write_entry
+from pytest_birdinteract.models.client import ModelClient
+from pytest_birdinteract.models.faults import CallFault, Kind
+from pytest_birdinteract.models.journal import Entry, Journal
+from pytest_birdinteract.models.library import start_import
+from pytest_birdinteract.models.outcome import Outcome
+from pytest_birdinteract.models.pacing import Pacer
+from pytest_birdinteract.models.play import Play
+from pytest_birdinteract.support.codec import fingerprint
+from pytest_birdinteract.values.chat import ModelReply, ModelRequest
+from pytest_birdinteract.values.errors import FatalError, ProviderError, SimulatorError, UsageError
+from pytest_birdinteract.values.records import Usage
+from pytest_birdinteract.values.settings import Role, Settings
+
+_TRIES_FOR_A_USABLE_REPLY = 3
+_LONGEST_RETRY_AFTER = 900
+_IMPORT_POLL = 0.2
+
+
+def preload() -> None:
+    """Start importing litellm in the background."""
+    start_import()
+
+
+@dataclass(frozen=True)
+class _Call:
+    play: Play
+    request: ModelRequest
+    journal_key: str
+    cache_entry: Path | None
+    on_wait: Callable[[float], None]
+
+    def sleep(self, seconds: float) -> None:
+        self.play.raise_if_stopped()
+        self.on_wait(seconds)
+        self.play.sleep(seconds)
+
+
+class ModelGateway:
+    """Any thread may call it. `journal` is a folder, which may hold the replies of an earlier try."""
+
+    def __init__(self, settings: Settings, journal: Path | None) -> None:
+        self._settings = settings
+        self._journal = Journal(journal)
+        self._cache = ReplyCache(settings.cache) if settings.cache else None
+        self._pacer = Pacer(settings.rpm)
+        self._lock = threading.RLock()
+        self._plays: dict[str, Play] = {}
+        self._clients: dict[Role, ModelClient] = {}
+        self._connecting = threading.Lock()
+        self._closed = False
+        self._cache_notes: tuple[str, ...] = ()
+        self.fatal: str | None = None
+
+    def check(self) -> None:
+        """Raises `UsageError`. A cache may answer every call, so with one the checks wait for its first miss."""
+        if not (self._cache and self._cache.has_entries()):
+            self._connect()
+
+    def begin(self, item_id: str) -> None:
+        """Start an item, or start it again: its calls first get the replies that it has already received."""
+        with self._lock:
+            self.finish(item_id)
+            self._plays[item_id] = Play(item_id, self._journal.outcomes(item_id))
+
+    def finish(self, item_id: str) -> None:
+        """End the item's waits and retries. A reply that is on its way is still counted."""
+        with self._lock:
+            if play := self._plays.get(item_id):
+                play.stop(ProviderError("The episode ended before the model replied."))
+
+    def complete(
+        self, item_id: str, repeat: int, request: ModelRequest, on_wait: Callable[[float], None]
+    ) -> ModelReply:
+        """`on_wait` is told of the seconds that must not count against the episode's deadline."""
+        play = self._play(item_id)
+        if (spec := self._settings.models.get(request.role)) is None:
+            option = "--birdi-model" if request.role == "agent" else f"--birdi-{request.role}-model"
+            raise self._stop(f"The {request.role} needs a model. Add {option}=NAME.")
+        request_hash = fingerprint([request.role, request.messages, request.tools, request.accept])
+        key = f"next {request.role}" if request.in_sequence else request_hash
+        replayed, occurrence = play.advance(key, request_hash)
+        if replayed:
+            return replayed.deliver()
+        entry = self._cache.path(spec, request_hash, repeat, occurrence) if self._cache else None
+        call = _Call(play, request, key, entry, on_wait)
+        if entry and (cached := read_entry(entry)):
+            return self._keep(call, cached.from_cache()).deliver()
+        return self._fetch_usable(call).deliver()
+
+    def usage(self, item_id: str) -> dict[Role, Usage]:
+        """All that the run paid for the item, earlier tries and unusable replies included."""
+        with self._lock:
+            return dict(self._journal.by_item.get(item_id, {}))
+
+    def total_usage(self) -> dict[Role, Usage]:
+        with self._lock:
+            return dict(self._journal.total)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        with self._lock:
+            return (*self._journal.notes, *self._cache_notes)
+
+    def close(self) -> None:
+        """Every waiting or later call raises `FatalError`, and nothing more is written."""
+        with self._lock:
+            self._closed = True
+            self._stop_plays()
+
+    def _play(self, item_id: str) -> Play:
+        with self._lock:
+            if self.fatal or self._closed:
+                raise self._stop_plays()
+            if item_id not in self._plays:
+                self.begin(item_id)
+            return self._plays[item_id]
+
+    def _stop(self, message: str) -> FatalError:
+        with self._lock:
+            self.fatal = self.fatal or message
+            return self._stop_plays()
+
+    def _stop_plays(self) -> FatalError:
+        message = self.fatal or "The run was stopped."
+        for play in self._plays.values():
+            play.stop(FatalError(message))
+        return FatalError(message)
+
+    def _connect(self) -> dict[Role, ModelClient]:
+        with self._connecting:
+            if not self._clients:
+                self._clients = {role: ModelClient(role, self._settings) for role in self._settings.models}
+            return self._clients
+
+    def _fetch_usable(self, call: _Call) -> Outcome:
+        while not start_import().done():
+            call.sleep(_IMPORT_POLL)
+        try:
+            client = self._connect()[call.request.role]
+        except UsageError as error:
+            raise self._stop(f"A call is not in the cache. {error}" if self._cache else str(error)) from None
+        for _ in range(_TRIES_FOR_A_USABLE_REPLY):
+            outcome, started = self._fetch(call, client)
+            if not outcome.unusable:
+                return outcome
+            call.on_wait(time.monotonic() - started)
+        error_type = SimulatorError if call.request.role == "user" else ProviderError
+        raise error_type(
+            f"There was no usable reply from {client.title} in {_TRIES_FOR_A_USABLE_REPLY} tries: "
+            f"the last {outcome.unusable}."
+        )
+
+    def _fetch(self, call: _Call, client: ModelClient) -> tuple[Outcome, float]:
+        """An outcome, and when the attempt that got it started."""
+        failures = 0
+        while True:
+            self._pacer.wait_for_turn(call.sleep)
+            started = time.monotonic()
+            try:
+                outcome = call.play.run(lambda: self._keep(call, client.call(call.request)))
+            except CallFault as fault:
+                backoff = self._backoff(fault, failures, client)
+                call.on_wait(time.monotonic() - started)
+                failures += 1
+                if failures > self._settings.retries:
+                    tries = "1 try" if failures == 1 else f"{failures} tries"
+                    raise ProviderError(f"A call to {client.title} failed after {tries} ({fault})") from None
+                call.sleep(backoff)
+            else:
+                self._pacer.succeeded()
+                return outcome, started
+
+    def _backoff(self, fault: CallFault, earlier_failures: int, client: ModelClient) -> float:
+        """Raises the error for a fault that waiting cannot cure."""
+        if advice := client.advice(fault):
+            raise self._stop(advice) from None
+        if fault.kind is Kind.OVERFLOW:
+            raise ProviderError(
+                f"The prompt does not fit the context window of {client.title} ({fault})"
+            ) from None
+        if fault.kind is Kind.PERMANENT:
+            raise ProviderError(f"A call to {client.title} was refused ({fault})") from None
+        if fault.retry_after and fault.retry_after > _LONGEST_RETRY_AFTER:
+            minutes = f"{fault.retry_after / 60:,.0f} minutes"
+            raise self._stop(
+                f"The provider of {client.title} asks for a wait of {minutes} ({fault})"
+            ) from None
+        return self._pacer.failed(fault, earlier_failures)
+
+    def _keep(self, call: _Call, outcome: Outcome) -> Outcome:
+        """Put an outcome on disk before anybody acts on it."""
+        entry = None if outcome.unusable else call.cache_entry
+        with self._lock:
+            if self._closed:
+                raise self._stop_plays()
+            # Of two episodes that sent one request at once, both get the reply that a rerun will get.
+            if entry and (first := read_entry(entry)):
+                outcome, entry = replace(first, usage=outcome.usage), None
+            item_id = call.play.item_id
+            replayable = not outcome.unusable and self._plays[item_id] is call.play
+            try:
+                self._journal.add(
+                    Entry(item_id, call.request.role, call.journal_key if replayable else None, outcome)
+                )
+            except OSError as error:
+                raise self._stop(
+                    f"Cannot save a model reply in the run folder: {error.strerror}. "
+                    "Free some disk space, or make the folder writable."
+                ) from None
+            if entry:
+                self._store(entry, outcome)
+            if outcome.usage.cost_usd is None and self._settings.max_cost is not None:
+                name = self._settings.models[call.request.role].name
+                self._stop(f"{name} sent no token counts, so --birdi-max-cost cannot hold. Run without it.")
+        return outcome
+
+    def _store(self, entry: Path, outcome: Outcome) -> None:
+        try:
+            write_entry(entry, outcome)
+        except OSError as error:
+            self._cache_notes = (f"Some replies could not be added to --birdi-cache: {error.strerror}.",)

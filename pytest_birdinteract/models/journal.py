@@ -1,0 +1,86 @@
+"""Every paid call of a run, so that a resumed episode replays its replies and no cost is forgotten."""
+
+import json
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from pytest_birdinteract.models.outcome import Outcome
+from pytest_birdinteract.support.codec import fingerprint, from_plain, to_json
+from pytest_birdinteract.support.files import append_line
+from pytest_birdinteract.values.errors import UsageError
+from pytest_birdinteract.values.records import Usage
+from pytest_birdinteract.values.settings import Role
+
+_FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Entry:
+    """Outcomes of one `key` are replayed in their order. One with no key is only counted."""
+
+    item_id: str
+    role: Role
+    key: str | None
+    outcome: Outcome
+    format_version: int = _FORMAT_VERSION
+
+
+class Journal:
+    """A file for each item, and the sums of them all. With no folder it only adds up. Callers take turns."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self._folder = folder
+        self.by_item: dict[str, dict[Role, Usage]] = {}
+        self.total: dict[Role, Usage] = {}
+        self.notes: dict[str, None] = {}
+        for path in sorted(folder.glob("*.jsonl")) if folder else ():
+            for entry in filter(None, _read(path)):
+                self._count(entry)
+
+    def add(self, entry: Entry) -> None:
+        """Raises `OSError`."""
+        self._count(entry)
+        if path := self._path(entry.item_id):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            append_line(path, to_json(entry))
+
+    def outcomes(self, item_id: str) -> dict[str, deque[Outcome]]:
+        found: dict[str, deque[Outcome]] = defaultdict(deque)
+        path = self._path(item_id)
+        for entry in _read(path) if path and item_id in self.by_item else ():
+            if entry is None:
+                # After a gap, replies would go to the wrong calls.
+                break
+            if entry.key is not None:
+                found[entry.key].append(entry.outcome)
+        return dict(found)
+
+    def _path(self, item_id: str) -> Path | None:
+        return self._folder and self._folder / f"{fingerprint(item_id)[:24]}.jsonl"
+
+    def _count(self, entry: Entry) -> None:
+        for sums in (self.by_item.setdefault(entry.item_id, {}), self.total):
+            sums[entry.role] = sums.get(entry.role, Usage()) + entry.outcome.usage
+        self.notes |= dict.fromkeys(entry.outcome.notes)
+
+
+def _read(path: Path) -> Iterator[Entry | None]:
+    """None stands for a damaged line. A last line that was never finished is left out."""
+    try:
+        lines = path.read_bytes().split(b"\n")[:-1]
+    except FileNotFoundError:
+        return
+    except OSError as error:
+        raise UsageError(f"Cannot read the model replies in {path}: {error.strerror}.") from None
+    for line in lines:
+        try:
+            plain = json.loads(line)
+            if plain["format_version"] > _FORMAT_VERSION:
+                raise UsageError(
+                    f"{path} was written by a newer pytest-birdinteract. Upgrade to resume this run."
+                )
+            yield from_plain(plain, Entry)
+        except (ValueError, KeyError, TypeError):
+            yield None

@@ -1,0 +1,54 @@
+"""Imports litellm once, in the background, and keeps it quiet."""
+
+import functools
+import logging
+import os
+import threading
+from concurrent.futures import Future
+from typing import Any
+
+from pytest_birdinteract.values.errors import UsageError
+
+_starting = threading.Lock()
+
+
+def start_import() -> Future[Any]:
+    """The import takes seconds, so callers start it early and wait for it late."""
+    with _starting:
+        return _import_once()
+
+
+def load_litellm() -> Any:
+    return start_import().result()
+
+
+@functools.cache
+def _import_once() -> Future[Any]:
+    loaded: Future[Any] = Future()
+
+    def load() -> None:
+        try:
+            loaded.set_result(_import_quietly())
+        except Exception as error:
+            fix = "Reinstall it with: pip install --force-reinstall litellm"
+            loaded.set_exception(UsageError(f"litellm cannot be imported ({error!r}). {fix}"))
+
+    threading.Thread(target=load, name="birdi-litellm-import", daemon=True).start()
+    return loaded
+
+
+def _import_quietly() -> Any:
+    # The first Anthropic call would otherwise wait for a download from GitHub.
+    os.environ.setdefault("LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS", "True")
+    # These log whole prompts, which hold gold, and pytest would copy them into its reports.
+    for name in ("LiteLLM", "openai._base_client"):
+        logging.getLogger(name).disabled = True
+
+    import litellm
+
+    # The client imports this on first use, which can deadlock when many threads do it at once.
+    import openai.resources.chat  # noqa: F401
+
+    litellm.suppress_debug_info = True
+    litellm.telemetry = False
+    return litellm
