@@ -1,0 +1,1 @@
+"""Finds, reads and checks task sets, gold and predictions."""

@@ -1,0 +1,1 @@
+"""Sets in the layout of the official releases."""

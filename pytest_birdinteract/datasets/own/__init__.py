@@ -1,0 +1,1 @@
+"""Sets that a team writes in YAML."""

@@ -1,0 +1,117 @@
+"""Reads the definition of a YAML set's database."""
+
+from pathlib import Path
+from typing import Any
+
+from pytest_birdinteract.datasets.folders import entries, files_under
+from pytest_birdinteract.datasets.names import check_database_name, plain_name
+from pytest_birdinteract.datasets.own.section import Section
+from pytest_birdinteract.datasets.problems import listed, quoted, suggestion
+from pytest_birdinteract.datasets.text import read_text
+from pytest_birdinteract.values.task import Database, Dialect, Knowledge
+
+_SQLITE_SUFFIXES = (".sqlite", ".sqlite3", ".db")
+
+
+def read_database(section: Section) -> Database:
+    file = _existing(section, "file", section.text("file")) if section.text("file") else None
+    dumps = _dumps(section)
+    sources = [section.text("file"), *section.texts("sql")]
+    name = section.text("name") or plain_name(section.path_to(sources[0] or sources[-1]).stem, "main")
+    check_database_name(name, section.place("name"), section.problems)
+    return Database(
+        name=name,
+        dialect=_dialect(section),
+        schema=_schema_text(section),
+        column_meanings=_meanings(name, section.values.get("columns", {})),
+        knowledge=_knowledge(section),
+        file=file,
+        dumps=dumps,
+    )
+
+
+def databases_in(folder: Path) -> list[Database]:
+    """What a folder's files could stand for, in a set that defines no database."""
+    found = []
+    for path in filter(Path.is_file, entries(folder)):
+        name = plain_name(path.stem, "main")
+        if path.suffix.lower() in _SQLITE_SUFFIXES:
+            found.append(Database(name, "sqlite", file=path))
+        elif path.suffix.lower() == ".sql":
+            found.append(Database(name, "postgresql", dumps=(path,)))
+    return found
+
+
+def _existing(section: Section, key: str, name: str) -> Path | None:
+    path = section.path_to(name)
+    try:
+        if path.is_file() or (key == "sql" and path.is_dir()):
+            return path
+    except OSError as error:
+        section.complain(key, f"{quoted(name)} cannot be read: {error.strerror}.")
+        return None
+    hint = suggestion(path.name, (other.name for other in entries(path.parent)))
+    section.complain(key, f"there is no file {path}. Paths are relative to this YAML file.{hint}")
+    return None
+
+
+def _dumps(section: Section) -> tuple[Path, ...]:
+    dumps: list[Path] = []
+    for name in section.texts("sql"):
+        if path := _existing(section, "sql", name.strip()):
+            files = files_under(path, ".sql") if path.is_dir() else [path]
+            if not files:
+                section.complain("sql", f"the folder {path} holds no .sql file.")
+            dumps += files
+    return tuple(dict.fromkeys(dumps))
+
+
+def _dialect(section: Section) -> Dialect:
+    has_file = bool(section.text("file"))
+    if has_file and section.texts("sql"):
+        section.complain("sql", "a database comes from `file` or from `sql`. Keep one.")
+    elif has_file and section.text("dialect") == "postgresql":
+        section.complain("file", "is for SQLite files. Name a PostgreSQL dump with `sql`.")
+    return "sqlite" if has_file or section.text("dialect") == "sqlite" else "postgresql"
+
+
+def _schema_text(section: Section) -> str | None:
+    with section.problems.collecting():
+        if section.text("schema") and (path := _existing(section, "schema", section.text("schema"))):
+            text = read_text(path)
+            return text if text.strip() else None
+    return None
+
+
+def _meanings(database: str, tables: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    def official(meaning: Any) -> Any:
+        if isinstance(meaning, str):
+            return meaning.strip()
+        text = meaning.get("meaning", "").strip()
+        return {"column_meaning": text, "fields_meaning": meaning["fields"]} if "fields" in meaning else text
+
+    return {
+        f"{database}|{table}|{column}": official(meaning)
+        for table, columns in tables.items()
+        for column, meaning in columns.items()
+    }
+
+
+def _knowledge(section: Section) -> tuple[Knowledge, ...]:
+    items = section.each("knowledge")
+    first: dict[str, Section] = {}
+    for item in items:
+        name = item.text("name")
+        if name and first.setdefault(name, item) is not item:
+            item.complain(
+                "name", f"{quoted(name)} is repeated from line {first[name].place().line}. Keep one."
+            )
+    for item in items:
+        for name in item.texts("depends_on"):
+            if name.strip() not in first:
+                hint = suggestion(name, first) or f" The entries are {listed(first)}."
+                item.complain("depends_on", f"there is no knowledge entry {quoted(name)}.{hint}")
+    return tuple(
+        Knowledge(position, item.text("name"), item.text("description"), item.text("definition"))
+        for position, item in enumerate(items)
+    )
