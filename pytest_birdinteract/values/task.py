@@ -128,7 +128,10 @@ class TaskSet:
 
 @dataclass(frozen=True)
 class GuardQuestion:
-    """One question of USERSIM-GUARD. `id` is unique in its set and safe in a node id."""
+    """One question of USERSIM-GUARD. `id` is unique in its set and safe in a node id.
+
+    `own_task` stands in for the set's task when the question's row carries task fields.
+    """
 
     id: str
     instance_id: str
@@ -137,3 +140,4 @@ class GuardQuestion:
     question_id: str
     text: str
     saved_response: str | None = None
+    own_task: Task | None = field(default=None, repr=False)
