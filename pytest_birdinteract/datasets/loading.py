@@ -26,7 +26,7 @@ def bundled_folder() -> Path:
 
 
 def load_task_set(name_or_path: str, gold: Path | None = None) -> TaskSet:
-    """Raises `UsageError` for files that cannot be read. Missing gold or databases are left to later checks."""
+    """Raises `UsageError` for files that cannot be read. Missing gold or databases are no error here."""
     problems = Problems()
     task_set, _ = read_task_set(name_or_path, gold, problems)
     problems.raise_any()
@@ -81,7 +81,7 @@ def _locate(name_or_path: str) -> Path:
         raise UsageError(f"Cannot read the set {name_or_path}: {error}.") from None
     names = [*TASK_RELEASES, *_BUNDLED, *_GUARD_SETS]
     raise UsageError(
-        f"Unknown set {name_or_path!r}: there is no such name, folder or file.{suggestion(name_or_path, names)} "
+        f"Unknown set {name_or_path!r}: no such name, folder or file.{suggestion(name_or_path, names)} "
         f"Give one of {listed(names)}, or the path of a folder or task file."
     )
 
@@ -111,10 +111,10 @@ def _finish(
 ) -> TaskSet:
     if gold:
         merge_gold(draft, gold, problems)
-    if official and len(draft.tasks) not in RELEASES[official].task_counts[:1]:
+    if official and len(draft.tasks) != RELEASES[official].tasks:
         problems.warnings.append(
             f"The set has {len(draft.tasks)} tasks, and the published {official} has "
-            f"{RELEASES[official].task_counts[0]}, so scores are not comparable with those on that release."
+            f"{RELEASES[official].tasks}, so scores are not comparable with those on that release."
         )
     return TaskSet(
         name=name,

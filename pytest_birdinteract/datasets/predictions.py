@@ -22,7 +22,7 @@ def load_predictions(path: Path, task_set: TaskSet) -> dict[str, tuple[tuple[str
         else:
             fields.complain(
                 "instance_id",
-                f"the set {task_set.name} has no task {task_id!r}. Remove the line, or name the set it is for.",
+                f"the set {task_set.name} has no task {task_id!r}. Remove the line, or use its set.",
             )
     if not has_sql_field and not problems.errors:
         problems.add(Place(path), f"holds no predictions. Give each record {_FIRST} or {_PLAIN}.")

@@ -17,6 +17,7 @@ def require_gold(task_set: TaskSet, tasks: Sequence[Task]) -> list[str]:
     if lacking := lacking_gold(tasks):
         raise UsageError(
             f"There is no gold for {len(lacking)} of the {len(tasks)} selected tasks: {listed(lacking)}.\n"
+            + _missing_files(task_set, tasks)
             + gold_advice(task_set)
             + (" Or leave these tasks out with -k." if len(lacking) < len(tasks) else "")
         )
@@ -52,7 +53,8 @@ def require_fitting_gold(task_set: TaskSet, tasks: Sequence[Task]) -> list[str]:
     for evidence, verdict, sign in signs:
         if evidence.is_the_rule:
             raise UsageError(
-                f"The gold is {verdict}: that of {listed(evidence.suspects, 3)} {sign}.\n{gold_advice(task_set)}"
+                f"The gold is {verdict}: that of {listed(evidence.suspects, 3)} {sign}.\n"
+                + gold_advice(task_set)
             )
         if suspects := [task_id for task_id in evidence.suspects if task_id in selected]:
             warnings.append(f"The gold of {listed(suspects, 5)} may not run: it {sign}.")
@@ -68,6 +70,13 @@ def gold_advice(task_set: TaskSet) -> str:
         f"Pass this set's gold file as --birdi-gold=FILE{keep}. "
         f"To get {which} gold, {how_to_get_gold(task_set.official)}."
     )
+
+
+def _missing_files(task_set: TaskSet, tasks: Sequence[Task]) -> str:
+    """Named here too, so that nobody waits for the gold only to meet a second obstacle."""
+    used = [task_set.databases[name] for name in sorted({task.database for task in tasks})]
+    names = [each.name for each in used if each.dialect == "sqlite" and not (each.file or each.dumps)]
+    return f"These databases are missing too: {listed(names, 30)}.\n" if names else ""
 
 
 def _can_be_graded(phase: Phase) -> bool:

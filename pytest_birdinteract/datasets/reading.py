@@ -1,4 +1,4 @@
-"""JSON records with their line numbers, from JSON Lines, a JSON array, or objects printed one after another."""
+"""JSON records with their line numbers, from JSON Lines, an array, or objects printed one after another."""
 
 import json
 import re

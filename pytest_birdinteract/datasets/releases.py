@@ -13,16 +13,13 @@ GOLD_ADDRESS = "bird.bench25@gmail.com"
 
 @dataclass(frozen=True)
 class Release:
-    """A Hugging Face dataset. `revision` is the one that the e-mailed gold belongs to, where that is known.
-
-    `task_counts` starts with today's count, and goes on with those of older copies.
-    """
+    """A Hugging Face dataset. `revision` is the one that the e-mailed gold belongs to, if that is known."""
 
     name: str
     repo: str
     revision: str | None = None
     dialect: Dialect | None = None
-    task_counts: tuple[int, ...] = ()
+    tasks: int | None = None
     databases: frozenset[str] = frozenset()
     tables: int | None = None
     columns: int | None = None
@@ -56,7 +53,7 @@ TASK_RELEASES: Mapping[OfficialName, Release] = {
         "birdsql/bird-interact-lite",
         revision="f7881a9c2b9630cc4fc13b0c39279740b0a2fd87",
         dialect="postgresql",
-        task_counts=(300, 270),
+        tasks=300,
         databases=_LITE_DATABASES,
         tables=175,
         columns=2286,
@@ -68,7 +65,7 @@ TASK_RELEASES: Mapping[OfficialName, Release] = {
         "birdsql/bird-interact-full",
         revision="5d78b0722433c3821e1ebda5d8c39d24070049d7",
         dialect="postgresql",
-        task_counts=(600,),
+        tasks=600,
         databases=_IN_FULL_AND_MINI | _IN_FULL_ONLY,
         tables=244,
         columns=2011,
@@ -79,7 +76,7 @@ TASK_RELEASES: Mapping[OfficialName, Release] = {
         "mini",
         "birdsql/mini-interact",
         dialect="sqlite",
-        task_counts=(300,),
+        tasks=300,
         databases=_LITE_DATABASES | _IN_FULL_AND_MINI,
         gold_subject="[mini-interact GT&Test Cases]",
     ),

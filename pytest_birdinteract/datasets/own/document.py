@@ -51,10 +51,11 @@ class Document:
         """Where a field is written, or else the nearest thing that encloses it."""
         node = self.root
         for key in keys:
-            if (isinstance(node.value, dict) and key in node.value) or (isinstance(node.value, list) and isinstance(key, int) and key < len(node.value)):
-                node = node.value[key]
-            elif key != 0:  # A single value may stand for a list of one.
-                break
+            try:
+                node = node.value[key] if isinstance(node.value, dict | list) else node
+            except (LookupError, TypeError):
+                if key != 0:  # A single value may stand for a list of one.
+                    break
         name = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys)
         return Place(self.path, node.line, name.removeprefix("."))
 

@@ -36,11 +36,16 @@ def _phase(section: Section, draft: Draft, key: tuple[str, int]) -> Phase:
     tests = section.numbered_texts("tests")
     for index, position in enumerate(tests):
         draft.places[*key, index] = section.place("tests", position)
+    is_management = section.text("category") == "Management"
+    if tests and not is_management:
+        section.complain(
+            "tests", "would never run, because a Query compares rows. Add `category: Management`."
+        )
     conditions = section.inner("conditions").values
     places = conditions.get("decimal", -1)
     return Phase(
         request=section.text("request"),
-        category="Management" if section.text("category") == "Management" else "Query",
+        category="Management" if is_management else "Query",
         conditions=Conditions(
             decimal=places if places >= 0 else None,
             distinct=conditions.get("distinct", False),
