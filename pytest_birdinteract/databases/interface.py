@@ -73,6 +73,9 @@ class TaskDatabase(Protocol):
     def schema_text(self) -> str:
         """CREATE statements for the starting state, for a set that brings no schema text."""
 
+    def without_generated_names(self, text: str) -> str:
+        """For rows shown to an agent: catalogs hold database and role names that differ in every run."""
+
     def close(self) -> None: ...
 
 

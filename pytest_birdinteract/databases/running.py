@@ -1,0 +1,86 @@
+"""The rules for running SQL that both engines share, and the limits that protect the worker."""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from sys import getsizeof
+from typing import Any
+
+from pytest_birdinteract.databases.interface import OFFICIAL_ROW_LIMIT, Outcome
+
+MEGABYTE = 2**20
+LARGEST_VALUE = 16 * MEGABYTE
+# Python objects of one result. Grading holds a few results, and their normalised forms, at a time.
+LARGEST_KEPT_RESULT = 96 * MEGABYTE
+LARGEST_SCRATCH_SPACE = 1024 * MEGABYTE
+
+TIMED_OUT = Outcome(error="The SQL timed out.", timed_out=True)
+TOO_LARGE = Outcome(
+    error="Result too large: the SQL produces more data than can be held in memory.", too_large=True
+)
+
+_LONGEST_ERROR = 10_000
+_UNSENDABLE = re.compile("[\0\ud800-\udfff]")
+
+
+class TooLarge(Exception):
+    """A result went over a limit."""
+
+
+class Allowance:
+    """Bytes that may still be spent."""
+
+    def __init__(self, size: int) -> None:
+        self._left = size
+
+    def spend(self, size: int) -> None:
+        self._left -= size
+        if self._left < 0:
+            raise TooLarge
+
+
+@dataclass(frozen=True)
+class TimeLimit:
+    per_string: float
+    time_left: Callable[[], float] | None = None
+
+    def for_episode(self) -> float:
+        return self.time_left() if self.time_left else math.inf
+
+    def for_next_string(self) -> float:
+        return min(self.per_string, self.for_episode())
+
+
+def not_blank(sqls: Sequence[str]) -> list[str]:
+    return [sql for sql in sqls if sql.strip()]
+
+
+def run_each(sqls: Sequence[str], limit: TimeLimit, run: Callable[[str, float], Outcome]) -> Outcome:
+    """Call `run(sql, seconds)` for each string until one fails."""
+    outcome = Outcome()
+    for sql in not_blank(sqls):
+        if found := _UNSENDABLE.search(sql):
+            return failure(f"SQL cannot contain the character U+{ord(found[0]):04X}.")
+        if (seconds := limit.for_next_string()) <= 0:
+            return TIMED_OUT
+        del outcome  # Its rows would sit in memory beside the next ones.
+        outcome = run(sql, seconds)
+        if outcome.error is not None:
+            break
+    return outcome
+
+
+def row_limit(sql: str, every_row: bool) -> int | None:
+    limited = not every_row and sql.lstrip()[:6].lower().startswith(("select", "with"))
+    return OFFICIAL_ROW_LIMIT if limited else None
+
+
+def row_size(row: Sequence[Any]) -> int:
+    return getsizeof(row) + sum(map(getsizeof, row))
+
+
+def failure(message: str, *, needs_superuser: bool = False) -> Outcome:
+    if len(message) > _LONGEST_ERROR:
+        message = f"{message[:_LONGEST_ERROR]}... (the rest of this message is left out)"
+    return Outcome(error=message.strip() or "The SQL failed.", needs_superuser=needs_superuser)

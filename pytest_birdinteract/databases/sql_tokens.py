@@ -1,0 +1,118 @@
+"""A small SQL lexer, because importing sqlglot would slow the start of every worker.
+
+It loses nothing (the tokens' texts add up to the SQL) and never raises: an unclosed quote or comment runs
+to the end.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple, cast
+
+from pytest_birdinteract.values.task import Dialect
+
+Kind = Literal["space", "comment", "string", "quoted", "word", "number", "symbol"]
+
+_LETTER = r"A-Za-z_\x80-\U0010ffff"
+_SHARED_RULES = rf"""
+    |(?P<space>[ \t\n\r\f\v]+)
+    |(?P<word>[{_LETTER}][{_LETTER}0-9$]*)
+    |(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
+    |(?P<symbol>::|.)
+"""
+_PLAIN_STRING = r"'(?:[^']++|'')*+'?"
+_QUOTED_NAME = r'"(?:[^"]++|"")*+"?'
+# An E'...' string goes on, escapes and all, in a string that opens on a later line.
+_STRING_GAP = r"'(?:[ \t\f\v]|--[^\n\r]*+)*+[\n\r](?:[ \t\n\r\f\v]|--[^\n\r]*+)*+'"
+_RULES: dict[Dialect, str] = {
+    "postgresql": rf"""
+        (?P<comment>--[^\n\r]*|/\*)
+        |(?P<string>[eE]'(?:[^'\\]++|\\.?|''|{_STRING_GAP})*+'?
+            |(?:[bBxXnN]|[uU]&)?{_PLAIN_STRING}
+            |(?P<tag>\$(?:[{_LETTER}][{_LETTER}0-9]*)?\$).*?(?:(?P=tag)|\Z))
+        |(?P<quoted>(?:[uU]&)?{_QUOTED_NAME})
+        {_SHARED_RULES}""",
+    "sqlite": rf"""
+        (?P<comment>--[^\n]*|/\*.*?(?:\*/|\Z))
+        |(?P<string>[xX]?{_PLAIN_STRING})
+        |(?P<quoted>{_QUOTED_NAME}|`(?:[^`]++|``)*+`?|\[[^\]]*\]?)
+        {_SHARED_RULES}""",
+}
+_COMMENT_EDGE = re.compile(r"/\*|\*/")
+
+
+class Token(NamedTuple):
+    """`quoted` is a quoted name. A `symbol` is one character, or `::`."""
+
+    kind: Kind
+    text: str
+    start: int
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.text)
+
+    @property
+    def key(self) -> str:
+        """What to compare with a keyword or a symbol: a word in lower case, anything else as written."""
+        return self.text.lower() if self.kind == "word" else self.text
+
+    @property
+    def name(self) -> str | None:
+        """The name that a word or a quoted name stands for."""
+        if self.kind == "quoted":
+            return self.text[1:-1].replace(self.text[-1] * 2, self.text[-1])
+        return self.key if self.kind == "word" else None
+
+
+def tokenize(sql: str, dialect: Dialect) -> Iterator[Token]:
+    rules = re.compile(_RULES[dialect], re.VERBOSE | re.DOTALL)
+    position = 0
+    while match := rules.match(sql, position):
+        end = _nested_comment_end(sql, position) if match[0] == "/*" else match.end()
+        yield Token(cast(Kind, match.lastgroup), sql[position:end], position)
+        position = end
+
+
+def code_tokens(sql: str, dialect: Dialect) -> list[Token]:
+    """The tokens without white space and comments."""
+    return [token for token in tokenize(sql, dialect) if token.kind not in ("space", "comment")]
+
+
+def split_at_semicolons(tokens: Sequence[Token]) -> list[list[Token]]:
+    """The non-empty runs between semicolons. The body of a trigger or of BEGIN ATOMIC is cut too."""
+    runs: list[list[Token]] = [[]]
+    for token in tokens:
+        if token.text == ";":
+            runs.append([])
+        else:
+            runs[-1].append(token)
+    return [run for run in runs if run]
+
+
+def call_arguments(tokens: Sequence[Token], opening: int) -> tuple[list[list[Token]], int] | None:
+    """The arguments after the `(` at index `opening`, and the index of its `)`. None if it never closes."""
+    arguments: list[list[Token]] = [[]]
+    depth = 0
+    for index in range(opening + 1, len(tokens)):
+        text = tokens[index].text
+        if depth == 0 and text == ")":
+            return (arguments if arguments != [[]] else []), index
+        depth += (text in ("(", "[")) - (text in (")", "]"))
+        if depth == 0 and text == ",":
+            arguments.append([])
+        else:
+            arguments[-1].append(tokens[index])
+    return None
+
+
+def quote_name(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def _nested_comment_end(sql: str, start: int) -> int:
+    depth = 0
+    for edge in _COMMENT_EDGE.finditer(sql, start):
+        depth += 1 if edge[0] == "/*" else -1
+        if depth == 0:
+            return edge.end()
+    return len(sql)

@@ -1,0 +1,155 @@
+"""Episodes on SQLite. Copies are SQLite's own nameless temporary databases, so a killed run leaves none."""
+
+import sqlite3
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+
+from pytest_birdinteract.databases.interface import Access, Outcome
+from pytest_birdinteract.databases.running import LARGEST_SCRATCH_SPACE, LARGEST_VALUE, TimeLimit, not_blank
+from pytest_birdinteract.databases.sample_rows import SAMPLE_SIZE, with_sample
+from pytest_birdinteract.databases.sql_tokens import code_tokens, quote_name, split_at_semicolons
+from pytest_birdinteract.databases.sqlite.clock import pin_clock
+from pytest_birdinteract.databases.sqlite.memory import TURNS, limit_heap
+from pytest_birdinteract.databases.sqlite.permissions import OnlyReading, stay_in_the_copy
+from pytest_birdinteract.databases.sqlite.session import SqliteSession
+from pytest_birdinteract.values.errors import DatabaseError
+from pytest_birdinteract.values.task import Dialect
+
+# The caches of all open episodes count towards the one memory limit.
+_CACHE_KILOBYTES = 500
+_SCHEMA_QUERY = r"""
+    SELECT type, name, sql FROM sqlite_master WHERE sql NOT NULL AND name NOT LIKE 'sqlite\_%' ESCAPE '\'
+    ORDER BY type != 'table', rowid"""
+
+
+class _Connection(sqlite3.Connection):
+    """Closes when its last user lets go: closing it under a test's abandoned thread could crash Python."""
+
+    def __del__(self) -> None:
+        with suppress(sqlite3.Error):
+            self.close()
+
+
+def _connect(uri: str) -> sqlite3.Connection:
+    # A cached statement would not be shown to the next authorizer.
+    return sqlite3.connect(uri, uri=True, check_same_thread=False, factory=_Connection, cached_statements=0)
+
+
+class SqliteEngine:
+    def __init__(self, access: Access) -> None:
+        self._access = access
+        limit_heap()
+
+    def open(self, name: str, time_left: Callable[[], float] | None = None) -> "SqliteDatabase":
+        if name not in self._access.sqlite_files:
+            raise DatabaseError(f"This run has no database named {name}.")
+        return SqliteDatabase(name, self._access, TimeLimit(self._access.sql_timeout, time_left))
+
+    def close(self) -> None:
+        """Each episode holds its own connections, so there is nothing to release."""
+
+
+class SqliteDatabase:
+    dialect: Dialect = "sqlite"
+
+    def __init__(self, name: str, access: Access, limit: TimeLimit) -> None:
+        self.name = name
+        self._access = access
+        self._limit = limit
+        self._own_state: sqlite3.Connection | None = None
+        self._state_is_stuck = False
+
+    def advance(self, sqls: Sequence[str]) -> Outcome:
+        outcome = self.read(sqls) if not_blank(sqls) else Outcome()
+        if outcome is None:
+            with self.fresh_copy() as session:
+                outcome = session.run(sqls)
+                if not session.stuck:
+                    # Copying again leaves behind temporary tables, pragmas and the like.
+                    with self._own_work():
+                        self._own_state = self._copy_of(session.connection)
+        return replace(outcome, rows=None, columns=(), cut=False)
+
+    @contextmanager
+    def fresh_copy(self) -> Iterator[SqliteSession]:
+        with self._own_work():
+            session = SqliteSession(self._copy_of(self._state()), self._limit)
+            session.connection.set_authorizer(stay_in_the_copy)
+        try:
+            yield session
+        finally:
+            session.interrupt()
+
+    def read(self, sqls: Sequence[str], *, every_row: bool = False) -> Outcome | None:
+        sqls = not_blank(sqls)
+        if not (self._access.fast_paths and len(sqls) == 1 and _is_one_query(sqls[0])):
+            return None
+        authorizer = OnlyReading()
+        with self._own_work():
+            session = SqliteSession(self._state(), self._limit, read_only=True)
+            session.connection.set_authorizer(authorizer)
+        outcome = session.run(sqls, every_row=every_row)
+        if session.stuck:
+            self._state_is_stuck = session.connection is self._own_state
+        else:
+            session.connection.set_authorizer(None)
+        return None if authorizer.refused else outcome
+
+    def schema_text(self) -> str:
+        with self._own_work():
+            state = self._state()
+            return "\n\n".join(_describe(state, *entry) for entry in state.execute(_SCHEMA_QUERY).fetchall())
+
+    def without_generated_names(self, text: str) -> str:
+        return text
+
+    def close(self) -> None:
+        self._own_state = None
+
+    @contextmanager
+    def _own_work(self) -> Iterator[None]:
+        try:
+            with TURNS.together():
+                yield
+        except (sqlite3.Error, MemoryError) as error:
+            raise DatabaseError(f"Cannot read or copy the SQLite database {self.name}: {error!r}") from None
+
+    def _state(self) -> sqlite3.Connection:
+        if self._state_is_stuck:
+            raise DatabaseError(f"A query on {self.name} timed out, and SQLite could not stop it.")
+        if self._own_state:
+            return self._own_state
+        # `immutable` needs no lock, -wal or -shm file, so the folder may be read-only.
+        file = self._access.sqlite_files[self.name]
+        return self._prepare(_connect(f"{file.absolute().as_uri()}?mode=ro&immutable=1"))
+
+    def _copy_of(self, source: sqlite3.Connection) -> sqlite3.Connection:
+        copy = _connect("")
+        copy.execute(f"PRAGMA cache_size = -{_CACHE_KILOBYTES}")
+        source.backup(copy)
+        (pages,), (page_size,) = (copy.execute(f"PRAGMA {x}").fetchone() for x in ("page_count", "page_size"))
+        copy.execute(f"PRAGMA max_page_count = {pages + LARGEST_SCRATCH_SPACE // page_size}")
+        return self._prepare(copy)
+
+    def _prepare(self, connection: sqlite3.Connection) -> sqlite3.Connection:
+        # A damaged file must fail here, where it cannot be taken for the SQL's error.
+        connection.execute("SELECT count(*) FROM sqlite_master").fetchall()
+        connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, LARGEST_VALUE)
+        if self._access.clock:
+            pin_clock(connection, _connect(":memory:"), self._access.clock)
+        return connection
+
+
+def _is_one_query(sql: str) -> bool:
+    statements = split_at_semicolons(code_tokens(sql, "sqlite"))
+    return len(statements) == 1 and statements[0][0].key in ("select", "with", "values")
+
+
+def _describe(state: sqlite3.Connection, kind: str, name: str, statement: str) -> str:
+    if kind == "table":
+        # A virtual table's module may be missing, or a value unreadable. The statement is still of use.
+        with suppress(sqlite3.OperationalError, sqlite3.DataError):
+            cursor = state.execute(f"SELECT * FROM {quote_name(name)} NOT INDEXED LIMIT {SAMPLE_SIZE}")
+            return with_sample(f"{statement};", [column[0] for column in cursor.description], list(cursor))
+    return f"{statement};"

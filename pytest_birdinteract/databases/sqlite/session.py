@@ -1,0 +1,155 @@
+"""Runs SQL on one SQLite connection, within the limits."""
+
+import shutil
+import sqlite3
+import tempfile
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import closing, suppress
+
+from pytest_birdinteract.databases.interface import Outcome, Row
+from pytest_birdinteract.databases.running import (
+    LARGEST_KEPT_RESULT,
+    LARGEST_SCRATCH_SPACE,
+    MEGABYTE,
+    TIMED_OUT,
+    TOO_LARGE,
+    Allowance,
+    TimeLimit,
+    TooLarge,
+    failure,
+    row_limit,
+    row_size,
+    run_each,
+)
+from pytest_birdinteract.databases.sql_tokens import code_tokens
+from pytest_birdinteract.databases.sqlite.memory import TURNS
+from pytest_birdinteract.support.timelimits import Deadline, OutOfTime, run_until
+from pytest_birdinteract.values.errors import DatabaseError
+
+# Rows past the official limit are read and dropped, since an error may wait among them.
+_LARGEST_READ_RESULT = 256 * MEGABYTE
+_SECONDS_TO_STOP = 2.0
+_STORAGE_FAULTS = (sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_NOTADB)
+_TRANSACTION_ENDS = ("commit", "end")
+
+
+def _statements(sql: str) -> Iterator[tuple[str, str]]:
+    """Each statement's first word and text. SQLite says which semicolons are inside a trigger."""
+    first = None
+    for token in code_tokens(sql, "sqlite"):
+        if token.text != ";":
+            first = first or token
+        elif first and sqlite3.complete_statement(text := sql[first.start : token.end]):
+            yield first.key, text
+            first = None
+    if first:
+        yield first.key, sql[first.start :]
+
+
+class SqliteSession:
+    """`stuck` says that a step ignored its interruption, and still holds the connection."""
+
+    def __init__(self, connection: sqlite3.Connection, limit: TimeLimit, *, read_only: bool = False) -> None:
+        self.connection = connection
+        self.stuck = False
+        self._limit = limit
+        self._read_only = read_only
+
+    def run(self, sqls: Sequence[str], *, every_row: bool = False) -> Outcome:
+        return run_each(sqls, self._limit, lambda sql, seconds: self._run_string(sql, seconds, every_row))
+
+    def interrupt(self) -> None:
+        with suppress(sqlite3.ProgrammingError):  # A test may have closed the connection.
+            self.connection.interrupt()
+
+    def _run_string(self, sql: str, seconds: float, every_row: bool) -> Outcome:
+        statements, kept_rows = list(_statements(sql)), row_limit(sql, every_row)
+        with TURNS.together() as had_company:
+            try:
+                return self._run_in_time(statements, kept_rows, seconds)
+            except MemoryError:
+                if not had_company():
+                    return TOO_LARGE
+        if any(word in _TRANSACTION_ENDS for word, _ in statements[:-1]):
+            raise DatabaseError("SQLite ran out of memory while several episodes were using it.")
+        with TURNS.alone():
+            try:
+                return self._run_in_time(statements, kept_rows, self._limit.for_next_string())
+            except MemoryError:
+                return TOO_LARGE
+
+    def _run_in_time(self, statements: list[tuple[str, str]], kept: int | None, seconds: float) -> Outcome:
+        if self.stuck:
+            return TIMED_OUT
+        finished = threading.Event()
+
+        def work() -> Outcome:
+            try:
+                return self._run_transaction(statements, kept)
+            except (sqlite3.Error, sqlite3.Warning, TooLarge, UnicodeError) as error:
+                return _explain(error)
+            finally:
+                with suppress(sqlite3.Error):
+                    self.connection.rollback()
+                finished.set()
+
+        def stop() -> None:
+            # An interruption that falls between two statements is lost, hence the repeats.
+            patience = Deadline(_SECONDS_TO_STOP)
+            while not finished.is_set() and patience.time_left() > 0:
+                self.interrupt()
+                finished.wait(0.01)
+            self.stuck = not finished.is_set()
+
+        try:
+            return run_until(work, Deadline(seconds).time_left, stop)
+        except OutOfTime:
+            return TIMED_OUT
+
+    def _run_transaction(self, statements: list[tuple[str, str]], kept_rows: int | None) -> Outcome:
+        outcome = Outcome()
+        for position, (word, text) in enumerate(statements, 1):
+            outcome = Outcome()
+            if word == "begin" and self.connection.in_transaction:
+                continue
+            # Some pragmas, foreign_keys above all, silently do nothing inside a transaction.
+            if not (self._read_only or self.connection.in_transaction or word in ("begin", "pragma")):
+                self.connection.execute("BEGIN")
+            with closing(self.connection.cursor()) as cursor:
+                cursor.row_factory = None
+                outcome = _collect(cursor.execute(text), kept_rows if position == len(statements) else 0)
+        self.connection.commit()
+        return outcome
+
+
+def _collect(cursor: sqlite3.Cursor, kept_rows: int | None) -> Outcome:
+    if cursor.description is None:
+        cursor.fetchall()
+        return Outcome()
+    rows: list[Row] = []
+    cut = False
+    reading, keeping = Allowance(_LARGEST_READ_RESULT), Allowance(LARGEST_KEPT_RESULT)
+    for row in cursor:
+        reading.spend(size := row_size(row))
+        if len(rows) == kept_rows:
+            cut = True
+        else:
+            keeping.spend(size)
+            rows.append(row)
+        del row  # A wide row must be gone before the next one is built.
+    return Outcome(rows, tuple(column[0] for column in cursor.description), cut)
+
+
+def _explain(error: Exception) -> Outcome:
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    if code in _STORAGE_FAULTS or (code == sqlite3.SQLITE_FULL and _disk_is_short()):
+        raise DatabaseError(f"SQLite cannot use its files: {error}.")
+    if isinstance(error, TooLarge) or code in (sqlite3.SQLITE_TOOBIG, sqlite3.SQLITE_FULL):
+        return TOO_LARGE
+    return failure(str(error))
+
+
+def _disk_is_short() -> bool:
+    """SQLite has one error for a full disk and for a copy that grew past its limit."""
+    return shutil.disk_usage(tempfile.gettempdir()).free < LARGEST_SCRATCH_SPACE
