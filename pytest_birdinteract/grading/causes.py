@@ -1,0 +1,63 @@
+"""Why a submission fails. The names are stored in run folders, so they never change."""
+
+from pytest_birdinteract.databases.interface import Outcome
+from pytest_birdinteract.values.records import Verdict
+
+_TASK_CAUSES = {
+    "gold_does_not_run": "the gold does not run",
+    "gold_breaks_when_rewritten": "the gold breaks when rewritten",
+    "gold_returns_nothing": "the gold returns nothing",
+    "gold_not_comparable": "the gold returns a value that cannot be compared",
+    "gold_fails_own_test": "the gold fails its own test",
+    "test_broken": "a test is broken",
+}
+
+CAUSES = {
+    "did_not_run": "the SQL did not run",
+    "timed_out": "the SQL timed out",
+    "too_large": "the result is too large",
+    "needs_superuser": "the SQL needs a superuser",
+    "breaks_when_rewritten": "the SQL breaks when rewritten",
+    "cannot_run_twice": "the SQL cannot run twice",
+    "broke_the_gold": "the SQL broke what the gold reads",
+    "no_result": "the SQL returns no result",
+    "not_comparable": "a value cannot be compared",
+    "column_count": "the wrong number of columns",
+    "row_count": "the wrong number of rows",
+    "row_order": "the same rows in another order",
+    "columns_swapped": "columns swapped",
+    "value_differs": "a value differs",
+    "type_or_rounding": "a type or rounding difference",
+    "test_failed": "a test failed",
+    "test_timed_out": "a test did not finish",
+    **_TASK_CAUSES,
+}
+
+
+def failure(cause: str, explanation: str, gold_detail: str | None = None) -> Verdict:
+    return Verdict(False, cause, explanation, task_at_fault=cause in _TASK_CAUSES, gold_detail=gold_detail)
+
+
+def failure_to_run(written: Outcome, gold_detail: str) -> Verdict:
+    """The verdict on a submission that failed as written, the only one whose error the agent is told."""
+    if written.timed_out:
+        cause, explanation = "timed_out", "The SQL ran past the time limit."
+    elif written.too_large:
+        cause, explanation = "too_large", "The result is too large to hold in memory."
+    elif written.needs_superuser:
+        cause = "needs_superuser"
+        explanation = (
+            "The SQL needs a superuser. --birdi-superuser runs it as one, as the official harness does."
+        )
+    else:
+        cause, explanation = "did_not_run", "The SQL did not run."
+    return Verdict(False, cause, explanation, written.error, written.timed_out, gold_detail=gold_detail)
+
+
+def how_it_stopped(outcome: Outcome) -> str:
+    """What became of SQL that failed, without its error, which can quote the SQL."""
+    if outcome.timed_out:
+        return "runs past the time limit"
+    if outcome.too_large:
+        return "returns a result too large to hold"
+    return "needs a superuser" if outcome.needs_superuser else "does not run"

@@ -1,0 +1,1 @@
+"""Grading by comparing the submission's rows with the gold's."""

@@ -1,0 +1,122 @@
+"""What each grading makes of a value. Two cells are the same when their results are `==`."""
+
+import json
+from collections.abc import Hashable, Iterator
+from contextlib import suppress
+from datetime import date, datetime, time
+from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, ROUND_HALF_UP, Context, Decimal, InvalidOperation
+from typing import Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from pytest_birdinteract.databases.interface import OFFICIAL_TIME_ZONE
+
+OFFICIAL_PLACES = 2
+
+# The contexts are spelled out, because an agent or a test may have changed the thread's own.
+_PYTHONS_DEFAULT = Context(28, ROUND_HALF_UP, traps=[InvalidOperation])
+_UNLIMITED = Context(MAX_PREC, ROUND_HALF_UP, MIN_EMIN, MAX_EMAX, traps=[])
+_HUNDREDTH = Decimal("0.01")
+_NAN = object()
+
+
+def official_cell(value: Any) -> Any:
+    """Raises for some values, such as a numeric array or a 28-digit number, as the official grader does."""
+    if isinstance(value, date):
+        return iso_day(value)
+    rounded = _officially_rounded(value)
+    return json.dumps(rounded, sort_keys=True) if isinstance(rounded, list | dict) else rounded
+
+
+def officially_comparable(value: Any) -> bool:
+    """Whether official grading lets the value equal itself."""
+    try:
+        return bool(official_cell(value) == official_cell(value))
+    except Exception:
+        return False
+
+
+def corrected_cell(value: Any, places: int) -> Hashable:
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, float | Decimal):
+        number = _rounded(value, places)
+        return _NAN if number.is_nan() else number
+    if isinstance(value, date):
+        return _moment(value)
+    if isinstance(value, list | dict):
+        return "".join(_json_pieces(value, places))
+    if isinstance(value, memoryview):
+        return value.tobytes()
+    # A range with a NaN bound does not equal itself.
+    return value if isinstance(value, Hashable) and value == value else (repr(value),)
+
+
+def iso_day(value: date) -> str:
+    return date.isoformat(value)
+
+
+def as_decimal(number: float | Decimal) -> Decimal:
+    return Decimal(repr(number) if isinstance(number, float) else number)
+
+
+def _officially_rounded(value: Any) -> Any:
+    if isinstance(value, Decimal):
+        return value.quantize(_HUNDREDTH, context=_PYTHONS_DEFAULT)
+    if isinstance(value, float):
+        return round(value, OFFICIAL_PLACES)
+    if isinstance(value, list):
+        return [_officially_rounded(inner) for inner in value]
+    if isinstance(value, dict):
+        return {key: _officially_rounded(inner) for key, inner in value.items()}
+    return value
+
+
+def _rounded(value: float | Decimal, places: int) -> Decimal:
+    number = as_decimal(value)
+    exponent = number.as_tuple().exponent
+    if isinstance(exponent, int) and exponent < -places:
+        return number.quantize(Decimal((0, (1,), -places)), context=_UNLIMITED)
+    return number
+
+
+def _moment(value: date) -> str | datetime:
+    if not isinstance(value, datetime):
+        return iso_day(value)
+    if value.tzinfo:
+        # The value is in that zone already unless the SQL chose another. Infinity cannot be moved.
+        with suppress(OverflowError, ZoneInfoNotFoundError):
+            value = value.astimezone(ZoneInfo(OFFICIAL_TIME_ZONE))
+    return iso_day(value) if value.time() == time.min else value.replace(tzinfo=None)
+
+
+class _Written(str):
+    """JSON text that is ready, as opposed to a string that has yet to be quoted."""
+
+
+def _json_pieces(value: Any, places: int) -> Iterator[str]:
+    """The official JSON text, with one spelling for each number. JSON nests deeper than Python recurses."""
+    waiting = [value]
+    while waiting:
+        item = waiting.pop()
+        if isinstance(item, list | dict):
+            waiting.extend(reversed(_opened(item)))
+        else:
+            yield item if isinstance(item, _Written) else _json_scalar(item, places)
+
+
+def _opened(container: list[Any] | dict[str, Any]) -> list[Any]:
+    if isinstance(container, list):
+        brackets, members = "[]", [("", member) for member in container]
+    else:
+        brackets, members = "{}", [(f"{json.dumps(key)}: ", container[key]) for key in sorted(container)]
+    pieces: list[Any] = [_Written(brackets[0])]
+    for position, (label, member) in enumerate(members):
+        pieces += [_Written(f", {label}" if position else label), member]
+    return [*pieces, _Written(brackets[1])]
+
+
+def _json_scalar(value: Any, places: int) -> str:
+    if isinstance(value, int | float | Decimal) and not isinstance(value, bool):
+        return f"{_rounded(value, places).normalize(_UNLIMITED) or Decimal(0):f}"
+    cell = corrected_cell(value, places)
+    return json.dumps(cell) if cell is None or isinstance(cell, str | bool) else f"<{cell}>"

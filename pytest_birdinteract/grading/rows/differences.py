@@ -1,0 +1,147 @@
+"""Says how two results differ. The sentences give counts and positions, and never a value."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import date, datetime
+from decimal import Decimal
+from itertools import islice, product
+from typing import Any
+
+from pytest_birdinteract.databases.interface import Outcome, Row
+from pytest_birdinteract.grading.details import diff_lines
+from pytest_birdinteract.grading.rows.cells import as_decimal, iso_day
+from pytest_birdinteract.grading.rows.comparison import counted, same_in_any_order
+from pytest_birdinteract.grading.rows.rules import Rules
+
+# Columns with the same values can be matched up in very many ways.
+_COLUMN_ORDERS_TRIED = 300
+
+
+def describe_difference(submitted: Outcome, expected: Outcome, rules: Rules) -> tuple[str, str]:
+    """The cause and the explanation, for results that the rules found different."""
+    width, gold_width = len(submitted.columns), len(expected.columns)
+    if width != gold_width:
+        return "column_count", f"The result has {_count(width, 'column')}, and the gold's has {gold_width}."
+    rows, gold_rows = rules.normalise(submitted.rows or ()), rules.normalise(expected.rows or ())
+    kept, gold_kept = counted(rows, rules), counted(gold_rows, rules)
+    if same_in_any_order(rows, gold_rows, rules):
+        return "row_order", "The rows are the right ones, in another order."
+    if len(rows) != len(gold_rows) and len(kept) != len(gold_kept):
+        note = " They differ only in duplicates, which count here." if set(rows) == set(gold_rows) else ""
+        return (
+            "row_count",
+            f"The result has {_row_count(submitted, kept)}, and the gold's has "
+            f"{_row_count(expected, gold_kept)}.{note}",
+        )
+    if order := _matching_column_order(kept, gold_kept, rules):
+        places = ", ".join(str(position + 1) for position in order)
+        return "columns_swapped", f"The columns are swapped: they match the gold's in the order {places}."
+    return _difference_in_values(submitted.rows or [], expected.rows or [], rules)
+
+
+def row_diff(submitted: Outcome, expected: Outcome, rules: Rules) -> str:
+    """The rows that only one side has, or else those that are out of place."""
+    raw, gold_raw = submitted.rows or [], expected.rows or []
+    rows, gold_rows = rules.normalise(raw), rules.normalise(gold_raw)
+    extra, missing = _unmatched(rows, gold_rows, rules), _unmatched(gold_rows, rows, rules)
+    if not (extra or missing):
+        pairs = enumerate(zip(rows, gold_rows, strict=False))
+        extra = missing = [position for position, (row, gold_row) in pairs if row != gold_row]
+    return "\n".join(
+        diff_lines("-", [(position + 1, gold_raw[position]) for position in missing])
+        + diff_lines("+", [(position + 1, raw[position]) for position in extra])
+    )
+
+
+def _unmatched(items: Sequence[Any], others: Sequence[Any], rules: Rules) -> list[int]:
+    """The positions of the items that have no counterpart among the others."""
+    available = Counter(others)
+    reported = set()
+    positions = []
+    for position, item in enumerate(items):
+        if available[item]:
+            available[item] -= rules.duplicates_count
+        elif rules.duplicates_count or item not in reported:
+            reported.add(item)
+            positions.append(position)
+    return positions
+
+
+def _matching_column_order(rows: list[Row], gold_rows: list[Row], rules: Rules) -> tuple[int, ...] | None:
+    columns = [Counter(column) for column in zip(*rows, strict=True)]
+    candidates = [
+        [position for position, column in enumerate(columns) if column == wanted]
+        for wanted in map(Counter, zip(*gold_rows, strict=True))
+    ]
+    for order in islice(product(*candidates), _COLUMN_ORDERS_TRIED):
+        if len(set(order)) == len(order):
+            moved = [tuple(row[position] for position in order) for row in rows]
+            if same_in_any_order(moved, gold_rows, rules):
+                return order
+    return None
+
+
+def _difference_in_values(rows: list[Row], gold_rows: list[Row], rules: Rules) -> tuple[str, str]:
+    slight, real = [], []
+    for position in range(len(rows[0])):
+        values, gold_values = [row[position] for row in rows], [row[position] for row in gold_rows]
+        cells, gold_cells = list(map(rules.cell, values)), list(map(rules.cell, gold_values))
+        extra = [values[index] for index in _unmatched(cells, gold_cells, rules)]
+        missing = [gold_values[index] for index in _unmatched(gold_cells, cells, rules)]
+        if extra or missing:
+            (slight if _all_alike(extra, missing, rules.places) else real).append(position + 1)
+    if real:
+        return "value_differs", f"A value differs in {_columns(real)}."
+    if slight:
+        return "type_or_rounding", f"Only the type or the rounding differs, in {_columns(slight)}."
+    return "value_differs", "Each column holds the right values, but they are combined into other rows."
+
+
+def _all_alike(values: list[Any], others: list[Any], places: int) -> bool:
+    try:
+        pairs = zip(sorted(values, key=_essence), sorted(others, key=_essence), strict=True)
+        return all(_alike(value, other, places) for value, other in pairs)
+    except (ValueError, ArithmeticError, RecursionError):
+        return False
+
+
+def _essence(value: Any) -> tuple[bool, Any]:
+    """Whether a value reads as a number, and that number or else its text."""
+    try:
+        number = as_decimal(value) if isinstance(value, int | float | Decimal | str) else None
+    except ArithmeticError:
+        number = None
+    if number is not None and number.is_finite():
+        return True, number
+    return False, repr(value) if value is None else str(value).rstrip(" ")
+
+
+def _alike(value: Any, other: Any, places: int) -> bool:
+    if isinstance(value, date) and isinstance(other, date):
+        one_is_a_day = isinstance(value, datetime) != isinstance(other, datetime)
+        return one_is_a_day and iso_day(value) == iso_day(other)
+    if value is None or other is None:
+        return False
+    (is_number, first), (other_is_number, second) = _essence(value), _essence(other)
+    if not (is_number and other_is_number):
+        return bool(first == second)
+    last_digit = min(0, max(-places, *(number.as_tuple().exponent for number in (first, second))))
+    return bool(abs(first - second) < Decimal(1).scaleb(last_digit))
+
+
+def _row_count(outcome: Outcome, kept: list[Row]) -> str:
+    rows = outcome.rows or []
+    text = f"{'over ' if outcome.cut else ''}{_count(len(rows), 'row')}"
+    return text if len(kept) == len(rows) else f"{text} ({len(kept):,} distinct)"
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _columns(numbers: list[int]) -> str:
+    return (
+        " and ".join(f"column {number}" for number in numbers)
+        if len(numbers) < 3
+        else (f"columns {', '.join(map(str, numbers))}")
+    )

@@ -1,0 +1,70 @@
+"""Names the corrected rule that makes the two gradings disagree."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from datetime import date
+from typing import Any
+
+from pytest_birdinteract.grading.rows.cells import (
+    OFFICIAL_PLACES,
+    corrected_cell,
+    iso_day,
+    official_cell,
+    officially_comparable,
+)
+from pytest_birdinteract.grading.rows.rewrites import without_comments, without_distinct, without_round
+from pytest_birdinteract.grading.rows.rules import Rules
+from pytest_birdinteract.values.records import Disagreement
+
+_REASONS = {
+    "ties": "Corrected grading lets rows that the gold's ORDER BY leaves tied come in any order.",
+    "duplicates": (
+        "Corrected grading counts duplicate rows when the task asks for distinct ones, and official "
+        "grading counts them when it asks for an order."
+    ),
+    "empty_result": "Official grading fails every empty result, even when the gold's is empty too.",
+    "timestamps": "Official grading cuts a timestamp down to its date. Corrected grading keeps the time.",
+    "decimal_places": "Official grading compares two decimal places, whatever number the task declares.",
+    "any_value": "Official grading cannot compare NaN, a numeric array or a huge number, even with itself.",
+    "numbers": "Official grading compares numbers by their type, and corrected grading by their value.",
+    "every_row": "Official grading looks only at the first 10,000 rows.",
+    "round": "Official grading removes ROUND as plain text: in strings and names too, and with its brackets.",
+    "distinct": "Official grading removes the word DISTINCT, which changes or breaks the SQL.",
+    "comments": "Official grading removes comments and blank lines as plain text, inside strings too.",
+    "isolation": (
+        "Official grading runs the submission twice and then the gold on one connection, so each sees "
+        "what the one before did."
+    ),
+}
+
+
+def name_disagreement(corrected: Rules, decides_officially: Callable[[Rules], bool]) -> Disagreement:
+    """Take the corrected rules back one by one, until the verdict turns into the official one."""
+    rules = corrected
+    for rule, changes in _steps_back(corrected):
+        before, rules = rules, replace(rules, **changes)
+        if rules != before and decides_officially(rules):
+            return Disagreement(rule, _REASONS[rule])
+    return Disagreement("isolation", _REASONS["isolation"])
+
+
+def _steps_back(corrected: Rules) -> Iterator[tuple[str, dict[str, Any]]]:
+    """The steps that need no new query come first."""
+
+    def by_day(value: Any, places: int = OFFICIAL_PLACES) -> Any:
+        return iso_day(value) if isinstance(value, date) else corrected_cell(value, places)
+
+    def or_failing(value: Any) -> Any:
+        return by_day(value) if officially_comparable(value) else official_cell(value)
+
+    yield "ties", {"ties_forgiven": False}
+    yield "duplicates", {"duplicates_count": corrected.ordered}
+    yield "empty_result", {"empty_can_pass": False}
+    yield "timestamps", {"cell": lambda value: by_day(value, corrected.places)}
+    yield "decimal_places", {"cell": by_day}
+    yield "any_value", {"cell": or_failing}
+    yield "numbers", {"cell": official_cell}
+    yield "every_row", {"every_row": False}
+    yield "comments", {"rewrites": (without_comments, *corrected.rewrites)}
+    yield "distinct", {"rewrites": (without_comments, without_distinct, *corrected.rewrites)}
+    yield "round", {"rewrites": (without_comments, without_distinct, without_round)}

@@ -1,0 +1,83 @@
+"""Finds whose fault a failed comparison is: the task's, or the submission's and in what way."""
+
+from collections.abc import Sequence
+
+from pytest_birdinteract.databases.interface import Outcome
+from pytest_birdinteract.grading.causes import failure, failure_to_run, how_it_stopped
+from pytest_birdinteract.grading.details import gold_detail, section
+from pytest_birdinteract.grading.rows.cells import official_cell, officially_comparable
+from pytest_birdinteract.grading.rows.differences import describe_difference, row_diff
+from pytest_birdinteract.grading.rows.rules import Rules
+from pytest_birdinteract.grading.rows.trial import Trial
+from pytest_birdinteract.grading.runner import Runner
+from pytest_birdinteract.values.records import Verdict
+
+_INCOMPARABLE = "a value that official grading cannot compare, such as NaN, a numeric array or a huge number"
+
+
+def explain_failure(
+    trial: Trial, submission: Sequence[str], gold: Sequence[str], rules: Rules, runner: Runner
+) -> Verdict:
+    if trial.submitted is None:
+        return failure_to_run(trial.written, gold_detail(gold))
+    if fault := gold_fault(gold, rules, runner):
+        return fault
+    if trial.expected is None:
+        return _failure_of_second_run(trial.submitted, submission, gold, rules, runner)
+    if trial.expected.error is not None or not (trial.expected.rows or rules.empty_can_pass):
+        return failure(
+            "broke_the_gold",
+            "The gold works alone, but not after the submission, which ran before it on the same connection.",
+            gold_detail(gold, section("Its error", trial.expected.error)),
+        )
+    if trial.submitted.rows is None:
+        return failure("no_result", "The last statement returns no result to compare.", gold_detail(gold))
+    for outcome in (trial.submitted, trial.expected):
+        if column := _incomparable_column(outcome, rules):
+            return failure("not_comparable", f"Column {column} holds {_INCOMPARABLE}.", gold_detail(gold))
+    cause, explanation = describe_difference(trial.submitted, trial.expected, rules)
+    diff = section("Rows (- expected, + submitted)", row_diff(trial.submitted, trial.expected, rules))
+    return failure(cause, explanation, gold_detail(gold, diff))
+
+
+def gold_fault(gold: Sequence[str], rules: Rules, runner: Runner) -> Verdict | None:
+    """The verdict on every submission, if the gold is such that no answer can match it."""
+    expected = runner.alone("gold", rules.rewrite(gold), every_row=rules.every_row)
+    detail = gold_detail(gold, section("Its error", expected.error))
+    if expected.error is not None:
+        if runner.alone("gold", gold, every_row=rules.every_row).error is not None:
+            return failure("gold_does_not_run", f"The gold {how_it_stopped(expected)}.", detail)
+        explanation = f"The gold {how_it_stopped(expected)} once the grader has rewritten it."
+        return failure("gold_breaks_when_rewritten", explanation, detail)
+    if expected.rows is None:
+        return failure("gold_returns_nothing", "The gold returns no result to compare.", detail)
+    if not (expected.rows or rules.empty_can_pass):
+        explanation = "The gold returns no rows, and official grading fails every empty result."
+        return failure("gold_returns_nothing", explanation, detail)
+    if column := _incomparable_column(expected, rules):
+        return failure("gold_not_comparable", f"Column {column} of the gold holds {_INCOMPARABLE}.", detail)
+    return None
+
+
+def _failure_of_second_run(
+    submitted: Outcome, submission: Sequence[str], gold: Sequence[str], rules: Rules, runner: Runner
+) -> Verdict:
+    detail = gold_detail(gold, section("The error of the rewritten submission", submitted.error))
+    if runner.alone("submission", rules.rewrite(submission), every_row=rules.every_row).error is None:
+        explanation = "The SQL runs once, but official grading runs it again on the same connection."
+        return failure("cannot_run_twice", explanation, detail)
+    explanation = (
+        f"The SQL runs as written, but {how_it_stopped(submitted)} once the grader has rewritten it."
+    )
+    return failure("breaks_when_rewritten", explanation, detail)
+
+
+def _incomparable_column(outcome: Outcome, rules: Rules) -> int | None:
+    if rules.cell is official_cell:
+        for number, column in enumerate(zip(*outcome.rows or (), strict=True), start=1):
+            if not all(
+                value is None or isinstance(value, str | int) or officially_comparable(value)
+                for value in column
+            ):
+                return number
+    return None

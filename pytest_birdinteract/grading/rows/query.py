@@ -1,0 +1,96 @@
+"""Finds a query's outermost clauses in its tokens, so that its own text can be reused as it is."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+from pytest_birdinteract.databases.sql_tokens import Token, call_arguments, code_tokens, split_at_semicolons
+from pytest_birdinteract.values.task import Dialect
+
+_SET_OPERATIONS = ("union", "intersect", "except")
+_LIMITS = {"postgresql": ("limit", "offset", "fetch"), "sqlite": ("limit",)}
+_AFTER_SELECT_LIST = ("from", "into", "where", "group", "having", "window", "order", *_SET_OPERATIONS)
+
+
+class Query:
+    """`tokens` are one query or subquery of `sql`. Positions are indexes into them."""
+
+    def __init__(self, sql: str, tokens: Sequence[Token], dialect: Dialect) -> None:
+        self.sql = sql
+        self.statement_start = tokens[0].start if tokens else 0
+        self.tokens = without_brackets(tokens)
+        self.dialect = dialect
+        self._keywords = [(i, self.tokens[i].key) for i in _outermost(self.tokens) if self._is_keyword(i)]
+
+    @classmethod
+    def last_of(cls, sql: str, dialect: Dialect) -> "Query":
+        statements = split_at_semicolons(code_tokens(sql, dialect))
+        return cls(sql, statements[-1] if statements else [], dialect)
+
+    @property
+    def is_compound(self) -> bool:
+        return self._find(_SET_OPERATIONS) is not None
+
+    @property
+    def limit(self) -> int | None:
+        """Where LIMIT, OFFSET or FETCH starts."""
+        return self._find(_LIMITS[self.dialect])
+
+    @property
+    def sort_terms(self) -> list[list[Token]]:
+        start = self._find(["order"])
+        if start is None:
+            return []
+        end = self._find([*_LIMITS[self.dialect], "for"], after=start)
+        return _split_at_commas(self.tokens[start + 2 : end])
+
+    @property
+    def select_lists(self) -> Iterator[list[list[Token]]]:
+        """The items of the SELECT, or of each SELECT of a set operation."""
+        for position, key in self._keywords:
+            if key == "select":
+                end = self._find([*_AFTER_SELECT_LIST, *_LIMITS[self.dialect]], after=position)
+                tokens = self.tokens[position + 1 : end]
+                yield _split_at_commas(
+                    tokens[1:] if tokens and tokens[0].key in ("distinct", "all") else tokens
+                )
+
+    def subqueries(self) -> Iterator["Query"]:
+        for index, token in enumerate(self.tokens[1:]):
+            opens_query = self.tokens[index].text == "(" and token.key in ("select", "with")
+            if opens_query and (call := call_arguments(self.tokens, index)):
+                yield Query(self.sql, self.tokens[index + 1 : call[1]], self.dialect)
+
+    def text(self, tokens: Sequence[Token]) -> str:
+        return self.sql[tokens[0].start : tokens[-1].end] if tokens else ""
+
+    def _find(self, keys: Collection[str], after: int = -1) -> int | None:
+        return next((index for index, key in self._keywords if index > after and key in keys), None)
+
+    def _is_keyword(self, index: int) -> bool:
+        before = [token.key for token in self.tokens[max(index - 2, 0) : index]]
+        if self.tokens[index].key == "from" and before in (["is", "distinct"], ["not", "distinct"]):
+            return False
+        return self.tokens[index].kind == "word" and before[-1:] not in (["."], ["as"], ["within"])
+
+
+def without_brackets(tokens: Sequence[Token]) -> Sequence[Token]:
+    while tokens and tokens[0].text == "(" and (call := call_arguments(tokens, 0)):
+        if call[1] != len(tokens) - 1:
+            break
+        tokens = tokens[1:-1]
+    return tokens
+
+
+def _outermost(tokens: Sequence[Token]) -> Iterator[int]:
+    depth = 0
+    for index, token in enumerate(tokens):
+        depth += (token.text in ("(", "[")) - (token.text in (")", "]"))
+        if depth == 0:
+            yield index
+
+
+def _split_at_commas(tokens: Sequence[Token]) -> list[list[Token]]:
+    commas = [index for index in _outermost(tokens) if tokens[index].text == ","]
+    parts = [
+        tokens[start + 1 : end] for start, end in zip([-1, *commas], [*commas, len(tokens)], strict=True)
+    ]
+    return [list(part) for part in parts if part]

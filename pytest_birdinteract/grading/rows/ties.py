@@ -1,0 +1,146 @@
+"""Finds the rows that the gold's ORDER BY leaves tied.
+
+The database ranks the gold's rows by the gold's own sort keys, so its collations and types decide what a
+tie is. Keys that the gold does not return are added to its select list.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from pytest_birdinteract.databases.interface import Outcome, Row
+from pytest_birdinteract.databases.sql_tokens import Token
+from pytest_birdinteract.grading.rows.cells import OFFICIAL_PLACES, corrected_cell
+from pytest_birdinteract.grading.rows.query import Query, without_brackets
+from pytest_birdinteract.grading.runner import Runner
+
+_UNKNOWN_COLUMN = re.compile(r"no such column: (.*)")
+
+
+@dataclass(frozen=True)
+class _SortKey:
+    """`column` is the result column that it names, if any. `manner` is what follows, such as DESC."""
+
+    expression: Sequence[Token]
+    manner: str
+    column: int | None
+
+
+def tie_ranks(gold: Sequence[str], expected: Outcome, runner: Runner) -> list[int] | None:
+    """A rank for each row that `gold` returned, or None if it has no readable outer ORDER BY."""
+    if not gold or not expected.rows:
+        return None
+    query = Query.last_of(gold[-1], runner.database.dialect)
+    keys = [_sort_key(term, query, expected.columns) for term in query.sort_terms]
+    if not keys or (query.is_compound and any(key.column is None for key in keys)):
+        return None
+    ranked = _ranked_rows(gold[:-1], query, keys, len(expected.columns), runner)
+    if ranked is None or len(ranked) != len(expected.rows):
+        return None
+    ranks = sorted(row[-1] for row in ranked)
+    # Where a LIMIT cuts a tie, the two runs may have kept different rows of it.
+    unsure = () if query.limit is None else (ranks[0], ranks[-1])
+    placed = [(*row, rank) for row, rank in zip(expected.rows, ranks, strict=True)]
+    return ranks if _tally(placed, unsure) == _tally(ranked, unsure) else None
+
+
+def _tally(ranked: Sequence[Row], unsure: Sequence[int]) -> Counter[Row]:
+    sure = (row for row in ranked if row[-1] not in unsure)
+    return Counter(tuple(corrected_cell(value, OFFICIAL_PLACES) for value in row) for row in sure)
+
+
+def _sort_key(term: Sequence[Token], query: Query, columns: Sequence[str]) -> _SortKey:
+    keys = [token.key for token in term]
+    end = len(keys)
+    if end > 2 and keys[end - 2] == "nulls":
+        end -= 2
+    if keys[end - 1] in ("asc", "desc"):
+        end -= 1
+    elif end > 2 and keys[end - 2] == "using":
+        end -= 2
+    if query.dialect == "sqlite" and end > 2 and keys[end - 2] == "collate":
+        end -= 2
+    return _SortKey(term[:end], query.text(term[end:]), _column_named(term[:end], query, columns))
+
+
+def _column_named(expression: Sequence[Token], query: Query, columns: Sequence[str]) -> int | None:
+    bare = without_brackets(expression)
+    if len(bare) == 1 and bare[0].text.isdecimal():
+        return int(bare[0].text) - 1
+    if len(bare) == 1 and (name := bare[0].name) is not None:
+        if query.dialect == "sqlite":
+            name, columns = name.lower(), [column.lower() for column in columns]
+        # Of several columns with one name, SQLite takes the alias, wherever it stands.
+        if columns.count(name) == 1 or (name in columns and query.dialect == "postgresql"):
+            return columns.index(name)
+    if query.is_compound:
+        # SQLite lets a set operation be sorted by an expression that one of its SELECTs returns.
+        wanted = [token.key for token in expression]
+        for items in query.select_lists:
+            written = [[token.key for token in _split_alias(item)[0]] for item in items]
+            if len(items) == len(columns) and wanted in written:
+                return written.index(wanted)
+    return None
+
+
+def _ranked_rows(
+    earlier: Sequence[str], query: Query, keys: Sequence[_SortKey], width: int, runner: Runner
+) -> list[Row] | None:
+    """SQLite lets a sort expression use the select list's aliases, unless a table has such a column."""
+    items = next(query.select_lists, [])
+    aliased = map(_split_alias, reversed(items)) if query.dialect == "sqlite" else ()
+    aliases = {name: f"({query.text(expression)})" for expression, name in aliased if name}
+    # In backticks an unknown name is an error, where in double quotes it would pass for a string.
+    spellings = {name: "`" + name.replace("`", "``") + "`" for name in aliases}
+    while True:
+        sql = _ranking_sql(query, keys, width, spellings)
+        outcome = runner.alone("gold", [*earlier, sql], every_row=True)
+        unknown = _UNKNOWN_COLUMN.fullmatch(outcome.error or "")
+        if not unknown or (name := unknown[1].lower()) not in aliases:
+            return outcome.rows
+        spellings[name] = aliases.pop(name)
+
+
+def _split_alias(item: Sequence[Token]) -> tuple[Sequence[Token], str | None]:
+    last = item[-1]
+    name = last.text[1:-1] if last.kind == "string" else last.name
+    if (
+        name is None
+        or len(item) < 2
+        or last.key == "end"
+        or (item[-2].kind == "symbol" and item[-2].text != ")")
+    ):
+        return item, None
+    return item[: -2 if item[-2].key == "as" else -1], name.lower()
+
+
+def _ranking_sql(query: Query, keys: Sequence[_SortKey], width: int, spellings: Mapping[str, str]) -> str:
+    shown = [f"birdi_{position}" for position in range(width)]
+    hidden, order = {}, []
+    for key in keys:
+        name = f"birdi_{width + len(hidden) if key.column is None else key.column}"
+        if key.column is None:
+            hidden[name] = _respelled(key.expression, query, spellings)
+        order.append(f"{name} {key.manner}")
+    start, end = query.tokens[0].start, query.tokens[-1].end
+    items = next(query.select_lists, None)
+    list_end = items[-1][-1].end if items else end
+    added = "".join(f", {expression} AS {name}" for name, expression in hidden.items())
+    earlier_statements = query.sql[: query.statement_start]
+    return (
+        f"{earlier_statements}WITH birdi_rows ({', '.join([*shown, *hidden])}) AS "
+        f"({query.sql[start:list_end]}{added} {query.sql[list_end:end]}) "
+        f"SELECT {', '.join(shown)}, dense_rank() OVER (ORDER BY {', '.join(order)}) FROM birdi_rows"
+    )
+
+
+def _respelled(expression: Sequence[Token], query: Query, spellings: Mapping[str, str]) -> str:
+    pieces, position = [], expression[0].start
+    texts = ["", *(token.text for token in expression), ""]
+    for index, token in enumerate(expression):
+        stands_alone = texts[index] != "." and texts[index + 2] not in (".", "(")
+        if stands_alone and (spelling := spellings.get((token.name or "").lower())):
+            pieces += [query.sql[position : token.start], spelling]
+            position = token.end
+    return "".join([*pieces, query.sql[position : expression[-1].end]])

@@ -1,0 +1,1 @@
+"""Grading by a task's own Python tests."""

@@ -1,0 +1,97 @@
+"""The globals that a task's test is written against. They behave the same under both gradings."""
+
+import sqlite3
+from collections.abc import Callable, Mapping, Sequence
+from datetime import date
+from typing import Any
+
+from pytest_birdinteract.databases.interface import Outcome, Row, Session
+from pytest_birdinteract.grading.rows.comparison import same_results
+from pytest_birdinteract.grading.rows.rewrites import without_comments, without_distinct, without_round
+from pytest_birdinteract.grading.rows.rules import official_rules
+from pytest_birdinteract.support.timelimits import OutOfTime
+from pytest_birdinteract.values.errors import HarnessError
+from pytest_birdinteract.values.task import Dialect
+
+
+class Helpers:
+    """`outage` keeps a failure of the database, which the test may have swallowed.
+
+    Once `stopped` is set, a test that is still running can run no more SQL.
+    """
+
+    def __init__(self, session: Session, dialect: Dialect, submitted_rows: list[Row] | None) -> None:
+        self.outage: HarnessError | None = None
+        self.stopped = False
+        self._session = session
+        self._dialect = dialect
+        self._submitted_rows = submitted_rows
+
+    def as_globals(self) -> dict[str, Any]:
+        names = {
+            "execute_queries": self._execute_queries,
+            "ex_base": self._ex_base,
+            "remove_comments": _for_lists(without_comments),
+            "remove_distinct": _for_lists(without_distinct),
+            "remove_round": _for_lists(without_round),
+            "pred_query_result": self._submitted_rows,
+        }
+        if self._dialect == "sqlite":
+            names |= {
+                "date": date,
+                "preprocess_results": _preprocess_results,
+                "check_sql_function_usage": _check_sql_function_usage,
+                "perform_query_on_sqlite_databases": self._perform_query,
+            }
+        return names
+
+    def _execute_queries(
+        self, queries: Any, db_name: Any, conn: Any = None
+    ) -> tuple[list[Row] | None, str | None, bool]:
+        outcome = self._run(queries)
+        return (None, None, True) if outcome.timed_out else (outcome.rows, outcome.error, False)
+
+    def _ex_base(
+        self,
+        pred_sqls: Any,
+        sol_sqls: Any,
+        db_name: Any,
+        conn: Any,
+        conditions: Mapping[str, Any] | None = None,
+    ) -> int:
+        rules = official_rules(ordered=bool(conditions and conditions.get("order")))
+        submitted, expected = self._run(pred_sqls), self._run(sol_sqls)
+        return int(
+            submitted.error is None and expected.error is None and same_results(submitted, expected, rules)
+        )
+
+    def _perform_query(self, sql: Any, db_name: Any, conn: Any = None) -> tuple[list[Row] | None, Any]:
+        outcome = self._run(sql)
+        if outcome.error is not None:
+            raise sqlite3.OperationalError(outcome.error)
+        return outcome.rows, self._session.connection
+
+    def _run(self, queries: Any) -> Outcome:
+        if self.stopped:
+            raise OutOfTime
+        try:
+            return self._session.run([queries] if isinstance(queries, str) else list(queries or ()))
+        except HarnessError as error:
+            self.outage = error
+            raise
+        except Exception as error:
+            # The test passed something that is not SQL, and `execute_queries` never raises.
+            return Outcome(error=str(error))
+
+
+def _for_lists(rewrite: Callable[[str], str]) -> Callable[[Sequence[str]], list[str]]:
+    return lambda sql_list: [rewrite(sql) for sql in sql_list]
+
+
+def _preprocess_results(rows: Sequence[Row] | None) -> list[Row]:
+    return official_rules(ordered=False).normalise(rows or ())
+
+
+def _check_sql_function_usage(sqls: Sequence[str], keywords: Sequence[str]) -> int:
+    text = " ".join(sqls).lower()
+    return int(all(keyword.lower() in text for keyword in keywords))
