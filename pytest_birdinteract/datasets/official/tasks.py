@@ -47,7 +47,7 @@ def _task(task_id: str, database: str, fields: Fields, draft: Draft) -> Task:
         database=database,
         phases=tuple(phases),
         clear_request=fields.text("query") or None,
-        ambiguities=tuple(_ambiguity(item, group) for group, items in labels.items() for item in items),
+        ambiguities=tuple(read_ambiguity(item, group) for group, items in labels.items() for item in items),
         labels=official_labels({group: [item.record for item in items] for group, items in labels.items()}),
         preprocess_sql=fields.texts("preprocess_sql"),
         clean_up_sql=fields.either_texts("clean_up_sqls", "clean_up_sql"),
@@ -78,7 +78,7 @@ def _category(fields: Fields) -> Category:
     return "Query"
 
 
-def _ambiguity(fields: Fields, group: _Group) -> Ambiguity:
+def read_ambiguity(fields: Fields, group: _Group) -> Ambiguity:
     return Ambiguity(
         term=fields.text("term"),
         group=group,

@@ -1,0 +1,49 @@
+"""The judge: a model that sees a question and its reply, reasons, and gives a letter."""
+
+import re
+from typing import NamedTuple
+
+from pytest_birdinteract.prompts.library import Prompts
+from pytest_birdinteract.simulator.tags import END, FILLER, START, TEXT, ask
+from pytest_birdinteract.values.chat import Complete
+from pytest_birdinteract.values.task import GuardQuestion
+
+
+class _Scale(NamedTuple):
+    template: str
+    letters: str
+    passing: str
+
+
+_FAIR_QUESTION = _Scale("judge_answer", "ABC", "AB")
+_SCALES = {"amb": _FAIR_QUESTION, "loc": _FAIR_QUESTION, "una": _Scale("judge_refusal", "AB", "A")}
+
+_HEADING = rf"(?:(?:final|my)\s+)?(?:rating|grade|verdict|answer|option)(?:\s+is)?{FILLER}"
+
+
+class Rating(NamedTuple):
+    letter: str
+    passed: bool
+    reasoning: str
+
+
+def judge(question: GuardQuestion, reply: str, complete: Complete, prompts: Prompts) -> Rating:
+    scale = _SCALES[question.dimension]
+    prompt = prompts.render(scale.template, clarification_question=question.text, user_answer=reply)
+    match = ask(complete, "judge", prompt, _pattern(scale.letters))
+    letter = match["letter"].upper()
+    reasoning = re.sub(r"</?(?:s|think|reasoning)>", "", match.string[: match.start("rating")])
+    return Rating(letter, letter in scale.passing, reasoning.strip())
+
+
+def _pattern(letters: str) -> str:
+    """A letter off the scale, a choice of letters and a sentence that starts with "A" are all unreadable."""
+    other_letter = r"(?-i:\b[A-C]\b)"
+    gloss = rf"(?=[\s*]*[-.:()\u2013\u2014])(?:(?!{other_letter}){TEXT})*+"
+    return (
+        rf"{START}(?<!or <s>)(?<!/<s>)"
+        # Without an opening tag, reasoning may come first, and the rating is alone at the end.
+        rf"(?:|(?(opened)(?!))(?P<prose>{TEXT}*(?:\n|[.!](?=\s+{_HEADING})|\.(?=\s+\w</s>))))"
+        rf"(?P<rating>{FILLER}(?P<heading>{_HEADING})?(?P<letter>[{letters}]))"
+        rf"(?:{FILLER}|(?(opened)|(?(heading)|(?(prose)(?!)))){gloss}){END}"
+    )

@@ -1,0 +1,133 @@
+"""From a guard set's name or path to its questions, joined to their tasks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pytest_birdinteract.datasets.loading import bundled_folder, load_task_set
+from pytest_birdinteract.datasets.names import plain_name
+from pytest_birdinteract.datasets.problems import listed
+from pytest_birdinteract.datasets.readiness import gold_advice, require_fitting_gold
+from pytest_birdinteract.datasets.store import set_up_folder
+from pytest_birdinteract.guard.files import question_files
+from pytest_birdinteract.guard.joining import task_of
+from pytest_birdinteract.guard.responses import saved_responses
+from pytest_birdinteract.guard.rows import Row, read_rows
+from pytest_birdinteract.support.codec import fingerprint
+from pytest_birdinteract.values.errors import UsageError
+from pytest_birdinteract.values.settings import Settings
+from pytest_birdinteract.values.task import Database, GuardQuestion, Task, TaskSet
+
+_TASKS_OF = {"guard": "lite", "demo-guard": "demo"}
+
+
+@dataclass(frozen=True)
+class GuardSet:
+    """`task_set` has every question's task. `fingerprint` covers the questions, tasks and saved responses."""
+
+    name: str
+    task_set: TaskSet
+    questions: tuple[GuardQuestion, ...]
+    fingerprint: str
+    official: bool = False
+
+
+def is_guard_set(name_or_path: str) -> bool:
+    if name_or_path in _TASKS_OF:
+        return True
+    try:
+        return bool(question_files(Path(name_or_path).expanduser()))
+    except (OSError, RuntimeError):
+        return False
+
+
+def load_guard_set(settings: Settings) -> GuardSet:
+    """Raises `UsageError`. Missing gold or responses are no error until `require_answerable`."""
+    path = _locate(settings.set)
+    rows = read_rows(question_files(path))
+    if not rows:
+        raise UsageError(f"{path} holds no questions. Each row needs a clarification_question.")
+    task_set = _task_set(settings, rows, path)
+    responses, warnings = (
+        saved_responses(settings.guard_responses, rows) if settings.guard_responses else ({}, [])
+    )
+    questions, task_set = _join(rows, task_set, responses)
+    own_name = plain_name(path.resolve().name if path.is_dir() else path.stem, "questions")
+    return GuardSet(
+        settings.set if settings.set in _TASKS_OF else own_name,
+        replace(task_set, warnings=(*task_set.warnings, *warnings)),
+        questions,
+        fingerprint([task_set.fingerprint, {question.id: question for question in questions}]),
+        official=settings.set == "guard" and task_set.official == "lite",
+    )
+
+
+def require_answerable(
+    guard_set: GuardSet, selected: Sequence[GuardQuestion], settings: Settings
+) -> list[str]:
+    """Raises `UsageError` unless each question has its saved response, or its gold. Returns warnings."""
+    if settings.guard_responses:
+        if missing := [question.id for question in selected if question.saved_response is None]:
+            raise UsageError(
+                f"{settings.guard_responses} has no response to {len(missing)} of the {len(selected)} selected "
+                f"questions: {listed(missing)}. Add them, or leave these questions out with -m or -k."
+            )
+        return []
+    task_set = guard_set.task_set
+    by_id = {task.instance_id: task for task in task_set.tasks}
+    tasks = [question.own_task or by_id[question.instance_id] for question in selected]
+    lacking = dict.fromkeys(task.instance_id for task in tasks if not task.phases[0].gold)
+    if lacking and settings.user != "offline":
+        raise UsageError(
+            f"The simulator needs the gold, and there is none for {listed(lacking)}.\n{gold_advice(task_set)}"
+        )
+    return require_fitting_gold(task_set, tasks)
+
+
+def _locate(name_or_path: str) -> Path:
+    if name_or_path == "guard":
+        return set_up_folder("guard")
+    if name_or_path == "demo-guard":
+        return bundled_folder() / name_or_path
+    return Path(name_or_path).expanduser().absolute()
+
+
+def _task_set(settings: Settings, rows: list[Row], path: Path) -> TaskSet:
+    if name := settings.guard_tasks or _TASKS_OF.get(settings.set):
+        return load_task_set(name, settings.gold)
+    if settings.gold or not all(row.fields.has("amb_user_query") for row in rows):
+        raise UsageError(
+            f"{path} holds questions about tasks. Name their task set with --birdi-guard-tasks=NAME|PATH, "
+            "such as --birdi-guard-tasks=lite."
+        )
+    return TaskSet("the rows", "postgresql", (), {}, path, fingerprint="")
+
+
+def _join(
+    rows: list[Row], task_set: TaskSet, responses: dict[str, str]
+) -> tuple[tuple[GuardQuestion, ...], TaskSet]:
+    known = {task.instance_id: task for task in task_set.tasks}
+    added: dict[str, Task] = {}
+    questions = []
+    for row in rows:
+        if task := task_of(row, known, task_set.name):
+            shared = known.get(task.instance_id) or added.setdefault(task.instance_id, task)
+            own = None if task == shared else task
+            place = (row.id, task.instance_id, row.dimension, row.style, row.question_id)
+            questions.append(GuardQuestion(*place, row.text, responses.get(row.id), own))
+    rows[0].fields.problems.raise_any()
+    return tuple(questions), _with_tasks(task_set, list(added.values()))
+
+
+def _with_tasks(task_set: TaskSet, tasks: list[Task]) -> TaskSet:
+    unknown = sorted({task.database for task in tasks} - set(task_set.databases))
+    warning = (
+        f"The simulator sees no schema for {listed(unknown)}. "
+        "Name a task set that has one with --birdi-guard-tasks."
+    )
+    return replace(
+        task_set,
+        tasks=(*task_set.tasks, *tasks),
+        databases={**task_set.databases, **{name: Database(name, task_set.dialect, "") for name in unknown}},
+        warnings=(*task_set.warnings, *([warning] if unknown else [])),
+    )

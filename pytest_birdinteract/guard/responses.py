@@ -1,0 +1,58 @@
+"""Matches saved simulator responses to their questions."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from pytest_birdinteract.datasets.fields import Fields, scan_fields
+from pytest_birdinteract.datasets.problems import Problems, listed
+from pytest_birdinteract.guard.files import json_files
+from pytest_birdinteract.guard.rows import Row, question_id_of, short_question_id, stated_dimension, style_of
+from pytest_birdinteract.values.errors import UsageError
+
+_RESPONSE_KEYS = ("response", "reply", "user_answer", "user_response")
+
+
+def saved_responses(path: Path, rows: Sequence[Row]) -> tuple[dict[str, str], list[str]]:
+    """Responses by question, and warnings. `path` is a file, or a folder of them."""
+    by_key: defaultdict[tuple[str, str, str], list[Row]] = defaultdict(list)
+    for row in rows:
+        by_key[row.instance_id, short_question_id(row.question_id), row.style].append(row)
+    problems = Problems()
+    responses: dict[str, str] = {}
+    strays = []
+    for file in json_files(path) if path.is_dir() else [path]:
+        for fields in scan_fields(file, problems):
+            key = next(filter(fields.has, _RESPONSE_KEYS), _RESPONSE_KEYS[0])
+            response = fields.required_text(key)
+            answered = _choose(by_key[_key(fields)], fields)
+            if answered is None:
+                strays.append(f"{file.name}:{fields.line}")
+            elif responses.setdefault(answered.id, response) != response:
+                fields.complain(key, f"is a second, different response to {answered.id}. Keep one.")
+    problems.raise_any()
+    if not responses:
+        raise UsageError(f"No response in {path} is to a question of this set. Name the set that it answers.")
+    warning = f"Saved responses to questions that are not in this set were left out: {listed(strays, 3)}."
+    return responses, [warning] if strays else []
+
+
+def _key(fields: Fields) -> tuple[str, str, str]:
+    instance_id = fields.required_text("instance_id").strip()
+    return instance_id, short_question_id(question_id_of(fields)), style_of(fields)
+
+
+def _choose(rows: list[Row], fields: Fields) -> Row | None:
+    """The key is unique only within a dimension. The question's own words say more than a file's name."""
+    words = fields.text("clarification_question").split()
+    if words:
+        rows = [row for row in rows if row.text.split() == words]
+    if (fields.has("dimension") or not words or len(rows) > 1) and (stated := stated_dimension(fields)):
+        rows = [row for row in rows if row.dimension == stated]
+    if len(rows) > 1:
+        fields.complain(
+            "dimension",
+            f"is missing, so the response could be to {' or '.join(row.id for row in rows)}. "
+            "Add it (amb, loc or una), or add the clarification_question.",
+        )
+    return rows[0] if len(rows) == 1 else None

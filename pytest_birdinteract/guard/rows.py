@@ -1,0 +1,98 @@
+"""Reads both forms of question rows: one question a row, or all of a task's questions nested in one."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from pytest_birdinteract.datasets.fields import Fields, as_whole_number, scan_fields
+from pytest_birdinteract.datasets.problems import Place, Problems, quoted, refusal
+from pytest_birdinteract.guard.files import Dimension, dimension_named
+
+STYLES = ("normal", "concise", "verbose")
+
+_NESTED_KEY = re.compile(r"question_\d+")
+
+
+@dataclass(frozen=True)
+class Row:
+    """`fields` is the whole record, with any task fields that it carries."""
+
+    fields: Fields
+    instance_id: str
+    dimension: Dimension
+    question_id: str
+    style: str
+    text: str
+
+    @property
+    def id(self) -> str:
+        parts = (self.instance_id, self.dimension, short_question_id(self.question_id), self.style)
+        return re.sub(r"[^A-Za-z0-9_.+-]", "_", "-".join(parts))
+
+
+def read_rows(files: list[Path]) -> list[Row]:
+    problems = Problems()
+    rows: dict[str, Row] = {}
+    for file in files:
+        for row in _rows(file, problems):
+            first = rows.setdefault(row.id, row)
+            if first is not row and row.instance_id and row.question_id:
+                earlier = Place(first.fields.path, first.fields.line)
+                row.fields.complain(
+                    "question_id", f"{row.id} is repeated from {earlier}. Keep or renumber one."
+                )
+    problems.raise_any()
+    return list(rows.values())
+
+
+def stated_dimension(fields: Fields) -> Dimension | None:
+    """The row's own, or else the one that its file is named for."""
+    text = fields.text("dimension")
+    dimension = dimension_named(text or fields.path.stem)
+    if text and dimension is None:
+        raise refusal(fields.place("dimension"), f"must be amb, loc or una, not {quoted(text)}.")
+    return dimension
+
+
+def question_id_of(fields: Fields) -> str:
+    number = as_whole_number(fields.record.get("question_id"))
+    return fields.required_text("question_id").strip() if number is None else str(number)
+
+
+def short_question_id(question_id: str) -> str:
+    """`question_1`, `q1` and `1` are one question, so that the two forms give the same items."""
+    return re.sub(r"(?i)\A(?:question_|q)?(\d+)\Z", r"q\1", question_id)
+
+
+def style_of(fields: Fields) -> str:
+    style = fields.required_text("question_type").strip().lower()
+    if style and style not in STYLES:
+        fields.complain("question_type", f"must be one of {', '.join(STYLES)}, not {quoted(style)}.")
+    return style
+
+
+def _rows(file: Path, problems: Problems) -> Iterator[Row]:
+    for fields in scan_fields(file, problems):
+        instance_id = fields.required_text("instance_id").strip()
+        dimension = stated_dimension(fields)
+        if dimension is None:
+            raise refusal(
+                fields.place("dimension"),
+                "is missing. Name the file data_labeled.jsonl, data_unlabeled.jsonl or "
+                "data_unanswerable.jsonl, or give each row a dimension: amb, loc or una.",
+            )
+        yield from (Row(fields, instance_id, dimension, *question) for question in _questions(fields))
+
+
+def _questions(fields: Fields) -> Iterator[tuple[str, str, str]]:
+    nested = [key for key in fields.record if _NESTED_KEY.fullmatch(key) and fields.has(key)]
+    if fields.has("clarification_question") or not nested:
+        yield question_id_of(fields), style_of(fields), fields.required_text("clarification_question")
+        return
+    for key in nested:
+        by_style = fields.inner(key)
+        styles = [style for style in by_style.record if style.lower() in STYLES and by_style.has(style)]
+        if not styles:
+            fields.complain(key, f"has no question. Give it one or more of {', '.join(STYLES)}.")
+        yield from ((key, style.lower(), by_style.required_text(style)) for style in styles)
