@@ -28,7 +28,7 @@ _CACHE_POINTS = ({"location": "message", "index": 0}, {"location": "message", "i
 _CAP_ABOVE_MAXIMUM = re.compile(r"max_tokens: \d+ > (\d+)")
 _CAP_ABOVE_ROOM = re.compile(r"exceed context limit: (\d+) \+ \d+ > (\d+)")
 _ADVICE = {
-    Kind.KEY: "The provider refused the key for {model}. Check the key in the environment or in {option}-arg.",
+    Kind.KEY: "The provider refused the key for {model}. Check it in the environment or {option}-arg.",
     Kind.PERMISSION: "The key has no permission to use {model}. Check the account, or change {option}.",
     Kind.QUOTA: "The quota for {model} is exhausted. Add credit or wait for it to renew.",
     Kind.UNKNOWN_MODEL: "The provider does not know {model}. Check {option} and any api_base.",
@@ -54,7 +54,7 @@ class ModelClient:
         self._notes: tuple[str, ...] = ()
 
     def call(self, request: ModelRequest) -> Outcome:
-        """Raises `CallFault`. A default of ours that the model refuses is changed, and the call made again."""
+        """Raises `CallFault`. A default of ours that the model refuses is changed for another try."""
         arguments = dict(self._arguments)
         while True:
             try:
@@ -81,7 +81,7 @@ class ModelClient:
         if provider_of(self._spec) is None:
             raise UsageError(
                 f"{option}={name}: litellm does not know this model. Check the spelling, or put its provider "
-                f"first, such as openai/{name} with {option}-arg=api_base=URL for an OpenAI-compatible server."
+                f"first: for an OpenAI-compatible server, openai/{name} with {option}-arg=api_base=URL."
             )
         if missing := missing_keys(self._spec):
             raise UsageError(
@@ -138,8 +138,8 @@ class ModelClient:
         given = {name: value for name, value in arguments.items() if request.tools or name not in _TOOL_ARGS}
         given |= {"model": self._spec.name, "messages": request.messages, "tools": request.tools or None}
         seen: dict[str, Any] = {}
-        # These quote the reply. pytest resets the filters for every test, so once is not enough.
-        warnings.filterwarnings("ignore", message="Pydantic serializer warnings")
+        # Some quote the reply. pytest resets the filters for every test, so once is not enough.
+        warnings.filterwarnings("ignore", category=UserWarning, module="pydantic")
         try:
             response = self._litellm.completion(
                 **{name: sendable(value) for name, value in given.items() if value is not None},
@@ -173,7 +173,7 @@ class ModelClient:
 
 
 def _rejected_completion(received: Any) -> Mapping[str, Any] | None:
-    """litellm raises on a list as content, or a tool call with no function. They are still the model's reply."""
+    """litellm raises on some replies, such as one with a list as its content."""
     try:
         body = json.loads(received) if isinstance(received, str) else received
     except ValueError:

@@ -103,14 +103,20 @@ def diagnose(error: Exception, prompt: str, scrub: Callable[[str], str]) -> Call
     causes = _chain(error)
     codes = " ".join(str(getattr(cause, name, "")) for cause in causes for name in ("code", "type"))
     kind = _kind(status, f"{type(error).__name__} {codes} {' '.join(said.split())}")
-    responses = (getattr(cause, "response", None) for cause in reversed(causes[1:]))
-    answered = next(
-        (response.status_code for response in responses if hasattr(response, "status_code")), None
-    )
-    words = " ".join(_LITELLM_PREFIXES.sub("", said).partition(". Handle with `litellm")[0].split())
-    words = words[:_LONGEST_SHOWN] or type(error).__name__
     headers = getattr(error, "litellm_response_headers", None) or {}
-    return CallFault(kind, f"HTTP {answered}: {words}" if answered else words, _retry_after(headers, said))
+    return CallFault(kind, _describe(said, causes), _retry_after(headers, said))
+
+
+def _describe(said: str, causes: list[BaseException]) -> str:
+    words = " ".join(_LITELLM_PREFIXES.sub("", said).partition(". Handle with `litellm")[0].split())
+    words = words[:_LONGEST_SHOWN] or type(causes[0]).__name__
+    root = causes[-1]
+    # litellm makes up a status where there was no answer. Only the first cause has a real one.
+    if status := getattr(getattr(root, "response", None), "status_code", None) if len(causes) > 1 else None:
+        return f"HTTP {status}: {words}"
+    if isinstance(root, OSError) and root.strerror and root.strerror not in words:
+        return f"{words} {root.strerror}"
+    return words
 
 
 def _kind(status: int, text: str) -> Kind:

@@ -61,7 +61,7 @@ class ModelGateway:
         self.fatal: str | None = None
 
     def check(self) -> None:
-        """Raises `UsageError`. A cache may answer every call, so with one the checks wait for its first miss."""
+        """Raises `UsageError`. A cache may answer every call, so with one the checks wait for a miss."""
         if not (self._cache and self._cache.has_entries()):
             self._connect()
 
@@ -86,7 +86,8 @@ class ModelGateway:
             option = "--birdi-model" if request.role == "agent" else f"--birdi-{request.role}-model"
             raise self._stop(f"The {request.role} needs a model. Add {option}=NAME.")
         request_hash = fingerprint([request.role, request.messages, request.tools, request.accept])
-        key = f"next {request.role}" if request.in_sequence else request_hash
+        # Never by position for the user: an outside agent may ask something else when it plays again.
+        key = "next" if request.in_sequence and request.role == "agent" else request_hash
         replayed, occurrence = play.advance(key, request_hash)
         if replayed:
             return replayed.deliver()

@@ -1,0 +1,52 @@
+"""Calls a `ModelGateway` as the plugin does, where a whole run would be too slow for a table of cases."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from pytest_birdinteract.models.gateway import ModelGateway
+from pytest_birdinteract.values.chat import ModelRequest
+from pytest_birdinteract.values.settings import ModelSpec, Settings
+from tests.support.model_server import DEFAULT_MODELS, Fault
+
+APIS = tuple(DEFAULT_MODELS)
+TOOLS = [
+    {"type": "function", "function": {"name": "look", "parameters": {"type": "object", "properties": {}}}}
+]
+
+
+def busy(status=503):
+    """A passing fault, which asks for no wait."""
+    return Fault(status, headers={"Retry-After": 0})
+
+
+class Caller:
+    """`waits` lists the seconds that the gateway gave back to the episode."""
+
+    def __init__(self, server, api="openai", *, model=None, args=(), journal=None, **settings):
+        spec = ModelSpec(model or DEFAULT_MODELS[api], server.args(api) | dict(args))
+        models = dict.fromkeys(("agent", "user", "judge"), spec)
+        self.gateway = ModelGateway(Settings("demo", models=models, **settings), journal)
+        self.gateway.check()
+        self.waits = []
+
+    def ask(self, text="Hello?", *, item="task_1", repeat=0, role="agent", **fields):
+        messages = [{"role": "user", "content": text}] if isinstance(text, str) else text
+        return self.gateway.complete(item, repeat, ModelRequest(role, messages, **fields), self.waits.append)
+
+    def start(self, *args, **kwargs):
+        """Ask on another thread, and return the future."""
+        pool = ThreadPoolExecutor(1)
+        future = pool.submit(self.ask, *args, **kwargs)
+        pool.shutdown(wait=False)
+        return future
+
+    @property
+    def spent(self):
+        return self.gateway.total_usage()["agent"]
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.01)
