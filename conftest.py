@@ -4,5 +4,6 @@ pytest_plugins = [
     "pytester",
     "tests.support.environment",
     "tests.support.model_server",
+    "tests.support.postgres",
     "tests.support.running",
 ]

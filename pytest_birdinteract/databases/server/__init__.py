@@ -1,0 +1,1 @@
+"""Puts a run's databases in place, and takes them away again."""

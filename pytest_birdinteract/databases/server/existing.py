@@ -1,0 +1,116 @@
+"""Hosts a run's databases on a server that the user runs, as copies of its templates."""
+
+from contextlib import ExitStack, closing
+
+import psycopg2
+from psycopg2 import errors
+
+from pytest_birdinteract.databases.server import templates
+from pytest_birdinteract.databases.server.admin import Admin, describe
+from pytest_birdinteract.databases.server.demand import Demand
+from pytest_birdinteract.databases.server.lease import Lease, sweep_server
+from pytest_birdinteract.databases.server.reaching import reach, server_label
+from pytest_birdinteract.values.errors import UsageError
+
+_LOCALE_FIX = "Load the templates into a server that has that locale."
+
+
+class ExistingHost:
+    def __init__(self, demand: Demand, url: str) -> None:
+        # The server's data need not be that of the set's dumps.
+        self.hashes: dict[str, str] = {}
+        with reach(url) as admin, ExitStack() as on_failure:
+            try:
+                require_privileges(admin, superuser=demand.settings.superuser)
+                sweep_server(admin)
+                sources = _find_sources(admin, demand)
+                self._lease = on_failure.enter_context(closing(Lease(admin.dsn, demand.run_id)))
+                self._open(admin, sources, demand)
+            except psycopg2.Error as error:
+                raise refusal(admin, error) from None
+            on_failure.pop_all()
+
+    def ensure_alive(self) -> None:
+        self._lease.ensure_held()
+
+    def close(self) -> None:
+        self._lease.close()
+
+    def _open(self, admin: Admin, sources: dict[str, str], demand: Demand) -> None:
+        names = self._lease.names
+        collations, faults = [], {}
+        for number, (name, source) in enumerate(sources.items()):
+            _copy(admin, source, names.template(number), names.owner)
+            with Admin(admin.dsn, names.template(number)) as inside:
+                templates.hand_over(inside, names.owner)
+                collations.append(templates.collation_of(inside))
+                if fault := templates.database_emptiness(inside):
+                    faults[name] = f"{source} {fault}"
+        demand.refuse(faults, f"Drop each empty template, and load it again. {_how_to_load(demand)}")
+        self.access = demand.access(templates.publish_templates(admin, names, list(sources)))
+        self.facts = templates.server_facts(admin, collations or [templates.collation_of(admin)])
+        self.warnings = templates.collation_warnings(self.facts["collation"], _LOCALE_FIX)
+        self.warnings += templates.allow_replication_role(admin, names.owner, demand)
+
+
+def find_template(admin: Admin, name: str) -> str | None:
+    """The server's `<name>_template`, in whichever letter case it was created."""
+    found = admin.column(
+        "SELECT datname FROM pg_database WHERE lower(datname) = lower(%s::name) ORDER BY datname <> %s::name",
+        *[f"{name}_template"] * 2,
+    )
+    return found[0] if found else None
+
+
+def require_privileges(admin: Admin, superuser: bool = False) -> None:
+    if templates.is_superuser(admin):
+        return
+    user, enough = admin.rows(
+        "SELECT quote_ident(user), rolcreatedb AND rolcreaterole FROM pg_roles WHERE rolname = user"
+    )[0]
+    if superuser:
+        raise UsageError(f"--birdi-superuser needs a superuser's URL, and {user} is not one.")
+    if not enough:
+        raise UsageError(
+            f"{server_label(admin.dsn)} gives {user} too few privileges: a run creates databases and roles. "
+            f"Connect as a superuser, or have one run: ALTER ROLE {user} CREATEDB CREATEROLE"
+        )
+
+
+def refusal(admin: Admin, error: psycopg2.Error) -> UsageError:
+    if isinstance(error, errors.InsufficientPrivilege):
+        fix = "The user has too few privileges: connect as a superuser, or as the owner of the templates."
+    else:
+        fix = "Check the server's log, and its free space."
+    return UsageError(f"{server_label(admin.dsn)} could not prepare the databases: {describe(error)}.\n{fix}")
+
+
+def _find_sources(admin: Admin, demand: Demand) -> dict[str, str]:
+    found = {database.name: find_template(admin, database.name) for database in demand.databases}
+    faults = {name: f"{name}_template is missing" for name, source in found.items() if not source}
+    demand.refuse(faults, f"{server_label(admin.dsn)} must hold each of them. {_how_to_load(demand)}")
+    return {name: source for name, source in found.items() if source}
+
+
+def _copy(admin: Admin, source: str, target: str, owner: str) -> None:
+    try:
+        admin.run("CREATE DATABASE {} TEMPLATE {} ALLOW_CONNECTIONS false", target, source)
+    except errors.ObjectInUse as error:
+        raise UsageError(
+            f"{server_label(admin.dsn)} cannot copy {source} while it is in use: {describe(error)}.\n"
+            "Close the connections to it (psql, a database browser, another harness), and try again."
+        ) from None
+    # Without a superuser, a schema can only be given to a role that could have created it.
+    admin.run(
+        "REVOKE ALL ON DATABASE {0} FROM PUBLIC; GRANT CREATE ON DATABASE {0} TO {1};"
+        "ALTER DATABASE {0} ALLOW_CONNECTIONS true",
+        target,
+        owner,
+    )
+
+
+def _how_to_load(demand: Demand) -> str:
+    task_set = demand.task_set
+    if task_set.official:
+        return f"To load the dumps into it: birdi setup {task_set.official} --dumps ZIP --db URL"
+    return f"To load the set's dumps into it: birdi setup {demand.settings.set} --db URL"

@@ -1,0 +1,60 @@
+"""Small sets for the hosts' tests, and ways to look at what is hosted."""
+
+import time
+from contextlib import closing
+from pathlib import Path
+
+import psycopg2
+import pytest
+
+from pytest_birdinteract.databases.hosting import host_databases
+from pytest_birdinteract.values.errors import UsageError
+from pytest_birdinteract.values.settings import Settings
+from pytest_birdinteract.values.task import Database, Phase, Task, TaskSet
+from tests.support.postgres import DEPOT_DUMPS
+
+DEPOT = Database("depot", "postgresql", dumps=(DEPOT_DUMPS / "readings.sql", DEPOT_DUMPS / "Sites.sql"))
+ONE_ROW = "CREATE TABLE t (n int); INSERT INTO t VALUES (1);"
+
+
+def dumped(folder, name, *texts, dialect="postgresql", **named_texts):
+    """A database with a file for each text or bytes, called 0.sql, 1.sql and so on unless it is named."""
+    files = {folder / name / f"{stem}.sql": text for stem, text in [*enumerate(texts), *named_texts.items()]}
+    (folder / name).mkdir(exist_ok=True)
+    for path, text in files.items():
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+    return Database(name, dialect, dumps=tuple(files))
+
+
+def host(*databases, progress=lambda _message: None, gold="SELECT 1", **settings):
+    phases = (Phase("A request.", gold=(gold,)),)
+    tasks = tuple(Task(f"{d.name}_{n}", d.name, phases) for d in databases for n in (1, 2))
+    task_set = TaskSet("ours", databases[0].dialect, tasks, {d.name: d for d in databases}, Path("ours"), "")
+    return closing(host_databases(task_set, tasks, Settings("ours", **settings), "any run/id é", progress))
+
+
+def refusal(*databases, **settings):
+    with pytest.raises(UsageError) as caught, host(*databases, **settings):
+        pass
+    return str(caught.value)
+
+
+def query(dsn, sql, **parameters):
+    with closing(psycopg2.connect(dsn, **parameters)) as connection:
+        connection.autocommit = True
+        with connection.cursor() as cursor:
+            cursor.execute(sql)
+            return cursor.fetchall() if cursor.description else None
+
+
+def read(hosted, name, sql):
+    """Run SQL on a shared copy, with the rights of the owner role."""
+    access = hosted.access.postgres
+    return query(access.dsn, f"SET ROLE {access.owner_role}; {sql}", dbname=access.shared_copies[name])
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
