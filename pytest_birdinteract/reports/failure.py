@@ -13,7 +13,7 @@ _CHARACTERS_A_LINE = 100
 _LINES_OF_SPEECH = 40
 _LINES_OF_OUTPUT = 6
 # After these, the last verdict says all there is to say.
-_PLAIN_ENDINGS = ("out_of_submissions", "agent_finished")
+_PLAIN_ENDINGS = ("out_of_submissions", "out_of_turns", "agent_finished")
 
 
 def failure_text(item: Item, record: EpisodeRecord, *, show_gold: bool) -> str:
@@ -86,8 +86,8 @@ def _turn_lines(turn: Turn) -> list[str]:
         return _said(step.tool, turn.given, 2 * _LINES_OF_SPEECH)
     call = _said(step.tool, turn.given)
     if step.tool == "ask_user" and not step.refused:
-        return call + _said("user", step.result) + _leak_lines(step.leaks)
-    return call + _said("refused" if step.refused else "result", step.result, _LINES_OF_OUTPUT)
+        return call + _said("user", turn.answer) + _leak_lines(step.leaks)
+    return call + _said("refused" if step.refused else "result", turn.answer, _LINES_OF_OUTPUT)
 
 
 def _verdict_lines(verdict: Verdict, show_gold: bool) -> Iterator[str]:

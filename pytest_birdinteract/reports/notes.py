@@ -8,8 +8,10 @@ from pytest_birdinteract.reports.costs import agent_pays_elsewhere, total_usage
 from pytest_birdinteract.reports.findings import Findings, findings_of
 from pytest_birdinteract.reports.outcomes import Outcome, outcomes_at, outcomes_of, progress_of
 from pytest_birdinteract.reports.scores import repeats_of, subject_of
-from pytest_birdinteract.reports.text import counted, listed, one_line
+from pytest_birdinteract.reports.sweep import baseline_problems
+from pytest_birdinteract.reports.text import counted, one_line
 from pytest_birdinteract.runs.log import RunLog
+from pytest_birdinteract.support.wording import some_of
 from pytest_birdinteract.values.manifest import Manifest
 from pytest_birdinteract.values.settings import Grading
 
@@ -19,13 +21,15 @@ class Note(NamedTuple):
     text: str
 
 
-def alerts_of(log: RunLog) -> list[Note]:
+def alerts_of(log: RunLog, baseline: RunLog | None = None) -> list[Note]:
     """What a reader must know before the score."""
     alerts = []
     if notice := incomplete_notice(progress_of(outcomes_of(log))):
         alerts.append(Note("Incomplete", f"{notice}. The rest count as 0; --birdi-resume plays them."))
     if notice := subset_notice(log.manifest):
         alerts.append(Note("Subset", f"this score is for a subset: {notice}."))
+    if baseline and (problems := baseline_problems(log, baseline)):
+        alerts.append(Note("Baseline", f"the single-turn run does not match: {'; '.join(problems)}."))
     return alerts
 
 
@@ -46,7 +50,7 @@ def finding_notes(log: RunLog) -> list[Note]:
 
 
 def provenance_notes(log: RunLog) -> list[Note]:
-    setup = "; ".join(f"{name} {value}" for name, value in setup_of(log.manifest).items())
+    setup = "; ".join(f"{name}={value}" for name, value in setup_of(log.manifest).items())
     notes = [Note("Produced by", f"{setup}."), *(Note("Warning", text) for text in log.manifest.warnings)]
     if reasons := not_comparable(log):
         notes.append(Note("Leaderboard", f"not comparable with published scores: {'; '.join(reasons)}."))
@@ -67,13 +71,13 @@ def _repeat_notes(outcomes: Sequence[Outcome]) -> Iterator[Note]:
     figures += [f"pass^{k} {repeats.pass_all_k[k]:.2f}" for k in ks[1:]]
     yield Note("Repeats", ", ".join(figures))
     flips = counted(len(repeats.flips), "task flips", "tasks flip") + " between pass and fail"
-    yield Note("Flips", f"{flips}: {listed(repeats.flips, 5)}" if repeats.flips else flips)
+    yield Note("Flips", f"{flips}: {some_of(repeats.flips, 5)}" if repeats.flips else flips)
 
 
 def _error_notes(outcomes: Sequence[Outcome], found: Findings) -> Iterator[Note]:
     for cause, number in found.error_causes.items():
         group = [outcome for outcome in outcomes if outcome.status == "error" and outcome.cause == cause]
-        names = listed([outcome.item.id for outcome in group], 3)
+        names = some_of([outcome.item.id for outcome in group], 3)
         yield Note("Errors", f"{number:,} {cause} ({names}): {one_line(group[0].explanation or '', 200)}")
 
 

@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from statistics import fmean, pvariance
 
 _Z = 1.959963984540054
 
@@ -25,13 +24,9 @@ def clustered_mean(clusters: Sequence[Sequence[Fraction | int]]) -> Estimate:
     Wilson's.
     """
     size = sum(map(len, clusters))
-    sums = [sum(cluster) for cluster in clusters]
-    exact = Fraction(sum(sums), size)
-    mean = float(exact)
+    exact = Fraction(sum(map(sum, clusters)), size)
+    mean, variance = _ratio_and_variance([(float(sum(cluster)), len(cluster)) for cluster in clusters])
     count = size**2 / sum(len(cluster) ** 2 for cluster in clusters)
-    variance = (
-        sum((float(total) - mean * len(c)) ** 2 for total, c in zip(sums, clusters, strict=True)) / size**2
-    )
     # How spread out the clusters are, where 1 is the most possible: each all passes or all failures.
     spread = variance * count / (mean * (1 - mean)) if 0 < exact < 1 else 1.0
     # A few clusters that happen to agree prove little, so z^2 imagined ones add the most possible spread.
@@ -43,16 +38,25 @@ def clustered_mean(clusters: Sequence[Sequence[Fraction | int]]) -> Estimate:
     return Estimate(float(100 * exact), low, high)
 
 
-def paired_difference(differences: Sequence[Fraction]) -> Estimate:
-    """The mean of per-task differences from -1 to 1, with Bonett and Price's adjusted Wald interval.
+def paired_difference(clusters: Sequence[Sequence[Fraction]]) -> Estimate:
+    """The mean of differences from -1 to 1, with Bonett and Price's adjusted Wald interval.
 
-    One imagined win and one imagined loss keep it honest when the tasks are few or all alike.
+    One imagined cluster of wins and one of losses keep it honest when the clusters are few or all alike.
     """
-    padded = [*map(float, differences), 1.0, -1.0]
-    centre = fmean(padded)
-    half = _Z * math.sqrt(pvariance(padded) / len(padded))
-    value = float(100 * Fraction(sum(differences), len(differences)))
+    size = sum(map(len, clusters))
+    usual = size / len(clusters)
+    padded = [*((float(sum(cluster)), len(cluster)) for cluster in clusters), (usual, usual), (-usual, usual)]
+    centre, variance = _ratio_and_variance(padded)
+    half = _Z * math.sqrt(variance)
+    value = float(100 * Fraction(sum(map(sum, clusters)), size))
     return Estimate(value, 100 * max(centre - half, -1.0), 100 * min(centre + half, 1.0))
+
+
+def _ratio_and_variance(clusters: Sequence[tuple[float, float]]) -> tuple[float, float]:
+    """From each cluster's sum and size, the overall mean and its cluster-robust variance."""
+    size = math.fsum(count for _, count in clusters)
+    mean = math.fsum(total for total, _ in clusters) / size
+    return mean, math.fsum((total - mean * count) ** 2 for total, count in clusters) / size**2
 
 
 def pass_at_k(tries: int, passes: int, k: int) -> Fraction:

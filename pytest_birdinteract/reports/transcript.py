@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from pytest_birdinteract.episode.budget import without_statement
 from pytest_birdinteract.values.records import Attempt, EpisodeRecord, Step
 
 
@@ -15,21 +16,26 @@ class Turn:
     given: str
     attempt: Attempt | None = None
 
+    @property
+    def answer(self) -> str:
+        """The step's result, without the budget statement that ends a tool's reply."""
+        return without_statement(self.step.result)
+
 
 def turns_of(record: EpisodeRecord, phase: int) -> Iterator[Turn]:
     attempts = iter(record.phases[phase - 1].attempts)
     for step in record.steps:
         if step.phase == phase:
             attempt = next(attempts, None) if step.tool == "submit_sql" and not step.refused else None
-            yield Turn(step, sql_text(attempt) if attempt else arguments_text(step), attempt)
+            yield Turn(step, _sql_text(attempt) if attempt else _arguments_text(step), attempt)
     for attempt in attempts:
-        yield Turn(Step(phase, "submit_sql"), sql_text(attempt), attempt)
+        yield Turn(Step(phase, "submit_sql"), _sql_text(attempt), attempt)
 
 
-def sql_text(attempt: Attempt) -> str:
+def _sql_text(attempt: Attempt) -> str:
     return "\n".join(attempt.sql)
 
 
-def arguments_text(step: Step) -> str:
+def _arguments_text(step: Step) -> str:
     values = [value if isinstance(value, str) else json.dumps(value) for value in step.args.values()]
     return values[0] if len(values) == 1 else ", ".join(map("{}={}".format, step.args, values))

@@ -1,0 +1,87 @@
+"""`birdi export`: a run as the leaderboard file, or as the ADK's result JSON."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from pytest_birdinteract.reports.caveats import incomplete_notice, subset_notice, unusual_settings
+from pytest_birdinteract.reports.export import adk_result, final_sql, leaderboard_file
+from pytest_birdinteract.reports.outcomes import Outcome, outcomes_at, progress_of
+from pytest_birdinteract.reports.output import write_report
+from pytest_birdinteract.reports.text import one_line
+from pytest_birdinteract.runs.log import PRIVATE_FOLDER, WITHHELD, RunLog, read_run
+from pytest_birdinteract.values.errors import UsageError
+
+_FORMATS = {"leaderboard": leaderboard_file, "adk": adk_result}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("run", metavar="RUN", type=Path, help="a run's folder")
+    parser.add_argument("--out", metavar="FILE", type=Path, required=True, help="the file to write")
+    parser.add_argument(
+        "--format",
+        choices=_FORMATS,
+        default="leaderboard",
+        help="the leaderboard file (default) or the ADK's",
+    )
+    parser.add_argument("--force", action="store_true", help="go on with an incomplete run or a subset")
+    parser.add_argument("--repeat", metavar="N", type=int, help="which repeat to export, counting from 0")
+    parser.add_argument("--patience", metavar="N", type=int, help="which patience of a sweep to export")
+    parser.add_argument(
+        "--show-gold", action="store_true", help="export an oracle run, whose submissions are the gold"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    log = read_run(args.run, with_gold=args.show_gold)
+    if log.manifest.kind == "guard":
+        raise UsageError(f"{log.path} is a guard run, which has no SQL to export. Use `birdi report`.")
+    patience = _chosen("patience", args.patience, log.manifest.settings.patience)
+    repeat = _chosen("repeat", args.repeat, range(log.manifest.settings.repeats))
+    outcomes = [outcome for outcome in outcomes_at(log, patience) if outcome.item.repeat == repeat]
+    if not outcomes:
+        raise UsageError(f"{log.path} has no such tasks to export. If it is a shard, merge the shards first.")
+    gaps = _gaps(log, outcomes)
+    if gaps and not args.force:
+        raise UsageError(
+            f"{log.path} is {' and '.join(gaps)}. Finish the whole set, or add --force to go on."
+        )
+    _check_gold(log, outcomes, args.show_gold)
+    warnings = [f"the run is {gap}" for gap in gaps]
+    warnings += [f"not standard: {reason}" for reason in unusual_settings(log.manifest, patience)]
+    for warning in warnings:
+        print(f"birdi export: warning: {one_line(warning)}.", file=sys.stderr)
+    write_report(args.out, _FORMATS[args.format](outcomes, log.manifest), [log])
+    return 0
+
+
+def _chosen(option: str, given: int | None, values: Sequence[int]) -> int:
+    if given is None and len(values) == 1:
+        return values[0]
+    if given is None or given not in values:
+        choices = ", ".join(map(str, values))
+        raise UsageError(f"The file holds one episode a task. Choose --{option} from this run's: {choices}.")
+    return given
+
+
+def _gaps(log: RunLog, outcomes: Sequence[Outcome]) -> list[str]:
+    notices = {
+        "incomplete": incomplete_notice(progress_of(outcomes)),
+        "a subset": subset_notice(log.manifest),
+    }
+    return [f"{gap}: {notice}" for gap, notice in notices.items() if notice]
+
+
+def _check_gold(log: RunLog, outcomes: Sequence[Outcome], show_gold: bool) -> None:
+    withheld = any(WITHHELD in final_sql(outcome, phase) for outcome in outcomes for phase in (1, 2))
+    if not show_gold and (withheld or log.manifest.provenance.agent == "oracle"):
+        raise UsageError(
+            "The oracle's submissions are the gold, which must not be published. "
+            "Add --show-gold to write them, and keep the file private."
+        )
+    if withheld:
+        raise UsageError(
+            f"The oracle's submissions are kept in {log.path / PRIVATE_FOLDER}, and this copy of the run "
+            "lacks them. Export from the original folder."
+        )

@@ -1,0 +1,183 @@
+"""Pairs a run with a baseline, task by task."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+from pytest_birdinteract.reports.caveats import incomplete_notice, subset_notice
+from pytest_birdinteract.reports.guard_scores import DIMENSIONS
+from pytest_birdinteract.reports.outcomes import (
+    Outcome,
+    grouped,
+    headline_patience,
+    outcomes_at,
+    outcomes_of,
+    progress_of,
+)
+from pytest_birdinteract.reports.scores import METRICS, Measure, subject_of
+from pytest_birdinteract.reports.statistics import Estimate, paired_difference
+from pytest_birdinteract.reports.tables import shown_metrics
+from pytest_birdinteract.runs.differences import Difference, differences
+from pytest_birdinteract.runs.log import RunLog
+from pytest_birdinteract.values.errors import UsageError
+
+# Who plays is what a comparison is about. The pairing itself deals with the others.
+_EXPECTED_TO_DIFFER = ("agent", "agent-cmd", "model", "model-arg", "predictions", "repeats", "sample", "seed")
+
+
+@dataclass(frozen=True)
+class Pair:
+    """One task, or guard question, with its tries in both runs."""
+
+    name: str
+    baseline: Sequence[Outcome]
+    candidate: Sequence[Outcome]
+
+    def means(self, measure: Measure) -> tuple[Fraction, Fraction]:
+        before, after = (
+            Fraction(sum(map(measure, side)), len(side)) for side in (self.baseline, self.candidate)
+        )
+        return before, after
+
+
+@dataclass(frozen=True)
+class Change:
+    """A figure over the shared tasks, in points. Only a `gated` one can fail CI."""
+
+    label: str
+    baseline: float
+    candidate: float
+    difference: Estimate
+    gated: bool
+
+    @property
+    def direction(self) -> str | None:
+        """None unless the whole interval is on one side of 0."""
+        return "worse" if self.difference.high < 0 else "better" if self.difference.low > 0 else None
+
+
+@dataclass(frozen=True)
+class Move:
+    """A task's mean reward, or a question's pass rate, in both runs. `unscored` marks an error in either."""
+
+    name: str
+    baseline: float
+    candidate: float
+    unscored: bool
+
+
+@dataclass(frozen=True)
+class Comparison:
+    baseline: RunLog
+    candidate: RunLog
+    pairs: Sequence[Pair]
+    changes: Mapping[str, Change]
+    won: Sequence[Move]
+    lost: Sequence[Move]
+    warnings: Sequence[str]
+
+
+def compare(baseline: RunLog, candidate: RunLog) -> Comparison:
+    if baseline.manifest.kind != candidate.manifest.kind:
+        raise UsageError(
+            f"Of {baseline.path} and {candidate.path} only one is a guard run. Name runs of one kind."
+        )
+    before, after = (grouped(outcomes_at(log), subject_of) for log in (baseline, candidate))
+    pairs = [Pair(name, tries, after[name]) for name, tries in before.items() if name in after]
+    if not pairs:
+        raise UsageError(
+            f"{baseline.path} and {candidate.path} have no task in common. Name runs of one set."
+        )
+    guard = baseline.manifest.kind == "guard"
+    moves = sorted(
+        (_move(pair, _passed if guard else METRICS["reward"].measure) for pair in pairs),
+        key=lambda move: -abs(move.candidate - move.baseline),
+    )
+    warnings = list(_differences(baseline, candidate))
+    if len(pairs) < max(len(before), len(after)):
+        warnings.append(
+            f"the runs plan different tasks ({len(before):,} and {len(after):,}), "
+            f"and only the {len(pairs):,} that they share are compared"
+        )
+    return Comparison(
+        baseline,
+        candidate,
+        pairs,
+        _guard_changes(pairs) if guard else _task_changes(pairs),
+        won=[move for move in moves if move.candidate > move.baseline],
+        lost=[move for move in moves if move.candidate < move.baseline],
+        warnings=warnings,
+    )
+
+
+def run_warnings(log: RunLog) -> Iterator[str]:
+    if notice := incomplete_notice(progress_of(outcomes_of(log))):
+        yield f"{log.path} is incomplete: {notice}, and the rest count as 0"
+    if notice := subset_notice(log.manifest):
+        yield f"{log.path} is a subset: {notice}"
+
+
+def regressions(comparisons: Sequence[Comparison]) -> list[str]:
+    """Why CI should fail. An incomplete run always does, since an error in a baseline can hide a loss."""
+    logs = [comparisons[0].baseline, *(comparison.candidate for comparison in comparisons)]
+    failures = [
+        f"{log.path} is incomplete, so a regression cannot be ruled out"
+        for log in logs
+        if not progress_of(outcomes_of(log)).complete
+    ]
+    return failures + [
+        f"{comparison.candidate.path} has a significant regression: {change.label} "
+        f"{change.difference.value:+.2f} points"
+        for comparison in comparisons
+        for change in comparison.changes.values()
+        if change.gated and change.direction == "worse"
+    ]
+
+
+def _passed(outcome: Outcome) -> int:
+    return outcome.passed
+
+
+def _task_changes(pairs: Sequence[Pair]) -> dict[str, Change]:
+    return {
+        name: _change(METRICS[name].label, pairs, METRICS[name].measure, gated=name == "reward")
+        for name in shown_metrics([pair.baseline[0] for pair in pairs])
+    }
+
+
+def _guard_changes(pairs: Sequence[Pair]) -> dict[str, Change]:
+    groups = {
+        name: [pair for pair in pairs if pair.baseline[0].item.dimension == name] for name in DIMENSIONS
+    }
+    return {
+        name: _change(name.upper(), group, _passed, gated=True) for name, group in groups.items() if group
+    }
+
+
+def _change(label: str, pairs: Sequence[Pair], measure: Measure, *, gated: bool) -> Change:
+    means = [pair.means(measure) for pair in pairs]
+    by_task: dict[str, list[Fraction]] = {}
+    for pair, (before, after) in zip(pairs, means, strict=True):
+        by_task.setdefault(pair.baseline[0].item.instance_id, []).append(after - before)
+    baseline, candidate = (float(100 * sum(side) / len(side)) for side in zip(*means, strict=True))
+    return Change(label, baseline, candidate, paired_difference(list(by_task.values())), gated)
+
+
+def _move(pair: Pair, measure: Measure) -> Move:
+    before, after = pair.means(measure)
+    unscored = not all(outcome.scored for outcome in (*pair.baseline, *pair.candidate))
+    return Move(pair.name, float(before), float(after), unscored)
+
+
+def _differences(baseline: RunLog, candidate: RunLog) -> Iterator[str]:
+    first, second = baseline.manifest, candidate.manifest
+    for difference in differences(first, second):
+        option = difference.name.split(" ")[0]
+        if option == "patience":
+            difference = Difference(option, headline_patience(first), headline_patience(second))
+        if option in _EXPECTED_TO_DIFFER or difference.first == difference.second:
+            continue
+        if not option.startswith("user"):
+            yield f"the runs differ in {difference}"
+        elif first.kind == "tasks":
+            yield f"the runs differ in their simulator ({difference})"

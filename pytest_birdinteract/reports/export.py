@@ -1,0 +1,116 @@
+"""A run in the benchmark's own formats: the leaderboard file and the ADK's result JSON."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from pytest_birdinteract.episode.budget import without_statement
+from pytest_birdinteract.reports.caveats import model_name
+from pytest_birdinteract.reports.outcomes import Outcome
+from pytest_birdinteract.reports.output import json_text
+from pytest_birdinteract.values.manifest import Manifest
+from pytest_birdinteract.values.records import EpisodeRecord, Step
+
+_ADK_MODES = {"c": "c-interact", "a": "a-interact", "single": "single"}
+_NOT_TOOLS = ("model", "prompt", "output", "invalid")
+
+
+def leaderboard_file(outcomes: Sequence[Outcome], manifest: Manifest) -> str:
+    """SQL is written exactly as it was submitted. JSON's escapes keep it harmless."""
+    players = {
+        "model": model_name(manifest, "agent") or manifest.provenance.agent,
+        "user_simulator": model_name(manifest, "user") or manifest.provenance.user,
+    }
+    lines = (
+        {
+            "instance_id": outcome.item.instance_id,
+            "subtask_1_predicted_sql": final_sql(outcome, 1),
+            "subtask_2_predicted_sql": final_sql(outcome, 2),
+            "prompt_flow": [players | step for step in _prompt_flow(outcome.record)]
+            if outcome.record
+            else [],
+        }
+        for outcome in outcomes
+    )
+    return "".join(f"{json.dumps(line)}\n" for line in lines)
+
+
+def final_sql(outcome: Outcome, phase: int) -> list[str]:
+    """The submission that decided the phase. An errored episode scored nothing, so it has none."""
+    attempts = [attempt for opened in outcome.scored_phases[phase - 1 : phase] for attempt in opened.attempts]
+    return list(attempts[-1].sql) if attempts else []
+
+
+def _prompt_flow(record: EpisodeRecord) -> list[dict[str, Any]]:
+    """One entry an action. Its `prompt` is what the agent was told since the entry before."""
+    flow: list[dict[str, Any]] = []
+    unseen = (
+        [] if any(step.tool == "prompt" for step in record.steps) else [p.request for p in record.phases[:1]]
+    )
+    left = record.budget.total
+    for step in record.steps:
+        if step.tool == "prompt":
+            unseen.append(step.result)
+        if step.tool in ("prompt", "output"):
+            continue
+        if step.tool == "model" or not flow or flow[-1]["action"]:
+            flow.append(_flow_entry("\n\n".join(unseen), step, left))
+            unseen = []
+        if step.tool != "model":
+            left = max(step.budget_left, 0)
+            action = f"{step.tool}({json.dumps(dict(step.args), ensure_ascii=False)})"
+            flow[-1] |= {"action": action, "action_cost": step.cost, "remaining_budget": left}
+            unseen.append(step.result)
+    return flow
+
+
+def _flow_entry(prompt: str, step: Step, left: float) -> dict[str, Any]:
+    return {
+        "prompt": prompt,
+        "response": step.result if step.tool == "model" else "",
+        "action": "",
+        "remaining_budget": left,
+        "action_input_tokens": step.input_tokens,
+        "action_output_tokens": step.output_tokens,
+        "action_cost": 0,
+    }
+
+
+def adk_result(outcomes: Sequence[Outcome], manifest: Manifest) -> str:
+    total, reward = len(outcomes), sum(outcome.reward for outcome in outcomes)
+    first, second = (sum(outcome.passed_phase(phase) for outcome in outcomes) for phase in (1, 2))
+    metrics = {
+        "total_tasks": total,
+        "total_reward": float(reward),
+        "average_reward": float(reward / total),
+        "phase1_rate": first / total,
+        "phase2_rate": second / total,
+        "phase1_count": first,
+        "phase2_count": second,
+    }
+    results = [_adk_task(outcome) for outcome in outcomes]
+    return json_text({"mode": _ADK_MODES[manifest.settings.mode], "metrics": metrics, "results": results})
+
+
+def _adk_task(outcome: Outcome) -> dict[str, Any]:
+    item, record = outcome.item, outcome.record
+    calls = [step for step in (record.steps if record else ()) if step.tool not in _NOT_TOOLS]
+    return {
+        "task_id": item.instance_id,
+        "instance_id": item.instance_id,
+        "database": item.database,
+        "phase1_passed": outcome.passed_phase(1),
+        "phase2_passed": outcome.passed_phase(2),
+        "has_follow_up": item.phase_count > 1,
+        "total_reward": float(outcome.reward),
+        "dialogue_history": list(_dialogue(calls)),
+        "tool_trajectory": [{"tool": s.tool, "args": dict(s.args), "result": s.result} for s in calls],
+        **({} if outcome.scored else {"error": outcome.explanation or "not played"}),
+    }
+
+
+def _dialogue(calls: Sequence[Step]) -> Iterator[dict[str, Any]]:
+    for step in calls:
+        if step.tool == "ask_user" and not step.refused:
+            yield {"role": "agent", "content": step.args.get("question", "")}
+            yield {"role": "user", "content": without_statement(step.result)}

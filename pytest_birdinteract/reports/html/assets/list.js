@@ -1,0 +1,115 @@
+// The address holds the list's state: #episodes?status=failed&q=words, or #episode=ID for an open one.
+const PAGE_SIZE = 100;
+const rows = readData("rows").map((row, position) => ({ ...row, position }));
+const [form, list, more, clear, count] = ["filters", "list", "more", "clear", "count"].map((id) =>
+  document.getElementById(id),
+);
+let matching = rows;
+
+const chosenFilters = () => [...new FormData(form)].filter(([, value]) => value.trim());
+
+function rowView(row) {
+  const summary = [
+    badge(row.status, row.status.replace("_", " ")),
+    element("code", "", row.id),
+    element("span", "request", row.request),
+    element("span", "why", row.cause, row.facets.flag.map((flag) => badge("flag", flag))),
+    element("span", "reward", row.score),
+  ];
+  return (row.view ??= onDemand("episode", summary, () => episodeBody(row)));
+}
+
+function showUpTo(length) {
+  list.append(...matching.slice(list.childElementCount, length).map(rowView));
+  const hidden = matching.length - list.childElementCount;
+  more.hidden = hidden === 0;
+  more.textContent = `Show ${Math.min(hidden, PAGE_SIZE)} more of ${hidden.toLocaleString("en")}`;
+}
+
+function searched(candidates, query) {
+  const words = query.toLowerCase().split(/\s+/).filter(Boolean);
+  // A whole id finds that task alone: shop_1, and not shop_10 too.
+  const named = words.length === 1 && ((row) => row.task.toLowerCase() === words[0]);
+  if (named && rows.some(named)) return candidates.filter(named);
+  return candidates.filter((row) =>
+    words.every((word) => (row.searchable ??= searchableText(row).toLowerCase()).includes(word)),
+  );
+}
+
+function applyFilters() {
+  const chosen = chosenFilters();
+  const facets = chosen.filter(([name]) => name !== "q");
+  const candidates = rows.filter((row) => facets.every(([name, value]) => row.facets[name].includes(value)));
+  matching = searched(candidates, form.elements.q.value);
+  count.textContent = `${matching.length.toLocaleString("en")} of ${rows.length.toLocaleString("en")} match`;
+  clear.hidden = chosen.length === 0;
+  list.replaceChildren();
+  showUpTo(PAGE_SIZE);
+}
+
+function filtersChanged() {
+  applyFilters();
+  history.replaceState(null, "", `#episodes?${new URLSearchParams(chosenFilters())}`);
+}
+
+function openEpisode(row) {
+  if (!matching.includes(row)) {
+    form.reset();
+    applyFilters();
+  }
+  showUpTo(Math.max(list.childElementCount, matching.indexOf(row) + 10));
+  row.view.open = true;
+  row.view.fill();
+  row.view.firstChild.focus({ preventScroll: true });
+  row.view.scrollIntoView();
+}
+
+function followAddress() {
+  const address = location.hash.slice(1);
+  const id = new URLSearchParams(address).get("episode");
+  if (id !== null) {
+    const row = rows.find((each) => each.id === id) ?? rows.find((each) => each.task === id);
+    if (row) openEpisode(row);
+  } else if (address.startsWith("episodes?")) {
+    const wanted = new URLSearchParams(address.slice("episodes?".length));
+    for (const field of form.elements) field.value = wanted.get(field.name) ?? "";
+    applyFilters();
+    count.focus({ preventScroll: true });
+    document.getElementById("episodes").scrollIntoView();
+  }
+}
+
+function moveFocus(step) {
+  const current = [...list.children].indexOf(document.activeElement.closest(".episode"));
+  const next = current < 0 ? 0 : current + step;
+  if (next === list.childElementCount) showUpTo(next + PAGE_SIZE);
+  list.children[next]?.firstChild.focus();
+}
+
+document.addEventListener("keydown", (event) => {
+  if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, select")) return;
+  const action = { "/": () => form.elements.q.focus(), j: () => moveFocus(1), k: () => moveFocus(-1) }[event.key];
+  if (!action) return;
+  event.preventDefault();
+  action();
+});
+form.addEventListener("input", filtersChanged);
+form.addEventListener("submit", (event) => {
+  event.preventDefault();
+  moveFocus(0);
+});
+clear.addEventListener("click", () => {
+  form.reset();
+  filtersChanged();
+  form.elements.q.focus();
+});
+more.addEventListener("click", () => {
+  const first = list.childElementCount;
+  showUpTo(first + PAGE_SIZE);
+  list.children[first].firstChild.focus();
+});
+// A click on a link to the current address fires no hashchange.
+document.addEventListener("click", (event) => event.target.hash === location.hash && followAddress());
+addEventListener("hashchange", followAddress);
+applyFilters();
+followAddress();

@@ -1,0 +1,139 @@
+"""What the charts show. Lengths are percentages of a chart's width."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from urllib.parse import urlencode
+
+from pytest_birdinteract.grading.causes import CAUSES
+from pytest_birdinteract.reports import guard_scores
+from pytest_birdinteract.reports.costs import budget_by_tool, usage_by_role
+from pytest_birdinteract.reports.findings import findings_of
+from pytest_birdinteract.reports.outcomes import Outcome, stop_label
+from pytest_birdinteract.reports.scores import BREAKDOWNS, METRICS, breakdown, estimate
+from pytest_birdinteract.reports.statistics import Estimate
+from pytest_birdinteract.reports.text import dollars
+from pytest_birdinteract.values.settings import Mode
+
+Filters = Mapping[str, object]
+
+
+@dataclass(frozen=True)
+class Bar:
+    """`link` leads to the episodes behind the bar, and `mark` is a threshold."""
+
+    label: str
+    length: float
+    text: str
+    interval: Estimate | None = None
+    count: int | None = None
+    link: str | None = None
+    mark: float | None = None
+
+
+@dataclass(frozen=True)
+class Chart:
+    """`tone` is the bars' CSS class."""
+
+    title: str
+    bars: Sequence[Bar]
+    tone: str = "score"
+
+
+def cause_label(cause: str) -> str:
+    return CAUSES.get(cause) or stop_label(cause)
+
+
+def episodes_link(filters: Filters) -> str:
+    return f"#episodes?{urlencode(filters, errors='backslashreplace')}"
+
+
+def reward_charts(outcomes: Sequence[Outcome], scope: Filters) -> list[Chart]:
+    """`scope` has the filters that select `outcomes`."""
+    charts = []
+    for facet in BREAKDOWNS:
+        bars = [
+            _score_bar(name, estimate(group, METRICS["reward"].measure), len(group), {**scope, facet: name})
+            for name, group in breakdown(outcomes, facet).items()
+        ]
+        if facet in ("database", "ambiguity_type"):
+            bars.sort(key=lambda bar: -bar.length)
+        charts.append(Chart(f"By {facet.replace('_', ' ')}", bars))
+    return charts
+
+
+def guard_charts(outcomes: Sequence[Outcome]) -> list[Chart]:
+    charts = []
+    for name, group in guard_scores.by_dimension(outcomes).items():
+        mark = guard_scores.DIMENSIONS[name].threshold
+        bars = [
+            _score_bar(
+                style,
+                guard_scores.guard_scores_of(part)[name],
+                len(part),
+                {"dimension": name, "style": style},
+                mark,
+            )
+            for style, part in guard_scores.by_style(group).items()
+        ]
+        charts.append(Chart(f"{name.upper()} by style", bars))
+    return charts
+
+
+def failure_charts(outcomes: Sequence[Outcome], scope: Filters) -> list[Chart]:
+    found = findings_of(outcomes)
+
+    def chart(title: str, counts: Mapping[str, int], facet: str, tone: str, **status: str) -> Chart:
+        most = max(counts.values(), default=0)
+        bars = [
+            Bar(
+                cause_label(name),
+                100 * n / most,
+                f"{n:,}",
+                link=episodes_link({**scope, **status, facet: name}),
+            )
+            for name, n in counts.items()
+        ]
+        return Chart(title, bars, tone)
+
+    return [
+        chart("Why tasks failed", found.failure_causes, "cause", "failed", status="failed"),
+        chart("Why episodes stopped", found.stop_reasons, "stop_reason", "plain"),
+        chart(
+            "Errors, which are not the agent's fault", found.error_causes, "cause", "error", status="error"
+        ),
+    ]
+
+
+def spending_charts(outcomes: Sequence[Outcome], mode: Mode) -> list[Chart]:
+    usages = usage_by_role(outcomes)
+    tokens = {
+        f"{role}, {way}": count
+        for role, usage in usages.items()
+        for way, count in (("in", usage.input_tokens), ("out", usage.output_tokens))
+    }
+    budget: dict[str, float] = budget_by_tool(outcomes)
+    if budget:
+        budget["left unspent"] = sum(o.record.budget.left for o in outcomes if o.record)
+    return [
+        _amounts(
+            "Coins by tool" if mode == "a" else "Questions", budget, lambda n: f"{n:,.1f}".removesuffix(".0")
+        ),
+        _amounts("Tokens by role", tokens, "{:,}".format),
+        _amounts("Dollars by role", {role: usage.cost_usd for role, usage in usages.items()}, dollars),
+    ]
+
+
+def _amounts(title: str, amounts: Mapping[str, float | None], say: Callable[[float], str]) -> Chart:
+    most = max(filter(None, amounts.values()), default=1)
+    bars = [
+        Bar(name, 0, "unknown") if amount is None else Bar(name, 100 * amount / most, say(amount))
+        for name, amount in amounts.items()
+    ]
+    return Chart(title, bars, "plain")
+
+
+def _score_bar(
+    label: str, found: Estimate | None, count: int, filters: Filters, mark: int | None = None
+) -> Bar:
+    value = found.value if found else 0
+    return Bar(label, value, f"{value:.1f}", found, count, episodes_link(filters), mark)

@@ -1,0 +1,62 @@
+"""A whole run as a JUnit file, with the case names that pytest's own `--junitxml` gives."""
+
+from collections.abc import Iterable
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element, SubElement
+
+from pytest_birdinteract.reports.failure import failure_text, first_line
+from pytest_birdinteract.reports.json_report import build_report
+from pytest_birdinteract.reports.junit import case_properties
+from pytest_birdinteract.reports.notes import alerts_of, provenance_notes
+from pytest_birdinteract.reports.outcomes import Outcome, outcomes_of, progress_of
+from pytest_birdinteract.reports.text import one_line
+from pytest_birdinteract.runs.log import RunLog
+
+_SUITE_FIGURES = ("set_size", "planned", "scored", "complete", "subset", "reward", "amb", "loc", "una")
+
+
+def junit_report(log: RunLog, *, show_gold: bool) -> str:
+    outcomes = outcomes_of(log)
+    progress = progress_of(outcomes)
+    counts = {
+        "tests": progress.planned,
+        "failures": progress.scored - progress.passed,
+        "errors": progress.errors,
+        "skipped": progress.not_played,
+    }
+    root = Element("testsuites")
+    name = one_line(f"birdi.{log.manifest.set_name}")
+    suite = SubElement(root, "testsuite", {key: str(count) for key, count in counts.items()}, name=name)
+    suite.set("time", f"{sum(record.seconds for record in log.records.values()):.3f}")
+    suite.set("timestamp", one_line(log.manifest.created))
+    _add_properties(suite, suite_properties(log))
+    function = "test_question" if log.manifest.kind == "guard" else "test_task"
+    for outcome in outcomes:
+        case = SubElement(suite, "testcase", classname=name, name=one_line(f"{function}[{outcome.item.id}]"))
+        _fill_case(case, outcome, show_gold)
+    ElementTree.indent(root)
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, encoding="unicode")}\n'
+
+
+def suite_properties(log: RunLog) -> list[tuple[str, str]]:
+    summary = build_report(log)["summary"]
+    figures = [(key, str(summary[key]).lower()) for key in _SUITE_FIGURES if summary.get(key) is not None]
+    return [*figures, *alerts_of(log), *provenance_notes(log)]
+
+
+def _fill_case(case: Element, outcome: Outcome, show_gold: bool) -> None:
+    item, record = outcome.item, outcome.record
+    case.set("time", f"{record.seconds if record else 0:.3f}")
+    if record is None:
+        SubElement(case, "skipped", message="not played: the run is incomplete")
+        return
+    _add_properties(case, case_properties(item, record))
+    if not outcome.passed:
+        problem = SubElement(case, "failure" if outcome.scored else "error", message=first_line(item, record))
+        problem.text = failure_text(item, record, show_gold=show_gold)
+
+
+def _add_properties(parent: Element, pairs: Iterable[tuple[str, str]]) -> None:
+    properties = SubElement(parent, "properties")
+    for name, value in pairs:
+        SubElement(properties, "property", name=name, value=one_line(value))

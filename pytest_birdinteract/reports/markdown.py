@@ -1,0 +1,61 @@
+"""The summary as Markdown, short enough for a CI job summary."""
+
+import re
+from collections.abc import Iterable
+
+from pytest_birdinteract.reports.caveats import title_of
+from pytest_birdinteract.reports.failure import first_line
+from pytest_birdinteract.reports.notes import Note, alerts_of, finding_notes, provenance_notes
+from pytest_birdinteract.reports.outcomes import outcomes_of
+from pytest_birdinteract.reports.tables import Table, score_tables, usage_tables
+from pytest_birdinteract.reports.text import one_line
+from pytest_birdinteract.runs.log import RunLog
+
+_MOST_FAILURES = 50
+# An underscore inside a word is plain text. A "$" before a digit stays, so that costs read well.
+_MARKUP = re.compile(r"[\\`*|~]|(?<![^\W_])_|_(?![^\W_])|\$(?!\d)|(?<=\])[(\[:]|:(?=//)|(?<=www)\.|@")
+_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
+
+
+def markdown_report(log: RunLog, baseline: RunLog | None = None) -> str:
+    return document(
+        title_of(log.manifest),
+        alerts_of(log, baseline),
+        [*score_tables(log, baseline), *usage_tables(log)],
+        [*finding_notes(log), *provenance_notes(log)],
+    ) + _failures(log)
+
+
+def document(title: str, alerts: Iterable[Note], tables: Iterable[Table], notes: Iterable[Note]) -> str:
+    blocks = [
+        f"## BIRD-Interact: {_escaped(title)}",
+        *(f"> {_note(alert)}" for alert in alerts),
+        *map(_table, tables),
+        "\n".join(f"- {_note(note)}" for note in notes),
+    ]
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _failures(log: RunLog) -> str:
+    missed = [(o.item, o.record) for o in outcomes_of(log) if o.record and not o.passed]
+    if not missed:
+        return ""
+    missed.sort(key=lambda pair: pair[1].status != "error")
+    rows = [(item.id, record.status, one_line(first_line(item, record), 200)) for item, record in missed]
+    cut = f", the first {_MOST_FAILURES} shown" if len(rows) > _MOST_FAILURES else ""
+    table = _table(Table(("Item", "Status", "Reason"), rows[:_MOST_FAILURES]), align=":--")
+    return f"\n<details><summary>{len(rows):,} did not pass{cut}</summary>\n\n{table}\n\n</details>\n"
+
+
+def _table(table: Table, align: str = "--:") -> str:
+    header, *rows = ([_escaped(cell) for cell in row] for row in (table.header, *table.rows))
+    rule = [":--", *[align] * (len(header) - 1)]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in (header, rule, *rows))
+
+
+def _note(note: Note) -> str:
+    return f"**{_escaped(note.label)}:** {_escaped(note.text)}"
+
+
+def _escaped(text: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", one_line(text)).translate(_ENTITIES)
