@@ -28,11 +28,15 @@ def require_gold(task_set: TaskSet, tasks: Sequence[Task]) -> list[str]:
     return warnings
 
 
+def has_gold(task: Task) -> bool:
+    return all(map(_can_be_graded, task.phases))
+
+
 def lacking_gold(tasks: Sequence[Task]) -> list[str]:
     return [
         task.instance_id + (" (follow-up)" if _can_be_graded(task.phases[0]) else "")
         for task in tasks
-        if not all(map(_can_be_graded, task.phases))
+        if not has_gold(task)
     ]
 
 

@@ -7,14 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from pytest_birdinteract.datasets.problems import Place, Problems, quoted, refusal
-from pytest_birdinteract.datasets.text import MAX_DEPTH, read_text
+from pytest_birdinteract.datasets.text import MAX_DEPTH, TOO_DEEP, read_text
 
 Record = dict[str, Any]
 
 # Files that were joined with `cat` have byte-order marks between their records.
 _GAP = re.compile(r"[\s\ufeff,]*")
 _NEXT_RECORD = re.compile(r"\n(?=\{)|\Z")
-_TOO_DEEP = f"the value is nested more than {MAX_DEPTH} levels deep, which is the limit."
 _MOST_BROKEN_LINES = 100
 
 
@@ -46,7 +45,7 @@ def read_object(path: Path) -> Record:
     if not isinstance(value, dict):
         raise refusal(Place(path, 1), "the file must be one JSON object, written as {...}.")
     if _too_deep(value):
-        raise refusal(Place(path), _TOO_DEEP)
+        raise refusal(Place(path), TOO_DEEP)
     return value
 
 
@@ -134,7 +133,7 @@ def _too_deep(value: Any) -> bool:
 
 def _explain(error: Exception) -> str:
     if isinstance(error, RecursionError):
-        return _TOO_DEEP
+        return TOO_DEEP
     if isinstance(error, _RepeatedKey):
         return str(error)
     reason = getattr(error, "msg", "a number is too long").removesuffix(" at").removesuffix(" starting")

@@ -13,7 +13,7 @@ from typing import Any
 import yaml
 
 from pytest_birdinteract.datasets.problems import BadInput, Place, Problems, quoted, refusal
-from pytest_birdinteract.datasets.text import MAX_DEPTH, MEGABYTE, read_text
+from pytest_birdinteract.datasets.text import MAX_DEPTH, MEGABYTE, TOO_DEEP, read_text
 
 _MAX_BYTES = 32 * MEGABYTE
 _MAX_VALUES = 1_000_000
@@ -92,7 +92,7 @@ class _Builder:
                 )
             return self._anchors[event.anchor].moved_to(line)
         if depth > MAX_DEPTH:
-            raise self._too_deep(line)
+            raise self._refusal(line, TOO_DEEP)
         if event.tag and event.tag not in _PLAIN_TAGS:
             self._problems.add(
                 Place(self._path, line), f"the tag {quoted(event.tag)} is not supported. Quote the text."
@@ -146,7 +146,7 @@ class _Builder:
         outer.size += inner.size
         outer.height = max(outer.height, inner.height + 1)
         if outer.height > MAX_DEPTH:
-            raise self._too_deep(inner.line)
+            raise self._refusal(inner.line, TOO_DEEP)
         if outer.count > _MAX_VALUES or outer.size > _MAX_BYTES:
             raise self._refusal(
                 inner.line,
@@ -154,11 +154,6 @@ class _Builder:
                 f"{_MAX_BYTES // MEGABYTE} MB. Use fewer aliases, or split the file.",
             )
         return inner
-
-    def _too_deep(self, line: int) -> BadInput:
-        return self._refusal(
-            line, f"the value is nested more than {MAX_DEPTH} levels deep, which is the limit."
-        )
 
     def _refusal(self, line: int, message: str) -> BadInput:
         return refusal(Place(self._path, line), message)
@@ -170,6 +165,8 @@ def _syntax_error(path: Path, text: str, error: yaml.YAMLError) -> BadInput:
         line = text.count("\n", 0, found.start()) + 1 if found else None
         return refusal(Place(path, line), "there is a control character here, which YAML forbids. Remove it.")
     line = error.problem_mark.line + 1
+    if "nesting depth" in str(error.problem):
+        return refusal(Place(path, line), TOO_DEEP)
     began = error.context_mark.line + 1 if error.context_mark else line
     context = f", {error.context} from line {began}" if began != line else ""
     if "\t" in "".join(text.split("\n")[line - 1 : line]):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pytest_birdinteract.datasets.draft import Draft
-from pytest_birdinteract.datasets.names import Ids
+from pytest_birdinteract.datasets.names import Ids, plain_name
 from pytest_birdinteract.datasets.own.databases import databases_in, read_database
 from pytest_birdinteract.datasets.own.document import read_documents
 from pytest_birdinteract.datasets.own.schema import checked_values
@@ -88,7 +88,7 @@ def _add_tasks(
 ) -> None:
     for item in items:
         counts[database.name] += 1
-        task_id = item.text("id") or f"{database.name}_{counts[database.name]}"
+        task_id = item.text("id") or f"{plain_name(database.name, 'task')}_{counts[database.name]}"
         task = read_task(item, task_id, database, draft)
         if ids.claim(task_id, item.place("id")):
             draft.tasks.append(task)

@@ -1,0 +1,27 @@
+"""`birdi doctor SET`: checks what a score depends on."""
+
+import argparse
+from collections import Counter
+
+from pytest_birdinteract.cli.progress import show_progress
+from pytest_birdinteract.cli.shared_options import add_options, add_set_argument, settings_from
+from pytest_birdinteract.runs.health.doctor import examine
+
+_MODELS = ("model", "user-model", "judge-model")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_set_argument(parser)
+    add_options(parser, ["gold", "db", "postgresql-exec", "guard-tasks"])
+    add_options(parser, [*_MODELS, *(f"{option}-arg" for option in _MODELS)])
+
+
+def run(args: argparse.Namespace) -> int:
+    counts = Counter[str]()
+    # The offline user needs no gold, and the question here is whether a real run could go ahead.
+    for finding in examine(settings_from(args, user="two-stage"), show_progress):
+        counts[finding.level] += 1
+        heading = f"{finding.level:<9}{finding.topic:<11}"
+        print(heading + finding.text.replace("\n", "\n" + " " * len(heading)), flush=True)
+    print(f"Problems: {counts['problem']}. Warnings: {counts['warning']}.")
+    return 1 if counts["problem"] else 0

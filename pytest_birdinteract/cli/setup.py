@@ -1,0 +1,58 @@
+"""`birdi setup SET`: gets an official set ready to run from any folder."""
+
+import argparse
+from pathlib import Path
+
+from pytest_birdinteract.cli.progress import show_progress
+from pytest_birdinteract.cli.shared_options import add_options, settings_from
+from pytest_birdinteract.datasets.releases import GUARD, RELEASES, TASK_RELEASES
+from pytest_birdinteract.runs.setup.inputs import Inputs
+from pytest_birdinteract.runs.setup.installing import Installed, install_guard, install_tasks, load_databases
+from pytest_birdinteract.values.errors import UsageError
+from pytest_birdinteract.values.settings import Settings
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("set", metavar="SET", help="lite, full, mini or guard; or a set whose dumps to load")
+    parser.add_argument(
+        "--from", dest="folder", metavar="DIR", help="a copy of the release, in place of a download"
+    )
+    parser.add_argument("--gold", metavar="FILE", help="the gold file that the authors send by e-mail")
+    parser.add_argument("--dumps", metavar="ZIP|DIR", help="the PostgreSQL dumps")
+    parser.add_argument("--db", metavar="URL", help="a server to use; it gets the templates that it lacks")
+    add_options(parser, ["postgresql-exec"])
+
+
+def run(args: argparse.Namespace) -> int:
+    settings = settings_from(args)
+    installed = _install(Inputs(_path(args.folder), settings.gold, _path(args.dumps), settings.db), settings)
+    for warning in installed.warnings:
+        print(f"warning: {warning}")
+    if installed.needs:
+        print(f"{settings.set} is partly set up: {installed.summary}.", *installed.needs, sep="\n")
+    else:
+        option = "--birdi-user-model" if settings.set == GUARD.name else "--birdi-model"
+        server = " --birdi-db=URL" if settings.db and settings.set not in RELEASES else ""
+        print(f"{settings.set} is ready: {installed.summary}.")
+        print(f"Run it with: pytest --birdi-set={settings.set}{server} {option}=MODEL")
+    return 0
+
+
+def _install(inputs: Inputs, settings: Settings) -> Installed:
+    release = RELEASES.get(settings.set)
+    if release is None:
+        if inputs.folder or inputs.gold or inputs.dumps:
+            raise UsageError(
+                f"Only {', '.join(RELEASES)} can be set up, and {settings.set!r} is none of them."
+            )
+        return load_databases(settings, show_progress)
+    if not release.dumps_url and (inputs.dumps or inputs.db_url):
+        raise UsageError(f"{release.name} needs no PostgreSQL databases. Leave out --dumps and --db.")
+    for name in TASK_RELEASES:
+        if name == release.name:
+            return install_tasks(name, inputs, settings, show_progress)
+    return install_guard(inputs, settings, show_progress)
+
+
+def _path(text: str | None) -> Path | None:
+    return Path(text).expanduser().resolve() if text else None

@@ -1,0 +1,97 @@
+"""Opens as many of a set's databases as can be opened, and notes what they are like."""
+
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+
+from pytest_birdinteract.databases.engines import connect
+from pytest_birdinteract.databases.hosting import host_databases
+from pytest_birdinteract.databases.interface import Engine
+from pytest_birdinteract.datasets.problems import listed
+from pytest_birdinteract.datasets.releases import RELEASES, how_to_get_databases
+from pytest_birdinteract.runs.health.catalog import Catalog, read_catalog
+from pytest_birdinteract.runs.health.gold_trial import GoldTrial
+from pytest_birdinteract.values.errors import UsageError
+from pytest_birdinteract.values.settings import Settings
+from pytest_birdinteract.values.task import TaskSet
+
+Progress = Callable[[str], None]
+
+
+@dataclass
+class Inspection:
+    """`absent` databases have no files and no server. `faults` say why others could not be opened."""
+
+    absent: list[str] = field(default_factory=list)
+    faults: dict[str, str] = field(default_factory=dict)
+    catalog: Catalog = field(default_factory=dict)
+    facts: dict[str, str] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    gold: GoldTrial = field(default_factory=GoldTrial)
+
+
+def inspect_databases(task_set: TaskSet, settings: Settings, progress: Progress) -> Inspection:
+    """Dumps that are loaded for this stay in the cache."""
+    used = sorted({task.database for task in task_set.tasks})
+    absent = [] if settings.db else absent_databases(task_set)
+    inspection = Inspection(absent=[name for name in used if name in absent])
+    names = [name for name in used if name not in absent]
+    if names and (fault := _look_into(names, inspection, task_set, settings, progress)):
+        if len(names) == 1:
+            inspection.faults[names[0]] = fault
+        else:
+            _look_into_each(names, inspection, task_set, settings)
+    return inspection
+
+
+def absent_databases(task_set: TaskSet) -> list[str]:
+    databases = task_set.databases.values()
+    return [] if task_set.db_url else [each.name for each in databases if not (each.file or each.dumps)]
+
+
+def absence_advice(task_set: TaskSet, names: Sequence[str]) -> str:
+    if task_set.written_in_yaml:
+        fix = "Give each a `file` or `sql`, or name a server that holds it with --db"
+    elif task_set.dialect == "sqlite":
+        fix = "Get a copy of the set that has <db>/<db>.sqlite for each"
+    elif task_set.official:
+        fix = f"For `birdi setup {task_set.official}`, {how_to_get_databases(RELEASES[task_set.official])}"
+    else:
+        fix = "Put their dumps in postgre_table_dumps/<db>_template/, or name a server with --db"
+    return f"These databases are missing: {listed(names, 30)}. {fix}."
+
+
+def _look_into_each(names: list[str], inspection: Inspection, task_set: TaskSet, settings: Settings) -> None:
+    for name in names:
+        fault = _look_into([name], inspection, task_set, settings, lambda _message: None)
+        if fault in inspection.faults.values():
+            return  # The same words for two databases: the server is at fault, and the rest would fare no better.
+        if fault:
+            inspection.faults[name] = fault
+
+
+def _look_into(
+    names: list[str], inspection: Inspection, task_set: TaskSet, settings: Settings, progress: Progress
+) -> str | None:
+    """Returns the reason if they cannot all be opened."""
+    tasks = [task for task in task_set.tasks if task.database in names]
+    try:
+        with closing(host_databases(task_set, tasks, settings, "inspection", progress)) as host:
+            inspection.catalog |= read_catalog(host.access)
+            inspection.facts |= host.facts
+            inspection.warnings += [text for text in host.warnings if text not in inspection.warnings]
+            with closing(connect(host.access)) as engine:
+                if task_set.dialect == "postgresql":
+                    inspection.facts["time_zone"] = _time_zone(engine, names[0])
+                for name in names:
+                    inspection.gold.add(engine, name, [task for task in tasks if task.database == name])
+    except UsageError as error:
+        return str(error)
+    return None
+
+
+def _time_zone(engine: Engine, name: str) -> str:
+    """The one that a task's SQL really gets."""
+    with closing(engine.open(name)) as database, database.fresh_copy() as session:
+        rows = session.run(["SELECT current_setting('TimeZone')"]).rows
+    return str(rows[0][0]) if rows else "unknown"

@@ -1,0 +1,95 @@
+"""Finds every problem in a set's files, and those that show once its databases are loaded."""
+
+import ast
+import warnings
+from dataclasses import replace
+
+from pytest_birdinteract.databases.server.binaries import find_binaries
+from pytest_birdinteract.datasets.draft import Draft
+from pytest_birdinteract.datasets.loading import read_task_set
+from pytest_birdinteract.datasets.problems import Place, Problems, listed
+from pytest_birdinteract.datasets.readiness import lacking_gold, require_fitting_gold
+from pytest_birdinteract.runs.health import contents
+from pytest_birdinteract.runs.health.inspection import Progress, absence_advice, inspect_databases
+from pytest_birdinteract.values.errors import UsageError
+from pytest_birdinteract.values.settings import Settings
+from pytest_birdinteract.values.task import TaskSet
+
+
+def validate(settings: Settings, problems: Problems, progress: Progress) -> TaskSet:
+    task_set, draft = read_task_set(settings.set, settings.gold, problems)
+    _check_tests(task_set, draft, problems)
+    if not task_set.written_in_yaml:
+        _check_gold(task_set, problems)
+    if reason := _why_not_loadable(task_set, settings):
+        problems.warnings.append(f"The databases were not loaded, so no SQL was checked. {reason}")
+    else:
+        _check_databases(task_set, draft, settings, problems, progress)
+    return task_set
+
+
+def _check_tests(task_set: TaskSet, draft: Draft, problems: Problems) -> None:
+    for task in task_set.tasks:
+        for number, phase in enumerate(task.phases):
+            for index, source in enumerate(phase.tests if phase.graded_by_tests else ()):
+                if fault := _fault_of_test(source):
+                    problems.add(draft.places[task.instance_id, number, index], fault)
+
+
+def _fault_of_test(source: str) -> str | None:
+    """The source is never run."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            code = compile(ast.parse(source), "test", "exec", dont_inherit=True)
+    except SyntaxError as error:
+        return f"the test does not compile: {error.msg}, on its line {error.lineno or 1}."
+    except (ValueError, RecursionError, MemoryError) as error:
+        return f"the test does not compile: {error or 'it is nested too deeply'}."
+    if "test_case" not in code.co_names:
+        return "the test defines no test_case(pred_sqls, sol_sqls, db_name, conn), so any SQL would pass it."
+    return None
+
+
+def _check_gold(task_set: TaskSet, problems: Problems) -> None:
+    """A public task file has no gold, so its absence is no fault of the files."""
+    if lacking := lacking_gold(task_set.tasks):
+        problems.warnings.append(
+            f"There is no gold for {listed(lacking, 3)}. Pass it as --gold FILE to check it."
+        )
+    try:
+        require_fitting_gold(task_set, ())
+    except UsageError as error:
+        problems.add(Place(task_set.path), str(error))
+
+
+def _why_not_loadable(task_set: TaskSet, settings: Settings) -> str | None:
+    if task_set.dialect == "postgresql" and not (settings.db or task_set.db_url):
+        try:
+            find_binaries(settings.postgresql_exec)
+        except UsageError as error:
+            return str(error)
+    return None
+
+
+def _check_databases(
+    task_set: TaskSet, draft: Draft, settings: Settings, problems: Problems, progress: Progress
+) -> None:
+    of_one_dialect = [t for t in task_set.tasks if task_set.databases[t.database].dialect == task_set.dialect]
+    inspection = inspect_databases(replace(task_set, tasks=tuple(of_one_dialect)), settings, progress)
+    # In YAML, a database whose file is not there has been reported already.
+    if inspection.absent and not (task_set.written_in_yaml and problems.errors):
+        advice = absence_advice(task_set, inspection.absent)
+        if task_set.written_in_yaml and task_set.dialect == "sqlite":
+            problems.add(draft.database_places[inspection.absent[0]], advice)
+        else:
+            problems.warnings.append(advice)
+    for name, fault in inspection.faults.items():
+        problems.add(draft.database_places.get(name, Place(task_set.path)), fault)
+    for task_id, error in inspection.gold.errors.items():
+        reason = error.strip().partition("\n")[0]
+        problems.add(draft.places[task_id, 0, "gold"], f"the gold does not run: {reason}.")
+    problems.warnings += [
+        *contents.missing_tables(task_set, inspection.catalog),
+        *contents.empty_tables(inspection.catalog),
+        *contents.undocumented_columns(task_set, inspection.catalog),
+    ]

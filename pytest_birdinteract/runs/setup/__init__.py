@@ -1,0 +1,1 @@
+"""`birdi setup`: gets an official set ready to run from any folder."""

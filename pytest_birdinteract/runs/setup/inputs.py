@@ -1,0 +1,87 @@
+"""Turns what the user gave `birdi setup` into a set-up record that is not yet in use."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from pytest_birdinteract.datasets.folders import child, entries
+from pytest_birdinteract.datasets.official.dumps import dump_folders
+from pytest_birdinteract.datasets.official.layout import TASK_FILE_STEMS, find_task_file
+from pytest_birdinteract.datasets.problems import Place, refusal
+from pytest_birdinteract.datasets.releases import GUARD, Release
+from pytest_birdinteract.datasets.store import SetUp, store_folder
+from pytest_birdinteract.guard.files import question_files
+from pytest_birdinteract.runs.setup.download import download
+from pytest_birdinteract.runs.setup.staging import Staging
+
+_DATABASE_FILE_ENDINGS = (".txt", ".json", ".jsonl", ".sqlite", ".sqlite-wal", ".sqlite-journal")
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Each is None where the earlier set-up's should stay."""
+
+    folder: Path | None = None
+    gold: Path | None = None
+    dumps: Path | None = None
+    db_url: str | None = field(default=None, repr=False)
+
+
+def stage(
+    release: Release, inputs: Inputs, earlier: SetUp | None, staging: Staging, progress: Callable[[str], None]
+) -> SetUp:
+    # These come first, so that a mistyped path is noticed before a long download.
+    gold = staging.add_gold(inputs.gold) if inputs.gold else earlier and earlier.gold
+    dumps = _stage_dumps(inputs.dumps, staging, progress) or (earlier and earlier.dumps)
+    # Dumps without a server ask for the private one.
+    db_url = inputs.db_url or (earlier.db_url if earlier and not inputs.dumps else None)
+    if earlier and not inputs.folder and (store_folder(release.name) / earlier.data).is_dir():
+        return replace(earlier, gold=gold, dumps=dumps, db_url=db_url)
+    if inputs.folder:
+        progress(f"Copying {inputs.folder}")
+    else:
+        progress(f"Downloading {release.repo}")
+    folder = inputs.folder or download(release, staging.download_cache)
+    if release is GUARD:
+        root, files = _guard_files(folder)
+    else:
+        root, files = _task_files(folder)
+    if release.dumps_url and not inputs.dumps:
+        dumps = _stage_dumps(_dumps_in(root), staging, progress) or dumps
+    source = str(inputs.folder or f"{release.repo}@{folder.name}")
+    return SetUp(staging.add_files("data", root, files), source, gold, dumps, db_url)
+
+
+def _stage_dumps(source: Path | None, staging: Staging, progress: Callable[[str], None]) -> str | None:
+    if source is None:
+        return None
+    progress(f"Copying the dumps from {source}")
+    return staging.add_dumps(source)
+
+
+def _dumps_in(folder: Path) -> Path | None:
+    return next(iter(dump_folders(folder)), None) or child(
+        folder, "postgre_table_dumps.zip", "postgre_table_dumps_full.zip"
+    )
+
+
+def _task_files(folder: Path) -> tuple[Path, list[Path]]:
+    if not (task_file := find_task_file(folder)):
+        names = " or ".join(f"{stem}.jsonl" for stem in TASK_FILE_STEMS)
+        raise refusal(Place(folder), f"there is no {names} here. Pass the folder that has it as --from DIR.")
+    files = [
+        path
+        for home in entries(folder)
+        for path in entries(home)
+        if path.name.lower().startswith(home.name.lower())
+        and path.name.lower().endswith(_DATABASE_FILE_ENDINGS)
+    ]
+    return folder, [task_file, *files]
+
+
+def _guard_files(folder: Path) -> tuple[Path, list[Path]]:
+    if not folder.is_dir() or not (files := question_files(folder)):
+        raise refusal(
+            Place(folder), "there is no data_labeled.jsonl here. Pass the folder that has it as --from DIR."
+        )
+    return files[0].parent, files
