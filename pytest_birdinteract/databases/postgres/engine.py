@@ -1,0 +1,181 @@
+"""Episodes on PostgreSQL. An episode has no database of its own until SQL really changes its state."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+
+from psycopg2 import errorcodes
+
+from pytest_birdinteract.databases.interface import Access, Outcome, Row
+from pytest_birdinteract.databases.postgres import leftovers
+from pytest_birdinteract.databases.postgres.admin import Admin
+from pytest_birdinteract.databases.postgres.copies import RESTARTED, Copies, Copy
+from pytest_birdinteract.databases.postgres.logins import Logins
+from pytest_birdinteract.databases.postgres.pinned_templates import PinnedTemplates
+from pytest_birdinteract.databases.postgres.plain_queries import names_of_one_query
+from pytest_birdinteract.databases.postgres.readers import Readers
+from pytest_birdinteract.databases.postgres.schema import describe
+from pytest_birdinteract.databases.postgres.session import PostgresSession
+from pytest_birdinteract.databases.running import TimeLimit, not_blank
+from pytest_birdinteract.databases.sql_tokens import quote_name
+from pytest_birdinteract.values.errors import DatabaseError
+from pytest_birdinteract.values.task import Dialect
+
+_ONLY_ON_A_SHARED_LINK = (errorcodes.READ_ONLY_SQL_TRANSACTION, errorcodes.INSUFFICIENT_PRIVILEGE)
+_TEMPORARY_SCHEMA = re.compile(r"\b(pg_(?:toast_)?temp)_\d+")
+
+
+class PostgresEngine:
+    def __init__(self, access: Access) -> None:
+        if access.postgres is None:
+            raise DatabaseError("This run has no PostgreSQL server.")
+        self.access, self.postgres = access, access.postgres
+        self.admin = Admin(self.postgres.dsn)
+        self.logins = Logins(self.admin, access, self.postgres)
+        self.copies = Copies(self.admin, self.logins, self.postgres)
+        self.readers = Readers(self.admin, self.logins, self.copies)
+        self._pinned = access.clock and PinnedTemplates(self.admin, self.copies, self.postgres, access.clock)
+
+    def open(self, name: str, time_left: Callable[[], float] | None = None) -> "PostgresDatabase":
+        if name not in self.postgres.templates:
+            raise DatabaseError(f"This run has no database named {name}.")
+        template, shared = self.postgres.templates[name], self.postgres.shared_copies[name]
+        if self._pinned:
+            template, shared = self._pinned.names(template)
+        return PostgresDatabase(self, name, template, shared, TimeLimit(self.access.sql_timeout, time_left))
+
+    def close(self) -> None:
+        with suppress(DatabaseError):
+            self.copies.close()
+            self.readers.close()
+        self.admin.idle.close_all()
+
+
+class PostgresDatabase:
+    dialect: Dialect = "postgresql"
+
+    def __init__(
+        self, engine: PostgresEngine, name: str, template: str, shared: str, limit: TimeLimit
+    ) -> None:
+        self.name = name
+        self._engine = engine
+        self._template = template
+        self._shared = shared
+        self._limit = limit
+        self._own_state: Copy | None = None
+        self._history: list[str] = []
+        self._proven_harmless: set[str] = set()
+        self._roles = leftovers.CreatedRoles(engine.admin, limit)
+
+    def advance(self, sqls: Sequence[str]) -> Outcome:
+        sqls = not_blank(sqls)
+        if self._proven_harmless.issuperset(sqls):
+            return Outcome()
+        outcome = self.read(sqls) or self._change_state(sqls)
+        return replace(outcome, rows=None, columns=(), cut=False)
+
+    @contextmanager
+    def fresh_copy(self) -> Iterator[PostgresSession]:
+        copy = self._copy_state()
+        try:
+            with self._session(copy, list(self._history)) as session:
+                yield session
+        finally:
+            self._throw_away(copy)
+
+    def read(self, sqls: Sequence[str], *, every_row: bool = False) -> Outcome | None:
+        sqls, readers = not_blank(sqls), self._engine.readers
+        if not self._engine.access.fast_paths or len(sqls) != 1:
+            return None
+        if (names := names_of_one_query(sqls[0])) is None:
+            return None
+        with readers.link(self._own_state or self._shared) as link:
+            if readers.hazards(link).touch(names):
+                return None
+            session = PostgresSession(link, self._engine.admin, self._limit, self.without_generated_names)
+            outcome = session.run(sqls, every_row=every_row)
+        if outcome.error is None:
+            self._proven_harmless.update(sqls)
+        return None if session.sqlstate in _ONLY_ON_A_SHARED_LINK else outcome
+
+    def schema_text(self) -> str:
+        with self._engine.readers.link(self._own_state or self._shared) as link:
+            session = PostgresSession(link, self._engine.admin, TimeLimit(60), self.without_generated_names)
+
+            def query(sql: str) -> list[Row]:
+                outcome = session.run([sql], every_row=True)
+                if outcome.rows is None:
+                    raise DatabaseError(f"Cannot read the schema of {self.name}: {outcome.error}")
+                return outcome.rows
+
+            return describe(query)
+
+    def without_generated_names(self, text: str) -> str:
+        postgres = self._engine.postgres
+        text = _TEMPORARY_SCHEMA.sub(r"\1", text.replace(postgres.owner_role, "owner"))
+        return re.sub(rf"{re.escape(postgres.prefix)}\w*", lambda _: self.name, text)
+
+    def close(self) -> None:
+        state, self._own_state = self._own_state, None
+        if state:
+            self._engine.readers.leave(state)
+            with suppress(DatabaseError):
+                self._throw_away(state)
+        self._roles.close()
+
+    def _copy_state(self) -> Copy:
+        copies, state = self._engine.copies, self._own_state
+        if not state:
+            return (
+                copies.take(self._template) if self._engine.access.fast_paths else copies.make(self._template)
+            )
+        self._engine.readers.leave(state)
+        copy = copies.make(state.name)
+        if copy.epoch != state.epoch:
+            copies.discard(copy.name)
+            raise DatabaseError(RESTARTED)
+        return copy
+
+    def _change_state(self, sqls: Sequence[str]) -> Outcome:
+        engine = self._engine
+        state = self._own_state = self._own_state or self._copy_state()
+        engine.readers.leave(state)
+        self._proven_harmless.clear()
+        with self._session(state, self._history) as session:
+            outcome = session.run(sqls)
+        if leftovers.may_change_roles(self._history):
+            engine.logins.reset(state.name, state.name)
+            if not engine.access.superuser:
+                # After SET ROLE NONE things belong to this login, and later ones could not touch them.
+                login, owner = quote_name(state.name), quote_name(engine.postgres.owner_role)
+                with engine.admin.inside(state.name) as link:
+                    engine.admin.run_on(link, f"REASSIGN OWNED BY {login} TO {owner}")
+        return outcome
+
+    @contextmanager
+    def _session(self, copy: Copy, history: list[str]) -> Iterator[PostgresSession]:
+        engine = self._engine
+
+        def on_sql(sql: str) -> None:
+            history.append(sql)
+            if engine.access.superuser:
+                self._roles.claim(sql, copy.name)
+
+        link = engine.copies.connect(copy)
+        session = PostgresSession(link, engine.admin, self._limit, self.without_generated_names, history)
+        session.connection.on_sql = on_sql
+        try:
+            yield session
+        finally:
+            session.close()
+            leftovers.roll_back_prepared(engine.admin, copy.name)
+            if leftovers.may_change_roles(history):
+                leftovers.restore_owner(engine.admin, engine.postgres.owner_role)
+
+    def _throw_away(self, copy: Copy) -> None:
+        if self._roles.any_for(copy.name):
+            self._engine.copies.drop(copy.name)
+        else:
+            self._engine.copies.discard(copy.name)
+        self._roles.release(copy.name)

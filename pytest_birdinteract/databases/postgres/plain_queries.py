@@ -1,0 +1,79 @@
+"""Decides whether a query gives the same on a shared connection as on a fresh copy, and leaves no trace.
+
+It errs towards no, which costs only a copy. Writing is stopped twice: here, and by a read-only transaction.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from pytest_birdinteract.databases.clock import CLOCK_SCHEMA
+from pytest_birdinteract.databases.interface import Row
+from pytest_birdinteract.databases.sql_tokens import Token, code_tokens, split_at_semicolons
+
+_QUERY_STARTS = ("select", "with", "values", "table", "(")
+# Names that write, or that tell one connection, role or copy from another.
+_TELLING_NAME = re.compile(
+    r"""into|insert|update|delete|merge|information_schema|user|(session|system)_user
+    |current_(catalog|database|query|role|setting|user)|(pg|txid|inet)_.*|has_.*_privilege|.*_to_xml.*
+    |.{32,}[^\x00-\x7f].*|.{64,}""",
+    re.VERBOSE | re.DOTALL,
+)
+# 16384 is the first id of an object that is not built in. A user's routine may lie about its volatility.
+_CATALOG = f"""
+    WITH routines AS (
+        SELECT oid, proname FROM pg_proc
+        WHERE oid >= 16384 AND (provolatile = 'v' OR probin IS NULL)
+            AND pronamespace IS DISTINCT FROM to_regnamespace('{CLOCK_SCHEMA}'))
+    SELECT 'routine', proname, NULL FROM routines
+    UNION ALL SELECT 'text', relname, pg_get_viewdef(oid) FROM pg_class WHERE oid >= 16384 AND relkind = 'v'
+    UNION ALL SELECT 'routine', relname, NULL FROM pg_class
+        WHERE oid >= 16384 AND (relkind = 'f' OR relrowsecurity)
+    UNION ALL SELECT 'check', NULL, pg_get_constraintdef(oid) FROM pg_constraint WHERE contypid >= 16384
+    UNION ALL SELECT 'unnamed', NULL, NULL FROM pg_operator
+        WHERE oid >= 16384 AND oprcode::oid NOT IN (SELECT oid FROM pg_proc WHERE probin IS NOT NULL)
+    UNION ALL SELECT 'unnamed', NULL, NULL FROM pg_cast WHERE castfunc IN (SELECT oid FROM routines)"""
+VOLATILE_BUILT_INS = "SELECT DISTINCT proname FROM pg_proc WHERE oid < 16384 AND provolatile = 'v'"
+
+
+def names_of_one_query(sql: str) -> set[str] | None:
+    """The names in `sql`, or None unless it is surely one query and none of them is telling by itself."""
+    statements = split_at_semicolons(code_tokens(sql, "postgresql"))
+    if len(statements) != 1 or statements[0][0].key not in _QUERY_STARTS:
+        return None
+    # A second statement could leave the read-only transaction, so intricate quoting is not trusted to hide one.
+    if ";" in sql.rstrip("; \t\r\n") and ("\\" in sql or "$" in sql):
+        return None
+    return _harmless_names(statements[0])
+
+
+def _harmless_names(tokens: Sequence[Token]) -> set[str] | None:
+    if any(token.kind == "quoted" and not token.text.startswith('"') for token in tokens):
+        return None
+    names = {name.lower() for token in tokens if (name := token.name)}
+    return None if any(map(_TELLING_NAME.fullmatch, names)) else names
+
+
+@dataclass(frozen=True)
+class Hazards:
+    """The names in one database that lead to code with effects. Operators and casts need no name."""
+
+    names: frozenset[str]
+    unnamed: bool
+
+    def touch(self, names: set[str]) -> bool:
+        return self.unnamed or not self.names.isdisjoint(names)
+
+
+def find_hazards(query: Callable[[str], list[Row]], volatile_built_ins: Iterable[str]) -> Hazards:
+    entries = query(_CATALOG)
+    hazards = {*volatile_built_ins, *(name.lower() for kind, name, _ in entries if kind == "routine")}
+    uses = [
+        (name, _harmless_names(code_tokens(text, "postgresql"))) for _, name, text in entries if text
+    ]  # A domain's check has no name: a function's argument can bring it into play.
+    unnamed = any(kind == "unnamed" for kind, _, _ in entries)
+    while tainted := [use for use in uses if use[1] is None or not hazards.isdisjoint(use[1])]:
+        unnamed |= any(name is None for name, _ in tainted)
+        hazards.update(name.lower() for name, _ in tainted if name)
+        uses = [use for use in uses if use not in tainted]
+    return Hazards(frozenset(hazards), unnamed)

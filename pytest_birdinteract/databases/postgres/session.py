@@ -1,0 +1,137 @@
+"""Runs untrusted SQL on one link, and decides who is at fault when it fails."""
+
+import re
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
+from typing import Any
+
+import psycopg2
+from psycopg2 import errorcodes
+
+from pytest_birdinteract.databases.clock import unpin
+from pytest_birdinteract.databases.interface import Outcome
+from pytest_birdinteract.databases.postgres.admin import Admin
+from pytest_birdinteract.databases.postgres.fetching import MeteredCursor
+from pytest_birdinteract.databases.postgres.link import SECONDS_TO_ANSWER, Link
+from pytest_birdinteract.databases.running import (
+    TIMED_OUT,
+    TOO_LARGE,
+    TimeLimit,
+    TooLarge,
+    failure,
+    row_limit,
+    run_each,
+)
+from pytest_birdinteract.support.timelimits import Deadline
+from pytest_birdinteract.values.errors import DatabaseError, HarnessError
+
+# The server's own statement_timeout gets this long to act first, which keeps the connection usable.
+_GRACE_SECONDS = 0.5
+_SERVER_FAULTS = (errorcodes.DISK_FULL, errorcodes.IO_ERROR, errorcodes.DATA_CORRUPTED)
+# The server's own limits on one value, and on temporary files.
+_OVERSIZE = re.compile(r"invalid memory alloc request|length too large|Cannot enlarge string|temp_file_limit")
+# SQL with none of these can neither end a backend nor run text that it has put together.
+_CAN_END_ITS_BACKEND = re.compile(
+    r"terminate|timeout|set_config|program|_to_xml|ts_stat|ts_rewrite|u&|\\|execute\b(?!\s+(function|proc))",
+    re.IGNORECASE,
+)
+_LOST = failure("The SQL ended its own connection to the database.")
+
+
+class PostgresSession:
+    """`history` holds all SQL that has run on this state, here or earlier. `sqlstate` is the last error's."""
+
+    def __init__(
+        self,
+        link: Link,
+        admin: Admin,
+        limit: TimeLimit,
+        scrub: Callable[[str], str],
+        history: Sequence[str] = (),
+    ) -> None:
+        self.sqlstate: str | None = None
+        self._link = link
+        self._admin = admin
+        self._limit = limit
+        self._scrub = scrub
+        self._history = history
+        self._ending_settled = False
+
+    @property
+    def connection(self) -> Any:
+        return self._link.connection
+
+    def run(self, sqls: Sequence[str], *, every_row: bool = False) -> Outcome:
+        return run_each(sqls, self._limit, lambda sql, seconds: self._run_string(sql, seconds, every_row))
+
+    def close(self) -> None:
+        """Raises `DatabaseError` if the server failed under a test, whose verdict is then worth nothing."""
+        closed_by_a_test = self.connection.closed == 1
+        lost = self._link.relay.ending == "lost" and not closed_by_a_test
+        self._link.close()
+        if lost or not self._link.relay.wait_for_exit():
+            self._settle_ending(lost=lost)
+
+    def _run_string(self, sql: str, seconds: float, every_row: bool) -> Outcome:
+        self.sqlstate = None
+        try:
+            with closing(self.connection.cursor(cursor_factory=MeteredCursor)) as cursor:
+                reply_size = self._execute(cursor, sql, seconds)
+                return cursor.collect(row_limit(sql, every_row), reply_size)
+        except TimeoutError:
+            outcome = TIMED_OUT
+        except TooLarge:
+            outcome = TOO_LARGE
+        except psycopg2.Error as error:
+            outcome = self._explain(error)
+        except HarnessError:
+            raise
+        except Exception as error:  # Such as the year 10000, or JSON nested too deeply for Python.
+            outcome = failure(f"The result holds a value that cannot be read: {error}")
+        with suppress(psycopg2.Error), self._link.relay.limit(SECONDS_TO_ANSWER):
+            self.connection.rollback()
+        return self._after_ending() or outcome
+
+    def _execute(self, cursor: MeteredCursor, sql: str, seconds: float) -> int:
+        deadline = Deadline(seconds)
+        with self._link.relay.limit(seconds + _GRACE_SECONDS):
+            cursor.execute(sql)
+            reply_size = self._link.relay.received
+            if deadline.time_left() < 0:
+                raise TimeoutError
+            if self.connection.readonly:
+                self.connection.rollback()
+            else:
+                self.connection.commit()
+        return reply_size
+
+    def _explain(self, error: psycopg2.Error) -> Outcome:
+        self.sqlstate = error.pgcode
+        if error.pgcode == errorcodes.QUERY_CANCELED:
+            return TIMED_OUT
+        if error.pgcode and error.diag.source_function != "exec_stmt_raise":
+            if error.pgcode in _SERVER_FAULTS:
+                raise DatabaseError(f"The PostgreSQL server failed: {error.diag.message_primary}")
+            reason = f"{error.diag.message_primary} {error.diag.message_detail}"
+            if error.pgcode[:2] in ("53", "54", "XX") and _OVERSIZE.search(reason):
+                return TOO_LARGE
+        denied = error.pgcode == errorcodes.INSUFFICIENT_PRIVILEGE
+        return failure(self._scrub(unpin(str(error))), needs_superuser=denied)
+
+    def _after_ending(self) -> Outcome | None:
+        """The outcome of a string during which the connection ended, other than by a test's `close`."""
+        if self.connection.closed != 2 or self._ending_settled:
+            return None
+        ending = self._link.relay.ending
+        # After a fatal error psycopg2 may give up before the relay has seen the server's socket close.
+        self._settle_ending(lost=ending not in ("late", "too_large"))
+        return {"late": TIMED_OUT, "too_large": TOO_LARGE}.get(ending or "", _LOST)
+
+    def _settle_ending(self, *, lost: bool) -> None:
+        if self._ending_settled:
+            return
+        if self._admin.end_backend(self._link) != self._link.epoch:
+            raise DatabaseError("The PostgreSQL server restarted while SQL was running.")
+        if lost and not any(map(_CAN_END_ITS_BACKEND.search, self._history)):
+            raise DatabaseError("The connection to the PostgreSQL server was lost, and not through the SQL.")
+        self._ending_settled = True

@@ -1,0 +1,56 @@
+"""A real psycopg2 connection that sees all SQL before it is sent, that of a task's tests included."""
+
+from collections.abc import Callable
+from datetime import date
+from functools import cache
+from typing import Any
+
+from psycopg2 import extensions
+from psycopg2.sql import Composable
+
+from pytest_birdinteract.databases.clock import pin, unpin
+from pytest_birdinteract.databases.postgres.bare_literals import pin_bare_literals
+
+# A test that reads a default or a view's text from the catalog should find what the agent wrote.
+_UNPINNED_TEXT = extensions.new_type(
+    extensions.UNICODE.values, "UNPINNED", lambda value, _cursor: value and unpin(str(value))
+)
+
+
+class WatchedConnection(extensions.connection):
+    on_sql: Callable[[str], None] | None = None
+    _today: date | None = None
+
+    def pin_clock(self, today: date) -> None:
+        self._today = today
+        extensions.register_type(_UNPINNED_TEXT, self)
+
+    def cursor(self, name: Any = None, cursor_factory: Any = None, *args: Any, **kwargs: Any) -> Any:
+        factory = _watched(cursor_factory or self.cursor_factory or extensions.cursor)
+        return super().cursor(name, factory, *args, **kwargs)
+
+    def before_sending(self, query: Any) -> Any:
+        if isinstance(query, Composable):
+            query = query.as_string(self)
+        if isinstance(query, bytes) and query.isascii():
+            query = query.decode()
+        if not isinstance(query, str):
+            return query
+        if self.on_sql:
+            self.on_sql(query)
+        return pin_bare_literals(pin(query, self._today), self._today, self) if self._today else query
+
+
+class _Watching:
+    connection: WatchedConnection
+
+    def execute(self, query: Any, vars: Any = None) -> Any:
+        return super().execute(self.connection.before_sending(query), vars)  # type: ignore[misc]
+
+    def executemany(self, query: Any, vars_list: Any) -> Any:
+        return super().executemany(self.connection.before_sending(query), vars_list)  # type: ignore[misc]
+
+
+@cache
+def _watched(factory: type) -> type:
+    return type(factory.__name__, (_Watching, factory), {})
