@@ -22,7 +22,7 @@ def instructions(episode: Episode, prompts: Prompts) -> str:
 
 
 def opening_request(interaction: Interaction, prompts: Prompts) -> str:
-    """It names the dialect and the budget, because the official instructions assume PostgreSQL and omit coins."""
+    """It names the dialect and the budget, which the official instructions do not."""
     unit = {"a": "Coins", "c": "Questions"}.get(interaction.mode)
     budget = f"[{unit} left: {interaction.budget_left:g}]" if unit else ""
     dialect = _DIALECT_NAMES[interaction.dialect]

@@ -1,5 +1,6 @@
 """What an agent may spend: coins in a-Interact, questions in c-Interact."""
 
+import re
 from decimal import Decimal
 
 from pytest_birdinteract.episode.tools import ASK, SUBMIT, Tool
@@ -28,7 +29,7 @@ class Purse:
         if tool is SUBMIT or self._price(tool) <= self._left:
             return None
         if self._in_coins:
-            return f"Refused: {tool.name} costs {tool.coins}, more than is left. Submit your SQL with submit_sql."
+            return f"Refused: {tool.name} costs {tool.coins}, more than is left. Use submit_sql."
         return "Refused: you have no questions left. Submit your SQL with submit_sql."
 
     def charge(self, tool: Tool) -> float:
@@ -48,3 +49,8 @@ class Purse:
 
     def _price(self, tool: Tool) -> Decimal:
         return tool.coins if self._in_coins else Decimal(tool is ASK)
+
+
+def without_statement(reply: str) -> str:
+    """A tool's reply as it was before `Purse.statement` was added."""
+    return re.sub(r"\n\n\[(Coins|Questions) left: [^\]]*\]\Z", "", reply)

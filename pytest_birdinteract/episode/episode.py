@@ -38,7 +38,7 @@ _SETTLING_SECONDS = 10
 
 
 class Episode:
-    """Tool calls may come from any thread, and take turns. The first reason to stop is the one that counts."""
+    """Tool calls may come from any thread, and take turns. The first reason to stop counts."""
 
     def __init__(
         self,

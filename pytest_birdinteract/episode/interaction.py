@@ -8,6 +8,7 @@ from typing import Any
 from pytest_birdinteract.episode.episode import Episode
 from pytest_birdinteract.episode.results import Submission, ToolResult
 from pytest_birdinteract.episode.tools import TOOLS
+from pytest_birdinteract.support.codec import from_json, to_json
 from pytest_birdinteract.values.chat import Message, ModelReply, ModelRequest
 from pytest_birdinteract.values.errors import EpisodeOver
 from pytest_birdinteract.values.settings import Mode
@@ -77,7 +78,9 @@ class Interaction:
 
     def complete(self, messages: Sequence[Message], tools: Sequence[Mapping[str, Any]] = ()) -> ModelReply:
         """Call `--birdi-model`, under the run's retries, limits, cache and cost accounts."""
-        return episode_of(self).complete(ModelRequest("agent", list(messages), list(tools)))
+        # Messages that are not JSON raise here, as the agent's own fault and not the harness's.
+        request = from_json(to_json(ModelRequest("agent", list(messages), list(tools))), ModelRequest)
+        return episode_of(self).complete(request)
 
     def execute_sql(self, sql: str) -> str:
         return self._use("execute_sql", sql=sql).text

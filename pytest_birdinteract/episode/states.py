@@ -7,7 +7,7 @@ from pytest_birdinteract.values.task import Task
 
 
 class TaskState:
-    """A database that is ready for phase 1. Real set-up and clean-up SQL fails at times, so that only warns."""
+    """A database that is ready for phase 1. Failed set-up or clean-up SQL only warns: real ones fail."""
 
     def __init__(self, task: Task, database: TaskDatabase) -> None:
         self.database = database

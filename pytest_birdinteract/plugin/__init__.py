@@ -1,0 +1,32 @@
+"""The pytest entry point. Every pytest run imports it, so all real work waits for `--birdi-set`."""
+
+from __future__ import annotations
+
+import pytest
+
+from pytest_birdinteract.plugin.fixtures import (
+    birdi_agent,
+    birdi_database,
+    birdi_episode,
+    birdi_task,
+    birdi_user,
+)
+from pytest_birdinteract.plugin.options import add_options, is_wanted
+
+__all__ = ["birdi_agent", "birdi_database", "birdi_episode", "birdi_task", "birdi_user"]
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add_options(parser)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if hasattr(config, "workerinput"):
+        if "birdi" in config.workerinput:
+            from pytest_birdinteract.plugin.worker import configure_worker
+
+            configure_worker(config, config.workerinput["birdi"])
+    elif is_wanted(config):
+        from pytest_birdinteract.plugin.controller import configure_controller
+
+        configure_controller(config)

@@ -10,6 +10,9 @@ from typing import Any
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.settings import ModelSpec, Price, Role, Settings
 
+PLAYER_KEYS = ("agent", "agent_cmd", "predictions")
+PATH_KEYS = ("gold", "predictions", "prompts", "graft", "run_dir", "report", "cache", "guard_responses")
+
 _MODES = {"c": "c", "a": "a", "single": "single", "c-interact": "c", "a-interact": "a"}
 
 # The simulator and the judge may borrow the agent's connection, but never how it samples.
@@ -39,9 +42,7 @@ def parse_settings(given: Mapping[str, Any], prefix: str = "--birdi-") -> Settin
     fields["models"] = _models(given, prefix)
     fields["prices"] = dict(_price(text, prefix) for text in given.get("price", ()))
     fields.setdefault("user", "two-stage" if "user" in fields["models"] else "offline")
-    players = [
-        f"{prefix}{key.replace('_', '-')}" for key in ("agent", "agent_cmd", "predictions") if key in given
-    ]
+    players = [f"{prefix}{key.replace('_', '-')}" for key in PLAYER_KEYS if key in given]
     if len(players) > 1:
         raise UsageError(f"{' and '.join(players)} each choose who plays. Give only one of them.")
     return Settings(**fields)
@@ -76,11 +77,11 @@ def _model_args(pairs: Sequence[str], option: str) -> dict[str, Any]:
         if not equals or not key.strip().isidentifier():
             # The text is not repeated, because it may be a key.
             raise UsageError(f"{option} takes KEY=VALUE, such as {option}=temperature=0.2.")
-        args[key.strip()] = text if key.strip().endswith(("key", "version")) else _json_or_text(text)
+        args[key.strip()] = text if key.strip().endswith(("key", "version")) else json_or_text(text)
     return args
 
 
-def _json_or_text(text: str) -> Any:
+def json_or_text(text: str) -> Any:
     try:
         return json.loads({"True": "true", "False": "false", "None": "null"}.get(text, text))
     except ValueError:
@@ -175,9 +176,7 @@ def _shard(text: str) -> tuple[int, int]:
 
 _PARSERS: dict[str, Callable[[str], Any]] = {
     **dict.fromkeys(("set", "db", "postgresql_exec", "agent_cmd", "guard_tasks"), str),
-    **dict.fromkeys(
-        ("gold", "predictions", "prompts", "graft", "run_dir", "report", "cache", "guard_responses"), _path
-    ),
+    **dict.fromkeys(PATH_KEYS, _path),
     **dict.fromkeys(("timeout", "sql_timeout", "rpm"), _number(0, above=True)),
     **dict.fromkeys(("repeats", "sample"), _whole(1)),
     **dict.fromkeys(("seed", "retries"), _whole(0)),

@@ -5,7 +5,6 @@ import inspect
 import sys
 import traceback
 from collections.abc import Awaitable, Callable
-from functools import reduce
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -25,7 +24,9 @@ def load_callable(reference: str, what: str) -> Callable[..., Any]:
             f"Cannot import {module_name} for the {what} {reference}: {type(error).__name__}: {error}. "
             "Give MODULE:NAME, where MODULE imports from this folder, or PATH.py:NAME."
         ) from None
-    found: object = reduce(lambda holder, part: getattr(holder, part, None), name.split("."), module)
+    found: object = module
+    for part in name.split("."):
+        found = getattr(found, part, None)
     if not callable(found):
         raise UsageError(f"{module_name} has no callable named {name!r}. Name the {what} as MODULE:NAME.")
     return found

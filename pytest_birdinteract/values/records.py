@@ -27,6 +27,7 @@ STOP_REASONS = {
     "deadline": "the episode ran past its deadline",
     "agent_exception": "the agent raised an exception",
     "abandoned": "the client left the episode",
+    "regraded": "a verdict changed in regrading, and no recorded submission is left",
     "rated": "the judge rated the reply",
     "agent_outage": "the agent reported an outage of its own",
     "provider_error": "a model call failed",

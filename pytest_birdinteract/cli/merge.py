@@ -1,0 +1,30 @@
+"""`birdi merge RUN... --out DIR`"""
+
+import argparse
+from pathlib import Path
+
+from pytest_birdinteract.cli.shared_options import add_options, settings_from
+from pytest_birdinteract.reports.gates import gate_failures
+from pytest_birdinteract.reports.json_report import build_report
+from pytest_birdinteract.reports.output import json_text
+from pytest_birdinteract.reports.terminal import summary_lines
+from pytest_birdinteract.runs.log import REPORT_FILE
+from pytest_birdinteract.runs.merge import merge_runs
+from pytest_birdinteract.support.files import write_output
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("runs", metavar="RUN", nargs="+", type=Path, help="the folder of a shard")
+    parser.add_argument(
+        "--out", metavar="DIR", required=True, type=Path, help="a new folder for the whole run"
+    )
+    add_options(parser, ("fail-under", "guard-gate"))
+
+
+def run(args: argparse.Namespace) -> int:
+    gates = settings_from(args, set="merged")
+    log = merge_runs(args.runs, args.out)
+    write_output(args.out / REPORT_FILE, json_text(build_report(log)))
+    failures = gate_failures(log, gates)
+    print(*summary_lines(log), f"Run folder: {args.out}", *(f"Gate failed: {f}" for f in failures), sep="\n")
+    return 1 if failures else 0

@@ -1,0 +1,167 @@
+"""The process that owns the run: it starts it, ends it, and says how it went."""
+
+import signal
+import threading
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import pytest
+
+from pytest_birdinteract.plugin.command_line import resume_command
+from pytest_birdinteract.plugin.distributing import Distributing
+from pytest_birdinteract.plugin.live import LiveStatus, say
+from pytest_birdinteract.plugin.selecting import pasted_item_ids
+from pytest_birdinteract.plugin.settings import read_settings
+from pytest_birdinteract.plugin.worker import play_here
+from pytest_birdinteract.reports.gates import gate_failures
+from pytest_birdinteract.reports.json_report import build_report
+from pytest_birdinteract.reports.output import json_text
+from pytest_birdinteract.reports.terminal import summary_lines
+from pytest_birdinteract.runs.cast import cast_of
+from pytest_birdinteract.runs.log import REPORT_FILE, read_run
+from pytest_birdinteract.runs.run import Run
+from pytest_birdinteract.support.files import write_output
+from pytest_birdinteract.values.errors import BirdiError
+
+
+def configure_controller(config: pytest.Config) -> None:
+    with _as_pytest_usage_error():
+        run = Run(read_settings(config))
+    config.add_cleanup(run.close)
+    config.pluginmanager.register(Controlling(config, run), "birdi-controlling")
+
+
+class Controlling:
+    def __init__(self, config: pytest.Config, run: Run) -> None:
+        self._config = config
+        self._run = run
+        self._resume_command = resume_command(config.invocation_params.args, run.path)
+        self._closing_lines: list[str] = []
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionstart(self) -> None:
+        """Only now is it known whether xdist distributes the run."""
+        config, run = self._config, self._run
+        catalogue = run.catalogue()
+        pasted = pasted_item_ids(config.args, catalogue)
+        if config.pluginmanager.has_plugin("dsession"):
+            config.pluginmanager.register(
+                Distributing(config, run, pasted, self._start), "birdi-distributing"
+            )
+        else:
+            play_here(config, run, catalogue, pasted)
+        if threading.current_thread() is threading.main_thread():
+            # pytest writes its reports after Ctrl-C, but not after SIGTERM, which is how CI cancels a job.
+            previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+            config.add_cleanup(lambda: _restore_sigterm(previous))
+        if self._plays and not run.settings.cache and cast_of(run.settings, guard=run.suite.is_guard).models:
+            from pytest_birdinteract.models.gateway import preload
+
+            preload()
+
+    def pytest_report_header(self) -> list[str]:
+        run, settings = self._run, self._run.settings
+        cast = cast_of(settings, guard=run.suite.is_guard)
+        kind = (
+            "questions" if run.suite.is_guard else f"tasks, mode {settings.mode}, {settings.grading} grading"
+        )
+        header = [f"birdi: {run.suite.name}, {run.suite.size} {kind}"]
+        for role, spec in cast.models.items():
+            source = "--birdi-model" if "agent" in settings.models else "--birdi-user-model"
+            header.append(
+                f"birdi: {role} model {spec.name}" + (f" (defaults to {source})" if spec.defaulted else "")
+            )
+        return header
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
+        if session.items and self._plays and not session.testsfailed:
+            self._start(1)
+        return (yield)
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        with _uninterrupted():
+            try:
+                if self._run.started:
+                    self._conclude(session)
+            except BirdiError as error:
+                self._closing_lines.append(str(error))
+                session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
+            finally:
+                self._run.close()
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if self._closing_lines:
+            terminalreporter.section("BIRD-Interact")
+            for line in self._closing_lines:
+                terminalreporter.line(line)
+
+    @property
+    def _plays(self) -> bool:
+        listings = ("collectonly", "setupplan", "showfixtures", "show_fixtures_per_test")
+        return not any(self._config.getoption(name, False) for name in listings)
+
+    def _start(self, workers: int) -> None:
+        run = self._run
+        if run.started or not run.selection.planned or not self._plays:
+            return
+        reporter = self._config.pluginmanager.get_plugin("terminalreporter")
+        tell = partial(say, reporter)
+        with _as_pytest_usage_error():
+            run.start(workers=workers, progress=lambda text: tell(f"birdi: {text}"))
+        provenance = run.manifest.provenance
+        players = (
+            f"user {provenance.user}"
+            if run.suite.is_guard
+            else f"agent {provenance.agent}, user {provenance.user}"
+        )
+        tell(f"birdi: {players}; the run is kept in {run.path}")
+        if scored := sum(record.status != "error" for record in run.records.values()):
+            tell(f"birdi: resuming; {scored} of {len(run.manifest.planned)} are already scored")
+        for warning in run.manifest.warnings:
+            tell(f"birdi: warning: {warning}")
+        if reporter:
+            self._config.pluginmanager.register(LiveStatus(run, reporter), "birdi-live")
+
+    def _conclude(self, session: pytest.Session) -> None:
+        run, settings = self._run, self._run.settings
+        log = read_run(run.path)
+        report = build_report(log)
+        self._closing_lines += [*summary_lines(log), f"Run folder: {run.path}"]
+        if not report["summary"]["complete"]:
+            self._closing_lines += ["To play what is missing or errored:", f"  {self._resume_command}"]
+        if settings.fail_under is not None or settings.guard_gate:
+            failures = gate_failures(log, settings)
+            self._closing_lines += [f"Gate failed: {failure}" for failure in failures] or ["Gate passed."]
+            if session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
+                session.exitstatus = pytest.ExitCode.TESTS_FAILED if failures else pytest.ExitCode.OK
+        for file in filter(None, (run.path / REPORT_FILE, settings.report)):
+            write_output(file, json_text(report))
+
+
+@contextmanager
+def _as_pytest_usage_error() -> Iterator[None]:
+    try:
+        yield
+    except BirdiError as error:
+        raise pytest.UsageError(str(error)) from None
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """A second Ctrl-C must not cost the report, or leave a server running."""
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if in_main_thread else ()
+    handlers = {number: signal.signal(number, lambda *_: None) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+
+
+def _restore_sigterm(handler: Any) -> None:
+    signal.signal(signal.SIGTERM, handler)

@@ -1,0 +1,88 @@
+"""The controller's dealings with xdist: it hands each worker its channel, and accounts for crashes."""
+
+import copy
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import pytest
+
+from pytest_birdinteract.plugin.channel import serve
+from pytest_birdinteract.plugin.command_line import without_secrets
+from pytest_birdinteract.plugin.options import NODE_ID
+from pytest_birdinteract.reports.failure import failure_text
+from pytest_birdinteract.reports.junit import case_properties
+from pytest_birdinteract.runs.run import Run
+from pytest_birdinteract.support.codec import to_json
+from pytest_birdinteract.values.records import EpisodeRecord
+
+
+class Distributing:
+    def __init__(
+        self, config: pytest.Config, run: Run, pasted: list[str] | None, start: Callable[[int], None]
+    ) -> None:
+        self._config = config
+        self._run = run
+        self._pasted = pasted
+        self._start = start
+        self._catalogue = to_json(run.catalogue())
+        self._channels: list[Any] = []
+        self._workers = 0
+        # xdist sends the command line to every worker, and a worker has no use for keys.
+        words = tuple(without_secrets(config.invocation_params.args))
+        config.invocation_params = replace(config.invocation_params, args=words)
+        if config.getoption("maxschedchunk", None) is None and run.settings.models:
+            # Episodes take minutes and vary widely, so a worker must not hoard them.
+            config.option.maxschedchunk = 1
+
+    def pytest_xdist_setupnodes(self, specs: list[Any]) -> None:
+        self._workers = len(specs)
+        task_set = self._run.suite.task_set
+        needs_server = task_set.dialect == "postgresql" and not self._run.suite.is_guard
+        if (
+            needs_server
+            and not (self._run.settings.db or task_set.db_url)
+            and not all(spec.popen for spec in specs)
+        ):
+            raise pytest.UsageError(
+                "Remote workers cannot reach a private PostgreSQL server. Add --birdi-db=URL with a server "
+                "that every machine can reach; `birdi setup SET --db URL` loads one."
+            )
+
+    def pytest_configure_node(self, node: Any) -> None:
+        channel = node.gateway.newchannel()
+        serve(channel, self._run)
+        self._channels.append(channel)
+        node.workerinput["mainargv"] = without_secrets(node.workerinput["mainargv"])
+        node.workerinput["birdi"] = {
+            "channel": channel,
+            "catalogue": self._catalogue,
+            "pasted": self._pasted,
+            "remote": not node.gateway.spec.popen,
+        }
+
+    def pytest_xdist_node_collection_finished(self) -> None:
+        self._start(self._workers)
+
+    def pytest_handlecrashitem(self, crashitem: str, report: pytest.TestReport) -> None:
+        """xdist would report one failure of no phase. Make it an error at setup, and then a teardown."""
+        match = re.fullmatch(NODE_ID, crashitem)
+        if not match or (item := self._run.suite.items.get(match["item"])) is None:
+            return
+        crash = EpisodeRecord(item.id, "error", "worker_crash", error=f"The {report.longrepr}.")
+        record = self._run.finish(crash)
+        if record.status == "error":
+            error = copy.copy(report)
+            error.when, error.longrepr = "setup", failure_text(item, record, show_gold=False)
+            self._config.hook.pytest_runtest_logreport(report=error)
+        report.when, report.outcome, report.longrepr = "teardown", "passed", None
+        report.user_properties = list(case_properties(item, record))
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionfinish(self) -> None:
+        """A closed channel ends a worker's episode, which xdist would otherwise wait for."""
+        for channel in self._channels:
+            with suppress(OSError):
+                channel.close()

@@ -1,0 +1,83 @@
+"""Shows the running reward and cost while a run goes on."""
+
+import math
+import time
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+
+from pytest_birdinteract.runs.run import Run
+
+_SECONDS_BETWEEN_LOG_LINES = 30
+# Make room for a line below the cursor, write there, and go back.
+_BELOW_THE_CURSOR = "\x1bD\x1bM\x1b7\x1bD\r{}\x1b[K\x1b8"
+_CLEAR_BELOW = "\x1b[J"
+
+
+def say(reporter: Any, text: str) -> None:
+    """Write a line of our own, also in the middle of pytest's row of dots."""
+    if reporter is None:
+        return
+    if reporter._tw.width_of_current_line:
+        reporter.line("")
+    reporter.line(text)
+    reporter.currentfspath = None
+    reporter.flush()
+
+
+class LiveStatus:
+    """On a terminal it is one line under pytest's progress. In a log it is a line now and then."""
+
+    def __init__(self, run: Run, reporter: Any) -> None:
+        self._run = run
+        self._reporter = reporter
+        self._writer = reporter._tw
+        self._on_terminal = bool(reporter.isatty) and self._writer.hasmarkup
+        self._last_written = -math.inf
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_logstart(self) -> Generator[None, None, None]:
+        self._clear()
+        yield
+        self._draw()
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> Generator[None, None, None]:
+        self._clear()
+        yield
+        self._draw()
+        due = time.monotonic() - self._last_written > _SECONDS_BETWEEN_LOG_LINES
+        if not self._on_terminal and due and report.when == "teardown" and self._run.usage():
+            self._last_written = time.monotonic()
+            say(self._reporter, self._status())
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtestloop(self) -> Generator[None, object, object]:
+        try:
+            return (yield)
+        finally:
+            self._clear()
+
+    def _clear(self) -> None:
+        self._write_unseen(_CLEAR_BELOW)
+
+    def _draw(self) -> None:
+        if self._on_terminal:
+            self._write_unseen(_BELOW_THE_CURSOR.format(self._status()[: self._writer.fullwidth - 1]))
+
+    def _write_unseen(self, codes: str) -> None:
+        """Past pytest's writer, which would count the codes towards the width of its line."""
+        if self._on_terminal:
+            self._writer._file.write(codes)
+            self._writer.flush()
+
+    def _status(self) -> str:
+        records = list(self._run.records.values())
+        reward = 100 * sum(record.reward for record in records) / max(len(records), 1)
+        measure = "passing" if self._run.suite.is_guard else "reward"
+        parts = [f"birdi: {len(records)}/{len(self._run.manifest.planned)}", f"{measure} so far {reward:.1f}"]
+        for role, usage in self._run.usage().items():
+            dollars = "cost unknown" if usage.cost_usd is None else f"${usage.cost_usd:.2f}"
+            parts.append(f"{role} {usage.input_tokens + usage.output_tokens:,} tokens {dollars}")
+        return " | ".join(parts)

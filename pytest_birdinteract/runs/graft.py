@@ -1,0 +1,73 @@
+"""Memory grafting: another run's clarification dialogue, for this run's agent to write the SQL from."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from pytest_birdinteract.episode.budget import without_statement
+from pytest_birdinteract.episode.rules import Clarification
+from pytest_birdinteract.episode.tools import ASK
+from pytest_birdinteract.runs.log import WITHHELD, read_run
+from pytest_birdinteract.support.codec import fingerprint
+from pytest_birdinteract.support.wording import some_of
+from pytest_birdinteract.values.errors import UsageError
+from pytest_birdinteract.values.manifest import Item
+from pytest_birdinteract.values.records import EpisodeRecord
+from pytest_birdinteract.values.settings import STANDARD_PATIENCE
+from pytest_birdinteract.values.task import TaskSet
+
+Dialogue = tuple[Clarification, ...]
+
+
+@dataclass(frozen=True)
+class Graft:
+    """`played` has each task's scored episodes in the other run."""
+
+    path: Path
+    played: Mapping[str, list[tuple[Item, Dialogue]]]
+    fingerprint: str
+
+    def dialogue_for(self, item: Item) -> Dialogue:
+        """That of the same patience and repeat, or else the nearest thing that the other run has."""
+
+        def distance(candidate: tuple[Item, Dialogue]) -> tuple[bool, ...]:
+            other = candidate[0]
+            return (
+                other.patience != item.patience,
+                other.patience != STANDARD_PATIENCE,
+                other.repeat != item.repeat,
+            )
+
+        return min(self.played[item.instance_id], key=distance)[1]
+
+    def require(self, items: Iterable[Item]) -> None:
+        chosen = {item.instance_id: item for item in items}
+        if missing := [name for name in chosen if name not in self.played]:
+            raise UsageError(
+                f"The run to graft from, {self.path}, has no scored episode of {some_of(missing)}. "
+                "Finish that run, or select only its tasks."
+            )
+        if any(WITHHELD in each.answer for item in chosen.values() for each in self.dialogue_for(item)):
+            raise UsageError(
+                f"Part of the dialogue of {self.path} is in its private/ folder. Restore that folder."
+            )
+
+
+def load_graft(path: Path, task_set: TaskSet) -> Graft:
+    log = read_run(path, with_gold=True)
+    if log.manifest.kind != "tasks" or log.manifest.provenance.hashes.get("data") != task_set.fingerprint:
+        raise UsageError(
+            f"The run to graft from, {path}, played other data ({log.manifest.set_name}) than this run "
+            f"({task_set.name}). Name a run of the same set and gold."
+        )
+    played: dict[str, list[tuple[Item, Dialogue]]] = {}
+    for item in log.manifest.planned:
+        record = log.records.get(item.id)
+        if record and record.status != "error":
+            played.setdefault(item.instance_id, []).append((item, _dialogue(record)))
+    return Graft(path, played, fingerprint(played))
+
+
+def _dialogue(record: EpisodeRecord) -> Dialogue:
+    asked = (step for step in record.steps if step.tool == ASK.name and not step.refused)
+    return tuple(Clarification(s.phase, s.args["question"], without_statement(s.result)) for s in asked)

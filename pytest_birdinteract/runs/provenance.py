@@ -1,0 +1,87 @@
+"""Writes down what a run is, and checks that a resumed run is still the same one."""
+
+import platform
+import secrets
+from dataclasses import replace
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+
+from pytest_birdinteract.databases.interface import Host
+from pytest_birdinteract.runs.cast import Cast
+from pytest_birdinteract.runs.differences import Difference, differences, minor_differences
+from pytest_birdinteract.runs.selection import Selection
+from pytest_birdinteract.runs.suite import Suite
+from pytest_birdinteract.support.secrets import Scrubber, hide_passwords, hide_secret_args
+from pytest_birdinteract.support.wording import some_of
+from pytest_birdinteract.values.errors import UsageError
+from pytest_birdinteract.values.manifest import Manifest, Provenance
+from pytest_birdinteract.values.settings import Settings
+
+_RECORDED_PACKAGES = ("pytest-birdinteract", "pytest", "litellm", "sqlglot")
+
+
+def new_run_id() -> str:
+    return f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
+
+
+def without_secrets(settings: Settings) -> Settings:
+    models = {role: replace(spec, args=hide_secret_args(spec.args)) for role, spec in settings.models.items()}
+    return replace(settings, models=models, db=settings.db and hide_passwords(settings.db))
+
+
+def describe_run(
+    run_id: str, settings: Settings, suite: Suite, selection: Selection, cast: Cast, host: Host | None
+) -> Manifest:
+    stored = without_secrets(replace(settings, models=cast.models))
+    if stored.agent_cmd:
+        stored = replace(stored, agent_cmd=hide_passwords(Scrubber()(stored.agent_cmd)))
+    if not suite.is_guard and Path(settings.set).expanduser().resolve() == suite.task_set.path.resolve():
+        # `birdi regrade` may be started in another folder.
+        stored = replace(stored, set=str(suite.task_set.path.absolute()))
+    database_hashes = {f"database:{name}": digest for name, digest in host.hashes.items()} if host else {}
+    return Manifest(
+        id=run_id,
+        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        kind="guard" if suite.is_guard else "tasks",
+        set_name=suite.name,
+        set_size=suite.size,
+        dialect=suite.task_set.dialect,
+        settings=stored,
+        provenance=Provenance(
+            agent=cast.agent,
+            user=cast.user,
+            prompts=suite.prompts.source,
+            hashes={**suite.hashes, **database_hashes},
+            versions={
+                "python": platform.python_version(),
+                **{name: version(name) for name in _RECORDED_PACKAGES},
+            },
+            server=dict(host.facts) if host else {},
+        ),
+        planned=tuple(suite.items[item_id] for item_id in selection.planned),
+        official_set=suite.official,
+        subset=selection.subset,
+        other_shards=tuple(suite.items[item_id] for item_id in selection.other_shards),
+    )
+
+
+def continued(earlier: Manifest, now: Manifest, folder: Path) -> Manifest:
+    """The manifest that a resumed run goes on under. Raises `UsageError` if it is not the same run."""
+    changed = differences(earlier, now)
+    if earlier.settings.shard != now.settings.shard:
+        changed.append(Difference("shard", earlier.settings.shard, now.settings.shard))
+    problems = [str(difference) for difference in changed]
+    known = {item.id for item in earlier.planned}
+    if not problems and (added := [item.id for item in now.planned if item.id not in known]):
+        problems.append(f"selection: the run did not plan {some_of(added)}")
+    if earlier.regraded_from:
+        problems.append("the run is a regraded copy, and was not played")
+    if problems:
+        raise UsageError(
+            f"Cannot resume {folder}, because this differs (the run against this command):\n"
+            + "".join(f"  {problem}\n" for problem in problems)
+            + "Use the data and options that the run was started with, or start a new run."
+        )
+    notes = [f"resumed under a different {difference}" for difference in minor_differences(earlier, now)]
+    return replace(earlier, warnings=tuple(dict.fromkeys([*earlier.warnings, *notes])))
