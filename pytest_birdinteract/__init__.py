@@ -1,0 +1,31 @@
+"""Run the BIRD-Interact text-to-SQL benchmark as a pytest suite.
+
+The names here are the whole Python API. They load on first use, because every pytest run imports this.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pytest_birdinteract.episode.interaction import Interaction
+    from pytest_birdinteract.episode.results import Submission
+    from pytest_birdinteract.simulator.question import Question, Reply
+    from pytest_birdinteract.values.chat import ModelReply
+    from pytest_birdinteract.values.errors import AgentOutage
+
+__all__ = ["AgentOutage", "Interaction", "ModelReply", "Question", "Reply", "Submission"]
+
+_MODULES = {
+    "AgentOutage": "values.errors",
+    "Interaction": "episode.interaction",
+    "ModelReply": "values.chat",
+    "Question": "simulator.question",
+    "Reply": "simulator.question",
+    "Submission": "episode.results",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
