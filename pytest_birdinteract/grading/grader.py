@@ -10,6 +10,9 @@ from pytest_birdinteract.values.records import Verdict
 from pytest_birdinteract.values.settings import Grading
 from pytest_birdinteract.values.task import Phase
 
+# A test may run several SQL strings, each under the SQL time limit.
+TEST_TIME_IN_SQL_LIMITS = 2
+
 
 def grade(
     submission: Sequence[str],

@@ -68,7 +68,9 @@ class Runner:
 
     def _read(self, side: Side, sqls: Sequence[str], every_row: bool) -> _Run | None:
         outcome = self.database.read(sqls, every_row=every_row)
-        return outcome and self._keep(side, sqls, _Run(outcome, every_row, left_nothing=True))
+        if outcome is None:
+            return None
+        return self._keep(side, sqls, _Run(outcome, every_row, left_nothing=True))
 
     def _recall(self, side: Side, sqls: Sequence[str], every_row: bool) -> _Run | None:
         return next((run for run in self._runs.get(_key(side, sqls), ()) if run.serves(every_row)), None)

@@ -55,7 +55,7 @@ def iso_day(value: date) -> str:
     return date.isoformat(value)
 
 
-def as_decimal(number: float | Decimal) -> Decimal:
+def as_decimal(number: float | Decimal | str) -> Decimal:
     return Decimal(repr(number) if isinstance(number, float) else number)
 
 

@@ -82,7 +82,8 @@ def _matching_column_order(rows: list[Row], gold_rows: list[Row], rules: Rules) 
 
 
 def _difference_in_values(rows: list[Row], gold_rows: list[Row], rules: Rules) -> tuple[str, str]:
-    slight, real = [], []
+    slight: list[int] = []
+    real: list[int] = []
     for position in range(len(rows[0])):
         values, gold_values = [row[position] for row in rows], [row[position] for row in gold_rows]
         cells, gold_cells = list(map(rules.cell, values)), list(map(rules.cell, gold_values))

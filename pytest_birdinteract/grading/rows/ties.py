@@ -117,7 +117,8 @@ def _split_alias(item: Sequence[Token]) -> tuple[Sequence[Token], str | None]:
 
 def _ranking_sql(query: Query, keys: Sequence[_SortKey], width: int, spellings: Mapping[str, str]) -> str:
     shown = [f"birdi_{position}" for position in range(width)]
-    hidden, order = {}, []
+    hidden: dict[str, str] = {}
+    order = []
     for key in keys:
         name = f"birdi_{width + len(hidden) if key.column is None else key.column}"
         if key.column is None:

@@ -28,7 +28,7 @@ class Helpers:
         self._submitted_rows = submitted_rows
 
     def as_globals(self) -> dict[str, Any]:
-        names = {
+        names: dict[str, Any] = {
             "execute_queries": self._execute_queries,
             "ex_base": self._ex_base,
             "remove_comments": _for_lists(without_comments),

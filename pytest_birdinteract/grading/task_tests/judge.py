@@ -45,24 +45,26 @@ class TestJudge:
         return try_tests(submission, self._phase, self._database, grading, self._time_limit)
 
     def _explain(self, trial: Trial, failed: FailedTest, grading: Grading) -> Verdict:
-        """Only the gold, put through the same tests, tells a wrong answer from a test that none passes."""
+        golds = self._golds_trial(trial, failed, grading)
+        fails_gold = bool(golds and golds.failed and golds.failed.number == failed.number)
         name = f"Test {failed.number}"
         detail = gold_detail(self._phase.gold, f"{name} failed.", failed.detail)
-        stopped = f"{name} did not finish in {failed.limit or 0:.3g} s, and was stopped."
-        if failed.limit is not None and self._time_limit() < failed.limit:
-            # The episode's time is running out, so the gold would get no fair try.
-            return failure("test_timed_out", stopped, detail)
-        is_gold = tuple(self._submission) == self._phase.gold
-        golds = trial if is_gold else self._try(self._phase.gold, grading)
-        fails_gold = golds.failed is not None and golds.failed.number == failed.number
         if failed.limit is not None:
-            verdict = failure("test_timed_out", stopped + " It fails the gold too." * fails_gold, detail)
+            explanation = f"{name} did not finish in {failed.limit:.3g} s, and was stopped."
+            verdict = failure("test_timed_out", explanation + " It fails the gold too." * fails_gold, detail)
             return replace(verdict, task_at_fault=fails_gold)
-        if failed.undefined_name and (fails_gold or golds.written.error is not None):
+        if failed.undefined_name and (fails_gold or golds is None or golds.written.error is not None):
             return failure("test_broken", f"{name} is broken: it uses a name that it cannot see.", detail)
         if fails_gold:
             return failure("gold_fails_own_test", f"{name} failed, but it fails the gold too.", detail)
-        return failure("test_failed", f"{name} failed.{_doubt_about(golds)}", detail)
+        return failure("test_failed", f"{name} failed.{_doubt_about(golds) if golds else ''}", detail)
+
+    def _golds_trial(self, trial: Trial, failed: FailedTest, grading: Grading) -> Trial | None:
+        """Only the gold, put through the same tests, tells a wrong answer from a test that none passes."""
+        episode_is_ending = self._time_limit() < (failed.limit or 0)
+        if not self._phase.gold or episode_is_ending:
+            return None
+        return trial if tuple(self._submission) == self._phase.gold else self._try(self._phase.gold, grading)
 
 
 def uncompilable_test(phase: Phase) -> Verdict | None:

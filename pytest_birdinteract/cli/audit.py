@@ -1,0 +1,92 @@
+"""`birdi audit`: submits each gold to its own task, and reports the phases that are at fault."""
+
+import argparse
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from textwrap import indent
+from typing import Any
+
+from pytest_birdinteract.cli.shared_options import (
+    DATABASE_OPTIONS,
+    add_options,
+    add_set_argument,
+    settings_from,
+)
+from pytest_birdinteract.datasets.loading import load_task_set
+from pytest_birdinteract.reports.output import json_text, write_report
+from pytest_birdinteract.runs.audit.auditing import Audit, Finding, audit_set
+from pytest_birdinteract.values.settings import Settings
+from pytest_birdinteract.values.task import TaskSet
+
+_FORMAT_VERSION = 1
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_set_argument(parser)
+    add_options(parser, ("gold", *DATABASE_OPTIONS))
+    parser.add_argument("--json", metavar="FILE", type=Path, help="write the findings as JSON")
+    parser.add_argument("--show-gold", action="store_true", help="add gold SQL and errors to each finding")
+
+
+def run(args: argparse.Namespace) -> int:
+    settings = settings_from(args)
+    task_set = load_task_set(settings.set, settings.gold)
+    audit = audit_set(task_set, settings)
+    for warning in audit.warnings:
+        print(f"Warning: {warning}", file=sys.stderr)
+    print("\n".join(_lines(audit, task_set, args.show_gold)), flush=True)
+    if args.json:
+        write_report(args.json, json_text(_as_json(audit, task_set, settings)), logs=())
+    return 0
+
+
+def _detail(finding: Finding, show_gold: bool | None) -> str:
+    return f"{finding.detail}\n{finding.gold_detail}" if show_gold else finding.detail
+
+
+def _as_json(audit: Audit, task_set: TaskSet, settings: Settings) -> dict[str, Any]:
+    return {
+        "format_version": _FORMAT_VERSION,
+        "set": task_set.name,
+        "set_size": len(task_set.tasks),
+        "clock": settings.clock and settings.clock.isoformat(),
+        "superuser": settings.superuser,
+        "tasks": audit.tasks,
+        "phases": audit.phases,
+        "highest_reward": audit.highest_reward,
+        "findings": [
+            {
+                "instance_id": f.instance_id,
+                "phase": f.phase,
+                "kind": f.kind,
+                "detail": _detail(f, settings.show_gold),
+            }
+            for f in audit.findings
+        ],
+        "not_audited": [asdict(omission) for omission in audit.not_audited],
+    }
+
+
+def _lines(audit: Audit, task_set: TaskSet, show_gold: bool) -> Iterator[str]:
+    for finding in audit.findings:
+        yield f"{finding.instance_id}, phase {finding.phase}: {finding.kind}"
+        yield indent(_detail(finding, show_gold), "  ")
+    if audit.findings:
+        yield ""
+    faulty = len({(finding.instance_id, finding.phase) for finding in audit.findings})
+    yield f"Audited {audit.tasks} of the {len(task_set.tasks)} tasks of {task_set.name}."
+    yield f"Phases with a fault: {faulty} of {audit.phases}"
+    for kind, count in Counter(finding.kind for finding in audit.findings).most_common():
+        yield f"{count:6} {kind}"
+    for reason in dict.fromkeys(omission.reason for omission in audit.not_audited):
+        names = (
+            o.instance_id + " (follow-up)" * bool(o.phase) for o in audit.not_audited if o.reason == reason
+        )
+        yield f"Not audited, {reason}: {', '.join(names)}"
+    scope = "" if audit.tasks == len(task_set.tasks) else ", over the audited tasks"
+    yield f"Highest score that anybody can reach{scope}:"
+    for grading, reward in audit.highest_reward.items():
+        yield f"  {grading} grading: {reward:.2f}"

@@ -1,0 +1,175 @@
+"""`birdi regrade`: grades a finished run's submissions again, and shows what changes."""
+
+import argparse
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pytest_birdinteract.cli.shared_options import DATABASE_OPTIONS, add_options, settings_from
+from pytest_birdinteract.datasets.loading import load_task_set
+from pytest_birdinteract.reports.json_report import build_report
+from pytest_birdinteract.reports.outcomes import (
+    headline_patience,
+    is_sweep,
+    outcomes_at,
+    outcomes_of,
+    progress_of,
+)
+from pytest_birdinteract.reports.output import json_text, write_report
+from pytest_birdinteract.reports.scores import METRICS, scores_of
+from pytest_birdinteract.reports.tables import Table
+from pytest_birdinteract.reports.terminal import table_lines
+from pytest_birdinteract.reports.text import counted
+from pytest_birdinteract.runs.folder import is_unused
+from pytest_birdinteract.runs.log import REPORT_FILE, RunLog, read_run
+from pytest_birdinteract.runs.regrade.regrading import Regraded, regrade, require_submissions, write_run
+from pytest_birdinteract.runs.regrade.replay import Change
+from pytest_birdinteract.support.files import write_output
+from pytest_birdinteract.support.secrets import MASK
+from pytest_birdinteract.support.wording import some_of
+from pytest_birdinteract.values.errors import UsageError
+from pytest_birdinteract.values.settings import Settings
+from pytest_birdinteract.values.task import TaskSet
+
+_FORMAT_VERSION = 1
+_OVERRIDES = ("set", "gold", *DATABASE_OPTIONS)
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("run", metavar="RUN", type=Path, help="the folder of a run")
+    parser.add_argument(
+        "--grading", choices=("official", "corrected"), default="corrected", help="(default: corrected)"
+    )
+    parser.add_argument("--out", metavar="DIR", type=Path, help="keep the regraded run in this new folder")
+    parser.add_argument("--json", metavar="FILE", type=Path, help="write the scores and changes as JSON")
+    add_options(parser, _OVERRIDES)
+    parser.epilog = "The set, the gold and the database options default to those of the run."
+
+
+def run(args: argparse.Namespace) -> int:
+    log = read_run(args.run, with_gold=True)
+    require_submissions(log)
+    _check_outputs(args)
+    settings = _settings(args, log)
+    regraded = regrade(log, _load_set(settings), settings)
+    print("\n".join(_lines(log, regraded)), flush=True)
+    if args.out:
+        write_run(regraded, args.out)
+        write_output(args.out / REPORT_FILE, json_text(build_report(read_run(args.out))))
+        print(f"The regraded run is in {args.out}.")
+    if args.json:
+        write_report(args.json, json_text(_as_json(log, regraded)), logs=())
+    return 0
+
+
+def _check_outputs(args: argparse.Namespace) -> None:
+    for path in filter(None, (args.out, args.json)):
+        if path.resolve().is_relative_to(args.run.resolve()):
+            raise UsageError(
+                f"{path} is inside the run, which regrading leaves as it is. Name another place."
+            )
+    if args.out and not is_unused(args.out):
+        raise UsageError(f"{args.out} already exists and is not empty. Name a new folder.")
+
+
+def _settings(args: argparse.Namespace, log: RunLog) -> Settings:
+    recorded = log.manifest.settings
+    given = settings_from(args, set=args.set or recorded.set)
+    names = (name.replace("-", "_") for name in ("grading", *_OVERRIDES))
+    settings = replace(recorded, **{name: getattr(given, name) for name in names if getattr(args, name)})
+    if not args.db and MASK in (recorded.db or ""):
+        raise UsageError(
+            f"The run used the server {recorded.db}, and kept no password. Give its URL with --db."
+        )
+    return settings
+
+
+def _load_set(settings: Settings) -> TaskSet:
+    try:
+        return load_task_set(settings.set, settings.gold)
+    except UsageError as error:
+        raise UsageError(
+            f"{error}\nIf the run's set or gold has moved, name it with --set or --gold."
+        ) from None
+
+
+def _scores(log: RunLog) -> dict[str, float]:
+    return {
+        name: estimate.value if estimate else 0.0 for name, estimate in scores_of(outcomes_at(log)).items()
+    }
+
+
+def _is_lower_bound(log: RunLog, regraded: Regraded) -> bool:
+    return (
+        bool(log.manifest.regraded_from)
+        or regraded.log.manifest.settings.grading != log.manifest.settings.grading
+    )
+
+
+def _as_json(log: RunLog, regraded: Regraded) -> dict[str, Any]:
+    return {
+        "format_version": _FORMAT_VERSION,
+        "run": log.manifest.id,
+        "recorded": {"grading": log.manifest.settings.grading, **_scores(log)},
+        "regraded": {"grading": regraded.log.manifest.settings.grading, **_scores(regraded.log)},
+        "lower_bound": _is_lower_bound(log, regraded),
+        "complete": progress_of(outcomes_of(log)).complete,
+        "subset": log.manifest.subset,
+        "unplayed_follow_ups": regraded.unplayed_follow_ups,
+        "changes": [
+            {
+                "item": change.item_id,
+                "instance_id": regraded.tasks[change.item_id].instance_id,
+                "phase": change.phase,
+                "attempt": change.attempt,
+                "passed_before": change.before.passed,
+                "passed": not change.before.passed,
+                "rule": _rule_and_reason(change)[0],
+                "reason": _rule_and_reason(change)[1],
+            }
+            for change in regraded.changes
+        ],
+    }
+
+
+def _rule_and_reason(change: Change) -> tuple[str | None, str]:
+    if change.after is None:
+        return None, "Phase 1 now fails, so this phase no longer opens."
+    if change.after.disagreement:
+        return change.after.disagreement.rule, change.after.disagreement.reason
+    return None, change.after.explanation or "It passes on the state that the new phase-1 answer leaves."
+
+
+def _lines(log: RunLog, regraded: Regraded) -> Iterator[str]:
+    old, new = log.manifest.settings.grading, regraded.log.manifest.settings.grading
+    yield f"Reproduced the {counted(regraded.reproduced, 'recorded verdict')} of run {log.manifest.id}."
+    yield f"{counted(len(regraded.changes), 'verdict changes', 'verdicts change')} under {new} grading."
+    for change in regraded.changes:
+        rule, reason = _rule_and_reason(change)
+        turn = "passed -> failed" if change.before.passed else "failed -> passed"
+        yield (
+            f"  {change.item_id}, phase {change.phase}, attempt {change.attempt}: {turn}"
+            + f" ({rule})" * bool(rule)
+        )
+        yield f"    {reason}"
+    yield ""
+    before, after = _scores(log), _scores(regraded.log)
+    bound = "lower bound" if _is_lower_bound(log, regraded) else "regraded"
+    rows = [(metric.label, f"{before[name]:.2f}", f"{after[name]:.2f}") for name, metric in METRICS.items()]
+    yield from table_lines(Table(("Score", f"{old} (recorded)", f"{new} ({bound})"), rows))
+    yield from _caveats(log, regraded)
+
+
+def _caveats(log: RunLog, regraded: Regraded) -> Iterator[str]:
+    if _is_lower_bound(log, regraded):
+        yield ""
+        yield "The new score is a lower bound: the agent could not react to the new verdicts."
+    if regraded.unplayed_follow_ups:
+        yield f"Phase 1 only now passes, so there is no phase 2: {some_of(regraded.unplayed_follow_ups)}."
+    if is_sweep(log.manifest):
+        yield f"The scores are those at patience {headline_patience(log.manifest)}."
+    if log.manifest.subset:
+        yield f"The run is a subset of its set ({', '.join(log.manifest.subset)})."
+    if not (progress := progress_of(outcomes_of(log))).complete:
+        yield f"The run is incomplete: {progress.scored} of {progress.planned} episodes were scored."

@@ -1,0 +1,1 @@
+"""Finds the phases of a set whose gold or tests are at fault."""
