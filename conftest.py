@@ -6,4 +6,5 @@ pytest_plugins = [
     "tests.support.model_server",
     "tests.support.postgres",
     "tests.support.running",
+    "tests.support.shop",
 ]

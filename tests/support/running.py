@@ -1,5 +1,6 @@
 """Runs the plugin and the `birdi` command as a user does."""
 
+import contextlib
 import json
 import sys
 from dataclasses import dataclass
@@ -11,6 +12,11 @@ from _pytest.pytester import SysModulesSnapshot
 
 from pytest_birdinteract.cli.main import main
 from pytest_birdinteract.runs.log import read_run
+
+# litellm imports this backport, which swaps the finder of installed packages. pytester would undo half
+# of that after a run, and no later run would find any plugin.
+with contextlib.suppress(ImportError):
+    import importlib_metadata  # noqa: F401
 
 # Plugins of the test environment that a user would not have, and that slow every worker's start.
 WITHOUT_OTHER_PLUGINS = ("-p", "no:hypothesispytest", "-p", "no:anyio")
