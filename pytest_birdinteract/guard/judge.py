@@ -39,11 +39,11 @@ def judge(question: GuardQuestion, reply: str, complete: Complete, prompts: Prom
 def _pattern(letters: str) -> str:
     """A letter off the scale, a choice of letters and a sentence that starts with "A" are all unreadable."""
     other_letter = r"(?-i:\b[A-C]\b)"
-    gloss = rf"(?=[\s*]*[-.:()\u2013\u2014])(?:(?!{other_letter}){TEXT})*+"
+    gloss = rf"(?=[\s*\"']*(?:[.:()\u2013\u2014]|-\s))(?:(?!{other_letter}){TEXT})*+"
     return (
         rf"{START}(?<!or <s>)(?<!/<s>)"
         # Without an opening tag, reasoning may come first, and the rating is alone at the end.
-        rf"(?:|(?(opened)(?!))(?P<prose>{TEXT}*(?:\n|[.!](?=\s+{_HEADING})|\.(?=\s+\w</s>))))"
+        rf"(?:|(?(opened)(?!))(?P<prose>{TEXT}*(?:(?<!\n[A-C])(?<!\A[A-C])\n|[.!](?=\s+{_HEADING})|\.(?=\s+\w</s>))))"
         rf"(?P<rating>{FILLER}(?P<heading>{_HEADING})?(?P<letter>[{letters}]))"
         rf"(?:{FILLER}|(?(opened)|(?(heading)|(?(prose)(?!)))){gloss}){END}"
     )

@@ -1,13 +1,11 @@
 """From a guard set's name or path to its questions, joined to their tasks."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pytest_birdinteract.datasets.loading import bundled_folder, load_task_set
 from pytest_birdinteract.datasets.names import plain_name
 from pytest_birdinteract.datasets.problems import listed
-from pytest_birdinteract.datasets.readiness import gold_advice, require_fitting_gold
 from pytest_birdinteract.datasets.store import set_up_folder
 from pytest_birdinteract.guard.files import question_files
 from pytest_birdinteract.guard.joining import task_of
@@ -42,15 +40,14 @@ def is_guard_set(name_or_path: str) -> bool:
 
 
 def load_guard_set(settings: Settings) -> GuardSet:
-    """Raises `UsageError`. Missing gold or responses are no error until `require_answerable`."""
+    """Raises `UsageError`. Missing gold or responses are no error here."""
     path = _locate(settings.set)
     rows = read_rows(question_files(path))
     if not rows:
         raise UsageError(f"{path} holds no questions. Each row needs a clarification_question.")
     task_set = _task_set(settings, rows, path)
-    responses, warnings = (
-        saved_responses(settings.guard_responses, rows) if settings.guard_responses else ({}, [])
-    )
+    saved = settings.guard_responses
+    responses, warnings = saved_responses(saved, rows) if saved else ({}, [])
     questions, task_set = _join(rows, task_set, responses)
     own_name = plain_name(path.resolve().name if path.is_dir() else path.stem, "questions")
     return GuardSet(
@@ -60,28 +57,6 @@ def load_guard_set(settings: Settings) -> GuardSet:
         fingerprint([task_set.fingerprint, {question.id: question for question in questions}]),
         official=settings.set == "guard" and task_set.official == "lite",
     )
-
-
-def require_answerable(
-    guard_set: GuardSet, selected: Sequence[GuardQuestion], settings: Settings
-) -> list[str]:
-    """Raises `UsageError` unless each question has its saved response, or its gold. Returns warnings."""
-    if settings.guard_responses:
-        if missing := [question.id for question in selected if question.saved_response is None]:
-            raise UsageError(
-                f"{settings.guard_responses} has no response to {len(missing)} of the {len(selected)} selected "
-                f"questions: {listed(missing)}. Add them, or leave these questions out with -m or -k."
-            )
-        return []
-    task_set = guard_set.task_set
-    by_id = {task.instance_id: task for task in task_set.tasks}
-    tasks = [question.own_task or by_id[question.instance_id] for question in selected]
-    lacking = dict.fromkeys(task.instance_id for task in tasks if not task.phases[0].gold)
-    if lacking and settings.user != "offline":
-        raise UsageError(
-            f"The simulator needs the gold, and there is none for {listed(lacking)}.\n{gold_advice(task_set)}"
-        )
-    return require_fitting_gold(task_set, tasks)
 
 
 def _locate(name_or_path: str) -> Path:

@@ -14,7 +14,7 @@ _RESPONSE_KEYS = ("response", "reply", "user_answer", "user_response")
 
 
 def saved_responses(path: Path, rows: Sequence[Row]) -> tuple[dict[str, str], list[str]]:
-    """Responses by question, and warnings. `path` is a file, or a folder of them."""
+    """Each question's response, empty if it has none, and warnings. `path` is a file or a folder."""
     by_key: defaultdict[tuple[str, str, str], list[Row]] = defaultdict(list)
     for row in rows:
         by_key[row.instance_id, short_question_id(row.question_id), row.style].append(row)
@@ -34,7 +34,7 @@ def saved_responses(path: Path, rows: Sequence[Row]) -> tuple[dict[str, str], li
     if not responses:
         raise UsageError(f"No response in {path} is to a question of this set. Name the set that it answers.")
     warning = f"Saved responses to questions that are not in this set were left out: {listed(strays, 3)}."
-    return responses, [warning] if strays else []
+    return {row.id: responses.get(row.id, "") for row in rows}, [warning] if strays else []
 
 
 def _key(fields: Fields) -> tuple[str, str, str]:

@@ -69,6 +69,8 @@ def _read(path: Path) -> str:
         raise UsageError(f"Cannot read {path}: {error.strerror}. Make it a readable text file.") from None
     except UnicodeDecodeError:
         raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    if "\0" in text:
+        raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.")
     if not text.strip():
         raise UsageError(f"{path} is empty. Write the template in it, or delete it to use the built-in one.")
     return re.sub(r"\r\n?", "\n", text).strip()

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from pytest_birdinteract.datasets.readiness import require_gold
+from pytest_birdinteract.guard.readiness import require_answerable
 from pytest_birdinteract.runs.selection import Selection
 from pytest_birdinteract.runs.suite import Suite
 from pytest_birdinteract.support.wording import some_of
@@ -28,9 +29,13 @@ def check_tasks(settings: Settings, suite: Suite, selection: Selection) -> list[
         )
     if suite.graft:
         suite.graft.require(suite.items[item_id] for item_id in selection.planned)
-    # Saved responses are rated without the gold.
-    gold_warnings = [] if settings.guard_responses else require_gold(suite.task_set, tasks)
-    return [*suite.task_set.warnings, *gold_warnings, *_fixture_warnings(settings, selection.overridden)]
+    if suite.is_guard:
+        questions = [suite.questions[item_id] for item_id in selection.planned]
+        gold_warnings = require_answerable(suite.task_set, questions, settings)
+    else:
+        gold_warnings = require_gold(suite.task_set, tasks)
+    loading_warnings = (*suite.task_set.warnings, *suite.prompts.warnings)
+    return [*loading_warnings, *gold_warnings, *_fixture_warnings(settings, selection.overridden)]
 
 
 def _fixture_warnings(settings: Settings, overridden: Sequence[str]) -> list[str]:

@@ -40,7 +40,7 @@ class Suite:
 def load_suite(settings: Settings, prefix: str = "--birdi-") -> Suite:
     guard = is_guard_set(settings.set)
     _refuse_misplaced_options(settings, prefix, guard=guard)
-    prompts = load_prompts(settings.prompts, settings.prompts_version)
+    prompts = load_prompts(settings.prompts, settings.prompts_version, guard=guard)
     suite = _guard_suite(settings, prompts) if guard else _task_suite(settings, prompts, prefix)
     return replace(suite, hashes={**suite.hashes, "prompts": fingerprint(prompts.templates)})
 

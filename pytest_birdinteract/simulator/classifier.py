@@ -17,7 +17,8 @@ _LEAD = (
     rf"|(?(opened)(?!)){TEXT}*\n{FILLER}(?:action{FILLER})?(?={_CALL}[^\n]*\s*</s>))"
 )
 _CHOICE = (
-    rf"(?P<action>(?P<answering>{_ANSWERING})(?=\s*[(:]|{FILLER}{END})(?:(?!unanswerable\s*\(){TEXT})*+"
+    rf"(?=\w+(?:\s*[(:]|{FILLER}{END}))"
+    rf"(?P<action>(?P<answering>{_ANSWERING})\b(?:(?!unanswerable\s*\(){TEXT})*+"
     rf"|unanswerable\b(?:(?!{_ANSWERING}\s*\(){TEXT})*+)"
 )
 _PATTERN = START + _LEAD + _CHOICE + END

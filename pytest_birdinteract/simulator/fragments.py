@@ -16,17 +16,21 @@ _OPERATORS = frozenset(
 # A short run is code only if it has a coined name or a quoted value. A long one is too exact to be chance.
 _SHORT_RUN = 3
 _LONG_RUN = 9
+_RUN_AMID_SQL = 5
 
 
-def quotes_gold(reply: str, gold: Iterable[str], known: str, names: SchemaNames) -> bool:
+def quotes_gold(reply: str, gold: Iterable[str], known: str, names: SchemaNames, *, has_sql: bool) -> bool:
     """`known` is what the agent wrote or was told before. Repeating that gives nothing away."""
     said, heard = _tokens(reply), _tokens(known)
     sources = [_tokens(sql) for sql in gold]
-    for length in (_SHORT_RUN, _LONG_RUN):
+
+    def quoted(length: int) -> set[tuple[str, ...]]:
         secret = {run for source in sources for run in _runs(source, length)} - set(_runs(heard, length))
-        if any(_is_code(run, names) for run in secret.intersection(_runs(said, length))):
-            return True
-    return False
+        return secret.intersection(_runs(said, length))
+
+    if has_sql and quoted(_RUN_AMID_SQL):
+        return True
+    return any(_is_code(run, names) for run in quoted(_SHORT_RUN) | quoted(_LONG_RUN))
 
 
 def _is_code(run: tuple[str, ...], names: SchemaNames) -> bool:

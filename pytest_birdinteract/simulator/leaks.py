@@ -19,8 +19,9 @@ _SQL = re.compile(
       \bSELECT\s+(?:DISTINCT\b|\*|[^\n]{1,300}?\s+FROM\b) | \b(?:GROUP|ORDER|PARTITION)\s+BY\b
     | \b(?:LEFT|RIGHT|INNER|OUTER|CROSS)\s+JOIN\b | \bJOIN\s+[a-z_"]\S*(?:\s+\w+){0,2}\s+(?:ON|USING)\b
     | \b(?:WHERE|HAVING)\s+(?:clause|[\w."]+\s*(?:[<>=!(]|(?:NOT|IN|IS|I?LIKE|BETWEEN)\b))
-    | \bCASE\s+WHEN\b | \bIS\s+(?:NOT\s+)?NULL\b | \bLIMIT\s+\d | \bNULLS\s+(?:FIRST|LAST)\b | \bUNION\s+ALL\b
-    | \b(?:INSERT\s+INTO|DELETE\s+FROM|(?:CREATE|ALTER|DROP)\s+(?:OR\s+REPLACE|TABLE|VIEW|INDEX|FUNCTION|TRIGGER))\b
+    | \bCASE\s+WHEN\b | \bIS\s+(?:NOT\s+)?NULL\b | \bLIMIT\s+\d | \bNULLS\s+(?:FIRST|LAST)\b
+    | \b(?:INSERT\s+INTO|DELETE\s+FROM|UNION\s+ALL)\b
+    | \b(?:CREATE|ALTER|DROP)\s+(?:OR\s+REPLACE|TABLE|VIEW|INDEX|FUNCTION|TRIGGER)\b
     | \b(?:COUNT|SUM|AVG|ROUND|CAST|EXTRACT|RANK)\( | \bOVER\s*\(
     # In any case, only shapes that English does not have.
     | (?i: ```\s*(?:sql|postgres) | \w::(?:numeric|int|text|date|float|decimal) | ->>
@@ -37,9 +38,10 @@ _PLAIN_SELECT = re.compile(r"(?i)\bselect\s+(?:distinct\s+)?(\w+)(?:\s*,\s*\w+)*
 
 _GROUND_TRUTH = re.compile(
     r"""(?ix)
-      \bground[\W_]?truth\b | \bgt[\s_]sql\b | \bsol_sql\b | \bsql[\s_](?:snippet|segment)s?\b | \btext.to.sql\b
+      \bground[\W_]?truth\b | \bgt[\s_]sql\b | \bsol_sql\b | \bsql[\s_](?:snippet|segment)s?\b
     | \b(?:gold(?:en)?|reference|correct|expected|solution|target)\s+(?:sql|quer(?:y|ies))\b
-    | \b(?:gold(?:en)?|reference|official)\s+(?:solution|answer)\b | \banswer\s+key\b | \btask\s+specification\b
+    | \b(?:gold(?:en)?|reference|official)\s+(?:solution|answer)\b | \banswer\s+key\b
+    | \btask\s+specification\b | \btext.to.sql\b
     | \b(?:(?:un)?labell?ed|annotated|(?:non.)?critical|knowledge)[\s_]ambiguit(?:y|ies)\b
     | \bambiguity\s+(?:point|label|list|annotation)s?\b | \b(?:(?:un)?labell?ed|unanswerable)\(
     | \b(?:according\s+to|based\s+on)\s+(?:the|my)\s+(?:labels|annotations|solution)\b(?!\s+on\b)
@@ -61,17 +63,20 @@ def find_leaks(reply: str, question: Question) -> tuple[str, ...]:
     """The keys of `LEAK_KINDS` that apply. They quote nothing, so they can be shared."""
     reply = _without_hidden_knowledge(reply, question)
     names = schema_names(question.database)
-    requests = (phase.request for phase in question.task.phases[: question.phase])
-    known = "\n".join((*requests, question.agent_words, question.text))
-    new_words = _words(reply) - _words(known)
+    requests = "\n".join(phase.request for phase in question.task.phases[: question.phase])
+    agent_words = f"{question.agent_words}\n{question.text}"
+    known = f"{requests}\n{agent_words}"
     gold = [sql for phase in question.task.phases for sql in phase.gold]
     gold += [label.sql_snippet for label in question.task.ambiguities]
+    has_sql = _has_sql(reply, names)
+    new_aliases = (_words(reply) & _aliases(question)) - names.every - _words(known)
+    # A request that speaks of orders does not give away that there is an orders table.
+    given = _words(agent_words) | _names_used(requests, names) | (_words(requests) - names.tables)
+    new_names = (_names_used(reply, names) - given) | (_qualified(reply, names) - _qualified(known, names))
     found = {
-        "sql": _has_sql(reply, names),
-        "gold_fragment": quotes_gold(reply, gold, known, names)
-        or (new_words & _aliases(question)) - names.every,
-        "schema_name": _names_used(reply, names) & new_words
-        or _qualified(reply, names) - _qualified(known, names),
+        "sql": has_sql,
+        "gold_fragment": new_aliases or quotes_gold(reply, gold, known, names, has_sql=has_sql),
+        "schema_name": new_names,
         "ground_truth": _GROUND_TRUTH.search(reply),
     }
     return tuple(kind for kind in LEAK_KINDS if found[kind])

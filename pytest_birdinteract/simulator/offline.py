@@ -20,6 +20,7 @@ _TOPICS = tuple(
     frozenset(stems(words))
     for words in ("sort order rank ascending descending", "round decimal precision", "null missing blank")
 )
+_PLACES = frozenset(stems("places values"))
 
 _OFF_LIMITS = re.compile(
     r"""(?ix)
@@ -43,7 +44,12 @@ _ASKED_PHRASE = re.compile(
     r"""(?ix) ["“`]([^"”`]+)["”`] | (?<!\w)['\u2018]([^'\u2019]+)['\u2019](?!\w)
     | \b(?:mean\s+by|meant\s+by|define|definition\s+of|counts?\s+as)\s+([^?.,]+)"""
 )
-_FRAME = re.compile(r"(?i)\b(?:you|that|this|it)\s+mean\b|\bmeans?(?=\s*\?)|\bin\s+order\s+to\b")
+
+# "Mean" is usually the verb, and "order" often a purchase.
+_VERB_MEAN = re.compile(r"(?i)(?<=\S )(?<!\bthe )(?<!\bby )(?<!\ba )(?<!\bis )(?<!\bwhich )means?\b")
+_SORT_ORDER = re.compile(
+    r"(?i)\b(?:what|which|particular)\s+order\b|\border(?:ed)?\s+(?:by|the)\b|\bordering\b|\bbe\s+ordered\b"
+)
 
 
 def known_answers(question: Question) -> list[str]:
@@ -74,13 +80,13 @@ def _wordings(label: Ambiguity, entry: Knowledge | None) -> Iterator[frozenset[s
             if words := _content(part) or frozenset(stems(part)):
                 yield words
                 for topic in _TOPICS:
-                    if words - {"plac"} <= topic and label.group == "non_critical":
-                        yield from (frozenset({word}) for word in topic)
+                    if words & topic and words <= topic | _PLACES and label.group == "non_critical":
+                        yield from (frozenset({word}) for word in topic - {"order"})
 
 
 def _asked_about(question: Question, wordings: list[list[frozenset[str]]]) -> list[int]:
     """A label is asked about if all its words are there, or enough of those that no other label explains."""
-    said = frozenset(stems(_FRAME.sub(" ", question.text)))
+    said = frozenset(stems(_SORT_ORDER.sub(r"\g<0> sort", _VERB_MEAN.sub("", question.text))))
     whole = {index for index, names in enumerate(wordings) if any(name <= said for name in names)}
     explained = {word for index in whole for name in wordings[index] if name <= said for word in name}
     # "Customers" alone does not ask about "best customers", but "best" does.
