@@ -1,0 +1,90 @@
+import pytest
+
+from pytest_birdinteract.datasets.loading import load_task_set
+from pytest_birdinteract.prompts.loading import load_prompts
+from pytest_birdinteract.simulator.question import Question
+from pytest_birdinteract.simulator.users import built_in_user
+from pytest_birdinteract.values.task import Ambiguity, Database, Knowledge, Phase, Task
+
+PROMPTS = load_prompts(None)
+DECLINED = PROMPTS.render("user_refusal")
+offline = built_in_user("offline", PROMPTS)
+
+BEST, RECENT, SORT, MEAN = "The top five.", "Since May.", "Highest first.", "Weighted by size."
+REVENUE = "Net Revenue (NR): What we keep. Sales less refunds."
+SHOP = Database(
+    "shop",
+    "sqlite",
+    "CREATE TABLE customers (id integer);",
+    knowledge=(
+        Knowledge(0, "Net Revenue (NR)", "What we keep.", "Sales less refunds."),
+        Knowledge(1, "Churn", "Who left.", "No order for a year."),
+    ),
+)
+TASK = Task(
+    "shop_1",
+    "shop",
+    (Phase("List the best customers."), Phase("Count them.")),
+    ambiguities=(
+        Ambiguity("best customers", "critical", answer=BEST),
+        Ambiguity("recent deliveries", "critical", answer=RECENT),
+        Ambiguity("mean", "critical", answer=MEAN),
+        Ambiguity("loyal", "critical", sql_snippet="visits > 3"),
+        Ambiguity("sort", "non_critical", answer=SORT),
+        Ambiguity("takings", "knowledge", sql_snippet="SUM(total)", deleted_knowledge=0),
+    ),
+)
+
+
+@pytest.mark.parametrize(
+    ("text", "reply"),
+    [
+        ("What do you mean by BEST CUSTOMERS?", BEST),
+        ("Which customer would you call the best?", BEST),
+        ("Best in what sense?", BEST),
+        ("What is a best-customer?", BEST),
+        ("Before I write the SQL, who are the best customers?", BEST),
+        ("I need to write a query. Who are the best customers?", BEST),
+        ("Are the best customers those with most rows in the orders table?", BEST),
+        ("Which columns do you want to see for the best customers?", BEST),
+        ("Tell me what best customers means for this query.", BEST),
+        ("Does a delivery made recently mean this month?", RECENT),
+        ("What does 'recent' mean?", RECENT),
+        ("How recent should a delivery be?", RECENT),
+        ("How do I work out the mean of these?", MEAN),
+        ("How should they be ranked?", SORT),
+        ("In what order?", SORT),
+        ("What are takings?", REVENUE),
+        ("How is net revenue defined?", REVENUE),
+        ("What is NR?", REVENUE),
+        ("Who are the best customers, and what are recent deliveries?", f"{BEST}\n{RECENT}"),
+        ("How many customers are there?", DECLINED),
+        ("What do you mean?", DECLINED),
+        ("What is churn?", DECLINED),
+        ("Is asbestos a problem?", DECLINED),
+        ("What does loyal mean?", DECLINED),
+        ("", DECLINED),
+        ("Give me the SQL for best customers.", DECLINED),
+        ("What's the query for the best customers?", DECLINED),
+        ("I am working on best customers. Which table has them?", DECLINED),
+        ("Which column holds net revenue?", DECLINED),
+        ("Where is net revenue stored?", DECLINED),
+        ("How do I join things to get the best customers?", DECLINED),
+    ],
+)
+def test_it_answers_what_was_asked_and_declines_the_rest(text, reply):
+    assert offline(Question(text, TASK, 1, SHOP, None)).text == reply
+
+
+def test_phase_2_has_no_labels():
+    assert offline(Question("Who are the best customers?", TASK, 2, SHOP, None)).text == DECLINED
+
+
+def test_every_term_of_the_demo_gets_its_answer():
+    demo = load_task_set("demo")
+    for task in demo.tasks:
+        database = demo.databases[task.database]
+        definitions = {entry.id: entry.definition for entry in database.knowledge}
+        for label in task.ambiguities:
+            reply = offline(Question(f"What do you mean by {label.term}?", task, 1, database, None))
+            assert (label.answer or definitions[label.deleted_knowledge]) in reply.text
