@@ -2,7 +2,6 @@
 
 import os
 import random
-import shutil
 import subprocess
 import tempfile
 from contextlib import closing
@@ -13,6 +12,7 @@ import psycopg2
 import pytest
 
 from pytest_birdinteract.databases.server.binaries import find_binaries
+from pytest_birdinteract.databases.server.parallel import remove_tree
 from tests.support.environment import PROJECT
 
 DEPOT_DUMPS = PROJECT / "tests/data/conformance/postgre_table_dumps/depot_template"
@@ -62,7 +62,8 @@ class StockServer:
             "ON_ERROR_STOP=1",
             *(f"-f{f}" for f in files),
         ]
-        subprocess.run(command, check=True, capture_output=True, env={"PGCLIENTENCODING": "UTF8"})
+        done = subprocess.run(command, capture_output=True, env={"PGCLIENTENCODING": "UTF8"})
+        assert done.returncode == 0, done.stderr
 
     def start(self):
         options = f"-p {self.port} -F -h 127.0.0.1 -c unix_socket_directories="
@@ -74,7 +75,7 @@ class StockServer:
     def close(self):
         if (self.folder / "data/postmaster.pid").exists():
             self.stop()
-        shutil.rmtree(self.folder)
+        remove_tree(self.folder)
 
     def _run(self, program, *arguments):
         done = subprocess.run(

@@ -18,6 +18,7 @@ PREFIX_PATTERN = "birdi_[0-9a-f]{12}_"
 # What is set for the role, the database or the server must not cut the housekeeping short.
 _SETTINGS = f"""
     SET statement_timeout = 0; SET lock_timeout = 0; SET default_transaction_read_only = off;
+    SET DateStyle = 'ISO, MDY'; SET standard_conforming_strings = on;
     SET client_min_messages = error; SET TimeZone = '{OFFICIAL_TIME_ZONE}';
     SELECT set_config(name, '0', false) FROM pg_settings
     WHERE name IN ('idle_session_timeout', 'idle_in_transaction_session_timeout', 'transaction_timeout')

@@ -52,7 +52,7 @@ class Binaries:
     def can_enter(self, folder: Path) -> bool:
         if self.account is None:
             return True
-        command = ["/bin/sh", "-c", 'cd "$0"', folder]
+        command = ["/bin/sh", "-c", 'cd "$0"', str(folder)]
         return subprocess.run(command, capture_output=True, cwd="/", **self.as_account).returncode == 0
 
 
@@ -97,8 +97,10 @@ def _inspect(folder: Path, account: pwd.struct_passwd | None) -> Binaries:
     if missing := [name for name in ("postgres", "initdb") if not shutil.which(name, path=folder)]:
         raise UsageError(f"{folder} has no {' and no '.join(missing)}")
     try:
-        command = [folder / "postgres", "--version"]
-        output = subprocess.check_output(command, cwd="/", stderr=subprocess.STDOUT, **_as_account(account))
+        command = [str(folder / "postgres"), "--version"]
+        output: bytes = subprocess.check_output(
+            command, cwd="/", stderr=subprocess.STDOUT, **_as_account(account)
+        )
     except (OSError, subprocess.SubprocessError) as error:
         if account and isinstance(error, PermissionError):
             raise UsageError(

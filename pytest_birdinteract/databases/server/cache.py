@@ -18,6 +18,7 @@ import filelock
 import msgspec
 
 from pytest_birdinteract.databases.server.demand import Progress
+from pytest_birdinteract.databases.server.parallel import for_each, remove_tree
 from pytest_birdinteract.support.files import write_atomically
 from pytest_birdinteract.support.home import birdi_home
 
@@ -70,10 +71,9 @@ class Cache:
     def restore(self, keys: Collection[str], target: Path) -> None:
         """Call it while `reading`."""
         if self._index:
-            for part in (self._index.rest, *(self._index.databases[key] for key in keys)):
-                _copy_tree(self.folder / part.folder, target / part.place)
-                with suppress(OSError):
-                    os.utime(self.folder / part.folder)
+            self._restore_part(self._index.rest, target)
+            parts = [self._index.databases[key] for key in keys]
+            for_each(lambda part: self._restore_part(part, target), parts)
 
     def store(self, source: Path, locale: str, places: Mapping[str, Path]) -> None:
         """Call it in the same turn to load as `restore`. `places` are the new databases' folders."""
@@ -87,7 +87,7 @@ class Cache:
             kept = {part.folder for part in (rest, *wanted.values())}
             for folder in self.folder.glob("part-*"):
                 if folder.name not in kept:
-                    shutil.rmtree(folder, ignore_errors=True)
+                    remove_tree(folder)
 
     @contextmanager
     def _lock(self, name: str, progress: Progress) -> Iterator[None]:
@@ -109,12 +109,17 @@ class Cache:
             return index if self._is_whole(index.rest) else None
         return None
 
+    def _restore_part(self, part: _Part, root: Path) -> None:
+        _copy_tree(self.folder / part.folder, root / part.place)
+        with suppress(OSError):
+            os.utime(self.folder / part.folder)
+
     def _add_part(self, root: Path, source: Path) -> _Part:
         name = f"part-{secrets.token_hex(8)}"
         try:
             _copy_tree(source, self.folder / name)
         except BaseException:
-            shutil.rmtree(self.folder / name, ignore_errors=True)
+            remove_tree(self.folder / name)
             raise
         return _Part(name, str(source.relative_to(root)), _signature(self.folder / name))
 
@@ -127,7 +132,7 @@ class Cache:
 
 
 def _copy_tree(source: Path, target: Path) -> None:
-    """Leaves out the folders of loaded databases below `source`. shutil.copytree takes twice as long."""
+    """Leaves out the folders of loaded databases below `source`."""
     target.mkdir(mode=0o700, exist_ok=True)
     with os.scandir(source) as entries:
         for entry in entries:

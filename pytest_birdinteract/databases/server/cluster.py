@@ -62,6 +62,8 @@ class Cluster:
         self.home = self._scratch.path / "server"
         self._log = self._scratch.path / "log"
         self._password = secrets.token_hex(16)
+        # Passwords are long and random, so slow hashing would only slow every connection down.
+        self._has_cheap_scram = binaries.major_version >= 16
         self._port = 0
         self._process: subprocess.Popen[bytes] | None = None
         self.data = self.home / "data"
@@ -97,7 +99,9 @@ class Cluster:
             *("-D", self.data, "-U", _SUPERUSER, "--auth=trust", "--no-sync", "--wal-segsize=1"),
             *("--encoding=UTF8", f"--locale={locale}", "--lc-messages=C"),
         )
-        (self.data / "pg_hba.conf").write_text(f"host all all {_ADDRESS}/32 md5\n", encoding="ascii")
+        # md5 also admits a role whose password is kept for SCRAM.
+        method = "scram-sha-256" if self._has_cheap_scram else "md5"
+        (self.data / "pg_hba.conf").write_text(f"host all all {_ADDRESS}/32 {method}\n", encoding="ascii")
 
     def start(self) -> Admin:
         self._give_files_to_account()
@@ -170,10 +174,7 @@ class Cluster:
         raise DatabaseError(f"PostgreSQL did not start: {self._log_tail() or refusal}")
 
     def _arguments(self) -> list[str | Path]:
-        # Passwords are long and random, so slow hashing would add nothing but 5 ms to every connection.
-        cheap_hash = (
-            "--scram-iterations=1" if self._binaries.major_version >= 16 else "--password-encryption=md5"
-        )
+        cheap_hash = "--scram-iterations=1" if self._has_cheap_scram else "--password-encryption=md5"
         settings = (f"--{name}={value}" for name, value in _SETTINGS.items())
         return ["-D", self.data, f"--cluster-name={self._scratch.path.name}", cheap_hash, *settings]
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pytest_birdinteract.databases.interface import Access, PostgresAccess
+from pytest_birdinteract.support.wording import some_of
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.settings import Settings
 from pytest_birdinteract.values.task import Database, Task, TaskSet
@@ -45,11 +46,13 @@ class Demand:
         """Raise one error for all the databases in `faults`, if there are any."""
         if not faults:
             return
-        lines = [f"  {name}: {fault} ({self._tasks_of(name)})" for name, fault in faults.items()]
+        lines = [f"  {name}: {fault} ({self._tasks_of(name)})" for name, fault in sorted(faults.items())]
         count = "1 database" if len(faults) == 1 else f"{len(faults)} databases"
         advice = [fix]
         if len(faults) < len(self.databases):
-            expression = " and ".join(f"not {word}" for name in faults for word in self._selectors(name))
+            expression = " and ".join(
+                f"not {word}" for name in sorted(faults) for word in self._selectors(name)
+            )
             advice.append(f"Or leave those tasks out: -k '{expression}'")
         raise UsageError(
             "\n".join([f"The selected tasks need {count} that cannot be used:", *lines, *advice])
@@ -57,8 +60,7 @@ class Demand:
 
     def _tasks_of(self, name: str) -> str:
         ids = [task.instance_id for task in self.tasks if task.database == name]
-        more = ", ..." if len(ids) > _TASKS_NAMED else ""
-        return f"{len(ids)} task{'s' * (len(ids) != 1)}: {', '.join(ids[:_TASKS_NAMED])}{more}"
+        return f"{len(ids)} task{'s' * (len(ids) != 1)}: {some_of(ids, _TASKS_NAMED)}"
 
     def _selectors(self, name: str) -> list[str]:
         """Words for -k that match a database's tasks and no others."""

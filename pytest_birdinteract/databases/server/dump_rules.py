@@ -19,22 +19,26 @@ def _pattern(*choices: str) -> re.Pattern[str]:
 
 
 SETTING = _pattern(r"(?:RE)?SET\b", r"SELECT (?:pg_catalog\.)?set_config\b")
+BEGIN = _pattern(r"(?:BEGIN|START TRANSACTION)\b")
+COMMIT = _pattern(r"(?:COMMIT|END)\b")
 FOREIGN_KEY = _pattern(rf"ALTER TABLE .*?\bADD (?:CONSTRAINT {_NAME} )?FOREIGN KEY\b")
 
 _LEFT_OUT = _pattern(
     # One role comes to own everything, so the dump's roles and their rights mean nothing here.
-    rf"ALTER [^,]*(?:\(.*\))? OWNER TO {_NAME}\s*\Z",
+    rf"ALTER [^,(]*(?:\([^()]*\))? OWNER TO {_NAME}\s*\Z",
     r"(?:GRANT|REVOKE|ALTER DEFAULT PRIVILEGES|(?:RE)?SET (?:SESSION AUTHORIZATION|ROLE))\b",
     # A dump loads into the database that it is given, and changes nothing else on the server.
     r"(?:CREATE|ALTER|DROP|COMMENT ON) (?:DATABASE|ROLE|GROUP|SYSTEM|TABLESPACE|USER(?! MAPPING))\b",
     r"SET (?:client_encoding|default_tablespace)\b",
-    # A database is used only once all of it has loaded.
-    r"(?:BEGIN|START TRANSACTION|COMMIT|END)\b",
     r"\\(?:restrict|unrestrict|c|connect|encoding|echo|qecho|set|unset|pset|timing)\b",
 )
 _REFUSED = _pattern(r"\\", r"ROLLBACK\b", r"ABORT\b")
 _CONNECT = _pattern(r"\\c(?:onnect)?\b")
-_SCHEMA_OWNER = _pattern(rf"(CREATE SCHEMA (?:IF NOT EXISTS )?{_NAME}) AUTHORIZATION {_NAME}")
+_CLAUSE_LEFT_OUT = _pattern(
+    rf"(CREATE SCHEMA (?:IF NOT EXISTS )?{_NAME}) AUTHORIZATION {_NAME}",
+    # A restart of the server would empty such a table, in the template too.
+    r"(CREATE) UNLOGGED\b",
+)
 _ENUM = _pattern(rf"CREATE TYPE ({_QUALIFIED}) (AS ENUM\b.*)")
 _HARMLESS = {
     # A setting of another version of PostgreSQL.
@@ -57,8 +61,8 @@ def statements_to_run(dump: Dump) -> Iterator[Statement]:
             continue
         if _REFUSED.match(text):
             raise dump.error(statement.offset, text, "this command is not supported in a dump")
-        if schema := _SCHEMA_OWNER.match(text):
-            statement = statement._replace(text=schema[1] + text[schema.end() :])
+        if clause := _CLAUSE_LEFT_OUT.match(text):
+            statement = statement._replace(text=(clause[1] or clause[2]) + text[clause.end() :])
         yield statement
 
 

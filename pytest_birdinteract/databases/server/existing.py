@@ -9,6 +9,7 @@ from pytest_birdinteract.databases.server import templates
 from pytest_birdinteract.databases.server.admin import Admin, describe
 from pytest_birdinteract.databases.server.demand import Demand
 from pytest_birdinteract.databases.server.lease import Lease, sweep_server
+from pytest_birdinteract.databases.server.parallel import for_each
 from pytest_birdinteract.databases.server.reaching import reach, server_label
 from pytest_birdinteract.values.errors import UsageError
 
@@ -39,15 +40,19 @@ class ExistingHost:
     def _open(self, admin: Admin, sources: dict[str, str], demand: Demand) -> None:
         names = self._lease.names
         collations, faults = [], {}
-        for number, (name, source) in enumerate(sources.items()):
-            _copy(admin, source, names.template(number), names.owner)
+
+        def adopt(numbered: tuple[int, str]) -> None:
+            number, name = numbered
+            _copy(admin.dsn, sources[name], names.template(number), names.owner)
             with Admin(admin.dsn, names.template(number)) as inside:
                 templates.hand_over(inside, names.owner)
                 collations.append(templates.collation_of(inside))
                 if fault := templates.database_emptiness(inside):
-                    faults[name] = f"{source} {fault}"
+                    faults[name] = f"{sources[name]} {fault}"
+
+        for_each(adopt, enumerate(sources))
         demand.refuse(faults, f"Drop each empty template, and load it again. {_how_to_load(demand)}")
-        self.access = demand.access(templates.publish_templates(admin, names, list(sources)))
+        self.access = demand.access(templates.publish_templates(admin.dsn, names, list(sources)))
         self.facts = templates.server_facts(admin, collations or [templates.collation_of(admin)])
         self.warnings = templates.collation_warnings(self.facts["collation"], _LOCALE_FIX)
         self.warnings += templates.allow_replication_role(admin, names.owner, demand)
@@ -92,21 +97,17 @@ def _find_sources(admin: Admin, demand: Demand) -> dict[str, str]:
     return {name: source for name, source in found.items() if source}
 
 
-def _copy(admin: Admin, source: str, target: str, owner: str) -> None:
-    try:
-        admin.run("CREATE DATABASE {} TEMPLATE {} ALLOW_CONNECTIONS false", target, source)
-    except errors.ObjectInUse as error:
-        raise UsageError(
-            f"{server_label(admin.dsn)} cannot copy {source} while it is in use: {describe(error)}.\n"
-            "Close the connections to it (psql, a database browser, another harness), and try again."
-        ) from None
-    # Without a superuser, a schema can only be given to a role that could have created it.
-    admin.run(
-        "REVOKE ALL ON DATABASE {0} FROM PUBLIC; GRANT CREATE ON DATABASE {0} TO {1};"
-        "ALTER DATABASE {0} ALLOW_CONNECTIONS true",
-        target,
-        owner,
-    )
+def _copy(dsn: str, source: str, target: str, owner: str) -> None:
+    with Admin(dsn) as admin:
+        try:
+            admin.run("CREATE DATABASE {} TEMPLATE {} ALLOW_CONNECTIONS false", target, source)
+        except errors.ObjectInUse as error:
+            raise UsageError(
+                f"{server_label(dsn)} cannot copy {source} while it is in use: {describe(error)}.\n"
+                "Close the connections to it (psql, a database browser, another harness), and try again."
+            ) from None
+        # Without a superuser, a schema can only be given to a role that could have created it.
+        templates.open_database(admin, target, owner, "CREATE")
 
 
 def _how_to_load(demand: Demand) -> str:

@@ -120,25 +120,31 @@ def sweep_server(admin: Admin) -> None:
 
 
 def remove_run(admin: Admin, names: RunNames) -> None:
-    roles = admin.column("SELECT rolname FROM pg_roles WHERE starts_with(rolname, %s)", names.prefix)
-    for role in roles:
-        _end_sessions(admin, role)
-    # Again until none is left, since a worker that outlived its controller may still be cloning.
-    while databases := admin.column(
-        "SELECT datname FROM pg_database WHERE starts_with(datname, %s)", names.prefix
-    ):
+    """The owner role goes last, so that whatever resists is found again."""
+    # More than once, since a worker that outlived its controller may still be cloning.
+    for _ in range(3):
+        roles = admin.column("SELECT rolname FROM pg_roles WHERE starts_with(rolname, %s)", names.prefix)
+        databases = admin.column(
+            "SELECT datname FROM pg_database WHERE starts_with(datname, %s)", names.prefix
+        )
+        if not databases and set(roles) <= {names.owner}:
+            _drop_role(admin, names.owner)
+            return
+        for role in roles:
+            with suppress(psycopg2.Error):
+                _end_sessions(admin, role)
         for database in databases:
-            admin.run("DROP DATABASE IF EXISTS {} WITH (FORCE)", database)
-    roles = admin.column("SELECT rolname FROM pg_roles WHERE starts_with(rolname, %s)", names.prefix)
-    for role in sorted(roles, key=lambda role: role == names.owner):
-        _drop_role(admin, role)
+            with suppress(psycopg2.Error):
+                admin.run("DROP DATABASE IF EXISTS {} WITH (FORCE)", database)
+        for role in set(roles) - {names.owner}:
+            with suppress(psycopg2.Error):
+                _drop_role(admin, role)
 
 
 def _end_sessions(admin: Admin, role: str) -> None:
-    with suppress(errors.UndefinedObject):
-        if not admin.value("SELECT pg_has_role(%s, 'USAGE')", role):
-            admin.run("GRANT {} TO CURRENT_USER", role)
-        admin.rows("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = %s", role)
+    if not admin.value("SELECT pg_has_role(%s, 'USAGE')", role):
+        admin.run("GRANT {} TO CURRENT_USER", role)
+    admin.rows("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = %s", role)
 
 
 def _drop_role(admin: Admin, role: str) -> None:

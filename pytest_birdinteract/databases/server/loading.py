@@ -17,8 +17,9 @@ from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.task import Database
 
 _BATCH_CHARACTERS = 250_000
+_TRANSACTION_CHARACTERS = 16_000_000
 _INSERT = re.compile(r"INSERT\b", re.IGNORECASE)
-_CHANGES_NO_ROWS = re.compile(r"(?:CREATE|ALTER|COMMENT|SET)\b", re.IGNORECASE)
+_CHANGES_NO_ROWS = re.compile(r"(?:CREATE|ALTER|COMMENT|SET)\b|SELECT pg_catalog\.set", re.IGNORECASE)
 _NEEDS_ANOTHER_FILE = {
     errorcodes.UNDEFINED_TABLE,
     errorcodes.UNDEFINED_COLUMN,
@@ -88,7 +89,10 @@ class _Script:
     def _attempt(self, batch: list[Statement]) -> psycopg2.Error | None:
         """A failure leaves nothing behind, not even a gap in the ids that a later attempt generates."""
         first = batch[0]
-        sequences = [] if self._alone or _CHANGES_NO_ROWS.match(first.text) else self._sequences()
+        single = len(batch) == 1
+        sequences = (
+            [] if single and (self._alone or _CHANGES_NO_ROWS.match(first.text)) else self._sequences()
+        )
         try:
             with self._admin.connection.cursor() as cursor:
                 if first.data is None:
@@ -100,9 +104,8 @@ class _Script:
                 raise self._explain(first, error) from None
             for state in sequences:
                 self._admin.rows("SELECT setval(%s::oid::regclass, %s, %s)", *state)
-            return None if dump_rules.is_harmless(self._admin, first.text, error) else error
-        if dump_rules.SETTING.match(first.text):
-            self._settings.append(first.text)
+            return None if single and dump_rules.is_harmless(self._admin, first.text, error) else error
+        self._settings += [each.text for each in batch if dump_rules.SETTING.match(each.text)]
         return None
 
     def _sequences(self) -> list[tuple[int, int, bool]]:
@@ -116,16 +119,23 @@ class _Script:
 
 
 def _batches(statements: Iterable[Statement]) -> Iterator[list[Statement]]:
-    """INSERTs that follow each other go to the server together, as one transaction."""
-    inserts: list[Statement] = []
+    """A batch goes to the server as one transaction: adjacent INSERTs, or what BEGIN and COMMIT enclose."""
+    batch: list[Statement] = []
+    enclosed = False
     for statement in statements:
-        is_insert = _INSERT.match(statement.text)
-        if inserts and (not is_insert or statement.offset - inserts[0].offset > _BATCH_CHARACTERS):
-            yield inserts
-            inserts = []
-        if is_insert:
-            inserts.append(statement)
+        begins, commits = dump_rules.BEGIN.match(statement.text), dump_rules.COMMIT.match(statement.text)
+        joins = (
+            statement.data is None and not (begins or commits) and (enclosed or _INSERT.match(statement.text))
+        )
+        most = _TRANSACTION_CHARACTERS if enclosed else _BATCH_CHARACTERS
+        if batch and (not joins or statement.offset - batch[0].offset > most):
+            yield batch
+            batch = []
+        if begins or commits:
+            enclosed = bool(begins)
+        elif joins:
+            batch.append(statement)
         else:
             yield [statement]
-    if inserts:
-        yield inserts
+    if batch:
+        yield batch

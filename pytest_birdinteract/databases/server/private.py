@@ -70,7 +70,7 @@ class PrivateHost:
         admin, names = self._admin, RunNames.for_run(demand.run_id)
         _adopt_stock(admin, names, list(stock))
         copy_files = "STRATEGY FILE_COPY" if admin.major_version >= 15 else ""
-        postgres = templates.publish_templates(admin, names, [d.name for d in stock.values()], copy_files)
+        postgres = templates.publish_templates(admin.dsn, names, [d.name for d in stock.values()], copy_files)
         self.access = demand.access(postgres)
         self.facts = templates.server_facts(admin, [templates.collation_of(admin)])
         self.warnings += templates.collation_warnings(self.facts["collation"], _LOCALE_FIX)

@@ -8,18 +8,19 @@ import fcntl
 import json
 import os
 import secrets
-import shutil
 import tempfile
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from pytest_birdinteract.databases.server.parallel import remove_tree
 from pytest_birdinteract.values.errors import UsageError
 
 _FORMAT_VERSION = 1
 _SYSTEM_FOLDERS = (Path("/tmp"), Path("/var/tmp"))
 _SUFFIX = ".lock"
+_KILL_SECONDS = 5
 
 
 class Scratch:
@@ -80,27 +81,23 @@ def kill_server_processes(folder: Path) -> None:
     """
     import psutil
 
-    ours = []
-    for process in psutil.process_iter():
+    def kill_if_ours(process: psutil.Process) -> bool:
         with suppress(psutil.Error):
-            if not process.name().startswith("postgres"):
-                continue
-            words = process.cmdline()
+            # A zombie has no title, and stays for ever where nothing reaps orphans, as in many containers.
+            words = process.cmdline() if process.name().startswith("postgres") else []
             is_backend = " ".join(words).startswith(f"postgres: {folder.name}: ")
             if is_backend or f"--cluster-name={folder.name}" in words:
                 process.kill()
-                ours.append(process)
-    # An orphan stays a zombie where nothing reaps it, as in many containers.
-    for _ in range(200):
-        with suppress(psutil.Error):
-            ours = [p for p in ours if p.is_running() and p.status() != psutil.STATUS_ZOMBIE]
-        if not ours:
-            return
-        time.sleep(0.025)
+                return True
+        return False
+
+    deadline = time.monotonic() + _KILL_SECONDS
+    while sum(map(kill_if_ours, psutil.process_iter())) and time.monotonic() < deadline:
+        time.sleep(0.05)
 
 
 def _remove(folder: Path, record: Path) -> None:
-    shutil.rmtree(folder, ignore_errors=True)
+    remove_tree(folder)
     if not folder.exists():
         record.unlink(missing_ok=True)
 

@@ -11,7 +11,6 @@ from pytest_birdinteract.databases.server.demand import Demand, emptiness
 from pytest_birdinteract.databases.server.dump_files import LFS_FAULT, LFS_POINTER, hash_dumps
 from pytest_birdinteract.databases.server.scratch import Scratch
 from pytest_birdinteract.databases.server.sqlite_dumps import build_file
-from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.task import Database
 
 _MAGIC = b"SQLite format 3\0"
@@ -25,14 +24,9 @@ class _Unusable(Exception):
 
 class SqliteHost:
     def __init__(self, demand: Demand) -> None:
-        if demand.settings.db:
-            raise UsageError(
-                f"The set {demand.task_set.name} runs on SQLite, so it cannot use a PostgreSQL server. "
-                "Leave out --birdi-db."
-            )
         self.facts = {"version": sqlite3.sqlite_version}
         self.hashes: dict[str, str] = {}
-        self.warnings: list[str] = []
+        self.warnings = ["--birdi-db is ignored: this set runs on SQLite."] if demand.settings.db else []
         self._cleanup = ExitStack()
         try:
             self.access = demand.access(sqlite_files=self._prepare_all(demand))

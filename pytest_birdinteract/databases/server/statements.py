@@ -27,7 +27,7 @@ _DOLLAR_TAG = re.compile(r"(?<![\w$])\$(?:[^\W\d]\w*)?\$")
 _COMMENT_MARK = re.compile(r"/\*|\*/")
 _HAS_BODY = re.compile(r"CREATE\s+(?:OR\s+REPLACE\s+)?(?:FUNCTION|PROCEDURE|RULE)\b", re.IGNORECASE)
 _BODY_TOKEN = re.compile(
-    rf"""\bE{_ESCAPE_STRING}|'[^']*'|"[^"]*"|--[^\n]*|/\*.*?\*/|(\$\w*\$).*?\1|(?:\.|\bAS\s+)(?:CASE|END)\b"""
+    rf"""\bE{_ESCAPE_STRING}|'[^']*'|"[^"]*"|--[^\n]*|/\*.*?\*/|(\$\w*\$).*?\1"""
     r"|(?P<opens>\(|\bBEGIN\s+ATOMIC\b|\bCASE\b)|(?P<closes>\)|\bEND\b)",
     re.IGNORECASE | re.DOTALL,
 )

@@ -1,7 +1,6 @@
 """Fills a private server's folder with databases: from the cache, or else from their dumps."""
 
 import hashlib
-import os
 import platform
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -14,14 +13,13 @@ from pytest_birdinteract.databases.server.cache import Cache
 from pytest_birdinteract.databases.server.cluster import Cluster
 from pytest_birdinteract.databases.server.demand import Progress
 from pytest_birdinteract.databases.server.loading import load_database
+from pytest_birdinteract.databases.server.parallel import THREADS
 from pytest_birdinteract.databases.server.templates import OFFICIAL_COLLATION, hand_over
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.task import Database
 
 STOCK_PREFIX = "stock_"
 STOCK_OWNER = "stock_owner"
-
-_MOST_LOADERS = 4
 
 
 def stock_name(database: Database, dumps_hash: str) -> str:
@@ -65,7 +63,7 @@ class Stocker:
             if not admin.rows("SELECT FROM pg_roles WHERE rolname = %s", STOCK_OWNER):
                 admin.run("CREATE ROLE {} NOLOGIN", STOCK_OWNER)
         places, faults = {}, []
-        pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_LOADERS))
+        pool = ThreadPoolExecutor(THREADS)
         try:
             jobs = {pool.submit(self._load, name, database): name for name, database in databases.items()}
             self._progress(f"Loading the dumps of {', '.join(d.name for d in databases.values())}")

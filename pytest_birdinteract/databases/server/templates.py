@@ -10,6 +10,7 @@ from psycopg2 import errors
 from pytest_birdinteract.databases.interface import OFFICIAL_TIME_ZONE, PostgresAccess
 from pytest_birdinteract.databases.server.admin import Admin, RunNames
 from pytest_birdinteract.databases.server.demand import Demand, emptiness
+from pytest_birdinteract.databases.server.parallel import for_each
 from pytest_birdinteract.values.task import Task
 
 OFFICIAL_COLLATION = "en_US.utf8"
@@ -73,21 +74,33 @@ def collation_warnings(collation: str, fix: str) -> list[str]:
 
 
 def publish_templates(
-    admin: Admin, names: RunNames, databases: Sequence[str], options: str = ""
+    dsn: str, names: RunNames, databases: Sequence[str], options: str = ""
 ) -> PostgresAccess:
     """Close the run's templates, which are numbered as `databases` is, and make a shared copy of each."""
     templates = {name: names.template(number) for number, name in enumerate(databases)}
     shared_copies = {name: names.shared_copy(number) for number, name in enumerate(databases)}
-    for template, shared in zip(templates.values(), shared_copies.values(), strict=True):
-        admin.run("ALTER DATABASE {} ALLOW_CONNECTIONS false", template)
-        admin.run(f"CREATE DATABASE {{}} TEMPLATE {{}} ALLOW_CONNECTIONS false {options}", shared, template)
-        admin.run(
-            "REVOKE ALL ON DATABASE {0} FROM PUBLIC; GRANT CONNECT ON DATABASE {0} TO {1};"
-            "ALTER DATABASE {0} ALLOW_CONNECTIONS true",
-            shared,
-            names.owner,
-        )
-    return PostgresAccess(admin.dsn, names.prefix, names.owner, templates, shared_copies)
+
+    def publish(name: str) -> None:
+        template, shared = templates[name], shared_copies[name]
+        with Admin(dsn) as admin:
+            admin.run("ALTER DATABASE {} ALLOW_CONNECTIONS false", template)
+            admin.run(
+                f"CREATE DATABASE {{}} TEMPLATE {{}} ALLOW_CONNECTIONS false {options}", shared, template
+            )
+            open_database(admin, shared, names.owner, "CONNECT")
+
+    for_each(publish, databases)
+    return PostgresAccess(dsn, names.prefix, names.owner, templates, shared_copies)
+
+
+def open_database(admin: Admin, database: str, role: str, privilege: str) -> None:
+    """Allow connections only once strangers are shut out: one of theirs would block copying."""
+    admin.run(
+        f"REVOKE ALL ON DATABASE {{0}} FROM PUBLIC; GRANT {privilege} ON DATABASE {{0}} TO {{1}};"
+        "ALTER DATABASE {0} ALLOW_CONNECTIONS true",
+        database,
+        role,
+    )
 
 
 def allow_replication_role(admin: Admin, role: str, demand: Demand) -> list[str]:
