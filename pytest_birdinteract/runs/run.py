@@ -15,6 +15,7 @@ from pytest_birdinteract.runs.folder import JOURNAL_FOLDER, RunFolder, is_unused
 from pytest_birdinteract.runs.log import REPORT_FILE, RunLog, read_run
 from pytest_birdinteract.runs.preflight import check_tasks, selected_tasks
 from pytest_birdinteract.runs.provenance import continued, describe_run, new_run_id, without_secrets
+from pytest_birdinteract.runs.quick_checks import quick_checks
 from pytest_birdinteract.runs.selection import Selection
 from pytest_birdinteract.runs.suite import load_suite
 from pytest_birdinteract.runs.withholding import withhold_gold
@@ -95,7 +96,7 @@ class Run:
             self._host = host = host_databases(suite.task_set, tasks, settings, self.id, progress)
             self._resources.callback(host.close)
             require_connections(host, workers)
-            warnings += host.warnings
+            warnings += [*host.warnings, *quick_checks(suite.task_set, tasks, host)]
         manifest = describe_run(self.id, settings, suite, selection, cast, self._host)
         manifest = replace(manifest, warnings=tuple(dict.fromkeys(warnings)))
         self.manifest = continued(self._earlier.manifest, manifest, self.path) if self._earlier else manifest
