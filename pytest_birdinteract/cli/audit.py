@@ -17,6 +17,7 @@ from pytest_birdinteract.cli.shared_options import (
 )
 from pytest_birdinteract.datasets.loading import load_task_set
 from pytest_birdinteract.reports.output import json_text, write_report
+from pytest_birdinteract.reports.text import harmless
 from pytest_birdinteract.runs.audit.auditing import Audit, Finding, audit_set
 from pytest_birdinteract.values.settings import Settings
 from pytest_birdinteract.values.task import TaskSet
@@ -37,7 +38,7 @@ def run(args: argparse.Namespace) -> int:
     audit = audit_set(task_set, settings)
     for warning in audit.warnings:
         print(f"Warning: {warning}", file=sys.stderr)
-    print("\n".join(_lines(audit, task_set, args.show_gold)), flush=True)
+    print(harmless("\n".join(_lines(audit, task_set, args.show_gold))), flush=True)
     if args.json:
         write_report(args.json, json_text(_as_json(audit, task_set, settings)), logs=())
     return 0

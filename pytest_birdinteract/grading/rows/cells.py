@@ -11,6 +11,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from pytest_birdinteract.databases.interface import OFFICIAL_TIME_ZONE
 
 OFFICIAL_PLACES = 2
+CELL_ERRORS = (ArithmeticError, RecursionError, TypeError, ValueError)
 
 # The contexts are spelled out, because an agent or a test may have changed the thread's own.
 _PYTHONS_DEFAULT = Context(28, ROUND_HALF_UP, traps=[InvalidOperation])
@@ -20,7 +21,7 @@ _NAN = object()
 
 
 def official_cell(value: Any) -> Any:
-    """Raises for some values, such as a numeric array or a 28-digit number, as the official grader does."""
+    """Raises one of `CELL_ERRORS` for some values, such as a numeric array or a 28-digit number."""
     if isinstance(value, date):
         return iso_day(value)
     rounded = _officially_rounded(value)
@@ -30,8 +31,8 @@ def official_cell(value: Any) -> Any:
 def officially_comparable(value: Any) -> bool:
     """Whether official grading lets the value equal itself."""
     try:
-        return bool(official_cell(value) == official_cell(value))
-    except Exception:
+        return official_cell(value) in {official_cell(value)}
+    except CELL_ERRORS:
         return False
 
 

@@ -26,7 +26,7 @@ _REASONS = {
     "timestamps": "Official grading cuts a timestamp down to its date. Corrected grading keeps the time.",
     "decimal_places": "Official grading compares two decimal places, whatever number the task declares.",
     "any_value": "Official grading cannot compare NaN, a numeric array or a huge number, even with itself.",
-    "numbers": "Official grading compares numbers by their type, and corrected grading by their value.",
+    "numbers": "Corrected grading compares numbers by value, and rounds half up whatever their type.",
     "every_row": "Official grading looks only at the first 10,000 rows.",
     "round": "Official grading removes ROUND as plain text: in strings and names too, and with its brackets.",
     "distinct": "Official grading removes the word DISTINCT, which changes or breaks the SQL.",

@@ -2,15 +2,16 @@
 
 import re
 
-_BLOCK_COMMENT = re.compile(r"/\*.*?\*/", re.DOTALL)
-_LINE_COMMENT = re.compile(r"--[^\r\n]*(?=[\r\n])")
+# A comment that never ends is matched too, and put back. Searching on inside it would take quadratic time.
+_BLOCK_COMMENT = re.compile(r"/\*.*?\*/|(/\*.*)", re.DOTALL)
+_LINE_COMMENT = re.compile(r"--[^\r\n]*+(?=[\r\n])|(--.*)")
 _BLANK_LINES = re.compile(r"\n\s*\n")
 _ROUND_OPENING = re.compile(r"round\s*\(", re.IGNORECASE)
 _BRACKET_OR_COMMA = re.compile(r"[(),]")
 
 
 def without_comments(sql: str) -> str:
-    return _BLANK_LINES.sub("\n", _LINE_COMMENT.sub("", _BLOCK_COMMENT.sub("", sql))).strip()
+    return _BLANK_LINES.sub("\n", _LINE_COMMENT.sub(r"\1", _BLOCK_COMMENT.sub(r"\1", sql))).strip()
 
 
 def without_distinct(sql: str) -> str:

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pytest_birdinteract.databases.interface import Outcome
+from pytest_birdinteract.grading.rows.cells import CELL_ERRORS
 from pytest_birdinteract.grading.rows.comparison import same_results
 from pytest_birdinteract.grading.rows.rules import Rules
 from pytest_birdinteract.grading.rows.ties import tie_ranks
 from pytest_birdinteract.grading.runner import Runner, Side
-from pytest_birdinteract.values.errors import HarnessError
 
 
 @dataclass(frozen=True)
@@ -34,9 +34,7 @@ def try_rows(submission: Sequence[str], gold: Sequence[str], rules: Rules, runne
     _, submitted, expected = outcomes
     try:
         passed = same_results(submitted, expected, rules, lambda: tie_ranks(rewritten_gold, expected, runner))
-    except HarnessError:
-        raise
-    except Exception:
+    except CELL_ERRORS:
         # Officially, a value that cannot be normalised fails the phase.
         passed = False
     return Trial(passed, *outcomes)

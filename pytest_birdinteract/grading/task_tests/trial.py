@@ -46,6 +46,7 @@ def try_tests(
     grading: Grading,
     time_limit: Callable[[], float],
 ) -> Trial:
+    # Leaving the copy raises if a test met a dead server through its raw connection.
     with database.fresh_copy() as session:
         written = session.run(submission)
         if written.error is not None:
@@ -59,9 +60,6 @@ def try_tests(
                 raise helpers.outage
             if failed:
                 break
-        if getattr(session.connection, "closed", False):
-            # The test may have met a dead server through its raw connection. If so, this raises.
-            session.run(["SELECT 1"])
         return Trial(written, failed)
 
 
