@@ -16,6 +16,9 @@ from pytest_birdinteract.support.secrets import hide_passwords
 from pytest_birdinteract.support.timelimits import Deadline
 from pytest_birdinteract.values.errors import DatabaseError
 
+# The role is named too, since a process id may have been reused.
+ONE_BACKEND = "FROM pg_stat_activity WHERE pid = %s AND usename = %s"
+
 # libpq sends these after a connection's own options, so nothing that we pass can override them.
 _OVERRIDING_VARIABLES = ("PGTZ", "PGDATESTYLE", "PGGEQO")
 _ADMIN_SETTINGS = {"synchronous_commit": "off", "statement_timeout": "0", "search_path": "pg_catalog"}
@@ -42,7 +45,8 @@ class ServerFacts(NamedTuple):
 
 
 _FACTS = """SELECT current_setting('server_version_num')::int, current_setting('is_superuser')::bool,
-    current_setting('fsync')::bool, current_setting('max_prepared_transactions') <> '0', version() ~ 'linux'"""
+    current_setting('fsync')::bool, current_setting('max_prepared_transactions') <> '0',
+    version() ~ 'linux'"""
 
 
 @contextmanager
@@ -118,11 +122,7 @@ class Admin:
     def end_backend(self, link: Link) -> str:
         """Make sure that a link's backend stops working, and return the server's present epoch."""
         with self.link() as own:
-            self.run_on(
-                own,
-                "SELECT pg_terminate_backend(pid, 2000) FROM pg_stat_activity WHERE pid = %s AND usename = %s",
-                (link.pid, link.role),
-            )
+            self.run_on(own, f"SELECT pg_terminate_backend(pid, 2000) {ONE_BACKEND}", (link.pid, link.role))
             return own.epoch
 
     def _open(self, settings: dict[str, str] | None, parameters: dict[str, Any]) -> Any:

@@ -12,7 +12,9 @@ from pytest_birdinteract.databases.sql_tokens import quote_name
 from pytest_birdinteract.support.timelimits import Deadline
 from pytest_birdinteract.values.errors import DatabaseError
 
-_MAY_CHANGE_ROLES = re.compile(r"\b(role|user|authorization|execute|set_config)\b", re.IGNORECASE)
+_MAY_CHANGE_ROLES = re.compile(
+    r"\b(role|user|authorization|set_config|execute(?!\s+(function|proc)))\b", re.IGNORECASE
+)
 _ROLE_CREATION = re.compile(
     r'\bcreate\s+(?:role|group|user(?!\s+mapping\b))\s+(?:"([^"]+)"|([\w$]+))', re.IGNORECASE
 )

@@ -46,7 +46,7 @@ class Link:
         """Run the harness's own SQL."""
         with self.relay.limit(SECONDS_TO_ANSWER, keep_waiting), cursor(self.connection) as plain:
             plain.execute(sql, values)
-            return plain.fetchall() if plain.description else []
+            return plain.fetchall() if plain.description is not None else []
 
     def close(self) -> None:
         # A test's abandoned thread may be inside a call, and `close` would wait for it.

@@ -5,16 +5,18 @@ import hashlib
 import hmac
 import math
 import secrets
-from functools import cached_property
+from functools import cached_property, partial
+from typing import cast
 
 from pytest_birdinteract.databases.interface import OFFICIAL_TIME_ZONE, Access, PostgresAccess
-from pytest_birdinteract.databases.postgres.admin import Admin
+from pytest_birdinteract.databases.postgres.admin import ONE_BACKEND, Admin
 from pytest_birdinteract.databases.postgres.link import Link
 from pytest_birdinteract.databases.postgres.watched import WatchedConnection
 from pytest_birdinteract.databases.running import LARGEST_SCRATCH_SPACE
 from pytest_birdinteract.databases.sql_tokens import quote_name
 from pytest_birdinteract.values.errors import FatalError
 
+_CANCEL = f"SELECT pg_cancel_backend(pid) {ONE_BACKEND}"
 _LONGEST_STATEMENT_TIMEOUT = 2**31 - 1
 # The official server's, whatever this one's are.
 _OFFICIAL_SETTINGS = {
@@ -57,8 +59,10 @@ class Logins:
             gssencmode="disable",
             connection_factory=WatchedConnection,
         )
-        if self._access.clock and isinstance(link.connection, WatchedConnection):
-            link.connection.pin_clock(self._access.clock)
+        watched = cast(WatchedConnection, link.connection)
+        watched.on_cancel = partial(self._admin.run, _CANCEL, (link.pid, role))
+        if self._access.clock:
+            watched.pin_clock(self._access.clock)
         return link
 
     def _setup_sql(self, role: str) -> str:

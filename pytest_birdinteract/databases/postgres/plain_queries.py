@@ -21,13 +21,14 @@ _TELLING_NAME = re.compile(
 )
 # 16384 is the first id of an object that is not built in. A user's routine may lie about its volatility.
 _CATALOG = f"""
+    SET LOCAL search_path = pg_catalog;
     WITH routines AS (
         SELECT oid, proname FROM pg_proc
         WHERE oid >= 16384 AND (provolatile = 'v' OR probin IS NULL)
             AND pronamespace IS DISTINCT FROM to_regnamespace('{CLOCK_SCHEMA}'))
-    SELECT 'routine', proname, NULL FROM routines
-    UNION ALL SELECT 'text', relname, pg_get_viewdef(oid) FROM pg_class WHERE oid >= 16384 AND relkind = 'v'
-    UNION ALL SELECT 'routine', relname, NULL FROM pg_class
+    SELECT 'hazard', proname, NULL FROM routines
+    UNION ALL SELECT 'view', relname, pg_get_viewdef(oid) FROM pg_class WHERE oid >= 16384 AND relkind = 'v'
+    UNION ALL SELECT 'hazard', relname, NULL FROM pg_class
         WHERE oid >= 16384 AND (relkind = 'f' OR relrowsecurity)
     UNION ALL SELECT 'check', NULL, pg_get_constraintdef(oid) FROM pg_constraint WHERE contypid >= 16384
     UNION ALL SELECT 'unnamed', NULL, NULL FROM pg_operator
@@ -41,7 +42,7 @@ def names_of_one_query(sql: str) -> set[str] | None:
     statements = split_at_semicolons(code_tokens(sql, "postgresql"))
     if len(statements) != 1 or statements[0][0].key not in _QUERY_STARTS:
         return None
-    # A second statement could leave the read-only transaction, so intricate quoting is not trusted to hide one.
+    # A second statement could leave the read-only transaction, so intricate quoting gets no trust.
     if ";" in sql.rstrip("; \t\r\n") and ("\\" in sql or "$" in sql):
         return None
     return _harmless_names(statements[0])
@@ -67,10 +68,9 @@ class Hazards:
 
 def find_hazards(query: Callable[[str], list[Row]], volatile_built_ins: Iterable[str]) -> Hazards:
     entries = query(_CATALOG)
-    hazards = {*volatile_built_ins, *(name.lower() for kind, name, _ in entries if kind == "routine")}
-    uses = [
-        (name, _harmless_names(code_tokens(text, "postgresql"))) for _, name, text in entries if text
-    ]  # A domain's check has no name: a function's argument can bring it into play.
+    hazards = {*volatile_built_ins, *(name.lower() for kind, name, _ in entries if kind == "hazard")}
+    # A domain's check has no name here, since a function's argument can bring it into play.
+    uses = [(name, _harmless_names(code_tokens(text, "postgresql"))) for _, name, text in entries if text]
     unnamed = any(kind == "unnamed" for kind, _, _ in entries)
     while tainted := [use for use in uses if use[1] is None or not hazards.isdisjoint(use[1])]:
         unnamed |= any(name is None for name, _ in tainted)

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from pytest_birdinteract.databases.postgres.admin import Admin, server_faults
 from pytest_birdinteract.databases.postgres.copies import Copies, Copy
-from pytest_birdinteract.databases.postgres.link import Link
+from pytest_birdinteract.databases.postgres.link import SECONDS_TO_ANSWER, Link
 from pytest_birdinteract.databases.postgres.logins import Logins
 from pytest_birdinteract.databases.postgres.plain_queries import VOLATILE_BUILT_INS, Hazards, find_hazards
 from pytest_birdinteract.databases.sql_tokens import quote_name
@@ -43,6 +43,8 @@ class Readers:
         if name not in self._hazards:
             with server_faults():
                 self._hazards[name] = find_hazards(link.query, self._volatile_built_ins)
+                with link.relay.limit(SECONDS_TO_ANSWER):
+                    link.connection.rollback()
         return self._hazards[name]
 
     def leave(self, copy: Copy) -> None:

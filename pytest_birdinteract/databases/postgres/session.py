@@ -124,7 +124,7 @@ class PostgresSession:
             return None
         ending = self._link.relay.ending
         # After a fatal error psycopg2 may give up before the relay has seen the server's socket close.
-        self._settle_ending(lost=ending not in ("late", "too_large"))
+        self._settle_ending(lost=ending in (None, "lost"))
         return {"late": TIMED_OUT, "too_large": TOO_LARGE}.get(ending or "", _LOST)
 
     def _settle_ending(self, *, lost: bool) -> None:

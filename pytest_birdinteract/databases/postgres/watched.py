@@ -19,7 +19,12 @@ _UNPINNED_TEXT = extensions.new_type(
 
 class WatchedConnection(extensions.connection):
     on_sql: Callable[[str], None] | None = None
+    on_cancel: Callable[[], object]
     _today: date | None = None
+
+    def cancel(self) -> None:
+        """libpq's own way would wait for ever on a frozen server."""
+        self.on_cancel()
 
     def pin_clock(self, today: date) -> None:
         self._today = today

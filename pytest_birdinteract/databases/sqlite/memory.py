@@ -1,4 +1,4 @@
-"""SQLite's memory limit. It has only one for a whole process, so threads must not be blamed for each other."""
+"""SQLite's memory limit. There is one for the whole process, yet no thread may be blamed for another."""
 
 import sqlite3
 import threading

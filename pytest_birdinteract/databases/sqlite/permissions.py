@@ -11,9 +11,13 @@ _INSPECTING_PRAGMAS = frozenset(
 # They reach no further than the copy and its connection, and lift no limit.
 _SETTABLE_PRAGMAS = frozenset(
     """analysis_limit application_id auto_vacuum automatic_index busy_timeout case_sensitive_like
-    defer_foreign_keys encoding foreign_keys ignore_check_constraints incremental_vacuum journal_mode
+    defer_foreign_keys encoding foreign_keys ignore_check_constraints incremental_vacuum
     legacy_alter_table optimize query_only recursive_triggers reverse_unordered_selects secure_delete
     synchronous user_version wal_checkpoint""".split()  # noqa: SIM905
+)
+# They only tune, so they are accepted and not carried out.
+_IGNORED_PRAGMAS = frozenset(
+    {"cache_size", "cache_spill", "journal_mode", "locking_mode", "mmap_size", "page_size", "temp_store"}
 )
 _READING_ACTIONS = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_RECURSIVE)
 _UNREPEATABLE_FUNCTIONS = frozenset({"random", "randomblob"})
@@ -23,6 +27,8 @@ def stay_in_the_copy(action: int, first: str | None, second: str | None, *_where
     """VACUUM INTO attaches its target, so it is refused along with ATTACH."""
     if action == sqlite3.SQLITE_PRAGMA and second is not None:
         name = (first or "").lower()
+        if name in _IGNORED_PRAGMAS:
+            return sqlite3.SQLITE_IGNORE
         return _answer(name in _INSPECTING_PRAGMAS or name in _SETTABLE_PRAGMAS)
     if action == sqlite3.SQLITE_FUNCTION:
         return _answer(second not in _FORBIDDEN_FUNCTIONS)

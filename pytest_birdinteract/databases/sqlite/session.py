@@ -4,14 +4,15 @@ import shutil
 import sqlite3
 import tempfile
 import threading
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
+from itertools import islice
 
 from pytest_birdinteract.databases.interface import Outcome, Row
 from pytest_birdinteract.databases.running import (
     LARGEST_KEPT_RESULT,
     LARGEST_SCRATCH_SPACE,
-    MEGABYTE,
     TIMED_OUT,
     TOO_LARGE,
     Allowance,
@@ -27,8 +28,8 @@ from pytest_birdinteract.databases.sqlite.memory import TURNS
 from pytest_birdinteract.support.timelimits import Deadline, OutOfTime, run_until
 from pytest_birdinteract.values.errors import DatabaseError
 
-# Rows past the official limit are read and dropped, since an error may wait among them.
-_LARGEST_READ_RESULT = 256 * MEGABYTE
+_MOST_DROPPED_ROWS = 2_000_000
+_MOST_DROPPED_CELLS = 10_000_000
 _SECONDS_TO_STOP = 2.0
 _STORAGE_FAULTS = (sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_NOTADB)
 _TRANSACTION_ENDS = ("commit", "end")
@@ -102,9 +103,12 @@ class SqliteSession:
                 finished.wait(0.01)
             self.stuck = not finished.is_set()
 
+        deadline = Deadline(seconds)
         try:
-            return run_until(work, Deadline(seconds).time_left, stop)
+            return run_until(work, deadline.time_left, stop)
         except OutOfTime:
+            if deadline.time_left() > 0:  # It is the episode's, which is stopping this thread.
+                raise
             return TIMED_OUT
 
     def _run_transaction(self, statements: list[tuple[str, str]], kept_rows: int | None) -> Outcome:
@@ -128,22 +132,24 @@ def _collect(cursor: sqlite3.Cursor, kept_rows: int | None) -> Outcome:
         cursor.fetchall()
         return Outcome()
     rows: list[Row] = []
-    cut = False
-    reading, keeping = Allowance(_LARGEST_READ_RESULT), Allowance(LARGEST_KEPT_RESULT)
-    for row in cursor:
-        reading.spend(size := row_size(row))
-        if len(rows) == kept_rows:
-            cut = True
-        else:
-            keeping.spend(size)
-            rows.append(row)
-        del row  # A wide row must be gone before the next one is built.
-    return Outcome(rows, tuple(column[0] for column in cursor.description), cut)
+    columns = tuple(column[0] for column in cursor.description)
+    allowance = Allowance(LARGEST_KEPT_RESULT)
+    for row in islice(cursor, kept_rows):
+        allowance.spend(row_size(row))
+        rows.append(row)
+    cut = cursor.fetchone() is not None
+    # The other rows are read and dropped, since an error may wait among them.
+    deque(islice(cursor, min(_MOST_DROPPED_ROWS, _MOST_DROPPED_CELLS // len(columns))), maxlen=0)
+    if cursor.fetchone() is not None:
+        raise TooLarge
+    return Outcome(rows, columns, cut)
 
 
 def _explain(error: Exception) -> Outcome:
-    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-    if code in _STORAGE_FAULTS or (code == sqlite3.SQLITE_FULL and _disk_is_short()):
+    code = getattr(error, "sqlite_errorcode", 0)
+    # SQL can corrupt a virtual table, which has a code of its own, but not the file.
+    is_storage_fault = code & 0xFF in _STORAGE_FAULTS or code == sqlite3.SQLITE_CORRUPT
+    if is_storage_fault or (code == sqlite3.SQLITE_FULL and _disk_is_short()):
         raise DatabaseError(f"SQLite cannot use its files: {error}.")
     if isinstance(error, TooLarge) or code in (sqlite3.SQLITE_TOOBIG, sqlite3.SQLITE_FULL):
         return TOO_LARGE
