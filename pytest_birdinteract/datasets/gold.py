@@ -5,7 +5,8 @@ from pathlib import Path
 
 from pytest_birdinteract.datasets.draft import Draft
 from pytest_birdinteract.datasets.fields import Fields, scan_by_id
-from pytest_birdinteract.datasets.problems import Place, Problems, listed
+from pytest_birdinteract.datasets.problems import Place, Problems
+from pytest_birdinteract.support.wording import some_of
 from pytest_birdinteract.values.task import Phase
 
 
@@ -44,12 +45,12 @@ def _check_fit(draft: Draft, records: dict[str, Fields], path: Path, problems: P
     elif tasks and len(unknown) == len(records):
         problems.add(
             Place(path),
-            f"this is the gold of another set: none of its ids ({listed(unknown, 3)}) is one of the set's "
-            f"({listed(tasks, 3)}). Use the gold file that belongs to this set.",
+            f"this is the gold of another set: none of its ids ({some_of(unknown, 3)}) is one of the set's "
+            f"({some_of(tasks, 3)}). Use the gold file that belongs to this set.",
         )
     elif unknown:
         problems.warnings.append(
-            f"{path.name} has gold for ids that are not in the set ({listed(unknown, 3)}). "
+            f"The gold file has ids that are not in the set ({some_of(unknown, 3)}). "
             "Check that it is not the gold of another set or revision."
         )
     surplus = [
@@ -59,6 +60,6 @@ def _check_fit(draft: Draft, records: dict[str, Fields], path: Path, problems: P
     ]
     if surplus:
         problems.warnings.append(
-            f"{path.name} has follow-up gold for tasks with no follow-up ({listed(surplus, 3)}). "
+            f"The gold file has follow-up gold for tasks with no follow-up ({some_of(surplus, 3)}). "
             "Check that it is not the gold of another set."
         )

@@ -8,10 +8,11 @@ from pytest_birdinteract.datasets.folders import entries, files_under
 from pytest_birdinteract.datasets.gold import merge_gold
 from pytest_birdinteract.datasets.names import plain_name
 from pytest_birdinteract.datasets.official.layout import TASK_FILE_STEMS, find_task_file, read_official
-from pytest_birdinteract.datasets.problems import Place, Problems, listed, refusal, suggestion
+from pytest_birdinteract.datasets.problems import Place, Problems, refusal, suggestion
 from pytest_birdinteract.datasets.releases import RELEASES, TASK_RELEASES, OfficialName, release_with
 from pytest_birdinteract.datasets.store import SetUp, require_set_up, store_folder
 from pytest_birdinteract.support.codec import fingerprint
+from pytest_birdinteract.support.wording import some_of
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.task import TaskSet
 
@@ -82,7 +83,7 @@ def _locate(name_or_path: str) -> Path:
     names = [*TASK_RELEASES, *_BUNDLED, *_GUARD_SETS]
     raise UsageError(
         f"Unknown set {name_or_path!r}: no such name, folder or file.{suggestion(name_or_path, names)} "
-        f"Give one of {listed(names)}, or the path of a folder or task file."
+        f"Give one of {some_of(names)}, or the path of a folder or task file."
     )
 
 
@@ -98,7 +99,7 @@ def _read_path(path: Path, problems: Problems) -> Draft:
         raise refusal(
             Place(path),
             f"holds no {TASK_FILE_STEMS[0]}.jsonl, {TASK_FILE_STEMS[1]}.jsonl or YAML file. "
-            f"Name the set's own folder, or the task file itself{f' ({listed(others)})' if others else ''}.",
+            f"Name the set's own folder, or the task file itself{f' ({some_of(others)})' if others else ''}.",
         )
     # The official layout has no use for yaml and jsonschema, which are slow to import.
     from pytest_birdinteract.datasets.own.layout import read_own

@@ -1,5 +1,6 @@
 """Reads saved SQL: the leaderboard file, or records with `pred_sqls`."""
 
+from difflib import get_close_matches
 from pathlib import Path
 
 from pytest_birdinteract.datasets.fields import Fields, scan_by_id
@@ -7,6 +8,7 @@ from pytest_birdinteract.datasets.problems import Place, Problems
 from pytest_birdinteract.values.task import TaskSet
 
 _FIRST, _SECOND, _PLAIN = "subtask_1_predicted_sql", "subtask_2_predicted_sql", "pred_sqls"
+_SQL_KEYS = (_FIRST, _SECOND, _PLAIN)
 
 
 def load_predictions(path: Path, task_set: TaskSet) -> dict[str, tuple[tuple[str, ...], ...]]:
@@ -16,7 +18,8 @@ def load_predictions(path: Path, task_set: TaskSet) -> dict[str, tuple[tuple[str
     predictions = {}
     has_sql_field = False
     for task_id, fields in scan_by_id(path, problems):
-        has_sql_field |= any(key in fields.record for key in (_FIRST, _SECOND, _PLAIN))
+        has_sql_field |= any(key in fields.record for key in _SQL_KEYS)
+        _check_spelling(fields)
         if task_id in phase_counts:
             predictions[task_id] = _both_phases(fields)[: phase_counts[task_id]]
         else:
@@ -28,6 +31,14 @@ def load_predictions(path: Path, task_set: TaskSet) -> dict[str, tuple[tuple[str
         problems.add(Place(path), f"holds no predictions. Give each record {_FIRST} or {_PLAIN}.")
     problems.raise_any()
     return predictions
+
+
+def _check_spelling(fields: Fields) -> None:
+    """A misspelt key would pass for a phase that was left out, and lower the score."""
+    for key in fields.record.keys() - _SQL_KEYS:
+        for meant in get_close_matches(key.lower(), _SQL_KEYS, n=1, cutoff=0.9):
+            if meant not in fields.record:
+                fields.complain(key, f"unknown key. Did you mean {meant!r}?")
 
 
 def _both_phases(fields: Fields) -> tuple[tuple[str, ...], ...]:

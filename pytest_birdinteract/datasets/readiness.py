@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from pytest_birdinteract.datasets.gold_fit import other_dialect, other_tables
-from pytest_birdinteract.datasets.problems import listed
 from pytest_birdinteract.datasets.releases import how_to_get_gold
+from pytest_birdinteract.support.wording import some_of
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.task import Phase, Task, TaskSet
 
@@ -16,14 +16,14 @@ def require_gold(task_set: TaskSet, tasks: Sequence[Task]) -> list[str]:
     warnings = require_fitting_gold(task_set, tasks)
     if lacking := lacking_gold(tasks):
         raise UsageError(
-            f"There is no gold for {len(lacking)} of the {len(tasks)} selected tasks: {listed(lacking)}.\n"
+            f"There is no gold for {len(lacking)} of the {len(tasks)} selected tasks: {some_of(lacking)}.\n"
             + _missing_files(task_set, tasks)
             + gold_advice(task_set)
             + (" Or leave these tasks out with -k." if len(lacking) < len(tasks) else "")
         )
     if only_tests := [task.instance_id for task in tasks if not all(phase.gold for phase in task.phases)]:
         warnings.append(
-            f"Tests but no gold SQL, which the oracle and the simulated user need: {listed(only_tests, 5)}."
+            f"Tests but no gold SQL, which the oracle and the simulated user need: {some_of(only_tests, 5)}."
         )
     return warnings
 
@@ -57,11 +57,11 @@ def require_fitting_gold(task_set: TaskSet, tasks: Sequence[Task]) -> list[str]:
     for evidence, verdict, sign in signs:
         if evidence.is_the_rule:
             raise UsageError(
-                f"The gold is {verdict}: that of {listed(evidence.suspects, 3)} {sign}.\n"
+                f"The gold is {verdict}: that of {some_of(evidence.suspects, 3)} {sign}.\n"
                 + gold_advice(task_set)
             )
         if suspects := [task_id for task_id in evidence.suspects if task_id in selected]:
-            warnings.append(f"The gold of {listed(suspects, 5)} may not run: it {sign}.")
+            warnings.append(f"The gold of {some_of(suspects, 5)} may not run: it {sign}.")
     return warnings
 
 
@@ -80,7 +80,7 @@ def _missing_files(task_set: TaskSet, tasks: Sequence[Task]) -> str:
     """Named here too, so that nobody waits for the gold only to meet a second obstacle."""
     used = [task_set.databases[name] for name in sorted({task.database for task in tasks})]
     names = [each.name for each in used if each.dialect == "sqlite" and not (each.file or each.dumps)]
-    return f"These databases are missing too: {listed(names, 30)}.\n" if names else ""
+    return f"These databases are missing too: {some_of(names, 30)}.\n" if names else ""
 
 
 def _can_be_graded(phase: Phase) -> bool:

@@ -137,4 +137,4 @@ def _explain(error: Exception) -> str:
     if isinstance(error, _RepeatedKey):
         return str(error)
     reason = getattr(error, "msg", "a number is too long").removesuffix(" at").removesuffix(" starting")
-    return f"this is not valid JSON ({reason}). If the line was cut off, copy the file again."
+    return f"this is not valid JSON ({reason}). Correct the line or, if it was cut off, copy the file again."

@@ -83,9 +83,18 @@ def test_dumps_are_found_as_they_come(tmp_path, wanted, ignored):
     assert load(tmp_path).databases["alien"].dumps == tuple(dumps / name for name in wanted)
 
 
-def test_missing_documentation_is_a_warning(tmp_path):
-    (write_set(tmp_path, [task_record()]) / "alien" / "alien_kb.jsonl").unlink()
-    assert "lacks alien_kb.jsonl" in load(tmp_path).warnings[0]
+def test_gaps_in_the_documentation_are_warnings(tmp_path):
+    write_set(tmp_path, [task_record(knowledge_ambiguity=[{"deleted_knowledge": 7}])])
+    assert "hide a knowledge entry that is not there" in load(tmp_path).warnings[0]
+    (tmp_path / "alien" / "alien_schema.txt").unlink()
+    (tmp_path / "alien" / "alien_kb.jsonl").write_bytes(b"")
+    assert "Missing or empty: alien_schema.txt, alien_kb.jsonl." in load(tmp_path).warnings[0]
+
+
+def test_two_spellings_are_one_database(tmp_path):
+    write_set(tmp_path, [task_record()])
+    write_records(tmp_path / "mini_interact.jsonl", [task_record(1, "Alien"), task_record(2, "ALIEN")])
+    assert [database.file.name for database in load(tmp_path).databases.values()] == ["alien.sqlite"]
 
 
 @pytest.mark.parametrize(
@@ -211,6 +220,7 @@ def test_predictions_pair_by_id(tmp_path, fields, expected):
         ({"instance_id": "alien_9", "pred_sqls": "A"}, r"p\.jsonl:1: .* has no task 'alien_9'"),
         ({"pred_sqls": "A"}, r"p\.jsonl:1: instance_id: is missing"),
         ({"instance_id": "alien_1", "sql": "A"}, "holds no predictions"),
+        ({"instance_id": "alien_1", "pred_sql": "A"}, "pred_sql: unknown key. Did you mean 'pred_sqls'"),
         (
             {"instance_id": "alien_1", "pred_sqls": "A", "subtask_1_predicted_sql": "B"},
             "differs from pred_sqls",

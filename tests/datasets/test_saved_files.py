@@ -100,6 +100,10 @@ OPTIONAL += ("test_cases", "user_query_ambiguity", "knowledge_ambiguity", "diffi
         ({}, {"conditions": {"decimal": [1, 2], "order": None}}),
         ({}, {"conditions": {"decimal": -1, "order": "false"}}),
         ({"conditions": {"decimal": 2, "order": True}}, {"conditions": {"decimal": 2.0, "order": "TRUE"}}),
+        (
+            {"knowledge_ambiguity": [{"deleted_knowledge": 0}]},
+            {"knowledge_ambiguity": [{"deleted_knowledge": "0"}]},
+        ),
         ({"category": "Management"}, {"category": " MANAGEMENT"}),
         ({"sol_sql": ["SELECT 1"], "test_cases": ["x"]}, {"sol_sql": "SELECT 1", "test_cases": "x"}),
         ({"sol_sql": ["SELECT 1"]}, {"sol_sql": ["", "SELECT 1", " \n", None]}),

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from pytest_birdinteract.datasets.draft import Draft
-from pytest_birdinteract.datasets.folders import child, entries
-from pytest_birdinteract.datasets.official.documentation import with_documentation
+from pytest_birdinteract.datasets.folders import child
+from pytest_birdinteract.datasets.official.documentation import documentation_gaps, with_documentation
 from pytest_birdinteract.datasets.official.dumps import dump_folders, find_dumps
 from pytest_birdinteract.datasets.official.tasks import read_tasks
-from pytest_birdinteract.datasets.problems import Place, Problems, listed, refusal
+from pytest_birdinteract.datasets.problems import Place, Problems, refusal
 from pytest_birdinteract.datasets.releases import release_with
 from pytest_birdinteract.values.task import Database, Dialect
 
@@ -35,21 +35,15 @@ def read_official(
     names = sorted({task.database for task in draft.tasks})
     dump_files = find_dumps([dumps] if dumps else dump_folders(folder), names)
     draft.dialect = dialect or _dialect(task_file, names, dump_files)
-    subfolders = {path.name.lower(): path for path in entries(folder)}
-    missing: list[str] = []
     for name in names:
-        home = subfolders.get(name.lower(), folder / name)
+        home = child(folder, name) or folder / name
         if draft.dialect == "sqlite":
             # Official tools write to the plain file, so only the template is sure to be pristine.
             database = Database(name, "sqlite", file=child(home, f"{name}_template.sqlite", f"{name}.sqlite"))
         else:
             database = Database(name, "postgresql", dumps=dump_files.get(name, ()))
-        draft.databases[name], absent = with_documentation(database, home, problems)
-        missing += absent
-    if missing:
-        problems.warnings.append(
-            f"Agents get less documentation than in an official run: the set lacks {listed(missing, 6)}."
-        )
+        draft.databases[name] = with_documentation(database, home, problems)
+    problems.warnings += documentation_gaps(draft)
     return draft
 
 

@@ -9,6 +9,7 @@ from pytest_birdinteract.datasets.gold import with_gold
 from pytest_birdinteract.datasets.labels import official_labels
 from pytest_birdinteract.datasets.names import check_database_name
 from pytest_birdinteract.datasets.problems import Place, Problems, quoted
+from pytest_birdinteract.datasets.reading import Record
 from pytest_birdinteract.values.task import Ambiguity, Category, Conditions, Phase, Task
 
 _Group = Literal["critical", "non_critical", "knowledge"]
@@ -16,8 +17,11 @@ _Group = Literal["critical", "non_critical", "knowledge"]
 
 def read_tasks(path: Path, draft: Draft, problems: Problems) -> None:
     before = len(problems.errors)
+    spellings: dict[str, str] = {}
     for task_id, fields in scan_by_id(path, problems):
-        database = fields.required_text("selected_database").strip()
+        written = fields.required_text("selected_database").strip()
+        # Files are found in any letter case, so two spellings are one database.
+        database = spellings.setdefault(written.lower(), written)
         task = _task(task_id, database, fields, draft)
         if database and check_database_name(database, fields.place("selected_database"), problems):
             draft.tasks.append(task)
@@ -48,7 +52,7 @@ def _task(task_id: str, database: str, fields: Fields, draft: Draft) -> Task:
         phases=tuple(phases),
         clear_request=fields.text("query") or None,
         ambiguities=tuple(read_ambiguity(item, group) for group, items in labels.items() for item in items),
-        labels=official_labels({group: [item.record for item in items] for group, items in labels.items()}),
+        labels=official_labels({group: [_label(item) for item in items] for group, items in labels.items()}),
         preprocess_sql=fields.texts("preprocess_sql"),
         clean_up_sql=fields.either_texts("clean_up_sqls", "clean_up_sql"),
         difficulty=fields.text("difficulty_tier").strip() or None,
@@ -76,6 +80,10 @@ def _category(fields: Fields) -> Category:
     if word.lower() not in ("query", ""):
         fields.complain("category", f"must be Query or Management, not {quoted(word)}.")
     return "Query"
+
+
+def _label(fields: Fields) -> Record:
+    return fields.record | {"deleted_knowledge": as_whole_number(fields.record.get("deleted_knowledge"))}
 
 
 def read_ambiguity(fields: Fields, group: _Group) -> Ambiguity:

@@ -6,8 +6,9 @@ from typing import Any
 from pytest_birdinteract.datasets.folders import entries, files_under
 from pytest_birdinteract.datasets.names import check_database_name, plain_name
 from pytest_birdinteract.datasets.own.section import Section
-from pytest_birdinteract.datasets.problems import listed, quoted, suggestion
+from pytest_birdinteract.datasets.problems import quoted, suggestion
 from pytest_birdinteract.datasets.text import read_text
+from pytest_birdinteract.support.wording import some_of
 from pytest_birdinteract.values.task import Database, Dialect, Knowledge
 
 _SQLITE_SUFFIXES = (".sqlite", ".sqlite3", ".db")
@@ -109,7 +110,7 @@ def _knowledge(section: Section) -> tuple[Knowledge, ...]:
     for item in items:
         for name in item.texts("depends_on"):
             if name.strip() not in first:
-                hint = suggestion(name, first) or f" The entries are {listed(first)}."
+                hint = suggestion(name, first) or f" The entries are {some_of(first)}."
                 item.complain("depends_on", f"there is no knowledge entry {quoted(name)}.{hint}")
     return tuple(
         Knowledge(position, item.text("name"), item.text("description"), item.text("definition"))

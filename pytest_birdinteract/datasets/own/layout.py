@@ -11,7 +11,8 @@ from pytest_birdinteract.datasets.own.document import read_documents
 from pytest_birdinteract.datasets.own.schema import checked_values
 from pytest_birdinteract.datasets.own.section import Section
 from pytest_birdinteract.datasets.own.tasks import read_task
-from pytest_birdinteract.datasets.problems import Place, Problems, listed, quoted, suggestion
+from pytest_birdinteract.datasets.problems import Place, Problems, quoted, suggestion
+from pytest_birdinteract.support.wording import some_of
 from pytest_birdinteract.values.task import Database
 
 
@@ -75,10 +76,10 @@ def _referred_to(section: Section, draft: Draft, *, quietly: bool) -> Database |
     if not known:
         message = "the set defines no database. Add one, such as `database: {file: shop.sqlite}`."
     elif name:
-        hint = suggestion(name, known) or f" The set has {listed(known)}."
+        hint = suggestion(name, known) or f" The set has {some_of(known)}."
         message = f"there is no database {quoted(name)}.{hint}"
     else:
-        message = f"is required, because the set has several databases. Name one of {listed(known)}."
+        message = f"is required, because the set has several databases. Name one of {some_of(known)}."
     section.complain("database", message)
     return None
 
@@ -89,6 +90,7 @@ def _add_tasks(
     for item in items:
         counts[database.name] += 1
         task_id = item.text("id") or f"{plain_name(database.name, 'task')}_{counts[database.name]}"
-        task = read_task(item, task_id, database, draft)
-        if ids.claim(task_id, item.place("id")):
-            draft.tasks.append(task)
+        if not ids.claim(task_id, item.place("id")):
+            # It will never run, and under another id its other problems can still be found.
+            task_id = str(item.place())
+        draft.tasks.append(read_task(item, task_id, database, draft))

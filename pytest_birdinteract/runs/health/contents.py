@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
-from pytest_birdinteract.datasets.problems import listed
 from pytest_birdinteract.datasets.releases import RELEASES
 from pytest_birdinteract.runs.health.catalog import Catalog, Table
 from pytest_birdinteract.runs.health.schema_text import absent_tables, omitted_columns
+from pytest_birdinteract.support.wording import some_of
 from pytest_birdinteract.values.task import TaskSet
 
 _OFFICIAL_VERSION = "14.12"
@@ -70,4 +70,4 @@ def _against_schema_text(
 
 
 def _sentence(template: str, names: list[str]) -> list[str]:
-    return [template.format(listed(names))] if names else []
+    return [template.format(some_of(names))] if names else []

@@ -7,7 +7,8 @@ from typing import Literal
 from pytest_birdinteract.databases.interface import OFFICIAL_TIME_ZONE
 from pytest_birdinteract.datasets.loading import load_task_set
 from pytest_birdinteract.datasets.readiness import DIALECT_NAMES, require_gold
-from pytest_birdinteract.guard.loading import is_guard_set, load_guard_set, require_answerable
+from pytest_birdinteract.guard.loading import is_guard_set, load_guard_set
+from pytest_birdinteract.guard.readiness import require_answerable
 from pytest_birdinteract.models.keys import missing_keys, provider_of
 from pytest_birdinteract.runs.health import contents
 from pytest_birdinteract.runs.health.inspection import Inspection, Progress, absence_advice, inspect_databases
@@ -44,7 +45,7 @@ def _guard(settings: Settings) -> Iterator[Finding]:
     guard_set = load_guard_set(settings)
     good = f"{len(guard_set.questions):,} questions about {guard_set.task_set.name}"
     yield from _findings("questions", good, warnings=guard_set.task_set.warnings)
-    yield from _gold(lambda: require_answerable(guard_set, guard_set.questions, settings))
+    yield from _gold(lambda: require_answerable(guard_set.task_set, guard_set.questions, settings))
 
 
 def _databases(task_set: TaskSet, inspection: Inspection) -> Iterator[Finding]:

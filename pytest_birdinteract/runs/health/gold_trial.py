@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from pytest_birdinteract.databases.interface import Engine
 from pytest_birdinteract.databases.sql_tokens import code_tokens, split_at_semicolons
 from pytest_birdinteract.datasets.gold_fit import Evidence
-from pytest_birdinteract.datasets.problems import listed
 from pytest_birdinteract.datasets.readiness import gold_advice
+from pytest_birdinteract.support.wording import some_of
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.task import Dialect, Task, TaskSet
 
@@ -35,11 +35,12 @@ class GoldTrial:
     def require_fit(self, task_set: TaskSet) -> list[str]:
         """Raises `UsageError` if the gold as a whole is unusable, and returns warnings."""
         failures = (
-            f"{len(self.errors)} of {self.evidence.judged} gold queries do not run: {listed(self.errors)}."
+            f"{len(self.errors)} of {self.evidence.judged} gold queries do not run: {some_of(self.errors)}."
         )
         if self.evidence.is_the_rule:
             raise UsageError(
-                f"{failures} The gold is from another set, or in the other SQL dialect.\n{gold_advice(task_set)}"
+                f"{failures} The gold is from another set, or in the other SQL dialect.\n"
+                + gold_advice(task_set)
             )
         return [f"{failures} `birdi audit` explains each."] if self.errors else []
 

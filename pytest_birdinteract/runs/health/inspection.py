@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from pytest_birdinteract.databases.engines import connect
 from pytest_birdinteract.databases.hosting import host_databases
 from pytest_birdinteract.databases.interface import Engine
-from pytest_birdinteract.datasets.problems import listed
 from pytest_birdinteract.datasets.releases import RELEASES, how_to_get_databases
 from pytest_birdinteract.runs.health.catalog import Catalog, read_catalog
 from pytest_birdinteract.runs.health.gold_trial import GoldTrial
-from pytest_birdinteract.values.errors import UsageError
+from pytest_birdinteract.support.wording import some_of
+from pytest_birdinteract.values.errors import BirdiError
 from pytest_birdinteract.values.settings import Settings
 from pytest_birdinteract.values.task import TaskSet
 
@@ -58,14 +58,14 @@ def absence_advice(task_set: TaskSet, names: Sequence[str]) -> str:
         fix = f"For `birdi setup {task_set.official}`, {how_to_get_databases(RELEASES[task_set.official])}"
     else:
         fix = "Put their dumps in postgre_table_dumps/<db>_template/, or name a server with --db"
-    return f"These databases are missing: {listed(names, 30)}. {fix}."
+    return f"These databases are missing: {some_of(names, 30)}. {fix}."
 
 
 def _look_into_each(names: list[str], inspection: Inspection, task_set: TaskSet, settings: Settings) -> None:
     for name in names:
         fault = _look_into([name], inspection, task_set, settings, lambda _message: None)
         if fault in inspection.faults.values():
-            return  # The same words for two databases: the server is at fault, and the rest would fare no better.
+            return  # The same words for two databases mean that the server is at fault.
         if fault:
             inspection.faults[name] = fault
 
@@ -85,7 +85,7 @@ def _look_into(
                     inspection.facts["time_zone"] = _time_zone(engine, names[0])
                 for name in names:
                     inspection.gold.add(engine, name, [task for task in tasks if task.database == name])
-    except UsageError as error:
+    except BirdiError as error:
         return str(error)
     return None
 

@@ -1,16 +1,16 @@
 """Finds every problem in a set's files, and those that show once its databases are loaded."""
 
-import ast
-import warnings
 from dataclasses import replace
 
 from pytest_birdinteract.databases.server.binaries import find_binaries
 from pytest_birdinteract.datasets.draft import Draft
 from pytest_birdinteract.datasets.loading import read_task_set
-from pytest_birdinteract.datasets.problems import Place, Problems, listed
+from pytest_birdinteract.datasets.problems import Place, Problems
 from pytest_birdinteract.datasets.readiness import lacking_gold, require_fitting_gold
+from pytest_birdinteract.grading.task_tests.source import compile_test
 from pytest_birdinteract.runs.health import contents
 from pytest_birdinteract.runs.health.inspection import Progress, absence_advice, inspect_databases
+from pytest_birdinteract.support.wording import some_of
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.settings import Settings
 from pytest_birdinteract.values.task import TaskSet
@@ -37,14 +37,9 @@ def _check_tests(task_set: TaskSet, draft: Draft, problems: Problems) -> None:
 
 
 def _fault_of_test(source: str) -> str | None:
-    """The source is never run."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            code = compile(ast.parse(source), "test", "exec", dont_inherit=True)
-    except SyntaxError as error:
-        return f"the test does not compile: {error.msg}, on its line {error.lineno or 1}."
-    except (ValueError, RecursionError, MemoryError) as error:
-        return f"the test does not compile: {error or 'it is nested too deeply'}."
+    code = compile_test(source)
+    if isinstance(code, str):
+        return f"the test does not compile: {code}."
     if "test_case" not in code.co_names:
         return "the test defines no test_case(pred_sqls, sol_sqls, db_name, conn), so any SQL would pass it."
     return None
@@ -54,7 +49,7 @@ def _check_gold(task_set: TaskSet, problems: Problems) -> None:
     """A public task file has no gold, so its absence is no fault of the files."""
     if lacking := lacking_gold(task_set.tasks):
         problems.warnings.append(
-            f"There is no gold for {listed(lacking, 3)}. Pass it as --gold FILE to check it."
+            f"There is no gold for {some_of(lacking, 3)}. Pass it as --gold FILE to check it."
         )
     try:
         require_fitting_gold(task_set, ())

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from pytest_birdinteract.datasets.loading import load_set_up, load_task_set
-from pytest_birdinteract.datasets.problems import listed
 from pytest_birdinteract.datasets.readiness import gold_advice, has_gold, lacking_gold, require_fitting_gold
 from pytest_birdinteract.datasets.releases import (
     GUARD,
@@ -14,7 +13,8 @@ from pytest_birdinteract.datasets.releases import (
 )
 from pytest_birdinteract.datasets.store import SetUp, read_set_up, store_folder, write_set_up
 from pytest_birdinteract.guard.files import question_files
-from pytest_birdinteract.guard.loading import load_guard_set, require_answerable
+from pytest_birdinteract.guard.loading import load_guard_set
+from pytest_birdinteract.guard.readiness import require_answerable
 from pytest_birdinteract.guard.rows import read_rows
 from pytest_birdinteract.runs.health import contents
 from pytest_birdinteract.runs.health.inspection import (
@@ -26,6 +26,7 @@ from pytest_birdinteract.runs.health.inspection import (
 )
 from pytest_birdinteract.runs.setup.inputs import Inputs, stage
 from pytest_birdinteract.runs.setup.staging import staging_for
+from pytest_birdinteract.support.wording import some_of
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.settings import Settings
 from pytest_birdinteract.values.task import TaskSet
@@ -77,7 +78,9 @@ def install_guard(inputs: Inputs, settings: Settings, progress: Progress) -> Ins
     summary = f"{len(rows):,} questions"
     try:
         guard_set = load_guard_set(Settings(GUARD.name))
-        warnings = require_answerable(guard_set, guard_set.questions, Settings(GUARD.name, user="two-stage"))
+        warnings = require_answerable(
+            guard_set.task_set, guard_set.questions, Settings(GUARD.name, user="two-stage")
+        )
     except UsageError as error:
         return Installed(summary, needs=[str(error)])
     return Installed(summary, warnings=warnings)
@@ -106,7 +109,7 @@ def _require_own_files(name: OfficialName, task_set: TaskSet, inputs: Inputs) ->
     if inputs.dumps and not any(database.dumps for database in task_set.databases.values()):
         raise UsageError(
             f"{inputs.dumps} has no <db>_template folder or <db>_full.sql for any of "
-            f"{listed(task_set.databases, 3)}. Pass the dumps of {name}: {RELEASES[name].dumps_url}"
+            f"{some_of(task_set.databases, 3)}. Pass the dumps of {name}: {RELEASES[name].dumps_url}"
         )
 
 
@@ -124,7 +127,7 @@ def _require_no_loss(name: OfficialName, task_set: TaskSet, earlier: SetUp | Non
     for kind, names in losses.items():
         if names:
             raise UsageError(
-                f"The new files lack the {kind} {listed(names, 5)}, which the present set-up has. "
+                f"The new files lack the {kind} {some_of(names, 5)}, which the present set-up has. "
                 f"Pass complete ones or, to start afresh, delete {store_folder(name)}."
             )
 
@@ -132,7 +135,7 @@ def _require_no_loss(name: OfficialName, task_set: TaskSet, earlier: SetUp | Non
 def _installed(task_set: TaskSet, inspection: Inspection, warnings: list[str]) -> Installed:
     needs = [absence_advice(task_set, inspection.absent)] if inspection.absent else []
     if lacking := lacking_gold(task_set.tasks):
-        needs.append(f"There is no gold for {listed(lacking, 3)}. {gold_advice(task_set)}")
+        needs.append(f"There is no gold for {some_of(lacking, 3)}. {gold_advice(task_set)}")
     catalog = inspection.catalog
     if len(catalog) == len(task_set.databases):
         warnings += contents.wrong_counts(task_set, catalog)
