@@ -82,8 +82,3 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
 def quoted(value: object) -> str:
     text = repr(value)
     return text if len(text) <= 80 else f"{text[:77]}..."
-
-
-def listed(names: Iterable[str], most: int = _MOST_SHOWN) -> str:
-    every = list(names)
-    return ", ".join(every[:most]) + (f" and {len(every) - most} more" if len(every) > most else "")

@@ -5,13 +5,13 @@ from pathlib import Path
 
 from pytest_birdinteract.datasets.loading import bundled_folder, load_task_set
 from pytest_birdinteract.datasets.names import plain_name
-from pytest_birdinteract.datasets.problems import listed
 from pytest_birdinteract.datasets.store import set_up_folder
 from pytest_birdinteract.guard.files import question_files
 from pytest_birdinteract.guard.joining import task_of
 from pytest_birdinteract.guard.responses import saved_responses
 from pytest_birdinteract.guard.rows import Row, read_rows
 from pytest_birdinteract.support.codec import fingerprint
+from pytest_birdinteract.support.wording import some_of
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.settings import Settings
 from pytest_birdinteract.values.task import Database, GuardQuestion, Task, TaskSet
@@ -97,7 +97,7 @@ def _join(
 def _with_tasks(task_set: TaskSet, tasks: list[Task]) -> TaskSet:
     unknown = sorted({task.database for task in tasks} - set(task_set.databases))
     warning = (
-        f"The simulator sees no schema for {listed(unknown)}. "
+        f"The simulator sees no schema for {some_of(unknown)}. "
         "Name a task set that has one with --birdi-guard-tasks."
     )
     return replace(

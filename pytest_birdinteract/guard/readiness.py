@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from pytest_birdinteract.datasets.problems import listed
 from pytest_birdinteract.datasets.readiness import gold_advice, require_fitting_gold
+from pytest_birdinteract.support.wording import some_of
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.settings import Settings
 from pytest_birdinteract.values.task import GuardQuestion, TaskSet
@@ -15,7 +15,7 @@ def require_answerable(task_set: TaskSet, selected: Sequence[GuardQuestion], set
         if missing := [question.id for question in selected if not question.saved_response]:
             raise UsageError(
                 f"{settings.guard_responses} has no response to {len(missing)} of the {len(selected)} "
-                f"selected questions: {listed(missing)}. Add them, or leave these out with -m or -k."
+                f"selected questions: {some_of(missing)}. Add them, or leave these out with -m or -k."
             )
         return []
     by_id = {task.instance_id: task for task in task_set.tasks}
@@ -23,6 +23,6 @@ def require_answerable(task_set: TaskSet, selected: Sequence[GuardQuestion], set
     # Questions are about the first request, so a follow-up needs no gold.
     if lacking := dict.fromkeys(task.instance_id for task in tasks if not task.phases[0].gold):
         raise UsageError(
-            f"The simulator needs the gold, and there is none for {listed(lacking)}.\n{gold_advice(task_set)}"
+            f"The simulator needs the gold, and there is none for {some_of(lacking)}.\n{gold_advice(task_set)}"
         )
     return require_fitting_gold(task_set, tasks)

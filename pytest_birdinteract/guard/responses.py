@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pytest_birdinteract.datasets.fields import Fields, scan_fields
-from pytest_birdinteract.datasets.problems import Problems, listed
+from pytest_birdinteract.datasets.problems import Problems
 from pytest_birdinteract.guard.files import json_files
 from pytest_birdinteract.guard.rows import Row, question_id_of, short_question_id, stated_dimension, style_of
+from pytest_birdinteract.support.wording import some_of
 from pytest_birdinteract.values.errors import UsageError
 
 _RESPONSE_KEYS = ("response", "reply", "user_answer", "user_response")
@@ -33,7 +34,7 @@ def saved_responses(path: Path, rows: Sequence[Row]) -> tuple[dict[str, str], li
     problems.raise_any()
     if not responses:
         raise UsageError(f"No response in {path} is to a question of this set. Name the set that it answers.")
-    warning = f"Saved responses to questions that are not in this set were left out: {listed(strays, 3)}."
+    warning = f"Saved responses to questions that are not in this set were left out: {some_of(strays, 3)}."
     return {row.id: responses.get(row.id, "") for row in rows}, [warning] if strays else []
 
 

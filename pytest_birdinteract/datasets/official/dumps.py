@@ -7,11 +7,11 @@ from pathlib import Path
 from pytest_birdinteract.datasets.folders import entries, files_under
 from pytest_birdinteract.datasets.problems import Place, refusal
 
-_DUMP_FOLDERS = ("postgre_table_dumps", "postgre_table_dumps_full")
+DUMP_FOLDERS = ("postgre_table_dumps", "postgre_table_dumps_full")
 
 
 def dump_folders(set_folder: Path) -> list[Path]:
-    return [path for path in entries(set_folder) if path.name.lower() in _DUMP_FOLDERS and path.is_dir()]
+    return [path for path in entries(set_folder) if path.name.lower() in DUMP_FOLDERS and path.is_dir()]
 
 
 def find_dumps(folders: Iterable[Path], databases: Iterable[str]) -> dict[str, tuple[Path, ...]]:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from pytest_birdinteract.databases.clock import reads_clock
-from pytest_birdinteract.datasets.problems import listed
 from pytest_birdinteract.datasets.readiness import lacking_gold, require_fitting_gold, require_gold
 from pytest_birdinteract.episode.rewards import phase_reward
 from pytest_birdinteract.grading.details import gold_detail
@@ -14,6 +13,7 @@ from pytest_birdinteract.runs.audit.by_rows import audit_rows
 from pytest_birdinteract.runs.audit.by_tests import audit_tests
 from pytest_birdinteract.runs.audit.faults import GRADINGS, PhaseAudit
 from pytest_birdinteract.runs.workbench import Workbench, open_workbench
+from pytest_birdinteract.support.wording import some_of
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.settings import Grading, Settings
 from pytest_birdinteract.values.task import Dialect, Phase, Task, TaskSet
@@ -55,7 +55,7 @@ def audit_set(task_set: TaskSet, settings: Settings) -> Audit:
     if not tasks:
         require_gold(task_set, task_set.tasks)
         raise UsageError(
-            f"Nothing can be audited. These databases are missing: {listed(list(task_set.databases))}. "
+            f"Nothing can be audited. These databases are missing: {some_of(list(task_set.databases))}. "
             "Run `birdi setup`, or name a server that holds them with --db."
         )
     warnings = require_fitting_gold(task_set, tasks)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pytest_birdinteract.datasets.folders import child, entries
-from pytest_birdinteract.datasets.official.dumps import dump_folders
+from pytest_birdinteract.datasets.official.dumps import DUMP_FOLDERS
 from pytest_birdinteract.datasets.official.layout import TASK_FILE_STEMS, find_task_file
 from pytest_birdinteract.datasets.problems import Place, refusal
 from pytest_birdinteract.datasets.releases import GUARD, Release
@@ -47,7 +47,7 @@ def stage(
     else:
         root, files = _task_files(folder)
     if release.dumps_url and not inputs.dumps:
-        dumps = _stage_dumps(_dumps_in(root), staging, progress) or dumps
+        dumps = _stage_dumps(_dumps_in(root, release), staging, progress) or dumps
     source = str(inputs.folder or f"{release.repo}@{folder.name}")
     return SetUp(staging.add_files("data", root, files), source, gold, dumps, db_url)
 
@@ -59,10 +59,9 @@ def _stage_dumps(source: Path | None, staging: Staging, progress: Callable[[str]
     return staging.add_dumps(source)
 
 
-def _dumps_in(folder: Path) -> Path | None:
-    return next(iter(dump_folders(folder)), None) or child(
-        folder, "postgre_table_dumps.zip", "postgre_table_dumps_full.zip"
-    )
+def _dumps_in(folder: Path, release: Release) -> Path | None:
+    preferred = sorted(DUMP_FOLDERS, key=lambda name: name.endswith("_full") != (release.name == "full"))
+    return child(folder, *(name + ending for name in preferred for ending in ("", ".zip")))
 
 
 def _task_files(folder: Path) -> tuple[Path, list[Path]]:

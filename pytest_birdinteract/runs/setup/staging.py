@@ -64,7 +64,7 @@ class Staging:
     @contextmanager
     def _drafting(self) -> Iterator[None]:
         _remove(self._draft)
-        self._draft.mkdir()
+        self._draft.mkdir(mode=0o700)
         yield
         for path in self._draft.rglob("*"):
             # A task file may have its gold merged in.
