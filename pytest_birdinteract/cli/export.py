@@ -11,6 +11,7 @@ from pytest_birdinteract.reports.outcomes import Outcome, outcomes_at, progress_
 from pytest_birdinteract.reports.output import write_report
 from pytest_birdinteract.reports.text import one_line
 from pytest_birdinteract.runs.log import PRIVATE_FOLDER, WITHHELD, RunLog, read_run
+from pytest_birdinteract.support.wording import some_of
 from pytest_birdinteract.values.errors import UsageError
 
 _FORMATS = {"leaderboard": leaderboard_file, "adk": adk_result}
@@ -50,6 +51,10 @@ def run(args: argparse.Namespace) -> int:
     _check_gold(log, outcomes, args.show_gold)
     warnings = [f"the run is {gap}" for gap in gaps]
     warnings += [f"not standard: {reason}" for reason in unusual_settings(log.manifest, patience)]
+    if blank := [outcome.item.instance_id for outcome in outcomes if _passed_with_no_sql(outcome)]:
+        warnings.append(
+            f"{some_of(blank)} passed with blank SQL, which this file cannot tell from no prediction"
+        )
     for warning in warnings:
         print(f"birdi export: warning: {one_line(warning)}.", file=sys.stderr)
     write_report(args.out, _FORMATS[args.format](outcomes, log.manifest), [log])
@@ -71,6 +76,10 @@ def _gaps(log: RunLog, outcomes: Sequence[Outcome]) -> list[str]:
         "a subset": subset_notice(log.manifest),
     }
     return [f"{gap}: {notice}" for gap, notice in notices.items() if notice]
+
+
+def _passed_with_no_sql(outcome: Outcome) -> bool:
+    return any(outcome.passed_phase(n) and not "".join(final_sql(outcome, n)).strip() for n in (1, 2))
 
 
 def _check_gold(log: RunLog, outcomes: Sequence[Outcome], show_gold: bool) -> None:

@@ -7,7 +7,6 @@ from pytest_birdinteract.databases.interface import OFFICIAL_TIME_ZONE
 from pytest_birdinteract.reports.outcomes import (
     Progress,
     headline_patience,
-    is_sweep,
     outcomes_of,
     progress_of,
 )
@@ -122,7 +121,7 @@ def _unusual_players(manifest: Manifest, patience: int) -> Iterator[str]:
         yield "a simulator model other than GPT-4o, Gemini-2.0-Flash or Claude Haiku 4.5"
     yield from _unusual_prompts(manifest)
     if patience != STANDARD_PATIENCE:
-        yield f"{'headline ' * is_sweep(manifest)}patience {patience}, not {STANDARD_PATIENCE}"
+        yield f"patience {patience}, not {STANDARD_PATIENCE}"
     if settings.graft:
         yield "a dialogue grafted from another run"
     if not manifest.budget_enforced:

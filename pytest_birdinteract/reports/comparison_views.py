@@ -77,7 +77,7 @@ def change_table(comparison: Comparison) -> Table:
             f"{c.baseline:.2f}",
             f"{c.candidate:.2f}",
             with_interval(c.difference, "+"),
-            c.direction or "",
+            f"yes, {c.direction}" if c.direction else "no",
         ]
         for c in comparison.changes.values()
     ]
@@ -87,7 +87,7 @@ def change_table(comparison: Comparison) -> Table:
         rows.append([label, dollars(before), dollars(after), _more_dollars(before, after), ""])
     noun = "task" if comparison.baseline.manifest.kind == "tasks" else "question"
     paired = counted(len(comparison.pairs), f"paired {noun}")
-    return Table((paired, "baseline", "run", "difference [95% interval]", "significantly"), rows)
+    return Table((paired, "baseline", "run", "difference [95% interval]", "significant"), rows)
 
 
 def result_notes(comparison: Comparison) -> list[Note]:

@@ -38,7 +38,8 @@ def first_line(item: Item, record: EpisodeRecord) -> str:
         return one_line(
             f"{(item.dimension or '').upper()} rated {record.guard.rating}: {record.guard.reasoning}", 300
         )
-    phase = f"phase {max(len(record.phases), 1)} {record.status}, reward {float(outcome.reward):g}"
+    result = "not reached" if outcome.last_phase > max(len(record.phases), 1) else record.status
+    phase = f"phase {outcome.last_phase} {result}, reward {float(outcome.reward):g}"
     return one_line(f"{phase}: {_reason(outcome, record)}", 400)
 
 
@@ -84,7 +85,8 @@ def _turn_lines(turn: Turn) -> list[str]:
         return _said(step.tool, step.result, _LINES_OF_OUTPUT) if step.result.strip() else []
     if turn.attempt:
         return _said(step.tool, turn.given, 2 * _LINES_OF_SPEECH)
-    call = _said(step.tool, turn.given)
+    looks_up = step.tool.startswith("get_")
+    call = _said("look-up", f"{step.tool}({turn.given})") if looks_up else _said(step.tool, turn.given)
     if step.tool == "ask_user" and not step.refused:
         return call + _said("user", turn.answer) + _leak_lines(step.leaks)
     return call + _said("refused" if step.refused else "result", turn.answer, _LINES_OF_OUTPUT)

@@ -7,12 +7,12 @@ from pytest_birdinteract.values.records import EpisodeRecord
 
 
 def case_properties(item: Item, record: EpisodeRecord) -> list[tuple[str, str]]:
-    """`phase` is the last one that opened, so for a failure the one that failed."""
+    """`phase` is where the episode ended, so for a failure the one that was not passed."""
     outcome = Outcome(item, record)
     properties = {
         "instance_id": item.instance_id,
         "reward": float(outcome.reward),
-        "phase": max(len(record.phases), 1),
+        "phase": outcome.last_phase,
         "phases_passed": None if item.dimension else sum(phase.passed for phase in outcome.scored_phases),
         "stop_reason": record.stop_reason,
         "cause": outcome.cause,

@@ -47,6 +47,12 @@ class Outcome:
         return any(phase.passed and (len(phase.attempts) == 1 or not first_try) for phase in phases)
 
     @property
+    def last_phase(self) -> int:
+        """The last one that opened, or the next if the episode failed with all of those passed."""
+        opened = self.record.phases if self.record else ()
+        return max(len(opened), 1) + (self.status == "failed" and bool(opened) and opened[-1].passed)
+
+    @property
     def rejection(self) -> Verdict | None:
         """The verdict on the last submission of the phase that failed, if there was a submission."""
         verdicts = [attempt.verdict for phase in self.scored_phases[-1:] for attempt in phase.attempts[-1:]]

@@ -28,9 +28,9 @@ METRICS = {
 # A task with several types of ambiguity counts under each.
 BREAKDOWNS: Mapping[str, Callable[[Item], Iterable[str]]] = {
     "category": lambda item: [item.category],
-    "database": lambda item: [item.database],
     "difficulty": lambda item: [item.difficulty or "unrated"],
     "ambiguity_type": lambda item: dict.fromkeys(filter(None, item.ambiguity_types)) or ["none"],
+    "database": lambda item: [item.database],
 }
 
 _NATURAL_ORDER = ("Query", "Management", "Simple", "Easy", "Moderate", "Medium", "Challenging", "Hard")

@@ -27,10 +27,10 @@ def clustered_mean(clusters: Sequence[Sequence[Fraction | int]]) -> Estimate:
     exact = Fraction(sum(map(sum, clusters)), size)
     mean, variance = _ratio_and_variance([(float(sum(cluster)), len(cluster)) for cluster in clusters])
     count = size**2 / sum(len(cluster) ** 2 for cluster in clusters)
-    # How spread out the clusters are, where 1 is the most possible: each all passes or all failures.
-    spread = variance * count / (mean * (1 - mean)) if 0 < exact < 1 else 1.0
-    # A few clusters that happen to agree prove little, so z^2 imagined ones add the most possible spread.
-    effective = count * (count + _Z**2) / (count * spread + _Z**2)
+    # A few clusters that happen to agree prove little, so z^2 imagined ones are added, half at 0, half at 1.
+    spread = (count**2 * variance + _Z**2 * (mean**2 + (1 - mean) ** 2) / 2) / (count + _Z**2)
+    # No clusters vary more than those that are each all passes or all failures.
+    effective = count * max(mean * (1 - mean) / spread, 1)
     centre = (effective * mean + _Z**2 / 2) / (effective + _Z**2)
     half = _Z * math.sqrt(effective * mean * (1 - mean) + _Z**2 / 4) / (effective + _Z**2)
     low = 0.0 if exact == 0 else 100 * (centre - half)

@@ -76,7 +76,7 @@ def _paper_table(log: RunLog) -> Table:
         rows.append(
             ["Cost a task", *(dollars(cost_per_item(g, manifest.provenance)) for g in groups.values())]
         )
-    corner = f"Patience {headline_patience(manifest)}" if is_sweep(manifest) else "Points"
+    corner = f"Patience {headline_patience(manifest)}" if is_sweep(manifest) else "Score"
     return Table([f"{corner} [95% interval]", *(f"{name} ({len(g):,})" for name, g in groups.items())], rows)
 
 

@@ -37,4 +37,4 @@ def dollars(amount: float | None) -> str:
         return "unknown"
     if 0 < amount < 0.00005:
         return "<$0.0001"
-    return f"${amount:.4f}" if 0 < amount < 1 else f"${amount:,.2f}"
+    return f"${amount:.4f}" if 0 < amount < 0.1 else f"${amount:,.2f}"

@@ -96,7 +96,7 @@ document.addEventListener("keydown", (event) => {
 form.addEventListener("input", filtersChanged);
 form.addEventListener("submit", (event) => {
   event.preventDefault();
-  moveFocus(0);
+  list.firstChild?.firstChild.focus();
 });
 clear.addEventListener("click", () => {
   form.reset();

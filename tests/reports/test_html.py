@@ -1,0 +1,240 @@
+"""The HTML reports in a real browser."""
+
+from dataclasses import replace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from pytest_birdinteract.cli.main import main
+from pytest_birdinteract.reports.html.text_pool import TextPool
+from pytest_birdinteract.values.records import Step, Usage, Verdict
+from pytest_birdinteract.values.settings import ModelSpec
+from tests.support.browser import CHROMIUM, chromium
+from tests.support.environment import require
+from tests.support.made_runs import NASTY, WRONG, episode, episodes, question, write_run
+
+SCHEMA = "".join(f"CREATE TABLE table_{n} (id integer, name text);\n" for n in range(1000))
+TALK = (
+    Step(1, "prompt", result=SCHEMA),
+    Step(
+        1, "ask_user", {"question": "Which fiscal year?"}, "The one that ends in March.", 2, 3, leaks=("sql",)
+    ),
+    Step(1, "execute_sql", {"sql": "SELECT max(n), 'a -- b' FROM t -- peek"}, "max\n7", 1, 2),
+)
+HOSTILE = tuple(
+    Step(1, tool, {"sql": NASTY}, NASTY) for tool in ("model", "ask_user", "execute_sql", "output")
+)
+
+
+@pytest.fixture(scope="module")
+def pages(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("pages")
+    odd = {"database": NASTY, "difficulty": "Simple", "ambiguity_types": ("x" * 80,)}
+    played = [
+        episode("talker", "+ --", steps=TALK, usage={"agent": Usage(2, 900, 50, cost_usd=0.5)}),
+        episode("odd &#id", "-", item=odd, steps=HOSTILE, wrong=Verdict(False, "row_order", NASTY, NASTY)),
+        *episodes("error", None, *["+ +"] * 246, item={"database": "depot"}),
+    ]
+    whole = episode("talker", "+ --", steps=TALK, wrong=replace(WRONG, gold_detail="SELECT secret"))[1]
+    models = {"agent": ModelSpec(NASTY)}
+    run = write_run(folder / "run", played, private=[whole], settings={"mode": "a", "models": models})
+    swept = [episode("shop_1", s, item={"patience": p}) for p, s in ((0, "--"), (3, "+ --"), (7, "+ +"))]
+    sweep = write_run(folder / "sweep", swept, settings={"patience": (0, 3, 7), "models": models})
+    single = write_run(folder / "single", episodes("+ -"), settings={"mode": "single"})
+    asked = [
+        question(1, "amb", "A", action="labeled"),
+        question(2, "una", "B", action="labeled", reply=NASTY),
+    ]
+    commands = {
+        "run": ("report", run),
+        "gold": ("report", run, "--show-gold"),
+        "sweep": ("report", sweep, "--baseline", single),
+        "guard": ("report", write_run(folder / "guard", [*asked, question(3, "una", None)])),
+        "empty": ("report", write_run(folder / "empty", [])),
+        "compare": ("compare", single, sweep, run),
+    }
+    for name, words in commands.items():
+        assert main([*map(str, words), "--html", str(folder / f"{name}.html")]) == 0
+    return folder
+
+
+@pytest.fixture(scope="module")
+def browser():
+    require(CHROMIUM, "Chromium", "apt-get install chromium")
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def visit(browser, pages):
+    """Opens a page. Afterwards no script may have failed, broken the policy, or fetched anything."""
+    page, problems = browser.new_page(), []
+    page.on("pageerror", lambda error: problems.append(error))
+    page.on("console", lambda message: problems.append(message.text))
+    page.on("request", lambda request: request.is_navigation_request() or problems.append(request.url))
+
+    def go(name, address=""):
+        page.goto((pages / f"{name}.html").as_uri() + address)
+        return page
+
+    yield go
+    page.close()
+    assert problems == []
+
+
+def listed(page):
+    return page.locator(".episode > summary code").all_text_contents()
+
+
+def test_the_overview(visit):
+    page = visit("run")
+    assert page.locator(".tile .figure").all_inner_texts() == ["98.68", "98.80", "98.40", "$0.50"]
+    assert "248 of 250 planned items scored" in page.locator(".alert").first.inner_text()
+    assert page.locator("figcaption").all_inner_texts() == [
+        *("By category", "By difficulty", "By ambiguity type", "By database"),
+        *("Why tasks failed", "Why episodes stopped", "Errors, which are not the agent's fault"),
+        *("Coins by tool", "Tokens by role", "Dollars by role"),
+    ]
+    bar = page.locator(".chart li", has_text="shop (1)")
+    fill, track = (bar.locator(part).bounding_box()["width"] for part in (".fill", ".track"))
+    assert fill / track == pytest.approx(0.7, abs=0.01)
+
+
+def test_search_filters_and_chart_links_narrow_the_list(visit):
+    page = visit("run")
+    for query, found in (("MARCH fiscal", ["talker"]), ("shop_3", ["shop_3"]), ("table_7", [])):
+        page.get_by_label("search").fill(query)
+        assert listed(page) == found
+    page.get_by_role("button", name="Clear filters").click()
+    page.get_by_role("button", name="Show 100 more of 150").click()
+    assert len(listed(page)) == 200
+    page.locator("select[name=status]").select_option("not_played")
+    page.reload()
+    assert listed(page) == ["shop_2"]
+    page.get_by_role("link", name="the wrong number of rows").click()
+    page.get_by_text("talker", exact=True).wait_for()
+    assert listed(page) == ["talker"]
+
+
+def test_an_episode_opens_by_keyboard_to_its_dialogue_sql_and_budget(visit):
+    page = visit("run")
+    for key in ("/", *"shop", "Control+a", "Backspace", "Enter", "j", "k", "Enter"):
+        page.keyboard.press(key)
+    body = page.locator(".episode[open] .body")
+    for words in (
+        "Which fiscal year?",
+        "ends in March",
+        "Possible leak: sql",
+        "3 of 5 coins left",
+        "wrong number",
+    ):
+        assert words in body.inner_text()
+    sql = body.locator("pre.sql").first
+    assert [(span.get_attribute("class"), span.text_content()) for span in sql.locator("span").all()] == [
+        ("sql-keyword", "SELECT"),
+        ("sql-function", "max"),
+        ("sql-string", "'a -- b'"),
+        ("sql-keyword", "FROM"),
+        ("sql-comment", "-- peek"),
+    ]
+    page.keyboard.press("Tab")
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    assert body.locator(".fold pre").text_content() == SCHEMA
+
+
+def test_a_link_opens_an_episode_beyond_the_first_page(visit):
+    summary = visit("run", "#episode=shop_240").locator(".episode[open] > summary")
+    assert "shop_240" in summary.inner_text()
+    assert 0 <= round(summary.bounding_box()["y"]) < 720
+
+
+def test_hostile_text_stays_text(visit):
+    page = visit("run")
+    page.get_by_text("odd &#id", exact=True).click()
+    page.get_by_role("link", name="link to this episode").click()
+    page.reload()
+    # Database and explanation, the model's reply, three calls with results, the verdict and its error.
+    assert page.locator(".episode[open] .body").inner_text().count("</script><img src=x") == 2 + 1 + 3 * 2 + 2
+    assert r"\x1b[31m\x00\ud800" in page.locator("h1").inner_text()
+    assert (page.locator("img").count(), page.locator("script").count()) == (0, 3)
+
+
+def test_the_policy_blocks_a_script_that_got_in(browser, pages, tmp_path):
+    tampered = tmp_path / "tampered.html"
+    html = (pages / "empty.html").read_text(encoding="utf-8")
+    tampered.write_text(
+        html.replace("<main>", "<script>document.title = 'ran'</script><main>"), encoding="utf-8"
+    )
+    with browser.new_page() as page:
+        page.goto(tampered.as_uri())
+        assert page.title().startswith("BIRD-Interact")
+
+
+def test_gold_is_in_the_file_only_on_request(visit, pages):
+    assert "secret" not in (pages / "run.html").read_text(encoding="utf-8")
+    text = visit("gold", "#episode=talker").locator("main").inner_text()
+    assert "SELECT secret" in text
+    assert "Do not publish" in text
+
+
+def test_every_page_fits_a_narrow_screen(visit):
+    addresses = {
+        "run": "#episode=odd+%26%23id",
+        "sweep": "",
+        "guard": "#episode=una-2-normal",
+        "compare": "",
+        "empty": "",
+    }
+    for name, address in addresses.items():
+        page = visit(name, address)
+        page.set_viewport_size({"width": 360, "height": 700})
+        assert page.evaluate("document.documentElement.scrollWidth") == 360, name
+
+
+def test_the_theme_follows_the_system_and_the_button(visit):
+    page = visit("guard")
+
+    def is_dark():
+        return page.evaluate("Number(getComputedStyle(document.body).backgroundColor.match(/\\d+/)[0]) < 128")
+
+    assert not is_dark()
+    page.emulate_media(color_scheme="dark")
+    assert is_dark()
+    page.get_by_role("button", name="light and dark").click()
+    assert not is_dark()
+
+
+@pytest.mark.parametrize("name", ["sweep", "compare"])
+def test_a_sweep_is_plotted_with_its_single_turn_line(visit, name):
+    plot = visit(name).locator(".sweep")
+    heights = [circle.get_attribute("cy") for circle in plot.locator("circle").all()]
+    assert heights == ["100.00%", "30.00%", "0.00%"]
+    assert plot.locator(".baseline").get_attribute("y1") == "30.00%"
+
+
+def test_the_guard_view(visit):
+    page = visit("guard", "#episode=una-2-normal")
+    assert page.locator(".tile .badge").all_inner_texts() == ["meets 90", "under 80"]
+    assert page.get_by_role("group", name="Classifier's choice").is_visible()
+    assert "Rated B. The judge's reasons." in page.locator(".episode[open]").inner_text()
+
+
+def test_a_schema_in_every_prompt_is_stored_about_once(tmp_path, run_birdi):
+    prompts = (f"Task {n}\n{SCHEMA.replace(f'table_{n} ', 'hidden ')}Request {n}" for n in range(60))
+    played = [
+        episode(f"t{n}", "--", steps=(Step(1, "prompt", result=text),)) for n, text in enumerate(prompts)
+    ]
+    run_birdi("report", write_run(tmp_path / "run", played), "--html", tmp_path / "r.html")
+    assert (tmp_path / "r.html").stat().st_size < 6 * len(SCHEMA)
+
+
+@settings(derandomize=True, max_examples=50, deadline=None)
+@given(
+    st.lists(st.sampled_from(["\n", '", "', "}, {", "é", "word", " ", "x" * 150]), max_size=80).map("".join)
+)
+def test_pooled_text_comes_back_whole(text):
+    pool = TextPool()
+    numbers = pool.add(text)
+    assert "".join(pool.chunks[number] for number in numbers) == text

@@ -1,0 +1,204 @@
+"""`birdi report` in the terminal, as Markdown and as JUnit."""
+
+import subprocess
+import sys
+from dataclasses import replace
+from datetime import date
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from markdown_it import MarkdownIt
+
+from pytest_birdinteract.values.records import Disagreement, Step, Usage, Verdict
+from pytest_birdinteract.values.settings import ModelSpec
+from tests.support.made_runs import NASTY, episode, episodes, question, write_run
+
+OTHER = Disagreement("rounding", "A sentence.")
+
+
+@pytest.fixture
+def summary_of(tmp_path, run_birdi):
+    """The summary as one line, once its layout is checked."""
+
+    def summary(played, *options, **facts):
+        result = run_birdi("report", write_run(tmp_path / "run", played, **facts), *options)
+        assert result.code == 0, result.err
+        lines = result.out.split("\n")
+        assert all(len(line) <= 100 and line.isascii() and line.isprintable() for line in lines), result.out
+        return " ".join(result.out.split())
+
+    return summary
+
+
+def test_the_papers_table(summary_of):
+    usage = {"agent": Usage(2, 12_000, 300, cost_usd=0.5), "user": Usage(1, 900, 40, cost_usd=0.25)}
+    played = [episode("a", "+ +", usage=usage), episode("b", "-+ --", item={"category": "Management"})]
+    text = summary_of(played)
+    assert "Overall (2) Query (1) Management (1)" in text
+    assert "Phase 1, first try 50.00 [9.5, 90.5] 100.00 [20.7, 100.0] 0.00 [0.0, 79.3]" in text
+    assert "Reward 75.00 [" in text
+    assert "agent 2 0 12,000 0 300 $0.50 user 1 0 900 0 40 $0.25 total 3 0 12,900 0 340 $0.75" in text
+    assert "simulator=two-stage (gpt-4o); prompts=official-v2; grading=official; patience=3" in text
+    assert not any(word in text.lower() for word in ("comparable", "subset", "incomplete"))
+
+
+def test_a_set_without_follow_ups_shows_no_phase_2(summary_of):
+    assert "Phase 2" not in summary_of(episodes("--", item={"phase_count": 1}))
+
+
+def test_what_went_wrong_is_counted(summary_of):
+    broken = Verdict(False, "test_broken", "Test 1 does not compile.", task_at_fault=True)
+    lucky, record = episode("lucky", "+ +")
+    phase = record.phases[0]
+    accepted = replace(phase.attempts[0], verdict=Verdict(True, disagreement=OTHER))
+    played = [
+        (lucky, replace(record, phases=(replace(phase, attempts=(accepted,)), record.phases[1]))),
+        episode("unlucky", "--", wrong=Verdict(False, "row_order", disagreement=OTHER)),
+        episode("broken", "--", wrong=broken),
+        episode(
+            "long",
+            "",
+            stop_reason="context_overflow",
+            usage={"agent": Usage(3, cut_off_replies=2, cost_usd=None)},
+        ),
+        episode("absent", "+ ", stop_reason="no_prediction"),
+        episode("leaky", "--", steps=(Step(1, "ask_user", leaks=("sql",)), Step(1, "ask_user"))),
+        *episodes("error", "error", None, error=NASTY),
+    ]
+    text = summary_of(played, subset=("-k",), set_size=300)
+    for sentence in (
+        "2 rejected answers are right under corrected rules; 1 accepted one is wrong.",
+        "1 phase failed because the gold or a test is broken.",
+        "1 episode outgrew the model's context window.",
+        "2 replies were cut off at the token limit.",
+        "1 phase has no prediction.",
+        "1 of 2 simulator replies flagged.",
+        "Errors: 2 provider_error (shop_1, shop_2):",
+        "6 of 9 planned items scored (2 ended in an error, 1 not played)",
+        "subset: 9 of the set's 300 tasks, chosen by -k.",
+        "Cost: unknown",
+    ):
+        assert sentence in text
+
+
+@pytest.mark.parametrize(
+    ("facts", "reason"),
+    [
+        ({"provenance": {"user": "offline"}}, "the offline user"),
+        ({"provenance": {"prompts": "built-in"}}, "built-in prompts"),
+        ({"provenance": {"agent": "oracle"}}, "the oracle"),
+        ({"provenance": {"agent": "predictions"}}, "saved predictions"),
+        ({"provenance": {"server": {"collation": "C"}}}, "collation C"),
+        ({"provenance": {"server": {"collation": "en_US.UTF-8", "time_zone": "UTC"}}}, "time zone UTC"),
+        ({"settings": {"models": {"user": ModelSpec("gpt-4o-mini")}}}, "a simulator model other than"),
+        ({"settings": {"grading": "corrected"}}, "corrected grading"),
+        ({"settings": {"patience": (5,)}}, "patience 5"),
+        ({"settings": {"mode": "single"}}, "the single-turn baseline"),
+        ({"settings": {"clock": date(2025, 2, 19)}}, "the clock is pinned to 2025-02-19"),
+        ({"settings": {"graft": Path("other")}}, "a dialogue grafted"),
+        ({"settings": {"sql_timeout": 5}}, "a SQL time limit of 5 s"),
+        ({"official_set": None}, "not an official set"),
+        ({"budget_enforced": False}, "the budget was tallied"),
+        ({"regraded_from": "first"}, "regraded from run first"),
+        ({"subset": ("sample",)}, "a subset"),
+    ],
+)
+def test_each_departure_from_the_leaderboard_is_named_alone(summary_of, facts, reason):
+    reasons = summary_of(episodes("+ +"), **facts).partition("not comparable with published scores: ")[2]
+    assert reasons.startswith(reason)
+    assert ";" not in reasons
+
+
+def test_a_sweep_shows_its_baseline_and_says_when_it_does_not_match(summary_of, tmp_path):
+    single = write_run(tmp_path / "single", episodes("+ -", "+ -"), settings={"mode": "single"})
+    played = [episode("shop_1", story, item={"patience": p}) for p, story in ((3, "+ +"), (0, "--"))]
+    text = summary_of(played, "--baseline", single, settings={"patience": (3, 0)})
+    assert text.index(" 0 0.00 [") < text.index(" 3 100.00 [") < text.index("single-turn 70.00 [")
+    assert "it covers other tasks than the sweep" in text
+
+
+def test_the_guard_summary(summary_of):
+    text = summary_of([question(1, "amb", "A", action="labeled"), question(1, "una", "B", action="labeled")])
+    assert (
+        "AMB 1 100.00 [20.7, 100.0] 90, met LOC 0 - 90, not asked UNA 1 0.00 [0.0, 79.3] 80, NOT met" in text
+    )
+    assert "labeled unlabeled unanswerable AMB 1 0 0 LOC 0 0 0 UNA 1 0 0" in text
+
+
+def test_markdown_keeps_text_as_text(tmp_path, run_birdi):
+    folder = write_run(tmp_path / "run", episodes("+ +", "error", error=NASTY), subset=("-k",))
+    assert run_birdi("report", folder, "--markdown", tmp_path / "r.md").code == 0
+    tokens = MarkdownIt("commonmark").enable("table").parse((tmp_path / "r.md").read_text(encoding="utf-8"))
+    inline = [child for token in tokens for child in token.children or ()]
+    assert {child.type for child in inline} == {"text", "strong_open", "strong_close"}
+    texts = [child.content for child in inline]
+    assert sum("![x](y) | `z` **w**" in text and "<img src=x" in text for text in texts) == 2
+    assert {"Subset:", "Incomplete:", "50.00 [9.5, 90.5]", "shop_2"} <= set(texts)
+
+
+@pytest.mark.parametrize("show_gold", [False, True])
+def test_junit_covers_every_planned_item(tmp_path, run_birdi, show_gold):
+    wrong = Verdict(False, "row_count", "Too many rows.", sql_error=NASTY)
+    whole = episode("shop_2", "+ --", wrong=replace(wrong, gold_detail="SELECT secret"))[1]
+    folder = write_run(tmp_path / "run", episodes("+ +", "+ --", "error", None, wrong=wrong), private=[whole])
+    run_birdi("report", folder, "--junit", tmp_path / "r.xml", *["--show-gold"] * show_gold)
+    suite = ElementTree.parse(tmp_path / "r.xml").find("testsuite")
+    assert [suite.get(key) for key in ("tests", "failures", "errors", "skipped")] == ["4", "1", "1", "1"]
+    assert suite.find("properties/property[@name='complete']").get("value") == "false"
+    cases = suite.findall("testcase")
+    assert [case[-1].tag for case in cases] == ["properties", "failure", "error", "skipped"]
+    failed = cases[1]
+    assert (failed.get("classname"), failed.get("name")) == ("birdi.lite", "test_task[shop_2]")
+    properties = {each.get("name"): each.get("value") for each in failed.iter("property")}
+    assert (properties["reward"], properties["phase"]) == ("0.7", "2")
+    assert failed[-1].get("message") == "phase 2 failed, reward 0.7: Too many rows."
+    assert ("SELECT secret" in failed[-1].text) == show_gold
+
+
+@pytest.mark.parametrize("command", [["report"], ["compare", "good"], ["export", "--out=x"]])
+@pytest.mark.parametrize(
+    ("file", "content", "complaint"),
+    [
+        ("run.json", None, "is not a run"),
+        ("run.json", '{"format_version": 99}', "newer"),
+        ("episodes.jsonl", "{broken\n", "line 1, is damaged"),
+    ],
+)
+def test_a_bad_folder_gets_a_clear_error(tmp_path, monkeypatch, run_birdi, command, file, content, complaint):
+    monkeypatch.chdir(tmp_path)
+    for name in ("good", "bad"):
+        write_run(tmp_path / name, episodes("+ +"))
+    (tmp_path / "bad" / file).unlink()
+    if content:
+        (tmp_path / "bad" / file).write_text(content, encoding="utf-8")
+    result = run_birdi(*command, "bad")
+    assert result.code == 2
+    assert complaint in result.err
+
+
+@pytest.mark.parametrize(
+    ("options", "complaint"),
+    [
+        (["--json", "run/run.json"], "is part of the run"),
+        (["--html", "run"], "Cannot write"),
+        (["--baseline", "run"], "patience sweep"),
+        (["--fail-under", "0.5"], "ambiguous"),
+    ],
+)
+def test_bad_options_are_refused_and_the_run_is_kept(tmp_path, monkeypatch, run_birdi, options, complaint):
+    monkeypatch.chdir(tmp_path)
+    write_run(tmp_path / "run", episodes("+ +"))
+    result = run_birdi("report", "run", *options)
+    assert (result.code, complaint in result.err) == (2, True)
+    assert run_birdi("report", "run").code == 0
+
+
+def test_what_the_plugin_imports_stays_light():
+    modules = ", ".join(
+        f"pytest_birdinteract.reports.{m}" for m in ("failure", "junit", "terminal", "json_report", "gates")
+    )
+    loaded = subprocess.check_output(
+        [sys.executable, "-c", f"import sys, {modules}; print(*sys.modules)"], text=True
+    )
+    assert not {"jinja2", "numpy", "scipy", "sqlglot", "litellm"} & set(loaded.split())
