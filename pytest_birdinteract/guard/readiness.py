@@ -23,6 +23,7 @@ def require_answerable(task_set: TaskSet, selected: Sequence[GuardQuestion], set
     # Questions are about the first request, so a follow-up needs no gold.
     if lacking := dict.fromkeys(task.instance_id for task in tasks if not task.phases[0].gold):
         raise UsageError(
-            f"The simulator needs the gold, and there is none for {some_of(lacking)}.\n{gold_advice(task_set)}"
+            f"The simulator needs the gold, and there is none for {some_of(lacking)}.\n"
+            + gold_advice(task_set)
         )
     return require_fitting_gold(task_set, tasks)
