@@ -62,7 +62,7 @@ def _read_set_up(
 ) -> tuple[TaskSet, Draft]:
     folder = store_folder(name)
     if not (task_file := find_task_file(folder / set_up.data)):
-        raise UsageError(f"The stored tasks of {name} are gone. Run `birdi setup {name}` again.")
+        raise UsageError(f"The stored tasks are gone. Delete {folder}, and run `birdi setup {name}` again.")
     dumps = folder / set_up.dumps if set_up.dumps else None
     draft = read_official(task_file, problems, dumps=dumps, dialect=RELEASES[name].dialect)
     gold = gold or (folder / set_up.gold if set_up.gold else None)

@@ -52,7 +52,7 @@ class Document:
         node = self.root
         for key in keys:
             try:
-                node = node.value[key] if isinstance(node.value, dict | list) else node
+                node = node.value[key] if not isinstance(node.value, str) else node
             except (LookupError, TypeError):
                 if key != 0:  # A single value may stand for a list of one.
                     break

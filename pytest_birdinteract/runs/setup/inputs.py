@@ -30,13 +30,14 @@ class Inputs:
 def stage(
     release: Release, inputs: Inputs, earlier: SetUp | None, staging: Staging, progress: Callable[[str], None]
 ) -> SetUp:
+    kept = earlier or SetUp(data="", source="")
     # These come first, so that a mistyped path is noticed before a long download.
-    gold = staging.add_gold(inputs.gold) if inputs.gold else earlier and earlier.gold
-    dumps = _stage_dumps(inputs.dumps, staging, progress) or (earlier and earlier.dumps)
+    gold = staging.add_gold(inputs.gold) if inputs.gold else kept.gold
+    dumps = _stage_dumps(inputs.dumps, staging, progress) or kept.dumps
     # Dumps without a server ask for the private one.
-    db_url = inputs.db_url or (earlier.db_url if earlier and not inputs.dumps else None)
-    if earlier and not inputs.folder and (store_folder(release.name) / earlier.data).is_dir():
-        return replace(earlier, gold=gold, dumps=dumps, db_url=db_url)
+    db_url = inputs.db_url or (None if inputs.dumps else kept.db_url)
+    if kept.data and not inputs.folder and (store_folder(release.name) / kept.data).is_dir():
+        return replace(kept, gold=gold, dumps=dumps, db_url=db_url)
     if inputs.folder:
         progress(f"Copying {inputs.folder}")
     else:
