@@ -35,7 +35,7 @@ class MeteredCursor(extensions.cursor):
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
         self.allowance = Allowance(LARGEST_KEPT_RESULT)
-        self.string_types = dict(_METERED_TYPES)  # type: ignore[assignment]
+        self.string_types = dict(_METERED_TYPES)
 
     def collect(self, most_rows: int | None, reply_size: int) -> Outcome:
         """Raises `TooLarge`, or whatever a conversion raises."""

@@ -75,7 +75,8 @@ class PostgresSession:
     def _run_string(self, sql: str, seconds: float, every_row: bool) -> Outcome:
         self.sqlstate = None
         try:
-            with closing(self.connection.cursor(cursor_factory=MeteredCursor)) as cursor:
+            cursor: MeteredCursor = self.connection.cursor(cursor_factory=MeteredCursor)
+            with closing(cursor):
                 reply_size = self._execute(cursor, sql, seconds)
                 return cursor.collect(row_limit(sql, every_row), reply_size)
         except TimeoutError:

@@ -31,8 +31,8 @@ class WatchedConnection(extensions.connection):
         extensions.register_type(_UNPINNED_TEXT, self)
 
     def cursor(self, name: Any = None, cursor_factory: Any = None, *args: Any, **kwargs: Any) -> Any:
-        factory = _watched(cursor_factory or self.cursor_factory or extensions.cursor)
-        return super().cursor(name, factory, *args, **kwargs)
+        factory = cursor_factory or self.cursor_factory
+        return super().cursor(name, _watched(factory or extensions.cursor), *args, **kwargs)
 
     def before_sending(self, query: Any) -> Any:
         if isinstance(query, Composable):

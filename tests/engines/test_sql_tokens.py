@@ -1,0 +1,31 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from pytest_birdinteract.databases.sql_tokens import code_tokens, tokenize
+
+PIECES = ["'", '"', "$$", "$a$", "E", "\\", "--", "/*", "*/", "\n", "\r", " ", ";", "1", "é", "[", "`", "\0"]
+
+
+@settings(derandomize=True, deadline=None, database=None)
+@given(st.lists(st.sampled_from(PIECES)).map("".join), st.sampled_from(["postgresql", "sqlite"]))
+def test_the_tokens_add_up_to_the_text(sql, dialect):
+    tokens = list(tokenize(sql, dialect))
+    assert "".join(token.text for token in tokens) == sql
+    assert all(token.text == sql[token.start : token.end] != "" for token in tokens)
+
+
+@pytest.mark.parametrize(
+    ("dialect", "sql", "texts"),
+    [
+        ("postgresql", "a /* b /* c */ d */ e -- f\rg", ["a", "e", "g"]),
+        ("sqlite", "a /* b /* c */ d -- f\rg", ["a", "d"]),
+        ("postgresql", r"'a\' E'b\'c' 'd''e'", [r"'a\'", r"E'b\'c'", "'d''e'"]),
+        ("postgresql", "E'a'\n'\\';' x", ["E'a'\n'\\';'", "x"]),
+        ("postgresql", "$a$ $$ ; $a$ x$y$ $1::int", ["$a$ $$ ; $a$", "x$y$", "$", "1", "::", "int"]),
+        ("postgresql", 'a[1.5e3] "b""c', ["a", "[", "1.5e3", "]", '"b""c']),
+        ("sqlite", "[a b] `c` x'00'", ["[a b]", "`c`", "x'00'"]),
+    ],
+)
+def test_quotes_and_comments_end_where_the_engine_ends_them(dialect, sql, texts):
+    assert [token.text for token in code_tokens(sql, dialect)] == texts
