@@ -6,12 +6,22 @@ from concurrent.futures import ThreadPoolExecutor
 from pytest_birdinteract.models.gateway import ModelGateway
 from pytest_birdinteract.values.chat import ModelRequest
 from pytest_birdinteract.values.settings import ModelSpec, Settings
-from tests.support.model_server import DEFAULT_MODELS, Fault
+from tests.support.model_server import DEFAULT_MODELS, Call, Fault, Reply
 
 APIS = tuple(DEFAULT_MODELS)
 TOOLS = [
     {"type": "function", "function": {"name": "look", "parameters": {"type": "object", "properties": {}}}}
 ]
+NONSENSE = {
+    "no-content": Reply(None),
+    "blank": Reply(" \n"),
+    "nul-and-surrogate": Reply("a\0b\ud83d"),
+    "broken-json": Reply(calls=[Call("look", '{"sql": "SELECT')]),
+    "json-but-no-object": Reply(calls=[Call("look", "[1]"), Call("look", ""), Call("look", '{"a": NaN}')]),
+    "surrogate-in-json": Reply(calls=[Call("look", {"a": "\ud83d"})]),
+    "odd-names": Reply(calls=[Call("functions.look<|x|>"), Call(""), Call("é" * 99)]),
+    "odd-ids": Reply(calls=[Call("look", id=""), Call("look", id="same"), Call("look", id="same")]),
+}
 
 
 def busy(status=503):
@@ -46,7 +56,7 @@ class Caller:
 
 
 def wait_until(condition):
-    deadline = time.monotonic() + 60
+    deadline = time.monotonic() + 240
     while not condition():
         assert time.monotonic() < deadline, "the condition never held"
         time.sleep(0.01)

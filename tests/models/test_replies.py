@@ -3,20 +3,10 @@ import re
 
 import pytest
 
-from tests.models.calling import APIS, TOOLS, Caller
+from tests.models.calling import APIS, NONSENSE, TOOLS, Caller
 from tests.support.model_server import Call, Raw, Reply, in_turn
 
 FIRST = [{"role": "user", "content": "Hello?"}]
-NONSENSE = {
-    "no-content": Reply(None),
-    "blank": Reply(" \n"),
-    "nul-and-surrogate": Reply("a\0b\ud83d"),
-    "broken-json": Reply(calls=[Call("look", '{"sql": "SELECT')]),
-    "json-but-no-object": Reply(calls=[Call("look", "[1]"), Call("look", ""), Call("look", '{"a": NaN}')]),
-    "surrogate-in-json": Reply(calls=[Call("look", {"a": "\ud83d"})]),
-    "odd-names": Reply(calls=[Call("functions.look<|x|>"), Call(""), Call("é" * 99)]),
-    "odd-ids": Reply(calls=[Call("look", id=""), Call("look", id="same"), Call("look", id="same")]),
-}
 
 
 def completion(message, **rest):
