@@ -1,0 +1,53 @@
+# Save as .github/workflows/bird-interact.yml. requirements.txt must install pytest-birdinteract.
+name: BIRD-Interact
+on: [workflow_dispatch, pull_request]
+
+jobs:
+  shard:
+    runs-on: ubuntu-latest
+    strategy:
+      fail-fast: false
+      matrix:
+        shard: [1, 2, 3, 4]
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - run: pip install -r requirements.txt
+      # A gate of 0 fails an incomplete shard, and lets wrong answers through to the merged score.
+      - run: >-
+          pytest --birdi-set=demo --birdi-model=gpt-4o -n 8
+          --birdi-shard=${{ matrix.shard }}/4 --birdi-run-dir=shards/${{ matrix.shard }}
+          --birdi-hide-gold --birdi-max-cost=5 --birdi-fail-under=0
+        env:
+          OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
+      - uses: actions/upload-artifact@v4
+        if: always()
+        with:
+          name: shard-${{ matrix.shard }}
+          path: |
+            shards/${{ matrix.shard }}
+            !shards/${{ matrix.shard }}/private
+
+  score:
+    needs: shard
+    if: always()
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - run: pip install -r requirements.txt
+      - uses: actions/download-artifact@v4
+        with:
+          pattern: shard-*
+          path: shards
+      - run: birdi merge shards/* --out run
+      - run: birdi report run --html report.html --markdown "$GITHUB_STEP_SUMMARY" --fail-under 30
+      - uses: actions/upload-artifact@v4
+        if: always()
+        with:
+          name: report
+          path: report.html

@@ -1,0 +1,34 @@
+# Save as .gitlab-ci.yml. requirements.txt must install pytest-birdinteract, and OPENAI_API_KEY must be a
+# masked CI/CD variable.
+default:
+  image: python:3.12
+  before_script:
+    - pip install -r requirements.txt
+
+stages: [play, score]
+
+shard:
+  stage: play
+  parallel: 4
+  script:
+    # A gate of 0 fails an incomplete shard, and lets wrong answers through to the merged score.
+    - >-
+      pytest --birdi-set=demo --birdi-model=gpt-4o -n 8
+      --birdi-shard=$CI_NODE_INDEX/$CI_NODE_TOTAL --birdi-run-dir=shards/$CI_NODE_INDEX
+      --birdi-hide-gold --birdi-max-cost=5 --birdi-fail-under=0
+  artifacts:
+    when: always
+    paths: [shards/]
+    exclude: ["shards/*/private/**/*"]
+
+score:
+  stage: score
+  when: always
+  script:
+    - birdi merge shards/* --out run
+    - birdi report run --html report.html --junit junit.xml --fail-under 30
+  artifacts:
+    when: always
+    paths: [report.html]
+    reports:
+      junit: junit.xml
