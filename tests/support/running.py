@@ -12,14 +12,12 @@ from _pytest.pytester import SysModulesSnapshot
 
 from pytest_birdinteract.cli.main import main
 from pytest_birdinteract.runs.log import read_run
+from tests.support.environment import WITHOUT_OTHER_PLUGINS
 
 # litellm imports this backport, which swaps the finder of installed packages. pytester would undo half
 # of that after a run, and no later run would find any plugin.
 with contextlib.suppress(ImportError):
     import importlib_metadata  # noqa: F401
-
-# Plugins of the test environment that a user would not have, and that slow every worker's start.
-WITHOUT_OTHER_PLUGINS = ("-p", "no:hypothesispytest", "-p", "no:anyio")
 
 
 @dataclass
