@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import closing, contextmanager
+from functools import partial
 from typing import TypeVar
 
 from pytest_birdinteract.databases.engines import connect
@@ -15,6 +16,7 @@ from pytest_birdinteract.databases.hosting import host_databases
 from pytest_birdinteract.databases.interface import Engine, Host
 from pytest_birdinteract.episode.states import TaskState
 from pytest_birdinteract.grading.grader import TEST_TIME_IN_SQL_LIMITS
+from pytest_birdinteract.support.timelimits import run_until
 from pytest_birdinteract.values.settings import Settings
 from pytest_birdinteract.values.task import Task, TaskSet
 
@@ -48,7 +50,8 @@ class Workbench:
 
         with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
             try:
-                futures = [pool.submit(work, job) for job in jobs]
+                # `run_until` lets go of a job in slow SQL as soon as the user interrupts.
+                futures = [pool.submit(run_until, partial(work, job), self._time_left) for job in jobs]
                 seconds_between_updates = 0.1 if sys.stderr.isatty() else 10
                 done = as_completed(futures)
                 for future in tqdm(done, label, len(jobs), unit="task", mininterval=seconds_between_updates):

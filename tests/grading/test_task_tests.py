@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from pytest_birdinteract.values.errors import DatabaseError
+from pytest_birdinteract.values.records import Verdict
 from tests.grading.depot import ENDLESS, Depot, checking, host_depot
 
 GOLD = "DELETE FROM sites WHERE id > 4"
@@ -191,6 +192,23 @@ def test_a_dead_server_is_never_a_verdict(tmp_path, monkeypatch, query):
         source = checking(
             "import threading", "threading.stop_server()", f"try: {query}", "except Exception: pass"
         )
+        with pytest.raises(DatabaseError):
+            depot.grade(RIGHT, GOLD, tests=source)
+        depot.engine.close()
+
+
+@pytest.mark.postgres
+def test_an_outage_in_the_other_grading_leaves_the_verdict(tmp_path, monkeypatch):
+    with host_depot(tmp_path, "postgresql") as host:
+        depot = Depot(host.access)
+        monkeypatch.setattr(threading, "stop_server", host.close, raising=False)
+        source = checking(
+            "try: threading.stop_server()",
+            "except NameError: return",
+            "execute_queries('SELECT 1', db_name)",
+            top="import threading",
+        )
+        assert depot.grade(RIGHT, GOLD, tests=source) == Verdict(passed=True)
         with pytest.raises(DatabaseError):
             depot.grade(RIGHT, GOLD, tests=source)
         depot.engine.close()

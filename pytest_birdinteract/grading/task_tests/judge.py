@@ -37,9 +37,14 @@ class TestJudge:
     def disagreement(self, verdict: Verdict, other: Grading) -> Disagreement | None:
         if verdict.sql_error is not None or not any(map(uses_own_top_level_names, self._phase.tests)):
             return None
-        if verdict.cause == "test_timed_out" or self._try(self._submission, other).passed == verdict.passed:
+        if verdict.cause == "test_timed_out":
             return None
-        return _TOP_LEVEL_NAMES
+        # With the whole limit, a test that loops only here could use up the episode and void its verdict.
+        trial = try_tests(
+            self._submission, self._phase, self._database, other, lambda: self._time_limit() / 2
+        )
+        undecided = trial.failed is not None and trial.failed.limit is not None
+        return None if undecided or trial.passed == verdict.passed else _TOP_LEVEL_NAMES
 
     def _try(self, submission: Sequence[str], grading: Grading) -> Trial:
         return try_tests(submission, self._phase, self._database, grading, self._time_limit)
