@@ -6,7 +6,6 @@ from pathlib import Path
 from pytest_birdinteract.datasets.problems import Place, refusal
 
 _NEVER_DATA = frozenset({"__MACOSX", "__pycache__", "birdi-runs", "node_modules"})
-_DEEPEST_FOLDER = 8
 
 
 def is_clutter(name: str) -> bool:
@@ -38,8 +37,8 @@ def files_under(folder: Path, *suffixes: str) -> list[Path]:
 
 def _walk(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
     real = folder.resolve()
-    if real in above or len(above) > _DEEPEST_FOLDER:
-        return
+    if real in above:
+        return  # A link leads back up.
     for path in entries(folder):
         if path.is_dir():
             yield from _walk(path, (*above, real))

@@ -1,4 +1,4 @@
-"""Signs, read from its text alone, that gold was written for another dialect or another database.
+"""Signs, read from its text alone, that gold does not fit its dialect, its database or its phase.
 
 Patterns take microseconds where a parser takes milliseconds, and this runs over a whole set before every run.
 """
@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from pytest_birdinteract.values.task import Database, Dialect, Task, TaskSet
+from pytest_birdinteract.values.task import Database, Dialect, Phase, Task, TaskSet
 
 _STRINGS_AND_COMMENTS = re.compile(r"'[^']*'|--[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _ONLY_IN: dict[Dialect, re.Pattern[str]] = {
@@ -24,6 +24,7 @@ _ONLY_IN: dict[Dialect, re.Pattern[str]] = {
 _SOURCE = re.compile(r'\b(?:from|join|update)\s+(?:"?\w+"?\.)?["`\[]?+(\w++)(?!\s*\()')
 _OWN_NAME = re.compile(r'\b(\w++)"?\s*+(?:\([^()]*+\)\s*+)?as\s*+(?:not\s+)?(?:materialized\s*)?\(')
 _SYSTEM = re.compile(r"\b(?:pg_\w+|information_schema|sqlite_\w+)\b")
+_WRITE = re.compile(r"[\s']*(?:insert|update|delete|create|alter|drop|truncate)\b")
 _WORD = re.compile(r"\w+")
 
 
@@ -71,6 +72,12 @@ def other_tables(task_set: TaskSet) -> Evidence:
             if sources.isdisjoint(known[task.database]):
                 evidence.suspects[task.instance_id] = code
     return evidence
+
+
+def cannot_pass(phase: Phase) -> bool:
+    """Its rows would be compared, and its gold ends in a statement that returns none."""
+    last = _code(phase.gold[-1:]).rstrip("; \t\n").rpartition(";")[2]
+    return not phase.graded_by_tests and bool(_WRITE.match(last)) and "returning" not in last
 
 
 def _code(sqls: Iterable[str]) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from pytest_birdinteract.datasets.gold_fit import other_dialect, other_tables
+from pytest_birdinteract.datasets.gold_fit import cannot_pass, other_dialect, other_tables
 from pytest_birdinteract.datasets.releases import how_to_get_gold
 from pytest_birdinteract.support.wording import some_of
 from pytest_birdinteract.values.errors import UsageError
@@ -24,6 +24,10 @@ def require_gold(task_set: TaskSet, tasks: Sequence[Task]) -> list[str]:
     if only_tests := [task.instance_id for task in tasks if not all(phase.gold for phase in task.phases)]:
         warnings.append(
             f"Tests but no gold SQL, which the oracle and the simulated user need: {some_of(only_tests, 5)}."
+        )
+    if hopeless := [task.instance_id for task in tasks if any(map(cannot_pass, task.phases))]:
+        warnings.append(
+            f"No answer can pass {some_of(hopeless, 5)}: the gold returns no rows, and no tests grade it."
         )
     return warnings
 

@@ -189,6 +189,19 @@ def test_sound_gold_raises_no_suspicion(tmp_path, sql):
     assert require_gold(task_set, task_set.tasks) == []
 
 
+def test_a_write_without_its_tests_gets_a_warning(tmp_path):
+    write_set(tmp_path, [task_record(n, category="Management") for n in range(4)])
+    gold = [
+        gold_record(0, "DELETE FROM items;"),
+        gold_record(1, "DELETE FROM items RETURNING id"),
+        gold_record(2, "DELETE FROM items; SELECT count(*) FROM items"),
+        gold_record(3, "DELETE FROM items", test_cases=["pass"]),
+    ]
+    task_set = load(tmp_path, gold)
+    (warning,) = require_gold(task_set, task_set.tasks)
+    assert warning.startswith("No answer can pass alien_0:")
+
+
 def test_gold_for_other_ids(tmp_path):
     write_set(tmp_path, [task_record()])
     assert "not in the set (alien_2)" in load(tmp_path, [gold_record(1), gold_record(2)]).warnings[0]

@@ -25,6 +25,7 @@ tasks:
     tests:
       - "def test_case(pred_sqls sol_sqls): pass"
       - "def check(): pass"
+    follow_up: {request: Again., gold: DELETE FROM customers}
 """
 
 
@@ -48,8 +49,9 @@ def test_every_problem_is_reported_at_once(run_birdi, tmp_path):
         "tasks.yaml:12: tasks[2].conditions.order: must be true or false.",
         "tasks.yaml:14: tasks[2].tests[0]: the test does not compile",
         "tasks.yaml:15: tasks[2].tests[1]: the test defines no test_case",
+        "tasks.yaml:16: tasks[2].follow_up.gold: it returns no rows",
         "torn.yml:3: this is not valid YAML",
-        "Problems: 8.",
+        "Problems: 9.",
     ]
     lines = checked.out.replace(f"{folder}/", "").splitlines()
     assert [line[: len(start)] for line, start in zip(lines, expected, strict=True)] == expected

@@ -2,13 +2,17 @@
 
 import sqlite3
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from pytest_birdinteract.databases.interface import Access
 from pytest_birdinteract.values.errors import UsageError
+
+_CONNECTIONS = 4
 
 # Each gives a table's name, its name as SQL, and a column.
 _SQLITE_COLUMNS = """
@@ -35,7 +39,10 @@ def read_catalog(access: Access) -> Catalog:
     """It goes past the engine, whose copy and role for each database would cost more than the queries."""
     if access.postgres:
         copies = access.postgres.shared_copies
-        return {name: _postgres_tables(name, access.postgres.dsn, copy) for name, copy in copies.items()}
+        # Most of the time goes into the first connection to each database.
+        with ThreadPoolExecutor(_CONNECTIONS) as pool:
+            tables = pool.map(partial(_postgres_tables, access.postgres.dsn), copies, copies.values())
+            return dict(zip(copies, tables, strict=True))
     return {name: _sqlite_tables(name, file) for name, file in access.sqlite_files.items()}
 
 
@@ -47,7 +54,7 @@ def _sqlite_tables(name: str, file: Path) -> list[Table]:
         raise UsageError(f"The database {name} is damaged: {error}. Copy its file again.") from None
 
 
-def _postgres_tables(name: str, dsn: str, copy: str) -> list[Table]:
+def _postgres_tables(dsn: str, name: str, copy: str) -> list[Table]:
     import psycopg2
 
     from pytest_birdinteract.databases.server.admin import Admin, describe

@@ -83,7 +83,8 @@ def _look_into(
             with closing(connect(host.access)) as engine:
                 if task_set.dialect == "postgresql":
                     inspection.facts["time_zone"] = _time_zone(engine, names[0])
-                for name in names:
+                for number, name in enumerate(names, 1):
+                    progress(f"Checking {name} ({number} of {len(names)})")
                     inspection.gold.add(engine, name, [task for task in tasks if task.database == name])
     except BirdiError as error:
         return str(error)

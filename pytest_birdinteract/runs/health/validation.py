@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from pytest_birdinteract.databases.server.binaries import find_binaries
 from pytest_birdinteract.datasets.draft import Draft
+from pytest_birdinteract.datasets.gold_fit import cannot_pass
 from pytest_birdinteract.datasets.loading import read_task_set
 from pytest_birdinteract.datasets.problems import Place, Problems
 from pytest_birdinteract.datasets.readiness import lacking_gold, require_fitting_gold
@@ -18,7 +19,7 @@ from pytest_birdinteract.values.task import TaskSet
 
 def validate(settings: Settings, problems: Problems, progress: Progress) -> TaskSet:
     task_set, draft = read_task_set(settings.set, settings.gold, problems)
-    _check_tests(task_set, draft, problems)
+    _check_phases(task_set, draft, problems)
     if not task_set.written_in_yaml:
         _check_gold(task_set, problems)
     if reason := _why_not_loadable(task_set, settings):
@@ -28,9 +29,14 @@ def validate(settings: Settings, problems: Problems, progress: Progress) -> Task
     return task_set
 
 
-def _check_tests(task_set: TaskSet, draft: Draft, problems: Problems) -> None:
+def _check_phases(task_set: TaskSet, draft: Draft, problems: Problems) -> None:
     for task in task_set.tasks:
         for number, phase in enumerate(task.phases):
+            if cannot_pass(phase):
+                problems.add(
+                    draft.places[task.instance_id, number, "gold"],
+                    "it returns no rows, so no answer can match it. Grade it by tests, as a Management task.",
+                )
             for index, source in enumerate(phase.tests if phase.graded_by_tests else ()):
                 if fault := _fault_of_test(source):
                     problems.add(draft.places[task.instance_id, number, index], fault)
