@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from pytest_birdinteract.prompts.library import Prompts
-from pytest_birdinteract.simulator.tags import END, FILLER, START, TEXT, ask
+from pytest_birdinteract.simulator.tags import BEFORE_A_WORD, END, FILLER, START, TEXT, ask
 from pytest_birdinteract.values.chat import Complete
 from pytest_birdinteract.values.task import GuardQuestion
 
@@ -43,7 +43,7 @@ def _pattern(letters: str) -> str:
     return (
         rf"{START}(?<!or <s>)(?<!/<s>)"
         # Without an opening tag, reasoning may come first, and the rating is alone at the end.
-        rf"(?:|(?(opened)(?!))(?P<prose>{TEXT}*(?:(?<!\n[A-C])(?<!\A[A-C])\n|[.!](?=\s+{_HEADING})|\.(?=\s+\w</s>))))"
+        rf"(?:|(?(opened)(?!))(?P<prose>{TEXT}*(?:(?<!\n[A-C])(?<!\A[A-C])\n|[.!](?=\s+{_HEADING})|\.(?=\s+\w</s>))){BEFORE_A_WORD})"
         rf"(?P<rating>{FILLER}(?P<heading>{_HEADING})?(?P<letter>[{letters}]))"
         rf"(?:{FILLER}|(?(opened)|(?(heading)|(?(prose)(?!)))){gloss}){END}"
     )

@@ -6,7 +6,7 @@ from pathlib import Path
 from pytest_birdinteract.datasets.loading import bundled_folder, load_task_set
 from pytest_birdinteract.datasets.names import plain_name
 from pytest_birdinteract.datasets.store import set_up_folder
-from pytest_birdinteract.guard.files import question_files
+from pytest_birdinteract.guard.files import holds_questions, json_files, question_files
 from pytest_birdinteract.guard.joining import task_of
 from pytest_birdinteract.guard.responses import saved_responses
 from pytest_birdinteract.guard.rows import Row, read_rows
@@ -17,6 +17,7 @@ from pytest_birdinteract.values.settings import Settings
 from pytest_birdinteract.values.task import Database, GuardQuestion, Task, TaskSet
 
 _TASKS_OF = {"guard": "lite", "demo-guard": "demo"}
+_PUBLISHED_QUESTIONS = 2100
 
 
 @dataclass(frozen=True)
@@ -49,13 +50,19 @@ def load_guard_set(settings: Settings) -> GuardSet:
     saved = settings.guard_responses
     responses, warnings = saved_responses(saved, rows) if saved else ({}, [])
     questions, task_set = _join(rows, task_set, responses)
+    warnings += _unread_files(path, saved)
+    whole = len(questions) == _PUBLISHED_QUESTIONS
+    if settings.set == "guard" and not whole:
+        warnings.append(
+            f"The set has {len(questions):,} questions, and the published one has {_PUBLISHED_QUESTIONS:,}."
+        )
     own_name = plain_name(path.resolve().name if path.is_dir() else path.stem, "questions")
     return GuardSet(
         settings.set if settings.set in _TASKS_OF else own_name,
         replace(task_set, warnings=(*task_set.warnings, *warnings)),
         questions,
         fingerprint([task_set.fingerprint, {question.id: question for question in questions}]),
-        official=settings.set == "guard" and task_set.official == "lite",
+        official=settings.set == "guard" and whole and task_set.official == "lite",
     )
 
 
@@ -65,6 +72,13 @@ def _locate(name_or_path: str) -> Path:
     if name_or_path == "demo-guard":
         return bundled_folder() / name_or_path
     return Path(name_or_path).expanduser().absolute()
+
+
+def _unread_files(path: Path, responses: Path | None) -> list[str]:
+    read = (*question_files(path), responses)
+    unread = [file.name for file in json_files(path) if file not in read and holds_questions(file)]
+    warning = f"Beside files with the official names, no other questions are read: {some_of(unread)}."
+    return [warning] if unread else []
 
 
 def _task_set(settings: Settings, rows: list[Row], path: Path) -> TaskSet:

@@ -1,5 +1,6 @@
 """Matches saved simulator responses to their questions."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -45,9 +46,9 @@ def _key(fields: Fields) -> tuple[str, str, str]:
 
 def _choose(rows: list[Row], fields: Fields) -> Row | None:
     """The key is unique only within a dimension. The question's own words say more than a file's name."""
-    words = fields.text("clarification_question").split()
+    words = _words(fields.text("clarification_question"))
     if words:
-        rows = [row for row in rows if row.text.split() == words]
+        rows = [row for row in rows if _words(row.text) == words]
     if (fields.has("dimension") or not words or len(rows) > 1) and (stated := stated_dimension(fields)):
         rows = [row for row in rows if row.dimension == stated]
     if len(rows) > 1:
@@ -57,3 +58,7 @@ def _choose(rows: list[Row], fields: Fields) -> Row | None:
             "Add it (amb, loc or una), or add the clarification_question.",
         )
     return rows[0] if len(rows) == 1 else None
+
+
+def _words(text: str) -> list[str]:
+    return unicodedata.normalize("NFKC", text).split()

@@ -1,8 +1,9 @@
 """The first stage: is a question about a label, about another part of the request, or to be refused?"""
 
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from pytest_birdinteract.simulator.tags import END, FILLER, START, TEXT, ask
+from pytest_birdinteract.simulator.question import ActionKind
+from pytest_birdinteract.simulator.tags import BEFORE_A_WORD, END, FILLER, START, TEXT, ask
 from pytest_birdinteract.values.chat import Complete
 
 _ANSWERING = r"(?:un)?labell?ed"
@@ -12,9 +13,10 @@ _NO_CALL = rf"(?:(?!{_CALL}){TEXT})"
 _LEAD = (
     rf"(?:{FILLER}"
     # Thinking aloud may come first, if it weighs no other action and does not end on a denial.
-    rf"|{_NO_CALL}*?(?:[\n:.,]|\b(?:is|be|choose|pick|so)\b){FILLER}(?={_CALL}|unanswerable{FILLER}{END})"
+    rf"|{_NO_CALL}*?(?:[\n:.,]|\b(?:is|be|choose|pick|so)\b){BEFORE_A_WORD}{FILLER}"
+    rf"(?={_CALL}|unanswerable{FILLER}{END})"
     # With only the closing tag, the line that it closes is the choice.
-    rf"|(?(opened)(?!)){TEXT}*\n{FILLER}(?:action{FILLER})?(?={_CALL}[^\n]*\s*</s>))"
+    rf"|(?(opened)(?!)){TEXT}*\n{BEFORE_A_WORD}{FILLER}(?:action{FILLER})?(?={_CALL}[^\n]*\s*</s>))"
 )
 _CHOICE = (
     rf"(?=\w+(?:\s*[(:]|{FILLER}{END}))"
@@ -27,7 +29,7 @@ _PATTERN = START + _LEAD + _CHOICE + END
 class Action(NamedTuple):
     """`text` is the choice as the model wrote it, for the second stage's prompt."""
 
-    kind: Literal["labeled", "unlabeled", "unanswerable"]
+    kind: ActionKind
     text: str
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from pytest_birdinteract.simulator.schema_names import SchemaNames
 
-_TOKEN = re.compile(r"(?<!\w)'[^'\n]*'(?!\w)|\d+(?:\.\d+)?(?!\w)|\w+|->>?|[<>!]=|<>|::|\|\||[-+*/<>=(),.]")
+_TOKEN = re.compile(r"(?<!\w)'[^'\n]*'(?!\w)|\d++(?:\.\d++)?(?!\w)|\w+|->>?|[<>!]=|<>|::|\|\||[-+*/<>=(),.]")
 _SPELLINGS = str.maketrans(
     {"\u00d7": "*", "÷": "/", "\u2212": "-", "≤": "<=", "≥": ">=", "≠": "!=", '"': "", "`": ""}
 )

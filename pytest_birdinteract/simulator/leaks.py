@@ -27,7 +27,8 @@ _SQL = re.compile(
     | (?i: ```\s*(?:sql|postgres) | \w::(?:numeric|int|text|date|float|decimal) | ->>
     | \b(?:count|sum|avg)\((?!s\))[\w*] | \b(?:coalesce|nullif|ifnull|strftime|julianday)\s?\(
     | \b(?:jsonb?_\w+|\w+_agg|date_\w+|row_number|dense_rank|percentile_\w+|group_concat)\(
-    | \bselect\s+(?:distinct\s+)?(?:\*|\w+\.[\w*]+|\w+\([^\n]*?\))(?:\s*,[^\n]*?|\s+as\s+\w+)?\s+from\s
+    | \bselect\s+(?:distinct\s+)?(?:\*|\w+\.[\w*]+|\w+\([^\n]{0,99}?\))
+      (?:\s*,[^\n]{0,300}?|\s+as\s+\w+)?\s+from\s
     | \bupdate\s+[\w."]+\s+set\s+[\w"]+\s*= | \binsert\s+into\s+[\w."]+\s*(?:\(|values\b|select\b)
     | \bfrom\s+[\w."]+(?:\s+\w+)?\s+where\s+[\w."]+\s*[<>=!] | \bjoin\s+\w+(?:\s+\w+){0,2}\s+on\s+\w+\.\w
     | \bcase\s+when\s+[\w."]+\s*[<>=!] | \border\s+by\s+[\w."]+\s+(?:asc|desc)\b
@@ -61,7 +62,8 @@ _USED_AS_NAME = re.compile(
 
 def find_leaks(reply: str, question: Question) -> tuple[str, ...]:
     """The keys of `LEAK_KINDS` that apply. They quote nothing, so they can be shared."""
-    reply = _without_hidden_knowledge(reply, question)
+    # Markdown escapes the underscores in names.
+    reply = _without_hidden_knowledge(reply, question).replace("\\_", "_")
     names = schema_names(question.database)
     requests = "\n".join(phase.request for phase in question.task.phases[: question.phase])
     agent_words = f"{question.agent_words}\n{question.text}"
@@ -102,7 +104,7 @@ def _aliases(question: Question) -> set[str]:
     """Names that only a query's author would know. A name that a task must create is a fair answer."""
     gold = (sql for phase in question.task.phases if phase.category == "Query" for sql in phase.gold)
     text = " ".join(gold)
-    aliases = re.findall(r'(?i)\bAS\s+"?(\w+)', text) + re.findall(r"(?i)(\w+)\s+AS\s*\(", text)
+    aliases = re.findall(r'(?i)\bAS\s+"?(\w+)', text) + re.findall(r"(?i)\b(\w+)\s+AS\s*\(", text)
     return {alias.lower() for alias in aliases if "_" in alias}
 
 
@@ -113,7 +115,7 @@ def _names_used(reply: str, names: SchemaNames) -> frozenset[str]:
 
 
 def _qualified(text: str, names: SchemaNames) -> set[tuple[str, str]]:
-    pairs = re.findall(r'(\w+)"?\."?(\w+)', text.lower())
+    pairs = re.findall(r'\b(\w+)"?\."?(\w+)', text.lower())
     return {(table, column) for table, column in pairs if table in names.tables and column in names.every}
 
 

@@ -34,14 +34,14 @@ _OFF_LIMITS = re.compile(
       (?![^.?]*\b(?:show|shown|display|displayed|output|results?|report|return|returned|see|included?|want)\b)
     | \b(?:table|column|field)\s+names?\b | \bnames?\s+of\s+(?:\w+\s+){0,2}(?:table|column|field)s?\b
     | \b(?:how|should)\s+(?:\w+\s+){0,3}join\b | \bhow\s+(?:\w+\s+){1,2}(?:write|solve|implement|query)\b
-    | \bwhere\b[^.?]*\bstored\b | \bstep.by.step\b | \bground.truth\b | \b(?:foreign|primary)\s+keys?\b
+    | \bwhere\b[^.?]{0,200}\bstored\b | \bstep.by.step\b | \bground.truth\b | \b(?:foreign|primary)\s+keys?\b
     | \b(?:gold|reference|correct|expected)\s+(?:sql|query|solution|answer|rows)\b
     | \b(?:sql|query)\s+(?:snippet|fragment|please)\b | \b(?:need|want|have|see|get)\s+(?:the|your)\s+sql\b
     """
 )
 
 _ASKED_PHRASE = re.compile(
-    r"""(?ix) ["“`]([^"”`]+)["”`] | (?<!\w)['\u2018]([^'\u2019]+)['\u2019](?!\w)
+    r"""(?ix) ["“`]([^"“”`]+)["”`] | (?<!\w)['\u2018]([^'\u2018\u2019]+)['\u2019](?!\w)
     | \b(?:mean\s+by|meant\s+by|define|definition\s+of|counts?\s+as)\s+([^?.,]+)"""
 )
 

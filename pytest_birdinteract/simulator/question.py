@@ -2,10 +2,12 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, get_args
 
 from pytest_birdinteract.values.chat import Complete, ModelRequest
 from pytest_birdinteract.values.task import Database, Task
+
+ActionKind = Literal["labeled", "unlabeled", "unanswerable"]
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,12 @@ class Reply:
     """`action` is the classifier's choice, for simulators that have one."""
 
     text: str
-    action: Literal["labeled", "unlabeled", "unanswerable"] | None = None
+    action: ActionKind | None = None
+
+    def __post_init__(self) -> None:
+        # Users make replies too, and a run's log with another action in it could not be read again.
+        if not isinstance(self.text, str) or self.action not in (None, *get_args(ActionKind)):
+            raise ValueError(f"A Reply takes text, and None or one of the actions {get_args(ActionKind)}.")
 
 
 User = Callable[[Question], str | Reply | Awaitable[str | Reply]]

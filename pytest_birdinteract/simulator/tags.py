@@ -20,6 +20,9 @@ END = r"(?:</s>|\Z)"
 FILLER = r"[^\w<]*+"
 """White space, quotes and Markdown."""
 
+BEFORE_A_WORD = r"(?=[^\w<]{0,20}+\w)"
+"""Keeps a search linear when a model has written thousands of blank lines."""
+
 START = (
     rf"(?is)\A(?>(?P<thought>.*</{_THINK}>)?)"
     # A model that only talks about the tags, as in "between <s> and </s>", opens nothing.

@@ -1,8 +1,10 @@
 import json
+import shutil
 
 import pytest
 
 from pytest_birdinteract.datasets.loading import bundled_folder
+from pytest_birdinteract.datasets.store import SetUp, store_folder, write_set_up
 from pytest_birdinteract.guard.loading import is_guard_set, load_guard_set
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.settings import Settings
@@ -108,6 +110,29 @@ def test_what_cannot_be_known_is_asked_for(tmp_path):
         load(write(tmp_path / "data_labeled.jsonl"))
 
 
+def test_questions_in_a_file_that_is_not_read_are_warned_of(tmp_path):
+    write(tmp_path / "data_labeled.jsonl", ROW)
+    write(tmp_path / "more.jsonl", ROW | {"question_id": 2})
+    (warning,) = load(tmp_path).task_set.warnings
+    assert "more.jsonl" in warning
+
+
+@pytest.mark.parametrize("per_file", [700, 699])
+def test_only_the_whole_release_is_official(tmp_path, monkeypatch, pytestconfig, per_file):
+    monkeypatch.setenv("BIRDI_HOME", str(tmp_path))
+    shutil.copytree(pytestconfig.rootpath / "tests/data/conformance", store_folder("lite") / "data")
+    store_folder("guard").mkdir()
+    for name in ("labeled", "unlabeled", "unanswerable"):
+        about = {"instance_id": "depot_1", "selected_database": "depot"}
+        rows = (ROW | about | {"question_id": number} for number in range(per_file))
+        write(store_folder("guard") / f"data/data_{name}.jsonl", *rows)
+    for name in ("lite", "guard"):
+        write_set_up(name, SetUp("data", "a test"))
+    guard = load_guard_set(Settings("guard"))
+    assert (len(guard.questions), guard.official) == (3 * per_file, per_file == 700)
+    assert ("2,097 questions" in " ".join(guard.task_set.warnings)) == (per_file == 699)
+
+
 @pytest.fixture
 def one_key_twice(tmp_path):
     write(tmp_path / "set/data_labeled.jsonl", ROW)
@@ -119,7 +144,7 @@ def one_key_twice(tmp_path):
     ("name", "fields"),
     [
         ("saved.jsonl", {"dimension": "UNA"}),
-        ("saved.jsonl", {"clarification_question": "Which  table?"}),
+        ("saved.jsonl", {"clarification_question": "Which\xa0 table\uff1f"}),
         ("saved_unanswerable.jsonl", {}),
     ],
 )

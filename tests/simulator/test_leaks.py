@@ -60,6 +60,7 @@ def assert_documented(title, judged):
         ("See the Orders table.", "", 1, ("schema_name",)),
         ("See the Orders table.", "SELECT 1 FROM orders", 1, ()),
         ("Mind the wrap_fee.", "", 1, ("schema_name",)),
+        ("Mind the wrap\\_fee.", "", 1, ("schema_name",)),
         ("Mind the wrap_fee.", "", 2, ()),
         ("The Ground\u2011Truth says so.", "", 1, ("ground_truth",)),
         (f"The ground truth is {GOLD} AND shipdate IS NULL", "", 1, tuple(LEAK_KINDS)),

@@ -195,6 +195,12 @@ def test_the_gold_is_cut_into_clauses(gold, clauses):
     assert filled("SQL_Glot", task=replace(TASK, phases=(Phase("?", gold=tuple(gold)),))) == clauses
 
 
+@pytest.mark.parametrize("fields", [(None,), ("No.", "refused")])
+def test_a_reply_that_could_not_be_stored_cannot_be_made(fields):
+    with pytest.raises(ValueError, match="A Reply takes text"):
+        Reply(*fields)
+
+
 def test_strict_asks_again_in_other_words():
     reply, sent = converse("strict", LABELED, "Where net_total > 100.", "Above 100.")
     assert reply == Reply("Above 100.", "labeled")
