@@ -54,6 +54,14 @@ LOADS = {
         "SELECT count(*) FROM t",
         [(2,)],
     ),
+    "like_an_owner": (
+        [
+            """CREATE TABLE "a, (b" AS SELECT 1 AS owner; ALTER TABLE "a, (b" OWNER TO ann;
+            ALTER TABLE "a, (b" RENAME COLUMN owner TO holder; CREATE POLICY p ON "a, (b" TO ann"""
+        ],
+        'SELECT holder FROM "a, (b"',
+        [(1,)],
+    ),
     "own_search_path": (
         ["CREATE SCHEMA s; SET search_path = s; CREATE TABLE u AS SELECT * FROM public.t;", ONE_ROW],
         "SELECT * FROM s.u, public.t",

@@ -133,6 +133,23 @@ def test_a_user_who_is_no_superuser(server, tmp_path):
         assert "own_1, own_2" in hosted.warnings[-1]
 
 
+def test_a_server_that_admits_only_its_admin_is_refused_at_the_start(server):
+    rules = server.folder / "data/pg_hba.conf"
+    stock_rules = rules.read_bytes()
+
+    def enforce(text):
+        loaded_at = server.query("SELECT pg_conf_load_time()")
+        rules.write_bytes(text)
+        server.query("SELECT pg_reload_conf()")
+        wait_until(lambda: server.query("SELECT pg_conf_load_time()") != loaded_at)
+
+    enforce(b"host all root 127.0.0.1/32 scram-sha-256\n")
+    try:
+        assert "does not let the run's own roles log in" in refusal(DEPOT, db=server.url)
+    finally:
+        enforce(stock_rules)
+
+
 def test_64_workers_fit_a_stock_server_and_more_are_told_what_they_need(server):
     with host(DEPOT, db=server.url) as hosted:
         require_connections(hosted, 64)

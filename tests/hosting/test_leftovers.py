@@ -1,8 +1,10 @@
 """What a killed run left goes with the next run, and what a live run holds stays."""
 
 import json
+import signal
 import subprocess
 import sys
+import tempfile
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -21,6 +23,13 @@ from tests.hosting.hosted import DEPOT, host
 with host(DEPOT, db=sys.argv[1]) as hosted:
     print(json.dumps(vars(hosted.access.postgres)), flush=True)
     sys.stdin.read()
+"""
+LOAD = """
+import signal, sys
+from tests.hosting.hosted import Database, Path, host
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+host(Database("slow", "postgresql", dumps=(Path(sys.argv[1]),)))
 """
 
 
@@ -70,3 +79,23 @@ def test_a_dead_runs_databases_and_roles_are_removed(existing_server):
         assert read(live, "depot", "SELECT count(*) FROM sites") == [(8,)]
     existing_server.query("DROP DATABASE birdi_of_the_user")
     assert server_state(existing_server) == before
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "kill"])
+def test_an_interrupted_load_is_done_again(tmp_path, number):
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        Path(folder).chmod(0o777)
+        halfway = Path(folder, "halfway")
+        stalls_the_first_time = f"""DO $$ BEGIN IF pg_stat_file('{halfway}', true) IS NULL THEN
+            COPY (SELECT pg_backend_pid()) TO '{halfway}'; PERFORM pg_sleep(600); END IF; END $$;"""
+        slow = dumped(tmp_path, "slow", f"{ONE_ROW} {stalls_the_first_time} INSERT INTO t VALUES (2);")
+        with subprocess.Popen([sys.executable, "-c", LOAD, slow.dumps[0]], cwd=PROJECT) as run:
+            try:
+                wait_until(lambda: halfway.exists() and halfway.read_bytes())
+                run.send_signal(number)
+                run.wait(60)
+            finally:
+                run.kill()
+        with host(slow) as hosted:
+            assert read(hosted, "slow", "TABLE t") == [(1,), (2,)]
+        assert not is_alive(int(halfway.read_bytes()))

@@ -10,7 +10,7 @@ import os
 import secrets
 import shutil
 import time
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -49,18 +49,19 @@ class Cache:
         digest = hashlib.sha256(os.fsencode(build)).hexdigest()[:16]
         self.folder = birdi_home() / "postgres" / f"v{_FORMAT_VERSION}-{digest}"
         self._index: _Index | None = None
+        self._lock_error: OSError | None = None
 
     @contextmanager
     def reading(self, keys: Collection[str]) -> Iterator[set[str]]:
         """Keep the parts from being replaced, and give those of `keys` that are there and whole."""
-        with self._lock("index", lambda _message: None):
+        with self._lock("index"):
             self._index = self._read_index()
             stored = self._index.databases if self._index else {}
             yield {key for key in keys if key in stored and self._is_whole(stored[key])}
 
     @contextmanager
     def turn_to_load(self, progress: Progress) -> Iterator[None]:
-        with self._lock("loading", progress):
+        with self._lock("loading", lambda: progress("Waiting for another run that is loading databases")):
             yield
 
     @property
@@ -77,10 +78,12 @@ class Cache:
 
     def store(self, source: Path, locale: str, places: Mapping[str, Path]) -> None:
         """Call it in the same turn to load as `restore`. `places` are the new databases' folders."""
+        if self._lock_error:
+            raise self._lock_error
         databases = dict(self._index.databases) if self._index else {}
         databases |= {key: self._add_part(source, place) for key, place in places.items()}
         rest = self._add_part(source, source)
-        with self._lock("index", lambda _message: None):
+        with self._lock("index"):
             wanted = {key: part for key, part in databases.items() if self._was_used_lately(part)}
             index = _Index(locale, rest, wanted)
             write_atomically(self.folder / "index.json", msgspec.json.encode(index).decode())
@@ -90,17 +93,19 @@ class Cache:
                     remove_tree(folder)
 
     @contextmanager
-    def _lock(self, name: str, progress: Progress) -> Iterator[None]:
-        """A cache that cannot be locked is read-only, and then needs no lock."""
+    def _lock(self, name: str, on_wait: Callable[[], None] = lambda: None) -> Iterator[None]:
+        """A cache that cannot be locked is still read, but never written to."""
         with ExitStack() as held:
-            with suppress(OSError):
+            try:
                 self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
                 lock = filelock.FileLock(self.folder / f"{name}.lock")
                 try:
                     held.enter_context(lock.acquire(blocking=False))
                 except filelock.Timeout:
-                    progress("Waiting for another run that is loading databases")
+                    on_wait()
                     held.enter_context(lock.acquire())
+            except OSError as error:
+                self._lock_error = error
             yield
 
     def _read_index(self) -> _Index | None:

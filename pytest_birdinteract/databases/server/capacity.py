@@ -26,5 +26,5 @@ def require_capacity(dsn: str, workers: int) -> None:
         fewer = f"Use -n {fitting} or less, or raise" if fitting > 0 else "Raise"
         raise UsageError(
             f"{server_label(dsn)} has {free} free connections (max_connections is {limit}), and "
-            f"{workers} workers need {needed}. {fewer} max_connections to {limit + needed - free}."
+            f"this run needs {needed}. {fewer} max_connections to {limit + needed - free}."
         )

@@ -69,6 +69,7 @@ class Cluster:
         self.data = self.home / "data"
         self.locales = self.home / "locales"
         self.home.mkdir(mode=0o700)
+        self._log.touch(mode=0o600)
 
     @property
     def dsn(self) -> str:

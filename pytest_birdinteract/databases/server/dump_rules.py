@@ -11,6 +11,7 @@ from pytest_birdinteract.databases.server.dump_files import Dump
 from pytest_birdinteract.databases.server.statements import Statement, split_dump
 
 _NAME = r'(?:"[^"]*"|[\w$])+'
+_ARGUMENTS = r"\((?:[^()]|\([^()]*\))*\)"
 _QUALIFIED = rf"{_NAME}(?:\s*\.\s*{_NAME})*"
 
 
@@ -25,7 +26,7 @@ FOREIGN_KEY = _pattern(rf"ALTER TABLE .*?\bADD (?:CONSTRAINT {_NAME} )?FOREIGN K
 
 _LEFT_OUT = _pattern(
     # One role comes to own everything, so the dump's roles and their rights mean nothing here.
-    rf"ALTER [^,(]*(?:\([^()]*\))? OWNER TO {_NAME}\s*\Z",
+    rf'ALTER(?!.* RENAME ) (?:"[^"]*"|{_ARGUMENTS}|[^,("])* OWNER TO {_NAME}\s*\Z',
     r"(?:GRANT|REVOKE|ALTER DEFAULT PRIVILEGES|(?:RE)?SET (?:SESSION AUTHORIZATION|ROLE))\b",
     # A dump loads into the database that it is given, and changes nothing else on the server.
     r"(?:CREATE|ALTER|DROP|COMMENT ON) (?:DATABASE|ROLE|GROUP|SYSTEM|TABLESPACE|USER(?! MAPPING))\b",
@@ -41,8 +42,8 @@ _CLAUSE_LEFT_OUT = _pattern(
 )
 _ENUM = _pattern(rf"CREATE TYPE ({_QUALIFIED}) (AS ENUM\b.*)")
 _HARMLESS = {
-    # A setting of another version of PostgreSQL.
-    errorcodes.UNDEFINED_OBJECT: _pattern(r"SET (?!CONSTRAINTS)"),
+    # A setting of another version, or a policy for an unknown role. No policy applies to a table's owner.
+    errorcodes.UNDEFINED_OBJECT: _pattern(r"SET (?!CONSTRAINTS)", "CREATE POLICY "),
     errorcodes.DUPLICATE_SCHEMA: _pattern(rf"CREATE SCHEMA {_NAME}\s*\Z"),
     errorcodes.DUPLICATE_OBJECT: _pattern("CREATE EXTENSION "),
     errorcodes.INSUFFICIENT_PRIVILEGE: _pattern("COMMENT ON (?:EXTENSION|SCHEMA) "),

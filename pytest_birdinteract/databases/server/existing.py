@@ -1,10 +1,12 @@
 """Hosts a run's databases on a server that the user runs, as copies of its templates."""
 
+import secrets
 from contextlib import ExitStack, closing
 
 import psycopg2
 from psycopg2 import errors
 
+from pytest_birdinteract.databases.interface import PostgresAccess
 from pytest_birdinteract.databases.server import templates
 from pytest_birdinteract.databases.server.admin import Admin, describe
 from pytest_birdinteract.databases.server.demand import Demand
@@ -52,7 +54,9 @@ class ExistingHost:
 
         for_each(adopt, enumerate(sources))
         demand.refuse(faults, f"Drop each empty template, and load it again. {_how_to_load(demand)}")
-        self.access = demand.access(templates.publish_templates(admin.dsn, names, list(sources)))
+        postgres = templates.publish_templates(admin.dsn, names, list(sources))
+        _require_logins(admin, postgres)
+        self.access = demand.access(postgres)
         self.facts = templates.server_facts(admin, collations or [templates.collation_of(admin)])
         self.warnings = templates.collation_warnings(self.facts["collation"], _LOCALE_FIX)
         self.warnings += templates.allow_replication_role(admin, names.owner, demand)
@@ -108,6 +112,22 @@ def _copy(dsn: str, source: str, target: str, owner: str) -> None:
             ) from None
         # Without a superuser, a schema can only be given to a role that could have created it.
         templates.open_database(admin, target, owner, "CREATE")
+
+
+def _require_logins(admin: Admin, postgres: PostgresAccess) -> None:
+    """A server may admit the URL's user alone, as Debian's does on its socket. Every episode would fail."""
+    database = next(iter(postgres.shared_copies.values()), None)
+    role, password = f"{postgres.prefix}probe", secrets.token_hex(16)
+    admin.run(f"CREATE ROLE {{}} LOGIN PASSWORD '{password}' IN ROLE {{}}", role, postgres.owner_role)
+    try:
+        psycopg2.connect(admin.dsn, user=role, password=password, dbname=database).close()
+    except psycopg2.OperationalError as error:
+        raise UsageError(
+            f"{server_label(admin.dsn)} does not let the run's own roles log in: {describe(error)}.\n"
+            "Name a host in the URL in place of a socket, or let all users log in with a password "
+            "in pg_hba.conf."
+        ) from None
+    admin.run("DROP ROLE {}", role)
 
 
 def _how_to_load(demand: Demand) -> str:
