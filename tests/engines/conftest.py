@@ -8,9 +8,9 @@ from tests.hosting.hosted import dumped, host
 
 
 def _hosted(dialect, tmp_path_factory):
-    with host(dumped(tmp_path_factory.mktemp(dialect), "shop", DUMPS[dialect], dialect=dialect)) as hosted:
-        with closing(connect(hosted.access)) as engine:
-            yield hosted.access, engine
+    shop = dumped(tmp_path_factory.mktemp(dialect), "shop", DUMPS[dialect], dialect=dialect)
+    with host(shop) as hosted, closing(connect(hosted.access)) as engine:
+        yield hosted.access, engine
 
 
 @pytest.fixture(scope="session")

@@ -5,6 +5,8 @@ from dataclasses import replace
 
 from pytest_birdinteract.databases.engines import connect
 
+SLEEPERS = "SELECT pid FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
+
 _ITEMS = """
 CREATE TABLE items (id integer PRIMARY KEY, name text NOT NULL, added date DEFAULT CURRENT_DATE);
 INSERT INTO items VALUES (4, 'today', '2020-01-04'), (1, 'pen', '2020-01-01'), (2, 'ink', '2020-01-02'),
@@ -27,9 +29,9 @@ CREATE VIEW outer_view AS SELECT * FROM inner_view;
 
 @contextmanager
 def opened(access, time_left=None, **changes):
-    with closing(connect(replace(access, **changes))) as engine:
-        with closing(engine.open("shop", time_left)) as database:
-            yield database
+    engine = connect(replace(access, **changes))
+    with closing(engine), closing(engine.open("shop", time_left)) as database:
+        yield database
 
 
 def on_copy(database, *sqls, **options):

@@ -11,14 +11,14 @@ import pytest
 from pytest_birdinteract.databases.engines import connect
 from pytest_birdinteract.databases.postgres import admin, link, session
 from pytest_birdinteract.values.errors import DatabaseError
-from tests.engines.shop import DUMPS, on_copy, opened, rows
+from pytest_birdinteract.values.task import Database
+from tests.engines.shop import DUMPS, SLEEPERS, on_copy, opened, rows
 from tests.hosting.hosted import dumped, host, wait_until
 from tests.support.postgres import StockServer
 
 pytestmark = pytest.mark.postgres
 
 COUNT = "SELECT count(*) FROM items"
-SLEEPERS = "SELECT pid FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
 SETTINGS = "max_connections = 10\nmax_prepared_transactions = 2\ntimezone = UTC\nintervalstyle = iso_8601\n"
 
 
@@ -109,7 +109,8 @@ def test_a_restart_spoils_only_the_episodes_that_had_changes(server, access):
 
 
 def test_a_frozen_server_is_an_error_and_not_a_timeout(server, access, monkeypatch):
-    with opened(access, sql_timeout=0.2) as database, database.fresh_copy() as running:
+    seconds = iter([0.2, 600])
+    with opened(access, lambda: next(seconds)) as database, database.fresh_copy() as running:
         with monkeypatch.context() as patch, frozen(server):
             for module in (admin, link, session):
                 patch.setattr(module, "SECONDS_TO_ANSWER", 1)
@@ -141,9 +142,13 @@ def test_an_admin_who_is_no_superuser_is_enough(server):
     server.query("CREATE DATABASE kept_template OWNER keeper")
     url = server.url_of("keeper", "keeper")
     server.query(f"SET ROLE keeper; {DUMPS['postgresql']}", "kept_template")
-    with host(dumped(server.shop.dumps[0].parent, "kept"), db=url) as hosted:
-        with closing(connect(hosted.access)) as engine, closing(engine.open("kept", lambda: 0.3)) as database:
-            assert database.advance(["DELETE FROM items; SET ROLE NONE; CREATE TABLE t ()"]).error is None
-            assert rows(database, "DROP TABLE t", COUNT) == [(0,)]
-            assert on_copy(database, "SELECT pg_sleep(600)").timed_out
-            assert server.query(SLEEPERS) == []
+    with (
+        host(Database("kept", "postgresql"), db=url) as hosted,
+        closing(connect(hosted.access)) as engine,
+        closing(engine.open("kept")) as database,
+        closing(engine.open("kept", lambda: 0.3)) as hurried,
+    ):
+        assert database.advance(["DELETE FROM items; SET ROLE NONE; CREATE TABLE t ()"]).error is None
+        assert rows(database, "DROP TABLE t", COUNT) == [(0,)]
+        assert on_copy(hurried, "SELECT pg_sleep(600)").timed_out
+        assert server.query(SLEEPERS) == []

@@ -2,13 +2,14 @@ import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
+from dataclasses import replace
 from decimal import Decimal
 
 import psycopg2
 import pytest
 from psycopg2.extras import RealDictCursor
 
-from tests.engines.shop import on_copy, opened, rows
+from tests.engines.shop import SLEEPERS, on_copy, opened, rows
 from tests.hosting.hosted import query, wait_until
 
 pytestmark = pytest.mark.postgres
@@ -20,8 +21,8 @@ def dialect():
 
 
 def test_values_have_psycopg2s_default_types(database):
-    sql = """SELECT md5('')::uuid, '::1'::inet, (1, 2), ARRAY['sad'::mood], '{"a": [1.5]}'::jsonb, ARRAY[1.5, NULL],
-        ARRAY['a,b'], ARRAY['{}'::json], NULL::int[]"""
+    sql = """SELECT md5('')::uuid, '::1'::inet, (1, 2), ARRAY['sad'::mood], '{"a": [1.5]}'::jsonb,
+        ARRAY[1.5, NULL], ARRAY['a,b'], ARRAY['{}'::json], NULL::int[]"""
     uuid = "d41d8cd9-8f00-b204-e980-0998ecf8427e"
     expected = (uuid, "::1", "(1,2)", "{sad}", {"a": [1.5]}, [Decimal("1.5"), None], ["a,b"], [{}], None)
     assert rows(database, sql) == database.read([sql]).rows == [expected]
@@ -67,11 +68,11 @@ def test_the_shell_does_not_change_a_session(access, monkeypatch):
 def test_sql_can_do_what_an_owner_can(database):
     made = "CREATE SCHEMA s; CREATE TABLE s.t (a int); CREATE EXTENSION pg_trgm; CREATE TEMP TABLE x (a int)"
     assert database.advance([made, "SET ROLE NONE; CREATE TABLE mine (a int)"]).error is None
-    keys = "SELECT constraint_type FROM information_schema.table_constraints WHERE constraint_name = 'items_pkey'"
+    keys = "SELECT table_name FROM information_schema.table_constraints WHERE constraint_name = 'items_pkey'"
     changed = (
         "DROP SCHEMA s CASCADE; DROP TABLE mine; ALTER TYPE mood ADD VALUE 'mad'; ALTER TABLE items ADD b int"
     )
-    assert rows(database, changed, keys) == [("PRIMARY KEY",)]
+    assert rows(database, changed, keys) == [("items",)]
 
 
 def test_what_needs_a_superuser_is_denied_and_named_so(database, access):
@@ -99,8 +100,8 @@ def test_what_needs_a_superuser_is_denied_and_named_so(database, access):
 
 
 def test_errors_read_the_same_in_every_copy(database):
-    sql = """CREATE TEMP TABLE t (); DO $$ BEGIN RAISE '% % % %', current_database(), current_user, session_user,
-        pg_my_temp_schema()::regnamespace; END $$"""
+    sql = """CREATE TEMP TABLE t (); DO $$ BEGIN RAISE '% % % %', current_database(), current_user,
+        session_user, pg_my_temp_schema()::regnamespace; END $$"""
     assert on_copy(database, sql).error.startswith("shop owner shop pg_temp\n")
 
 
@@ -165,28 +166,50 @@ def test_reading_declines_whatever_has_effects_or_tells_copies_apart(database):
 
 
 def test_queries_cost_no_copy_and_a_closed_engine_leaves_nothing(access):
-    def names():
-        return set(
-            query(access.postgres.dsn, "SELECT datname FROM pg_database UNION SELECT rolname FROM pg_roles")
-        )
-
-    before = names()
-    with opened(access) as database:
+    postgres = replace(access.postgres, prefix=f"{access.postgres.prefix}own_")
+    names = f"""SELECT * FROM (SELECT datname FROM pg_database UNION SELECT rolname FROM pg_roles) names
+        WHERE starts_with(datname, '{postgres.prefix}')"""
+    with opened(access, postgres=postgres) as database:
         assert database.advance(["SELECT * FROM items"]).error is None
         assert database.read(["SELECT 1"]).rows == [(1,)]
-        assert len(names() - before) == 1  # The reader's role.
+        assert len(query(postgres.dsn, names)) == 1  # The reader's role.
         for _ in range(2):
             rows(database, "SELECT 1")
         database.advance(["DELETE FROM items"])
-    assert names() - before == set()
+    assert query(postgres.dsn, names) == []
+
+
+@pytest.mark.parametrize(
+    ("check", "reused"),
+    [
+        ("SELECT count(*) FROM information_schema.columns", True),
+        ("DELETE FROM items", False),
+        ("""SELECT nextval('"Notes_n_seq"')""", False),
+        ("SELECT * FROM wiping", False),
+    ],
+)
+def test_a_graded_copy_becomes_the_next_state_only_if_its_tests_changed_nothing(database, check, reused):
+    accepted = [
+        "DELETE FROM items WHERE id = 1; CREATE TABLE made AS SELECT current_database()::text",
+        "CREATE FUNCTION wipe() RETURNS void LANGUAGE sql AS 'DELETE FROM items'",
+        "CREATE VIEW wiping AS SELECT wipe()::text",
+    ]
+    with database.fresh_copy() as session:
+        assert session.run(accepted).error is None
+        [(graded_on,)] = session.run(["TABLE made"]).rows
+        session.connection.cursor().execute(check)
+        session.connection.commit()
+    assert database.read(["SELECT count(*) FROM items"]).rows == [(4,)]
+    assert database.advance(accepted).error is None
+    state = """SELECT count(*), nextval('"Notes_n_seq"'), (TABLE made) FROM items"""
+    [(count, number, made_on)] = rows(database, state)
+    assert (count, number, made_on == graded_on) == (3, 1, reused)
 
 
 def test_no_connection_is_held_while_a_model_thinks(database, access):
     database.advance(["DELETE FROM items"])
     database.read(["SELECT 1"])
-    held = (
-        "SELECT pid FROM pg_stat_activity WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()"
-    )
+    held = "SELECT pid FROM pg_stat_activity WHERE client_port NOTNULL AND pid <> pg_backend_pid()"
     wait_until(lambda: len(query(access.postgres.dsn, held)) == 1)  # The host's own.
 
 
@@ -197,24 +220,24 @@ def test_sql_cannot_lift_its_time_limit(access):
     with opened(access, sql_timeout=0.3) as database:
         for sql in ["SET statement_timeout = 0; SELECT pg_sleep(600)", stubborn, "SELECT pg_sleep(0.2);" * 2]:
             assert on_copy(database, sql).timed_out, sql
-            assert (
-                query(access.postgres.dsn, "SELECT pid FROM pg_stat_activity WHERE wait_event = 'PgSleep'")
-                == []
-            )
+            assert query(access.postgres.dsn, SLEEPERS) == []
 
 
-def test_leaving_a_copy_stops_a_test_that_is_stuck_in_sql(database, access):
+@pytest.mark.parametrize("cancelled", [True, False])
+def test_cancelling_or_leaving_a_copy_stops_a_test_that_is_stuck_in_sql(database, access, cancelled):
     def stuck(connection):
         with suppress(psycopg2.Error):
             connection.cursor().execute("SELECT pg_sleep(600)")
 
-    sleepers = "SELECT pid FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
     with database.fresh_copy() as session:
         thread = threading.Thread(target=stuck, args=[session.connection])
         thread.start()
-        wait_until(lambda: query(access.postgres.dsn, sleepers))
+        wait_until(lambda: query(access.postgres.dsn, SLEEPERS))
+        if cancelled:
+            session.connection.cancel()
+            thread.join()
     thread.join()
-    assert query(access.postgres.dsn, sleepers) == []
+    assert query(access.postgres.dsn, SLEEPERS) == []
 
 
 def test_sql_that_ends_its_own_backend_has_failed(database):

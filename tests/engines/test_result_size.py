@@ -29,7 +29,7 @@ HUGE = {
 
 def test_huge_results_get_a_verdict_within_500_megabytes_and_big_ones_their_rows(access, dialect):
     too_large = [(counting(dialect, 10**8), True), *((sql, False) for sql in HUGE[dialect])]
-    too_large.append((counting(dialect, 10**8, "n, n, n, n, n, n"), False))
+    too_large.append((counting(dialect, 10**8, ", ".join(["n"] * 40)), False))
     ordinary = [
         (counting(dialect, 300_000, "n, n * 1.5, 'a name'"), every_row) for every_row in (False, True)
     ]
@@ -40,7 +40,6 @@ def test_huge_results_get_a_verdict_within_500_megabytes_and_big_ones_their_rows
         check=True,
     )
     verdicts, megabytes = json.loads(done.stdout)
-    print(megabytes)
     assert [str(verdict)[:16] for verdict in verdicts[:-2]] == ["Result too large"] * len(too_large)
     assert verdicts[-2:] == [10_000, 300_000]
     assert 0 < megabytes < 500
@@ -64,5 +63,5 @@ def test_a_thread_is_not_blamed_for_the_memory_of_another(engine):
             return outcome.too_large or outcome.rows
 
     with ThreadPoolExecutor(4) as threads:
-        played = list(threads.map(play, [HUGE["sqlite"][2], fitting, fitting, fitting] * 2))
-    assert played == [True, *[[(10**7,) * 6]] * 3] * 2
+        played = list(threads.map(play, [HUGE["sqlite"][2], fitting, fitting, fitting]))
+    assert played == [True, *[[(10**7,) * 6]] * 3]

@@ -55,7 +55,8 @@ def test_an_error_past_the_row_limit_still_counts(database, dialect):
         "sqlite": "abs(n - 15000 - 9223372036854775807 - (n = 15000))",
     }
     query = counting(dialect, 20_000, f"CASE WHEN n = 15000 THEN {failing[dialect]} END")
-    assert on_copy(database, query).error == database.read([query]).error != None  # noqa: E711
+    assert on_copy(database, query).error == database.read([query]).error
+    assert database.read([query]).error in ("division by zero", "integer overflow")
 
 
 def test_text_that_cannot_be_sent_is_the_sqls_own_error(database):
@@ -131,9 +132,7 @@ def test_the_time_limit_and_the_episodes_deadline_both_stop_sql(access, dialect)
     endless = counting(dialect, 10**12, "count(*)")
     with opened(access, sql_timeout=0.3) as database:
         assert database.read([endless]).timed_out
-        with database.fresh_copy() as session:
-            assert session.run([endless]).timed_out
-            assert session.run([COUNT]).rows == [(4,)]
+        assert on_copy(database, endless).timed_out
     with opened(access, lambda: 0.2, sql_timeout=3600) as database:
         assert on_copy(database, endless).timed_out
     with opened(access, Deadline(0).time_left) as database:

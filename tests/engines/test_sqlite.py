@@ -48,6 +48,7 @@ def test_other_files_and_the_process_are_out_of_reach(database, access, tmp_path
 def test_harmless_pragmas_work(database):
     assert [row[1] for row in rows(database, "PRAGMA table_info(items)")] == ["id", "name", "added"]
     assert rows(database, "SELECT count(*) FROM pragma_table_info('items')") == [(3,)]
+    assert rows(database, "PRAGMA journal_mode = OFF; PRAGMA journal_mode") == [("delete",)]
     orphan = "PRAGMA foreign_keys = ON; CREATE TABLE t (a REFERENCES items); INSERT INTO t VALUES (9)"
     assert "FOREIGN KEY" in on_copy(database, orphan).error
 

@@ -16,7 +16,7 @@ from pytest_birdinteract.values.errors import DatabaseError
 # Commits do not wait for the disk, and a crash empties unlogged tables.
 RESTARTED = "The PostgreSQL server restarted, so this episode's database may have lost changes."
 
-# A Management phase takes two in quick succession: one to be graded on, and one to move on from.
+# A Management phase can take two in quick succession: one to be graded on, and one to move on from.
 _SPARES = 2
 _MOST_WAITING_DROPS = 8
 

@@ -11,9 +11,10 @@ from pytest_birdinteract.databases.interface import Access, Outcome, Row
 from pytest_birdinteract.databases.postgres import leftovers
 from pytest_birdinteract.databases.postgres.admin import Admin
 from pytest_birdinteract.databases.postgres.copies import RESTARTED, Copies, Copy
+from pytest_birdinteract.databases.postgres.graded_copy import GradedCopy, worth_keeping
 from pytest_birdinteract.databases.postgres.logins import Logins
 from pytest_birdinteract.databases.postgres.pinned_templates import PinnedTemplates
-from pytest_birdinteract.databases.postgres.plain_queries import names_of_one_query
+from pytest_birdinteract.databases.postgres.plain_queries import names_of_one_query, tells_copies_apart
 from pytest_birdinteract.databases.postgres.readers import Readers
 from pytest_birdinteract.databases.postgres.schema import describe
 from pytest_birdinteract.databases.postgres.session import PostgresSession
@@ -64,31 +65,39 @@ class PostgresDatabase:
         self._shared = shared
         self._limit = limit
         self._own_state: Copy | None = None
+        self._graded: GradedCopy | None = None
         self._history: list[str] = []
         self._proven_harmless: set[str] = set()
         self._roles = leftovers.CreatedRoles(engine.admin, limit)
 
     def advance(self, sqls: Sequence[str]) -> Outcome:
         sqls = not_blank(sqls)
-        if self._proven_harmless.issuperset(sqls):
+        if self._proven_harmless.issuperset(sqls) or self._adopt_graded(sqls):
             return Outcome()
         outcome = self.read(sqls) or self._change_state(sqls)
         return replace(outcome, rows=None, columns=(), cut=False)
 
     @contextmanager
     def fresh_copy(self) -> Iterator[PostgresSession]:
-        copy = self._copy_state()
+        self._forget_graded()
+        copy, history, graded = self._copy_state(), list(self._history), None
         try:
-            with self._session(copy, list(self._history)) as session:
+            with self._session(copy, history) as session:
                 yield session
+            if self._engine.access.fast_paths and not self._engine.access.superuser:
+                graded = worth_keeping(copy, session.first_run or [], history[len(self._history) :])
         finally:
-            self._throw_away(copy)
+            if graded:
+                self._forget_graded()
+                self._graded = graded
+            else:
+                self._throw_away(copy)
 
     def read(self, sqls: Sequence[str], *, every_row: bool = False) -> Outcome | None:
         sqls, readers = not_blank(sqls), self._engine.readers
         if not self._engine.access.fast_paths or len(sqls) != 1:
             return None
-        if (names := names_of_one_query(sqls[0])) is None:
+        if (names := names_of_one_query(sqls[0])) is None or tells_copies_apart(names):
             return None
         with readers.link(self._own_state or self._shared) as link:
             if readers.hazards(link).touch(names):
@@ -117,12 +126,33 @@ class PostgresDatabase:
         return re.sub(rf"{re.escape(postgres.prefix)}\w*", lambda _: self.name, text)
 
     def close(self) -> None:
-        state, self._own_state = self._own_state, None
-        if state:
-            self._engine.readers.leave(state)
-            with suppress(DatabaseError):
-                self._throw_away(state)
+        with suppress(DatabaseError):
+            self._forget_graded()
+            self._replace_state(None)
         self._roles.close()
+
+    def _replace_state(self, copy: Copy | None) -> None:
+        old, self._own_state = self._own_state, copy
+        self._proven_harmless.clear()
+        if old:
+            self._throw_away(old)
+
+    def _forget_graded(self) -> None:
+        graded, self._graded = self._graded, None
+        if graded:
+            self._throw_away(graded.copy)
+
+    def _adopt_graded(self, sqls: list[str]) -> bool:
+        graded, readers = self._graded, self._engine.readers
+        if not graded or graded.submission != sqls:
+            return False
+        with readers.link(graded.copy) as link:
+            if readers.hazards(link).touch(graded.later_names):
+                return False
+        self._graded = None
+        self._history += sqls
+        self._replace_state(graded.copy)
+        return True
 
     def _copy_state(self) -> Copy:
         copies, state = self._engine.copies, self._own_state
@@ -139,6 +169,7 @@ class PostgresDatabase:
 
     def _change_state(self, sqls: Sequence[str]) -> Outcome:
         engine = self._engine
+        self._forget_graded()
         state = self._own_state = self._own_state or self._copy_state()
         engine.readers.leave(state)
         self._proven_harmless.clear()
@@ -174,7 +205,9 @@ class PostgresDatabase:
                 leftovers.restore_owner(engine.admin, engine.postgres.owner_role)
 
     def _throw_away(self, copy: Copy) -> None:
-        if self._roles.any_for(copy.name):
+        self._engine.readers.leave(copy)
+        # A role cannot be dropped while any copy still grants it something.
+        if self._roles.held:
             self._engine.copies.drop(copy.name)
         else:
             self._engine.copies.discard(copy.name)

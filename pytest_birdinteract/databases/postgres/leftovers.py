@@ -73,8 +73,9 @@ class CreatedRoles:
                 else:
                     self._made_for[role] = copy
 
-    def any_for(self, copy: str) -> bool:
-        return copy in self._made_for.values()
+    @property
+    def held(self) -> bool:
+        return bool(self._made_for)
 
     def release(self, copy: str) -> None:
         """After the copy was dropped, with all that the roles owned there."""

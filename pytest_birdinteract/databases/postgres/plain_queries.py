@@ -12,12 +12,13 @@ from pytest_birdinteract.databases.interface import Row
 from pytest_birdinteract.databases.sql_tokens import Token, code_tokens, split_at_semicolons
 
 _QUERY_STARTS = ("select", "with", "values", "table", "(")
-# Names that write, or that tell one connection, role or copy from another.
+# Names that write, that run other SQL, or that the server may cut down to another name.
+_ACTING_NAME = re.compile(r"into|insert|update|delete|merge|.*_to_xml.*|.{64,}|(?=.*[^ -~]).{16,}", re.DOTALL)
+# Names that tell one connection, role or copy from another.
 _TELLING_NAME = re.compile(
-    r"""into|insert|update|delete|merge|information_schema|user|(session|system)_user
-    |current_(catalog|database|query|role|setting|user)|(pg|txid|inet)_.*|has_.*_privilege|.*_to_xml.*
-    |.{32,}[^\x00-\x7f].*|.{64,}""",
-    re.VERBOSE | re.DOTALL,
+    r"""information_schema|user|(session|system)_user|current_(catalog|database|query|role|setting|user)
+    |(pg|txid|inet)_.*|has_.*_privilege""",
+    re.VERBOSE,
 )
 # 16384 is the first id of an object that is not built in. A user's routine may lie about its volatility.
 _CATALOG = f"""
@@ -38,7 +39,7 @@ VOLATILE_BUILT_INS = "SELECT DISTINCT proname FROM pg_proc WHERE oid < 16384 AND
 
 
 def names_of_one_query(sql: str) -> set[str] | None:
-    """The names in `sql`, or None unless it is surely one query and none of them is telling by itself."""
+    """The names in `sql`, or None unless it is surely one query that does nothing by itself."""
     statements = split_at_semicolons(code_tokens(sql, "postgresql"))
     if len(statements) != 1 or statements[0][0].key not in _QUERY_STARTS:
         return None
@@ -52,7 +53,11 @@ def _harmless_names(tokens: Sequence[Token]) -> set[str] | None:
     if any(token.kind == "quoted" and not token.text.startswith('"') for token in tokens):
         return None
     names = {name.lower() for token in tokens if (name := token.name)}
-    return None if any(map(_TELLING_NAME.fullmatch, names)) else names
+    return None if any(map(_ACTING_NAME.fullmatch, names)) else names
+
+
+def tells_copies_apart(names: set[str]) -> bool:
+    return any(map(_TELLING_NAME.fullmatch, names))
 
 
 @dataclass(frozen=True)
@@ -72,8 +77,12 @@ def find_hazards(query: Callable[[str], list[Row]], volatile_built_ins: Iterable
     # A domain's check has no name here, since a function's argument can bring it into play.
     uses = [(name, _harmless_names(code_tokens(text, "postgresql"))) for _, name, text in entries if text]
     unnamed = any(kind == "unnamed" for kind, _, _ in entries)
-    while tainted := [use for use in uses if use[1] is None or not hazards.isdisjoint(use[1])]:
+    while tainted := [use for use in uses if use[1] is None or _leads_to(use[1], hazards)]:
         unnamed |= any(name is None for name, _ in tainted)
         hazards.update(name.lower() for name, _ in tainted if name)
         uses = [use for use in uses if use not in tainted]
     return Hazards(frozenset(hazards), unnamed)
+
+
+def _leads_to(names: set[str], hazards: set[str]) -> bool:
+    return tells_copies_apart(names) or not hazards.isdisjoint(names)

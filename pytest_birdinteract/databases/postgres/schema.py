@@ -16,7 +16,8 @@ _TYPES = f"""
             (SELECT string_agg(' ' || pg_get_constraintdef(oid, true), '' ORDER BY conname)
              FROM pg_constraint WHERE contypid = t.oid))
         ELSE format('CREATE TYPE %s AS (%s);', t.oid::regtype,
-            (SELECT string_agg(format('%I %s', attname, format_type(atttypid, atttypmod)), ', ' ORDER BY attnum)
+            (SELECT string_agg(format('%I %s', attname, format_type(atttypid, atttypmod)), ', '
+                ORDER BY attnum)
              FROM pg_attribute WHERE attrelid = typrelid AND NOT attisdropped))
         END
     FROM pg_type t LEFT JOIN pg_class c ON c.oid = typrelid

@@ -19,6 +19,7 @@ from pytest_birdinteract.databases.running import (
     TimeLimit,
     TooLarge,
     failure,
+    not_blank,
     row_limit,
     run_each,
 )
@@ -39,7 +40,10 @@ _LOST = failure("The SQL ended its own connection to the database.")
 
 
 class PostgresSession:
-    """`history` holds all SQL that has run on this state, here or earlier. `sqlstate` is the last error's."""
+    """`history` holds all SQL that has run on this state, here or earlier.
+
+    `sqlstate` is the last error's. `first_run` is the SQL of the first call of `run`, or empty if it failed.
+    """
 
     def __init__(
         self,
@@ -50,6 +54,7 @@ class PostgresSession:
         history: Sequence[str] = (),
     ) -> None:
         self.sqlstate: str | None = None
+        self.first_run: list[str] | None = None
         self._link = link
         self._admin = admin
         self._limit = limit
@@ -62,7 +67,10 @@ class PostgresSession:
         return self._link.connection
 
     def run(self, sqls: Sequence[str], *, every_row: bool = False) -> Outcome:
-        return run_each(sqls, self._limit, lambda sql, seconds: self._run_string(sql, seconds, every_row))
+        outcome = run_each(sqls, self._limit, lambda sql, seconds: self._run_string(sql, seconds, every_row))
+        if self.first_run is None:
+            self.first_run = not_blank(sqls) if outcome.error is None else []
+        return outcome
 
     def close(self) -> None:
         """Raises `DatabaseError` if the server failed under a test, whose verdict is then worth nothing."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from datetime import date
-from functools import cache
+from functools import cache, partialmethod
 from typing import Any
 
 from psycopg2 import extensions
@@ -11,6 +11,7 @@ from psycopg2.sql import Composable
 from pytest_birdinteract.databases.clock import pin, unpin
 from pytest_birdinteract.databases.postgres.bare_literals import pin_bare_literals
 
+_UNSEEN = "-- SQL that psycopg2 writes itself"
 # A test that reads a default or a view's text from the catalog should find what the agent wrote.
 _UNPINNED_TEXT = extensions.new_type(
     extensions.UNICODE.values, "UNPINNED", lambda value, _cursor: value and unpin(str(value))
@@ -34,11 +35,15 @@ class WatchedConnection(extensions.connection):
         factory = cursor_factory or self.cursor_factory
         return super().cursor(name, _watched(factory or extensions.cursor), *args, **kwargs)
 
+    def lobject(self, *args: Any, **kwargs: Any) -> Any:
+        self.before_sending(_UNSEEN)
+        return super().lobject(*args, **kwargs)
+
     def before_sending(self, query: Any) -> Any:
         if isinstance(query, Composable):
             query = query.as_string(self)
-        if isinstance(query, bytes) and query.isascii():
-            query = query.decode()
+        if isinstance(query, bytes):
+            query = query.decode(extensions.encodings[self.encoding])
         if not isinstance(query, str):
             return query
         if self.on_sql:
@@ -54,6 +59,14 @@ class _Watching:
 
     def executemany(self, query: Any, vars_list: Any) -> Any:
         return super().executemany(self.connection.before_sending(query), vars_list)  # type: ignore[misc]
+
+    def _unseen(self, method: str, *args: Any, **kwargs: Any) -> Any:
+        self.connection.before_sending(_UNSEEN)
+        return getattr(super(), method)(*args, **kwargs)
+
+    callproc = partialmethod(_unseen, "callproc")
+    copy_expert = partialmethod(_unseen, "copy_expert")
+    copy_from = partialmethod(_unseen, "copy_from")
 
 
 @cache
