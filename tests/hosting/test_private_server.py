@@ -48,15 +48,13 @@ def depot(tmp_path_factory):
 
 
 @pytest.fixture
-def own_home(depot, tmp_path, monkeypatch):
-    """A home with a cache that already holds an empty server."""
-    home = shutil.copytree(
-        birdi_home() / "postgres", tmp_path / "home/postgres", copy_function=os.link
-    ).parent
-    for lock in home.rglob("*.lock"):
-        lock.unlink()
-    monkeypatch.setenv("BIRDI_HOME", str(home))
-    return home
+def own_home(depot, monkeypatch):
+    """A home with a copy of the cache, which spares each test the setting up of a server."""
+    with tempfile.TemporaryDirectory() as home:
+        locks = shutil.ignore_patterns("*.lock")
+        shutil.copytree(birdi_home(), home, copy_function=os.link, ignore=locks, dirs_exist_ok=True)
+        monkeypatch.setenv("BIRDI_HOME", home)
+        yield Path(home)
 
 
 def test_it_has_the_official_time_zone(depot):

@@ -2,6 +2,7 @@
 
 import os
 import random
+import shutil
 import subprocess
 import tempfile
 from contextlib import closing
@@ -18,6 +19,12 @@ from tests.support.environment import PROJECT
 DEPOT_DUMPS = PROJECT / "tests/data/conformance/postgre_table_dumps/depot_template"
 
 
+def quick_folder():
+    """Each database is 300 files, which some disks take seconds to create and remove."""
+    memory = Path("/dev/shm")
+    return memory if os.access(memory, os.W_OK) and shutil.disk_usage(memory).free > 2**32 else Path("/tmp")
+
+
 class StockServer:
     """Default settings, but for fsync. The superuser is `root`, as in the official images."""
 
@@ -25,7 +32,7 @@ class StockServer:
 
     def __init__(self):
         self.binaries = find_binaries(None)
-        self.folder = Path(tempfile.mkdtemp(prefix="stock-postgres-", dir="/tmp"))
+        self.folder = Path(tempfile.mkdtemp(prefix="stock-postgres-", dir=quick_folder()))
         self.port = random.SystemRandom().randrange(10_000, 15_000)
         (self.folder / "password").write_text(self.password, encoding="utf-8")
         if account := self.binaries.account:
