@@ -1,5 +1,8 @@
 """From a set's name or path to a `TaskSet`."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -42,6 +45,19 @@ def load_set_up(name: OfficialName, set_up: SetUp) -> TaskSet:
     return task_set
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Reading frees little, and the garbage collector's passes take 40% of the time for 6,000 tasks."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_collector_paused()
 def read_task_set(name_or_path: str, gold: Path | None, problems: Problems) -> tuple[TaskSet, Draft]:
     """As much of the set as can be read. It is fit to run only if `problems` has no errors."""
     for name in TASK_RELEASES:
