@@ -50,6 +50,9 @@ def _reason(outcome: Outcome, record: EpisodeRecord) -> str:
     if outcome.rejection is None:
         return stop
     explanation = outcome.explanation or ""
+    error = (outcome.rejection.sql_error or "").strip().partition("\n")[0]
+    if error not in explanation:
+        explanation = f"{explanation.rstrip('.')}: {one_line(error, 200)}"
     return explanation if record.stop_reason in _PLAIN_ENDINGS else f"{explanation.rstrip('.')}; then {stop}"
 
 

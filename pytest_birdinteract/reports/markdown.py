@@ -13,7 +13,7 @@ from pytest_birdinteract.runs.log import RunLog
 
 _MOST_FAILURES = 50
 # An underscore inside a word is plain text. A "$" before a digit stays, so that costs read well.
-_MARKUP = re.compile(r"[\\`*|~]|(?<![^\W_])_|_(?![^\W_])|\$(?!\d)|(?<=\])[(\[:]|:(?=//)|(?<=www)\.|@")
+_MARKUP = re.compile(r"[\\`*|~]|(?<![^\W_])_|_(?![^\W_])|\$(?!\d)|(?<=\])[(\[:]|:(?=//)|(?<=www)\.|\B@")
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 

@@ -15,7 +15,7 @@ _WIDTH = 100
 def summary_lines(log: RunLog, baseline: RunLog | None = None) -> list[str]:
     """`baseline` is a single-turn run, to show under a sweep."""
     return paragraphs(
-        note_lines([Note("BIRD-Interact", title_of(log.manifest)), *alerts_of(log, baseline)]),
+        note_lines([Note("Run", title_of(log.manifest)), *alerts_of(log, baseline)]),
         *map(table_lines, [*score_tables(log, baseline), *usage_tables(log)]),
         note_lines([*finding_notes(log), *provenance_notes(log)]),
     )

@@ -29,6 +29,12 @@ def text_of(played, show_gold=False):
             episode("a", "+ ", stop_reason="no_tool_call"),
             "phase 2 failed, reward 0.7: the model replied without calling a tool",
         ),
+        (
+            episode(
+                "a", "-", wrong=Verdict(False, "did_not_run", "The SQL did not run.", "no table t\nLINE 1")
+            ),
+            "phase 1 failed, reward 0: The SQL did not run: no table t",
+        ),
         (episode("a", "error", error="HTTP 503\nTry later."), "provider_error: HTTP 503 Try later."),
         (question(1, "una", "B"), "UNA rated B: The judge's reasons."),
     ],
@@ -65,7 +71,8 @@ def test_the_dialogue_is_shown_without_prompts_or_long_output():
         "possible leak: column",
     ]
     shown += ["refused", "SELECT 10", 'no column "x"', "other grading accepts", "Clean-up failed."]
-    assert [text.index(words) for words in shown] == sorted(text.index(words) for words in shown)
+    places = [text.index(words, text.index("\n")) for words in shown]
+    assert places == sorted(places)
     assert "analyst" not in text
     assert len(text) < 2500
 

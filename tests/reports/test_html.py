@@ -107,8 +107,10 @@ def test_search_filters_and_chart_links_narrow_the_list(visit):
         page.get_by_label("search").fill(query)
         assert listed(page) == found
     page.get_by_role("button", name="Clear filters").click()
-    page.get_by_role("button", name="Show 100 more of 150").click()
-    assert len(listed(page)) == 200
+    page.get_by_role("button", name="Next").click()
+    assert listed(page) == [f"shop_{n}" for n in range(99, 199)]
+    page.keyboard.press("k")
+    assert page.locator(":focus code").inner_text() == "shop_98"
     page.locator("select[name=status]").select_option("not_played")
     page.reload()
     assert listed(page) == ["shop_2"]
@@ -156,9 +158,11 @@ def test_hostile_text_stays_text(visit):
     page.get_by_role("link", name="link to this episode").click()
     page.reload()
     # Database and explanation, the model's reply, three calls with results, the verdict and its error.
-    assert page.locator(".episode[open] .body").inner_text().count("</script><img src=x") == 2 + 1 + 3 * 2 + 2
+    assert (
+        page.locator(".episode[open] .body").inner_text().count("'></script><img src=x") == 2 + 1 + 3 * 2 + 2
+    )
     assert r"\x1b[31m\x00\ud800" in page.locator("h1").inner_text()
-    assert (page.locator("img").count(), page.locator("script").count()) == (0, 3)
+    assert (page.locator("img").count(), page.locator("script").count()) == (0, 1)
 
 
 def test_the_policy_blocks_a_script_that_got_in(browser, pages, tmp_path):

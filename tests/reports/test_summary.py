@@ -152,7 +152,7 @@ def test_junit_covers_every_planned_item(tmp_path, run_birdi, show_gold):
     assert (failed.get("classname"), failed.get("name")) == ("birdi.lite", "test_task[shop_2]")
     properties = {each.get("name"): each.get("value") for each in failed.iter("property")}
     assert (properties["reward"], properties["phase"]) == ("0.7", "2")
-    assert failed[-1].get("message") == "phase 2 failed, reward 0.7: Too many rows."
+    assert failed[-1].get("message").startswith("phase 2 failed, reward 0.7: Too many rows")
     assert ("SELECT secret" in failed[-1].text) == show_gold
 
 

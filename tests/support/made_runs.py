@@ -18,7 +18,7 @@ from pytest_birdinteract.values.settings import ModelSpec, Settings
 
 RIGHT = Verdict(True)
 WRONG = Verdict(False, "row_count", "The result has the wrong number of rows.")
-NASTY = "</script><img src=x onerror=alert(1)> \x1b[31m\x00\ud800\u202e\r é ![x](y) | `z` **w**\n::error::x"
+NASTY = "'></script><img src=x onerror=alert(1)> \x1b[31m\x00\ud800\u202e\r é ![x](y) | `z` **w**\n::error::x"
 
 _REWARDS = {"c": ((0.7, 0.5), (0.3, 0.2)), "a": ((0.7, 0.7), (0.3, 0.3))}
 _MODELS = {"agent": ModelSpec("gpt-4o"), "user": ModelSpec("gpt-4o")}

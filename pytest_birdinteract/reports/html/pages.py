@@ -128,7 +128,7 @@ def _render(template: str, scripts: Sequence[str], **values: Any) -> str:
         lstrip_blocks=True,
         finalize=lambda value: value if isinstance(value, Markup) else harmless(str(value)),
     )
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     style, script = _joined(_STYLES), _joined(("theme.js", *scripts))
     policy = (
         f"default-src 'none'; style-src {_source_hash(style)}; script-src {_source_hash(script)}; "

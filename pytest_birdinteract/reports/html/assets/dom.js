@@ -16,4 +16,5 @@ function onDemand(className, summary, build) {
 }
 
 const badge = (tone, text) => element("span", `badge ${tone}`, text);
-const readData = (id) => JSON.parse(document.getElementById(id).textContent);
+const number = (value) => value.toLocaleString("en");
+const readData = (id) => JSON.parse(document.getElementById(id).dataset.json);

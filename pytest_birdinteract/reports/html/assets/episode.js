@@ -1,7 +1,7 @@
 // Most of the file is transcripts, so they are parsed only once an episode is opened or searched.
 let parsedDetails;
 const details = () => (parsedDetails ??= readData("details"));
-const text = (numbers = []) => numbers.map((number) => details().chunks[number]).join("");
+const text = (numbers = []) => numbers.map((chunk) => details().chunks[chunk]).join("");
 
 const LONGEST_UNFOLDED = 600;
 const MOST_UNFOLDED_LINES = 8;
@@ -23,12 +23,12 @@ function episodeBody(row) {
   );
 }
 
-function phaseView(phase, number, budget) {
+function phaseView(phase, ordinal, budget) {
   const result = phase.passed ? badge("passed", `passed, reward ${phase.reward}`) : badge("failed", "not passed");
   return element(
     "div",
     "phase",
-    element("h3", "", `Phase ${number} `, element("small", "", `${phase.category} `), result),
+    element("h3", "", `Phase ${ordinal} `, element("small", "", `${phase.category} `), result),
     turn("user", speech("user", phase.request)),
     phase.turns.flatMap((step) => stepTurns(step, budget)),
   );
@@ -91,7 +91,7 @@ const output = (words) => words && (isLong(words) ? folded(words) : element("pre
 
 function folded(words) {
   const start = words.trim().replace(/\s+/g, " ").slice(0, 70);
-  const summary = `${start}… (${words.length.toLocaleString("en")} characters)`;
+  const summary = `${start}… (${number(words.length)} characters)`;
   return onDemand("fold", summary, () => element("pre", "", words));
 }
 

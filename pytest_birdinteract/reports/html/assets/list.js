@@ -1,10 +1,12 @@
 // The address holds the list's state: #episodes?status=failed&q=words, or #episode=ID for an open one.
 const PAGE_SIZE = 100;
 const rows = readData("rows").map((row, position) => ({ ...row, position }));
-const [form, list, more, clear, count] = ["filters", "list", "more", "clear", "count"].map((id) =>
+const [form, list, pager, clear, count] = ["filters", "list", "pager", "clear", "count"].map((id) =>
   document.getElementById(id),
 );
+const [previous, range, next] = pager.children;
 let matching = rows;
+let first = 0;
 
 const chosenFilters = () => [...new FormData(form)].filter(([, value]) => value.trim());
 
@@ -16,14 +18,24 @@ function rowView(row) {
     element("span", "why", row.cause, row.facets.flag.map((flag) => badge("flag", flag))),
     element("span", "reward", row.score),
   ];
-  return (row.view ??= onDemand("episode", summary, () => episodeBody(row)));
+  return onDemand("episode", summary, () => episodeBody(row));
 }
 
-function showUpTo(length) {
-  list.append(...matching.slice(list.childElementCount, length).map(rowView));
-  const hidden = matching.length - list.childElementCount;
-  more.hidden = hidden === 0;
-  more.textContent = `Show ${Math.min(hidden, PAGE_SIZE)} more of ${hidden.toLocaleString("en")}`;
+function showPageOf(position) {
+  first = position - (position % PAGE_SIZE);
+  const shown = matching.slice(first, first + PAGE_SIZE);
+  list.replaceChildren(...shown.map((row) => (row.view ??= rowView(row))));
+  pager.hidden = matching.length <= PAGE_SIZE;
+  previous.disabled = first === 0;
+  next.disabled = first + PAGE_SIZE >= matching.length;
+  range.textContent = `${number(first + 1)} to ${number(first + shown.length)} of ${number(matching.length)}`;
+}
+
+function focusRow(position) {
+  const row = matching[position];
+  if (!row) return;
+  if (!row.view?.isConnected) showPageOf(position);
+  row.view.firstChild.focus();
 }
 
 function searched(candidates, query) {
@@ -41,10 +53,9 @@ function applyFilters() {
   const facets = chosen.filter(([name]) => name !== "q");
   const candidates = rows.filter((row) => facets.every(([name, value]) => row.facets[name].includes(value)));
   matching = searched(candidates, form.elements.q.value);
-  count.textContent = `${matching.length.toLocaleString("en")} of ${rows.length.toLocaleString("en")} match`;
+  count.textContent = `${number(matching.length)} of ${number(rows.length)} match`;
   clear.hidden = chosen.length === 0;
-  list.replaceChildren();
-  showUpTo(PAGE_SIZE);
+  showPageOf(0);
 }
 
 function filtersChanged() {
@@ -57,7 +68,7 @@ function openEpisode(row) {
     form.reset();
     applyFilters();
   }
-  showUpTo(Math.max(list.childElementCount, matching.indexOf(row) + 10));
+  showPageOf(matching.indexOf(row));
   row.view.open = true;
   row.view.fill();
   row.view.firstChild.focus({ preventScroll: true });
@@ -81,9 +92,7 @@ function followAddress() {
 
 function moveFocus(step) {
   const current = [...list.children].indexOf(document.activeElement.closest(".episode"));
-  const next = current < 0 ? 0 : current + step;
-  if (next === list.childElementCount) showUpTo(next + PAGE_SIZE);
-  list.children[next]?.firstChild.focus();
+  focusRow(current < 0 ? first : first + current + step);
 }
 
 document.addEventListener("keydown", (event) => {
@@ -96,18 +105,15 @@ document.addEventListener("keydown", (event) => {
 form.addEventListener("input", filtersChanged);
 form.addEventListener("submit", (event) => {
   event.preventDefault();
-  list.firstChild?.firstChild.focus();
+  focusRow(0);
 });
 clear.addEventListener("click", () => {
   form.reset();
   filtersChanged();
   form.elements.q.focus();
 });
-more.addEventListener("click", () => {
-  const first = list.childElementCount;
-  showUpTo(first + PAGE_SIZE);
-  list.children[first].firstChild.focus();
-});
+previous.addEventListener("click", () => focusRow(first - PAGE_SIZE));
+next.addEventListener("click", () => focusRow(first + PAGE_SIZE));
 // A click on a link to the current address fires no hashchange.
 document.addEventListener("click", (event) => event.target.hash === location.hash && followAddress());
 addEventListener("hashchange", followAddress);

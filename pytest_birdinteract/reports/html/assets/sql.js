@@ -12,8 +12,8 @@ const SQL_TOKEN =
 const LONGEST_HIGHLIGHTED = 50000;
 
 function tokenKind(match) {
-  const { comment, string, number, word } = match.groups;
-  if (!word) return comment ? "comment" : string ? "string" : number ? "number" : null;
+  const { word } = match.groups;
+  if (!word) return ["comment", "string", "number"].find((kind) => match.groups[kind]);
   if (SQL_KEYWORDS.has(word.toLowerCase())) return "keyword";
   return match.input[match.index + word.length] === "(" ? "function" : null;
 }
