@@ -15,12 +15,12 @@ class ToolCalling(Conversation):
         return [tool.spec(priced=self.interaction.mode == "a") for tool in self.offered]
 
     def act(self, reply: ModelReply) -> bool:
-        submitted = self._submissions()
+        submitted = self.submissions()
         for call in reply.tool_calls:
             if self.interaction.done:
                 break
             # Providers want an answer to every call, also to those that come after the turn's end.
-            if self.interaction.mode != "a" and self._submissions() > submitted:
+            if self.interaction.mode != "a" and self.submissions() > submitted:
                 text = "Not run: your submission ended the turn."
             else:
                 text = self._play(call)
@@ -32,6 +32,3 @@ class ToolCalling(Conversation):
         if call.name not in names:
             return self.episode.reject(f"There is no tool {call.name[:80]!r}. Use: {', '.join(names)}.").text
         return self.interaction.call(call.name, call.arguments)
-
-    def _submissions(self) -> int:
-        return sum(len(phase.attempts) for phase in self.episode.progress.opened)

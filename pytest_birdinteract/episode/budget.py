@@ -14,8 +14,11 @@ class Purse:
     def __init__(self, mode: Mode, ambiguities: int, patience: int) -> None:
         self._in_coins = mode == "a"
         totals = {"a": 6 + 2 * ambiguities + 2 * patience, "c": ambiguities + patience, "single": 0}
-        self.total = totals[mode]
-        self._left = Decimal(self.total)
+        self.fill(totals[mode])
+
+    def fill(self, total: float) -> None:
+        self.total = total
+        self._left = Decimal(str(total))
 
     @property
     def left(self) -> float:

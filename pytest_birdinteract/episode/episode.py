@@ -27,7 +27,7 @@ from pytest_birdinteract.values.errors import (
     SimulatorError,
     as_harness_error,
 )
-from pytest_birdinteract.values.records import Attempt, EpisodeRecord, Step
+from pytest_birdinteract.values.records import Attempt, EpisodeRecord, Step, Verdict
 from pytest_birdinteract.values.task import Database, Task
 
 # Free and refused calls cost nothing, so only this keeps a looping agent's transcript small.
@@ -70,6 +70,7 @@ class Episode:
         self._turn = threading.Lock()
         self._stopping = threading.Lock()
         self._awaiting_user = False
+        self._user_phase = 1
         self._calls = 0
         self._late_calls = 0
         self._error: str | None = None
@@ -78,6 +79,22 @@ class Episode:
     @property
     def done(self) -> bool:
         return self.stop_reason is not None
+
+    @property
+    def error(self) -> str | None:
+        """The cause, if the episode ended as an ERROR."""
+        return self._error
+
+    def busy(self, seconds: float) -> bool:
+        """Whether a call is still in flight after waiting that long for it."""
+        if not self._turn.acquire(timeout=seconds):
+            return True
+        self._turn.release()
+        return False
+
+    def brief_user_on_follow_up(self) -> None:
+        """For a user that is served apart from the database, and so sees no submission."""
+        self._user_phase = len(self.task.phases)
 
     def call(self, name: str, arguments: Mapping[str, Any]) -> ToolResult:
         """Play one tool call. A `HarnessError` also ends the episode, whatever the caller does with it."""
@@ -135,8 +152,7 @@ class Episode:
             self.fail(SimulatorError("The simulated user had not answered by the episode's deadline."))
             return
         self.stop("deadline")
-        if self._turn.acquire(timeout=_SETTLING_SECONDS):
-            self._turn.release()
+        self.busy(_SETTLING_SECONDS)
 
     def record(self, item_id: str) -> EpisodeRecord:
         failed = self._error is not None
@@ -157,7 +173,7 @@ class Episode:
     @property
     def _answering(self) -> bool:
         keeps_answering = not self.rules.enforced and self._calls < MOST_TOOL_CALLS
-        return not self.done or (keeps_answering and self.stop_reason == "solved")
+        return not self.done or (keeps_answering and self._error is None and self.time_left() > 0)
 
     def _refuse_late_call(self) -> ToolResult:
         self._late_calls += 1
@@ -207,7 +223,8 @@ class Episode:
             str(value) for s in self.steps if s.tool in (ASK.name, SUBMIT.name) for value in s.args.values()
         )
         words = "\n".join([*earlier, text])
-        question = Question(text, self.task, self.progress.number, self.database, self._complete, words)
+        phase = max(self.progress.number, self._user_phase)
+        question = Question(text, self.task, phase, self.database, self._complete, words)
         self._awaiting_user = True
         try:
             reply = ask(self._user, question)
@@ -215,21 +232,26 @@ class Episode:
             self._awaiting_user = False
         return ToolResult(reply.text, leaks=find_leaks(reply.text, question))
 
-    def _submit(self, sql: tuple[str, ...]) -> ToolResult:
-        verdict = grade(
+    def _grade(self, sql: tuple[str, ...]) -> Verdict:
+        return grade(
             sql,
             self.progress.phase,
             self._state.database,
             self.rules.grading,
             test_time_limit=lambda: min(self.rules.test_seconds, self.time_left()),
         )
+
+    def _submit(self, sql: tuple[str, ...]) -> ToolResult:
+        verdict = self._grade(sql)
         if self.time_left() <= 0:
             self.stop("deadline")
         if not self._answering:
             return ToolResult("The episode ended before this submission was graded.", succeeded=False)
         phase = self.progress.number
-        paid = self.progress.add(Attempt(sql, verdict))
-        follow_up = self._move_on()
+        paid, follow_up = 0.0, None
+        if not self.done:
+            paid = self.progress.add(Attempt(sql, verdict))
+            follow_up = self._move_on()
         if verdict.passed:
             return ToolResult(describe_pass(phase, paid, follow_up), paid=paid, follow_up=follow_up)
         return ToolResult(describe_failure(verdict), succeeded=False)

@@ -1,5 +1,6 @@
 """The agent's side of an episode."""
 
+import asyncio
 import json
 import weakref
 from collections.abc import Awaitable, Callable, Mapping, Sequence
@@ -81,6 +82,16 @@ class Interaction:
         # Messages that are not JSON raise here, as the agent's own fault and not the harness's.
         request = from_json(to_json(ModelRequest("agent", list(messages), list(tools))), ModelRequest)
         return episode_of(self).complete(request)
+
+    async def acall(self, name: str, arguments: Mapping[str, Any] | str | None = None) -> str:
+        """`call`, without blocking the event loop."""
+        return await asyncio.to_thread(self.call, name, arguments)
+
+    async def acomplete(
+        self, messages: Sequence[Message], tools: Sequence[Mapping[str, Any]] = ()
+    ) -> ModelReply:
+        """`complete`, without blocking the event loop. Several may be awaited at once."""
+        return await asyncio.to_thread(self.complete, messages, tools)
 
     def execute_sql(self, sql: str) -> str:
         return self._use("execute_sql", sql=sql).text

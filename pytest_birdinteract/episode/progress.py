@@ -42,9 +42,7 @@ class Progress:
         return self.opened[0].attempts[-1].sql if self.opened[0].passed else ()
 
     def add(self, attempt: Attempt) -> float:
-        """Return what the attempt is paid. A phase pays once, and its record closes when it passes."""
-        if self.current.passed:
-            return 0.0
+        """Return what the attempt is paid."""
         attempts = (*self.current.attempts, attempt)
         reward = 0.0
         if attempt.verdict.passed:

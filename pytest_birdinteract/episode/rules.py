@@ -19,8 +19,8 @@ class Clarification:
 class Rules:
     """`grafted` is None unless the dialogue comes from another run.
 
-    Without `enforced`, spending is tallied but nothing is refused, and only a solved task is over. That
-    is how the ADK's services behave.
+    Without `enforced`, spending is tallied but nothing is refused, and an episode that is over goes on
+    answering, though it pays no more. That is how the ADK's services behave.
     """
 
     mode: Mode = "c"

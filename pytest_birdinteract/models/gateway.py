@@ -77,6 +77,12 @@ class ModelGateway:
             if play := self._plays.get(item_id):
                 play.stop(ProviderError("The episode ended before the model replied."))
 
+    def forget(self, item_id: str) -> None:
+        """Free what is kept of a finished item that will never be played again. The totals stay."""
+        with self._lock:
+            self._plays.pop(item_id, None)
+            self._journal.by_item.pop(item_id, None)
+
     def complete(
         self, item_id: str, repeat: int, request: ModelRequest, on_wait: Callable[[float], None]
     ) -> ModelReply:
@@ -207,7 +213,7 @@ class ModelGateway:
             if entry and (first := read_entry(entry)):
                 outcome, entry = replace(first, usage=outcome.usage), None
             item_id = call.play.item_id
-            replayable = not outcome.unusable and self._plays[item_id] is call.play
+            replayable = not outcome.unusable and self._plays.get(item_id) is call.play
             try:
                 self._journal.add(
                     Entry(item_id, call.request.role, call.journal_key if replayable else None, outcome)

@@ -3,6 +3,8 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
+from pytest_birdinteract.agents.extras import require_extra
+from pytest_birdinteract.agents.program.command import command_words
 from pytest_birdinteract.support.user_code import load_callable
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.settings import ModelSpec, Role, Settings
@@ -20,6 +22,7 @@ class Cast:
     user: str
     user_is_asked: bool
     models: Mapping[Role, ModelSpec]
+    command: str | None = None
 
 
 def cast_of(
@@ -34,9 +37,8 @@ def cast_of(
         "user": user_is_asked and user not in ("offline", "saved"),
         "judge": guard,
     }
-    return Cast(
-        agent, user, user_is_asked, {role: spec for role, spec in settings.models.items() if roles[role]}
-    )
+    models = {role: spec for role, spec in settings.models.items() if roles[role]}
+    return Cast(agent, user, user_is_asked, models, settings.agent_cmd if agent == "command" else None)
 
 
 def require_players(cast: Cast, *, guard: bool, prefix: str = "--birdi-") -> None:
@@ -51,6 +53,9 @@ def require_players(cast: Cast, *, guard: bool, prefix: str = "--birdi-") -> Non
         )
     if guard and "judge" not in cast.models:
         raise UsageError(f"A guard set needs a judge. Add {prefix}judge-model=NAME, such as gpt-4o.")
+    if cast.command:
+        require_extra("mcp", f"{prefix}agent-cmd")
+        command_words(cast.command, f"{prefix}agent-cmd")
     for what, name in (("agent", cast.agent), ("user", cast.user)):
         if ":" in name:
             load_callable(name, what)

@@ -1,26 +1,38 @@
 """Makes the agent and the simulated user that the options name. Each is imported only when chosen."""
 
+from typing import TYPE_CHECKING
+
 from pytest_birdinteract.agents.scripted import oracle, saved_predictions
-from pytest_birdinteract.episode.interaction import Agent
+from pytest_birdinteract.episode.interaction import Agent, Interaction
 from pytest_birdinteract.runs.seat import Seat
 from pytest_birdinteract.simulator.question import User
 from pytest_birdinteract.support.user_code import load_callable
+
+if TYPE_CHECKING:
+    from pytest_birdinteract.agents.conversation import Conversation
 
 
 def chosen_agent(seat: Seat) -> Agent:
     settings = seat.player.settings
     if settings.predictions:
         return saved_predictions(seat.assignment.predictions)
+    if settings.agent_cmd:
+        from pytest_birdinteract.agents.program.agent import ProgramAgent
+
+        return ProgramAgent(settings.agent_cmd, seat.player.briefing.prompts, settings.db)
     if settings.agent == "oracle":
         return oracle
     if ":" in settings.agent:
         return load_callable(settings.agent, "agent")
+    return lambda interaction: chosen_conversation(seat, interaction).play()
+
+
+def chosen_conversation(seat: Seat, interaction: Interaction) -> "Conversation":
     from pytest_birdinteract.agents.text_protocol import TextProtocol
     from pytest_birdinteract.agents.tool_calling import ToolCalling
 
-    conversation = TextProtocol if settings.agent == "text" else ToolCalling
-    prompts = seat.player.briefing.prompts
-    return lambda interaction: conversation(interaction, prompts).play()
+    conversation = TextProtocol if seat.player.settings.agent == "text" else ToolCalling
+    return conversation(interaction, seat.player.briefing.prompts)
 
 
 def chosen_user(seat: Seat) -> User:

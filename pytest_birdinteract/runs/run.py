@@ -4,11 +4,12 @@ import threading
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from pathlib import Path
 
 from pytest_birdinteract.databases.hosting import host_databases, require_connections
 from pytest_birdinteract.databases.interface import Host
 from pytest_birdinteract.models.gateway import ModelGateway
-from pytest_birdinteract.runs.cast import cast_of, require_players
+from pytest_birdinteract.runs.cast import Cast, cast_of, require_players
 from pytest_birdinteract.runs.controller import Assignment, Briefing, Catalogue
 from pytest_birdinteract.runs.destination import choose_folder, require_writable
 from pytest_birdinteract.runs.folder import JOURNAL_FOLDER, RunFolder, is_unused
@@ -85,7 +86,7 @@ class Run:
     def start(self, *, workers: int = 1, progress: Callable[[str], None] = lambda _: None) -> None:
         """Check everything, bring the databases up, and open the run folder. Raises `UsageError`."""
         settings, suite, selection = self.settings, self.suite, self.selection
-        cast = cast_of(settings, guard=suite.is_guard, overridden=selection.overridden)
+        cast = self._cast()
         require_players(cast, guard=suite.is_guard, prefix=self._prefix)
         warnings = check_tasks(settings, suite, selection)
         if self._earlier:
@@ -100,7 +101,7 @@ class Run:
         manifest = describe_run(self.id, settings, suite, selection, cast, self._host)
         manifest = replace(manifest, warnings=tuple(dict.fromkeys(warnings)))
         self.manifest = continued(self._earlier.manifest, manifest, self.path) if self._earlier else manifest
-        self._gateway = ModelGateway(replace(settings, models=cast.models), self.path / JOURNAL_FOLDER)
+        self._gateway = ModelGateway(replace(settings, models=cast.models), self._journal())
         self._resources.callback(self._gateway.close)
         self._gateway.check()
         self._open_folder()
@@ -145,7 +146,7 @@ class Run:
             task = self.suite.tasks[self.suite.items[record.item_id].instance_id]
             shared = withhold_gold(whole, task, oracle=self.settings.agent == "oracle")
             try:
-                self._folder.append(shared, whole)
+                self._append(shared, whole)
             except OSError as error:
                 cause = (
                     f"Cannot write to {self.path}: {error.strerror}. Free some space, then resume the run."
@@ -171,11 +172,23 @@ class Run:
             self.manifest = replace(self.manifest, provenance=replace(provenance, model_notes=notes))
             # A full disk is reported where it costs an episode.
             with suppress(OSError):
-                self._folder.write_manifest(self.manifest)
+                self._write_manifest()
 
     def close(self) -> None:
         self.halt("the run has ended")
         self._resources.close()
+
+    def _cast(self) -> Cast:
+        return cast_of(self.settings, guard=self.suite.is_guard, overridden=self.selection.overridden)
+
+    def _journal(self) -> Path | None:
+        return self.path / JOURNAL_FOLDER
+
+    def _append(self, shared: EpisodeRecord, whole: EpisodeRecord) -> None:
+        self._folder.append(shared, whole)
+
+    def _write_manifest(self) -> None:
+        self._folder.write_manifest(self.manifest)
 
     def _open_folder(self) -> None:
         if not self._earlier:

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -19,6 +19,7 @@ from pytest_birdinteract.support.timelimits import Deadline, OutOfTime, run_unti
 from pytest_birdinteract.values.chat import ModelReply, ModelRequest
 from pytest_birdinteract.values.errors import HarnessError, SimulatorError, as_harness_error
 from pytest_birdinteract.values.records import EpisodeRecord
+from pytest_birdinteract.values.settings import Settings
 from pytest_birdinteract.values.task import Task
 
 # A test may run several SQL strings, each under the SQL time limit.
@@ -45,9 +46,18 @@ class Seat:
             with suppress(HarnessError):
                 state.clean_up()
 
-    def open_episode(self, task: Task, state: TaskState, user: User, *, enforced: bool = True) -> Episode:
-        """Starts the episode's clock."""
-        settings = self.player.settings
+    def open_episode(
+        self,
+        task: Task,
+        state: TaskState,
+        user: User,
+        *,
+        enforced: bool = True,
+        settings: Settings | None = None,
+        make: Callable[..., Episode] = Episode,
+    ) -> Episode:
+        """Starts the episode's clock. `settings` are for one with its own mode or deadline."""
+        settings = settings or self.player.settings
         assert self.item.patience is not None
         rules = Rules(
             settings.mode,
@@ -59,7 +69,7 @@ class Seat:
         )
         documentation = self.player.documentation(task.database)
         self._deadline = Deadline(settings.timeout)
-        self._episode = Episode(
+        self._episode = make(
             task, documentation, state, rules, user=user, complete=self._complete, time_left=self._time_left
         )
         return self._episode

@@ -1,10 +1,9 @@
-"""Loads and calls the Python code that a user names."""
+"""Loads the Python code that a user names, and shows its faults."""
 
 import importlib
-import inspect
 import sys
 import traceback
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -32,11 +31,6 @@ def load_callable(reference: str, what: str) -> Callable[..., Any]:
     return found
 
 
-def call_sync_or_async(function: Callable[[Any], Any], argument: object) -> Any:
-    result = function(argument)
-    return _wait_for(result) if inspect.isawaitable(result) else result
-
-
 def users_traceback(error: BaseException) -> str:
     """The traceback from the user's first frame on, without ours."""
     summary = traceback.TracebackException.from_exception(error)
@@ -56,21 +50,3 @@ def _import(name: str) -> ModuleType:
         sys.path.insert(0, str(folder))
     importlib.invalidate_caches()
     return importlib.import_module(name)
-
-
-def _wait_for(awaitable: Awaitable[Any]) -> Any:
-    import asyncio
-    from concurrent.futures import ThreadPoolExecutor
-
-    async def wait() -> Any:
-        return await awaitable
-
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        pass
-    else:
-        # An async agent is asking an async user, and loops do not nest.
-        with ThreadPoolExecutor(1) as pool:
-            return pool.submit(asyncio.run, wait()).result()
-    return asyncio.run(wait())

@@ -1,0 +1,1 @@
+"""An outside program as the agent: it is started for each episode, and plays over MCP."""

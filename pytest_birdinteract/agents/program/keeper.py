@@ -1,0 +1,75 @@
+"""A script that runs one program, and ends all that it started when it exits or the harness lets go.
+
+Usage: keeper.py LINE FOLDER WORD... LINE is a socket to the harness. It closes however the harness ends,
+SIGKILL included, and carries back the program's exit status, or else why there is none.
+"""
+
+import ctypes
+import os
+import select
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+
+import psutil
+
+_PR_SET_CHILD_SUBREAPER = 36
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_POLL_SECONDS = 0.05
+_TIDYING_SECONDS = 1
+
+
+def main(line: int, folder: str, words: list[str]) -> None:
+    if sys.platform == "linux":
+        # Daemons then become our children, where they would have become init's.
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    try:
+        report = _watch(line, words)
+    except OSError as error:
+        report = f"could not be started: {error.strerror}"
+    _end_descendants()
+    shutil.rmtree(folder, ignore_errors=True)
+    with suppress(OSError):
+        os.write(line, report.encode())
+
+
+def _watch(line: int, words: list[str]) -> str:
+    signalled = []
+    for number in _STOP_SIGNALS:
+        signal.signal(number, lambda *_: signalled.append(True))
+    program = subprocess.Popen(words, start_new_session=True)
+    while program.poll() is None and not signalled and not select.select([line], [], [], _POLL_SECONDS)[0]:
+        pass
+    status = program.returncode
+    if status and (-status in _STOP_SIGNALS or status - 128 in _STOP_SIGNALS):
+        # Whoever is signalling every process, as a CI runner may, is about to reach this one too.
+        time.sleep(_TIDYING_SECONDS / 2)
+    return "was stopped from outside" if signalled or status is None else str(status)
+
+
+def _end_descendants() -> None:
+    for number in (signal.SIGTERM, *[signal.SIGKILL] * 20):
+        if not (alive := _descendants()):
+            return
+        for process in alive:
+            with suppress(psutil.Error):
+                process.send_signal(number)
+        psutil.wait_procs(alive, _TIDYING_SECONDS)
+
+
+def _descendants() -> list[psutil.Process]:
+    keeper = psutil.Process()
+    found = set(keeper.children(recursive=True))
+    if sys.platform != "linux":
+        # Here only the environment that it inherited gives a daemon away.
+        token = os.environ["BIRDI_MCP_TOKEN"]
+        others = psutil.process_iter(["environ"], ad_value={})
+        found |= {each for each in others if each.info["environ"].get("BIRDI_MCP_TOKEN") == token}
+    return list(found - {keeper})
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]), sys.argv[2], sys.argv[3:])

@@ -1,0 +1,76 @@
+"""One episode's tools as an MCP server."""
+
+import asyncio
+from typing import Any
+
+from mcp import types
+from mcp.server.lowlevel import Server
+from starlette.types import ASGIApp
+
+from pytest_birdinteract.agents.briefing import grafted_dialogue
+from pytest_birdinteract.episode.awaiting import DaemonThreads
+from pytest_birdinteract.episode.interaction import Interaction, episode_of
+from pytest_birdinteract.episode.tools import SUBMIT
+from pytest_birdinteract.prompts.library import Prompts
+from pytest_birdinteract.values.errors import EpisodeOver, HarnessError
+
+SERVER_NAME = "birdi"
+PATH = "/mcp"
+
+
+class McpTools:
+    """`overstayed` is set once the program has gone on calling long after the end."""
+
+    def __init__(self, interaction: Interaction, prompts: Prompts) -> None:
+        self.overstayed = False
+        self._interaction = interaction
+        self._prompts = prompts
+
+    def app(self) -> ASGIApp:
+        server: Server[Any] = Server(SERVER_NAME, on_list_tools=self._list, on_call_tool=self._call)
+        return server.streamable_http_app(streamable_http_path=PATH, json_response=True, stateless_http=True)
+
+    async def _list(self, _context: object, _params: object) -> types.ListToolsResult:
+        functions = [spec["function"] for spec in self._interaction.tools]
+        return types.ListToolsResult(
+            tools=[
+                types.Tool(
+                    name=each["name"], description=each["description"], input_schema=each["parameters"]
+                )
+                for each in functions
+            ]
+        )
+
+    async def _call(self, _context: object, params: types.CallToolRequestParams) -> types.CallToolResult:
+        try:
+            return await asyncio.wrap_future(DaemonThreads().submit(self._play, params))
+        except EpisodeOver:
+            self.overstayed = True
+            return _reply("The episode is over.", is_error=True)
+        except HarnessError:
+            # The cause is in the record. It may quote a simulator's prompt, which holds the gold.
+            return _reply("The harness failed, and the episode is over.", is_error=True)
+
+    def _play(self, params: types.CallToolRequestParams) -> types.CallToolResult:
+        episode = episode_of(self._interaction)
+        result = episode.call(params.name, params.arguments or {})
+        text = result.text
+        if result.follow_up is not None and episode.rules.grafted is not None:
+            text += f"\n\n{grafted_dialogue(self._interaction, self._prompts)}"
+        reply = _reply(text, is_error=result.refused)
+        if params.name == SUBMIT.name:
+            reply.structured_content = {
+                "passed": result.succeeded,
+                "message": _encodable(text),
+                "follow_up": result.follow_up and _encodable(result.follow_up),
+                "done": episode.done,
+            }
+        return reply
+
+
+def _reply(text: str, *, is_error: bool) -> types.CallToolResult:
+    return types.CallToolResult(content=[types.TextContent(text=_encodable(text))], is_error=is_error)
+
+
+def _encodable(text: str) -> str:
+    return text.encode(errors="replace").decode()
