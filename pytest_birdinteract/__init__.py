@@ -9,16 +9,33 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from pytest_birdinteract.episode.interaction import Interaction
     from pytest_birdinteract.episode.results import Submission
+    from pytest_birdinteract.services.benchmark import Benchmark, OpenEpisode
     from pytest_birdinteract.simulator.question import Question, Reply
     from pytest_birdinteract.values.chat import ModelReply
-    from pytest_birdinteract.values.errors import AgentOutage
+    from pytest_birdinteract.values.errors import AgentOutage, BirdiError
+    from pytest_birdinteract.values.records import EpisodeRecord
 
-__all__ = ["AgentOutage", "Interaction", "ModelReply", "Question", "Reply", "Submission"]
+__all__ = [
+    "AgentOutage",
+    "Benchmark",
+    "BirdiError",
+    "EpisodeRecord",
+    "Interaction",
+    "ModelReply",
+    "OpenEpisode",
+    "Question",
+    "Reply",
+    "Submission",
+]
 
 _MODULES = {
     "AgentOutage": "values.errors",
+    "Benchmark": "services.benchmark",
+    "BirdiError": "values.errors",
+    "EpisodeRecord": "values.records",
     "Interaction": "episode.interaction",
     "ModelReply": "values.chat",
+    "OpenEpisode": "services.benchmark",
     "Question": "simulator.question",
     "Reply": "simulator.question",
     "Submission": "episode.results",

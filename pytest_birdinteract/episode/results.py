@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 from pytest_birdinteract.values.records import Verdict
 
+_TIMED_OUT = "[exec_err_flg] Submitted SQL execution timed out"
+_DID_NOT_RUN = "[exec_err_flg] Error executing"
+
 
 @dataclass(frozen=True)
 class Submission:
@@ -37,10 +40,16 @@ class ToolResult:
 def describe_failure(verdict: Verdict) -> str:
     """All that an agent may learn. Clients of the ADK match on these openings."""
     if verdict.timed_out:
-        return "[exec_err_flg] Submitted SQL execution timed out."
+        return f"{_TIMED_OUT}."
     if verdict.sql_error is not None:
-        return f"[exec_err_flg] Error executing the submitted SQL: {verdict.sql_error.strip()}"
+        return f"{_DID_NOT_RUN} the submitted SQL: {verdict.sql_error.strip()}"
     return "Your SQL is not correct."
+
+
+def read_failure(message: str) -> Verdict:
+    """As much of a verdict as another process's message tells."""
+    error = message.partition(": ")[2] if _DID_NOT_RUN in message else None
+    return Verdict(passed=False, sql_error=error, timed_out=_TIMED_OUT in message)
 
 
 def describe_pass(phase: int, paid: float, follow_up: str | None) -> str:

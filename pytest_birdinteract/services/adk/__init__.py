@@ -1,0 +1,1 @@
+"""The ADK's three services: the agent, the simulated user and the database environment."""
