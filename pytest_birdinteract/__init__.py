@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from pytest_birdinteract.episode.results import Submission
     from pytest_birdinteract.services.benchmark import Benchmark, OpenEpisode
     from pytest_birdinteract.simulator.question import Question, Reply
-    from pytest_birdinteract.values.chat import ModelReply
+    from pytest_birdinteract.values.chat import Message, ModelReply
     from pytest_birdinteract.values.errors import AgentOutage, BirdiError
     from pytest_birdinteract.values.records import EpisodeRecord
 
@@ -21,6 +21,7 @@ __all__ = [
     "BirdiError",
     "EpisodeRecord",
     "Interaction",
+    "Message",
     "ModelReply",
     "OpenEpisode",
     "Question",
@@ -34,6 +35,7 @@ _MODULES = {
     "BirdiError": "values.errors",
     "EpisodeRecord": "values.records",
     "Interaction": "episode.interaction",
+    "Message": "values.chat",
     "ModelReply": "values.chat",
     "OpenEpisode": "services.benchmark",
     "Question": "simulator.question",

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
+from typing import Literal
 
 from pytest_birdinteract.datasets.readiness import gold_advice, has_gold
 from pytest_birdinteract.runs.cast import Cast, cast_of
@@ -27,15 +28,18 @@ from pytest_birdinteract.values.settings import Mode, ModelSpec, Role, Settings
 ELSEWHERE = "external"
 """The name of a simulated user that another process serves."""
 
+# Reports say that a subset was "chosen by" these.
+_CHOOSERS = {"served": "the server's clients", "script": "a script", "person": "birdi play"}
+
 
 @dataclass(frozen=True)
 class WayIn:
-    """`name` is the subset's reason, and the agent's name unless the options choose an agent.
+    """`name` is the agent's name, unless the options choose an agent.
 
     `user` names a simulator that the way in brings itself. A run that is not `kept` has no folder.
     """
 
-    name: str
+    name: Literal["served", "script", "person"]
     kept: bool
     enforced: bool = True
     user: str | None = None
@@ -66,7 +70,7 @@ class OnDemandRun(Run):
         self._modes: dict[str, Mode] = {}
         self._plays: Counter[tuple[str, Mode]] = Counter()
         self.suite = replace(self.suite, items=self._items)
-        self.select(Selection(self.task_ids, subset=(way_in.name,)))
+        self.select(Selection(self.task_ids, subset=(_CHOOSERS[way_in.name],)))
 
     def require_task(self, task_id: str) -> None:
         if task_id in self._without_gold:

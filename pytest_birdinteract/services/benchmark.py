@@ -149,6 +149,18 @@ class OpenEpisode(Interaction):
         """What has been earned so far."""
         return self.record.reward if self.record else episode_of(self).progress.reward
 
+    @property
+    def request(self) -> str:
+        return self.record.phases[-1].request if self.record else super().request
+
+    @property
+    def phase(self) -> int:
+        return len(self.record.phases) if self.record else super().phase
+
+    @property
+    def budget_left(self) -> float:
+        return self.record.budget.left if self.record else super().budget_left
+
     def close(self) -> EpisodeRecord:
         if self.record is None:
             sitting, leave = self._sitting(), self._leave()

@@ -25,10 +25,14 @@ _UNWINDING_SECONDS = 2
 
 @dataclass
 class Play:
-    """`joined` are the services that were told of it. It has no sitting until its mode is needed."""
+    """`joined` are the services that were told of it. It has no sitting until its mode is needed.
+
+    `begun` is set by any request but those that announce it.
+    """
 
     task_id: str
     joined: set[Service] = field(default_factory=set)
+    begun: bool = False
     sitting: Sitting | None = None
     session: "Session | None" = None
     record: EpisodeRecord | None = None
@@ -76,6 +80,7 @@ class Desk:
             if (play := self._plays.get(task_id)) is None:
                 raise Refusal(404, f"The task {task_id} is not initialised. Call /init_task first.")
             sitting = self._open(play, None)
+            play.begun = True
             try:
                 if sitting.episode.error is None:
                     yield sitting
@@ -84,6 +89,13 @@ class Desk:
                 raise self._failure(self.store(play)) from None
             if sitting.episode.error is not None:
                 raise self._failure(self.store(play))
+
+    def fail(self, task_id: str, fault: HarnessError) -> None:
+        """Make the task's open episode, if it has one, an ERROR."""
+        if task_id in self._turns:
+            with self._turn(task_id):
+                if (play := self._plays.get(task_id)) and play.sitting:
+                    play.sitting.episode.fail(fault)
 
     def clean_up(self, task_id: str) -> None:
         if task_id in self._turns:
@@ -193,4 +205,4 @@ def _is_another_play(play: Play, service: Service, mode: Mode | None, anew: bool
     episode = play.sitting.episode
     if mode not in (None, episode.rules.mode):
         return True
-    return anew and (episode.done or (service in play.joined and bool(episode.steps)))
+    return anew and (episode.done or (service in play.joined and play.begun))

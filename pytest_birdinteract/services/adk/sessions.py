@@ -1,6 +1,5 @@
 """The agent service: the built-in agent, one turn for each message of the orchestrator."""
 
-import math
 import uuid
 from dataclasses import replace
 from typing import Any
@@ -15,6 +14,9 @@ from pytest_birdinteract.runs.chosen import chosen_conversation
 from pytest_birdinteract.runs.sitting import Sitting
 from pytest_birdinteract.services.adk.desk import Desk, Play
 from pytest_birdinteract.services.adk.messages import MODES, InitSession, Refusal, RunSession
+from pytest_birdinteract.values.errors import HarnessError
+
+_MOST_BUDGET = 1e6
 
 
 class Session:
@@ -78,7 +80,7 @@ class Session:
 
 
 def init_session(desk: Desk, request: InitSession) -> dict[str, Any]:
-    _require_model(desk)
+    _require_model(desk, request.task_id)
     if request.task_id not in desk.run.task_ids:
         # The protocol has this port accept any id. Running such a session is what fails.
         return {"task_id": request.task_id, "mode": request.mode, "session_id": str(uuid.uuid4())}
@@ -87,7 +89,7 @@ def init_session(desk: Desk, request: InitSession) -> dict[str, Any]:
 
 
 def run_session(desk: Desk, request: RunSession) -> dict[str, Any]:
-    _require_model(desk)
+    _require_model(desk, request.task_id)
     with desk.joining(request.task_id, "agent", MODES.get(request.mode), anew=False) as play:
         with desk.playing(request.task_id) as sitting:
             session = _session_of(play, {}, anew=False)
@@ -105,15 +107,18 @@ def _session_of(play: Play, given: dict[str, Any], *, anew: bool) -> Session:
     return play.session
 
 
-def _require_model(desk: Desk) -> None:
+def _require_model(desk: Desk, task_id: str) -> None:
     if "agent" not in desk.run.settings.models:
-        raise Refusal(503, "The agent service needs a model. Start birdi serve with --model NAME.")
+        cause = "The agent service needs a model. Start birdi serve with --model NAME."
+        # The orchestrator goes on to clean up, which would score the unplayed task as a failure.
+        desk.fail(task_id, HarnessError(cause))
+        raise Refusal(503, cause)
 
 
 def _adopt_budget(episode: Episode, given: dict[str, Any]) -> None:
     """The orchestrator has a patience option of its own, and passes on the budget that it gives."""
     budget, purse = given.get("budget_remaining" if episode.rules.mode == "a" else "max_turn"), episode.purse
-    if isinstance(budget, int | float) and 0 <= budget < math.inf and budget != purse.total:
+    if isinstance(budget, int | float) and 0 <= budget <= _MOST_BUDGET and budget != purse.total:
         episode.warnings.append(
             f"the orchestrator set a budget of {budget}; the run's patience gives {purse.total}"
         )
