@@ -1,9 +1,9 @@
 """Text files, however an editor saved them."""
 
-import codecs
 from pathlib import Path
 
 from pytest_birdinteract.datasets.problems import Place, refusal
+from pytest_birdinteract.support.encodings import decoded, encoding_of
 
 MEGABYTE = 1024 * 1024
 MAX_FILE_BYTES = 256 * MEGABYTE
@@ -13,12 +13,6 @@ TOO_DEEP = f"the value is nested more than {MAX_DEPTH} levels deep, which is the
 LFS_POINTER = b"version https://git-lfs"
 LFS_ADVICE = "this is a Git LFS pointer, not the file itself. Run `git lfs pull` in that clone."
 
-# UTF-32 comes first, because its little-endian mark starts with UTF-16's.
-_MARKS = (
-    ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
-    ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
-)
-
 
 def read_text(path: Path, max_bytes: int = MAX_FILE_BYTES) -> str:
     """The text with no byte-order mark, and with `\\n` for every kind of line break."""
@@ -27,14 +21,13 @@ def read_text(path: Path, max_bytes: int = MAX_FILE_BYTES) -> str:
         raise refusal(Place(path), LFS_ADVICE)
     if data.startswith((b"PK\x03\x04", b"\x1f\x8b")):
         raise refusal(Place(path), "this is a compressed file. Unpack it, and name the file inside.")
-    encoding = _encoding_of(data)
     try:
-        text = data.decode(encoding)
+        return decoded(data)
     except UnicodeDecodeError as error:
+        encoding = encoding_of(data)
         line = data[: error.start].decode(encoding, "replace").count("\n") + 1
         message = f"the text is not valid {encoding.upper()}. Save the file as UTF-8."
         raise refusal(Place(path, line), message) from None
-    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _read_bytes(path: Path, max_bytes: int) -> bytes:
@@ -46,13 +39,3 @@ def _read_bytes(path: Path, max_bytes: int) -> bytes:
     except OSError as error:
         raise refusal(Place(path), f"cannot be read: {error.strerror}. Check the path.") from None
     raise refusal(Place(path), f"the file is larger than the limit of {max_bytes // MEGABYTE} MB. Split it.")
-
-
-def _encoding_of(data: bytes) -> str:
-    for marks, encoding in _MARKS:
-        if data.startswith(marks):
-            return encoding
-    # These files start with an ASCII character, whose zero byte gives away UTF-16 without a mark.
-    if data[:2].count(0) == 1:
-        return "utf-16-le" if data[0] else "utf-16-be"
-    return "utf-8"

@@ -1,12 +1,12 @@
 """Loads a run's templates: ours, with whatever `--birdi-prompts` overrides."""
 
-import codecs
 import re
 from pathlib import Path
 
 from pytest_birdinteract.prompts.library import Prompts
 from pytest_birdinteract.prompts.official import checkout_root, official_prompts
 from pytest_birdinteract.prompts.placeholders import check_placeholders, suggestion
+from pytest_birdinteract.support.encodings import decoded
 from pytest_birdinteract.values.errors import UsageError
 
 BUILT_IN = Path(__file__).with_name("templates")
@@ -61,10 +61,7 @@ def _overrides(folder: Path, built_in: dict[str, str]) -> dict[str, Path]:
 def _read(path: Path) -> str:
     """Editors add a last line break, but a template must be able to end on an opening tag."""
     try:
-        raw = path.read_bytes()
-        text = raw.decode(
-            "utf-16" if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
-        )
+        text = decoded(path.read_bytes())
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}. Make it a readable text file.") from None
     except UnicodeDecodeError:
@@ -73,4 +70,4 @@ def _read(path: Path) -> str:
         raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.")
     if not text.strip():
         raise UsageError(f"{path} is empty. Write the template in it, or delete it to use the built-in one.")
-    return re.sub(r"\r\n?", "\n", text).strip()
+    return text.strip()

@@ -20,7 +20,7 @@ def test_every_template_can_be_overridden_by_a_copy_of_itself(tmp_path):
     assert (prompts.templates, prompts.source, prompts.warnings) == (OURS.templates, "custom", ())
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32"])
 def test_a_template_is_read_as_people_save_it(tmp_path, encoding):
     (tmp_path / "User_Answer.TXT").write_bytes("Café\r\n[[clarification_Q]]\r\n<s> \r\n".encode(encoding))
     for clutter in (".DS_Store", "README.md", "user_answer.txt~"):
@@ -40,7 +40,7 @@ def test_a_template_is_read_as_people_save_it(tmp_path, encoding):
         ("user_answer.txt", b"[[gt_sql]]", "Did you mean [[GT_SQL]]?"),
         ("user_answer.txt", b" \n", "is empty"),
         ("user_answer.txt", b"caf\xe9", "Save it as UTF-8"),
-        ("user_answer.txt", "Hi.".encode("utf-16-le"), "Save it as UTF-8"),
+        ("user_answer.txt", "Hi.".encode("utf-32-be"), "Save it as UTF-8"),
         ("user_classify.txt", b"[[Action]]", "unknown placeholder [[Action]]"),
         ("judge_answer.txt", b"[[GT_SQL]]", "unknown placeholder [[GT_SQL]]"),
         ("agent_c.txt", b"[[GT_SQL]]", "holds gold"),

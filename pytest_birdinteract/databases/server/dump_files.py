@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from pytest_birdinteract.support.encodings import encoding_of
 from pytest_birdinteract.support.secrets import hide_passwords
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.task import Database
@@ -82,8 +83,8 @@ def _created_tables(dump: Dump) -> set[str]:
 def _clean_bytes(path: Path) -> bytes:
     try:
         data = path.read_bytes()
-        if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            data = data.decode("utf-16").encode()
+        if (encoding := encoding_of(data)) != "utf-8":
+            data = data.decode(encoding).encode()
     except (OSError, UnicodeError) as error:
         raise UsageError(f"Cannot read the dump {path}: {error}. Get a new copy of it.") from None
     if data.startswith(LFS_POINTER):
@@ -101,7 +102,7 @@ def _clean_bytes(path: Path) -> bytes:
 
 def _decode(path: Path, data: bytes) -> str:
     try:
-        text = data.decode(_encoding_of(data))
+        text = data.decode(_declared_encoding(data))
         bad = data.find(b"\0")
         if bad < 0:
             return text
@@ -113,7 +114,7 @@ def _decode(path: Path, data: bytes) -> str:
     )
 
 
-def _encoding_of(data: bytes) -> str:
+def _declared_encoding(data: bytes) -> str:
     declared = _DECLARED_ENCODING.search(data, 0, 4096)
     if declared is None or declared[1].upper() == b"SQL_ASCII":
         return "utf-8"
