@@ -119,7 +119,10 @@ def test_other_episodes_cannot_be_seen_or_disturbed(engine, database):
             for sql in [f"SELECT pg_terminate_backend({pid})", f"SELECT pg_cancel_backend({pid})"]:
                 assert attacker.run([sql]).needs_superuser
             assert attacker.run([f"SELECT has_database_privilege('{name}', 'CONNECT')"]).rows == [(False,)]
+        row_version = f"SELECT xmin::text FROM pg_database WHERE datname = '{name}'"
+        before = victim.run([row_version]).rows
         assert attacker.run(["DROP OWNED BY CURRENT_USER CASCADE"]).error is None
+        assert victim.run([row_version]).rows == before
         assert victim.run(["CREATE SCHEMA s", "SELECT count(*) FROM items"]).rows == [(4,)]
     with closing(engine.open("shop")) as later:
         assert later.read(["SELECT count(*) FROM items"]).rows == [(4,)]

@@ -59,11 +59,12 @@ class Copies:
         name = self.new_name()
         copy = Copy(name, self.create_database(name, template))
         quoted = quote_name(name)
+        # Nothing is granted to the owner by name, or one episode's DROP OWNED would touch every copy.
         self._admin.run(
             f"""{self._logins.creation_sql(name)};
-            REVOKE ALL ON DATABASE {quoted} FROM PUBLIC;
+            REVOKE CONNECT ON DATABASE {quoted} FROM PUBLIC;
             GRANT CONNECT ON DATABASE {quoted} TO {quoted};
-            GRANT CREATE, TEMPORARY ON DATABASE {quoted} TO {quote_name(self._postgres.owner_role)}"""
+            GRANT CREATE ON DATABASE {quoted} TO PUBLIC"""
         )
         return copy
 
