@@ -143,7 +143,7 @@ class Run:
             if (stored := self.records.get(record.item_id)) and stored.status != "error":
                 return stored
             whole = self._completed(record)
-            task = self.suite.tasks[self.suite.items[record.item_id].instance_id]
+            task = self.suite.task_of(record.item_id)
             shared = withhold_gold(whole, task, oracle=self.settings.agent == "oracle")
             try:
                 self._append(shared, whole)

@@ -13,6 +13,7 @@ from pytest_birdinteract.episode.episode import Episode
 from pytest_birdinteract.episode.interaction import Agent
 from pytest_birdinteract.episode.rules import Rules
 from pytest_birdinteract.episode.states import TaskState
+from pytest_birdinteract.grading.grader import TEST_TIME_IN_SQL_LIMITS
 from pytest_birdinteract.runs.player import Player
 from pytest_birdinteract.simulator.question import User
 from pytest_birdinteract.support.timelimits import Deadline, OutOfTime, run_until
@@ -21,9 +22,6 @@ from pytest_birdinteract.values.errors import HarnessError, SimulatorError, as_h
 from pytest_birdinteract.values.records import EpisodeRecord
 from pytest_birdinteract.values.settings import Settings
 from pytest_birdinteract.values.task import Task
-
-# A test may run several SQL strings, each under the SQL time limit.
-_TEST_TIME_IN_SQL_LIMITS = 2
 
 
 class Seat:
@@ -63,7 +61,7 @@ class Seat:
             settings.mode,
             self.item.patience,
             settings.grading,
-            test_seconds=settings.sql_timeout * _TEST_TIME_IN_SQL_LIMITS,
+            test_seconds=settings.sql_timeout * TEST_TIME_IN_SQL_LIMITS,
             grafted=self.assignment.grafted,
             enforced=enforced,
         )

@@ -36,6 +36,11 @@ class Suite:
     def is_guard(self) -> bool:
         return bool(self.questions)
 
+    def task_of(self, item_id: str) -> Task:
+        """A guard question's row may bring gold of its own."""
+        question = self.questions.get(item_id)
+        return (question and question.own_task) or self.tasks[self.items[item_id].instance_id]
+
 
 def load_suite(settings: Settings, prefix: str = "--birdi-") -> Suite:
     guard = is_guard_set(settings.set)

@@ -185,3 +185,15 @@ def test_postgresql_tasks_need_their_gold_and_no_server(run_pytest, model_server
     )
     assert f"there is none for {first}" in run_pytest(*options).output
     assert scores(run_pytest(*options, f"--birdi-gold={tasks / 'gold.jsonl'}")) == [100, None, None]
+
+
+def test_gold_that_a_row_brings_is_kept_out_of_the_shared_log(run_guard, model_server, pytester):
+    gold = "SELECT canary FROM somewhere"
+    rows = [row | {"sol_sql": [gold]} for row in rows_of(QUESTIONS["labeled"])]
+    write_rows(pytester.path / "mine/data_labeled.jsonl", rows)
+    model_server.script = lambda request: (
+        f"It is not {gold}.</think><s>A</s>" if request.model == "judge" else fair_play(request)
+    )
+    run = run_guard("-m", "amb")
+    assert run.records[AMB].guard.reasoning.startswith("It is not [withheld")
+    assert "canary" not in (run.run_dir / "episodes.jsonl").read_text()
