@@ -39,6 +39,7 @@ def finding_notes(log: RunLog) -> list[Note]:
     notes = list(_repeat_notes(outcomes_at(log)))
     if log.manifest.kind == "tasks":
         notes += [
+            Note("Phase 2", _without_follow_up(outcomes)),
             Note("Stop reasons", _tally(found.stop_reasons)),
             Note("Failures", _tally(found.failure_causes)),
         ]
@@ -59,6 +60,15 @@ def provenance_notes(log: RunLog) -> list[Note]:
 
 def _tally(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{number:,} {name}" for name, number in counts.items())
+
+
+def _without_follow_up(outcomes: Sequence[Outcome]) -> str:
+    """Says why a perfect run's phase 2 is below 100."""
+    follow_ups = {outcome.item.instance_id: outcome.item.phase_count > 1 for outcome in outcomes}
+    if len(set(follow_ups.values())) < 2:
+        return ""
+    tasks = counted(list(follow_ups.values()).count(False), "task has", "tasks have")
+    return f"{tasks} no follow-up, and phase 2's rates are over all tasks."
 
 
 def _repeat_notes(outcomes: Sequence[Outcome]) -> Iterator[Note]:

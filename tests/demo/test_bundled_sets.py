@@ -32,6 +32,7 @@ def test_the_oracle_scores_100(run_pytest, name, grading):
 
     run.result.assert_outcomes(passed=25)
     assert run.summary["reward"] == 100
+    assert "4 tasks have no follow-up" in run.output
     assert [warning for record in run.records.values() for warning in record.warnings] == []
 
 
