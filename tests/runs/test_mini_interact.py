@@ -44,17 +44,16 @@ def test_the_oracle_passes(run_pytest, playable):
 @pytest.mark.parametrize("mode", ["c", "a"])
 def test_a_scripted_model_asks_and_then_passes(run_pytest, playable, model_server, mode):
     gold = {record["instance_id"]: record["sol_sql"][0] for record in records(GOLD)}
-    answers = {t["amb_user_query"]: gold.get(t["instance_id"]) for t in records(MINI / "mini_interact.jsonl")}
+    # Two tasks have the same request, so the script goes by the order of play.
+    in_order = (task["instance_id"] for task in records(MINI / "mini_interact.jsonl"))
+    answers = (gold[name] for name in in_order if name in gold)
 
     def script(request):
         if not request.tools:
             return "<s>unanswerable()</s>"
         if request.turn == 0:
             return call("ask_user", question="Which table is it?")
-        asked = request.messages[1]["content"]
-        return call(
-            "submit_sql", sql=next(sql for text, sql in answers.items() if asked.startswith(text.strip()))
-        )
+        return call("submit_sql", sql=next(answers))
 
     model_server.script = script
     run = run_pytest(*OPTIONS, *playable, *model_server.options(), f"--birdi-mode={mode}")

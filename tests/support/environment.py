@@ -13,9 +13,6 @@ SHARED = PROJECT.parent / "shared"
 WITHOUT_OTHER_PLUGINS = ("-p", "no:hypothesispytest", "-p", "no:anyio")
 
 os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
-# Plugins of the test environment that a user would not have, and that slow every worker's start.
-WITHOUT_OTHER_PLUGINS = ("-p", "no:hypothesispytest", "-p", "no:anyio")
-
 os.environ["LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS"] = "True"
 
 
