@@ -21,12 +21,17 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    if hasattr(config, "workerinput"):
-        if "birdi" in config.workerinput:
-            from pytest_birdinteract.plugin.worker import configure_worker
+    worker_input = getattr(config, "workerinput", None)
+    if not (is_wanted(config) if worker_input is None else "birdi" in worker_input):
+        return
+    from pytest_birdinteract.plugin.importing import import_plainly
 
-            configure_worker(config, config.workerinput["birdi"])
-    elif is_wanted(config):
+    import_plainly(config)
+    if worker_input is None:
         from pytest_birdinteract.plugin.controller import configure_controller
 
         configure_controller(config)
+    else:
+        from pytest_birdinteract.plugin.worker import configure_worker
+
+        configure_worker(config, worker_input["birdi"])

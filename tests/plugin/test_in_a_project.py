@@ -82,3 +82,13 @@ def test_ini_keys_are_defaults_and_paths_are_relative_to_the_ini_file(
 def test_it_runs_without_xdist_or_the_cache(run_pytest, shop):
     run = run_pytest(shop(1), "--birdi-agent=oracle", "-p", "no:xdist", "-p", "no:cacheprovider")
     run.result.assert_outcomes(passed=1)
+
+
+def test_a_projects_own_pytester_tests_can_run_a_yaml_set_twice(pytester):
+    pytester.makepyfile("""
+        def test_twice(pytester):
+            for _ in range(2):
+                words = ["--birdi-set=demo", "--birdi-agent=oracle", "--birdi-sample=1"]
+                pytester.runpytest_inprocess(*words).assert_outcomes(passed=1)
+    """)
+    pytester.runpytest_subprocess("-p", "pytester").assert_outcomes(passed=1)

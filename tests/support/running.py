@@ -48,16 +48,21 @@ class Finished:
 
 
 @pytest.fixture
-def run_pytest(pytester, monkeypatch):
-    """`run_pytest("--birdi-set=demo", ...)` runs in this process, or in a new one with `subprocess=True`."""
+def pytester(pytester, monkeypatch):
+    """pytester would forget every module that a test imported, and litellm takes seconds to import again."""
 
-    # pytester forgets every module that a run imported, and litellm takes seconds to import again.
     def forget_only_the_tests_modules(_snapshot):
         for name, module in list(sys.modules.items()):
             if str(vars(module).get("__file__") if module else "").startswith(str(pytester.path)):
                 del sys.modules[name]
 
     monkeypatch.setattr(SysModulesSnapshot, "restore", forget_only_the_tests_modules)
+    return pytester
+
+
+@pytest.fixture
+def run_pytest(pytester):
+    """`run_pytest("--birdi-set=demo", ...)` runs in this process, or in a new one with `subprocess=True`."""
     numbers = count(1)
 
     def run(*args, run_dir=None, subprocess=False):

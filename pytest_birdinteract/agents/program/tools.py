@@ -1,6 +1,7 @@
 """One episode's tools as an MCP server."""
 
 import asyncio
+from concurrent.futures import Future
 from typing import Any
 
 from mcp import types
@@ -43,7 +44,8 @@ class McpTools:
 
     async def _call(self, _context: object, params: types.CallToolRequestParams) -> types.CallToolResult:
         try:
-            return await asyncio.wrap_future(DaemonThreads().submit(self._play, params))
+            playing: Future[types.CallToolResult] = DaemonThreads().submit(self._play, params)
+            return await asyncio.wrap_future(playing)
         except EpisodeOver:
             self.overstayed = True
             return _reply("The episode is over.", is_error=True)

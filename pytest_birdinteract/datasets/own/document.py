@@ -65,11 +65,17 @@ def read_documents(path: Path, problems: Problems) -> list[Document]:
     # Without this, the last `|` block of a file with no final line break would read differently.
     text = text if text.endswith("\n") else f"{text}\n"
     try:
-        events = yaml.parse(text, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+        events = yaml.parse(text, Loader=_fastest_parser())
         roots = list(_Builder(path, events, problems).roots())
     except yaml.YAMLError as error:
         raise _syntax_error(path, text, error) from None
     return [Document(path, root) for root in roots if root.value is not None]
+
+
+def _fastest_parser() -> Any:
+    """After a second import of PyYAML, as pytester causes, its C parser makes events of the old classes."""
+    fast = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+    return fast if isinstance(next(yaml.parse("", Loader=fast)), yaml.Event) else yaml.SafeLoader
 
 
 class _Builder:
