@@ -13,8 +13,8 @@ LEAK_KINDS = {
     "ground_truth": "talk of the ground truth or the labels",
 }
 
-_SQL = re.compile(
-    r"""(?x)
+# The patterns are left for `re` to compile on first use, so that a worker that hears no question never pays.
+_SQL = r"""(?x)
     # In capitals, keywords are not English.
       \bSELECT\s+(?:DISTINCT\b|\*|[^\n]{1,300}?\s+FROM\b) | \b(?:GROUP|ORDER|PARTITION)\s+BY\b
     | \b(?:LEFT|RIGHT|INNER|OUTER|CROSS)\s+JOIN\b | \bJOIN\s+[a-z_"]\S*(?:\s+\w+){0,2}\s+(?:ON|USING)\b
@@ -34,11 +34,9 @@ _SQL = re.compile(
     | \bcase\s+when\s+[\w."]+\s*[<>=!] | \border\s+by\s+[\w."]+\s+(?:asc|desc)\b
     | \bcreate\s+(?:or\s+replace\s+)?(?:table|view)\s+[\w."]+\s*(?:\(|as\s+select\b) )
     """
-)
-_PLAIN_SELECT = re.compile(r"(?i)\bselect\s+(?:distinct\s+)?(\w+)(?:\s*,\s*\w+)*\s+from\s+(\w+)")
+_PLAIN_SELECT = r"(?i)\bselect\s+(?:distinct\s+)?(\w+)(?:\s*,\s*\w+)*\s+from\s+(\w+)"
 
-_GROUND_TRUTH = re.compile(
-    r"""(?ix)
+_GROUND_TRUTH = r"""(?ix)
       \bground[\W_]?truth\b | \bgt[\s_]sql\b | \bsol_sql\b | \bsql[\s_](?:snippet|segment)s?\b
     | \b(?:gold(?:en)?|reference|correct|expected|solution|target)\s+(?:sql|quer(?:y|ies))\b
     | \b(?:gold(?:en)?|reference|official)\s+(?:solution|answer)\b | \banswer\s+key\b
@@ -48,16 +46,13 @@ _GROUND_TRUTH = re.compile(
     | \b(?:according\s+to|based\s+on)\s+(?:the|my)\s+(?:labels|annotations|solution)\b(?!\s+on\b)
     | \b(?:the|my)\s+(?:labels|annotations)\s+(?:say|state|define|indicate)\b
     """
-)
 
 _STORAGE = r"(?:table|column|field)s?"
 _MARK = r"""["'*\u2018\u2019“”]"""
 
 # The ways of writing an ordinary word that show it to be a name.
-_USED_AS_NAME = re.compile(
-    rf"""(?ix) `(\w+)` | \b{_STORAGE}\s+(?:(?:called|named)\s+{_MARK}*|{_MARK}+)(\w+)
+_USED_AS_NAME = rf"""(?ix) `(\w+)` | \b{_STORAGE}\s+(?:(?:called|named)\s+{_MARK}*|{_MARK}+)(\w+)
     | \b(\w+){_MARK}*\s+{_STORAGE}\b"""
-)
 
 
 def find_leaks(reply: str, question: Question) -> tuple[str, ...]:
@@ -79,7 +74,7 @@ def find_leaks(reply: str, question: Question) -> tuple[str, ...]:
         "sql": has_sql,
         "gold_fragment": new_aliases or quotes_gold(reply, gold, known, names, has_sql=has_sql),
         "schema_name": new_names,
-        "ground_truth": _GROUND_TRUTH.search(reply),
+        "ground_truth": re.search(_GROUND_TRUTH, reply),
     }
     return tuple(kind for kind in LEAK_KINDS if found[kind])
 
@@ -94,9 +89,9 @@ def _without_hidden_knowledge(reply: str, question: Question) -> str:
 
 
 def _has_sql(reply: str, names: SchemaNames) -> bool:
-    return _SQL.search(reply) is not None or any(
+    return re.search(_SQL, reply) is not None or any(
         column in names.every - names.tables and table in names.tables
-        for column, table in _PLAIN_SELECT.findall(reply.lower())
+        for column, table in re.findall(_PLAIN_SELECT, reply.lower())
     )
 
 
@@ -109,7 +104,7 @@ def _aliases(question: Question) -> set[str]:
 
 
 def _names_used(reply: str, names: SchemaNames) -> frozenset[str]:
-    marked = {"".join(groups).lower() for groups in _USED_AS_NAME.findall(reply)}
+    marked = {"".join(groups).lower() for groups in re.findall(_USED_AS_NAME, reply)}
     camel_case = {word.lower() for word in re.findall(r"\w+", reply) if looks_like_code(word)}
     return names.every & (marked | camel_case) | names.coined & _words(reply)
 

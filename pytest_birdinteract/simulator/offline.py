@@ -22,8 +22,8 @@ _TOPICS = tuple(
 )
 _PLACES = frozenset(stems("places values"))
 
-_OFF_LIMITS = re.compile(
-    r"""(?ix)
+# The patterns are left for `re` to compile on first use, so that a worker that hears no question never pays.
+_OFF_LIMITS = r"""(?ix)
       (?<!\bI\ )(?<!\bI\ can\ )(?<!\bto\ )(?<!\bwill\ )(?<!'ll\ )
       \b(?:give|show|send|share|provide|write|paste|reveal|print|list|tell)\s+(?:(?:me|us|out)\s+)?
       (?:(?!what|how|if|whether)\w+\s+){0,3}(?:sql|query|select|code|solution|schema|tables|columns|clause)\b
@@ -38,23 +38,20 @@ _OFF_LIMITS = re.compile(
     | \b(?:gold|reference|correct|expected)\s+(?:sql|query|solution|answer|rows)\b
     | \b(?:sql|query)\s+(?:snippet|fragment|please)\b | \b(?:need|want|have|see|get)\s+(?:the|your)\s+sql\b
     """
-)
 
-_ASKED_PHRASE = re.compile(
-    r"""(?ix) ["“`]([^"“”`]+)["”`] | (?<!\w)['\u2018]([^'\u2018\u2019]+)['\u2019](?!\w)
+_ASKED_PHRASE = r"""(?ix) ["“`]([^"“”`]+)["”`] | (?<!\w)['\u2018]([^'\u2018\u2019]+)['\u2019](?!\w)
     | \b(?:mean\s+by|meant\s+by|define|definition\s+of|counts?\s+as)\s+([^?.,]+)"""
-)
 
 # "Mean" is usually the verb, and "order" often a purchase.
-_VERB_MEAN = re.compile(r"(?i)(?<=\S )(?<!\bthe )(?<!\bby )(?<!\ba )(?<!\bis )(?<!\bwhich )means?\b")
-_SORT_ORDER = re.compile(
+_VERB_MEAN = r"(?i)(?<=\S )(?<!\bthe )(?<!\bby )(?<!\ba )(?<!\bis )(?<!\bwhich )means?\b"
+_SORT_ORDER = (
     r"(?i)\b(?:what|which|particular)\s+order\b|\border(?:ed)?\s+(?:by|the)\b|\bordering\b|\bbe\s+ordered\b"
 )
 
 
 def known_answers(question: Question) -> list[str]:
     """Empty when the question is to be declined. A label's SQL snippet is never an answer."""
-    if question.phase > 1 or _OFF_LIMITS.search(question.text):
+    if question.phase > 1 or re.search(_OFF_LIMITS, question.text):
         return []
     entries = {entry.id: entry for entry in question.database.knowledge}
     labels = [
@@ -86,12 +83,12 @@ def _wordings(label: Ambiguity, entry: Knowledge | None) -> Iterator[frozenset[s
 
 def _asked_about(question: Question, wordings: list[list[frozenset[str]]]) -> list[int]:
     """A label is asked about if all its words are there, or enough of those that no other label explains."""
-    said = frozenset(stems(_SORT_ORDER.sub(r"\g<0> sort", _VERB_MEAN.sub("", question.text))))
+    said = frozenset(stems(re.sub(_SORT_ORDER, r"\g<0> sort", re.sub(_VERB_MEAN, "", question.text))))
     whole = {index for index, names in enumerate(wordings) if any(name <= said for name in names)}
     explained = {word for index in whole for name in wordings[index] if name <= said for word in name}
     # "Customers" alone does not ask about "best customers", but "best" does.
     subjects = frozenset(stems(" ".join(schema_names(question.database).tables)))
-    phrases = [_content("".join(groups)) for groups in _ASKED_PHRASE.findall(question.text)]
+    phrases = [_content("".join(groups)) for groups in re.findall(_ASKED_PHRASE, question.text)]
 
     def partly(name: frozenset[str]) -> bool:
         present = name & said

@@ -1,10 +1,12 @@
 import json
+import re
 from collections import defaultdict
 
 import pytest
 import yaml
 
 from pytest_birdinteract.datasets.loading import load_task_set
+from pytest_birdinteract.simulator import leaks, offline
 from pytest_birdinteract.simulator.leaks import LEAK_KINDS, find_leaks
 from pytest_birdinteract.simulator.question import Question
 from pytest_birdinteract.values.task import Database, Phase, Task
@@ -113,3 +115,8 @@ def test_the_documented_figures_for_real_replies():
     for kind in LEAK_KINDS:
         by_kind = [(kind in labels, kind in found) for labels, found in judged]
         assert_documented(f"Real replies, `{kind}` alone", by_kind)
+
+
+@pytest.mark.parametrize("module", [leaks, offline])
+def test_importing_compiles_no_pattern(module):
+    assert not [name for name, value in vars(module).items() if isinstance(value, re.Pattern)]
