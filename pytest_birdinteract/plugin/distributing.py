@@ -9,6 +9,7 @@ from typing import Any
 
 import pytest
 
+from pytest_birdinteract.plugin import remote_workers
 from pytest_birdinteract.plugin.channel import serve
 from pytest_birdinteract.plugin.command_line import without_secrets
 from pytest_birdinteract.plugin.options import NODE_ID
@@ -30,6 +31,7 @@ class Distributing:
         self._catalogue = to_json(run.catalogue())
         self._channels: list[Any] = []
         self._workers = 0
+        self._any_remote = False
         # xdist sends the command line to every worker, and a worker has no use for keys.
         words = tuple(without_secrets(config.invocation_params.args))
         config.invocation_params = replace(config.invocation_params, args=words)
@@ -39,17 +41,15 @@ class Distributing:
 
     def pytest_xdist_setupnodes(self, specs: list[Any]) -> None:
         self._workers = len(specs)
-        task_set = self._run.suite.task_set
-        needs_server = task_set.dialect == "postgresql" and not self._run.suite.is_guard
-        if (
-            needs_server
-            and not (self._run.settings.db or task_set.db_url)
-            and not all(spec.popen for spec in specs)
-        ):
-            raise pytest.UsageError(
-                "Remote workers cannot reach a private PostgreSQL server. Add --birdi-db=URL with a server "
-                "that every machine can reach; `birdi setup SET --db URL` loads one."
-            )
+        self._any_remote = any(map(remote_workers.is_remote, specs))
+        if self._any_remote:
+            remote_workers.require_shared_server(self._run)
+            remote_workers.require_one_worker_a_socket(specs)
+            remote_workers.handle_unreachable_machines(self._config.pluginmanager.get_plugin("dsession"))
+
+    def pytest_xdist_newgateway(self, gateway: Any) -> None:
+        if remote_workers.is_remote(gateway.spec):
+            remote_workers.require_same_release(gateway)
 
     def pytest_configure_node(self, node: Any) -> None:
         channel = node.gateway.newchannel()
@@ -60,10 +60,14 @@ class Distributing:
             "channel": channel,
             "catalogue": self._catalogue,
             "pasted": self._pasted,
-            "remote": not node.gateway.spec.popen,
+            "remote": remote_workers.is_remote(node.gateway.spec),
+            # They may come from an ini file or a variable that a remote worker does not have.
+            "options": {name: self._config.getoption(name) for name in ("keyword", "markexpr")},
         }
 
     def pytest_xdist_node_collection_finished(self) -> None:
+        if self._any_remote:
+            remote_workers.require_same_fixtures(self._config, self._run.overrides_seen.copy())
         self._start(self._workers)
 
     def pytest_handlecrashitem(self, crashitem: str, report: pytest.TestReport) -> None:

@@ -14,6 +14,7 @@ from pytest_birdinteract.support.codec import from_json
 
 
 def configure_worker(config: pytest.Config, handed: dict[str, Any]) -> None:
+    vars(config.option).update(handed["options"])
     controller = RemoteController(handed["channel"])
     catalogue = from_json(handed["catalogue"], Catalogue)
     playing = play_here(config, controller, catalogue, handed["pasted"], remote=handed["remote"])

@@ -49,6 +49,7 @@ class Run:
             self.suite.task_set.written_in_yaml if settings.show_gold is None else settings.show_gold
         )
         self.selection = Selection(tuple(self.suite.items))
+        self.overrides_seen: set[tuple[str, ...]] = set()
         self.started = False
         self.halted: str | None = None
         self.records: dict[str, EpisodeRecord] = {}
@@ -82,6 +83,7 @@ class Run:
 
     def select(self, selection: Selection) -> None:
         self.selection = selection
+        self.overrides_seen.add(selection.overridden)
 
     def start(self, *, workers: int = 1, progress: Callable[[str], None] = lambda _: None) -> None:
         """Check everything, bring the databases up, and open the run folder. Raises `UsageError`."""
