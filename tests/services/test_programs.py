@@ -93,6 +93,7 @@ def test_it_gets_the_task_as_it_is_and_nothing_hidden(run_pytest, shop, program,
         replies = [call("get_all_knowledge_definitions"), call("get_schema"), call("nothing")]
         replies += [call("get_knowledge_definition", knowledge_name="Star Item"), call("submit_sql")]
         replies += [call("submit_sql", sql=WRONG), call("ask_user", question="Which?")]
+        time.sleep(0.3)  # Longer than the harness takes to see that the episode has ended.
         told = {name: value for name, value in os.environ.items() if name.startswith("BIRDI_")}
         files = [path.read_text() for path in pathlib.Path("..").glob("*.*")]
         print(json.dumps([told, sys.stdin.read(), sys.argv[1:], os.getcwd(), os.listdir(), replies, files]))

@@ -95,13 +95,14 @@ def _wait(process: Process, tools: McpTools, episode: Episode) -> int:
     while status is None or episode.busy(_POLL_SECONDS):
         if tools.overstayed:
             raise EpisodeOver
-        if time_left() <= 0 or episode.error is not None:
+        if time_left() <= 0:
             raise OutOfTime
         if status is None:
             try:
                 status = process.wait(_POLL_SECONDS)
             except Exception as error:
                 episode.fail(as_harness_error(error))
+                raise OutOfTime from None
     return status
 
 
