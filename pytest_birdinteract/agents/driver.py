@@ -62,11 +62,14 @@ def end_for(error: BaseException, episode: Episode) -> None:
 
 def _play(agent: Agent, episode: Episode) -> None:
     try:
-        call_sync_or_async(agent, Interaction(episode))
+        returned = call_sync_or_async(agent, Interaction(episode))
     except (KeyboardInterrupt, OutOfTime):
         raise
     except BaseException as error:
         end_for(error, episode)
+    else:
+        if isinstance(returned, str) and not episode.done and not episode.progress.opened[0].attempts:
+            episode.warnings.append("the agent returned text, which is ignored: pass SQL to submit_sql")
 
 
 def _decisive_member(error: BaseException) -> BaseException:

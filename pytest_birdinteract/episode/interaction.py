@@ -126,13 +126,16 @@ class Interaction:
             raise TypeError(problem)
         return episode_of(self).call(name, arguments)
 
+    def _behind(self) -> Episode:
+        episode = self._episode()
+        if episode is None:
+            raise EpisodeOver("The episode is over.")
+        return episode
+
 
 Agent = Callable[[Interaction], Awaitable[object] | object]
 
 
 def episode_of(interaction: Interaction) -> Episode:
     """The episode behind an interaction, for the built-in agents."""
-    episode = interaction._episode()
-    if episode is None:
-        raise EpisodeOver("The episode is over.")
-    return episode
+    return interaction._behind()

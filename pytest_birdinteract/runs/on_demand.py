@@ -10,6 +10,7 @@ from typing import Literal
 
 from pytest_birdinteract.datasets.readiness import gold_advice, has_gold
 from pytest_birdinteract.runs.cast import Cast, cast_of
+from pytest_birdinteract.runs.controller import Assignment
 from pytest_birdinteract.runs.destination import require_writable
 from pytest_birdinteract.runs.folder import is_unused
 from pytest_birdinteract.runs.ledger import Ledger
@@ -27,6 +28,8 @@ from pytest_birdinteract.values.settings import Mode, ModelSpec, Role, Settings
 
 ELSEWHERE = "external"
 """The name of a simulated user that another process serves."""
+
+INTERRUPTED = "The episode was interrupted."
 
 # Reports say that a subset was "chosen by" these.
 _CHOOSERS = {"served": "the server's clients", "script": "a script", "person": "birdi play"}
@@ -50,6 +53,11 @@ class OnDemandRun(Run):
     """A manifest has one mode, so each mode that is played gets a folder of its own."""
 
     def __init__(self, settings: Settings, way_in: WayIn, task_ids: Iterable[str] | None = None) -> None:
+        if settings.run_dir and not is_unused(settings.run_dir):
+            # A planned run's message offers to resume, which this one cannot.
+            raise UsageError(
+                f"{settings.run_dir} already exists, and is never overwritten. Name a new folder."
+            )
         super().__init__(settings, way_in.option_prefix)
         if self.suite.is_guard:
             raise UsageError(f"{settings.set} has questions for a simulator, and no tasks. Name a task set.")
@@ -69,6 +77,7 @@ class OnDemandRun(Run):
         self._items = dict(self.suite.items)
         self._modes: dict[str, Mode] = {}
         self._plays: Counter[tuple[str, Mode]] = Counter()
+        self._turned_away: set[str] = set()
         self.suite = replace(self.suite, items=self._items)
         self.select(Selection(self.task_ids, subset=(_CHOOSERS[way_in.name],)))
 
@@ -87,6 +96,9 @@ class OnDemandRun(Run):
         """Add one more play of the task. Raises `FatalError` if that cannot be written down."""
         self.require_task(task_id)
         with self._storing:
+            if task_id in self._turned_away:
+                # It counts as unplayed once, however often a client asks again.
+                raise FatalError(self.halted)
             repeat = self._plays[task_id, mode]
             item = replace(task_item(self.suite.tasks[task_id], self.settings.patience[0]), repeat=repeat)
             if earlier := sum(self._plays[task_id, each] for each in ("a", "c", "single")):
@@ -97,6 +109,13 @@ class OnDemandRun(Run):
             self._plays[task_id, mode] += 1
             self._items[item.id], self._modes[item.id] = item, mode
         return item
+
+    def assign(self, item_id: str) -> Assignment:
+        try:
+            return super().assign(item_id)
+        except FatalError:
+            self._turned_away.add(self._items[item_id].instance_id)
+            raise
 
     def forget(self, item_id: str) -> None:
         """Free what is kept of an item, so that memory stays flat however much is played."""
@@ -123,6 +142,13 @@ class OnDemandRun(Run):
             return cast
         models: Mapping[Role, ModelSpec] = {r: spec for r, spec in cast.models.items() if r != "user"}
         return replace(cast, user=way_in.user, models=models if way_in.user == ELSEWHERE else cast.models)
+
+    def _completed(self, record: EpisodeRecord) -> EpisodeRecord:
+        if record.error != INTERRUPTED:
+            return super()._completed(record)
+        # Its stop reason would halt the run, but a notebook goes on after Ctrl-C.
+        completed = super()._completed(replace(record, stop_reason="abandoned"))
+        return replace(completed, stop_reason=record.stop_reason)
 
     def _journal(self) -> None:
         """Nothing is resumed, so no reply is kept."""

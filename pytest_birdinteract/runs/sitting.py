@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from pytest_birdinteract.episode.episode import Episode
 from pytest_birdinteract.runs.chosen import chosen_user
-from pytest_birdinteract.runs.on_demand import OnDemandRun
+from pytest_birdinteract.runs.on_demand import INTERRUPTED, OnDemandRun
 from pytest_birdinteract.runs.seat import Seat
 from pytest_birdinteract.simulator.question import User
 from pytest_birdinteract.values.errors import FatalError, HarnessError
@@ -65,7 +65,7 @@ class Sitting:
 
     def interrupt(self) -> None:
         """Make an undecided episode an ERROR, from any thread, and cut short whatever is in flight."""
-        self.seat.abort(FatalError("The episode was interrupted."))
+        self.seat.abort(FatalError(INTERRUPTED))
 
     def close(self, reason: str = "agent_finished") -> EpisodeRecord:
         """Store the episode and free its database. Closing it again gives the same record."""

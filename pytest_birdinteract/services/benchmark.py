@@ -1,17 +1,22 @@
 """The benchmark from a plain script, for notebooks and reinforcement learning."""
 
+import atexit
+import contextvars
 import json
 import math
 import threading
 import warnings
 import weakref
 from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import wait
 from dataclasses import replace
 from difflib import get_close_matches
 from os import PathLike, fspath
 from typing import Any, Self
 
 from pytest_birdinteract.agents.driver import drive, end_for
+from pytest_birdinteract.episode.awaiting import DaemonThreads
+from pytest_birdinteract.episode.episode import Episode
 from pytest_birdinteract.episode.interaction import Agent, Interaction, episode_of
 from pytest_birdinteract.runs.chosen import chosen_agent
 from pytest_birdinteract.runs.on_demand import OnDemandRun, WayIn
@@ -55,7 +60,7 @@ class Benchmark:
             user="script" if self._user else None,
             option_prefix="",
         )
-        self._open: set[Sitting] = set()
+        self._open: dict[Sitting, OpenEpisode | None] = {}
         self._lock = threading.Lock()
         self._closed = False
         self._run = OnDemandRun(self._settings, way_in, [tasks] if isinstance(tasks, str) else tasks)
@@ -66,6 +71,8 @@ class Benchmark:
         except BaseException:
             self._run.close()
             raise
+        # This also keeps it alive for its episodes, which hold it only weakly.
+        atexit.register(self.close)
 
     @property
     def task_ids(self) -> list[str]:
@@ -73,6 +80,8 @@ class Benchmark:
 
     def play(self, task_id: str, agent: Agent | None = None) -> EpisodeRecord:
         """Let an agent play a whole episode, by default the one that the options name."""
+        if agent is not None and not callable(agent):
+            raise UsageError("play() takes a callable. To name an agent, pass agent=NAME to Benchmark().")
         settings = self._settings
         built_in = settings.agent in ("tools", "text") and not (settings.agent_cmd or settings.predictions)
         if agent is None and built_in and "agent" not in settings.models:
@@ -84,7 +93,7 @@ class Benchmark:
         except NotOpened as error:
             return error.record
         try:
-            drive(agent or chosen_agent(sitting.seat), sitting.episode)
+            _drive(chosen_agent(sitting.seat) if agent is None else agent, sitting)
         except BaseException:
             sitting.interrupt()
             raise
@@ -95,7 +104,11 @@ class Benchmark:
     def episode(self, task_id: str) -> "OpenEpisode":
         """Start an episode to play step by step. It has a deadline only if `timeout` was given."""
         settings = self._settings if self._timed else replace(self._settings, timeout=math.inf)
-        return OpenEpisode(self._sit(task_id, settings), self)
+        sitting = self._sit(task_id, settings)
+        episode = OpenEpisode(sitting, self)
+        with self._lock:
+            self._open[sitting] = episode
+        return episode
 
     def close(self) -> None:
         """Episodes that are still undecided become ERRORs. With `run_dir`, write report.json."""
@@ -104,6 +117,7 @@ class Benchmark:
                 return
             self._closed = True
             unfinished = list(self._open)
+        atexit.unregister(self.close)
         try:
             for sitting in unfinished:
                 sitting.interrupt()
@@ -122,13 +136,14 @@ class Benchmark:
             raise UsageError("This Benchmark is closed. Make a new one.")
         sitting = Sitting(self._run, task_id, settings, user=self._user)
         with self._lock:
-            self._open.add(sitting)
+            self._open[sitting] = None
         return sitting
 
     def _leave(self, sitting: Sitting) -> EpisodeRecord:
         record = sitting.close()
         with self._lock:
-            self._open.discard(sitting)
+            if episode := self._open.pop(sitting, None):
+                episode.record = record
         return record
 
 
@@ -162,11 +177,10 @@ class OpenEpisode(Interaction):
         return self.record.budget.left if self.record else super().budget_left
 
     def close(self) -> EpisodeRecord:
-        if self.record is None:
-            sitting, leave = self._sitting(), self._leave()
-            if sitting is None or leave is None:
-                raise UsageError("The Benchmark was closed before this episode. Close episodes first.")
-            self.record = leave(sitting)
+        sitting, leave = self._sitting(), self._leave()
+        if sitting and leave:
+            leave(sitting)
+        assert self.record
         return self.record
 
     def __enter__(self) -> Self:
@@ -180,6 +194,22 @@ class OpenEpisode(Interaction):
         elif error is not None:
             end_for(error, sitting.episode)
         self.close()
+
+    def _behind(self) -> Episode:
+        if self.record:
+            raise UsageError("This episode is closed. Start another with Benchmark.episode().")
+        return super()._behind()
+
+
+def _drive(agent: Agent, sitting: Sitting) -> None:
+    """From another thread, because the driver would take Ctrl-C for the deadline, and score the episode."""
+    driving = DaemonThreads().submit(contextvars.copy_context().run, drive, agent, sitting.episode)
+    try:
+        driving.result()
+    except KeyboardInterrupt:
+        sitting.interrupt()
+        wait([driving])
+        raise
 
 
 def _settings(task_set: str, options: Mapping[str, Any], user: str | None) -> Settings:

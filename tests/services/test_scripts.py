@@ -1,11 +1,19 @@
 """`Benchmark`: the episode from a plain script."""
 
+import gc
 import json
+import signal
+import subprocess
+import sys
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+import pytest_birdinteract
 from pytest_birdinteract import AgentOutage, Benchmark, BirdiError
+from tests.support.environment import PROJECT
 from tests.support.model_server import call
 from tests.support.shop import FIRST, FOLLOW_UP, SECOND, WRONG, shop_task, write_shop
 
@@ -102,3 +110,76 @@ def test_the_options_choose_the_agent(folder, model_server):
 def test_bad_input_raises_with_the_fix(folder, options, task_id, message):
     with pytest.raises(BirdiError, match=message), Benchmark(folder, **options) as bench:
         bench.play(task_id)
+
+
+def test_an_agent_that_is_no_callable_is_refused_and_not_scored(folder):
+    with Benchmark(folder) as bench, pytest.raises(BirdiError, match="takes a callable"):
+        bench.play("shop_1", "oracle")
+
+
+def test_ctrl_c_is_an_error_and_a_notebook_can_go_on(folder):
+    def interrupted(task):
+        time.sleep(0.2)  # So that play() is waiting by then.
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        while True:
+            time.sleep(0.01)
+
+    with Benchmark(folder, run_dir="run") as bench:
+        with pytest.raises(KeyboardInterrupt):
+            bench.play("shop_1", interrupted)
+        assert bench.play("shop_2", lambda task: task.submit_sql(FIRST)).reward == 0.7
+    assert [task["status"] for task in report_of(folder)["tasks"]] == ["error", "failed"]
+
+
+def test_a_closed_episode_says_so_whoever_closed_it(folder):
+    with Benchmark(folder) as bench:
+        closed, left_open = bench.episode("shop_1"), bench.episode("shop_2")
+        closed.close()
+    gc.collect()
+
+    assert (left_open.reward, left_open.done, left_open.close().status) == (0, True, "error")
+    for episode in (closed, left_open):
+        with pytest.raises(BirdiError, match="episode is closed"):
+            episode.ask_user("Which?")
+
+
+def test_a_benchmark_that_nobody_keeps_lives_until_python_exits(folder):
+    script = f"""
+import gc, pytest_birdinteract
+episode = pytest_birdinteract.Benchmark("shop", run_dir="run").episode("shop_1")
+gc.collect()
+episode.submit_sql({FIRST!r})
+episode.close()
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+    assert report_of(folder)["summary"]["reward"] == 70
+
+
+def test_a_task_that_a_stopped_run_refuses_counts_once(folder):
+    with Benchmark(folder, run_dir="run") as bench:
+        assert bench.play("shop_1", lambda task: task.complete([])).stop_reason == "run_stopped"
+        for _ in range(3):
+            with pytest.raises(BirdiError, match="stopped the run"):
+                bench.episode("shop_2")
+    assert report_of(folder)["summary"]["planned"] == 2
+
+
+def test_an_agent_that_returns_its_sql_is_told_to_submit_it(folder):
+    with Benchmark(folder) as bench:
+        [warning] = bench.play("shop_1", lambda task: FIRST).warnings
+        assert "submit_sql" in warning
+        assert not bench.play("shop_1", lambda task: task.submit_sql(WRONG).message).warnings
+
+
+def test_the_api_is_offered_to_completion_and_each_name_is_in_the_manual():
+    manual = (PROJECT / "docs/agents.md").read_text().partition("## The Python API")[2]
+    for name in pytest_birdinteract.__all__:
+        assert name in dir(pytest_birdinteract) and getattr(pytest_birdinteract, name)
+        assert f"### {name}\n" in manual or f"| `{name}` |" in manual
+
+
+def test_a_used_folder_is_refused_with_no_offer_to_resume(folder):
+    with Benchmark(folder, run_dir="run") as bench:
+        bench.episode("shop_1").close()
+    with pytest.raises(BirdiError, match=r"overwritten\. Name a new folder"):
+        Benchmark(folder, run_dir="run")
