@@ -106,6 +106,7 @@ GRANT ALL ON t TO x;
     ),
     "clean": ([LINES], "SELECT n FROM t", [("é\nb",), ("東京",)]),
     "windows": (["\ufeff" + LINES.replace("\n", "\r\n")], "SELECT n FROM t", [("é\nb",), ("東京",)]),
+    "old_mac": ([f"-- A note.\n{LINES}".replace("\n", "\r")], "SELECT n FROM t", [("é\nb",), ("東京",)]),
     "utf16": ([LINES.encode("utf-16")], "SELECT n FROM t", [("é\nb",), ("東京",)]),
     "crlf_in_a_value": (["CREATE TABLE t AS\nSELECT 'a\r\nb' AS n;\n"], "SELECT n FROM t", [("a\r\nb",)]),
     "latin1": (
@@ -134,6 +135,8 @@ FAULTS = {
     "bad_copy_row": ([f"{ONE_ROW}\nCOPY t FROM stdin;\n1\nx\n\\.\n"], 4, "Statement: COPY t FROM stdin"),
     "cut_copy": ([f"{ONE_ROW}\nCOPY t FROM stdin;\n1\n"], 2, "cut off"),
     "cut_string": ([f"{ONE_ROW}\nINSERT INTO t VALUES ('1"], 2, "unterminated"),
+    "cut_transaction": ([f"{ONE_ROW}\nBEGIN; INSERT INTO t VALUES (2);"], 2, "cut off before the COMMIT"),
+    "for_sqlite": ([f"PRAGMA foreign_keys=OFF;\n{ONE_ROW}"], 1, "`dialect: sqlite`"),
     "cut_comment": ([f"{ONE_ROW}\n/* INSERT"], 2, "never closed"),
     "lost_table": ([cyclic("a", "b")], 6, '"public.b" does not exist'),
     "orphan_row": (

@@ -30,7 +30,8 @@ def test_every_unusable_database_is_named_with_its_tasks(tmp_path):
         "pointer": b"version https://git-lfs.github.com/spec/v1\noid sha256:00\n",
         "page": b"<html>Not found</html>",
         "blank": b"",
-        "cut": whole.file.read_bytes()[:20_000],
+        "cut": whole.file.read_bytes()[:20_480],
+        "clipped": whole.file.read_bytes()[:-100],
     }
     for name, content in broken.items():
         (tmp_path / name).write_bytes(content)
@@ -50,6 +51,7 @@ def test_every_unusable_database_is_named_with_its_tasks(tmp_path):
         "page": "not a SQLite database",
         "blank": "0 bytes",
         "cut": "malformed",
+        "clipped": "cut off inside a page",
     }
     assert lines.keys() == expected.keys()
     for name, words in expected.items():
@@ -102,7 +104,8 @@ def test_a_file_is_built_from_dumps_in_any_order(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "statement", ["INSERT INTO t VALUES (1, 2)", "INSERT INTO nowhere VALUES (1)", "SELECT 'cut"]
+    "statement",
+    ["INSERT INTO t VALUES (1, 2)", "INSERT INTO nowhere VALUES (1)", "SELECT 'cut", "BEGIN", "ROLLBACK"],
 )
 def test_a_failing_dump_names_file_line_and_statement(tmp_path, statement):
     message = refusal(dumped(tmp_path, "shop", f"{ONE_ROW}\n\n{statement};\n", dialect="sqlite"))

@@ -15,6 +15,8 @@ from pytest_birdinteract.values.task import Database
 
 LFS_POINTER = b"version https://git-lfs"
 LFS_FAULT = "is a Git LFS pointer, not the data: run `git lfs pull` in its repository"
+NEVER_COMMITTED = "the file is cut off before the COMMIT that ends this transaction"
+UNSUPPORTED = "this command is not supported in a dump"
 
 _DECLARED_ENCODING = re.compile(rb"^SET client_encoding = '(\w+)'", re.MULTILINE | re.IGNORECASE)
 _CREATED_TABLE = re.compile(
@@ -22,6 +24,8 @@ _CREATED_TABLE = re.compile(
     re.MULTILINE | re.IGNORECASE,
 )
 _LONGEST_QUOTE = 300
+_PG_DUMP_START, _PG_DUMP_END = b"-- Dumped from database version", b"-- PostgreSQL database dump complete"
+_EDGE_BYTES = 2048
 
 
 @dataclass(frozen=True)
@@ -76,6 +80,21 @@ def hash_dumps(database: Database) -> str:
     return hashlib.sha256(b"".join(parts)).hexdigest()
 
 
+def seems_cut_off(path: Path) -> bool:
+    """It has pg_dump's first lines and not its last. Every run asks, so the ends are read first."""
+    try:
+        with path.open("rb") as stream:
+            # Without its zero bytes, UTF-16 reads as ASCII.
+            if _PG_DUMP_START not in stream.read(_EDGE_BYTES).replace(b"\0", b""):
+                return False
+            stream.seek(max(0, path.stat().st_size - _EDGE_BYTES))
+            if _PG_DUMP_END in stream.read():
+                return False
+        return _PG_DUMP_END not in path.read_bytes().replace(b"\0", b"")
+    except OSError:
+        return False  # A load reports it, and a run on an existing server does not need the file.
+
+
 def _created_tables(dump: Dump) -> set[str]:
     return {name.strip('"').lower() for name in _CREATED_TABLE.findall(dump.text)}
 
@@ -94,6 +113,8 @@ def _clean_bytes(path: Path) -> bytes:
             f"{path} is a pg_dump archive, not SQL. Convert it: pg_restore -f NEW.sql {path.name}"
         )
     data = data.removeprefix(codecs.BOM_UTF8)
+    if b"\n" not in data:
+        return data.replace(b"\r", b"\n")
     # Where only some lines end in CRLF, those are inside values.
     if b"\r" in data and data.count(b"\r\n") == data.count(b"\n"):
         return data.replace(b"\r\n", b"\n")

@@ -7,7 +7,7 @@ import psycopg2
 from psycopg2 import errorcodes
 
 from pytest_birdinteract.databases.server.admin import Admin
-from pytest_birdinteract.databases.server.dump_files import Dump
+from pytest_birdinteract.databases.server.dump_files import NEVER_COMMITTED, UNSUPPORTED, Dump
 from pytest_birdinteract.databases.server.statements import Statement, split_dump
 
 _NAME = r'(?:"[^"]*"|[\w$])+'
@@ -34,6 +34,8 @@ _LEFT_OUT = _pattern(
     r"\\(?:restrict|unrestrict|c|connect|encoding|echo|qecho|set|unset|pset|timing)\b",
 )
 _REFUSED = _pattern(r"\\", r"ROLLBACK\b", r"ABORT\b")
+_SQLITE_ONLY = _pattern(r"PRAGMA\b")
+_NOT_POSTGRESQL = "it is for SQLite, not PostgreSQL. In a YAML set, give the database `dialect: sqlite`"
 _CONNECT = _pattern(r"\\c(?:onnect)?\b")
 _CLAUSE_LEFT_OUT = _pattern(
     rf"(CREATE SCHEMA (?:IF NOT EXISTS )?{_NAME}) AUTHORIZATION {_NAME}",
@@ -51,7 +53,7 @@ _HARMLESS = {
 
 
 def statements_to_run(dump: Dump) -> Iterator[Statement]:
-    connected_to = None
+    connected_to = transaction = None
     for statement in split_dump(dump):
         text = statement.text
         if _CONNECT.match(text):
@@ -61,10 +63,18 @@ def statements_to_run(dump: Dump) -> Iterator[Statement]:
         if _LEFT_OUT.match(text):
             continue
         if _REFUSED.match(text):
-            raise dump.error(statement.offset, text, "this command is not supported in a dump")
+            raise dump.error(statement.offset, text, UNSUPPORTED)
+        if _SQLITE_ONLY.match(text):
+            raise dump.error(statement.offset, text, _NOT_POSTGRESQL)
+        if BEGIN.match(text):
+            transaction = statement
+        elif COMMIT.match(text):
+            transaction = None
         if clause := _CLAUSE_LEFT_OUT.match(text):
             statement = statement._replace(text=(clause[1] or clause[2]) + text[clause.end() :])
         yield statement
+    if transaction:
+        raise dump.error(transaction.offset, transaction.text, NEVER_COMMITTED)
 
 
 def is_harmless(admin: Admin, statement: str, error: psycopg2.Error) -> bool:

@@ -17,8 +17,8 @@ from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.task import Database
 
 
-def load_into_server(url: str, databases: Sequence[Database], progress: Progress) -> None:
-    """Load the templates that the server lacks. Each gets its name only when it is complete."""
+def load_into_server(url: str, databases: Sequence[Database], progress: Progress) -> list[Database]:
+    """Load the templates that the server lacks, and return those. Each gets its name once it is complete."""
     with reach(url) as admin:
         try:
             missing = [database for database in databases if not find_template(admin, database.name)]
@@ -31,6 +31,7 @@ def load_into_server(url: str, databases: Sequence[Database], progress: Progress
                 _load_all(admin, missing, progress)
         except psycopg2.Error as error:
             raise refusal(admin, error) from None
+    return missing
 
 
 def _load_all(admin: Admin, databases: Sequence[Database], progress: Progress) -> None:

@@ -7,7 +7,13 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
-from pytest_birdinteract.databases.server.dump_files import Dump, load_in_any_order, read_dumps
+from pytest_birdinteract.databases.server.dump_files import (
+    NEVER_COMMITTED,
+    UNSUPPORTED,
+    Dump,
+    load_in_any_order,
+    read_dumps,
+)
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.task import Database
 
@@ -18,8 +24,11 @@ _TO_SEMICOLON = re.compile(
 )
 # The whole load is one transaction, and files may come before those that they refer to.
 _LEFT_OUT = re.compile(
-    r"(?:BEGIN|COMMIT|END|VACUUM|PRAGMA\s+(?:journal_mode|synchronous|foreign_keys))\b", re.IGNORECASE
+    r"(?:(?P<begins>BEGIN)|(?P<commits>COMMIT|END)|VACUUM|PRAGMA\s+(?:journal_mode|synchronous|foreign_keys))\b",
+    re.IGNORECASE,
 )
+# `.dump` ends like this when it could not read all of a database.
+_ROLLBACK = re.compile(r"ROLLBACK\b", re.IGNORECASE)
 
 
 def build_file(database: Database, target: Path) -> None:
@@ -34,7 +43,7 @@ class _Script:
     def __init__(self, dump: Dump, connection: sqlite3.Connection) -> None:
         self._dump = dump
         self._connection = connection
-        self._left = deque(_statements(dump.text))
+        self._left = deque(_statements(dump))
         self.waiting: UsageError | None = None
 
     def advance(self) -> bool:
@@ -53,14 +62,23 @@ class _Script:
         return len(self._left) < before
 
 
-def _statements(text: str) -> Iterator[tuple[int, str]]:
-    end = 0
+def _statements(dump: Dump) -> Iterator[tuple[int, str]]:
+    text, end, transaction = dump.text, 0, None
     while (start := _after(_GAP, text, end)) < len(text):
         end = _after(_TO_SEMICOLON, text, start)
         while end < len(text) and not sqlite3.complete_statement(text[start:end]):
             end = _after(_TO_SEMICOLON, text, end)
-        if not _LEFT_OUT.match(text, start):
-            yield start, text[start:end]
+        statement = text[start:end]
+        if _ROLLBACK.match(statement):
+            raise dump.error(start, statement, UNSUPPORTED)
+        if not (left_out := _LEFT_OUT.match(statement)):
+            yield start, statement
+        elif left_out["begins"]:
+            transaction = start, statement
+        elif left_out["commits"]:
+            transaction = None
+    if transaction:
+        raise dump.error(*transaction, NEVER_COMMITTED)
 
 
 def _after(pattern: re.Pattern[str], text: str, start: int) -> int:

@@ -14,6 +14,7 @@ from pytest_birdinteract.databases.server.sqlite_dumps import build_file
 from pytest_birdinteract.values.task import Database
 
 _MAGIC = b"SQLite format 3\0"
+_PAGE_SIZE = slice(16, 18)
 _WRITE_VERSION_AT = 18
 _WAL_MODE = b"\2"
 
@@ -80,6 +81,8 @@ class SqliteHost:
         if not header.startswith(_MAGIC):
             raise _Unusable(f"{source} is not a SQLite database" if header else f"{source} is empty: 0 bytes")
         journals = [ending for ending in ("-wal", "-journal") if Path(f"{source}{ending}").exists()]
+        if not journals and _ends_inside_a_page(source, header):
+            raise _Unusable(f"{source} is malformed: it is cut off inside a page")
         if not journals and not header.startswith(_WAL_MODE, _WRITE_VERSION_AT):
             return source
         copy = self._scratch / copy_name
@@ -89,6 +92,13 @@ class SqliteHost:
             connection.execute("PRAGMA synchronous = OFF")
             connection.execute("PRAGMA journal_mode = DELETE")
         return copy
+
+
+def _ends_inside_a_page(file: Path, header: bytes) -> bool:
+    """SQLite notices missing pages, but reads the missing part of the last one as zeros."""
+    stated = int.from_bytes(header[_PAGE_SIZE])
+    page_size = stated if stated > 1 else 65_536
+    return file.stat().st_size % page_size != 0
 
 
 def _emptiness(file: Path) -> str | None:
