@@ -8,6 +8,7 @@ from pytest_birdinteract.cli.shared_options import add_options, settings_from
 from pytest_birdinteract.datasets.releases import GUARD, RELEASES, TASK_RELEASES
 from pytest_birdinteract.runs.setup.inputs import Inputs
 from pytest_birdinteract.runs.setup.installing import Installed, install_guard, install_tasks, load_databases
+from pytest_birdinteract.support.secrets import hide_passwords
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.settings import Settings
 
@@ -25,6 +26,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     settings = settings_from(args)
+    for option, text in (("--from", args.folder), ("--gold", args.gold), ("--dumps", args.dumps)):
+        if "://" in str(text):
+            # It is not quoted, because it may hold a password.
+            raise UsageError(
+                f"{option} takes a path, not a URL. Download the files, or name a server with --db."
+            )
     installed = _install(Inputs(_path(args.folder), settings.gold, _path(args.dumps), settings.db), settings)
     for warning in installed.warnings:
         print(f"warning: {warning}")
@@ -42,9 +49,8 @@ def _install(inputs: Inputs, settings: Settings) -> Installed:
     release = RELEASES.get(settings.set)
     if release is None:
         if inputs.folder or inputs.gold or inputs.dumps:
-            raise UsageError(
-                f"Only {', '.join(RELEASES)} can be set up, and {settings.set!r} is none of them."
-            )
+            name = hide_passwords(settings.set)
+            raise UsageError(f"Only {', '.join(RELEASES)} can be set up, and {name!r} is none of them.")
         return load_databases(settings, show_progress)
     if not release.dumps_url and (inputs.dumps or inputs.db_url):
         raise UsageError(f"{release.name} needs no PostgreSQL databases. Leave out --dumps and --db.")

@@ -15,6 +15,7 @@ from pytest_birdinteract.datasets.problems import Place, Problems, refusal, sugg
 from pytest_birdinteract.datasets.releases import RELEASES, TASK_RELEASES, OfficialName, release_with
 from pytest_birdinteract.datasets.store import SetUp, require_set_up, store_folder
 from pytest_birdinteract.support.codec import fingerprint
+from pytest_birdinteract.support.secrets import hide_passwords
 from pytest_birdinteract.support.wording import some_of
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.task import TaskSet
@@ -95,10 +96,11 @@ def _locate(name_or_path: str) -> Path:
         if name_or_path and path.exists():
             return path
     except (OSError, RuntimeError) as error:
-        raise UsageError(f"Cannot read the set {name_or_path}: {error}.") from None
+        raise UsageError(hide_passwords(f"Cannot read the set {name_or_path}: {error}.")) from None
     names = [*TASK_RELEASES, *_BUNDLED, *_GUARD_SETS]
     raise UsageError(
-        f"Unknown set {name_or_path!r}: no such name, folder or file.{suggestion(name_or_path, names)} "
+        f"Unknown set {hide_passwords(name_or_path)!r}: no such name, folder or file."
+        f"{suggestion(name_or_path, names)} "
         f"Give one of {some_of(names)}, or the path of a folder or task file."
     )
 

@@ -9,6 +9,7 @@ from pytest_birdinteract.values.task import TaskSet
 
 _FIRST, _SECOND, _PLAIN = "subtask_1_predicted_sql", "subtask_2_predicted_sql", "pred_sqls"
 _SQL_KEYS = (_FIRST, _SECOND, _PLAIN)
+_FOLLOW_UP = "follow_up"
 
 
 def load_predictions(path: Path, task_set: TaskSet) -> dict[str, tuple[tuple[str, ...], ...]]:
@@ -19,7 +20,8 @@ def load_predictions(path: Path, task_set: TaskSet) -> dict[str, tuple[tuple[str
     has_sql_field = False
     for task_id, fields in scan_by_id(path, problems):
         has_sql_field |= any(key in fields.record for key in _SQL_KEYS)
-        _check_spelling(fields)
+        _check_spelling(fields, (*_SQL_KEYS, _FOLLOW_UP))
+        _check_spelling(fields.inner(_FOLLOW_UP), (_PLAIN,))
         if task_id in phase_counts:
             predictions[task_id] = _both_phases(fields)[: phase_counts[task_id]]
         else:
@@ -33,16 +35,16 @@ def load_predictions(path: Path, task_set: TaskSet) -> dict[str, tuple[tuple[str
     return predictions
 
 
-def _check_spelling(fields: Fields) -> None:
+def _check_spelling(fields: Fields, keys: tuple[str, ...]) -> None:
     """A misspelt key would pass for a phase that was left out, and lower the score."""
-    for key in fields.record.keys() - _SQL_KEYS:
-        for meant in get_close_matches(key.lower(), _SQL_KEYS, n=1, cutoff=0.9):
+    for key in fields.record.keys() - keys:
+        for meant in get_close_matches(key.lower().replace("-", "_"), keys, n=1, cutoff=0.9):
             if meant not in fields.record:
                 fields.complain(key, f"unknown key. Did you mean {meant!r}?")
 
 
 def _both_phases(fields: Fields) -> tuple[tuple[str, ...], ...]:
-    second, nested = fields.texts(_SECOND), fields.inner("follow_up").texts(_PLAIN)
+    second, nested = fields.texts(_SECOND), fields.inner(_FOLLOW_UP).texts(_PLAIN)
     if second and nested and second != nested:
         fields.complain(_SECOND, f"differs from follow_up.{_PLAIN}, which means the same. Keep one.")
     return fields.either_texts(_FIRST, _PLAIN), second or nested

@@ -234,6 +234,8 @@ def test_predictions_pair_by_id(tmp_path, fields, expected):
         ({"pred_sqls": "A"}, r"p\.jsonl:1: instance_id: is missing"),
         ({"instance_id": "alien_1", "sql": "A"}, "holds no predictions"),
         ({"instance_id": "alien_1", "pred_sql": "A"}, "pred_sql: unknown key. Did you mean 'pred_sqls'"),
+        ({"instance_id": "alien_1", "pred_sqls": "A", "followup": {}}, "Did you mean 'follow_up'"),
+        ({"instance_id": "alien_1", "follow_up": {"pred_sql": "B"}}, "follow_up.pred_sql: unknown key"),
         (
             {"instance_id": "alien_1", "pred_sqls": "A", "subtask_1_predicted_sql": "B"},
             "differs from pred_sqls",

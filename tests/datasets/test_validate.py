@@ -82,3 +82,39 @@ def test_the_official_layout_needs_no_gold_to_be_valid(run_birdi, tmp_path):
 
 def test_the_schema_is_printed_for_editors(run_birdi):
     assert "tasks" in json.loads(run_birdi("validate", "--schema").out)["properties"]
+
+
+UNREHEARSED = """\
+tasks:
+  - {request: A, gold: SELEC 1}
+  - {request: A, gold: -- To do}
+  - {request: A, gold: [SELECT a, a FROM t]}
+  - {request: A, gold: SELECT 1, follow_up: {request: B, gold: SELECT b FROM t}}
+  - {request: A, gold: SELECT 1, preprocess_sql: DELETE FROM u}
+  - {request: A, gold: SELECT 1, clean_up_sqls: DROP TABLE u}
+  - {request: A, gold: SELECT a FROM t WHERE a = 0}
+  - request: Each step needs the one before it.
+    preprocess_sql: CREATE TABLE u AS SELECT 1 AS a
+    gold: [CREATE TABLE v AS SELECT a FROM u, SELECT a FROM v]
+    clean_up_sql: ALTER TABLE v RENAME TO w
+    follow_up: {request: B, gold: SELECT a FROM w}
+database: {columns: {T: {A: Right., b: Stray.}}, dialect: """
+
+
+@pytest.mark.parametrize("dialect", ["sqlite", pytest.param("postgresql", marks=pytest.mark.postgres)])
+def test_all_the_sql_of_a_yaml_set_is_run(run_birdi, tmp_path, dialect):
+    (tmp_path / "db.sql").write_text("CREATE TABLE t (a int); INSERT INTO t VALUES (1);", encoding="utf-8")
+    (tmp_path / "t.yaml").write_text(f"{UNREHEARSED}{dialect}}}", encoding="utf-8")
+    expected = [
+        "warning: t.yaml:8: tasks[6].gold: it returns no rows",
+        "warning: `columns` describes columns that no table has: db.T.b.",
+        "t.yaml:2: tasks[0].gold: the gold does not run",
+        "t.yaml:3: tasks[1].gold: it is only a comment",
+        "t.yaml:4: tasks[2].gold: the gold does not run",
+        "t.yaml:5: tasks[3].follow_up.gold: the gold does not run",
+        "t.yaml:6: tasks[4].preprocess_sql: it does not run",
+        "t.yaml:7: tasks[5].clean_up_sqls: it does not run",
+        "Problems: 6.",
+    ]
+    lines = run_birdi("validate", tmp_path).out.replace(f"{tmp_path}/", "").splitlines()
+    assert [line[: len(start)] for line, start in zip(lines, expected, strict=True)] == expected

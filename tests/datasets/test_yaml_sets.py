@@ -154,3 +154,37 @@ def test_an_editor_accepts_the_shipped_files():
     for path in [EXAMPLE / "shop.yaml", *(bundled_folder() / "demo").rglob("*.yaml")]:
         editor.validate(yaml.safe_load(path.read_text(encoding="utf-8")))
     assert not editor.is_valid({"tasks": [{"request": "No gold."}]})
+
+
+@pytest.mark.parametrize("start", ["", ">\n      ", "\n    - "], ids=["plain", "folded", "listed"])
+def test_a_comment_that_swallows_the_next_line_is_refused(load, start):
+    text = f"tasks:\n  - request: A\n    gold: {start}SELECT 1 -- it's one\n      WHERE 0\n"
+    with pytest.raises(UsageError, match=r"tasks\.yaml:\d: gold: .* the -- comment swallows"):
+        load(text)
+
+
+@pytest.mark.parametrize(
+    "gold",
+    ["|\n      SELECT 1 -- one\n      WHERE 0", "SELECT '--'\n      WHERE 0 -- never", "SELECT 1  # One"],
+)
+def test_harmless_comments_pass(load, gold):
+    assert not load(f"tasks:\n  - request: Why? # Ours\n    gold: {gold}\n").warnings
+
+
+def test_text_that_a_hash_sign_cuts_short_gets_a_warning(load):
+    (warning,) = load(TASK.replace("Count them.", "Où est le #1 client?")).warnings
+    assert "tasks.yaml:2: request: YAML drops '#1 client?'" in warning
+
+
+@pytest.mark.parametrize(
+    ("keys", "name", "dialect"),
+    [
+        ("", "shop", "sqlite"),
+        ("name: shop,", "shop", "sqlite"),
+        ("name: live,", "live", "postgresql"),
+        ("name: shop, dialect: postgresql,", "shop", "postgresql"),
+    ],
+)
+def test_a_definition_with_no_file_takes_the_one_beside_it(load, keys, name, dialect):
+    database = load(f"database: {{{keys} knowledge: {{name: A, definition: B}}}}\n{TASK}").databases[name]
+    assert (database.dialect, bool(database.file)) == (dialect, dialect == "sqlite")

@@ -85,3 +85,14 @@ def test_the_real_mini_release_lacks_only_three_databases(run_birdi):
     assert "are missing: cybermarket, exchange_traded_funds, hulushows." in checked.out
     assert "23 databases for its 26" in checked.out
     assert lines(checked.out, "warning") == []
+
+
+@pytest.mark.postgres
+def test_a_dump_that_ends_between_two_statements_gets_a_warning(run_birdi, run_pytest, tmp_path):
+    script = f"-- Dumped from database version 14.12\n{TABLE}{ROWS}"
+    cut = write_set(tmp_path / "cut", [solved(1)], dialect="postgresql", script=script)
+    script += "\n-- PostgreSQL database dump complete\n" + "-- Added later.\n" * 500
+    whole = write_set(tmp_path / "whole", [solved(1)], dialect="postgresql", script=script)
+    assert "rows may be missing: alien_template/" in run_birdi("doctor", cut).out
+    assert "rows may be missing" in run_pytest(f"--birdi-set={cut}", "--birdi-agent=oracle").output
+    assert "rows may be missing" not in run_birdi("doctor", whole).out

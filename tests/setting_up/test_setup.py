@@ -149,6 +149,9 @@ def test_a_server_gets_the_templates_that_it_lacks(run_birdi, run_pytest, existi
         done = run_birdi(*command, "--dumps", write_dump(tmp_path / "dumps", "handed"))
         assert existing_server.query("SELECT count(*) FROM items", "handed_template") == [(2,)]
         existing_server.query("UPDATE items SET label = 'on the server'", "handed_template")
+        again = run_birdi(*command, "--dumps", tmp_path / "dumps")
+        assert "already has handed_template, so those dumps were not loaded" in again.out
+        assert "not loaded" not in done.out
         predictions = [{"instance_id": "handed_1", "pred_sqls": "SELECT 'on the server'"}]
         run = run_pytest(
             "--birdi-set=full", f"--birdi-predictions={write_records(tmp_path / 'p', predictions)}"
@@ -244,3 +247,12 @@ def test_guard_is_joined_to_lite_and_needs_no_server(run_birdi, hub, lite, gold,
     assert run_birdi("doctor", "guard").code == 1
     assert "guard is ready: 3 questions" in run_birdi("setup", "guard", "--gold", gold).out
     assert run_birdi("doctor", "guard").code == 0
+
+
+@pytest.mark.parametrize(
+    "words", ["doctor", "setup --gold=g", "setup lite --dumps", "setup lite --from", "setup lite --gold"]
+)
+def test_a_url_in_the_wrong_place_keeps_its_password(run_birdi, words):
+    refused = run_birdi(*words.split(), "postgresql://root:hunter22@127.0.0.1:1")
+    assert refused.code == 2
+    assert "hunter22" not in refused.out + refused.err

@@ -25,7 +25,6 @@ def read_tasks(path: Path, draft: Draft, problems: Problems) -> None:
         task = _task(task_id, database, fields, draft)
         if database and check_database_name(database, fields.place("selected_database"), problems):
             draft.tasks.append(task)
-            draft.places[task_id,] = Place(path, fields.line)
     if not draft.tasks and len(problems.errors) == before:
         problems.add(
             Place(path),

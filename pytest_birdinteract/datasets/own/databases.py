@@ -1,5 +1,6 @@
 """Reads the definition of a YAML set's database."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,10 +20,13 @@ def read_database(section: Section) -> Database:
     dumps = _dumps(section)
     sources = [section.text("file"), *section.texts("sql")]
     name = section.text("name") or plain_name(section.path_to(sources[0] or sources[-1]).stem, "main")
+    dialect = _dialect(section)
+    if not any(sources) and (loose := _only_fitting_file(section)):
+        name, dialect, file, dumps = loose.name, loose.dialect, loose.file, loose.dumps
     check_database_name(name, section.place("name"), section.problems)
     return Database(
         name=name,
-        dialect=_dialect(section),
+        dialect=dialect,
         schema=_schema_text(section),
         column_meanings=_meanings(name, section.values.get("columns", {})),
         knowledge=_knowledge(section),
@@ -32,7 +36,7 @@ def read_database(section: Section) -> Database:
 
 
 def databases_in(folder: Path) -> list[Database]:
-    """What a folder's files could stand for, in a set that defines no database."""
+    """What a folder's files could stand for, where the YAML names no file."""
     found = []
     for path in filter(Path.is_file, entries(folder)):
         name = plain_name(path.stem, "main")
@@ -41,6 +45,17 @@ def databases_in(folder: Path) -> list[Database]:
         elif path.suffix.lower() == ".sql":
             found.append(Database(name, "postgresql", dumps=(path,)))
     return found
+
+
+def _only_fitting_file(section: Section) -> Database | None:
+    """Adding `knowledge` or `columns` to a minimal set must not lose it its database."""
+    name, dialect = section.text("name"), section.text("dialect")
+    found = [
+        replace(each, dialect="sqlite") if dialect == "sqlite" else each
+        for each in databases_in(section.document.path.parent)
+        if name in ("", each.name) and not (each.file and dialect == "postgresql")
+    ]
+    return found[0] if len(found) == 1 else None
 
 
 def _existing(section: Section, key: str, name: str) -> Path | None:

@@ -12,6 +12,7 @@ from typing import Any
 
 import yaml
 
+from pytest_birdinteract.datasets.own.pitfalls import check_scalar
 from pytest_birdinteract.datasets.problems import BadInput, Place, Problems, quoted, refusal
 from pytest_birdinteract.datasets.text import MAX_DEPTH, MEGABYTE, TOO_DEEP, read_text
 
@@ -66,7 +67,7 @@ def read_documents(path: Path, problems: Problems) -> list[Document]:
     text = text if text.endswith("\n") else f"{text}\n"
     try:
         events = yaml.parse(text, Loader=_fastest_parser())
-        roots = list(_Builder(path, events, problems).roots())
+        roots = list(_Builder(path, text, events, problems).roots())
     except yaml.YAMLError as error:
         raise _syntax_error(path, text, error) from None
     return [Document(path, root) for root in roots if root.value is not None]
@@ -79,17 +80,19 @@ def _fastest_parser() -> Any:
 
 
 class _Builder:
-    def __init__(self, path: Path, events: Iterator[Any], problems: Problems) -> None:
+    def __init__(self, path: Path, text: str, events: Iterator[Any], problems: Problems) -> None:
         self._path, self._events, self._problems = path, events, problems
+        self._lines = text.split("\n")
         self._anchors: dict[str, Node] = {}
         self._whole_file = Node(None, 1)
 
     def roots(self) -> Iterator[Node]:
         for event in self._events:
             if isinstance(event, yaml.NodeEvent):
-                yield self._count_in(self._whole_file, self._node(event, 0))
+                yield self._count_in(self._whole_file, self._node(event, 0, ""))
 
-    def _node(self, event: Any, depth: int) -> Node:
+    def _node(self, event: Any, depth: int, key: str) -> Node:
+        """`key` is that of the field which the node is, or is an item of."""
         line = event.start_mark.line + 1
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
@@ -104,21 +107,26 @@ class _Builder:
                 Place(self._path, line), f"the tag {quoted(event.tag)} is not supported. Quote the text."
             )
         if isinstance(event, yaml.ScalarEvent):
+            check_scalar(event, key, self._lines, Place(self._path, line, key), self._problems)
             is_null = not event.style and not event.tag and event.value in _NULLS
             node = Node(None if is_null else event.value.translate(_UNDISGUISE), line, size=len(event.value))
         else:
-            node = self._collection(event, line, depth)
+            node = self._collection(event, line, depth, key)
         if event.anchor:
             self._anchors[event.anchor] = node
         return node
 
-    def _collection(self, start: Any, line: int, depth: int) -> Node:
+    def _collection(self, start: Any, line: int, depth: int, key: str) -> Node:
         node = Node([], line)
+        is_mapping = isinstance(start, yaml.MappingStartEvent)
         for event in self._events:
             if isinstance(event, yaml.CollectionEndEvent):
                 break
-            node.value.append(self._count_in(node, self._node(event, depth + 1)))
-        if isinstance(start, yaml.MappingStartEvent):
+            if is_mapping:
+                last = node.value[-1].value if len(node.value) % 2 else None
+                key = last if isinstance(last, str) else ""
+            node.value.append(self._count_in(node, self._node(event, depth + 1, key)))
+        if is_mapping:
             node.value = self._mapping(node.value)
         return node
 

@@ -116,6 +116,8 @@ def _explained(error: ValidationError) -> Iterator[tuple[Keys, str]]:
     elif error.validator == "type":
         kinds = [_KINDS[name] for name in _types(schema) if name in _KINDS]
         hint = " Quote text that holds ': '." if "text" in kinds and isinstance(value, dict) else ""
+        if not keys:
+            hint = " Put the tasks in a list under `tasks:`."
         yield keys, f"must be {' or '.join(kinds)}.{hint}"
     elif error.validator in ("pattern", "minItems"):
         yield keys, "must not be empty."

@@ -15,7 +15,9 @@ def read_task(section: Section, task_id: str, database: Database, draft: Draft) 
     sections = [section, section.inner("follow_up")] if "follow_up" in section.values else [section]
     ambiguities = [_ambiguity(item, database) for item in section.each("ambiguities")]
     ambiguities.sort(key=lambda ambiguity: _GROUPS.index(ambiguity.group))
-    draft.places[task_id,] = section.place()
+    draft.places[task_id, "preprocess_sql"] = section.place("preprocess_sql")
+    clean_up_key = "clean_up_sqls" if "clean_up_sqls" in section.values else "clean_up_sql"
+    draft.places[task_id, "clean_up_sql"] = section.place(clean_up_key)
     return Task(
         instance_id=task_id,
         database=database.name,

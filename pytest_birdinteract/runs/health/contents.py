@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
+from pytest_birdinteract.databases.server.dump_files import seems_cut_off
 from pytest_birdinteract.datasets.releases import RELEASES
 from pytest_birdinteract.runs.health.catalog import Catalog, Table
 from pytest_birdinteract.runs.health.schema_text import absent_tables, omitted_columns
@@ -18,7 +19,7 @@ def counts_of(catalog: Catalog) -> dict[str, int]:
 
 def wrong_counts(task_set: TaskSet, catalog: Catalog) -> list[str]:
     """Only totals are published, so this says something only of a catalog of the whole set."""
-    if not task_set.official:
+    if not task_set.official or not catalog:
         return []
     release = RELEASES[task_set.official]
     published = {"databases": len(release.databases), "tables": release.tables, "columns": release.columns}
@@ -40,6 +41,24 @@ def missing_tables(task_set: TaskSet, catalog: Catalog) -> list[str]:
 def empty_tables(catalog: Catalog) -> list[str]:
     names = [f"{name}.{table.name}" for name, tables in catalog.items() for table in tables if table.empty]
     return _sentence("These tables are empty: {}. If they should have rows, load the data again.", names)
+
+
+def cut_off_dumps(task_set: TaskSet, catalog: Catalog) -> list[str]:
+    """Such a file loads if it ends between two statements. It may also have been shortened on purpose."""
+    dumps = [path for name in catalog for path in task_set.databases[name].dumps]
+    names = [f"{path.parent.name}/{path.name}" for path in dumps if seems_cut_off(path)]
+    return _sentence(
+        "These dumps lack pg_dump's closing comment, so rows may be missing: {}. Get a new copy.", names
+    )
+
+
+def stray_meanings(task_set: TaskSet, catalog: Catalog) -> list[str]:
+    names = []
+    for name, tables in catalog.items():
+        known = {f"{table.name}.{column}".lower() for table in tables for column in table.columns}
+        described = (".".join(key.split("|")[1:]) for key in task_set.databases[name].column_meanings)
+        names += [f"{name}.{column}" for column in described if column.lower() not in known]
+    return _sentence("`columns` describes columns that no table has: {}. Check their spelling.", names)
 
 
 def undocumented_columns(task_set: TaskSet, catalog: Catalog) -> list[str]:

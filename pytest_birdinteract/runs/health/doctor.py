@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from typing import Literal
 
 from pytest_birdinteract.databases.interface import OFFICIAL_TIME_ZONE
+from pytest_birdinteract.databases.server.demand import Progress
 from pytest_birdinteract.datasets.loading import load_task_set
 from pytest_birdinteract.datasets.readiness import DIALECT_NAMES, require_gold
 from pytest_birdinteract.guard.loading import is_guard_set, load_guard_set
 from pytest_birdinteract.guard.readiness import require_answerable
 from pytest_birdinteract.models.keys import missing_keys, provider_of
 from pytest_birdinteract.runs.health import contents
-from pytest_birdinteract.runs.health.inspection import Inspection, Progress, absence_advice, inspect_databases
+from pytest_birdinteract.runs.health.inspection import Inspection, absence_advice, inspect_databases
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.settings import Settings
 from pytest_birdinteract.values.task import TaskSet
@@ -60,6 +61,7 @@ def _databases(task_set: TaskSet, inspection: Inspection) -> Iterator[Finding]:
     empty = contents.empty_tables(catalog)
     problems, warnings = ([], empty) if task_set.written_in_yaml else (empty, [])
     problems = contents.missing_tables(task_set, catalog) + problems
+    warnings += contents.cut_off_dumps(task_set, catalog)
     yield from _findings("tables", "every table has rows", problems, warnings)
     omitted = contents.undocumented_columns(task_set, catalog)
     yield from _findings("schema", "the schema text has every column", warnings=omitted)

@@ -7,15 +7,16 @@ from dataclasses import dataclass, field
 from pytest_birdinteract.databases.engines import connect
 from pytest_birdinteract.databases.hosting import host_databases
 from pytest_birdinteract.databases.interface import Engine
+from pytest_birdinteract.databases.server.demand import Progress
 from pytest_birdinteract.datasets.releases import RELEASES, how_to_get_databases
 from pytest_birdinteract.runs.health.catalog import Catalog, read_catalog
 from pytest_birdinteract.runs.health.gold_trial import GoldTrial
 from pytest_birdinteract.support.wording import some_of
 from pytest_birdinteract.values.errors import BirdiError
 from pytest_birdinteract.values.settings import Settings
-from pytest_birdinteract.values.task import TaskSet
+from pytest_birdinteract.values.task import Task, TaskSet
 
-Progress = Callable[[str], None]
+Visit = Callable[[Engine, Task], None]
 
 
 @dataclass
@@ -30,17 +31,19 @@ class Inspection:
     gold: GoldTrial = field(default_factory=GoldTrial)
 
 
-def inspect_databases(task_set: TaskSet, settings: Settings, progress: Progress) -> Inspection:
-    """Dumps that are loaded for this stay in the cache."""
+def inspect_databases(
+    task_set: TaskSet, settings: Settings, progress: Progress, visit: Visit | None = None
+) -> Inspection:
+    """`visit` gets each task whose database opens. Dumps that are loaded for this stay in the cache."""
     used = sorted({task.database for task in task_set.tasks})
     absent = [] if settings.db else absent_databases(task_set)
     inspection = Inspection(absent=[name for name in used if name in absent])
     names = [name for name in used if name not in absent]
-    if names and (fault := _look_into(names, inspection, task_set, settings, progress)):
+    if names and (fault := _look_into(names, inspection, task_set, settings, progress, visit)):
         if len(names) == 1:
             inspection.faults[names[0]] = fault
         else:
-            _look_into_each(names, inspection, task_set, settings)
+            _look_into_each(names, inspection, task_set, settings, visit)
     return inspection
 
 
@@ -61,9 +64,11 @@ def absence_advice(task_set: TaskSet, names: Sequence[str]) -> str:
     return f"These databases are missing: {some_of(names, 30)}. {fix}."
 
 
-def _look_into_each(names: list[str], inspection: Inspection, task_set: TaskSet, settings: Settings) -> None:
+def _look_into_each(
+    names: list[str], inspection: Inspection, task_set: TaskSet, settings: Settings, visit: Visit | None
+) -> None:
     for name in names:
-        fault = _look_into([name], inspection, task_set, settings, lambda _message: None)
+        fault = _look_into([name], inspection, task_set, settings, lambda _message: None, visit)
         if fault in inspection.faults.values():
             return  # The same words for two databases mean that the server is at fault.
         if fault:
@@ -71,7 +76,12 @@ def _look_into_each(names: list[str], inspection: Inspection, task_set: TaskSet,
 
 
 def _look_into(
-    names: list[str], inspection: Inspection, task_set: TaskSet, settings: Settings, progress: Progress
+    names: list[str],
+    inspection: Inspection,
+    task_set: TaskSet,
+    settings: Settings,
+    progress: Progress,
+    visit: Visit | None,
 ) -> str | None:
     """Returns the reason if they cannot all be opened."""
     tasks = [task for task in task_set.tasks if task.database in names]
@@ -85,7 +95,11 @@ def _look_into(
                     inspection.facts["time_zone"] = _time_zone(engine, names[0])
                 for number, name in enumerate(names, 1):
                     progress(f"Checking {name} ({number} of {len(names)})")
-                    inspection.gold.add(engine, name, [task for task in tasks if task.database == name])
+                    own_tasks = [task for task in tasks if task.database == name]
+                    inspection.gold.add(engine, name, own_tasks)
+                    if visit:
+                        for task in own_tasks:
+                            visit(engine, task)
     except BirdiError as error:
         return str(error)
     return None

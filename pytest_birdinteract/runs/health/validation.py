@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from pytest_birdinteract.databases.server.binaries import find_binaries
+from pytest_birdinteract.databases.server.demand import Progress
 from pytest_birdinteract.datasets.draft import Draft
 from pytest_birdinteract.datasets.gold_fit import cannot_pass
 from pytest_birdinteract.datasets.loading import read_task_set
@@ -10,7 +11,8 @@ from pytest_birdinteract.datasets.problems import Place, Problems
 from pytest_birdinteract.datasets.readiness import lacking_gold, require_fitting_gold
 from pytest_birdinteract.grading.task_tests.source import compile_test
 from pytest_birdinteract.runs.health import contents
-from pytest_birdinteract.runs.health.inspection import Progress, absence_advice, inspect_databases
+from pytest_birdinteract.runs.health.inspection import absence_advice, inspect_databases
+from pytest_birdinteract.runs.health.rehearsal import Rehearsal, does_not_run
 from pytest_birdinteract.support.wording import some_of
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.settings import Settings
@@ -76,9 +78,13 @@ def _check_databases(
     task_set: TaskSet, draft: Draft, settings: Settings, problems: Problems, progress: Progress
 ) -> None:
     of_one_dialect = [t for t in task_set.tasks if task_set.databases[t.database].dialect == task_set.dialect]
-    inspection = inspect_databases(replace(task_set, tasks=tuple(of_one_dialect)), settings, progress)
+    rehearse = Rehearsal(draft, problems).play if task_set.written_in_yaml else None
+    had_errors = bool(problems.errors)
+    inspection = inspect_databases(
+        replace(task_set, tasks=tuple(of_one_dialect)), settings, progress, rehearse
+    )
     # In YAML, a database whose file is not there has been reported already.
-    if inspection.absent and not (task_set.written_in_yaml and problems.errors):
+    if inspection.absent and not (task_set.written_in_yaml and had_errors):
         advice = absence_advice(task_set, inspection.absent)
         if task_set.written_in_yaml and task_set.dialect == "sqlite":
             problems.add(draft.database_places[inspection.absent[0]], advice)
@@ -86,11 +92,14 @@ def _check_databases(
             problems.warnings.append(advice)
     for name, fault in inspection.faults.items():
         problems.add(draft.database_places.get(name, Place(task_set.path)), fault)
-    for task_id, error in inspection.gold.errors.items():
-        reason = error.strip().partition("\n")[0]
-        problems.add(draft.places[task_id, 0, "gold"], f"the gold does not run: {reason}.")
+    if task_set.written_in_yaml:
+        problems.warnings += contents.stray_meanings(task_set, inspection.catalog)
+    else:
+        for task_id, error in inspection.gold.errors.items():
+            problems.add(draft.places[task_id, 0, "gold"], does_not_run("the gold", error))
     problems.warnings += [
         *contents.missing_tables(task_set, inspection.catalog),
         *contents.empty_tables(inspection.catalog),
+        *contents.cut_off_dumps(task_set, inspection.catalog),
         *contents.undocumented_columns(task_set, inspection.catalog),
     ]

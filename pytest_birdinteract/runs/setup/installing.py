@@ -3,14 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from pytest_birdinteract.databases.server.demand import Progress
 from pytest_birdinteract.datasets.loading import load_set_up, load_task_set
 from pytest_birdinteract.datasets.readiness import gold_advice, has_gold, lacking_gold, require_fitting_gold
-from pytest_birdinteract.datasets.releases import (
-    GUARD,
-    RELEASES,
-    OfficialName,
-    release_with,
-)
+from pytest_birdinteract.datasets.releases import GUARD, RELEASES, OfficialName, release_with
 from pytest_birdinteract.datasets.store import SetUp, read_set_up, store_folder, write_set_up
 from pytest_birdinteract.guard.files import question_files
 from pytest_birdinteract.guard.loading import load_guard_set
@@ -19,7 +15,6 @@ from pytest_birdinteract.guard.rows import read_rows
 from pytest_birdinteract.runs.health import contents
 from pytest_birdinteract.runs.health.inspection import (
     Inspection,
-    Progress,
     absence_advice,
     absent_databases,
     inspect_databases,
@@ -49,10 +44,10 @@ def install_tasks(name: OfficialName, inputs: Inputs, settings: Settings, progre
         _require_own_files(name, task_set, inputs)
         require_fitting_gold(task_set, ())
         _require_no_loss(name, task_set, earlier)
-        if inputs.db_url:
-            _load_into(inputs.db_url, task_set, progress)
+        unused = _load_into(inputs.db_url, task_set, progress) if inputs.db_url else []
         inspection = inspect_databases(task_set, replace(settings, db=None), progress)
         warnings = [*task_set.warnings, *inspection.faults.values(), *inspection.gold.require_fit(task_set)]
+        warnings += unused if inputs.dumps else []
         # Gold that arrives later can be kept even while the server is down.
         only_gold_is_new = earlier and inputs.gold and inputs == Inputs(gold=inputs.gold)
         if inspection.faults and not only_gold_is_new:
@@ -89,18 +84,27 @@ def install_guard(inputs: Inputs, settings: Settings, progress: Progress) -> Ins
 def load_databases(settings: Settings, progress: Progress) -> Installed:
     """For any other set there is nothing to store, but its dumps can be loaded ahead of a run."""
     task_set = load_task_set(settings.set)
+    warnings = list(task_set.warnings)
     if settings.db and task_set.dialect == "postgresql":
-        _load_into(settings.db, task_set, progress)
+        warnings += _load_into(settings.db, task_set, progress)
     inspection = inspect_databases(task_set, settings, progress)
     if inspection.faults:
         raise UsageError("\n".join(inspection.faults.values()))
-    return _installed(task_set, inspection, list(task_set.warnings))
+    return _installed(task_set, inspection, warnings)
 
 
-def _load_into(url: str, task_set: TaskSet, progress: Progress) -> None:
+def _load_into(url: str, task_set: TaskSet, progress: Progress) -> list[str]:
+    """Returns a warning if dumps go unused, since they may be newer than what the server has."""
     from pytest_birdinteract.databases.server.provision import load_into_server
 
-    load_into_server(url, list(task_set.databases.values()), progress)
+    databases = list(task_set.databases.values())
+    loaded = load_into_server(url, databases, progress)
+    if kept := [f"{each.name}_template" for each in databases if each.dumps and each not in loaded]:
+        return [
+            f"The server already has {some_of(kept, 5)}, so those dumps were not loaded. "
+            "To load one again, drop its template first."
+        ]
+    return []
 
 
 def _require_own_files(name: OfficialName, task_set: TaskSet, inputs: Inputs) -> None:
@@ -140,5 +144,6 @@ def _installed(task_set: TaskSet, inspection: Inspection, warnings: list[str]) -
     if len(catalog) == len(task_set.databases):
         warnings += contents.wrong_counts(task_set, catalog)
     warnings += [*contents.missing_tables(task_set, catalog), *contents.empty_tables(catalog)]
+    warnings += contents.cut_off_dumps(task_set, catalog)
     summary = f"{len(task_set.tasks)} tasks, {len(catalog)} of {len(task_set.databases)} databases loaded"
     return Installed(summary, needs, [*warnings, *inspection.warnings])
