@@ -11,7 +11,7 @@ from pytest_birdinteract.reports.comparison_views import (
     comparison_markdown,
 )
 from pytest_birdinteract.reports.html.pages import comparison_page
-from pytest_birdinteract.reports.output import json_text, write_report
+from pytest_birdinteract.reports.output import chosen_files, json_text, write_report
 from pytest_birdinteract.reports.text import one_line
 from pytest_birdinteract.runs.log import read_run
 
@@ -39,10 +39,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     logs = [read_run(path) for path in (args.baseline, *args.runs)]
     comparisons = [compare(logs[0], log) for log in logs[1:]]
-    for name, build in _FILES.items():
-        if path := getattr(args, name):
-            write_report(path, build(comparisons), logs)
-    print(*comparison_lines(comparisons), sep="\n")
+    files = chosen_files(args, _FILES)
+    for name, path in files.items():
+        write_report(path, _FILES[name](comparisons), logs)
+    piped = Path("/dev/stdout") in files.values()
+    print(*comparison_lines(comparisons), sep="\n", file=sys.stderr if piped else sys.stdout)
     failures = regressions(comparisons) if args.fail_on_regression else []
     for failure in failures:
         print(f"birdi compare: {one_line(failure)}.", file=sys.stderr)

@@ -11,7 +11,7 @@ from pytest_birdinteract.reports.html.pages import run_page
 from pytest_birdinteract.reports.json_report import build_report
 from pytest_birdinteract.reports.junit_xml import junit_report
 from pytest_birdinteract.reports.markdown import markdown_report
-from pytest_birdinteract.reports.output import json_text, write_report
+from pytest_birdinteract.reports.output import chosen_files, json_text, write_report
 from pytest_birdinteract.reports.sweep import check_baseline
 from pytest_birdinteract.reports.terminal import summary_lines
 from pytest_birdinteract.runs.log import PRIVATE_FOLDER, read_run
@@ -57,10 +57,11 @@ def run(args: argparse.Namespace) -> int:
         "junit": lambda: junit_report(shown, show_gold=args.show_gold),
         "markdown": lambda: markdown_report(log, baseline),
     }
-    wanted = [name for name in _FILES if getattr(args, name)]
-    for name in wanted:
-        write_report(getattr(args, name), builders[name](), filter(None, (log, baseline)))
-    if not wanted:
+    files = chosen_files(args, _FILES)
+    for name, path in files.items():
+        score_of = log if name == "json" else None
+        write_report(path, builders[name](), filter(None, (log, baseline)), score_of=score_of)
+    if not files:
         print(*summary_lines(log, baseline), sep="\n")
     failures = gate_failures(log, gates)
     for failure in failures:

@@ -10,8 +10,9 @@ from pytest_birdinteract.reports.outcomes import (
     outcomes_of,
     progress_of,
 )
-from pytest_birdinteract.reports.scores import subject_of
+from pytest_birdinteract.reports.scores import subject_noun, subject_of
 from pytest_birdinteract.reports.text import counted
+from pytest_birdinteract.runs.cast import cast_of
 from pytest_birdinteract.runs.log import RunLog
 from pytest_birdinteract.values.manifest import Manifest
 from pytest_birdinteract.values.settings import STANDARD_PATIENCE, Role, Settings
@@ -42,9 +43,10 @@ def player_name(manifest: Manifest, role: Role) -> str:
 def setup_of(manifest: Manifest) -> dict[str, str]:
     """Who played, under which prompts and settings."""
     settings, tasks = manifest.settings, manifest.kind == "tasks"
+    asked = cast_of(settings, guard=not tasks, agent=manifest.provenance.agent).user_is_asked
     facts = {
         "agent": tasks and player_name(manifest, "agent"),
-        "simulator": player_name(manifest, "user"),
+        "simulator": player_name(manifest, "user") if asked else "none",
         "judge": model_name(manifest, "judge"),
         "prompts": manifest.provenance.prompts,
         "grading": tasks and settings.grading,
@@ -69,7 +71,7 @@ def subset_notice(manifest: Manifest) -> str | None:
     if not manifest.subset:
         return None
     chosen = len(set(map(subject_of, manifest.planned)))
-    whole = counted(manifest.set_size, "task" if manifest.kind == "tasks" else "question")
+    whole = counted(manifest.set_size, subject_noun(manifest))
     return f"{chosen:,} of the set's {whole}, chosen by {', '.join(manifest.subset)}"
 
 
@@ -115,15 +117,15 @@ def _unusual_players(manifest: Manifest, patience: int) -> Iterator[str]:
     if settings.mode == "single":
         yield "the single-turn baseline"
         return
-    if provenance.user != "two-stage":
+    if settings.graft:
+        yield "a dialogue grafted from another run"
+    elif provenance.user != "two-stage":
         yield f"the {provenance.user} user, not the two-stage simulator"
     elif not _LEADERBOARD_SIMULATORS.search(model_name(manifest, "user") or ""):
         yield "a simulator model other than GPT-4o, Gemini-2.0-Flash or Claude Haiku 4.5"
     yield from _unusual_prompts(manifest)
     if patience != STANDARD_PATIENCE:
         yield f"patience {patience}, not {STANDARD_PATIENCE}"
-    if settings.graft:
-        yield "a dialogue grafted from another run"
     if not manifest.budget_enforced:
         yield "the budget was tallied, not enforced"
 

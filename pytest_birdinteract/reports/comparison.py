@@ -14,7 +14,7 @@ from pytest_birdinteract.reports.outcomes import (
     outcomes_of,
     progress_of,
 )
-from pytest_birdinteract.reports.scores import METRICS, Measure, subject_of
+from pytest_birdinteract.reports.scores import METRICS, Measure, subject_noun, subject_of
 from pytest_birdinteract.reports.statistics import Estimate, paired_difference
 from pytest_birdinteract.reports.tables import shown_metrics
 from pytest_birdinteract.runs.differences import Difference, differences
@@ -84,9 +84,10 @@ def compare(baseline: RunLog, candidate: RunLog) -> Comparison:
         )
     before, after = (grouped(outcomes_at(log), subject_of) for log in (baseline, candidate))
     pairs = [Pair(name, tries, after[name]) for name, tries in before.items() if name in after]
+    noun = subject_noun(baseline.manifest)
     if not pairs:
         raise UsageError(
-            f"{baseline.path} and {candidate.path} have no task in common. Name runs of one set."
+            f"{baseline.path} and {candidate.path} have no {noun} in common. Name runs of one set."
         )
     guard = baseline.manifest.kind == "guard"
     moves = sorted(
@@ -96,7 +97,7 @@ def compare(baseline: RunLog, candidate: RunLog) -> Comparison:
     warnings = list(_differences(baseline, candidate))
     if len(pairs) < max(len(before), len(after)):
         warnings.append(
-            f"the runs plan different tasks ({len(before):,} and {len(after):,}), "
+            f"the runs plan different {noun}s ({len(before):,} and {len(after):,}), "
             f"and only the {len(pairs):,} that they share are compared"
         )
     return Comparison(
@@ -177,7 +178,10 @@ def _differences(baseline: RunLog, candidate: RunLog) -> Iterator[str]:
             difference = Difference(option, headline_patience(first), headline_patience(second))
         if option in _EXPECTED_TO_DIFFER or difference.first == difference.second:
             continue
-        if not option.startswith("user"):
+        if option == "data" and "saved" in (first.provenance.user, second.provenance.user):
+            # One hash covers the questions and the responses.
+            yield "the runs differ in their saved responses, and may also differ in their questions"
+        elif not option.startswith("user"):
             yield f"the runs differ in {difference}"
         elif first.kind == "tasks":
             yield f"the runs differ in their simulator ({difference})"

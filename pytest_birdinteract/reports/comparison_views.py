@@ -9,6 +9,7 @@ from pytest_birdinteract.reports.comparison import Change, Comparison, Move, run
 from pytest_birdinteract.reports.costs import cost_of, cost_per_item
 from pytest_birdinteract.reports.notes import Note, provenance_notes
 from pytest_birdinteract.reports.outcomes import Outcome
+from pytest_birdinteract.reports.scores import subject_noun
 from pytest_birdinteract.reports.tables import Table, with_interval
 from pytest_birdinteract.reports.text import counted, dollars, harmless_plain
 from pytest_birdinteract.runs.log import RunLog
@@ -82,10 +83,10 @@ def change_table(comparison: Comparison) -> Table:
         for c in comparison.changes.values()
     ]
     provenances = comparison.baseline.manifest.provenance, comparison.candidate.manifest.provenance
-    for label, cost in (("Cost", cost_of), ("Cost a task", cost_per_item)):
+    noun = subject_noun(comparison.baseline.manifest)
+    for label, cost in (("Cost", cost_of), (f"Cost a {noun}", cost_per_item)):
         before, after = map(cost, _sides(comparison), provenances)
         rows.append([label, dollars(before), dollars(after), _more_dollars(before, after), ""])
-    noun = "task" if comparison.baseline.manifest.kind == "tasks" else "question"
     paired = counted(len(comparison.pairs), f"paired {noun}")
     return Table((paired, "baseline", "run", "difference [95% interval]", "significant"), rows)
 
@@ -114,7 +115,8 @@ def _moves(moves: Sequence[Move]) -> str:
 def _more_dollars(before: float | None, after: float | None) -> str:
     if before is None or after is None:
         return dollars(None)
-    return ("-" if after < before else "+") + dollars(round(abs(after - before), 9))
+    more = round(after - before, 9)
+    return ("-" if more < 0 else "+") + dollars(abs(more))
 
 
 def _sides(comparison: Comparison) -> tuple[list[Outcome], list[Outcome]]:

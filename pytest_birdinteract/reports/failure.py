@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from pytest_birdinteract.reports.outcomes import Outcome, stop_label
-from pytest_birdinteract.reports.text import harmless, one_line
+from pytest_birdinteract.reports.text import harmless, no_command, one_line
 from pytest_birdinteract.reports.transcript import Turn, turns_of
 from pytest_birdinteract.values.manifest import Item
 from pytest_birdinteract.values.records import EpisodeRecord, GuardResult, Verdict
@@ -25,7 +25,8 @@ def failure_text(item: Item, record: EpisodeRecord, *, show_gold: bool) -> str:
     if record.error and one_line(record.error) not in sections[0][0]:
         sections.append(_said("error", record.error))
     if record.agent_traceback:
-        sections.append(["The agent's traceback:", harmless(record.agent_traceback).rstrip()])
+        lines = harmless(record.agent_traceback).rstrip().split("\n")
+        sections.append(["The agent's traceback:", *map(no_command, lines)])
     return "\n\n".join("\n".join(section) for section in sections if section)
 
 

@@ -7,7 +7,7 @@ from pytest_birdinteract.reports.caveats import incomplete_notice, not_comparabl
 from pytest_birdinteract.reports.costs import agent_pays_elsewhere, total_usage
 from pytest_birdinteract.reports.findings import Findings, findings_of
 from pytest_birdinteract.reports.outcomes import Outcome, outcomes_at, outcomes_of, progress_of
-from pytest_birdinteract.reports.scores import repeats_of, subject_of
+from pytest_birdinteract.reports.scores import repeats_of, subject_noun, subject_of
 from pytest_birdinteract.reports.sweep import baseline_problems
 from pytest_birdinteract.reports.text import counted, one_line
 from pytest_birdinteract.runs.log import RunLog
@@ -36,7 +36,7 @@ def alerts_of(log: RunLog, baseline: RunLog | None = None) -> list[Note]:
 def finding_notes(log: RunLog) -> list[Note]:
     outcomes = outcomes_of(log)
     found = findings_of(outcomes)
-    notes = list(_repeat_notes(outcomes_at(log)))
+    notes = list(_repeat_notes(outcomes_at(log), subject_noun(log.manifest)))
     if log.manifest.kind == "tasks":
         notes += [
             Note("Phase 2", _without_follow_up(outcomes)),
@@ -71,7 +71,7 @@ def _without_follow_up(outcomes: Sequence[Outcome]) -> str:
     return f"{tasks} no follow-up, and phase 2's rates are over all tasks."
 
 
-def _repeat_notes(outcomes: Sequence[Outcome]) -> Iterator[Note]:
+def _repeat_notes(outcomes: Sequence[Outcome], noun: str) -> Iterator[Note]:
     repeats = repeats_of(outcomes, subject_of)
     if repeats is None:
         return
@@ -80,7 +80,7 @@ def _repeat_notes(outcomes: Sequence[Outcome]) -> Iterator[Note]:
     figures = [f"pass@{k} {repeats.pass_at_k[k]:.2f}" for k in ks]
     figures += [f"pass^{k} {repeats.pass_all_k[k]:.2f}" for k in ks[1:]]
     yield Note("Repeats", ", ".join(figures))
-    flips = counted(len(repeats.flips), "task flips", "tasks flip") + " between pass and fail"
+    flips = counted(len(repeats.flips), f"{noun} flips", f"{noun}s flip") + " between pass and fail"
     yield Note("Flips", f"{flips}: {some_of(repeats.flips, 5)}" if repeats.flips else flips)
 
 

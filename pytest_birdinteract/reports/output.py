@@ -2,20 +2,33 @@
 
 import json
 import sys
+from argparse import Namespace
 from collections.abc import Iterable
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
-from pytest_birdinteract.runs.log import EPISODES_FILE, MANIFEST_FILE, PRIVATE_FOLDER, RunLog
+from pytest_birdinteract.runs.log import EPISODES_FILE, MANIFEST_FILE, PRIVATE_FOLDER, REPORT_FILE, RunLog
 from pytest_birdinteract.support.files import write_output
 from pytest_birdinteract.values.errors import UsageError
 
 _RECORDS = (MANIFEST_FILE, EPISODES_FILE, f"{PRIVATE_FOLDER}/{EPISODES_FILE}")
 
 
-def write_report(path: Path, text: str, logs: Iterable[RunLog]) -> None:
+def chosen_files(args: Namespace, options: Iterable[str]) -> dict[str, Path]:
+    """The file of each option that was given. Raises `UsageError` if one would overwrite another."""
+    files: dict[str, Path] = {name: getattr(args, name) for name in options if getattr(args, name)}
+    for (first, path), (second, other) in combinations(files.items(), 2):
+        if path.resolve() == other.resolve():
+            raise UsageError(f"--{first} and --{second} both name {path}. Give each its own file.")
+    return files
+
+
+def write_report(path: Path, text: str, logs: Iterable[RunLog], *, score_of: RunLog | None = None) -> None:
+    """`score_of` is the run whose `report.json` this text is, and may therefore replace."""
     for log in logs:
-        if path.resolve() in [(log.path / name).resolve() for name in _RECORDS]:
+        kept = _RECORDS if log is score_of else (*_RECORDS, REPORT_FILE)
+        if path.resolve() in [(log.path / name).resolve() for name in kept]:
             raise UsageError(
                 f"{path} is part of the run {log.path}, and is not written over. Name another file."
             )

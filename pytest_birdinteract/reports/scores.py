@@ -6,7 +6,7 @@ from fractions import Fraction
 
 from pytest_birdinteract.reports.outcomes import Outcome, grouped
 from pytest_birdinteract.reports.statistics import Estimate, clustered_mean, pass_all_k, pass_at_k
-from pytest_birdinteract.values.manifest import Item
+from pytest_birdinteract.values.manifest import Item, Manifest
 
 Measure = Callable[[Outcome], Fraction | int]
 
@@ -85,4 +85,8 @@ def repeats_of(outcomes: Iterable[Outcome], key: Callable[[Item], str]) -> Repea
 
 def subject_of(item: Item) -> str:
     """What stays the same over an item's repeats, and from run to run: its task, or its guard question."""
-    return " ".join(filter(None, (item.instance_id, item.dimension, item.question_id, item.style)))
+    return item.id.removesuffix(f"-r{item.repeat}") if item.dimension else item.instance_id
+
+
+def subject_noun(manifest: Manifest) -> str:
+    return "question" if manifest.kind == "guard" else "task"

@@ -12,7 +12,7 @@ from pytest_birdinteract.reports.outcomes import (
     outcomes_at,
     outcomes_of,
 )
-from pytest_birdinteract.reports.scores import METRICS, breakdown, estimate, scores_of
+from pytest_birdinteract.reports.scores import METRICS, breakdown, estimate, scores_of, subject_of
 from pytest_birdinteract.reports.statistics import Estimate
 from pytest_birdinteract.reports.text import dollars
 from pytest_birdinteract.runs.log import RunLog
@@ -102,7 +102,8 @@ def _guard_tables(outcomes: Sequence[Outcome]) -> list[Table]:
     for name, group in guard_scores.by_dimension(outcomes).items():
         met = "met" if guard_scores.meets_threshold(name, group) else "NOT met"
         threshold = f"{guard_scores.DIMENSIONS[name].threshold}, {met if group else 'not asked'}"
-        rows.append([name.upper(), f"{len(group):,}", with_interval(scores[name]), threshold])
+        questions = len({subject_of(outcome.item) for outcome in group})
+        rows.append([name.upper(), f"{questions:,}", with_interval(scores[name]), threshold])
     styles = [
         [style, *map(with_interval, guard_scores.guard_scores_of(group).values())]
         for style, group in guard_scores.by_style(outcomes).items()

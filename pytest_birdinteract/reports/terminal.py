@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from pytest_birdinteract.reports.caveats import title_of
 from pytest_birdinteract.reports.notes import Note, alerts_of, finding_notes, provenance_notes
 from pytest_birdinteract.reports.tables import Table, score_tables, usage_tables
-from pytest_birdinteract.reports.text import one_line
+from pytest_birdinteract.reports.text import no_command, one_line
 from pytest_birdinteract.runs.log import RunLog
 
 _WIDTH = 100
@@ -37,7 +37,7 @@ def table_lines(table: Table) -> list[str]:
 
 def note_lines(notes: Iterable[Note]) -> list[str]:
     wrapper = textwrap.TextWrapper(_WIDTH, subsequent_indent="  ", break_on_hyphens=False)
-    return [line for note in notes for line in wrapper.wrap(_ascii(f"{note.label}: {note.text}"))]
+    return [no_command(line) for note in notes for line in wrapper.wrap(_ascii(f"{note.label}: {note.text}"))]
 
 
 def _ascii(text: str) -> str:

@@ -5,11 +5,14 @@ from typing import Any
 
 # Control characters, bidirectional overrides, and what XML or UTF-8 cannot hold.
 _HARMFUL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+# CI runners obey these anywhere in a line of their log.
+_CI_COMMAND = re.compile(r"(##(?:vso)?)\[")
 
 
 def harmless(text: str) -> str:
-    """Spell out, as in `\\x1b`, each character that could steer a terminal or break a file."""
-    return _HARMFUL.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+    """Spell out, as in `\\x1b`, each character that could steer a terminal or CI, or break a file."""
+    spelled = _HARMFUL.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+    return _CI_COMMAND.sub(r"\1\\x5b", spelled)
 
 
 def harmless_plain(plain: Any) -> Any:
@@ -30,6 +33,11 @@ def one_line(text: str, limit: int | None = None) -> str:
 
 def counted(number: int, singular: str, plural: str | None = None) -> str:
     return f"{number:,} {singular if number == 1 else plural or f'{singular}s'}"
+
+
+def no_command(line: str) -> str:
+    """GitHub Actions obeys a log line that starts with two colons, however it is indented."""
+    return re.sub(r"\A(\s*):(?=:)", r"\1\\x3a", line)
 
 
 def dollars(amount: float | None) -> str:

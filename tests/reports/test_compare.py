@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -121,3 +122,37 @@ def test_guard_runs_compare_by_dimension(compare):
 def test_runs_that_cannot_be_paired_are_refused(compare, after, complaint):
     result = compare(GOOD, after)
     assert (result.code, complaint in result.err) == (2, True)
+
+
+def repeated(played, repeats):
+    return [
+        (replace(item, id=f"{item.id}-r{n}", repeat=n), replace(record, item_id=f"{item.id}-r{n}"))
+        for item, record in played
+        for n in range(repeats)
+    ]
+
+
+def test_guard_questions_pair_by_their_item_id_however_the_file_spelled_it(compare):
+    after = [(replace(item, question_id="question_1"), record) for item, record in [question(1, "amb", "C")]]
+    result = compare([question(1, "amb", "A"), question(2, "amb", "A")], repeated(after, 2))
+    assert result.entry["lost"] == ["amb-1-normal"]
+    assert "plan different questions (2 and 1)" in result.text
+    assert "Cost a question" in result.text
+
+
+def test_a_guard_run_counts_a_repeated_question_once(tmp_path, run_birdi):
+    run = write_run(tmp_path / "run", repeated([question(1, "amb", "A")], 3), settings={"repeats": 3})
+    text = " ".join(run_birdi("report", run).out.split())
+    assert "AMB 1 100.00" in text
+    assert "0 questions flip" in text
+
+
+def test_saved_responses_are_not_called_other_data(compare):
+    played = [question(1, "amb", "A")]
+    result = compare(played, played, provenance={"user": "saved", "hashes": {"data": "abc"}})
+    assert result.entry["warnings"][0].startswith("the runs differ in their saved responses")
+
+
+def test_equal_costs_differ_by_plus_nothing(compare):
+    before, after = (episodes("+ +", usage={"agent": Usage(1, cost_usd=cost)}) for cost in (0.1 + 0.2, 0.3))
+    assert "Cost $0.30 $0.30 +$0.00" in compare(before, after).text

@@ -103,3 +103,11 @@ def test_hostile_text_cannot_steer_a_terminal_or_a_ci_log():
         lines = text_of(played).split("\n")
         assert all(line.isprintable() and not line.strip().startswith("::") for line in lines)
         assert any(r"\x1b[31m\x00\ud800" in line for line in lines)
+
+
+def test_no_ci_command_reaches_the_log():
+    said = "x\n  ::error::a ##[error]b ##vso[task.complete]c"
+    steps = (Step(1, "model", result=said),)
+    text = text_of(episode("a", "-", steps=steps, agent_traceback=f"ValueError: {said}"))
+    assert text.count(r"##\x5berror]b ##vso\x5btask.complete]c") == 2
+    assert not any(line.lstrip().startswith("::") for line in text.split("\n"))

@@ -202,3 +202,24 @@ def test_what_the_plugin_imports_stays_light():
         [sys.executable, "-c", f"import sys, {modules}; print(*sys.modules)"], text=True
     )
     assert not {"jinja2", "numpy", "scipy", "sqlglot", "litellm"} & set(loaded.split())
+
+
+@pytest.mark.parametrize(
+    "facts",
+    [
+        {"settings": {"mode": "single", "models": {}}},
+        {"settings": {"graft": Path("other"), "models": {}}},
+        {"provenance": {"agent": "predictions"}},
+    ],
+)
+def test_a_run_that_can_ask_nothing_names_no_simulator(summary_of, facts):
+    text = summary_of([episode("a", "+ +")], **facts)
+    assert "simulator=none;" in text
+    assert "a simulator model other than" not in text
+
+
+def test_wrapping_starts_no_line_with_a_ci_command(tmp_path, run_birdi):
+    run = write_run(tmp_path / "run", [episode("a", "error", error="::error::x " * 15)])
+    lines = run_birdi("report", run).out.split("\n")
+    assert any(line.startswith("  \\x3a:error::x") for line in lines)
+    assert not any(line.lstrip().startswith("::") for line in lines)
