@@ -4,7 +4,14 @@ import re
 from collections.abc import Iterator, Sequence
 from datetime import date, timedelta
 
-from pytest_birdinteract.databases.sql_tokens import Token, call_arguments, code_tokens
+from pytest_birdinteract.databases.sql_tokens import (
+    Token,
+    call_arguments,
+    code_tokens,
+    is_being_named,
+    key_at,
+    with_replacements,
+)
 from pytest_birdinteract.values.task import Dialect
 
 # The schema of the stand-in functions. They bear the real ones' names, so result columns keep theirs.
@@ -23,10 +30,6 @@ _ARGUMENT_COUNTS = {
     "timeofday": 0,
     "age": 1,
 }
-# After these words, `age (x)` names a relation or a routine, and is no call.
-_NAMING_WORDS = frozenset(
-    {"as", "copy", "exists", "function", "into", "procedure", "recursive", "references", "table", "view"}
-)
 _TIME_TYPES = frozenset({"date", "time", "timetz", "timestamp", "timestamptz"})
 _TYPE_FILLERS = frozenset({"(", ")", "with", "without", "time", "zone"})
 _CAST_FILLERS = frozenset({"::", "as", ")", "text", "varchar", "pg_catalog", "."})
@@ -60,11 +63,7 @@ def pin(sql: str, today: date) -> str:
     """PostgreSQL's SQL with every reading of the clock replaced, in the bodies of routines too."""
     if not _CLOCK_WORD.search(sql):
         return sql
-    pieces, position = [], 0
-    for start, end, text in _replacements(code_tokens(sql, "postgresql"), today):
-        pieces += [sql[position:start], text]
-        position = end
-    return "".join([*pieces, sql[position:]])
+    return with_replacements(sql, _replacements(code_tokens(sql, "postgresql"), today))
 
 
 def unpin(text: str) -> str:
@@ -81,17 +80,13 @@ def pinned_literal(token: Token, today: date) -> str | None:
     return token.text[: match.start(1)] + fixed + token.text[match.end(1) :]
 
 
-def _key(tokens: Sequence[Token], index: int) -> str:
-    return tokens[index].key if 0 <= index < len(tokens) else ""
-
-
 def _replacements(tokens: Sequence[Token], today: date) -> Iterator[tuple[int, int, str]]:
     for index, token in enumerate(tokens):
-        if token.key in POSTGRES_KEYWORDS and _key(tokens, index - 1) not in (".", "as"):
-            brackets = "" if _key(tokens, index + 1) == "(" else "()"
+        if token.key in POSTGRES_KEYWORDS and key_at(tokens, index - 1) not in (".", "as"):
+            brackets = "" if key_at(tokens, index + 1) == "(" else "()"
             yield token.start, token.end, f'{CLOCK_SCHEMA}."{token.key}"{brackets}'
         elif token.name in _ARGUMENT_COUNTS and _calls_clock(tokens, index):
-            first = tokens[index - 2] if _key(tokens, index - 1) == "." else token
+            first = tokens[index - 2] if key_at(tokens, index - 1) == "." else token
             yield first.start, token.start, f"{CLOCK_SCHEMA}."
         elif (literal := pinned_literal(token, today)) and _is_typed_as_time(tokens, index):
             yield token.start, token.end, literal
@@ -100,49 +95,45 @@ def _replacements(tokens: Sequence[Token], today: date) -> Iterator[tuple[int, i
 
 
 def _calls_clock(tokens: Sequence[Token], index: int) -> bool:
-    if _key(tokens, index + 1) != "(" or not (call := call_arguments(tokens, index + 1)):
+    if key_at(tokens, index + 1) != "(" or not (call := call_arguments(tokens, index + 1)):
         return False
     arguments, closing = call
-    before = _key(tokens, index - 1)
-    if before == ".":
-        is_call = _key(tokens, index - 2) in ("pg_catalog", '"pg_catalog"')
+    if key_at(tokens, index - 1) == ".":
+        is_call = key_at(tokens, index - 2) in ("pg_catalog", '"pg_catalog"')
     else:
-        after = (_key(tokens, closing + 1), _key(tokens, closing + 2))
-        is_call = before not in _NAMING_WORDS and after != ("as", "(") and not _is_indexed(tokens, index)
+        is_call = not is_being_named(tokens, index, closing)
     return is_call and len(arguments) == _ARGUMENT_COUNTS[tokens[index].name or ""]
-
-
-def _is_indexed(tokens: Sequence[Token], index: int) -> bool:
-    return _key(tokens, index - 1) == "on" and "index" in (_key(tokens, index - 2), _key(tokens, index - 3))
 
 
 def _is_typed_as_time(tokens: Sequence[Token], index: int) -> bool:
     """As in `DATE 'today'`, `date('now')`, `'now'::timestamp` and `CAST('now' AS date)`."""
     before = index - 1
-    while _key(tokens, before) not in _TIME_TYPES and before >= 0:
-        if _key(tokens, before) not in _TYPE_FILLERS and tokens[before].kind != "number":
+    while key_at(tokens, before) not in _TIME_TYPES and before >= 0:
+        if key_at(tokens, before) not in _TYPE_FILLERS and tokens[before].kind != "number":
             break
         before -= 1
-    if _key(tokens, before) in _TIME_TYPES and _key(tokens, before - 1) != "at":
+    if key_at(tokens, before) in _TIME_TYPES and key_at(tokens, before - 1) != "at":
         return True
     after = index + 1
-    while _key(tokens, after) in _CAST_FILLERS:
+    while key_at(tokens, after) in _CAST_FILLERS:
         after += 1
-    if _key(tokens, after) not in _TIME_TYPES:
+    if key_at(tokens, after) not in _TIME_TYPES:
         return False
-    is_cast = (_key(tokens, index - 2), _key(tokens, index - 1)) == ("cast", "(")
-    return _key(tokens, after - 1) in ("::", ".") or (is_cast and after == index + 2)
+    is_cast = (key_at(tokens, index - 2), key_at(tokens, index - 1)) == ("cast", "(")
+    return key_at(tokens, after - 1) in ("::", ".") or (is_cast and after == index + 2)
 
 
 def _is_range_bound(tokens: Sequence[Token], index: int) -> bool:
-    before = _key(tokens, index - 2) + _key(tokens, index - 1)
+    before = key_at(tokens, index - 2) + key_at(tokens, index - 1)
     is_ordered = before.endswith(("<", ">", "<=", ">=")) and not before.endswith(("<>", "->", ">>", "=>"))
-    return is_ordered or "between" in (_key(tokens, index - 1), _key(tokens, index - 3))
+    after = key_at(tokens, index + 1) + key_at(tokens, index + 2)
+    is_ordered |= after.startswith(("<", ">")) and not after.startswith(("<>", "<@"))
+    return is_ordered or "between" in (key_at(tokens, index - 1), key_at(tokens, index - 3))
 
 
 def _is_code(tokens: Sequence[Token], index: int) -> bool:
     """A routine's body, a DO block, or the start of what EXECUTE runs."""
-    before = tuple(_key(tokens, index - back) for back in (3, 2, 1))
+    before = tuple(key_at(tokens, index - back) for back in (3, 2, 1))
     if before[2] in ("do", "execute") or before[:2] == ("do", "language"):
         return True
     if before[2] == "as":
@@ -163,10 +154,10 @@ def _pin_body(quoted: str, today: date) -> str:
 
 
 def _reads_sqlite_clock(tokens: Sequence[Token], index: int) -> bool:
-    key = tokens[index].key
-    if key in SQLITE_KEYWORDS:
-        return _key(tokens, index - 1) not in (".", "as")
-    if key not in SQLITE_TIME_ARGUMENTS or _key(tokens, index + 1) != "(":
+    if tokens[index].key in SQLITE_KEYWORDS:
+        return key_at(tokens, index - 1) not in (".", "as")
+    function = (tokens[index].name or "").lower()
+    if function not in SQLITE_TIME_ARGUMENTS or key_at(tokens, index + 1) != "(":
         return False
     arguments, _ = call_arguments(tokens, index + 1) or ([], 0)
     return any(
@@ -174,5 +165,5 @@ def _reads_sqlite_clock(tokens: Sequence[Token], index: int) -> bool:
         or any(
             token.text.lower() in ("'now'", '"now"') for part in arguments[position:][:1] for token in part
         )
-        for position in SQLITE_TIME_ARGUMENTS[key]
+        for position in SQLITE_TIME_ARGUMENTS[function]
     )

@@ -5,7 +5,7 @@ to the end.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple, cast
 
 from pytest_birdinteract.values.task import Dialect
@@ -38,6 +38,9 @@ _RULES: dict[Dialect, str] = {
         {_SHARED_RULES}""",
 }
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
+_NAMING_WORDS = frozenset(
+    {"as", "copy", "exists", "function", "into", "procedure", "recursive", "references", "table", "view"}
+)
 
 
 class Token(NamedTuple):
@@ -105,8 +108,46 @@ def call_arguments(tokens: Sequence[Token], opening: int) -> tuple[list[list[Tok
     return None
 
 
+def key_at(tokens: Sequence[Token], index: int) -> str:
+    """The empty string beyond either end."""
+    return tokens[index].key if 0 <= index < len(tokens) else ""
+
+
+def is_being_named(tokens: Sequence[Token], name: int, closing: int) -> bool:
+    """Whether `name (...)`, between these indexes, names a relation, an alias or a routine."""
+    before = key_at(tokens, name - 1)
+    after = [key_at(tokens, closing + ahead) for ahead in range(1, 5)]
+    if before in _NAMING_WORDS or [key for key in after if key not in ("not", "materialized")][:2] == [
+        "as",
+        "(",
+    ]:
+        return True
+    if before == ")":
+        return key_at(tokens, _opening_of(tokens, name - 1) - 1) not in ("on", "operator")
+    return before == "on" and {"create", "index"} <= {key_at(tokens, name - back) for back in range(2, 10)}
+
+
+def with_replacements(sql: str, replacements: Iterable[tuple[int, int, str]]) -> str:
+    """Each is a start, an end and the new text, in the SQL's order. One inside an earlier one is dropped."""
+    pieces, position = [], 0
+    for start, end, text in replacements:
+        if start >= position:
+            pieces += [sql[position:start], text]
+            position = end
+    return "".join([*pieces, sql[position:]])
+
+
 def quote_name(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
+
+
+def _opening_of(tokens: Sequence[Token], closing: int) -> int:
+    depth = 0
+    for index in range(closing, -1, -1):
+        depth += (tokens[index].text == ")") - (tokens[index].text == "(")
+        if depth == 0:
+            return index
+    return 0
 
 
 def _nested_comment_end(sql: str, start: int) -> int:

@@ -14,6 +14,7 @@ READING = {
         "CURRENT_TIME": "12:00:00",
         "date('NOW', '-1 day')": "2020-01-02",
         "datetime()": NOON,
+        "[Date]('now')": "2020-01-03",
         "strftime('%Y')": "2020",
         "julianday('now') - julianday('2020-01-01')": "2.5",
     },
@@ -36,6 +37,8 @@ READING = {
         "CAST('Today' AS date)": "2020-01-03",
         "date('now')": "2020-01-03",
         "(SELECT count(*) FROM items WHERE added < 'today')": "2",
+        "(SELECT count(*) FROM items WHERE 'today' > added)": "2",
+        "(SELECT DISTINCT ON (1) now())": f"{NOON}+08",
     },
 }
 NOT_READING = {
@@ -52,6 +55,8 @@ NOT_READING = {
         "(SELECT id FROM items WHERE name = 'today')",
         "(SELECT t.current_date FROM (SELECT 1 AS current_date, 'now' AS date) t)",
         "(WITH age(now) AS (SELECT 1) SELECT now FROM age)",
+        "(WITH age (a) AS NOT MATERIALIZED (SELECT 1) SELECT a FROM age)",
+        "(SELECT a FROM (VALUES (1)) age (a))",
         "(SELECT CASE WHEN true THEN 'today' END AS date)",
     ],
 }
@@ -103,6 +108,7 @@ def test_routines_follow_and_the_catalog_shows_what_was_written(pinned):
         CREATE FUNCTION f() RETURNS date LANGUAGE sql SET search_path = '' AS 'SELECT ''today''::date + 1';
         CREATE FUNCTION g() RETURNS date LANGUAGE sql RETURN CURRENT_DATE;
         DO $do$ BEGIN EXECUTE 'INSERT INTO t (a) VALUES (LOCALTIMESTAMP)'; END $do$;
+        CREATE TABLE age (a int); CREATE UNIQUE INDEX IF NOT EXISTS i ON age (a);
         CREATE VIEW late AS SELECT id FROM items WHERE added > 'today'"""
     assert pinned.advance([made]).error is None
     assert rows(pinned, "SELECT this_year(), f(), g(), a, b, id FROM t, late") == [

@@ -27,6 +27,10 @@ SOUND = {
     "ties_are_equal_rows": {"gold": "SELECT region FROM sites ORDER BY region LIMIT 3", **ORDERED},
     "one_row": {"gold": "SELECT count(*) FROM sites LIMIT 1", **ORDERED},
     "limit_between_ties": {"gold": "SELECT name FROM sites ORDER BY region LIMIT 3 OFFSET 1"},
+    "offset_with_no_tie": {"gold": "SELECT region FROM sites ORDER BY id LIMIT 1 OFFSET 1"},
+    "offset_between_ties": {
+        "gold": "SELECT name FROM sites WHERE id < 6 ORDER BY id > 3, id = 3 LIMIT 1 OFFSET 2"
+    },
     "limit_not_reached": {"gold": "SELECT name FROM sites LIMIT 6"},
     "limit_in_exists": {"gold": "SELECT 1 WHERE EXISTS (SELECT name FROM sites LIMIT 1)"},
     "harmless_rewrites": {"gold": "SELECT DISTINCT region, ROUND(1.26, 1) -- now()\nFROM sites"},
@@ -40,6 +44,11 @@ SOUND = {
         **following("SELECT count(*) FROM v"),
     ),
 }
+SOUND_ON_POSTGRESQL = {
+    "brackets": {"gold": "(SELECT name FROM sites ORDER BY id) LIMIT 3", **ORDERED},
+    "reads_the_role": {"gold": "SHOW session_replication_role -- SET session_replication_role"},
+}
+OPEN_LIMIT = ([(1, "limit_undetermined")], 1, 1)
 # The task, its faults, and the most that it can pay under official and under corrected grading.
 FAULTY = {
     "broken": ({"gold": "SELECT secret", **following("SELECT 1")}, [(1, "gold_does_not_run")], 0, 0),
@@ -82,6 +91,20 @@ FAULTY = {
         {"gold": "WITH top AS (SELECT * FROM sites ORDER BY region LIMIT 2) SELECT sum(rent) FROM top"},
         *([(1, "limit_undetermined")], 1, 1),
     ),
+    "middle_of_a_tie": ({"gold": "SELECT name FROM sites ORDER BY region LIMIT 1 OFFSET 2"}, *OPEN_LIMIT),
+    "behind_a_star": (
+        {"gold": "SELECT name FROM (SELECT region AS r, sites.* FROM sites ORDER BY r DESC LIMIT 1) s"},
+        *OPEN_LIMIT,
+    ),
+    "earlier_limit": (
+        {
+            "gold": [
+                "DROP VIEW IF EXISTS v; CREATE VIEW v AS SELECT name FROM sites LIMIT 1",
+                "SELECT * FROM v",
+            ]
+        },
+        *OPEN_LIMIT,
+    ),
     "own_test": (managing("DELETE FROM sites"), [(1, "gold_fails_own_test")], 0, 0),
     "imports": (
         managing("DELETE FROM sites WHERE id > 4", checking("math.pi", FOUR_ARE_LEFT, top="import math")),
@@ -103,6 +126,11 @@ FAULTY = {
 }
 FAULTY_ON_POSTGRESQL = {
     "role": (managing("CREATE ROLE secret SUPERUSER"), [(1, "gold_needs_superuser")], 0, 0),
+    "replica": (
+        managing("SET session_replication_role = replica; DELETE FROM sites WHERE id > 4"),
+        *([(1, "gold_needs_superuser")], 1, 1),
+    ),
+    "locked": ({"gold": "SELECT name FROM sites ORDER BY region FOR UPDATE LIMIT 2"}, *OPEN_LIMIT),
     "array": ({"gold": "SELECT ARRAY[1.5]"}, [(1, "gold_not_comparable")], 0, 1),
     "needs_the_rewrite": ({"gold": "SELECT ROUND(1.5::float8, 1)"}, [(1, "gold_does_not_run")], 1, 1),
     "json": ({"gold": "SELECT to_json(id), name FROM sites LIMIT 1"}, [(1, "limit_undetermined")], 1, 1),
@@ -122,7 +150,8 @@ def audit(run_birdi, tmp_path):
 @pytest.mark.parametrize("dialect", DIALECTS)
 def test_it_finds_each_fault_and_no_other(audit, tmp_path, dialect):
     faulty = FAULTY | (FAULTY_ON_POSTGRESQL if dialect == "postgresql" else {})
-    tasks = SOUND | {name: case[0] for name, case in faulty.items()}
+    sound = SOUND | (SOUND_ON_POSTGRESQL if dialect == "postgresql" else {})
+    tasks = sound | {name: case[0] for name, case in faulty.items()}
     result, report = audit(write_set(tmp_path / "set", dialect, tasks))
 
     found = {}
@@ -130,7 +159,7 @@ def test_it_finds_each_fault_and_no_other(audit, tmp_path, dialect):
         found.setdefault(finding["instance_id"], []).append((finding["phase"], finding["kind"]))
     assert found == {name: case[1] for name, case in faulty.items()}
     for grading, column in [("official", 2), ("corrected", 3)]:
-        highest = 100 * (len(SOUND) + sum(case[column] for case in faulty.values())) / len(tasks)
+        highest = 100 * (len(sound) + sum(case[column] for case in faulty.values())) / len(tasks)
         assert report["highest_reward"][grading] == pytest.approx(highest)
         assert f"{grading} grading: {highest:.2f}" in result.out
     assert [(entry["instance_id"], entry["phase"]) for entry in report["not_audited"]] == [

@@ -86,6 +86,8 @@ def test_a_huge_result_has_its_own_cause(open_depot):
     ("submission", "gold", "cause", "task_at_fault"),
     [
         ("SELECT * FROM pg_authid", NAMES, "needs_superuser", False),
+        ("SELECT '[1.0]'::jsonb", "SELECT ARRAY[1]", "type_or_rounding", False),
+        ("SELECT '[1.5]'::jsonb", "SELECT ARRAY[1]", "value_differs", False),
         ("SELECT ARRAY[1.5]", NAMES, "not_comparable", False),
         (NAMES, "SELECT 'NaN'::float8", "gold_not_comparable", True),
     ],

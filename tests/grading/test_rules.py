@@ -93,6 +93,8 @@ ON_POSTGRESQL = [
         "round",
     ),
     ("SELECT 1.26 IS NOT DISTINCT FROM round(1.26, 1)", "SELECT true", {}, False, True, "distinct"),
+    ("SELECT a FROM (VALUES (1)) round (a)", "SELECT 1", {}, False, True, "round"),
+    ("SELECT DISTINCT ON (1) round(1.26, 1)", "SELECT 1.26", {}, False, True, "distinct"),
     ("SELECT r FROM round(2.0) AS r", "SELECT 2", {}, False, True, "round"),
     ("SELECT 1 /* a /* b */ c */", "SELECT 1", {}, False, True, "comments"),
 ]

@@ -9,7 +9,7 @@ from typing import Any
 
 from pytest_birdinteract.databases.interface import Outcome, Row
 from pytest_birdinteract.grading.details import diff_lines
-from pytest_birdinteract.grading.rows.cells import as_decimal, iso_day
+from pytest_birdinteract.grading.rows.cells import as_decimal, corrected_cell, iso_day
 from pytest_birdinteract.grading.rows.comparison import counted, same_in_any_order
 from pytest_birdinteract.grading.rows.rules import Rules
 
@@ -123,6 +123,8 @@ def _alike(value: Any, other: Any, places: int) -> bool:
         return one_is_a_day and iso_day(value) == iso_day(other)
     if value is None or other is None:
         return False
+    if isinstance(value, list | dict) and isinstance(other, list | dict):
+        return corrected_cell(value, places) == corrected_cell(other, places)
     (is_number, first), (other_is_number, second) = _essence(value), _essence(other)
     if not (is_number and other_is_number):
         return bool(first == second)

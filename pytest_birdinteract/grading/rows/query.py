@@ -1,6 +1,7 @@
 """Finds a query's outermost clauses in its tokens, so that its own text can be reused as it is."""
 
 from collections.abc import Collection, Iterator, Sequence
+from itertools import pairwise
 
 from pytest_birdinteract.databases.sql_tokens import Token, call_arguments, code_tokens, split_at_semicolons
 from pytest_birdinteract.values.task import Dialect
@@ -11,14 +12,21 @@ _AFTER_SELECT_LIST = ("from", "into", "where", "group", "having", "window", "ord
 
 
 class Query:
-    """`tokens` are one query or subquery of `sql`. Positions are indexes into them."""
+    """One query or subquery, `sql[start:end]`. Positions are indexes into `tokens`.
+
+    `tokens` lack the brackets of `(SELECT ...) LIMIT 1`, which mean nothing and would hide its clauses.
+    """
 
     def __init__(self, sql: str, tokens: Sequence[Token], dialect: Dialect) -> None:
         self.sql = sql
-        self.statement_start = tokens[0].start if tokens else 0
-        self.tokens = without_brackets(tokens)
         self.dialect = dialect
-        self._keywords = [(i, self.tokens[i].key) for i in _outermost(self.tokens) if self._is_keyword(i)]
+        self.start, self.end = (tokens[0].start, tokens[-1].end) if tokens else (0, 0)
+        self.tokens = list(tokens)
+        while True:
+            self._keywords = [(i, self.tokens[i].key) for i in _outermost(self.tokens) if self._is_keyword(i)]
+            if not (brackets := self._brackets_around_select()):
+                break
+            del self.tokens[brackets[1]], self.tokens[brackets[0]]
 
     @classmethod
     def last_of(cls, sql: str, dialect: Dialect) -> "Query":
@@ -33,6 +41,15 @@ class Query:
     def limit(self) -> int | None:
         """Where LIMIT, OFFSET or FETCH starts."""
         return self._find(_LIMITS[self.dialect])
+
+    @property
+    def offset(self) -> Token | None:
+        """The number of rows to skip, if it is written as a whole number."""
+        tail = [] if self.limit is None else self.tokens[self.limit :]
+        # SQLite also has `LIMIT skipped, kept`.
+        is_pair = [token.text for token in tail[2:3]] == [","]
+        counts = (token for word, token in pairwise(tail) if word.key == ("limit" if is_pair else "offset"))
+        return next((token for token in counts if token.text.isdecimal()), None)
 
     @property
     def sort_terms(self) -> list[list[Token]]:
@@ -62,6 +79,15 @@ class Query:
     def text(self, tokens: Sequence[Token]) -> str:
         return self.sql[tokens[0].start : tokens[-1].end] if tokens else ""
 
+    def _brackets_around_select(self) -> tuple[int, int] | None:
+        if self._find(["select", *_SET_OPERATIONS]) is None:
+            # They open the query, or follow the body of its last CTE.
+            for start in [0, *(i + 1 for i in _outermost(self.tokens) if self.tokens[i].text == ")")]:
+                opens = start < len(self.tokens) and self.tokens[start].text == "("
+                if opens and (call := call_arguments(self.tokens, start)):
+                    return start, call[1]
+        return None
+
     def _find(self, keys: Collection[str], after: int = -1) -> int | None:
         return next((index for index, key in self._keywords if index > after and key in keys), None)
 
@@ -69,15 +95,9 @@ class Query:
         before = [token.key for token in self.tokens[max(index - 2, 0) : index]]
         if self.tokens[index].key == "from" and before in (["is", "distinct"], ["not", "distinct"]):
             return False
+        if self.tokens[index].key == "select" and self.tokens[0].key == "create":
+            return True
         return self.tokens[index].kind == "word" and before[-1:] not in (["."], ["as"], ["within"])
-
-
-def without_brackets(tokens: Sequence[Token]) -> Sequence[Token]:
-    while tokens and tokens[0].text == "(" and (call := call_arguments(tokens, 0)):
-        if call[1] != len(tokens) - 1:
-            break
-        tokens = tokens[1:-1]
-    return tokens
 
 
 def _outermost(tokens: Sequence[Token]) -> Iterator[int]:

@@ -10,9 +10,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from pytest_birdinteract.databases.interface import Outcome, Row
-from pytest_birdinteract.databases.sql_tokens import Token
+from pytest_birdinteract.databases.sql_tokens import Token, call_arguments, with_replacements
 from pytest_birdinteract.grading.rows.cells import OFFICIAL_PLACES, corrected_cell
-from pytest_birdinteract.grading.rows.query import Query, without_brackets
+from pytest_birdinteract.grading.rows.query import Query
 from pytest_birdinteract.grading.runner import Runner
 
 _UNKNOWN_COLUMN = re.compile(r"no such column: (.*)")
@@ -59,28 +59,39 @@ def _sort_key(term: Sequence[Token], query: Query, columns: Sequence[str]) -> _S
         end -= 1
     elif end > 2 and keys[end - 2] == "using":
         end -= 2
-    if query.dialect == "sqlite" and end > 2 and keys[end - 2] == "collate":
-        end -= 2
-    return _SortKey(term[:end], query.text(term[end:]), _column_named(term[:end], query, columns))
+    expression, manner = _without_brackets(term[:end]), query.text(term[end:])
+    # SQLite looks through a collation for the name or the number of a result column.
+    if query.dialect == "sqlite" and len(expression) > 2 and expression[-2].key == "collate":
+        expression, manner = _without_brackets(expression[:-2]), f"{query.text(expression[-2:])} {manner}"
+    return _SortKey(expression, manner, _column_named(expression, query, columns))
+
+
+def _without_brackets(tokens: Sequence[Token]) -> Sequence[Token]:
+    while tokens[0].text == "(" and (call := call_arguments(tokens, 0)) and call[1] == len(tokens) - 1:
+        if len(call[0]) != 1 or tokens[1].key in ("select", "with", "values"):
+            break
+        tokens = tokens[1:-1]
+    return tokens
 
 
 def _column_named(expression: Sequence[Token], query: Query, columns: Sequence[str]) -> int | None:
-    bare = without_brackets(expression)
-    if len(bare) == 1 and bare[0].text.isdecimal():
-        return int(bare[0].text) - 1
-    if len(bare) == 1 and (name := bare[0].name) is not None:
+    wanted = [token.key for token in expression]
+    if wanted[-1].isdecimal() and wanted[:-1] in ([], ["+"] * (query.dialect == "sqlite")):
+        return int(wanted[-1]) - 1
+    name = expression[0].name if len(expression) == 1 else None
+    if name is not None:
         if query.dialect == "sqlite":
             name, columns = name.lower(), [column.lower() for column in columns]
         # Of several columns with one name, SQLite takes the alias, wherever it stands.
         if columns.count(name) == 1 or (name in columns and query.dialect == "postgresql"):
             return columns.index(name)
     if query.is_compound:
-        # SQLite lets a set operation be sorted by an expression that one of its SELECTs returns.
-        wanted = [token.key for token in expression]
+        # SQLite lets a set operation be sorted by an expression or an alias of any of its SELECTs.
         for items in query.select_lists:
-            written = [[token.key for token in _split_alias(item)[0]] for item in items]
-            if len(items) == len(columns) and wanted in written:
-                return written.index(wanted)
+            for position, (written, alias) in enumerate(map(_split_alias, items)):
+                is_meant = [token.key for token in written] == wanted or (alias and alias == name)
+                if is_meant and len(items) == len(columns):
+                    return position
     return None
 
 
@@ -124,24 +135,23 @@ def _ranking_sql(query: Query, keys: Sequence[_SortKey], width: int, spellings: 
         if key.column is None:
             hidden[name] = _respelled(key.expression, query, spellings)
         order.append(f"{name} {key.manner}")
-    start, end = query.tokens[0].start, query.tokens[-1].end
+    start, end = query.start, query.end
     items = next(query.select_lists, None)
     list_end = items[-1][-1].end if items else end
     added = "".join(f", {expression} AS {name}" for name, expression in hidden.items())
-    earlier_statements = query.sql[: query.statement_start]
     return (
-        f"{earlier_statements}WITH birdi_rows ({', '.join([*shown, *hidden])}) AS "
+        f"{query.sql[:start]}WITH birdi_rows ({', '.join([*shown, *hidden])}) AS "
         f"({query.sql[start:list_end]}{added} {query.sql[list_end:end]}) "
         f"SELECT {', '.join(shown)}, dense_rank() OVER (ORDER BY {', '.join(order)}) FROM birdi_rows"
     )
 
 
 def _respelled(expression: Sequence[Token], query: Query, spellings: Mapping[str, str]) -> str:
-    pieces, position = [], expression[0].start
+    start = expression[0].start
     texts = ["", *(token.text for token in expression), ""]
+    replacements = []
     for index, token in enumerate(expression):
         stands_alone = texts[index] != "." and texts[index + 2] not in (".", "(")
         if stands_alone and (spelling := spellings.get((token.name or "").lower())):
-            pieces += [query.sql[position : token.start], spelling]
-            position = token.end
-    return "".join([*pieces, query.sql[position : expression[-1].end]])
+            replacements.append((token.start - start, token.end - start, spelling))
+    return with_replacements(query.text(expression), replacements)

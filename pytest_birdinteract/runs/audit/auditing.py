@@ -1,10 +1,13 @@
 """Audits a set, task by task."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
 from pytest_birdinteract.databases.clock import reads_clock
+from pytest_birdinteract.databases.interface import Access
+from pytest_birdinteract.databases.sql_tokens import code_tokens
 from pytest_birdinteract.datasets.readiness import lacking_gold, require_fitting_gold, require_gold
 from pytest_birdinteract.episode.rewards import phase_reward
 from pytest_birdinteract.grading.details import gold_detail
@@ -16,7 +19,12 @@ from pytest_birdinteract.runs.workbench import Workbench, open_workbench
 from pytest_birdinteract.support.wording import some_of
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.settings import Grading, Settings
-from pytest_birdinteract.values.task import Dialect, Phase, Task, TaskSet
+from pytest_birdinteract.values.task import Phase, Task, TaskSet
+
+_SETS_REPLICATION_ROLE = re.compile(
+    r"""\b(?:set\s+(?:session\s+|local\s+)?"?|set_config\s*\(\s*'+)session_replication_role\b""",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -92,7 +100,7 @@ def _obstacle(task: Task, task_set: TaskSet, settings: Settings) -> str | None:
 
 def _audit_task(task: Task, bench: Workbench) -> list[PhaseAudit]:
     with bench.starting_state(task) as state:
-        audits = [_audit_text(phase, state.database.dialect) for phase in task.phases]
+        audits = [_audit_text(phase, bench.host.access) for phase in task.phases]
         for warning in state.warnings:
             audits[0].add("preprocess_sql_fails", warning)
         for phase, audit in zip(task.phases, audits, strict=True):
@@ -107,15 +115,32 @@ def _audit_task(task: Task, bench: Workbench) -> list[PhaseAudit]:
     return audits
 
 
-def _audit_text(phase: Phase, dialect: Dialect) -> PhaseAudit:
+def _audit_text(phase: Phase, access: Access) -> PhaseAudit:
     audit = PhaseAudit()
-    if any(reads_clock(sql, dialect) for sql in phase.gold):
+    if any(reads_clock(sql, access.dialect) for sql in phase.gold):
         audit.add(
             "gold_reads_clock", "The gold reads the clock, so its result depends on the day of the run."
+        )
+    # The sandbox grants this one right where it can, so running the gold would not tell.
+    if (
+        access.dialect == "postgresql"
+        and not access.superuser
+        and any(map(_sets_replication_role, phase.gold))
+    ):
+        audit.add(
+            "gold_needs_superuser",
+            "The gold changes the session's replication role. That takes a superuser, or a right that a "
+            "run can grant only from PostgreSQL 15 on.",
         )
     if phase.graded_by_tests and (verdict := uncompilable_test(phase)):
         audit.add("test_does_not_compile", verdict.explanation, verdict.gold_detail)
     return audit
+
+
+def _sets_replication_role(sql: str) -> bool:
+    return bool(
+        _SETS_REPLICATION_ROLE.search(" ".join(token.text for token in code_tokens(sql, "postgresql")))
+    )
 
 
 def _opens_follow_up(task: Task, first: PhaseAudit) -> bool:

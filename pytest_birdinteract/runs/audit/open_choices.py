@@ -1,14 +1,18 @@
 """Finds what a gold query leaves to the database's whim: the order of its rows, or which a LIMIT keeps."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from pytest_birdinteract.databases.interface import Outcome
+from pytest_birdinteract.databases.sql_tokens import code_tokens, split_at_semicolons, with_replacements
 from pytest_birdinteract.grading.rows.comparison import same_results
 from pytest_birdinteract.grading.rows.query import Query
 from pytest_birdinteract.grading.rows.rules import Rules
 from pytest_birdinteract.grading.rows.ties import tie_ranks
 from pytest_birdinteract.grading.runner import Runner
+
+_MOST_COLUMNS = 255
 
 
 def order_is_open(gold: Sequence[str], expected: Outcome, rules: Rules, runner: Runner) -> str | None:
@@ -28,26 +32,17 @@ def order_is_open(gold: Sequence[str], expected: Outcome, rules: Rules, runner: 
 
 def limit_is_open(gold: Sequence[str], expected: Outcome, rules: Rules, runner: Runner) -> bool:
     """Break the ties before each LIMIT in two opposite ways, and see whether the result changes."""
-    outer = Query.last_of(gold[-1], runner.database.dialect)
+    dialect = runner.database.dialect
     as_sets = replace(rules, ordered=False, duplicates_count=False)
-
-    def changes(query: Query, columns: Sequence[int]) -> bool | None:
-        first, second = (
-            runner.alone("gold", [*gold[:-1], _with_ties_broken(query, columns, direction)], every_row=True)
-            for direction in ("ASC", "DESC")
-        )
-        if first.rows is None or second.rows is None:
-            return None
-        return not same_results(first, second, as_sets)
-
-    for query in filter(_cuts_rows, [outer, *outer.subqueries()]):
-        # A star in a subquery's select list counts as one column, which is usually the table's key.
-        width = len(expected.columns) if query is outer else len(next(query.select_lists, []))
-        columns = range(1, width + 1)
-        changed = changes(query, columns)
-        # Some types, such as json, cannot be sorted. The other columns still tell.
-        if changed or (changed is None and any(changes(query, [column]) for column in columns)):
-            return True
+    for number, sql in enumerate(gold):
+        statements = split_at_semicolons(code_tokens(sql, dialect))
+        for statement in statements:
+            outer = Query(sql, statement, dialect)
+            gives_result = number == len(gold) - 1 and statement is statements[-1]
+            for query in filter(_cuts_rows, [outer, *outer.subqueries()]):
+                cut = _Cut(gold[:number], query, gold[number + 1 :], as_sets, runner)
+                if cut.is_open(len(expected.columns) if gives_result and query is outer else cut.width()):
+                    return True
     return False
 
 
@@ -55,7 +50,58 @@ def _cuts_rows(query: Query) -> bool:
     return query.limit is not None and all(token.key != "ties" for token in query.tokens[query.limit :])
 
 
-def _with_ties_broken(query: Query, columns: Sequence[int], direction: str) -> str:
-    position = query.tokens[query.limit or 0].start
-    terms = ", ".join(f"{column} {direction}" for column in columns)
-    return f"{query.sql[:position]}{',' if query.sort_terms else ' ORDER BY'} {terms} {query.sql[position:]}"
+@dataclass(frozen=True)
+class _Cut:
+    """A query with a LIMIT, and the gold's strings before and after the one that holds it."""
+
+    before: Sequence[str]
+    query: Query
+    after: Sequence[str]
+    rules: Rules
+    runner: Runner
+
+    def width(self) -> int:
+        items = next(self.query.select_lists, [])
+        if all(item[-1].text != "*" for item in items):
+            return len(items)
+        # Only the database knows what a star stands for. It refuses to sort by a column past the last.
+        columns = range(1, _MOST_COLUMNS + 1)
+        return bisect_left(columns, True, key=lambda column: self._run([column], "ASC").rows is None)
+
+    def is_open(self, width: int) -> bool:
+        columns = range(1, width + 1)
+        if self._run(columns, "ASC").rows is None:
+            # Some types, such as json, cannot be sorted. The other columns still tell.
+            return any(self._changes([column]) for column in columns)
+        return self._changes(columns) or self._keeps_the_middle_of_a_tie(columns)
+
+    def _keeps_the_middle_of_a_tie(self, columns: Sequence[int]) -> bool:
+        """The middle is the same from both ends. One row further on either side, the two ways mirror."""
+        return (
+            self.query.offset is not None
+            and int(self.query.offset.text) > 0
+            and self._changes(columns, -1)
+            and self._changes(columns, +1)
+            and not self._differ(self._run(columns, "ASC", -1), self._run(columns, "DESC", +1))
+        )
+
+    def _changes(self, columns: Sequence[int], shift: int = 0) -> bool:
+        return self._differ(self._run(columns, "ASC", shift), self._run(columns, "DESC", shift))
+
+    def _differ(self, first: Outcome, second: Outcome) -> bool:
+        both_ran = first.rows is not None and second.rows is not None
+        return both_ran and not same_results(first, second, self.rules)
+
+    def _run(self, columns: Sequence[int], direction: str, shift: int = 0) -> Outcome:
+        """The gold's result with the ties broken by `columns`, and the OFFSET moved by `shift`."""
+        query, sql = self.query, self.query.sql
+        terms = ", ".join(f"{column} {direction}" for column in columns)
+        if query.sort_terms:
+            position, opening = query.sort_terms[-1][-1].end, ","
+        else:
+            position, opening = query.tokens[query.limit or 0].start, " ORDER BY"
+        edits = [(position, position, f"{opening} {terms} ")]
+        if shift and (offset := query.offset):
+            edits.append((offset.start, offset.end, str(int(offset.text) + shift)))
+        changed = with_replacements(sql, sorted(edits))
+        return self.runner.alone("gold", [*self.before, changed, *self.after], every_row=True)
