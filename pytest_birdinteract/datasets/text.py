@@ -21,6 +21,10 @@ def read_text(path: Path, max_bytes: int = MAX_FILE_BYTES) -> str:
         raise refusal(Place(path), LFS_ADVICE)
     if data.startswith((b"PK\x03\x04", b"\x1f\x8b")):
         raise refusal(Place(path), "this is a compressed file. Unpack it, and name the file inside.")
+    if data.startswith(b"SQLite format 3\0"):
+        raise refusal(
+            Place(path), "this is a SQLite database, where a text file is expected. Check the path."
+        )
     try:
         return decoded(data)
     except UnicodeDecodeError as error:

@@ -118,3 +118,8 @@ def test_all_the_sql_of_a_yaml_set_is_run(run_birdi, tmp_path, dialect):
     ]
     lines = run_birdi("validate", tmp_path).out.replace(f"{tmp_path}/", "").splitlines()
     assert [line[: len(start)] for line, start in zip(lines, expected, strict=True)] == expected
+
+
+def test_a_database_is_not_taken_for_badly_saved_text(run_birdi, tmp_path):
+    write_set(tmp_path, [task_record(1)])
+    assert "this is a SQLite database" in run_birdi("validate", tmp_path / "alien" / "alien.sqlite").out

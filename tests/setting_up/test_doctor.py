@@ -96,3 +96,11 @@ def test_a_dump_that_ends_between_two_statements_gets_a_warning(run_birdi, run_p
     assert "rows may be missing: alien_template/" in run_birdi("doctor", cut).out
     assert "rows may be missing" in run_pytest(f"--birdi-set={cut}", "--birdi-agent=oracle").output
     assert "rows may be missing" not in run_birdi("doctor", whole).out
+
+
+def test_gold_is_not_blamed_for_a_table_that_is_lost(run_birdi, tmp_path):
+    folder = write_set(tmp_path / "set", [solved(n, sql="SELECT id + {} FROM lost") for n in (1, 2)])
+    (folder / "alien" / "alien_schema.txt").write_text(SCHEMA, encoding="utf-8")
+    (finding,) = lines(run_birdi("doctor", folder).out, "problem  gold")
+    assert "database lacks" in finding
+    assert "another set" not in finding

@@ -36,7 +36,10 @@ def examine(settings: Settings, progress: Progress) -> Iterator[Finding]:
         inspection = inspect_databases(task_set, settings, progress)
         yield from _databases(task_set, inspection)
         yield from _gold(
-            lambda: require_gold(task_set, task_set.tasks) + inspection.gold.require_fit(task_set)
+            lambda: (
+                require_gold(task_set, task_set.tasks)
+                + inspection.gold.require_fit(task_set, inspection.catalog)
+            )
         )
         yield from _server(task_set, inspection)
     yield from _keys(settings)

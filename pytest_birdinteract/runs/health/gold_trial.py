@@ -8,6 +8,8 @@ from pytest_birdinteract.databases.interface import Engine
 from pytest_birdinteract.databases.sql_tokens import code_tokens, split_at_semicolons
 from pytest_birdinteract.datasets.gold_fit import Evidence
 from pytest_birdinteract.datasets.readiness import gold_advice
+from pytest_birdinteract.runs.health.catalog import Catalog
+from pytest_birdinteract.runs.health.contents import missing_tables
 from pytest_birdinteract.support.wording import some_of
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.task import Dialect, Task, TaskSet
@@ -32,12 +34,14 @@ class GoldTrial:
                         self.evidence.suspects[task.instance_id] = gold
                         self.errors[task.instance_id] = error
 
-    def require_fit(self, task_set: TaskSet) -> list[str]:
+    def require_fit(self, task_set: TaskSet, catalog: Catalog) -> list[str]:
         """Raises `UsageError` if the gold as a whole is unusable, and returns warnings."""
         failures = (
             f"{len(self.errors)} of {self.evidence.judged} gold queries do not run: {some_of(self.errors)}."
         )
         if self.evidence.is_the_rule:
+            if lost := missing_tables(task_set, catalog):
+                raise UsageError(f"{failures} {lost[0]}")
             raise UsageError(
                 f"{failures} The gold is from another set, or in the other SQL dialect.\n"
                 + gold_advice(task_set)

@@ -1,13 +1,13 @@
 """Takes the SQL files out of a zip that came from elsewhere."""
 
+import os
 import shutil
 import stat
 import zipfile
-import zlib
 from pathlib import Path, PureWindowsPath
 
 from pytest_birdinteract.datasets.folders import is_clutter
-from pytest_birdinteract.datasets.problems import Place, quoted, refusal
+from pytest_birdinteract.datasets.problems import BadInput, Place, quoted, refusal
 from pytest_birdinteract.datasets.text import MEGABYTE
 
 _GIGABYTE = 1024 * MEGABYTE
@@ -23,16 +23,19 @@ def unpack_sql(archive: Path, target: Path) -> None:
     try:
         with zipfile.ZipFile(archive) as opened:
             for parts, entry in _sql_entries(opened, archive).items():
-                path = target.joinpath(*parts)
+                # The detour through bytes keeps accents under a locale that cannot spell them.
+                path = target.joinpath(*(os.fsdecode(part.encode()) for part in parts))
                 path.parent.mkdir(parents=True, exist_ok=True)
                 # zipfile stops at an entry's stated size, so the sizes that were checked hold.
                 with opened.open(entry) as packed, path.open("wb") as unpacked:
                     shutil.copyfileobj(packed, unpacked)
-    except (zipfile.BadZipFile, zlib.error, EOFError, UnicodeError) as error:
-        message = f"this is not a whole zip file ({error}). Download it again, in a browser."
-        raise refusal(Place(archive), message) from None
+    except (OSError, BadInput):
+        raise
     except RuntimeError:
         message = "this zip is encrypted or packed in an unknown way. Unpack it, and pass the folder."
+        raise refusal(Place(archive), message) from None
+    except Exception as error:  # Each way of packing has errors of its own.
+        message = f"this is not a whole zip file ({error}). Download it again, in a browser."
         raise refusal(Place(archive), message) from None
 
 

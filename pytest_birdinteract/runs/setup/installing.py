@@ -46,7 +46,8 @@ def install_tasks(name: OfficialName, inputs: Inputs, settings: Settings, progre
         _require_no_loss(name, task_set, earlier)
         unused = _load_into(inputs.db_url, task_set, progress) if inputs.db_url else []
         inspection = inspect_databases(task_set, replace(settings, db=None), progress)
-        warnings = [*task_set.warnings, *inspection.faults.values(), *inspection.gold.require_fit(task_set)]
+        warnings = [*task_set.warnings, *inspection.faults.values()]
+        warnings += inspection.gold.require_fit(task_set, inspection.catalog)
         warnings += unused if inputs.dumps else []
         # Gold that arrives later can be kept even while the server is down.
         only_gold_is_new = earlier and inputs.gold and inputs == Inputs(gold=inputs.gold)
