@@ -18,7 +18,7 @@ from pytest_birdinteract.reports.outcomes import (
 )
 from pytest_birdinteract.reports.output import json_text, write_report
 from pytest_birdinteract.reports.scores import METRICS, scores_of
-from pytest_birdinteract.reports.tables import Table
+from pytest_birdinteract.reports.tables import Table, shown_metrics
 from pytest_birdinteract.reports.terminal import table_lines
 from pytest_birdinteract.reports.text import counted
 from pytest_birdinteract.runs.folder import is_unused
@@ -156,7 +156,8 @@ def _lines(log: RunLog, regraded: Regraded) -> Iterator[str]:
     yield ""
     before, after = _scores(log), _scores(regraded.log)
     bound = "lower bound" if _is_lower_bound(log, regraded) else "regraded"
-    rows = [(metric.label, f"{before[name]:.2f}", f"{after[name]:.2f}") for name, metric in METRICS.items()]
+    names = shown_metrics(outcomes_at(log))
+    rows = [(METRICS[name].label, f"{before[name]:.2f}", f"{after[name]:.2f}") for name in names]
     yield from table_lines(Table(("Score", f"{old} (recorded)", f"{new} ({bound})"), rows))
     yield from _caveats(log, regraded)
 

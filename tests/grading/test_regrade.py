@@ -118,6 +118,13 @@ def test_an_oracle_run_needs_its_private_folder_and_keeps_its_clock(run_pytest, 
     assert "private/" in run_birdi("regrade", run).err
 
 
+def test_phase_two_is_shown_only_where_a_task_has_one(play, run_pytest, run_birdi, tmp_path):
+    assert "Phase 2" in run_birdi("regrade", play(names=["same"]).run_dir).out
+    folder = write_set(tmp_path / "single", "sqlite", {"one": {"gold": RIGHT}})
+    table = run_birdi("regrade", run_pytest(f"--birdi-set={folder}", "--birdi-agent=oracle").run_dir).out
+    assert ("Phase 1" in table, "Phase 2" in table) == (True, False)
+
+
 def test_it_writes_nothing_into_the_run(play, run_birdi):
     run = play(names=["same"]).run_dir
     for option, name in [("--out", "again"), ("--json", "report.json")]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from pytest_birdinteract.databases.interface import TaskDatabase
+from pytest_birdinteract.grading.task_tests.judge import uncompilable_test
 from pytest_birdinteract.grading.task_tests.source import compile_test, uses_own_top_level_names
 from pytest_birdinteract.grading.task_tests.trial import FailedTest, Trial, try_tests
 from pytest_birdinteract.runs.audit.faults import GRADINGS, PhaseAudit
@@ -26,7 +27,7 @@ def audit_tests(
 
     if phase.gold:
         _audit_gold(audit, phase, under_each_grading(phase.gold))
-    elif not any(isinstance(compile_test(source), str) for source in phase.tests):
+    elif not uncompilable_test(phase):
         # With no gold to try, nothing speaks against a phase whose tests compile.
         audit.passable_under.update(GRADINGS)
     if passing := [grading for grading, trial in under_each_grading(_DOING_NOTHING).items() if trial.passed]:
