@@ -1,12 +1,14 @@
 """Imports litellm once, in the background, and keeps it quiet."""
 
 import functools
+import gc
 import logging
 import os
 import threading
 from concurrent.futures import Future
 from typing import Any
 
+from pytest_birdinteract.support.collector import collector_paused
 from pytest_birdinteract.values.errors import UsageError
 
 _starting = threading.Lock()
@@ -44,10 +46,14 @@ def _import_quietly() -> Any:
     for name in ("LiteLLM", "openai._base_client"):
         logging.getLogger(name).disabled = True
 
-    import litellm
+    with collector_paused():
+        import litellm
 
-    # The client imports this on first use, which can deadlock when many threads do it at once.
-    import openai.resources.chat  # noqa: F401
+        # The client imports this on first use, which can deadlock when many threads do it at once.
+        import openai.resources.chat  # noqa: F401
+
+        # All that was made lives to the end, and each full pass over it would take a quarter of a second.
+        gc.freeze()
 
     litellm.suppress_debug_info = True
     litellm.telemetry = False

@@ -30,6 +30,8 @@ def configure_controller(config: pytest.Config) -> None:
     with _as_pytest_usage_error():
         run = Run(read_settings(config))
     config.add_cleanup(run.close)
+    # litellm warns from other threads as pytest swaps the filters, and some of the warnings quote replies.
+    config.addinivalue_line("filterwarnings", "ignore::UserWarning:pydantic")
     config.pluginmanager.register(Controlling(config, run), "birdi-controlling")
 
 

@@ -13,6 +13,7 @@ from pytest_birdinteract.plugin import remote_workers
 from pytest_birdinteract.plugin.channel import serve
 from pytest_birdinteract.plugin.command_line import without_secrets
 from pytest_birdinteract.plugin.options import NODE_ID
+from pytest_birdinteract.plugin.unused_plugins import options_that_block_them
 from pytest_birdinteract.reports.failure import failure_text
 from pytest_birdinteract.reports.junit import case_properties
 from pytest_birdinteract.runs.run import Run
@@ -34,7 +35,8 @@ class Distributing:
         self._any_remote = False
         # xdist sends the command line to every worker, and a worker has no use for keys.
         words = tuple(without_secrets(config.invocation_params.args))
-        config.invocation_params = replace(config.invocation_params, args=words)
+        blocking = options_that_block_them(config)
+        config.invocation_params = replace(config.invocation_params, args=(*blocking, *words))
         if config.getoption("maxschedchunk", None) is None and run.settings.models:
             # Episodes take minutes and vary widely, so a worker must not hoard them.
             config.option.maxschedchunk = 1

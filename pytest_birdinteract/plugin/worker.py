@@ -1,5 +1,6 @@
 """Sets up a process that collects and plays: an xdist worker, or the only process of a plain run."""
 
+import gc
 from typing import Any
 
 import pytest
@@ -19,6 +20,8 @@ def configure_worker(config: pytest.Config, handed: dict[str, Any]) -> None:
     catalogue = from_json(handed["catalogue"], Catalogue)
     playing = play_here(config, controller, catalogue, handed["pasted"], remote=handed["remote"])
     controller.on_lost = playing.abort
+    # What is loaded by now lives to the end, so the collector need not pass over it again.
+    gc.freeze()
 
 
 def play_here(

@@ -92,3 +92,16 @@ def test_a_projects_own_pytester_tests_can_run_a_yaml_set_twice(pytester):
                 pytester.runpytest_inprocess(*words).assert_outcomes(passed=1)
     """)
     pytester.runpytest_subprocess("-p", "pytester").assert_outcomes(passed=1)
+
+
+@pytest.mark.parametrize(
+    ("conftest", "options", "loaded"),
+    [(False, [], False), (True, [], True), (False, ["--postgresql-exec=unused"], True)],
+)
+def test_workers_load_pytest_postgresql_only_where_it_can_be_used(
+    run_pytest, shop, agent, pytester, conftest, options, loaded
+):
+    if conftest:
+        pytester.makeconftest("")
+    plays = agent(f"import sys\nassert ('pytest_postgresql' in sys.modules) == {loaded}\ni.submit_sql(FIRST)")
+    assert run_pytest(shop(1), plays, "-n1", *options).summary["reward"] == 70
