@@ -8,7 +8,9 @@ import signal
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
+from typing import NoReturn
 
+from pytest_birdinteract.support.secrets import hide_passwords
 from pytest_birdinteract.values.errors import BirdiError
 
 COMMANDS = {
@@ -29,12 +31,18 @@ _USAGE_ERROR = 2
 _INTERRUPTED = 130
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        """It repeats what was typed, which may be a misplaced URL."""
+        super().error(hide_passwords(message))
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    parser = argparse.ArgumentParser(prog="birdi", description="Tools around the BIRD-Interact benchmark.")
+    parser = _Parser(prog="birdi", description="Tools around the BIRD-Interact benchmark.")
     parser.add_argument("--version", action="version", version=version("pytest-birdinteract"))
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():

@@ -20,14 +20,13 @@ from pytest_birdinteract.reports.output import json_text, write_report
 from pytest_birdinteract.reports.scores import METRICS, scores_of
 from pytest_birdinteract.reports.tables import Table, shown_metrics
 from pytest_birdinteract.reports.terminal import table_lines
-from pytest_birdinteract.reports.text import counted
 from pytest_birdinteract.runs.folder import is_unused
 from pytest_birdinteract.runs.log import REPORT_FILE, RunLog, read_run
 from pytest_birdinteract.runs.regrade.regrading import Regraded, regrade, require_submissions, write_run
 from pytest_birdinteract.runs.regrade.replay import Change
 from pytest_birdinteract.support.files import write_output
 from pytest_birdinteract.support.secrets import MASK
-from pytest_birdinteract.support.wording import some_of
+from pytest_birdinteract.support.wording import counted, some_of
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.settings import Settings
 from pytest_birdinteract.values.task import TaskSet

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from pytest_birdinteract.datasets.names import Ids
-from pytest_birdinteract.datasets.problems import Place, Problems, suggestion
+from pytest_birdinteract.datasets.problems import Place, Problems
 from pytest_birdinteract.datasets.reading import Record, scan_records
+from pytest_birdinteract.support.wording import suggestion
 
 
 @dataclass(frozen=True)

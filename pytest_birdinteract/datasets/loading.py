@@ -1,8 +1,5 @@
 """From a set's name or path to a `TaskSet`."""
 
-import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,12 +8,13 @@ from pytest_birdinteract.datasets.folders import entries, files_under
 from pytest_birdinteract.datasets.gold import merge_gold
 from pytest_birdinteract.datasets.names import plain_name
 from pytest_birdinteract.datasets.official.layout import TASK_FILE_STEMS, find_task_file, read_official
-from pytest_birdinteract.datasets.problems import Place, Problems, refusal, suggestion
+from pytest_birdinteract.datasets.problems import Place, Problems, refusal
 from pytest_birdinteract.datasets.releases import RELEASES, TASK_RELEASES, OfficialName, release_with
 from pytest_birdinteract.datasets.store import SetUp, require_set_up, store_folder
 from pytest_birdinteract.support.codec import fingerprint
+from pytest_birdinteract.support.collector import collector_paused
 from pytest_birdinteract.support.secrets import hide_passwords
-from pytest_birdinteract.support.wording import some_of
+from pytest_birdinteract.support.wording import some_of, suggestion
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.task import TaskSet
 
@@ -46,19 +44,8 @@ def load_set_up(name: OfficialName, set_up: SetUp) -> TaskSet:
     return task_set
 
 
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Reading frees little, and the garbage collector's passes take 40% of the time for 6,000 tasks."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-@_collector_paused()
+# The collector's passes would take 40% of the time for 6,000 tasks.
+@collector_paused()
 def read_task_set(name_or_path: str, gold: Path | None, problems: Problems) -> tuple[TaskSet, Draft]:
     """As much of the set as can be read. It is fit to run only if `problems` has no errors."""
     for name in TASK_RELEASES:

@@ -1,9 +1,8 @@
 """Collects what is wrong with a set's files, so that one pass can report all of it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from difflib import get_close_matches
 from pathlib import Path
 
 from pytest_birdinteract.values.errors import UsageError
@@ -70,13 +69,6 @@ class Problems:
 
 def refusal(place: Place, message: str) -> BadInput:
     return BadInput(Problem(place, message))
-
-
-def suggestion(word: str, choices: Iterable[str]) -> str:
-    """A sentence that names the nearest choice, with a space before it, or nothing."""
-    spelled = {choice.lower(): choice for choice in choices}
-    nearest = get_close_matches(word[:200].lower(), spelled, n=1)
-    return f" Did you mean {spelled[nearest[0]]!r}?" if nearest else ""
 
 
 def quoted(value: object) -> str:

@@ -3,14 +3,13 @@
 from pathlib import Path
 
 from pytest_birdinteract.datasets.problems import Place, refusal
-from pytest_birdinteract.support.encodings import decoded, encoding_of
+from pytest_birdinteract.support.encodings import LFS_POINTER, decoded, encoding_of
 
 MEGABYTE = 1024 * 1024
 MAX_FILE_BYTES = 256 * MEGABYTE
 MAX_DEPTH = 50
 TOO_DEEP = f"the value is nested more than {MAX_DEPTH} levels deep, which is the limit."
 
-LFS_POINTER = b"version https://git-lfs"
 LFS_ADVICE = "this is a Git LFS pointer, not the file itself. Run `git lfs pull` in that clone."
 
 

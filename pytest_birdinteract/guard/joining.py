@@ -6,8 +6,9 @@ from dataclasses import replace
 from pytest_birdinteract.datasets.fields import Fields
 from pytest_birdinteract.datasets.labels import official_labels
 from pytest_birdinteract.datasets.official.tasks import read_ambiguity
-from pytest_birdinteract.datasets.problems import quoted, suggestion
+from pytest_birdinteract.datasets.problems import quoted
 from pytest_birdinteract.guard.rows import Row
+from pytest_birdinteract.support.wording import suggestion
 from pytest_birdinteract.values.task import Phase, Task
 
 

@@ -1,9 +1,9 @@
 """Which placeholders each template may name."""
 
-from collections.abc import Iterable, Mapping
-from difflib import get_close_matches
+from collections.abc import Mapping
 
 from pytest_birdinteract.prompts.library import PLACEHOLDER
+from pytest_birdinteract.support.wording import suggestion
 from pytest_birdinteract.values.errors import UsageError
 
 _GOLD = frozenset({"amb_json", "SQL_Glot", "clear_query", "GT_SQL"})
@@ -39,9 +39,3 @@ def check_placeholders(name: str, text: str, where: str, built_in: Mapping[str, 
             )
     missing = sorted(ours & _ESSENTIAL - set(used))
     return [f"{where} leaves out [[{placeholder}]], so its model never sees that." for placeholder in missing]
-
-
-def suggestion(given: str, known: Iterable[str]) -> str:
-    by_lower_case = {name.lower(): name for name in known}
-    close = get_close_matches(given.lower(), by_lower_case, n=1, cutoff=0.7)
-    return f" Did you mean {by_lower_case[close[0]]}?" if close else ""

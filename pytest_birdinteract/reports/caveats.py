@@ -11,9 +11,9 @@ from pytest_birdinteract.reports.outcomes import (
     progress_of,
 )
 from pytest_birdinteract.reports.scores import subject_noun, subject_of
-from pytest_birdinteract.reports.text import counted
 from pytest_birdinteract.runs.cast import cast_of
 from pytest_birdinteract.runs.log import RunLog
+from pytest_birdinteract.support.wording import counted
 from pytest_birdinteract.values.manifest import Manifest
 from pytest_birdinteract.values.settings import STANDARD_PATIENCE, Role, Settings
 

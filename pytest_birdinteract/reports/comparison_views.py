@@ -11,10 +11,10 @@ from pytest_birdinteract.reports.notes import Note, provenance_notes
 from pytest_birdinteract.reports.outcomes import Outcome
 from pytest_birdinteract.reports.scores import subject_noun
 from pytest_birdinteract.reports.tables import Table, with_interval
-from pytest_birdinteract.reports.text import counted, dollars, harmless_plain
+from pytest_birdinteract.reports.text import dollars, harmless_plain
 from pytest_birdinteract.runs.log import RunLog
 from pytest_birdinteract.support.codec import to_plain
-from pytest_birdinteract.support.wording import some_of
+from pytest_birdinteract.support.wording import counted, some_of
 
 COMPARISON_FORMAT_VERSION = 1
 _MOST_NAMES = 30

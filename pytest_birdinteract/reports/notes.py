@@ -9,9 +9,9 @@ from pytest_birdinteract.reports.findings import Findings, findings_of
 from pytest_birdinteract.reports.outcomes import Outcome, outcomes_at, outcomes_of, progress_of
 from pytest_birdinteract.reports.scores import repeats_of, subject_noun, subject_of
 from pytest_birdinteract.reports.sweep import baseline_problems
-from pytest_birdinteract.reports.text import counted, one_line
+from pytest_birdinteract.reports.text import one_line
 from pytest_birdinteract.runs.log import RunLog
-from pytest_birdinteract.support.wording import some_of
+from pytest_birdinteract.support.wording import counted, some_of
 from pytest_birdinteract.values.manifest import Manifest
 from pytest_birdinteract.values.settings import Grading
 

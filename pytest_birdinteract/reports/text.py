@@ -31,10 +31,6 @@ def one_line(text: str, limit: int | None = None) -> str:
     return line if limit is None or len(line) <= limit else f"{line[: limit - 3]}..."
 
 
-def counted(number: int, singular: str, plural: str | None = None) -> str:
-    return f"{number:,} {singular if number == 1 else plural or f'{singular}s'}"
-
-
 def no_command(line: str) -> str:
     """GitHub Actions obeys a log line that starts with two colons, however it is indented."""
     return re.sub(r"\A(\s*):(?=:)", r"\1\\x3a", line)

@@ -2,6 +2,9 @@
 
 import codecs
 
+# What a clone without Git LFS holds in place of a large file.
+LFS_POINTER = b"version https://git-lfs"
+
 # UTF-32 comes first, because its little-endian mark starts with UTF-16's.
 _MARKS = (
     ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),

@@ -35,9 +35,9 @@ def test_a_template_is_read_as_people_save_it(tmp_path, encoding):
     ("name", "content", "message"),
     [
         (".keep", b"", "has no templates. Copy the templates"),
-        ("user_anwser.txt", b"Hi.", "Did you mean user_answer.txt?"),
-        ("user_answer.md", b"Hi.", "Did you mean user_answer.txt?"),
-        ("user_answer.txt", b"[[gt_sql]]", "Did you mean [[GT_SQL]]?"),
+        ("user_anwser.txt", b"Hi.", "Did you mean 'user_answer.txt'?"),
+        ("user_answer.md", b"Hi.", "Did you mean 'user_answer.txt'?"),
+        ("user_answer.txt", b"[[gt_sql]]", "Did you mean '[[GT_SQL]]'?"),
         ("user_answer.txt", b" \n", "is empty"),
         ("user_answer.txt", b"caf\xe9", "Save it as UTF-8"),
         ("user_answer.txt", "Hi.".encode("utf-32-be"), "Save it as UTF-8"),

@@ -256,3 +256,9 @@ def test_a_url_in_the_wrong_place_keeps_its_password(run_birdi, words):
     refused = run_birdi(*words.split(), "postgresql://root:hunter22@127.0.0.1:1")
     assert refused.code == 2
     assert "hunter22" not in refused.out + refused.err
+
+
+def test_a_misplaced_url_is_refused_without_its_password(run_birdi):
+    refused = run_birdi("setup", "lite", "postgresql://root:SEKRET@db/postgres")
+    assert refused.code == 2
+    assert "unrecognized arguments: postgresql://root:" in refused.err and "SEKRET" not in refused.err

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pytest_birdinteract.databases.interface import Access, PostgresAccess
-from pytest_birdinteract.support.wording import some_of
+from pytest_birdinteract.support.wording import counted, some_of
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.settings import Settings
 from pytest_birdinteract.values.task import Database, Task, TaskSet
@@ -47,7 +47,7 @@ class Demand:
         if not faults:
             return
         lines = [f"  {name}: {fault} ({self._tasks_of(name)})" for name, fault in sorted(faults.items())]
-        count = "1 database" if len(faults) == 1 else f"{len(faults)} databases"
+        count = counted(len(faults), "database")
         advice = [fix]
         if len(faults) < len(self.databases):
             expression = " and ".join(

@@ -8,12 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from pytest_birdinteract.support.encodings import encoding_of
+from pytest_birdinteract.support.encodings import LFS_POINTER, encoding_of
 from pytest_birdinteract.support.secrets import hide_passwords
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.task import Database
 
-LFS_POINTER = b"version https://git-lfs"
 LFS_FAULT = "is a Git LFS pointer, not the data: run `git lfs pull` in its repository"
 NEVER_COMMITTED = "the file is cut off before the COMMIT that ends this transaction"
 UNSUPPORTED = "this command is not supported in a dump"

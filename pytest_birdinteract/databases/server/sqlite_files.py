@@ -8,9 +8,10 @@ from functools import cached_property
 from pathlib import Path
 
 from pytest_birdinteract.databases.server.demand import Demand, emptiness
-from pytest_birdinteract.databases.server.dump_files import LFS_FAULT, LFS_POINTER, hash_dumps
+from pytest_birdinteract.databases.server.dump_files import LFS_FAULT, hash_dumps
 from pytest_birdinteract.databases.server.scratch import Scratch
 from pytest_birdinteract.databases.server.sqlite_dumps import build_file
+from pytest_birdinteract.support.encodings import LFS_POINTER
 from pytest_birdinteract.values.task import Database
 
 _MAGIC = b"SQLite format 3\0"

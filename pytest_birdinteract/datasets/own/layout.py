@@ -11,8 +11,8 @@ from pytest_birdinteract.datasets.own.document import read_documents
 from pytest_birdinteract.datasets.own.schema import checked_values
 from pytest_birdinteract.datasets.own.section import Section
 from pytest_birdinteract.datasets.own.tasks import read_task
-from pytest_birdinteract.datasets.problems import Place, Problems, quoted, suggestion
-from pytest_birdinteract.support.wording import some_of
+from pytest_birdinteract.datasets.problems import Place, Problems, quoted
+from pytest_birdinteract.support.wording import some_of, suggestion
 from pytest_birdinteract.values.task import Database
 
 

@@ -10,7 +10,8 @@ from jsonschema import Draft202012Validator, ValidationError
 
 from pytest_birdinteract.datasets.fields import as_whole_number
 from pytest_birdinteract.datasets.own.document import Document, Node
-from pytest_birdinteract.datasets.problems import Problems, quoted, suggestion
+from pytest_birdinteract.datasets.problems import Problems, quoted
+from pytest_birdinteract.support.wording import suggestion
 
 SCHEMA_FILE = Path(__file__).parents[1] / "tasks.schema.json"
 

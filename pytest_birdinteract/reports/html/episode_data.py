@@ -11,9 +11,10 @@ from pytest_birdinteract.reports.html.charts import cause_label
 from pytest_birdinteract.reports.html.text_pool import TextPool
 from pytest_birdinteract.reports.outcomes import Outcome, outcomes_at, outcomes_of, stop_label
 from pytest_birdinteract.reports.scores import BREAKDOWNS, repeats_of, subject_of
-from pytest_birdinteract.reports.text import counted, dollars, harmless_plain, one_line
+from pytest_birdinteract.reports.text import dollars, harmless_plain, one_line
 from pytest_birdinteract.reports.transcript import Turn, turns_of
 from pytest_birdinteract.runs.log import RunLog
+from pytest_birdinteract.support.wording import counted
 from pytest_birdinteract.values.manifest import Manifest
 from pytest_birdinteract.values.records import EpisodeRecord, Verdict
 

@@ -13,6 +13,7 @@ from pytest_birdinteract.guard.readiness import require_answerable
 from pytest_birdinteract.models.keys import missing_keys, provider_of
 from pytest_birdinteract.runs.health import contents
 from pytest_birdinteract.runs.health.inspection import Inspection, absence_advice, inspect_databases
+from pytest_birdinteract.support.wording import counted
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.settings import Settings
 from pytest_birdinteract.values.task import TaskSet
@@ -31,7 +32,7 @@ def examine(settings: Settings, progress: Progress) -> Iterator[Finding]:
         yield from _guard(settings)
     else:
         task_set = load_task_set(settings.set, settings.gold)
-        good = f"{len(task_set.tasks)} tasks on {DIALECT_NAMES[task_set.dialect]}"
+        good = f"{counted(len(task_set.tasks), 'task')} on {DIALECT_NAMES[task_set.dialect]}"
         yield from _findings("tasks", good, warnings=task_set.warnings)
         inspection = inspect_databases(task_set, settings, progress)
         yield from _databases(task_set, inspection)

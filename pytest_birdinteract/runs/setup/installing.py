@@ -21,7 +21,7 @@ from pytest_birdinteract.runs.health.inspection import (
 )
 from pytest_birdinteract.runs.setup.inputs import Inputs, stage
 from pytest_birdinteract.runs.setup.staging import staging_for
-from pytest_birdinteract.support.wording import some_of
+from pytest_birdinteract.support.wording import counted, some_of
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.settings import Settings
 from pytest_birdinteract.values.task import TaskSet
@@ -146,5 +146,6 @@ def _installed(task_set: TaskSet, inspection: Inspection, warnings: list[str]) -
         warnings += contents.wrong_counts(task_set, catalog)
     warnings += [*contents.missing_tables(task_set, catalog), *contents.empty_tables(catalog)]
     warnings += contents.cut_off_dumps(task_set, catalog)
-    summary = f"{len(task_set.tasks)} tasks, {len(catalog)} of {len(task_set.databases)} databases loaded"
+    tasks = counted(len(task_set.tasks), "task")
+    summary = f"{tasks}, {len(catalog)} of {len(task_set.databases)} databases loaded"
     return Installed(summary, needs, [*warnings, *inspection.warnings])

@@ -16,6 +16,7 @@ from pytest_birdinteract.services.adk.desk import Desk
 from pytest_birdinteract.services.adk.messages import Service
 from pytest_birdinteract.services.adk.neighbours import Neighbours
 from pytest_birdinteract.services.concluding import conclude
+from pytest_birdinteract.support.wording import counted
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.settings import Settings
 
@@ -91,7 +92,7 @@ def _introduce(run: OnDemandRun, plan: Plan, say: Callable[[str], None]) -> None
     notes = {
         "agent": model.name if model else "refuses sessions without --model",
         "user": run.manifest.provenance.user,
-        "database": f"{len(run.task_ids)} tasks of {run.suite.name}",
+        "database": f"{counted(len(run.task_ids), 'task')} of {run.suite.name}",
     }
     host = f"[{plan.host}]" if ":" in plan.host else plan.host
     for name, port in plan.ports.items():
