@@ -4,16 +4,15 @@ import re
 from pathlib import Path
 from typing import Any
 
+from pytest_birdinteract.models.arguments import ADDRESS_ARGS, deciding_args
 from pytest_birdinteract.models.outcome import Outcome
 from pytest_birdinteract.support.codec import fingerprint, from_json, to_json
 from pytest_birdinteract.support.files import write_atomically
-from pytest_birdinteract.support.secrets import MASK, hide_secret_args
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.settings import ModelSpec
 
 # Each format has its own subfolder, so that versions can share a cache.
 _FORMAT = "v1"
-_TRANSPORT_ARGS = ("timeout", "request_timeout", "max_retries", "num_retries", "ssl_verify")
 _LOOPBACK = re.compile(r"//(localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1\])(:\d+)?(?=/|$)")
 
 
@@ -29,7 +28,7 @@ class ReplyCache:
 
     def path(self, spec: ModelSpec, request_hash: str, repeat: int, occurrence: int) -> Path:
         """`occurrence` keeps apart the samples of an episode that sends one request several times."""
-        key = fingerprint([spec.name, _deciding_args(spec), request_hash, repeat, occurrence])
+        key = fingerprint([spec.name, _keyed_args(spec), request_hash, repeat, occurrence])
         return self._folder / key[:2] / f"{key[2:]}.json"
 
 
@@ -47,12 +46,11 @@ def write_entry(path: Path, outcome: Outcome) -> None:
     write_atomically(path, to_json(outcome))
 
 
-def _deciding_args(spec: ModelSpec) -> dict[str, Any]:
-    """Keys, timeouts and a local server's port change between jobs, and do not change a reply."""
-    return {
-        name: _LOOPBACK.sub("//localhost", value).rstrip("/")
-        if name in ("api_base", "base_url") and value
+def _keyed_args(spec: ModelSpec) -> dict[str, Any]:
+    """A local server's port changes between jobs, and does not change a reply."""
+    return {"temperature": 0} | {
+        name: _LOOPBACK.sub("//localhost", str(value)).rstrip("/")
+        if name in ADDRESS_ARGS and value
         else value
-        for name, value in hide_secret_args({"temperature": 0, **spec.args}).items()
-        if name not in _TRANSPORT_ARGS and value != MASK
+        for name, value in deciding_args(spec).items()
     }

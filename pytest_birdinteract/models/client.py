@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from pytest_birdinteract.models.arguments import ADDRESS_ARGS
 from pytest_birdinteract.models.faults import CallFault, Kind, diagnose
 from pytest_birdinteract.models.keys import missing_keys, provider_of
 from pytest_birdinteract.models.library import load_litellm
@@ -23,6 +24,13 @@ _CALL_TIMEOUT = 600
 _RESERVED_ARGS = ("model", "messages", "tools", "stream")
 _TOKEN_CAPS = ("max_tokens", "max_completion_tokens")
 _TOOL_ARGS = ("tool_choice", "parallel_tool_calls")
+_ARG_TYPES: dict[str, tuple[Any, str]] = {
+    **dict.fromkeys(
+        ("timeout", "request_timeout", "temperature", "top_p", *_TOKEN_CAPS), (int | float, "a number")
+    ),
+    **dict.fromkeys(("headers", "extra_headers", "extra_body"), (Mapping, "a JSON object, in shell quotes")),
+    **dict.fromkeys(ADDRESS_ARGS, (str, "a URL")),
+}
 # The first message is shared by a database's tasks, and the last by the conversation's next call.
 _CACHE_POINTS = ({"location": "message", "index": 0}, {"location": "message", "index": -1})
 _CAP_ABOVE_MAXIMUM = re.compile(r"max_tokens: \d+ > (\d+)")
@@ -78,6 +86,10 @@ class ModelClient:
         name, option = self._spec.name, self._option
         if reserved := [arg for arg in _RESERVED_ARGS if self._spec.args.get(arg)]:
             raise UsageError(f"{option}-arg cannot set {reserved[0]}, which the plugin decides. Remove it.")
+        for arg, (kind, wanted) in _ARG_TYPES.items():
+            # litellm would report a wrong type as a failed connection, which every episode retries.
+            if not isinstance(self._spec.args.get(arg), kind | None):
+                raise UsageError(f"{option}-arg={arg} must be {wanted}.")
         if provider_of(self._spec) is None:
             raise UsageError(
                 f"{option}={name}: litellm does not know this model. Check the spelling, or put its provider "

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from pytest_birdinteract.models.arguments import ADDRESS_ARGS, deciding_args
 from pytest_birdinteract.support.codec import to_plain
-from pytest_birdinteract.support.secrets import MASK
 from pytest_birdinteract.values.manifest import Manifest
 from pytest_birdinteract.values.settings import ModelSpec
 
 # How a model is reached, as opposed to what it answers.
-_CONNECTION_ARGS = frozenset({"api_base", "base_url", "timeout", "extra_headers", "headers"})
+_CONNECTION_ARGS = (*ADDRESS_ARGS, "extra_headers", "headers")
 _SCORING_SETTINGS = (
     *("mode", "agent_cmd", "patience", "grading", "clock", "superuser", "sql_timeout"),
     *("repeats", "sample", "seed"),
@@ -69,7 +69,7 @@ def _conditions(manifest: Manifest) -> dict[str, Any]:
 
 
 def _model_args(spec: ModelSpec) -> Mapping[str, Any]:
-    return {key: value for key, value in spec.args.items() if key not in _CONNECTION_ARGS and value != MASK}
+    return {key: value for key, value in deciding_args(spec).items() if key not in _CONNECTION_ARGS}
 
 
 def _circumstances(manifest: Manifest) -> dict[str, Any]:
