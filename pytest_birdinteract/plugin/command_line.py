@@ -11,6 +11,10 @@ from pytest_birdinteract.values.options import OPTIONS
 
 _TAKE_A_VALUE = {f"--birdi-{option.name}" for option in OPTIONS if option.metavar}
 _NOT_FOR_RESUMING = ("--birdi-run-dir", "--birdi-resume", "--lf", "--last-failed")
+_HINTS = {
+    MASK: f"(Put your key or password in place of {MASK}.)",
+    "--birdi-max-cost=": "(--birdi-max-cost includes what the run has cost so far. Raise it if need be.)",
+}
 
 
 def without_secrets(arguments: Iterable[object]) -> list[str]:
@@ -20,7 +24,7 @@ def without_secrets(arguments: Iterable[object]) -> list[str]:
 def resume_command(arguments: Iterable[object], folder: Path) -> str:
     kept = [word for word in without_secrets(arguments) if word.partition("=")[0] not in _NOT_FOR_RESUMING]
     command = shlex.join(["pytest", *map(Scrubber(), kept), f"--birdi-run-dir={folder}", "--birdi-resume"])
-    return f"{command}\n(Put your key or password in place of {MASK}.)" if MASK in command else command
+    return "\n".join([command, *(hint for sign, hint in _HINTS.items() if sign in command)])
 
 
 def _joined(arguments: Iterator[str]) -> Iterator[str]:

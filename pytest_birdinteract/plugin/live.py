@@ -8,6 +8,7 @@ from typing import Any
 import pytest
 
 from pytest_birdinteract.runs.run import Run
+from pytest_birdinteract.values.records import Usage
 
 _SECONDS_BETWEEN_LOG_LINES = 30
 # Make room for a line below the cursor, write there, and go back.
@@ -64,7 +65,10 @@ class LiveStatus:
 
     def _draw(self) -> None:
         if self._on_terminal:
-            self._write_unseen(_BELOW_THE_CURSOR.format(self._status()[: self._writer.fullwidth - 1]))
+            room, status = self._writer.fullwidth - 1, self._status()
+            if len(status) > room:
+                status = self._status(brief=True)
+            self._write_unseen(_BELOW_THE_CURSOR.format(status[:room]))
 
     def _write_unseen(self, codes: str) -> None:
         """Past pytest's writer, which would count the codes towards the width of its line."""
@@ -72,12 +76,19 @@ class LiveStatus:
             self._writer._file.write(codes)
             self._writer.flush()
 
-    def _status(self) -> str:
+    def _status(self, *, brief: bool = False) -> str:
         records = list(self._run.records.values())
         reward = 100 * sum(record.reward for record in records) / max(len(records), 1)
-        measure = "passing" if self._run.suite.is_guard else "reward"
-        parts = [f"birdi: {len(records)}/{len(self._run.manifest.planned)}", f"{measure} so far {reward:.1f}"]
-        for role, usage in self._run.usage().items():
-            dollars = "cost unknown" if usage.cost_usd is None else f"${usage.cost_usd:.2f}"
-            parts.append(f"{role} {usage.input_tokens + usage.output_tokens:,} tokens {dollars}")
+        measure = ("passing" if self._run.suite.is_guard else "reward") + ("" if brief else " so far")
+        parts = [f"birdi: {len(records)}/{len(self._run.manifest.planned)}", f"{measure} {reward:.1f}"]
+        parts += [f"{role} {_spending(usage, brief=brief)}" for role, usage in self._run.usage().items()]
         return " | ".join(parts)
+
+
+def _spending(usage: Usage, *, brief: bool) -> str:
+    tokens = usage.input_tokens + usage.output_tokens
+    dollars = None if usage.cost_usd is None else f"${usage.cost_usd:.2f}"
+    if not brief:
+        return f"{tokens:,} tokens {dollars or 'cost unknown'}"
+    rounded = f"{tokens / 1e6:.1f}M" if tokens >= 1e6 else f"{tokens / 1e3:.1f}k"
+    return f"{rounded} tok {dollars or '$?'}"

@@ -31,6 +31,13 @@ def pasted_item_ids(arguments: Iterable[str], catalogue: Catalogue) -> list[str]
     return None if not pasted or None in pasted else list(filter(None, pasted))
 
 
+def _ignore_last_failed(config: pytest.Config) -> None:
+    """`--lf` knows nothing of the items that a run has yet to play, and would leave them out."""
+    config.option.lf = False
+    for name in ("lfplugin-collwrapper", "lfplugin-collskip"):
+        config.pluginmanager.set_blocked(name)
+
+
 class Selecting:
     def __init__(
         self,
@@ -52,6 +59,8 @@ class Selecting:
         config.args = [str(config.rootpath)]
         config.option.pyargs = False
         config.option.keyword = self._exact(config.option.keyword)
+        if catalogue.settings.resume and config.getoption("lf", False):
+            _ignore_last_failed(config)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None, None, None]:

@@ -1,10 +1,13 @@
 """Reads `Settings` from pytest's configuration. The command line wins over the ini file."""
 
+import re
 from pathlib import Path
 from typing import Any
 
 import pytest
 
+from pytest_birdinteract.plugin.options import NODE_ID
+from pytest_birdinteract.runs.log import MANIFEST_FILE
 from pytest_birdinteract.support.parse_settings import PATH_KEYS, PLAYER_KEYS, parse_settings
 from pytest_birdinteract.values.options import OPTIONS
 from pytest_birdinteract.values.settings import Settings
@@ -14,6 +17,7 @@ _ALTERNATIVES = (PLAYER_KEYS, ("show_gold", "hide_gold"))
 
 
 def read_settings(config: pytest.Config) -> Settings:
+    _refuse_stray_words(config)
     typed = {option.key: config.getoption(f"birdi_{option.key}") for option in OPTIONS}
     typed = {key: value for key, value in typed.items() if value is not None and value is not False}
     overruled = {key for group in _ALTERNATIVES if typed.keys() & set(group) for key in group}
@@ -21,6 +25,21 @@ def read_settings(config: pytest.Config) -> Settings:
     for key, value in typed.items():
         given[key] = [*given[key], *value] if isinstance(value, list) else value
     return parse_settings(given | {"postgresql_exec": _postgresql_exec(config)})
+
+
+def _refuse_stray_words(config: pytest.Config) -> None:
+    """Paths select nothing in a set, so a misplaced word would go unnoticed in a paid run of every task."""
+    for word in config.getoption("file_or_dir") or ():
+        path = config.invocation_params.dir / word.partition("::")[0]
+        if _exists(path / MANIFEST_FILE) and config.getoption("birdi_resume"):
+            raise pytest.UsageError(f"--birdi-resume takes no value. Write --birdi-run-dir={word}.")
+        if not (re.fullmatch(NODE_ID, word) or _exists(path) or config.getoption("pyargs")):
+            # Only a word of a task's kind is repeated, because another may be a key.
+            shown = word if re.fullmatch(r"\w{1,24}", word) else "An argument"
+            raise pytest.UsageError(
+                f"{shown} is neither an option's value, a path nor a node id. "
+                "Select tasks with -k or -m, and put quotes around a value that has spaces."
+            )
 
 
 def _ini_value(config: pytest.Config, key: str) -> Any:
@@ -34,9 +53,16 @@ def _ini_value(config: pytest.Config, key: str) -> Any:
     if not (value and isinstance(value, str) and config.inipath):
         return value
     # A path in the ini file means the same from every working folder.
-    beside_ini = config.inipath.parent / Path(value).expanduser()
-    is_path = key in PATH_KEYS or (key in ("set", "guard_tasks") and beside_ini.exists())
-    return str(beside_ini) if is_path else value
+    beside_ini = config.inipath.parent / value
+    is_path = key in PATH_KEYS or (key in ("set", "guard_tasks") and _exists(beside_ini))
+    return str(beside_ini) if is_path and not value.startswith("~") else value
+
+
+def _exists(path: Path) -> bool:
+    try:
+        return path.exists()
+    except OSError:  # Such as a word that is too long for a name.
+        return False
 
 
 def _postgresql_exec(config: pytest.Config) -> str | None:

@@ -29,7 +29,7 @@ class RunLog:
 
 def read_run(path: Path, *, with_gold: bool = False) -> RunLog:
     """Open a run, finished or not. `with_gold` restores what `private/` holds, where that is present."""
-    manifest = read_manifest(path)
+    manifest = _read_manifest(path)
     latest = {record.item_id: record for record in _read_records(path / EPISODES_FILE)}
     if with_gold:
         for whole in _read_records(path / PRIVATE_FOLDER / EPISODES_FILE):
@@ -42,7 +42,7 @@ def read_run(path: Path, *, with_gold: bool = False) -> RunLog:
     )
 
 
-def read_manifest(path: Path) -> Manifest:
+def _read_manifest(path: Path) -> Manifest:
     file = path / MANIFEST_FILE
     if not file.is_file():
         problem = f"it has no {MANIFEST_FILE}" if path.is_dir() else "there is no such folder"

@@ -31,11 +31,17 @@ def assert_refused(run, *phrases):
         (["--birdi-patience=3,-1"], "at least 0"),
         (["--birdi-clock=yesterday"], "YYYY-MM-DD"),
         (["--birdi-model=m", "--birdi-model-arg=temperature"], "KEY=VALUE"),
+        (["--birdi-model=m", "--birdi-model-arg=timeout=30s"], "timeout must be a number"),
+        (["--birdi-model=m", "--birdi-model-arg=extra_headers={a:b}"], "must be a JSON object"),
         (["--birdi-price=m=1"], "MODEL=IN,OUT"),
         ([ORACLE, "--birdi-guard-gate"], "only to a guard set"),
         ([ORACLE, "--birdi-report=shop"], "Cannot write"),
         ([ORACLE, "--birdi-resume"], "no run to resume"),
         ([ORACLE, "--birdi-graft=shop"], "is not a run"),
+        ([ORACLE, "--birdi-cache=~nobody_here/cache"], "no such home folder"),
+        ([ORACLE, "shop_1"], "shop_1 is neither"),
+        ([ORACLE, "test_task[shop_1]"], "Select tasks with -k"),
+        ([ORACLE, "--birdi-patience", "0", "3"], "3 is neither"),
     ],
 )
 def test_a_bad_option_stops_the_run_and_leaves_no_folder(run_pytest, shop, options, phrase):

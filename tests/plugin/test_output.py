@@ -1,9 +1,10 @@
 import json
+import re
 from xml.etree import ElementTree
 
 import pytest
 
-from tests.support.model_server import KEY, call
+from tests.support.model_server import KEY, Fault, call
 from tests.support.shop import FIRST, HIDDEN, shop_task
 
 
@@ -74,3 +75,51 @@ def test_the_gate_decides_the_exit_code(run_pytest, shop, agent, points, code):
     assert (
         run_pytest(shop(3), agent("i.submit_sql(FIRST)"), f"--birdi-fail-under={points}").result.ret == code
     )
+
+
+def test_keys_in_headers_lists_and_addresses_are_stored_nowhere(run_pytest, shop, model_server):
+    model_server.script = lambda request: Fault(400, "Refused: canary-0001, canary-0003 and canary-0004")
+    arguments = (
+        'extra_headers={"Proxy-Auth": "canary-0001", "X-Team": "Bearer canary-0002"}',
+        'metadata={"spares": [{"api_key": "canary-0003"}], "hook": "/log?v=1&access_token=canary-0004"}',
+        "input_cost_per_token=0.25",
+    )
+    options = (f"--birdi-model-arg={argument}" for argument in arguments)
+    run = run_pytest(shop(1), *model_server.options(), *options, "--birdi-max-cost=5")
+    assert model_server.requests[0].headers["x-team"] == "Bearer canary-0002"
+    assert "canary" not in shared_text(run)
+    assert "input_cost_per_token=0.25" in run.output
+    assert "--birdi-max-cost includes what the run has cost so far" in run.output
+
+
+def test_a_password_that_is_a_plain_word_spoils_no_record(run_pytest, agent, monkeypatch):
+    monkeypatch.setenv("DB_PASSWORD", "bikeshare")
+    plays = agent("i.submit_sql('SELECT 1 AS bikeshare'); raise OSError(os.environ['DB_PASSWORD'])")
+    record = run_pytest("--birdi-set=demo", "-k", "bikeshare_1", plays).records["bikeshare_1"]
+    assert record.steps[-1].args == {"sql": "SELECT 1 AS bikeshare"}
+    assert "OSError: ***" in record.agent_traceback
+
+
+def test_the_live_line_keeps_every_cost_on_a_narrow_terminal(
+    run_pytest, shop, model_server, pytester, monkeypatch
+):
+    monkeypatch.setenv("COLUMNS", "72")
+    pytester.makeconftest("""
+        def pytest_sessionstart(session):
+            reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+            reporter.isatty = type(reporter.isatty)(True)
+    """)
+    opening = call("ask_user", question="Which?")
+    model_server.script = lambda request: opening if request.tools else "<s>unanswerable()</s>"
+    run = run_pytest(shop(1), *model_server.options(), "--color=yes")
+    assert re.search(r"reward 0.0 \| agent [\d.]+k tok \$0.\d\d \| user [\d.]+k tok \$0.\d\d", run.output)
+
+
+def test_warnings_from_the_background_import_stay_silent(run_pytest, shop, pytester, model_server):
+    pytester.makeconftest("""
+        import warnings
+
+        def pytest_collection_finish():
+            warnings.warn_explicit("a canary", UserWarning, "main.py", 1, module="pydantic.main")
+    """)
+    assert "a canary" not in run_pytest(shop(1), *model_server.options()).output

@@ -14,7 +14,7 @@ FLAKY = """
 """
 
 
-@pytest.mark.parametrize("options", [["-n0"], ["-n2"], ["-x"]])
+@pytest.mark.parametrize("options", [["-n0"], ["-n2"], ["-x"], ["--lf"], ["--lf", "-n2"]])
 def test_only_errors_are_played_again_and_reports_cover_the_whole_run(
     run_pytest, shop, agent, pytester, options
 ):
@@ -76,3 +76,20 @@ def test_without_a_folder_the_latest_run_is_resumed(run_pytest, shop, agent, pyt
     (pytester.path / "mended").touch()
     run_pytest(*command, "--birdi-resume").result.assert_outcomes(passed=2, failed=1)
     assert len(list((pytester.path / "birdi-runs").iterdir())) == 1
+
+
+def test_timeouts_retries_and_prices_may_change(run_pytest, shop, model_server):
+    command = shop(1), *model_server.options()
+    run_pytest(*command, run_dir="run")
+    changed = "request_timeout=30", "num_retries=2", "ssl_verify=False", "input_cost_per_token=0.1"
+    options = (f"--birdi-model-arg={argument}" for argument in changed)
+    run_pytest(*command, *options, "--birdi-resume", run_dir="run").result.assert_outcomes(failed=1)
+
+
+def test_a_folder_after_resume_is_not_taken_for_the_latest_run(run_pytest, shop):
+    command = shop(1), "--birdi-agent=oracle"
+    run_pytest(*command, run_dir="mine")
+    run_pytest(*command, "--birdi-run-dir=")
+    refused = run_pytest(*command, "--birdi-run-dir=", "--birdi-resume", "mine")
+    assert refused.result.ret == pytest.ExitCode.USAGE_ERROR
+    assert "--birdi-run-dir=mine" in refused.output
