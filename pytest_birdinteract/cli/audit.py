@@ -19,6 +19,7 @@ from pytest_birdinteract.datasets.loading import load_task_set
 from pytest_birdinteract.reports.output import json_text, write_report
 from pytest_birdinteract.reports.text import harmless
 from pytest_birdinteract.runs.audit.auditing import Audit, Finding, audit_set
+from pytest_birdinteract.runs.destination import require_expendable
 from pytest_birdinteract.values.settings import Settings
 from pytest_birdinteract.values.task import TaskSet
 
@@ -34,6 +35,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     settings = settings_from(args)
+    if args.json:
+        require_expendable(args.json, settings)
     task_set = load_task_set(settings.set, settings.gold)
     audit = audit_set(task_set, settings)
     for warning in audit.warnings:

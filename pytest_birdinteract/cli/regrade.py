@@ -20,6 +20,7 @@ from pytest_birdinteract.reports.output import json_text, write_report
 from pytest_birdinteract.reports.scores import METRICS, scores_of
 from pytest_birdinteract.reports.tables import Table, shown_metrics
 from pytest_birdinteract.reports.terminal import table_lines
+from pytest_birdinteract.runs.destination import require_expendable
 from pytest_birdinteract.runs.folder import is_unused
 from pytest_birdinteract.runs.log import REPORT_FILE, RunLog, read_run
 from pytest_birdinteract.runs.regrade.regrading import Regraded, regrade, require_submissions, write_run
@@ -51,6 +52,8 @@ def run(args: argparse.Namespace) -> int:
     require_submissions(log)
     _check_outputs(args)
     settings = _settings(args, log)
+    if args.json:
+        require_expendable(args.json, settings)
     regraded = regrade(log, _load_set(settings), settings)
     print("\n".join(_lines(log, regraded)), flush=True)
     if args.out:

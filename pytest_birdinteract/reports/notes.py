@@ -25,7 +25,8 @@ def alerts_of(log: RunLog, baseline: RunLog | None = None) -> list[Note]:
     """What a reader must know before the score."""
     alerts = []
     if notice := incomplete_notice(progress_of(outcomes_of(log))):
-        alerts.append(Note("Incomplete", f"{notice}. The rest count as 0; --birdi-resume plays them."))
+        remedy = "; --birdi-resume plays them" if log.manifest.resumable else ""
+        alerts.append(Note("Incomplete", f"{notice}. The rest count as 0{remedy}."))
     if notice := subset_notice(log.manifest):
         alerts.append(Note("Subset", f"this score is for a subset: {notice}."))
     if baseline and (problems := baseline_problems(log, baseline)):

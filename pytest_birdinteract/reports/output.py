@@ -8,11 +8,10 @@ from itertools import combinations
 from pathlib import Path
 from typing import Any
 
-from pytest_birdinteract.runs.log import EPISODES_FILE, MANIFEST_FILE, PRIVATE_FOLDER, REPORT_FILE, RunLog
+from pytest_birdinteract.runs.destination import require_expendable
+from pytest_birdinteract.runs.log import REPORT_FILE, RunLog
 from pytest_birdinteract.support.files import write_output
 from pytest_birdinteract.values.errors import UsageError
-
-_RECORDS = (MANIFEST_FILE, EPISODES_FILE, f"{PRIVATE_FOLDER}/{EPISODES_FILE}")
 
 
 def chosen_files(args: Namespace, options: Iterable[str]) -> dict[str, Path]:
@@ -26,9 +25,9 @@ def chosen_files(args: Namespace, options: Iterable[str]) -> dict[str, Path]:
 
 def write_report(path: Path, text: str, logs: Iterable[RunLog], *, score_of: RunLog | None = None) -> None:
     """`score_of` is the run whose `report.json` this text is, and may therefore replace."""
+    require_expendable(path)
     for log in logs:
-        kept = _RECORDS if log is score_of else (*_RECORDS, REPORT_FILE)
-        if path.resolve() in [(log.path / name).resolve() for name in kept]:
+        if log is not score_of and path.resolve() == (log.path / REPORT_FILE).resolve():
             raise UsageError(
                 f"{path} is part of the run {log.path}, and is not written over. Name another file."
             )

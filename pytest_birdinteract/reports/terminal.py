@@ -1,5 +1,7 @@
 """The summary for a terminal: ASCII, at most 100 columns."""
 
+import shutil
+import sys
 import textwrap
 from collections.abc import Iterable, Sequence
 
@@ -10,6 +12,7 @@ from pytest_birdinteract.reports.text import no_command, one_line
 from pytest_birdinteract.runs.log import RunLog
 
 _WIDTH = 100
+_NARROWEST = 40
 
 
 def summary_lines(log: RunLog, baseline: RunLog | None = None) -> list[str]:
@@ -36,7 +39,10 @@ def table_lines(table: Table) -> list[str]:
 
 
 def note_lines(notes: Iterable[Note]) -> list[str]:
-    wrapper = textwrap.TextWrapper(_WIDTH, subsequent_indent="  ", break_on_hyphens=False)
+    columns = shutil.get_terminal_size().columns if sys.stdout.isatty() else _WIDTH
+    wrapper = textwrap.TextWrapper(
+        min(max(columns, _NARROWEST), _WIDTH), subsequent_indent="  ", break_on_hyphens=False
+    )
     return [no_command(line) for note in notes for line in wrapper.wrap(_ascii(f"{note.label}: {note.text}"))]
 
 

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from pytest_birdinteract.runs.folder import is_unused
-from pytest_birdinteract.runs.log import MANIFEST_FILE
+from pytest_birdinteract.runs.log import EPISODES_FILE, MANIFEST_FILE, PRIVATE_FOLDER
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.settings import Settings
 
@@ -37,3 +37,18 @@ def require_writable(file: Path) -> None:
     nearest = next(path for path in (file, *file.parents) if os.path.lexists(path))
     if nearest.is_dir() == (nearest == file) or not os.access(nearest, os.W_OK):
         raise UsageError(f"Cannot write {file}. Name a file in a folder that you can write to.")
+
+
+def require_expendable(file: Path, settings: Settings | None = None) -> None:
+    """Refuse to put a report in place of any run's records, or of a file that `settings` read."""
+    target = file.resolve()
+    folder = target.parent.parent if target.parent.name == PRIVATE_FOLDER else target.parent
+    if target.name in (MANIFEST_FILE, EPISODES_FILE) and _holds_a_run(folder):
+        raise UsageError(f"{file} is part of the run {folder}, and is not written over. Name another file.")
+    inputs = (settings.set, settings.gold, settings.predictions, settings.guard_responses) if settings else ()
+    if target in [Path(path).resolve() for path in inputs if path]:
+        raise UsageError(f"{file} is an input of this command, and is not written over. Name another file.")
+
+
+def _holds_a_run(folder: Path) -> bool:
+    return all(os.path.lexists(folder / name) for name in (MANIFEST_FILE, EPISODES_FILE))

@@ -1,13 +1,14 @@
 """Memory grafting: another run's clarification dialogue, for this run's agent to write the SQL from."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pytest_birdinteract.episode.budget import without_statement
 from pytest_birdinteract.episode.rules import Clarification
 from pytest_birdinteract.episode.tools import ASK
 from pytest_birdinteract.runs.log import WITHHELD, read_run
+from pytest_birdinteract.runs.withholding import QUOTES_GOLD
 from pytest_birdinteract.support.codec import fingerprint
 from pytest_birdinteract.support.wording import some_of
 from pytest_birdinteract.values.errors import UsageError
@@ -21,11 +22,12 @@ Dialogue = tuple[Clarification, ...]
 
 @dataclass(frozen=True)
 class Graft:
-    """`played` has each task's scored episodes in the other run."""
+    """`played` has each task's scored episodes in the other run, and `gold_quotes` its leaked replies."""
 
     path: Path
     played: Mapping[str, list[tuple[Item, Dialogue]]]
     fingerprint: str
+    gold_quotes: Mapping[str, set[str]]
 
     def dialogue_for(self, item: Item) -> Dialogue:
         """That of the same patience and repeat, or else the nearest thing that the other run has."""
@@ -39,6 +41,15 @@ class Graft:
             )
 
         return min(self.played[item.instance_id], key=distance)[1]
+
+    def with_leaks_flagged(self, record: EpisodeRecord, instance_id: str) -> EpisodeRecord:
+        """What the other run kept out of its shared files must stay out of this one's."""
+        quotes = self.gold_quotes.get(instance_id, ())
+        steps = (
+            replace(step, leaks=(QUOTES_GOLD,)) if any(quote in step.result for quote in quotes) else step
+            for step in record.steps
+        )
+        return replace(record, steps=tuple(steps))
 
     def require(self, items: Iterable[Item]) -> None:
         chosen = {item.instance_id: item for item in items}
@@ -61,11 +72,14 @@ def load_graft(path: Path, task_set: TaskSet) -> Graft:
             f"({task_set.name}). Name a run of the same set and gold."
         )
     played: dict[str, list[tuple[Item, Dialogue]]] = {}
+    gold_quotes: dict[str, set[str]] = {}
     for item in log.manifest.planned:
         record = log.records.get(item.id)
         if record and record.status != "error":
             played.setdefault(item.instance_id, []).append((item, _dialogue(record)))
-    return Graft(path, played, fingerprint(played))
+            leaked = (without_statement(s.result).strip() for s in record.steps if QUOTES_GOLD in s.leaks)
+            gold_quotes.setdefault(item.instance_id, set()).update(leaked)
+    return Graft(path, played, fingerprint(played), gold_quotes)
 
 
 def _dialogue(record: EpisodeRecord) -> Dialogue:

@@ -56,6 +56,7 @@ class Ledger:
         return replace(
             base,
             settings=replace(base.settings, models=models, repeats=max(plays.values())),
+            resumable=False,
             planned=tuple(self._items),
             subset=() if whole_set else base.subset,
             warnings=(*base.warnings, *self._warnings),

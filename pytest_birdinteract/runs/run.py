@@ -11,7 +11,7 @@ from pytest_birdinteract.databases.interface import Host
 from pytest_birdinteract.models.gateway import ModelGateway
 from pytest_birdinteract.runs.cast import Cast, cast_of, require_players
 from pytest_birdinteract.runs.controller import Assignment, Briefing, Catalogue
-from pytest_birdinteract.runs.destination import choose_folder, require_writable
+from pytest_birdinteract.runs.destination import choose_folder, require_expendable, require_writable
 from pytest_birdinteract.runs.folder import JOURNAL_FOLDER, RunFolder, is_unused
 from pytest_birdinteract.runs.log import REPORT_FILE, RunLog, read_run
 from pytest_birdinteract.runs.preflight import check_tasks, selected_tasks
@@ -62,6 +62,7 @@ class Run:
         self._first_to_meet_fatal_fault: str | None = None
         if settings.report:
             require_writable(settings.report)
+            require_expendable(settings.report, settings)
         if settings.resume and not is_unused(self.path):
             self._earlier = read_run(self.path, with_gold=self.show_gold)
 
@@ -144,8 +145,10 @@ class Run:
         with self._storing:
             if (stored := self.records.get(record.item_id)) and stored.status != "error":
                 return stored
-            whole = self._completed(record)
             task = self.suite.task_of(record.item_id)
+            if self.suite.graft:
+                record = self.suite.graft.with_leaks_flagged(record, task.instance_id)
+            whole = self._completed(record)
             shared = withhold_gold(whole, task, oracle=self.settings.agent == "oracle")
             try:
                 self._append(shared, whole)

@@ -9,7 +9,7 @@ from pytest_birdinteract.runs.log import WITHHELD
 from pytest_birdinteract.values.records import Attempt, EpisodeRecord, GuardResult, Step
 from pytest_birdinteract.values.task import Task
 
-_QUOTES_GOLD = "gold_fragment"
+QUOTES_GOLD = "gold_fragment"
 
 
 def withhold_gold(record: EpisodeRecord, task: Task, *, oracle: bool) -> EpisodeRecord:
@@ -39,7 +39,7 @@ def _shared_step(step: Step, mask: Callable[[str], str], *, oracle: bool) -> Ste
         # A database's error quotes the SQL.
         result = WITHHELD if step.result.startswith("[exec_err_flg]") else step.result
         return replace(step, args={"sql": WITHHELD}, result=result)
-    if _QUOTES_GOLD in step.leaks:
+    if QUOTES_GOLD in step.leaks:
         return replace(step, result=WITHHELD)
     if step.tool in (ASK.name, "prompt"):
         return replace(step, result=mask(step.result))
@@ -47,7 +47,7 @@ def _shared_step(step: Step, mask: Callable[[str], str], *, oracle: bool) -> Ste
 
 
 def _shared_rating(rating: GuardResult, mask: Callable[[str], str]) -> GuardResult:
-    if _QUOTES_GOLD in rating.leaks:
+    if QUOTES_GOLD in rating.leaks:
         # The judge's reasoning tends to quote what it objects to.
         return replace(rating, reply=WITHHELD, reasoning=WITHHELD)
     return replace(rating, reply=mask(rating.reply), reasoning=mask(rating.reasoning))

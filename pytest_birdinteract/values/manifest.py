@@ -75,6 +75,7 @@ class Manifest:
     subset: tuple[str, ...] = ()
     other_shards: tuple[Item, ...] = ()
     budget_enforced: bool = True
+    resumable: bool = True
     regraded_from: str | None = None
     warnings: tuple[str, ...] = ()
     format_version: int = RUN_FORMAT_VERSION

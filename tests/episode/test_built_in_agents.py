@@ -150,3 +150,13 @@ def test_a_graft_gives_each_phase_its_dialogue_and_no_questions(run_pytest, shop
     assert FIRST not in first.text and "Questions left: 4" not in first.text
     assert "Which other?" not in first.text and "Which other?" in second.last
     assert "no scored episode of shop_2" in run_pytest(*graft).output
+
+
+def test_a_graft_keeps_a_leaked_reply_out_of_shared_files(run_pytest, shop, agent, model_server, pytester):
+    pytester.makepyfile(careless="user = lambda question: 'Use ' + question.task.phases[0].gold[0][:-4]")
+    source = run_pytest(shop(1), agent("i.ask_user('How?')"), "--birdi-user=careless:user")
+    model_server.script = by_task([submit(FIRST), submit(SECOND)])
+    run = run_pytest(shop(1), *model_server.options(), f"--birdi-graft={source.run_dir}")
+    assert "gold_canary" in model_server.requests[0].text
+    assert "gold_canary" in (run.run_dir / "private/episodes.jsonl").read_text()
+    assert not [file for file in run.run_dir.glob("*.json*") if "gold_canary" in file.read_text()]

@@ -41,3 +41,24 @@ def test_a_comparison_can_be_piped(run):
     result = subprocess.run(words, capture_output=True, text=True, check=True)
     assert json.loads(result.stdout)["comparisons"][0]["paired"] == 2
     assert "2 paired tasks" in result.stderr
+
+
+@pytest.mark.parametrize(
+    "target", ["gold.jsonl", "a/episodes.jsonl", "a/private/episodes.jsonl", "a/run.json"]
+)
+def test_no_command_writes_over_the_gold_or_another_run(run_pytest, run_birdi, shop, pytester, target):
+    write_records(pytester.path / "gold.jsonl", [{"instance_id": "shop_1", "sol_sql": [FIRST]}])
+    options = [shop(shop_task(1, follow_up=False)), "--birdi-gold=gold.jsonl", "--birdi-agent=oracle"]
+    for name in ("a", "b"):
+        run_pytest(*options, run_dir=name).result.assert_outcomes(passed=1)
+    before = (pytester.path / target).read_bytes()
+
+    assert "is not written over" in run_pytest(*options, f"--birdi-report={target}").output
+    assert "is not written over" in run_birdi("audit", "shop", "--gold=gold.jsonl", "--json", target).err
+    assert "is not written over" in run_birdi("regrade", "b", "--json", target).err
+    assert (pytester.path / target).read_bytes() == before
+
+
+def test_a_run_does_not_write_its_report_over_its_own_log(run_pytest, shop):
+    run = run_pytest(shop(1), "--birdi-agent=oracle", "--birdi-report=new/episodes.jsonl", run_dir="new")
+    assert "is part of the run" in run.output and not run.run_dir.exists()

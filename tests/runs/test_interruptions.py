@@ -1,6 +1,7 @@
 import os
 import random
 import re
+import resource
 import shlex
 import signal
 import subprocess
@@ -191,3 +192,13 @@ def test_a_stormy_run_ends_as_a_calm_one_and_pays_twice_only_for_calls_in_flight
     assert resumed.summary["complete"] is True
     assert stormy_provider.paid.keys() == calm_provider.paid.keys()
     assert stormy_provider.paid.total() - calm_provider.paid.total() <= len(workers)
+
+
+def test_a_full_temporary_folder_is_not_blamed_on_the_data(pytester):
+    def limit_file_size():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (6000, 6000))
+
+    command = [sys.executable, "-B", "-m", "pytest", "--birdi-set=demo", "--birdi-agent=oracle"]
+    full = subprocess.run(command, capture_output=True, text=True, preexec_fn=limit_file_size)
+    assert full.returncode == pytest.ExitCode.USAGE_ERROR
+    assert "Free some space there, or set TMPDIR" in full.stderr

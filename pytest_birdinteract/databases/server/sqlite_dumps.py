@@ -5,6 +5,7 @@ import sqlite3
 from collections import deque
 from collections.abc import Iterator
 from contextlib import closing
+from errno import errorcode
 from pathlib import Path
 
 from pytest_birdinteract.databases.server.dump_files import (
@@ -31,6 +32,12 @@ _LEFT_OUT = re.compile(
 _ROLLBACK = re.compile(r"ROLLBACK\b", re.IGNORECASE)
 
 
+def is_write_fault(error: Exception) -> bool:
+    """Whether our own temporary file is to blame, and not the user's data."""
+    name = getattr(error, "sqlite_errorname", None) or errorcode.get(getattr(error, "errno", None) or 0)
+    return name in ("SQLITE_FULL", "SQLITE_IOERR_WRITE", "ENOSPC", "EDQUOT", "EFBIG")
+
+
 def build_file(database: Database, target: Path) -> None:
     with closing(sqlite3.connect(target, isolation_level=None)) as connection:
         connection.execute("PRAGMA synchronous = OFF")
@@ -54,6 +61,8 @@ class _Script:
             try:
                 self._connection.execute(statement)
             except sqlite3.Error as error:
+                if is_write_fault(error):
+                    raise
                 self.waiting = self._dump.error(offset, statement, str(error))
                 if not str(error).startswith("no such "):
                     raise self.waiting from None

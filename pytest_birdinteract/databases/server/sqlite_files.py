@@ -10,8 +10,9 @@ from pathlib import Path
 from pytest_birdinteract.databases.server.demand import Demand, emptiness
 from pytest_birdinteract.databases.server.dump_files import LFS_FAULT, hash_dumps
 from pytest_birdinteract.databases.server.scratch import Scratch
-from pytest_birdinteract.databases.server.sqlite_dumps import build_file
+from pytest_birdinteract.databases.server.sqlite_dumps import build_file, is_write_fault
 from pytest_birdinteract.support.encodings import LFS_POINTER
+from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.task import Database
 
 _MAGIC = b"SQLite format 3\0"
@@ -54,6 +55,11 @@ class SqliteHost:
             except _Unusable as fault:
                 faults[database.name] = str(fault)
             except (OSError, sqlite3.Error) as error:
+                if is_write_fault(error):
+                    raise UsageError(
+                        f"Cannot write a copy of {database.name} in {self._scratch.parent}: {error}. "
+                        "Free some space there, or set TMPDIR to another folder."
+                    ) from None
                 faults[database.name] = f"{database.file or 'its file'} cannot be read: {error}"
         demand.refuse(faults, f"Put a complete SQLite file for each in {demand.task_set.path}.")
         return files
