@@ -43,7 +43,8 @@ def require_expendable(file: Path, settings: Settings | None = None) -> None:
     """Refuse to put a report in place of any run's records, or of a file that `settings` read."""
     target = file.resolve()
     folder = target.parent.parent if target.parent.name == PRIVATE_FOLDER else target.parent
-    if target.name in (MANIFEST_FILE, EPISODES_FILE) and _holds_a_run(folder):
+    is_to_hold_a_run = settings and settings.run_dir and settings.run_dir.resolve() == folder
+    if target.name in (MANIFEST_FILE, EPISODES_FILE) and (is_to_hold_a_run or _holds_a_run(folder)):
         raise UsageError(f"{file} is part of the run {folder}, and is not written over. Name another file.")
     inputs = (settings.set, settings.gold, settings.predictions, settings.guard_responses) if settings else ()
     if target in [Path(path).resolve() for path in inputs if path]:
@@ -51,4 +52,5 @@ def require_expendable(file: Path, settings: Settings | None = None) -> None:
 
 
 def _holds_a_run(folder: Path) -> bool:
-    return all(os.path.lexists(folder / name) for name in (MANIFEST_FILE, EPISODES_FILE))
+    manifest, *others = (os.path.lexists(folder / n) for n in (MANIFEST_FILE, EPISODES_FILE, PRIVATE_FOLDER))
+    return manifest and any(others)

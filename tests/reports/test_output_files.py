@@ -5,6 +5,8 @@ import sys
 import pytest
 
 from tests.support.made_runs import episodes, write_run
+from tests.support.made_sets import write_records
+from tests.support.shop import FIRST, shop_task
 
 
 @pytest.fixture

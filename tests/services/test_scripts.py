@@ -77,10 +77,12 @@ def test_an_exception_in_the_block_is_scored_and_passed_on(folder, error, outcom
     assert (episode.record.status, episode.record.stop_reason, episode.reward) == outcome
 
 
-def test_an_episode_that_is_left_open_is_an_error(folder):
+def test_an_episode_that_is_left_open_is_an_error(folder, run_birdi):
     with Benchmark(folder, run_dir="run") as bench:
         bench.episode("shop_1").submit_sql(FIRST)
     assert report_of(folder)["summary"]["complete"] is False
+    summary = run_birdi("report", "run").out
+    assert "Incomplete" in summary and "resume" not in summary
     with pytest.raises(BirdiError, match="is closed"):
         bench.episode("shop_1")
 
