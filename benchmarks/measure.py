@@ -112,10 +112,11 @@ def main() -> None:
         "names", nargs="*", metavar="NAME", help=f"any of {', '.join(MEASURES)} (default: all)"
     )
     parser.add_argument("--rounds", type=int, default=3, help="short measures report the median of this many")
+    parser.add_argument("--no-fsync", action="store_true", help="a server in memory, if there is room")
     args = parser.parse_args()
     if unknown := set(args.names) - set(MEASURES):
         parser.error(f"no measure is named {', '.join(unknown)}")
-    with tempfile.TemporaryDirectory() as name, closing(StockServer()) as server:
+    with tempfile.TemporaryDirectory() as name, closing(StockServer(durable=not args.no_fsync)) as server:
         os.environ |= {"BIRDI_HOME": name, "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
         server.start()
         server.query(f"CREATE DATABASE {TEMPLATE}")

@@ -26,13 +26,15 @@ def quick_folder():
 
 
 class StockServer:
-    """Default settings, but for fsync. The superuser is `root`, as in the official images."""
+    """Default settings, but no fsync unless `durable`. The superuser is `root`, as in official images."""
 
     password = "s3cret/p@ss word"
 
-    def __init__(self):
+    def __init__(self, *, durable=False):
         self.binaries = find_binaries(None)
-        self.folder = Path(tempfile.mkdtemp(prefix="stock-postgres-", dir=quick_folder()))
+        self.durable = durable
+        parent = "/tmp" if durable else quick_folder()
+        self.folder = Path(tempfile.mkdtemp(prefix="stock-postgres-", dir=parent))
         self.port = random.SystemRandom().randrange(10_000, 15_000)
         (self.folder / "password").write_text(self.password, encoding="utf-8")
         if account := self.binaries.account:
@@ -73,7 +75,7 @@ class StockServer:
         assert done.returncode == 0, done.stderr
 
     def start(self):
-        options = f"-p {self.port} -F -h 127.0.0.1 -c unix_socket_directories="
+        options = f"-p {self.port} -h 127.0.0.1 -c unix_socket_directories= -c fsync={self.durable}"
         self._run("pg_ctl", "start", "-D", "data", "-l", "log", "-o", options)
 
     def stop(self):

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from pytest_birdinteract.databases.interface import PostgresAccess
 from pytest_birdinteract.databases.postgres.admin import Admin
+from pytest_birdinteract.databases.postgres.dropping import Dropper
 from pytest_birdinteract.databases.postgres.link import Link
 from pytest_birdinteract.databases.postgres.logins import Logins
 from pytest_birdinteract.databases.sql_tokens import quote_name
@@ -16,9 +17,7 @@ from pytest_birdinteract.values.errors import DatabaseError
 # Commits do not wait for the disk, and a crash empties unlogged tables.
 RESTARTED = "The PostgreSQL server restarted, so this episode's database may have lost changes."
 
-# A Management phase can take two in quick succession: one to be graded on, and one to move on from.
-_SPARES = 2
-_MOST_WAITING_DROPS = 8
+_UNUSED = "unused "
 
 
 class Copy(NamedTuple):
@@ -34,10 +33,9 @@ class Copies:
         self._logins = logins
         self._postgres = postgres
         self._lock = threading.Lock()
-        self._spares: list[tuple[str, Future[Copy]]] = []
+        self._spare: Future[Copy] | None = None
         self._making = ThreadPoolExecutor(1, "birdi-copy")
-        self._dropping = ThreadPoolExecutor(1, "birdi-drop")
-        self._room_to_wait = threading.Semaphore(_MOST_WAITING_DROPS)
+        self._dropper = Dropper(admin)
         self._last_template: str | None = None
         self._used = False
 
@@ -49,6 +47,7 @@ class Copies:
         facts, self._used = self._admin.facts, True
         # Copying files is the faster way, unless its two checkpoints have to wait for the disk.
         strategy = "STRATEGY FILE_COPY" if facts.version >= 150000 and not facts.syncs_to_disk else ""
+        self._dropper.let_batch_pass()
         with self._admin.link() as link:
             self._admin.run_on(
                 link, f"CREATE DATABASE {quote_name(name)} TEMPLATE {quote_name(template)} {strategy}"
@@ -69,63 +68,49 @@ class Copies:
         return copy
 
     def take(self, template: str) -> Copy:
-        """Like `make`, for a template that never changes. One that is asked for twice running gets spares."""
+        """Like `make`, for a template that never changes. One asked for twice running gets a spare."""
         with self._lock:
             in_demand, self._last_template = template == self._last_template, template
-            spare = next((entry for entry in self._spares if entry[0] == template), None)
-            if spare:
-                self._spares.remove(spare)
-            unwanted = self._restock(template) if in_demand else []
-        for other in unwanted:
-            self._dropping.submit(self._drop_spare, other)
-        if spare and not spare[1].cancel():
+            spare = self._spare
+            self._spare = self._making.submit(self._make_spare, template) if in_demand else None
+        if spare and not in_demand:
+            self._discard_spare(spare)
+        elif spare and not spare.cancel():
             with suppress(DatabaseError):
-                if (copy := spare[1].result()).epoch == self._admin.epoch():
+                if (copy := spare.result()).epoch == self._admin.epoch():
                     return copy
         return self.make(template)
 
     def connect(self, copy: Copy) -> Link:
-        link = self._logins.connect(copy.name, copy.name)
+        link = self._admin.idle.take(f"{_UNUSED}{copy.name}") or self._logins.connect(copy.name, copy.name)
         if link.epoch != copy.epoch:
             link.close()
             raise DatabaseError(RESTARTED)
         return link
 
     def discard(self, name: str) -> None:
-        if self._room_to_wait.acquire(blocking=False):
-            with suppress(RuntimeError):  # The engine was closed while an episode was still unwinding.
-                dropped = self._dropping.submit(self.drop, name)
-                dropped.add_done_callback(lambda _: self._room_to_wait.release())
-                return
-        self.drop(name)
+        self._dropper.drop_soon(name)
 
     def drop(self, name: str) -> None:
-        """Whatever cannot be dropped now, the host finds by its prefix."""
-        with suppress(DatabaseError):
-            self._admin.run(f"DROP DATABASE IF EXISTS {quote_name(name)} WITH (FORCE)")
-            self._admin.run(f"DROP ROLE IF EXISTS {quote_name(name)}")
+        self._dropper.drop(name)
 
     def close(self) -> None:
         """Raises `DatabaseError` at once if the server is gone, rather than wait for it once per copy."""
         self._making.shutdown(wait=False, cancel_futures=True)
         with self._lock:
-            spares, self._spares = self._spares, []
-        try:
-            if self._used:
-                self._admin.run("SELECT")
-            for _, spare in spares:
-                self._drop_spare(spare)
-            self._dropping.shutdown()
-        finally:
-            self._dropping.shutdown(wait=False, cancel_futures=True)
+            spare, self._spare = self._spare, None
+        if self._used:
+            self._admin.run("SELECT")
+        if spare:
+            self._discard_spare(spare)
+        self._dropper.finish()
 
-    def _restock(self, template: str) -> list[Future[Copy]]:
-        unwanted = [spare for source, spare in self._spares if source != template]
-        self._spares = [entry for entry in self._spares if entry[0] == template]
-        while len(self._spares) < _SPARES:
-            self._spares.append((template, self._making.submit(self.make, template)))
-        return unwanted
+    def _make_spare(self, template: str) -> Copy:
+        """With a connection that waits for a moment, since the first one to a new database is slow."""
+        copy = self.make(template)
+        self._admin.idle.put(f"{_UNUSED}{copy.name}", self.connect(copy))
+        return copy
 
-    def _drop_spare(self, spare: Future[Copy]) -> None:
+    def _discard_spare(self, spare: Future[Copy]) -> None:
         if not spare.cancel() and not spare.exception():
-            self.drop(spare.result().name)
+            self.discard(spare.result().name)
