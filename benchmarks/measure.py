@@ -13,7 +13,7 @@ from typing import Any
 
 from benchmarks import made_set
 from benchmarks.baselines import TEMPLATE, bare_sql, clone_for_every_submission
-from benchmarks.timing import PYTEST, Timing, medians, time_command
+from benchmarks.timing import PYTEST, Timing, in_turns, time_command
 from tests.support.model_server import ModelServer, Reply, Request, call
 from tests.support.postgres import StockServer
 
@@ -42,7 +42,7 @@ class Bench:
 def oracle(bench: Bench) -> Iterator[str]:
     tasks = made_set.tasks(300)
     run = bench.command(tasks, ORACLE, "-n0")
-    bare, ours = medians(
+    bare, ours = in_turns(
         bench.rounds, lambda: bare_sql(bench.server, tasks, bench.folder), lambda: run().seconds
     )
     cloning = clone_for_every_submission(bench.server, tasks)
@@ -55,7 +55,7 @@ def start_up(bench: Bench) -> Iterator[str]:
     tasks = made_set.tasks(48, follow_ups=False)
     with ModelServer(partial(_scripted_model, tasks, explorations=0, delay=0)) as model:
         run = bench.command(tasks, *model.options(), "-n16")
-        empty, ours = medians(bench.rounds, lambda: bench.unrelated("-n16"), lambda: run().seconds)
+        empty, ours = in_turns(bench.rounds, lambda: bench.unrelated("-n16"), lambda: run().seconds)
         memory = run(watch_memory=True).peak_total
     yield f"empty -n 16: {empty:.1f} s; 48 one-call tasks: {ours:.1f} s, {ours / empty:.2f} x (goal: 2)"
     yield f"peak memory of controller and workers: {memory:.0f} MB (goal: 1,300)"
@@ -85,7 +85,8 @@ def many_workers(bench: Bench) -> Iterator[str]:
 
 def idle(bench: Bench) -> Iterator[str]:
     off = partial(bench.unrelated, "-p", "no:birdinteract")
-    without, loaded = medians(bench.rounds * 15, off, bench.unrelated)
+    # The difference is smaller than the noise, which only ever adds time.
+    without, loaded = in_turns(bench.rounds * 15, off, bench.unrelated, summary=min)
     yield f"{without * 1000:.0f} ms, and {(loaded - without) * 1000:+.0f} ms with the plugin (goal: 20)"
 
 

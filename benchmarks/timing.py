@@ -44,10 +44,12 @@ def time_command(command: Sequence[object], folder: Path, *, watch_memory: bool 
     return timing
 
 
-def medians(rounds: int, *measures: Callable[[], float]) -> list[float]:
+def in_turns(
+    rounds: int, *measures: Callable[[], float], summary: Callable[[Sequence[float]], float] = median
+) -> list[float]:
     """The measures take turns, so that a slow spell of the machine hits them all alike."""
     samples = [[measure() for measure in measures] for _ in range(rounds)]
-    return [median(column) for column in zip(*samples, strict=True)]
+    return [summary(column) for column in zip(*samples, strict=True)]
 
 
 def _sample(process: psutil.Process, timing: Timing) -> None:
