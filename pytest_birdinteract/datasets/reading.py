@@ -17,16 +17,8 @@ _NEXT_RECORD = re.compile(r"\n(?=\{)|\Z")
 _MOST_BROKEN_LINES = 100
 
 
-def read_records(path: Path) -> list[tuple[int, Record]]:
-    """Each record with the line that it starts on. Raises `UsageError` for any that cannot be read."""
-    problems = Problems()
-    records = list(scan_records(path, problems))
-    problems.raise_any()
-    return records
-
-
 def scan_records(path: Path, problems: Problems) -> Iterator[tuple[int, Record]]:
-    """Like `read_records`, but a broken record is noted and the rest are still read."""
+    """Each record with the line that it starts on. A broken one is noted, and the rest are still read."""
     with problems.collecting():
         for line, value in _Scanner(path, problems).values():
             if isinstance(value, dict):

@@ -10,10 +10,16 @@ import pytest
 
 from pytest_birdinteract.datasets.loading import load_task_set
 from pytest_birdinteract.datasets.predictions import load_predictions
-from pytest_birdinteract.datasets.reading import read_records
 from pytest_birdinteract.values.errors import UsageError
 from tests.support.environment import PROJECT
-from tests.support.made_sets import gold_record, task_record, write_records, write_set, write_sqlite
+from tests.support.made_sets import (
+    gold_record,
+    read_records,
+    task_record,
+    write_records,
+    write_set,
+    write_sqlite,
+)
 
 ENCODINGS = {
     "bom": lambda text: text.encode("utf-8-sig"),

@@ -6,10 +6,10 @@ from collections import Counter
 import pytest
 
 from pytest_birdinteract.datasets.loading import bundled_folder, load_task_set
-from pytest_birdinteract.datasets.reading import read_records
 from pytest_birdinteract.simulator.leaks import find_leaks
 from pytest_birdinteract.simulator.offline import known_answers
 from pytest_birdinteract.simulator.question import Question
+from tests.support.made_sets import read_records
 
 
 @pytest.fixture(scope="module", params=["demo", "demo-pg"])

@@ -4,6 +4,9 @@ import json
 import sqlite3
 from contextlib import closing
 
+from pytest_birdinteract.datasets.problems import Problems
+from pytest_birdinteract.datasets.reading import scan_records
+
 TABLE = "CREATE TABLE items (id integer, label text);\n"
 ROWS = "INSERT INTO items VALUES (1, 'one'), (2, 'two');\n"
 
@@ -13,6 +16,13 @@ def write_records(path, records):
     lines = [json.dumps(record, ensure_ascii=False) + "\n" for record in records]
     path.write_text("".join(lines), encoding="utf-8")
     return path
+
+
+def read_records(path):
+    problems = Problems()
+    records = list(scan_records(path, problems))
+    problems.raise_any()
+    return records
 
 
 def task_record(number=1, database="alien", **fields):
