@@ -58,10 +58,6 @@ class Controlling:
             # pytest writes its reports after Ctrl-C, but not after SIGTERM, which is how CI cancels a job.
             previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
             config.add_cleanup(lambda: _restore_sigterm(previous))
-        if self._plays and not run.settings.cache and cast_of(run.settings, guard=run.suite.is_guard).models:
-            from pytest_birdinteract.models.gateway import preload
-
-            preload()
 
     def pytest_report_header(self) -> list[str]:
         run, settings = self._run, self._run.settings
@@ -79,6 +75,7 @@ class Controlling:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
+        self._preload_models()
         if session.items and self._plays and not session.testsfailed:
             self._start(1)
         return (yield)
@@ -105,6 +102,14 @@ class Controlling:
     def _plays(self) -> bool:
         listings = ("collectonly", "setupplan", "showfixtures", "show_fixtures_per_test")
         return not any(self._config.getoption(name, False) for name in listings)
+
+    def _preload_models(self) -> None:
+        """Not before collection ends: pytest then resets the warning filters that litellm's import sets."""
+        run = self._run
+        if self._plays and not run.settings.cache and cast_of(run.settings, guard=run.suite.is_guard).models:
+            from pytest_birdinteract.models.gateway import preload
+
+            preload()
 
     def _start(self, workers: int) -> None:
         run = self._run
