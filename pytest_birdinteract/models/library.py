@@ -1,5 +1,6 @@
 """Imports litellm once, in the background, and keeps it quiet."""
 
+import atexit
 import functools
 import gc
 import logging
@@ -57,4 +58,15 @@ def _import_quietly() -> Any:
 
     litellm.suppress_debug_info = True
     litellm.telemetry = False
+    atexit.register(_close_connections, litellm)
     return litellm
+
+
+def _close_connections(litellm: Any) -> None:
+    """litellm closes only its async clients at exit, and Python warns of each socket that is left."""
+    import openai
+
+    clients = getattr(litellm.in_memory_llm_clients_cache, "cache_dict", {})
+    for client in list(clients.values()):
+        if isinstance(client, openai.OpenAI):
+            client.close()

@@ -180,3 +180,12 @@ def test_a_fresh_process_plays_quietly_and_ctrl_c_does_not_wait_for_a_call(shop,
     assert "1 passed" in output
     assert "--birdi-resume" in output
     assert "LiteLLM" not in output
+
+
+@pytest.mark.parametrize("api", APIS)
+def test_litellm_warns_of_nothing_from_a_slow_collection_to_the_exit(run_pytest, shop, server, pytester, api):
+    server.script = solve
+    pytester.makeconftest("import time\n\ndef pytest_collection_modifyitems():\n    time.sleep(3)")
+    run = run_pytest("-W", "error", shop(1), *server.options(api), subprocess=True)
+    run.result.assert_outcomes(passed=1)
+    assert "Warning" not in run.output
