@@ -55,11 +55,18 @@ def run_until(
     except BaseException:
         if before_stop:
             before_stop()
-        if thread.is_alive() and thread.ident:
-            ctypes.pythonapi.PyThreadState_SetAsyncExc(
-                ctypes.c_ulong(thread.ident), ctypes.py_object(OutOfTime)
-            )
+        _tell_to_unwind(thread)
         raise
     if errors:
         raise errors[0]
     return results[0]
+
+
+def _tell_to_unwind(thread: threading.Thread) -> None:
+    # On Python 3.11 a thread that is starting still has its starter's id, and would get the exception
+    # instead. The starter would then wait for it for ever, with whatever locks it holds.
+    patience = Deadline(_POLL_SECONDS)
+    while any(other.ident is None for other in threading.enumerate()) and patience.time_left() > 0:
+        time.sleep(0)
+    if thread.is_alive() and thread.ident:
+        ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread.ident), ctypes.py_object(OutOfTime))
