@@ -39,7 +39,7 @@ def test_odd_sql_fails_by_itself_and_leaves_the_connection_usable(database):
             ("COPY items TO STDOUT", "COPY TO"),
             ("COPY items FROM STDIN", "COPY FROM"),
             ("SELECT date '10000-01-01'", "cannot be read"),
-            ("SELECT (repeat('[', 5000) || repeat(']', 5000))::json", "cannot be read"),
+            ("SELECT (repeat('[', 11000) || repeat(']', 11000))::json", "cannot be read"),
             ("CREATE INDEX CONCURRENTLY ON items (name)", "transaction block"),
             ("DO $$ BEGIN RAISE 'full' USING ERRCODE = 'disk_full'; END $$", "full"),
             ("DO $$ BEGIN RAISE '' USING ERRCODE = 'admin_shutdown'; END $$", "RAISE"),

@@ -1,5 +1,7 @@
 """Each case gives the official verdict, the corrected one, and the rule that parts them."""
 
+import sys
+
 import pytest
 
 from tests.grading.depot import COUNTING
@@ -57,7 +59,9 @@ ON_BOTH_ENGINES = [
     ("CREATE TABLE round (a int, b int); SELECT count(b) FROM round", "SELECT 0", {}, False, True, "round"),
 ]
 
-DEEP = "SELECT (repeat('[', 600) || '{}' || repeat(']', 600))::json"
+# Shallow enough to read, and too deep to round by recursion. Before 3.12 a level takes two frames.
+LEVELS = 600 if sys.version_info < (3, 12) else 1200
+DEEP = f"SELECT (repeat('[', {LEVELS}) || '{{}}' || repeat(']', {LEVELS}))::json"
 ON_POSTGRESQL = [
     ("SELECT 6.9::float8", "SELECT 6.9", {}, False, True, "numbers"),
     ("SELECT ARRAY[1.0::float8]", "SELECT ARRAY[1]", {}, False, True, "numbers"),
