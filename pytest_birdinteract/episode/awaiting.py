@@ -3,10 +3,12 @@
 import asyncio
 import atexit
 import inspect
-import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from typing import Any
+
+from pytest_birdinteract.support.threads import in_daemon_thread
 
 _HEARTBEAT_SECONDS = 0.1
 _TIDYING_SECONDS = 5
@@ -25,25 +27,15 @@ def call_sync_or_async(function: Callable[[Any], Any], argument: object) -> Any:
         pass
     else:
         # An async agent is asking an async user, and loops do not nest.
-        return DaemonThreads().submit(_wait_for, result).result()
+        return in_daemon_thread(_wait_for, result).result()
     return _wait_for(result)
 
 
-class DaemonThreads(ThreadPoolExecutor):
-    """A thread for each call, so that none queues, and one that hangs cannot keep the process alive."""
+class _DaemonThreads(ThreadPoolExecutor):
+    """A loop takes no other kind of executor."""
 
     def submit(self, function: Callable[..., Any], /, *args: Any, **keywords: Any) -> Future[Any]:
-        future: Future[Any] = Future()
-        future.set_running_or_notify_cancel()
-
-        def call() -> None:
-            try:
-                future.set_result(function(*args, **keywords))
-            except BaseException as error:
-                future.set_exception(error)
-
-        threading.Thread(target=call, daemon=True).start()
-        return future
+        return in_daemon_thread(partial(function, *args, **keywords))
 
 
 def _wait_for(awaitable: Awaitable[Any]) -> Any:
@@ -51,7 +43,7 @@ def _wait_for(awaitable: Awaitable[Any]) -> Any:
         loop = _idle_loops.pop()
     except IndexError:
         loop = asyncio.new_event_loop()
-        loop.set_default_executor(DaemonThreads())
+        loop.set_default_executor(_DaemonThreads())
     heartbeat = loop.create_task(_keep_awake())
     try:
         return loop.run_until_complete(awaitable)

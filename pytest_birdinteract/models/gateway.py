@@ -25,11 +25,6 @@ _LONGEST_RETRY_AFTER = 900
 _IMPORT_POLL = 0.2
 
 
-def preload() -> None:
-    """Start importing litellm in the background."""
-    start_import()
-
-
 @dataclass(frozen=True)
 class _Call:
     play: Play

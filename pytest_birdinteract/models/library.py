@@ -10,6 +10,7 @@ from concurrent.futures import Future
 from typing import Any
 
 from pytest_birdinteract.support.collector import collector_paused
+from pytest_birdinteract.support.threads import in_daemon_thread
 from pytest_birdinteract.values.errors import UsageError
 
 _starting = threading.Lock()
@@ -27,17 +28,14 @@ def load_litellm() -> Any:
 
 @functools.cache
 def _import_once() -> Future[Any]:
-    loaded: Future[Any] = Future()
-
-    def load() -> None:
+    def load() -> Any:
         try:
-            loaded.set_result(_import_quietly())
+            return _import_quietly()
         except Exception as error:
             fix = "Reinstall it with: pip install --force-reinstall litellm"
-            loaded.set_exception(UsageError(f"litellm cannot be imported ({error!r}). {fix}"))
+            raise UsageError(f"litellm cannot be imported ({error!r}). {fix}") from None
 
-    threading.Thread(target=load, name="birdi-litellm-import", daemon=True).start()
-    return loaded
+    return in_daemon_thread(load, name="birdi-litellm-import")
 
 
 def _import_quietly() -> Any:

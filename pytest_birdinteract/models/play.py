@@ -7,6 +7,7 @@ from concurrent.futures import Future
 from typing import Any, TypeVar
 
 from pytest_birdinteract.models.outcome import Outcome
+from pytest_birdinteract.support.threads import in_daemon_thread
 from pytest_birdinteract.values.errors import HarnessError
 
 T = TypeVar("T")
@@ -47,16 +48,8 @@ class Play:
     def run(self, work: Callable[[], T]) -> T:
         """An HTTP call cannot be interrupted, so it runs on a thread that nobody has to wait for."""
         self.raise_if_stopped()
-        result: Future[T] = Future()
-
-        def perform() -> None:
-            try:
-                result.set_result(work())
-            except BaseException as error:
-                result.set_exception(error)
-
+        result = in_daemon_thread(work, name="birdi-model-call")
         result.add_done_callback(self._wake)
-        threading.Thread(target=perform, name="birdi-model-call", daemon=True).start()
         self._wait(result.done, None)
         return result.result()
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import pytest
 
+from pytest_birdinteract.models.library import start_import
 from pytest_birdinteract.plugin.command_line import resume_command
 from pytest_birdinteract.plugin.distributing import Distributing
 from pytest_birdinteract.plugin.live import LiveStatus, say
@@ -107,9 +108,7 @@ class Controlling:
         """Not before collection ends: pytest then resets the warning filters that litellm's import sets."""
         run = self._run
         if self._plays and not run.settings.cache and cast_of(run.settings, guard=run.suite.is_guard).models:
-            from pytest_birdinteract.models.gateway import preload
-
-            preload()
+            start_import()
 
     def _start(self, workers: int) -> None:
         run = self._run

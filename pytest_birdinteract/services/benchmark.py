@@ -15,7 +15,6 @@ from os import PathLike, fspath
 from typing import Any, Self
 
 from pytest_birdinteract.agents.driver import drive, end_for
-from pytest_birdinteract.episode.awaiting import DaemonThreads
 from pytest_birdinteract.episode.episode import Episode
 from pytest_birdinteract.episode.interaction import Agent, Interaction, episode_of
 from pytest_birdinteract.runs.chosen import chosen_agent
@@ -24,6 +23,7 @@ from pytest_birdinteract.runs.sitting import NotOpened, Sitting
 from pytest_birdinteract.services.concluding import conclude
 from pytest_birdinteract.simulator.question import User
 from pytest_birdinteract.support.parse_settings import parse_settings
+from pytest_birdinteract.support.threads import in_daemon_thread
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.records import EpisodeRecord
 from pytest_birdinteract.values.settings import Settings
@@ -203,7 +203,7 @@ class OpenEpisode(Interaction):
 
 def _drive(agent: Agent, sitting: Sitting) -> None:
     """From another thread, because the driver would take Ctrl-C for the deadline, and score the episode."""
-    driving = DaemonThreads().submit(contextvars.copy_context().run, drive, agent, sitting.episode)
+    driving = in_daemon_thread(contextvars.copy_context().run, drive, agent, sitting.episode)
     try:
         driving.result()
     except KeyboardInterrupt:

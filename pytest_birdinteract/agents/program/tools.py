@@ -1,7 +1,6 @@
 """One episode's tools as an MCP server."""
 
 import asyncio
-from concurrent.futures import Future
 from typing import Any
 
 from mcp import types
@@ -9,10 +8,10 @@ from mcp.server.lowlevel import Server
 from starlette.types import ASGIApp
 
 from pytest_birdinteract.agents.briefing import grafted_dialogue
-from pytest_birdinteract.episode.awaiting import DaemonThreads
 from pytest_birdinteract.episode.interaction import Interaction, episode_of
 from pytest_birdinteract.episode.tools import SUBMIT
 from pytest_birdinteract.prompts.library import Prompts
+from pytest_birdinteract.support.threads import in_daemon_thread
 from pytest_birdinteract.values.errors import EpisodeOver, HarnessError
 
 SERVER_NAME = "birdi"
@@ -44,8 +43,7 @@ class McpTools:
 
     async def _call(self, _context: object, params: types.CallToolRequestParams) -> types.CallToolResult:
         try:
-            playing: Future[types.CallToolResult] = DaemonThreads().submit(self._play, params)
-            return await asyncio.wrap_future(playing)
+            return await asyncio.wrap_future(in_daemon_thread(self._play, params))
         except EpisodeOver:
             self.overstayed = True
             return _reply("The episode is over.", is_error=True)

@@ -13,11 +13,11 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from pytest_birdinteract.episode.awaiting import DaemonThreads
 from pytest_birdinteract.services.adk import environment, messages, sessions
 from pytest_birdinteract.services.adk.desk import Desk
 from pytest_birdinteract.services.adk.messages import ForTask, Refusal, Service
 from pytest_birdinteract.services.adk.neighbours import LOOK_UPS
+from pytest_birdinteract.support.threads import in_daemon_thread
 
 Handler = Callable[[Desk, Any], dict[str, Any]]
 
@@ -64,7 +64,7 @@ def service_app(service: Service, desk: Desk) -> Starlette:
 async def _answer(desk: Desk, kind: type[ForTask], handler: Handler, request: Request) -> Response:
     try:
         message = _parse(await _body(request), kind)
-        return _json(await asyncio.wrap_future(DaemonThreads().submit(handler, desk, message)))
+        return _json(await asyncio.wrap_future(in_daemon_thread(handler, desk, message)))
     except Refusal as refusal:
         return _json({"detail": str(refusal)}, refusal.status)
 
