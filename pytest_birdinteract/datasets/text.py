@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from pytest_birdinteract.datasets.problems import Place, refusal
-from pytest_birdinteract.support.encodings import LFS_POINTER, decoded, encoding_of
+from pytest_birdinteract.support.encodings import LFS_POINTER, SQLITE_HEADER, decoded, encoding_of
 
 MEGABYTE = 1024 * 1024
 MAX_FILE_BYTES = 256 * MEGABYTE
@@ -20,7 +20,7 @@ def read_text(path: Path, max_bytes: int = MAX_FILE_BYTES) -> str:
         raise refusal(Place(path), LFS_ADVICE)
     if data.startswith((b"PK\x03\x04", b"\x1f\x8b")):
         raise refusal(Place(path), "this is a compressed file. Unpack it, and name the file inside.")
-    if data.startswith(b"SQLite format 3\0"):
+    if data.startswith(SQLITE_HEADER):
         raise refusal(
             Place(path), "this is a SQLite database, where a text file is expected. Check the path."
         )

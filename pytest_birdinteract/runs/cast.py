@@ -41,6 +41,11 @@ def cast_of(
     return Cast(agent, user, user_is_asked, models, settings.agent_cmd if agent == "command" else None)
 
 
+def names_a_model_agent(settings: Settings) -> bool:
+    """Whether the options leave the playing to `tools` or `text`."""
+    return _agent_name(settings, guard=False, overridden=()) in _MODEL_AGENTS
+
+
 def require_players(cast: Cast, *, guard: bool, prefix: str = "--birdi-") -> None:
     if cast.agent in _MODEL_AGENTS and "agent" not in cast.models:
         raise UsageError(

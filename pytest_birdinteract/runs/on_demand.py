@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from pytest_birdinteract.datasets.readiness import gold_advice, has_gold
-from pytest_birdinteract.runs.cast import Cast, cast_of
+from pytest_birdinteract.runs.cast import Cast, cast_of, names_a_model_agent
 from pytest_birdinteract.runs.controller import Assignment
 from pytest_birdinteract.runs.destination import require_writable
 from pytest_birdinteract.runs.folder import is_unused
@@ -136,8 +136,7 @@ class OnDemandRun(Run):
 
     def _cast(self) -> Cast:
         settings, way_in = self.settings, self.way_in
-        chosen = settings.agent_cmd or settings.predictions or settings.agent not in ("tools", "text")
-        cast = cast_of(settings, guard=False, agent=None if chosen else way_in.name)
+        cast = cast_of(settings, guard=False, agent=way_in.name if names_a_model_agent(settings) else None)
         if way_in.user is None:
             return cast
         models: Mapping[Role, ModelSpec] = {r: spec for r, spec in cast.models.items() if r != "user"}

@@ -14,9 +14,7 @@ def quick_checks(task_set: TaskSet, tasks: Sequence[Task], host: Host) -> list[s
     uses_every_database = {task.database for task in tasks} == set(task_set.databases)
     return [
         *(contents.wrong_counts(task_set, catalog) if uses_every_database else []),
-        *contents.missing_tables(task_set, catalog),
-        *contents.empty_tables(catalog),
-        *contents.cut_off_dumps(task_set, catalog),
+        *contents.missing_data(task_set, catalog),
         *contents.undocumented_columns(task_set, catalog),
         *contents.other_version(task_set, host.facts),
     ]

@@ -17,6 +17,7 @@ from typing import Any, Self
 from pytest_birdinteract.agents.driver import drive, end_for
 from pytest_birdinteract.episode.episode import Episode
 from pytest_birdinteract.episode.interaction import Agent, Interaction, episode_of
+from pytest_birdinteract.runs.cast import names_a_model_agent
 from pytest_birdinteract.runs.chosen import chosen_agent
 from pytest_birdinteract.runs.on_demand import OnDemandRun, WayIn
 from pytest_birdinteract.runs.sitting import NotOpened, Sitting
@@ -83,8 +84,7 @@ class Benchmark:
         if agent is not None and not callable(agent):
             raise UsageError("play() takes a callable. To name an agent, pass agent=NAME to Benchmark().")
         settings = self._settings
-        built_in = settings.agent in ("tools", "text") and not (settings.agent_cmd or settings.predictions)
-        if agent is None and built_in and "agent" not in settings.models:
+        if agent is None and names_a_model_agent(settings) and "agent" not in settings.models:
             raise UsageError(
                 "Nobody is there to play. Pass an agent to play(), or model=NAME to Benchmark()."
             )

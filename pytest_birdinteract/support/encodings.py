@@ -4,6 +4,7 @@ import codecs
 
 # What a clone without Git LFS holds in place of a large file.
 LFS_POINTER = b"version https://git-lfs"
+SQLITE_HEADER = b"SQLite format 3\0"
 
 # UTF-32 comes first, because its little-endian mark starts with UTF-16's.
 _MARKS = (

@@ -11,11 +11,10 @@ from pytest_birdinteract.databases.server.demand import Demand, emptiness
 from pytest_birdinteract.databases.server.dump_files import LFS_FAULT, hash_dumps
 from pytest_birdinteract.databases.server.scratch import Scratch
 from pytest_birdinteract.databases.server.sqlite_dumps import build_file, is_write_fault
-from pytest_birdinteract.support.encodings import LFS_POINTER
+from pytest_birdinteract.support.encodings import LFS_POINTER, SQLITE_HEADER
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.task import Database
 
-_MAGIC = b"SQLite format 3\0"
 _PAGE_SIZE = slice(16, 18)
 _WRITE_VERSION_AT = 18
 _WAL_MODE = b"\2"
@@ -85,7 +84,7 @@ class SqliteHost:
             header = stream.read(100)
         if header.startswith(LFS_POINTER):
             raise _Unusable(f"{source} {LFS_FAULT}")
-        if not header.startswith(_MAGIC):
+        if not header.startswith(SQLITE_HEADER):
             raise _Unusable(f"{source} is not a SQLite database" if header else f"{source} is empty: 0 bytes")
         journals = [ending for ending in ("-wal", "-journal") if Path(f"{source}{ending}").exists()]
         if not journals and _ends_inside_a_page(source, header):

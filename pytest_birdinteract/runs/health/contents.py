@@ -52,6 +52,10 @@ def cut_off_dumps(task_set: TaskSet, catalog: Catalog) -> list[str]:
     )
 
 
+def missing_data(task_set: TaskSet, catalog: Catalog) -> list[str]:
+    return [*missing_tables(task_set, catalog), *empty_tables(catalog), *cut_off_dumps(task_set, catalog)]
+
+
 def stray_meanings(task_set: TaskSet, catalog: Catalog) -> list[str]:
     names = []
     for name, tables in catalog.items():

@@ -98,8 +98,6 @@ def _check_databases(
         for task_id, error in inspection.gold.errors.items():
             problems.add(draft.places[task_id, 0, "gold"], does_not_run("the gold", error))
     problems.warnings += [
-        *contents.missing_tables(task_set, inspection.catalog),
-        *contents.empty_tables(inspection.catalog),
-        *contents.cut_off_dumps(task_set, inspection.catalog),
+        *contents.missing_data(task_set, inspection.catalog),
         *contents.undocumented_columns(task_set, inspection.catalog),
     ]

@@ -144,8 +144,7 @@ def _installed(task_set: TaskSet, inspection: Inspection, warnings: list[str]) -
     catalog = inspection.catalog
     if len(catalog) == len(task_set.databases):
         warnings += contents.wrong_counts(task_set, catalog)
-    warnings += [*contents.missing_tables(task_set, catalog), *contents.empty_tables(catalog)]
-    warnings += contents.cut_off_dumps(task_set, catalog)
+    warnings += contents.missing_data(task_set, catalog)
     tasks = counted(len(task_set.tasks), "task")
     summary = f"{tasks}, {len(catalog)} of {len(task_set.databases)} databases loaded"
     return Installed(summary, needs, [*warnings, *inspection.warnings])
