@@ -70,10 +70,10 @@ class _Cut:
 
     def is_open(self, width: int) -> bool:
         columns = range(1, width + 1)
-        if self._run(columns, "ASC").rows is None:
+        if (ascending := self._run(columns, "ASC")).rows is None:
             # Some types, such as json, cannot be sorted. The other columns still tell.
             return any(self._changes([column]) for column in columns)
-        return self._changes(columns) or self._keeps_the_middle_of_a_tie(columns)
+        return self._differ(ascending, self._run(columns, "DESC")) or self._keeps_the_middle_of_a_tie(columns)
 
     def _keeps_the_middle_of_a_tie(self, columns: Sequence[int]) -> bool:
         """The middle is the same from both ends. One row further on either side, the two ways mirror."""
