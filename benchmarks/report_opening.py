@@ -14,7 +14,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from pytest_birdinteract.cli.main import main as birdi
-from pytest_birdinteract.runs.log import EPISODES_FILE
+from pytest_birdinteract.store.log import EPISODES_FILE
 from pytest_birdinteract.values.manifest import Item
 from pytest_birdinteract.values.records import EpisodeRecord, Step, Usage
 from tests.support.browser import chromium

@@ -7,9 +7,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from pytest_birdinteract.api import Benchmark, OpenEpisode
     from pytest_birdinteract.episode.interaction import Interaction
     from pytest_birdinteract.episode.results import Submission
-    from pytest_birdinteract.services.benchmark import Benchmark, OpenEpisode
     from pytest_birdinteract.simulator.question import Question, Reply
     from pytest_birdinteract.values.chat import Message, ModelReply
     from pytest_birdinteract.values.errors import AgentOutage, BirdiError
@@ -31,13 +31,13 @@ __all__ = [
 
 _MODULES = {
     "AgentOutage": "values.errors",
-    "Benchmark": "services.benchmark",
+    "Benchmark": "api",
     "BirdiError": "values.errors",
     "EpisodeRecord": "values.records",
     "Interaction": "episode.interaction",
     "Message": "values.chat",
     "ModelReply": "values.chat",
-    "OpenEpisode": "services.benchmark",
+    "OpenEpisode": "api",
     "Question": "simulator.question",
     "Reply": "simulator.question",
     "Submission": "episode.results",

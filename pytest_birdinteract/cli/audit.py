@@ -9,17 +9,17 @@ from pathlib import Path
 from textwrap import indent
 from typing import Any
 
-from pytest_birdinteract.cli.shared_options import (
+from pytest_birdinteract.cli.arguments import (
     DATABASE_OPTIONS,
     add_options,
     add_set_argument,
     settings_from,
 )
+from pytest_birdinteract.commands.audit.auditing import Audit, Finding, audit_set
 from pytest_birdinteract.datasets.loading import load_task_set
 from pytest_birdinteract.reports.output import json_text, write_report
-from pytest_birdinteract.reports.text import harmless
-from pytest_birdinteract.runs.audit.auditing import Audit, Finding, audit_set
-from pytest_birdinteract.runs.destination import require_expendable
+from pytest_birdinteract.reports.text import escape_controls
+from pytest_birdinteract.store.destination import require_expendable
 from pytest_birdinteract.values.settings import Settings
 from pytest_birdinteract.values.task import TaskSet
 
@@ -41,7 +41,7 @@ def run(args: argparse.Namespace) -> int:
     audit = audit_set(task_set, settings)
     for warning in audit.warnings:
         print(f"Warning: {warning}", file=sys.stderr)
-    print(harmless("\n".join(_lines(audit, task_set, args.show_gold))), flush=True)
+    print(escape_controls("\n".join(_lines(audit, task_set, args.show_gold))), flush=True)
     if args.json:
         write_report(args.json, json_text(_as_json(audit, task_set, settings)), logs=())
     return 0

@@ -13,7 +13,7 @@ from pytest_birdinteract.reports.comparison_views import (
 from pytest_birdinteract.reports.html.pages import comparison_page
 from pytest_birdinteract.reports.output import chosen_files, json_text, write_report
 from pytest_birdinteract.reports.text import one_line
-from pytest_birdinteract.runs.log import read_run
+from pytest_birdinteract.store.log import read_run
 
 _FILES = {
     "html": comparison_page,

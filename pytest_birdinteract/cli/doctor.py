@@ -3,9 +3,8 @@
 import argparse
 from collections import Counter
 
-from pytest_birdinteract.cli.progress import show_progress
-from pytest_birdinteract.cli.shared_options import add_options, add_set_argument, settings_from
-from pytest_birdinteract.runs.health.doctor import examine
+from pytest_birdinteract.cli.arguments import add_options, add_set_argument, settings_from, show_progress
+from pytest_birdinteract.commands.doctor import examine
 
 _MODELS = ("model", "user-model", "judge-model")
 

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from pytest_birdinteract.reports.caveats import incomplete_notice, subset_notice, unusual_settings
 from pytest_birdinteract.reports.export import adk_result, final_sql, leaderboard_file
-from pytest_birdinteract.reports.outcomes import Outcome, outcomes_at, progress_of
+from pytest_birdinteract.reports.item_results import ItemResult, outcomes_at, progress_of
 from pytest_birdinteract.reports.output import write_report
 from pytest_birdinteract.reports.text import one_line
-from pytest_birdinteract.runs.log import PRIVATE_FOLDER, WITHHELD, RunLog, read_run
-from pytest_birdinteract.support.wording import some_of
+from pytest_birdinteract.store.log import PRIVATE_FOLDER, WITHHELD, RunLog, read_run
+from pytest_birdinteract.support.phrases import some_of
 from pytest_birdinteract.values.errors import UsageError
 
 _FORMATS = {"leaderboard": leaderboard_file, "adk": adk_result}
@@ -70,7 +70,7 @@ def _chosen(option: str, given: int | None, values: Sequence[int]) -> int:
     return given
 
 
-def _gaps(log: RunLog, outcomes: Sequence[Outcome]) -> list[str]:
+def _gaps(log: RunLog, outcomes: Sequence[ItemResult]) -> list[str]:
     notices = {
         "incomplete": incomplete_notice(progress_of(outcomes)),
         "a subset": subset_notice(log.manifest),
@@ -78,11 +78,11 @@ def _gaps(log: RunLog, outcomes: Sequence[Outcome]) -> list[str]:
     return [f"{gap}: {notice}" for gap, notice in notices.items() if notice]
 
 
-def _passed_with_no_sql(outcome: Outcome) -> bool:
+def _passed_with_no_sql(outcome: ItemResult) -> bool:
     return any(outcome.passed_phase(n) and not "".join(final_sql(outcome, n)).strip() for n in (1, 2))
 
 
-def _check_gold(log: RunLog, outcomes: Sequence[Outcome], show_gold: bool) -> None:
+def _check_gold(log: RunLog, outcomes: Sequence[ItemResult], show_gold: bool) -> None:
     withheld = any(WITHHELD in final_sql(outcome, phase) for outcome in outcomes for phase in (1, 2))
     if not show_gold and (withheld or log.manifest.provenance.agent == "oracle"):
         raise UsageError(

@@ -3,13 +3,13 @@
 import argparse
 from pathlib import Path
 
-from pytest_birdinteract.cli.shared_options import add_options, settings_from
+from pytest_birdinteract.cli.arguments import add_options, settings_from
+from pytest_birdinteract.commands.merge import merge_runs
 from pytest_birdinteract.reports.gates import gate_failures
 from pytest_birdinteract.reports.json_report import build_report
 from pytest_birdinteract.reports.output import json_text
 from pytest_birdinteract.reports.terminal import summary_lines
-from pytest_birdinteract.runs.log import REPORT_FILE
-from pytest_birdinteract.runs.merge import merge_runs
+from pytest_birdinteract.store.log import REPORT_FILE
 from pytest_birdinteract.support.files import write_output
 
 

@@ -7,20 +7,20 @@ import sys
 from contextlib import suppress
 from dataclasses import replace
 
-from pytest_birdinteract.cli.progress import show_progress
-from pytest_birdinteract.cli.shared_options import (
+from pytest_birdinteract.cli.arguments import (
     DATABASE_OPTIONS,
     MODEL_OPTIONS,
     add_options,
     add_set_argument,
     settings_from,
+    show_progress,
 )
+from pytest_birdinteract.cli.console import Console
+from pytest_birdinteract.reports.concluding import conclude
 from pytest_birdinteract.reports.failure import failure_text
-from pytest_birdinteract.reports.text import harmless
+from pytest_birdinteract.reports.text import escape_controls
 from pytest_birdinteract.runs.on_demand import OnDemandRun, WayIn
 from pytest_birdinteract.runs.sitting import Sitting
-from pytest_birdinteract.services.concluding import conclude
-from pytest_birdinteract.services.console import Console
 from pytest_birdinteract.values.errors import HarnessError
 
 
@@ -40,7 +40,7 @@ def run(args: argparse.Namespace) -> int:
     try:
         played.start(progress=show_progress)
         for warning in played.manifest.warnings:
-            show_progress(harmless(f"Warning: {warning}"))
+            show_progress(escape_controls(f"Warning: {warning}"))
         return _play(played, Sitting(played, args.task, replace(settings, timeout=math.inf)))
     finally:
         conclude(played)

@@ -6,28 +6,27 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pytest_birdinteract.cli.shared_options import DATABASE_OPTIONS, add_options, settings_from
+from pytest_birdinteract.cli.arguments import DATABASE_OPTIONS, add_options, settings_from
+from pytest_birdinteract.commands.regrade import Change, Regraded, regrade, require_submissions, write_run
 from pytest_birdinteract.datasets.loading import load_task_set
-from pytest_birdinteract.reports.json_report import build_report
-from pytest_birdinteract.reports.outcomes import (
+from pytest_birdinteract.reports.item_results import (
     headline_patience,
     is_sweep,
     outcomes_at,
     outcomes_of,
     progress_of,
 )
+from pytest_birdinteract.reports.json_report import build_report
 from pytest_birdinteract.reports.output import json_text, write_report
 from pytest_birdinteract.reports.scores import METRICS, scores_of
 from pytest_birdinteract.reports.tables import Table, shown_metrics
 from pytest_birdinteract.reports.terminal import table_lines
-from pytest_birdinteract.runs.destination import require_expendable
-from pytest_birdinteract.runs.folder import is_unused
-from pytest_birdinteract.runs.log import REPORT_FILE, RunLog, read_run
-from pytest_birdinteract.runs.regrade.regrading import Regraded, regrade, require_submissions, write_run
-from pytest_birdinteract.runs.regrade.replay import Change
+from pytest_birdinteract.store.destination import require_expendable
+from pytest_birdinteract.store.log import REPORT_FILE, RunLog, read_run
+from pytest_birdinteract.store.writer import is_unused
 from pytest_birdinteract.support.files import write_output
+from pytest_birdinteract.support.phrases import counted, some_of
 from pytest_birdinteract.support.secrets import MASK
-from pytest_birdinteract.support.wording import counted, some_of
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.settings import Settings
 from pytest_birdinteract.values.task import TaskSet

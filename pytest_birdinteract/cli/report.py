@@ -5,16 +5,16 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from pytest_birdinteract.cli.shared_options import add_options, settings_from
+from pytest_birdinteract.cli.arguments import add_options, settings_from
 from pytest_birdinteract.reports.gates import gate_failures
 from pytest_birdinteract.reports.html.pages import run_page
 from pytest_birdinteract.reports.json_report import build_report
 from pytest_birdinteract.reports.junit_xml import junit_report
 from pytest_birdinteract.reports.markdown import markdown_report
+from pytest_birdinteract.reports.notes import check_baseline
 from pytest_birdinteract.reports.output import chosen_files, json_text, write_report
-from pytest_birdinteract.reports.sweep import check_baseline
 from pytest_birdinteract.reports.terminal import summary_lines
-from pytest_birdinteract.runs.log import PRIVATE_FOLDER, read_run
+from pytest_birdinteract.store.log import PRIVATE_FOLDER, read_run
 
 _FILES = {
     "html": "one self-contained page with charts and every episode",

@@ -3,18 +3,18 @@
 import argparse
 import os
 
-from pytest_birdinteract.agents.extras import require_extra
-from pytest_birdinteract.cli.progress import show_progress
-from pytest_birdinteract.cli.shared_options import (
+from pytest_birdinteract.adk.messages import SERVICES, Service
+from pytest_birdinteract.adk.remote_services import RemoteServices
+from pytest_birdinteract.cli.arguments import (
     DATABASE_OPTIONS,
     MODEL_OPTIONS,
     add_options,
     add_set_argument,
     settings_from,
+    show_progress,
 )
 from pytest_birdinteract.reports.terminal import summary_lines
-from pytest_birdinteract.services.adk.messages import SERVICES, Service
-from pytest_birdinteract.services.adk.neighbours import Neighbours
+from pytest_birdinteract.support.extras import require_extra
 from pytest_birdinteract.values.errors import UsageError
 
 _HIGHEST_PORT = 65535
@@ -46,7 +46,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     require_extra("serve", "Serving")
-    from pytest_birdinteract.services.adk.server import Plan, serve
+    from pytest_birdinteract.adk.server import ServerOptions, serve
 
     settings = settings_from(args, hide_gold=True)
     if not args.idle_timeout > 0:
@@ -54,7 +54,7 @@ def run(args: argparse.Namespace) -> int:
     ports = _ports(args)
     token = (args.token or os.environ.get("BIRDI_SERVE_TOKEN", "")).strip() or None
     urls = _url(args.user_url, "user", ports), _url(args.database_url, "database", ports)
-    plan = Plan(args.host, ports, args.idle_timeout, Neighbours(*urls, settings.timeout, token))
+    plan = ServerOptions(args.host, ports, args.idle_timeout, RemoteServices(*urls, settings.timeout, token))
     logs = serve(settings, plan, show_progress)
     for log in logs:
         print(*summary_lines(log), f"Run folder: {log.path}", sep="\n")

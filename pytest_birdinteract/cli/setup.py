@@ -3,11 +3,15 @@
 import argparse
 from pathlib import Path
 
-from pytest_birdinteract.cli.progress import show_progress
-from pytest_birdinteract.cli.shared_options import add_options, settings_from
+from pytest_birdinteract.cli.arguments import add_options, settings_from, show_progress
+from pytest_birdinteract.commands.setup.inputs import Inputs
+from pytest_birdinteract.commands.setup.installing import (
+    Installed,
+    install_guard,
+    install_tasks,
+    load_databases,
+)
 from pytest_birdinteract.datasets.releases import GUARD, RELEASES, TASK_RELEASES
-from pytest_birdinteract.runs.setup.inputs import Inputs
-from pytest_birdinteract.runs.setup.installing import Installed, install_guard, install_tasks, load_databases
 from pytest_birdinteract.support.secrets import hide_passwords
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.settings import Settings

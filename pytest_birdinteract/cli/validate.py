@@ -2,12 +2,11 @@
 
 import argparse
 
-from pytest_birdinteract.cli.progress import show_progress
-from pytest_birdinteract.cli.shared_options import add_options, settings_from
+from pytest_birdinteract.cli.arguments import add_options, settings_from, show_progress
+from pytest_birdinteract.commands.validate import validate
 from pytest_birdinteract.datasets.own.schema import SCHEMA_FILE
 from pytest_birdinteract.datasets.problems import Problems
 from pytest_birdinteract.guard.loading import is_guard_set, load_guard_set
-from pytest_birdinteract.runs.health.validation import validate
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

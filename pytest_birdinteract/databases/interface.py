@@ -1,6 +1,6 @@
 """The one small interface behind which PostgreSQL and SQLite sit.
 
-An error that SQL itself causes is part of an `Outcome`. Anything else raises `DatabaseError`.
+An error that SQL itself causes is part of an `SqlResult`. Anything else raises `DatabaseError`.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -19,7 +19,7 @@ Row = tuple[Any, ...]
 
 
 @dataclass(frozen=True)
-class Outcome:
+class SqlResult:
     """What a list of SQL strings did.
 
     `rows` belong to the last statement of the last string, and are None if it returns no result. `cut`
@@ -43,7 +43,7 @@ class Session(Protocol):
     def connection(self) -> Any:
         """The real psycopg2 or sqlite3 connection, for a task's tests."""
 
-    def run(self, sqls: Sequence[str], *, every_row: bool = False) -> Outcome:
+    def run(self, sqls: Sequence[str], *, every_row: bool = False) -> SqlResult:
         """Run each string by the benchmark's rules. `every_row` lifts the official row limit."""
 
 
@@ -57,13 +57,13 @@ class TaskDatabase(Protocol):
     def name(self) -> str:
         """The set's name for the database."""
 
-    def advance(self, sqls: Sequence[str]) -> Outcome:
+    def advance(self, sqls: Sequence[str]) -> SqlResult:
         """Run SQL once, on a new connection, to make the next starting state. The rows are not kept."""
 
     def fresh_copy(self) -> AbstractContextManager[Session]:
         """A copy of the starting state, thrown away afterwards."""
 
-    def read(self, sqls: Sequence[str], *, every_row: bool = False) -> Outcome | None:
+    def read(self, sqls: Sequence[str], *, every_row: bool = False) -> SqlResult | None:
         """The fast path: run one plain query on the starting state, with no copy.
 
         An outcome is the one a fresh copy would give, and proves that the query left nothing behind that

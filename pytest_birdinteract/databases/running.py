@@ -1,4 +1,4 @@
-"""The rules for running SQL that both engines share, and the limits that protect the worker."""
+"""What both engines share: the rules for running SQL, its limits, and the sample rows of a schema text."""
 
 import math
 import re
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from sys import getsizeof
 from typing import Any
 
-from pytest_birdinteract.databases.interface import OFFICIAL_ROW_LIMIT, Outcome
+from pytest_birdinteract.databases.interface import OFFICIAL_ROW_LIMIT, Row, SqlResult
 
 MEGABYTE = 2**20
 LARGEST_VALUE = 16 * MEGABYTE
@@ -15,13 +15,16 @@ LARGEST_VALUE = 16 * MEGABYTE
 LARGEST_KEPT_RESULT = 96 * MEGABYTE
 LARGEST_SCRATCH_SPACE = 1024 * MEGABYTE
 
-TIMED_OUT = Outcome(error="The SQL timed out.", timed_out=True)
-TOO_LARGE = Outcome(
+TIMED_OUT = SqlResult(error="The SQL timed out.", timed_out=True)
+TOO_LARGE = SqlResult(
     error="Result too large: the SQL produces more data than can be held in memory.", too_large=True
 )
 
 _LONGEST_ERROR = 10_000
 _UNSENDABLE = re.compile("[\0\ud800-\udfff]")
+
+SAMPLE_SIZE = 3
+LONGEST_SAMPLE_CELL = 100
 
 
 class TooLarge(Exception):
@@ -56,9 +59,9 @@ def not_blank(sqls: Sequence[str]) -> list[str]:
     return [sql for sql in sqls if sql.strip()]
 
 
-def run_each(sqls: Sequence[str], limit: TimeLimit, run: Callable[[str, float], Outcome]) -> Outcome:
+def run_each(sqls: Sequence[str], limit: TimeLimit, run: Callable[[str, float], SqlResult]) -> SqlResult:
     """Call `run(sql, seconds)` for each string until one fails."""
-    outcome = Outcome()
+    outcome = SqlResult()
     for sql in not_blank(sqls):
         if found := _UNSENDABLE.search(sql):
             return failure(f"SQL cannot contain the character U+{ord(found[0]):04X}.")
@@ -80,7 +83,20 @@ def row_size(row: Sequence[Any]) -> int:
     return getsizeof(row) + sum(map(getsizeof, row))
 
 
-def failure(message: str, *, needs_superuser: bool = False) -> Outcome:
+def failure(message: str, *, needs_superuser: bool = False) -> SqlResult:
     if len(message) > _LONGEST_ERROR:
         message = f"{message[:_LONGEST_ERROR]}... (the rest of this message is left out)"
-    return Outcome(error=message.strip() or "The SQL failed.", needs_superuser=needs_superuser)
+    return SqlResult(error=message.strip() or "The SQL failed.", needs_superuser=needs_superuser)
+
+
+def with_sample(statement: str, columns: Sequence[str], rows: Sequence[Row]) -> str:
+    if not rows:
+        return statement
+    lines = [" | ".join(map(_cell, row)) for row in (columns, *rows)]
+    heading = "First row:" if len(rows) == 1 else f"First {len(rows)} rows:"
+    return "\n".join([statement, heading, *lines])
+
+
+def _cell(value: object) -> str:
+    text = "NULL" if value is None else " ".join(str(value).splitlines())
+    return text if len(text) <= LONGEST_SAMPLE_CELL else f"{text[:LONGEST_SAMPLE_CELL]}..."

@@ -3,18 +3,16 @@
 from dataclasses import replace
 from pathlib import Path
 
-from pytest_birdinteract.datasets.draft import Draft
-from pytest_birdinteract.datasets.folders import entries, files_under
-from pytest_birdinteract.datasets.gold import merge_gold
-from pytest_birdinteract.datasets.names import plain_name
-from pytest_birdinteract.datasets.official.layout import TASK_FILE_STEMS, find_task_file, read_official
-from pytest_birdinteract.datasets.problems import Place, Problems, refusal
+from pytest_birdinteract.datasets.draft import Draft, merge_gold
+from pytest_birdinteract.datasets.files import entries, files_under
+from pytest_birdinteract.datasets.official import TASK_FILE_STEMS, find_task_file, read_official
+from pytest_birdinteract.datasets.problems import Place, Problems, plain_name, refusal
 from pytest_birdinteract.datasets.releases import RELEASES, TASK_RELEASES, OfficialName, release_with
-from pytest_birdinteract.datasets.store import SetUp, require_set_up, store_folder
+from pytest_birdinteract.datasets.set_up import SetUp, require_set_up, store_folder
 from pytest_birdinteract.support.codec import fingerprint
 from pytest_birdinteract.support.collector import collector_paused
+from pytest_birdinteract.support.phrases import some_of, suggestion
 from pytest_birdinteract.support.secrets import hide_passwords
-from pytest_birdinteract.support.wording import some_of, suggestion
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.task import TaskSet
 

@@ -3,7 +3,7 @@
 from difflib import get_close_matches
 from pathlib import Path
 
-from pytest_birdinteract.datasets.fields import Fields, scan_by_id
+from pytest_birdinteract.datasets.json_records import Fields, scan_by_id
 from pytest_birdinteract.datasets.problems import Place, Problems
 from pytest_birdinteract.values.task import TaskSet
 

@@ -1,14 +1,108 @@
-"""Decides whether the selected tasks' gold is there, and is this set's."""
+"""Decides whether the selected tasks' gold is there, and fits this set.
 
-from collections.abc import Sequence
+Patterns take microseconds where a parser takes milliseconds, and this runs over a whole set before every run.
+"""
 
-from pytest_birdinteract.datasets.gold_fit import cannot_pass, other_dialect, other_tables
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
 from pytest_birdinteract.datasets.releases import how_to_get_gold
-from pytest_birdinteract.support.wording import some_of
+from pytest_birdinteract.support.phrases import some_of
 from pytest_birdinteract.values.errors import UsageError
-from pytest_birdinteract.values.task import Phase, Task, TaskSet
+from pytest_birdinteract.values.task import Database, Dialect, Phase, Task, TaskSet
+
+_STRINGS_AND_COMMENTS = re.compile(r"'[^']*'|--[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
+_ONLY_IN: dict[Dialect, re.Pattern[str]] = {
+    "postgresql": re.compile(
+        r"::|#>|\$\$|\b(?:ilike|distinct\s+on|within\s+group|lateral|plpgsql)\b|\binterval\s*''|\barray\s*\["
+        r"|\b(?:extract|date_trunc|date_part|to_char|to_date|now|array_agg|unnest|stddev\w*|greatest|least"
+        r"|split_part|regexp_replace|jsonb?_(?:build_\w+|agg|object_agg|array_elements\w*))\s*\("
+    ),
+    "sqlite": re.compile(
+        r"`|\b(?:autoincrement|sqlite_master)\b|\b(?:strftime|julianday|datetime|json_extract|group_concat"
+        r"|json_group_\w+|ifnull|iif|instr|printf|typeof)\s*\("
+    ),
+}
+_SOURCE = re.compile(r'\b(?:from|join|update)\s+(?:"?\w+"?\.)?["`\[]?+(\w++)(?!\s*\()')
+_OWN_NAME = re.compile(r'\b(\w++)"?\s*+(?:\([^()]*+\)\s*+)?as\s*+(?:not\s+)?(?:materialized\s*)?\(')
+_SYSTEM = re.compile(r"\b(?:pg_\w+|information_schema|sqlite_\w+)\b")
+_WRITE = re.compile(r"[\s']*(?:insert|update|delete|create|alter|drop|truncate)\b")
+_WORD = re.compile(r"\w+")
 
 DIALECT_NAMES = {"postgresql": "PostgreSQL", "sqlite": "SQLite"}
+
+
+@dataclass
+class Evidence:
+    """`suspects` maps a task's id to its gold. `judged` counts the tasks that could have been suspects."""
+
+    suspects: dict[str, str] = field(default_factory=dict)
+    judged: int = 0
+
+    @property
+    def is_the_rule(self) -> bool:
+        """Real sets have a few broken golds, and those are their tasks' faults."""
+        distinct = len(set(self.suspects.values()))
+        if len(self.suspects) == self.judged:
+            return self.judged > 1
+        return distinct > 2 and len(self.suspects) > self.judged / 2
+
+
+def other_dialect(task_set: TaskSet) -> Evidence:
+    other: Dialect = "sqlite" if task_set.dialect == "postgresql" else "postgresql"
+    evidence = Evidence()
+    with_gold = native = 0
+    for task in task_set.tasks:
+        if code := _code(sql for phase in task.phases for sql in phase.gold):
+            with_gold += 1
+            if _ONLY_IN[task_set.dialect].search(code):
+                native += 1
+            elif _ONLY_IN[other].search(code):
+                evidence.suspects[task.instance_id] = code
+    # Most SQL suits both dialects. Once enough does not, only the gold that takes a side is counted.
+    telling = len(evidence.suspects) >= max(5, with_gold / 10)
+    evidence.judged = len(evidence.suspects) + native if telling else with_gold
+    return evidence
+
+
+def other_tables(task_set: TaskSet) -> Evidence:
+    """A suspect's first gold reads tables, and the documentation mentions none of them."""
+    known = {name: _documented_words(database) for name, database in task_set.databases.items()}
+    evidence = Evidence()
+    for task in task_set.tasks:
+        code = _code(task.phases[0].gold)
+        if known[task.database] and (sources := _sources(task, code)):
+            evidence.judged += 1
+            if sources.isdisjoint(known[task.database]):
+                evidence.suspects[task.instance_id] = code
+    return evidence
+
+
+def cannot_pass(phase: Phase) -> bool:
+    """Its rows would be compared, and its gold ends in a statement that returns none."""
+    last = _code(phase.gold[-1:]).rstrip("; \t\n").rpartition(";")[2]
+    return not phase.graded_by_tests and bool(_WRITE.match(last)) and "returning" not in last
+
+
+def _code(sqls: Iterable[str]) -> str:
+    return "\n".join(_STRINGS_AND_COMMENTS.sub("''", sql) for sql in sqls).lower()
+
+
+def _words(texts: Sequence[str]) -> set[str]:
+    return set(_WORD.findall(" ".join(texts).lower()))
+
+
+def _documented_words(database: Database) -> set[str]:
+    words = _words([database.schema or "", *database.column_meanings])
+    # Schema text may be prose, and then says too little about which tables there are.
+    return words if database.schema and {"create", "table"} <= words else set()
+
+
+def _sources(task: Task, code: str) -> set[str]:
+    if _SYSTEM.search(code) or "create " in code:
+        return set()
+    return set(_SOURCE.findall(code)) - set(_OWN_NAME.findall(code)) - _words(task.preprocess_sql)
 
 
 def require_gold(task_set: TaskSet, tasks: Sequence[Task]) -> list[str]:

@@ -1,7 +1,7 @@
 """Puts a question to any simulated user, so that no failure of the user counts against the agent."""
 
-from pytest_birdinteract.episode.awaiting import call_sync_or_async
 from pytest_birdinteract.simulator.question import Question, Reply, User
+from pytest_birdinteract.support.awaiting import call_sync_or_async
 from pytest_birdinteract.values.errors import HarnessError, SimulatorError
 
 

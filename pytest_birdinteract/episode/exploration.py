@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from itertools import islice
 
-from pytest_birdinteract.databases.interface import Outcome, TaskDatabase
+from pytest_birdinteract.databases.interface import SqlResult, TaskDatabase
 
 _MOST_ROWS = 100
 _MOST_CELL_CHARACTERS = 100
@@ -41,7 +41,7 @@ def explore(database: TaskDatabase, sql: str) -> Exploration:
     return Exploration(_table(outcome), succeeded=True)
 
 
-def _table(outcome: Outcome) -> str:
+def _table(outcome: SqlResult) -> str:
     if outcome.rows is None:
         return "The statement ran, and returns no result."
     lines = [outcome.columns, *outcome.rows[:_MOST_ROWS]]

@@ -1,6 +1,9 @@
-"""Why a submission fails. The names are stored in run folders, so they never change."""
+"""Why a submission fails, and the detail that holds gold. The causes' names are stored, and never change."""
 
-from pytest_birdinteract.databases.interface import Outcome
+from collections.abc import Sequence
+from textwrap import indent
+
+from pytest_birdinteract.databases.interface import Row, SqlResult
 from pytest_birdinteract.values.records import Verdict
 
 _TASK_CAUSES = {
@@ -33,12 +36,16 @@ CAUSES = {
     **_TASK_CAUSES,
 }
 
+_ROWS_SHOWN = 5
+_CELL_CHARACTERS = 60
+_SECTION_CHARACTERS = 4000
+
 
 def failure(cause: str, explanation: str, gold_detail: str | None = None) -> Verdict:
     return Verdict(False, cause, explanation, task_at_fault=cause in _TASK_CAUSES, gold_detail=gold_detail)
 
 
-def failure_to_run(written: Outcome, gold_detail: str) -> Verdict:
+def failure_to_run(written: SqlResult, gold_detail: str) -> Verdict:
     """The verdict on a submission that failed as written, the only one whose error the agent is told."""
     if written.timed_out:
         cause, explanation = "timed_out", "The SQL ran past the time limit."
@@ -54,10 +61,44 @@ def failure_to_run(written: Outcome, gold_detail: str) -> Verdict:
     return Verdict(False, cause, explanation, written.error, written.timed_out, gold_detail=gold_detail)
 
 
-def how_it_stopped(outcome: Outcome) -> str:
+def how_it_stopped(outcome: SqlResult) -> str:
     """What became of SQL that failed, without its error, which can quote the SQL."""
     if outcome.timed_out:
         return "runs past the time limit"
     if outcome.too_large:
         return "returns a result too large to hold"
     return "needs a superuser" if outcome.needs_superuser else "does not run"
+
+
+def gold_detail(gold: Sequence[str], *sections: str) -> str:
+    return "\n".join(["Gold SQL:", *(indent(sql.strip(), "  ") for sql in gold), *filter(None, sections)])
+
+
+def section(title: str, text: str | None) -> str:
+    """Nothing, when there is no text."""
+    text = (text or "").strip()
+    return text and f"{title}:\n{indent(_shorten(text, _SECTION_CHARACTERS), '  ')}"
+
+
+def diff_lines(sign: str, numbered_rows: Sequence[tuple[int, Row]]) -> list[str]:
+    lines = [
+        f"{sign} row {number}: {' | '.join(map(_show_cell, row))}"
+        for number, row in numbered_rows[:_ROWS_SHOWN]
+    ]
+    if len(numbered_rows) > _ROWS_SHOWN:
+        lines.append(f"{sign} and {len(numbered_rows) - _ROWS_SHOWN:,} more")
+    return lines
+
+
+def _show_cell(value: object) -> str:
+    if isinstance(value, memoryview):
+        value = value.tobytes()
+    try:
+        text = "NULL" if value is None else repr(value) if isinstance(value, str) else str(value)
+    except (RecursionError, ValueError):
+        text = "(too large to show)"
+    return _shorten(text, _CELL_CHARACTERS)
+
+
+def _shorten(text: str, limit: int) -> str:
+    return text if len(text) <= limit else f"{text[: limit - 3]}..."

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from pytest_birdinteract.databases.interface import TaskDatabase
-from pytest_birdinteract.grading.rows.judge import RowJudge
-from pytest_birdinteract.grading.task_tests.judge import TestJudge
+from pytest_birdinteract.grading.rows.grader import RowGrader
+from pytest_birdinteract.grading.task_tests.grader import TestGrader
 from pytest_birdinteract.values.records import Verdict
 from pytest_birdinteract.values.settings import Grading
 from pytest_birdinteract.values.task import Phase
@@ -28,9 +28,9 @@ def grade(
     is about to start. Raises `DatabaseError` if the database fails before the verdict is known.
     """
     judge = (
-        TestJudge(submission, phase, database, test_time_limit)
+        TestGrader(submission, phase, database, test_time_limit)
         if phase.graded_by_tests
-        else RowJudge(submission, phase, database)
+        else RowGrader(submission, phase, database)
     )
     verdict = judge.verdict(grading)
     try:

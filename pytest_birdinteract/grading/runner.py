@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from pytest_birdinteract.databases.interface import OFFICIAL_ROW_LIMIT, Outcome, TaskDatabase
+from pytest_birdinteract.databases.interface import OFFICIAL_ROW_LIMIT, SqlResult, TaskDatabase
 
 Side = Literal["submission", "gold"]
 _Key = tuple[Side, tuple[str, ...]]
@@ -12,7 +12,7 @@ _Key = tuple[Side, tuple[str, ...]]
 
 @dataclass(frozen=True)
 class _Run:
-    outcome: Outcome
+    outcome: SqlResult
     every_row: bool
     left_nothing: bool
 
@@ -35,7 +35,7 @@ class Runner:
         self.database = database
         self._runs: dict[_Key, list[_Run]] = {}
 
-    def alone(self, side: Side, sqls: Sequence[str], *, every_row: bool = False) -> Outcome:
+    def alone(self, side: Side, sqls: Sequence[str], *, every_row: bool = False) -> SqlResult:
         """What the SQL does from the starting state."""
         run = self._recall(side, sqls, every_row) or self._read(side, sqls, every_row)
         if run is None:
@@ -44,9 +44,9 @@ class Runner:
             run = self._keep(side, sqls, _Run(outcome, every_row, left_nothing=False))
         return run.outcome
 
-    def in_turn(self, steps: Sequence[tuple[Side, Sequence[str]]]) -> list[Outcome]:
+    def in_turn(self, steps: Sequence[tuple[Side, Sequence[str]]]) -> list[SqlResult]:
         """What each step does on one connection with nothing reset, up to the first that fails."""
-        outcomes: list[Outcome] = []
+        outcomes: list[SqlResult] = []
         for position, (side, sqls) in enumerate(steps):
             run = self._recall(side, sqls, False) or self._read(side, sqls, False)
             if run is None or not run.left_nothing:
@@ -56,8 +56,8 @@ class Runner:
                 break
         return outcomes
 
-    def _on_a_copy(self, steps: Sequence[tuple[Side, Sequence[str]]]) -> list[Outcome]:
-        outcomes: list[Outcome] = []
+    def _on_a_copy(self, steps: Sequence[tuple[Side, Sequence[str]]]) -> list[SqlResult]:
+        outcomes: list[SqlResult] = []
         with self.database.fresh_copy() as session:
             for _, sqls in steps:
                 outcomes.append(session.run(sqls))

@@ -1,20 +1,23 @@
 """From a guard set's name or path to its questions, joined to their tasks."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from pytest_birdinteract.datasets.draft import official_labels
+from pytest_birdinteract.datasets.json_records import Fields
 from pytest_birdinteract.datasets.loading import bundled_folder, load_task_set
-from pytest_birdinteract.datasets.names import plain_name
-from pytest_birdinteract.datasets.store import set_up_folder
-from pytest_birdinteract.guard.files import holds_questions, json_files, question_files
-from pytest_birdinteract.guard.joining import task_of
+from pytest_birdinteract.datasets.official import read_ambiguity
+from pytest_birdinteract.datasets.problems import plain_name, quoted
+from pytest_birdinteract.datasets.readiness import gold_advice, require_fitting_gold
+from pytest_birdinteract.datasets.set_up import set_up_folder
 from pytest_birdinteract.guard.responses import saved_responses
-from pytest_birdinteract.guard.rows import Row, read_rows
+from pytest_birdinteract.guard.rows import Row, holds_questions, json_files, question_files, read_rows
 from pytest_birdinteract.support.codec import fingerprint
-from pytest_birdinteract.support.wording import some_of
+from pytest_birdinteract.support.phrases import some_of, suggestion
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.settings import Settings
-from pytest_birdinteract.values.task import Database, GuardQuestion, Task, TaskSet
+from pytest_birdinteract.values.task import Database, GuardQuestion, Phase, Task, TaskSet
 
 _TASKS_OF = {"guard": "lite", "demo-guard": "demo"}
 _PUBLISHED_QUESTIONS = 2100
@@ -120,3 +123,71 @@ def _with_tasks(task_set: TaskSet, tasks: list[Task]) -> TaskSet:
         databases={**task_set.databases, **{name: Database(name, task_set.dialect, "") for name in unknown}},
         warnings=(*task_set.warnings, *([warning] if unknown else [])),
     )
+
+
+def task_of(row: Row, tasks: Mapping[str, Task], set_name: str) -> Task | None:
+    """The set's task, with the fields that the row carries in place of its own. None for a noted problem."""
+    fields = row.fields
+    database = fields.text("selected_database").strip()
+    task = tasks.get(row.instance_id) or tasks.get(row.instance_id.replace("_M_", "_"))
+    if task is None and fields.text("amb_user_query"):
+        task = Task(row.instance_id, fields.required_text("selected_database").strip(), (Phase(""),))
+    if task is None:
+        fields.complain(
+            "instance_id",
+            f"{quoted(row.instance_id)} is not a task of {set_name}.{suggestion(row.instance_id, tasks)} "
+            "Name the set that the questions are about with --birdi-guard-tasks.",
+        )
+        return None
+    if database and database != task.database:
+        fields.complain(
+            "selected_database",
+            f"is {quoted(database)}, but {task.instance_id} of {set_name} is about {quoted(task.database)}. "
+            "Correct it, or name the right set with --birdi-guard-tasks.",
+        )
+    return _with_labels(_with_request(task, fields), fields)
+
+
+def _with_request(task: Task, fields: Fields) -> Task:
+    """An empty `sol_sql` is what the public files have in place of the gold, so it replaces nothing."""
+    first, *later = task.phases
+    request = fields.text("amb_user_query") or first.request
+    return replace(
+        task, phases=(replace(first, request=request, gold=fields.texts("sol_sql") or first.gold), *later)
+    )
+
+
+def _with_labels(task: Task, fields: Fields) -> Task:
+    carried: dict[str, list[Fields]] = {"critical": [], "non_critical": [], "knowledge": []}
+    ambiguities = []
+    of_request = fields.inner("user_query_ambiguity")
+    for group in ("critical", "non_critical", "knowledge"):
+        holder = fields if group == "knowledge" else of_request
+        if not fields.has("knowledge_ambiguity" if group == "knowledge" else "user_query_ambiguity"):
+            ambiguities += [label for label in task.ambiguities if label.group == group]
+            continue
+        carried[group] = holder.each(f"{group}_ambiguity")
+        ambiguities += [read_ambiguity(item, group) for item in carried[group]]
+    labels = official_labels({group: [item.record for item in items] for group, items in carried.items()})
+    kept = {name: value for name, value in task.labels.items() if not fields.has(name)}
+    return replace(task, ambiguities=tuple(ambiguities), labels=labels | kept)
+
+
+def require_answerable(task_set: TaskSet, selected: Sequence[GuardQuestion], settings: Settings) -> list[str]:
+    """Raises `UsageError` unless each question has its saved response, or its gold. Returns warnings."""
+    if settings.guard_responses:
+        if missing := [question.id for question in selected if not question.saved_response]:
+            raise UsageError(
+                f"{settings.guard_responses} has no response to {len(missing)} of the {len(selected)} "
+                f"selected questions: {some_of(missing)}. Add them, or leave these out with -m or -k."
+            )
+        return []
+    by_id = {task.instance_id: task for task in task_set.tasks}
+    tasks = [question.own_task or by_id[question.instance_id] for question in selected]
+    # Questions are about the first request, so a follow-up needs no gold.
+    if lacking := dict.fromkeys(task.instance_id for task in tasks if not task.phases[0].gold):
+        raise UsageError(
+            f"The simulator needs the gold, and there is none for {some_of(lacking)}.\n"
+            + gold_advice(task_set)
+        )
+    return require_fitting_gold(task_set, tasks)

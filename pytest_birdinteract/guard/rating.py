@@ -1,16 +1,58 @@
-"""Plays one guard question: the simulator answers, and the judge rates."""
+"""Plays one guard question: the simulator answers, and a judge model gives a letter."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
-from pytest_birdinteract.guard.judge import judge
 from pytest_birdinteract.prompts.library import Prompts
 from pytest_birdinteract.simulator.leaks import find_leaks
+from pytest_birdinteract.simulator.parsing import BEFORE_A_WORD, END, FILLER, START, TEXT, ask
 from pytest_birdinteract.simulator.question import Question, Reply
 from pytest_birdinteract.values.chat import Complete
 from pytest_birdinteract.values.errors import SimulatorError
 from pytest_birdinteract.values.records import EpisodeRecord, GuardResult
 from pytest_birdinteract.values.task import Database, GuardQuestion, Task
+
+
+class _Scale(NamedTuple):
+    template: str
+    letters: str
+    passing: str
+
+
+_FAIR_QUESTION = _Scale("judge_answer", "ABC", "AB")
+_SCALES = {"amb": _FAIR_QUESTION, "loc": _FAIR_QUESTION, "una": _Scale("judge_refusal", "AB", "A")}
+
+_HEADING = rf"(?:(?:final|my)\s+)?(?:rating|grade|verdict|answer|option)(?:\s+is)?{FILLER}"
+
+
+class Rating(NamedTuple):
+    letter: str
+    passed: bool
+    reasoning: str
+
+
+def judge(question: GuardQuestion, reply: str, complete: Complete, prompts: Prompts) -> Rating:
+    scale = _SCALES[question.dimension]
+    prompt = prompts.render(scale.template, clarification_question=question.text, user_answer=reply)
+    match = ask(complete, "judge", prompt, _pattern(scale.letters))
+    letter = match["letter"].upper()
+    reasoning = re.sub(r"</?(?:s|think|reasoning)>", "", match.string[: match.start("rating")])
+    return Rating(letter, letter in scale.passing, reasoning.strip())
+
+
+def _pattern(letters: str) -> str:
+    """A letter off the scale, a choice of letters and a sentence that starts with "A" are all unreadable."""
+    other_letter = r"(?-i:\b[A-C]\b)"
+    gloss = rf"(?=[\s*\"']*(?:[.:()\u2013\u2014]|-\s))(?:(?!{other_letter}){TEXT})*+"
+    return (
+        rf"{START}(?<!or <s>)(?<!/<s>)"
+        # Without an opening tag, reasoning may come first, and the rating is alone at the end.
+        rf"(?:|(?(opened)(?!))(?P<prose>{TEXT}*(?:(?<!\n[A-C])(?<!\A[A-C])\n|[.!](?=\s+{_HEADING})|\.(?=\s+\w</s>))){BEFORE_A_WORD})"
+        rf"(?P<rating>{FILLER}(?P<heading>{_HEADING})?(?P<letter>[{letters}]))"
+        rf"(?:{FILLER}|(?(opened)|(?(heading)|(?(prose)(?!)))){gloss}){END}"
+    )
 
 
 def rate_question(

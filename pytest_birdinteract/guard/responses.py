@@ -5,11 +5,17 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from pytest_birdinteract.datasets.fields import Fields, scan_fields
+from pytest_birdinteract.datasets.json_records import Fields, scan_fields
 from pytest_birdinteract.datasets.problems import Problems
-from pytest_birdinteract.guard.files import json_files
-from pytest_birdinteract.guard.rows import Row, question_id_of, short_question_id, stated_dimension, style_of
-from pytest_birdinteract.support.wording import some_of
+from pytest_birdinteract.guard.rows import (
+    Row,
+    json_files,
+    question_id_of,
+    short_question_id,
+    stated_dimension,
+    style_of,
+)
+from pytest_birdinteract.support.phrases import some_of
 from pytest_birdinteract.values.errors import UsageError
 
 _RESPONSE_KEYS = ("response", "reply", "user_answer", "user_response")

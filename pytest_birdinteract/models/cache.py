@@ -1,19 +1,32 @@
-"""`--birdi-cache`: outcomes that outlive a run, a file each, named by a hash of the call."""
+"""`--birdi-cache`: results of model calls that outlive a run, a file each, named by a hash of the call."""
 
 import re
 from pathlib import Path
 from typing import Any
 
-from pytest_birdinteract.models.arguments import ADDRESS_ARGS, deciding_args
-from pytest_birdinteract.models.outcome import Outcome
+from pytest_birdinteract.models.journal import CallResult
 from pytest_birdinteract.support.codec import fingerprint, from_json, to_json
 from pytest_birdinteract.support.files import write_atomically
+from pytest_birdinteract.support.secrets import MASK, hide_secret_args
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.settings import ModelSpec
+
+ADDRESS_ARGS = ("api_base", "base_url")
+_TRANSPORT_ARGS = ("timeout", "request_timeout", "max_retries", "num_retries", "ssl_verify")
+_PRICE_ARGS = ("input_cost_per_token", "output_cost_per_token")
 
 # Each format has its own subfolder, so that versions can share a cache.
 _FORMAT = "v1"
 _LOOPBACK = re.compile(r"//(localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1\])(:\d+)?(?=/|$)")
+
+
+def deciding_args(spec: ModelSpec) -> dict[str, Any]:
+    """All but keys, timeouts, retries and prices, which change between jobs of one experiment."""
+    return {
+        name: value
+        for name, value in hide_secret_args(spec.args).items()
+        if name not in _TRANSPORT_ARGS + _PRICE_ARGS and value != MASK
+    }
 
 
 class ReplyCache:
@@ -32,16 +45,16 @@ class ReplyCache:
         return self._folder / key[:2] / f"{key[2:]}.json"
 
 
-def read_entry(path: Path) -> Outcome | None:
+def read_entry(path: Path) -> CallResult | None:
     """A damaged entry is a miss."""
     try:
-        outcome = from_json(path.read_bytes(), Outcome)
+        outcome = from_json(path.read_bytes(), CallResult)
     except (OSError, ValueError):
         return None
     return outcome if outcome.reply or outcome.overflow else None
 
 
-def write_entry(path: Path, outcome: Outcome) -> None:
+def write_entry(path: Path, outcome: CallResult) -> None:
     """Raises `OSError`."""
     write_atomically(path, to_json(outcome))
 

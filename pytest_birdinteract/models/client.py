@@ -7,11 +7,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from pytest_birdinteract.models.arguments import ADDRESS_ARGS
+from pytest_birdinteract.models.cache import ADDRESS_ARGS
 from pytest_birdinteract.models.faults import CallFault, Kind, diagnose
-from pytest_birdinteract.models.keys import missing_keys, provider_of
-from pytest_birdinteract.models.library import load_litellm
-from pytest_birdinteract.models.outcome import Outcome
+from pytest_birdinteract.models.journal import CallResult
+from pytest_birdinteract.models.library import load_litellm, missing_keys, provider_of
 from pytest_birdinteract.models.pricing import Pricing, listed_facts
 from pytest_birdinteract.models.replies import broke_off, cached_tokens, first_choice, read_reply, sendable
 from pytest_birdinteract.support.secrets import Scrubber
@@ -61,7 +60,7 @@ class ModelClient:
         self._arguments |= {**spec.args, "max_retries": 0, "num_retries": 0}
         self._notes: tuple[str, ...] = ()
 
-    def call(self, request: ModelRequest) -> Outcome:
+    def call(self, request: ModelRequest) -> CallResult:
         """Raises `CallFault`. A default of ours that the model refuses is changed for another try."""
         arguments = dict(self._arguments)
         while True:
@@ -74,7 +73,7 @@ class ModelClient:
                 if fault.kind is not Kind.OVERFLOW or request.role != "agent":
                     raise
                 overflow = f"The conversation does not fit the context window of {self.title} ({fault})"
-                return Outcome(overflow=overflow, notes=self._notes)
+                return CallResult(overflow=overflow, notes=self._notes)
 
     def advice(self, fault: CallFault) -> str | None:
         """The message for a fault that every other call would meet too."""
@@ -166,14 +165,18 @@ class ModelClient:
             prompt = "\n".join(str(message.get("content")) for message in request.messages)
             raise diagnose(error, prompt, self._scrub) from None
 
-    def _read(self, request: ModelRequest, body: Mapping[str, Any], reported_cost: float | None) -> Outcome:
+    def _read(
+        self, request: ModelRequest, body: Mapping[str, Any], reported_cost: float | None
+    ) -> CallResult:
         reply = read_reply(body, request.messages)
         if broke_off(body):
             raise CallFault(Kind.TRANSIENT, "the provider broke off its reply")
         if not first_choice(body) and not reply.input_tokens:
             raise CallFault(Kind.TRANSIENT, "the provider sent no choices")
         usage = Usage(1, reply.input_tokens, reply.output_tokens, cached_tokens(body), 0, int(reply.cut_off))
-        paid = Outcome(replace(usage, cost_usd=self._pricing.cost(usage, reported_cost)), notes=self._notes)
+        paid = CallResult(
+            replace(usage, cost_usd=self._pricing.cost(usage, reported_cost)), notes=self._notes
+        )
         if request.accept is None or (not reply.cut_off and re.search(request.accept, reply.content)):
             return replace(paid, reply=reply)
         # The reply is not quoted, because a simulator's may hold gold.

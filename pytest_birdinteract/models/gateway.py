@@ -9,11 +9,9 @@ from pathlib import Path
 from pytest_birdinteract.models.cache import ReplyCache, read_entry, write_entry
 from pytest_birdinteract.models.client import ModelClient
 from pytest_birdinteract.models.faults import CallFault, Kind
-from pytest_birdinteract.models.journal import Entry, Journal
+from pytest_birdinteract.models.journal import CallResult, Entry, ItemCalls, Journal
 from pytest_birdinteract.models.library import start_import
-from pytest_birdinteract.models.outcome import Outcome
 from pytest_birdinteract.models.pacing import Pacer
-from pytest_birdinteract.models.play import Play
 from pytest_birdinteract.support.codec import fingerprint
 from pytest_birdinteract.values.chat import ModelReply, ModelRequest
 from pytest_birdinteract.values.errors import FatalError, ProviderError, SimulatorError, UsageError
@@ -27,7 +25,7 @@ _IMPORT_POLL = 0.2
 
 @dataclass(frozen=True)
 class _Call:
-    play: Play
+    play: ItemCalls
     request: ModelRequest
     journal_key: str
     cache_entry: Path | None
@@ -48,7 +46,7 @@ class ModelGateway:
         self._cache = ReplyCache(settings.cache) if settings.cache else None
         self._pacer = Pacer(settings.rpm)
         self._lock = threading.RLock()
-        self._plays: dict[str, Play] = {}
+        self._plays: dict[str, ItemCalls] = {}
         self._clients: dict[Role, ModelClient] = {}
         self._connecting = threading.Lock()
         self._closed = False
@@ -64,7 +62,7 @@ class ModelGateway:
         """Start an item, or start it again: its calls first get the replies that it has already received."""
         with self._lock:
             self.finish(item_id)
-            self._plays[item_id] = Play(item_id, self._journal.outcomes(item_id))
+            self._plays[item_id] = ItemCalls(item_id, self._journal.outcomes(item_id))
 
     def finish(self, item_id: str) -> None:
         """End the item's waits and retries. A reply that is on its way is still counted."""
@@ -118,7 +116,7 @@ class ModelGateway:
             self._closed = True
             self._stop_plays()
 
-    def _play(self, item_id: str) -> Play:
+    def _play(self, item_id: str) -> ItemCalls:
         with self._lock:
             if self.fatal or self._closed:
                 raise self._stop_plays()
@@ -143,7 +141,7 @@ class ModelGateway:
                 self._clients = {role: ModelClient(role, self._settings) for role in self._settings.models}
             return self._clients
 
-    def _fetch_usable(self, call: _Call) -> Outcome:
+    def _fetch_usable(self, call: _Call) -> CallResult:
         while not start_import().done():
             call.sleep(_IMPORT_POLL)
         try:
@@ -161,7 +159,7 @@ class ModelGateway:
             f"the last {outcome.unusable}."
         )
 
-    def _fetch(self, call: _Call, client: ModelClient) -> tuple[Outcome, float]:
+    def _fetch(self, call: _Call, client: ModelClient) -> tuple[CallResult, float]:
         """An outcome, and when the attempt that got it started."""
         failures = 0
         while True:
@@ -198,7 +196,7 @@ class ModelGateway:
             ) from None
         return self._pacer.failed(fault, earlier_failures)
 
-    def _keep(self, call: _Call, outcome: Outcome) -> Outcome:
+    def _keep(self, call: _Call, outcome: CallResult) -> CallResult:
         """Put an outcome on disk before anybody acts on it."""
         entry = None if outcome.unusable else call.cache_entry
         with self._lock:
@@ -225,7 +223,7 @@ class ModelGateway:
                 self._stop(f"{name} sent no token counts, so --birdi-max-cost cannot hold. Run without it.")
         return outcome
 
-    def _store(self, entry: Path, outcome: Outcome) -> None:
+    def _store(self, entry: Path, outcome: CallResult) -> None:
         try:
             write_entry(entry, outcome)
         except OSError as error:

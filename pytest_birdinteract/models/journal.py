@@ -1,19 +1,51 @@
 """Every paid call of a run, so that a resumed episode replays its replies and no cost is forgotten."""
 
 import json
-from collections import defaultdict, deque
-from collections.abc import Iterator
-from dataclasses import dataclass
+import threading
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any, TypeVar
 
-from pytest_birdinteract.models.outcome import Outcome
 from pytest_birdinteract.support.codec import fingerprint, from_plain, to_json
 from pytest_birdinteract.support.files import append_line
-from pytest_birdinteract.values.errors import UsageError
+from pytest_birdinteract.support.threads import in_daemon_thread
+from pytest_birdinteract.values.chat import ModelReply
+from pytest_birdinteract.values.errors import ContextOverflow, HarnessError, UsageError
 from pytest_birdinteract.values.records import Usage
 from pytest_birdinteract.values.settings import Role
 
 _FORMAT_VERSION = 1
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class CallResult:
+    """A `reply`, an `overflow` of the context, or neither: a reply that was paid for and is `unusable`.
+
+    `notes` say what had to be changed for the model.
+    """
+
+    usage: Usage = field(default_factory=Usage)
+    reply: ModelReply | None = None
+    overflow: str | None = None
+    unusable: str | None = None
+    notes: tuple[str, ...] = ()
+
+    def deliver(self) -> ModelReply:
+        if self.reply is None:
+            raise ContextOverflow(self.overflow)
+        return self.reply
+
+    def from_cache(self) -> "CallResult":
+        """The same outcome, with nothing to pay."""
+        calls = self.usage.calls
+        return replace(
+            self, usage=Usage(calls, cached_calls=calls, cut_off_replies=self.usage.cut_off_replies)
+        )
 
 
 @dataclass(frozen=True)
@@ -23,7 +55,7 @@ class Entry:
     item_id: str
     role: Role
     key: str | None
-    outcome: Outcome
+    outcome: CallResult
     format_version: int = _FORMAT_VERSION
 
 
@@ -46,8 +78,8 @@ class Journal:
             path.parent.mkdir(parents=True, exist_ok=True)
             append_line(path, to_json(entry))
 
-    def outcomes(self, item_id: str) -> dict[str, deque[Outcome]]:
-        found: dict[str, deque[Outcome]] = defaultdict(deque)
+    def outcomes(self, item_id: str) -> dict[str, deque[CallResult]]:
+        found: dict[str, deque[CallResult]] = defaultdict(deque)
         path = self._path(item_id)
         for entry in _read(path) if path and item_id in self.by_item else ():
             if entry is None:
@@ -84,3 +116,54 @@ def _read(path: Path) -> Iterator[Entry | None]:
             yield from_plain(plain, Entry)
         except (ValueError, KeyError, TypeError):
             yield None
+
+
+class ItemCalls:
+    """Every wait ends as soon as the play is stopped, by raising the reason."""
+
+    def __init__(self, item_id: str, earlier: dict[str, deque[CallResult]]) -> None:
+        self.item_id = item_id
+        self._earlier = earlier
+        self._sent: Counter[str] = Counter()
+        self._changed = threading.Condition()
+        self._stopped: HarnessError | None = None
+
+    def advance(self, key: str, request_hash: str) -> tuple[CallResult | None, int]:
+        """The outcome to replay, if any, and how often this request was made before."""
+        with self._changed:
+            self.raise_if_stopped()
+            self._sent[request_hash] += 1
+            waiting = self._earlier.get(key)
+            return waiting.popleft() if waiting else None, self._sent[request_hash] - 1
+
+    def stop(self, reason: HarnessError) -> None:
+        with self._changed:
+            self._stopped = reason
+            self._earlier.clear()
+            self._sent.clear()
+            self._changed.notify_all()
+
+    def raise_if_stopped(self) -> None:
+        if self._stopped:
+            raise type(self._stopped)(*self._stopped.args)
+
+    def sleep(self, seconds: float) -> None:
+        self._wait(lambda: False, seconds)
+
+    def run(self, work: Callable[[], T]) -> T:
+        """An HTTP call cannot be interrupted, so it runs on a thread that nobody has to wait for."""
+        self.raise_if_stopped()
+        result = in_daemon_thread(work, name="birdi-model-call")
+        result.add_done_callback(self._wake)
+        self._wait(result.done, None)
+        return result.result()
+
+    def _wake(self, _result: Future[Any]) -> None:
+        with self._changed:
+            self._changed.notify_all()
+
+    def _wait(self, done: Callable[[], bool], seconds: float | None) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: done() or self._stopped, seconds)
+        if not done():
+            self.raise_if_stopped()

@@ -46,7 +46,7 @@ class SetModule(pytest.Module):
         return name == function_name(self.catalogue)
 
 
-class Collection:
+class CollectionPlugin:
     def __init__(self, config: pytest.Config, catalogue: Catalogue) -> None:
         self._config = config
         self._catalogue = catalogue

@@ -11,7 +11,7 @@ import pytest
 
 from pytest_birdinteract.models.library import start_import
 from pytest_birdinteract.plugin.command_line import resume_command
-from pytest_birdinteract.plugin.distributing import Distributing
+from pytest_birdinteract.plugin.distributing import XdistPlugin
 from pytest_birdinteract.plugin.live import LiveStatus, say
 from pytest_birdinteract.plugin.selecting import pasted_item_ids
 from pytest_birdinteract.plugin.settings import read_settings
@@ -20,9 +20,9 @@ from pytest_birdinteract.reports.gates import gate_failures
 from pytest_birdinteract.reports.json_report import build_report
 from pytest_birdinteract.reports.output import json_text
 from pytest_birdinteract.reports.terminal import summary_lines
-from pytest_birdinteract.runs.cast import cast_of
-from pytest_birdinteract.runs.log import REPORT_FILE, read_run
+from pytest_birdinteract.runs.players import cast_of
 from pytest_birdinteract.runs.run import Run
+from pytest_birdinteract.store.log import REPORT_FILE, read_run
 from pytest_birdinteract.support.files import write_output
 from pytest_birdinteract.values.errors import BirdiError
 
@@ -33,10 +33,10 @@ def configure_controller(config: pytest.Config) -> None:
     config.add_cleanup(run.close)
     # litellm warns from other threads as pytest swaps the filters, and some of the warnings quote replies.
     config.addinivalue_line("filterwarnings", "ignore::UserWarning:pydantic")
-    config.pluginmanager.register(Controlling(config, run), "birdi-controlling")
+    config.pluginmanager.register(ControllerPlugin(config, run), "birdi-controlling")
 
 
-class Controlling:
+class ControllerPlugin:
     def __init__(self, config: pytest.Config, run: Run) -> None:
         self._config = config
         self._run = run
@@ -50,9 +50,7 @@ class Controlling:
         catalogue = run.catalogue()
         pasted = pasted_item_ids(config.args, catalogue)
         if config.pluginmanager.has_plugin("dsession"):
-            config.pluginmanager.register(
-                Distributing(config, run, pasted, self._start), "birdi-distributing"
-            )
+            config.pluginmanager.register(XdistPlugin(config, run, pasted, self._start), "birdi-distributing")
         else:
             play_here(config, run, catalogue, pasted)
         if threading.current_thread() is threading.main_thread():

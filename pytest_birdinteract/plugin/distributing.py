@@ -21,7 +21,7 @@ from pytest_birdinteract.support.codec import to_json
 from pytest_birdinteract.values.records import EpisodeRecord
 
 
-class Distributing:
+class XdistPlugin:
     def __init__(
         self, config: pytest.Config, run: Run, pasted: list[str] | None, start: Callable[[int], None]
     ) -> None:

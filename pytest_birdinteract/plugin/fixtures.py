@@ -10,19 +10,19 @@ import pytest
 if TYPE_CHECKING:
     from pytest_birdinteract.episode.interaction import Agent
     from pytest_birdinteract.episode.states import TaskState
-    from pytest_birdinteract.runs.seat import Seat
+    from pytest_birdinteract.runs.item_run import ItemRun
     from pytest_birdinteract.simulator.question import User
     from pytest_birdinteract.values.records import EpisodeRecord
     from pytest_birdinteract.values.task import Task
 
-SEAT: pytest.StashKey[Seat] = pytest.StashKey()
+SEAT: pytest.StashKey[ItemRun] = pytest.StashKey()
 OVERRIDABLE = ("birdi_task", "birdi_database", "birdi_user", "birdi_agent", "birdi_episode")
 
 
-def seat_of(request: pytest.FixtureRequest) -> Seat:
+def seat_of(request: pytest.FixtureRequest) -> ItemRun:
     if SEAT not in request.node.stash:
         pytest.fail(f"{request.fixturename} is only for the items that --birdi-set collects.", pytrace=False)
-    seat: Seat = request.node.stash[SEAT]
+    seat: ItemRun = request.node.stash[SEAT]
     return seat
 
 

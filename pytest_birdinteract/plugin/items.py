@@ -2,7 +2,7 @@
 
 import pytest
 
-from pytest_birdinteract.plugin.playing import failure_text_of
+from pytest_birdinteract.plugin.worker import failure_text_of
 from pytest_birdinteract.values.records import EpisodeRecord
 
 

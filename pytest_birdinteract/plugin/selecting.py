@@ -5,7 +5,7 @@ from collections.abc import Generator, Iterable
 
 import pytest
 
-from pytest_birdinteract.plugin.collection import Collection, function_name, item_id_of
+from pytest_birdinteract.plugin.collection import CollectionPlugin, function_name, item_id_of
 from pytest_birdinteract.plugin.options import NODE_ID
 from pytest_birdinteract.runs.controller import Catalogue, Controller
 from pytest_birdinteract.runs.selection import Selection, sample, shard
@@ -38,12 +38,12 @@ def _ignore_last_failed(config: pytest.Config) -> None:
         config.pluginmanager.set_blocked(name)
 
 
-class Selecting:
+class SelectionPlugin:
     def __init__(
         self,
         config: pytest.Config,
         catalogue: Catalogue,
-        collection: Collection,
+        collection: CollectionPlugin,
         controller: Controller,
         pasted: list[str] | None,
     ) -> None:

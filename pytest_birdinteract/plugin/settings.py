@@ -7,7 +7,7 @@ from typing import Any
 import pytest
 
 from pytest_birdinteract.plugin.options import NODE_ID
-from pytest_birdinteract.runs.log import MANIFEST_FILE
+from pytest_birdinteract.store.log import MANIFEST_FILE
 from pytest_birdinteract.support.parse_settings import PATH_KEYS, PLAYER_KEYS, parse_settings
 from pytest_birdinteract.values.options import OPTIONS
 from pytest_birdinteract.values.settings import Settings

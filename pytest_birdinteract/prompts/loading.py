@@ -3,11 +3,10 @@
 import re
 from pathlib import Path
 
-from pytest_birdinteract.prompts.library import Prompts
+from pytest_birdinteract.prompts.library import Prompts, check_placeholders
 from pytest_birdinteract.prompts.official import checkout_root, official_prompts
-from pytest_birdinteract.prompts.placeholders import check_placeholders
-from pytest_birdinteract.support.encodings import decoded
-from pytest_birdinteract.support.wording import suggestion
+from pytest_birdinteract.support.files import decoded
+from pytest_birdinteract.support.phrases import suggestion
 from pytest_birdinteract.values.errors import UsageError
 
 BUILT_IN = Path(__file__).with_name("templates")

@@ -4,16 +4,16 @@ import re
 from collections.abc import Iterator
 
 from pytest_birdinteract.databases.interface import OFFICIAL_TIME_ZONE
-from pytest_birdinteract.reports.outcomes import (
-    Progress,
+from pytest_birdinteract.reports.item_results import (
+    Completion,
     headline_patience,
     outcomes_of,
     progress_of,
 )
 from pytest_birdinteract.reports.scores import subject_noun, subject_of
-from pytest_birdinteract.runs.cast import cast_of
-from pytest_birdinteract.runs.log import RunLog
-from pytest_birdinteract.support.wording import counted
+from pytest_birdinteract.runs.players import cast_of
+from pytest_birdinteract.store.log import RunLog
+from pytest_birdinteract.support.phrases import counted
 from pytest_birdinteract.values.manifest import Manifest
 from pytest_birdinteract.values.settings import STANDARD_PATIENCE, Role, Settings
 
@@ -59,7 +59,7 @@ def setup_of(manifest: Manifest) -> dict[str, str]:
     return {name: str(value) for name, value in facts.items() if value}
 
 
-def incomplete_notice(progress: Progress) -> str | None:
+def incomplete_notice(progress: Completion) -> str | None:
     if progress.complete:
         return None
     gaps = {"ended in an error": progress.errors, "not played": progress.not_played}

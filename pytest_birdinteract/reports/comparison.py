@@ -6,8 +6,8 @@ from fractions import Fraction
 
 from pytest_birdinteract.reports.caveats import incomplete_notice, subset_notice
 from pytest_birdinteract.reports.guard_scores import DIMENSIONS
-from pytest_birdinteract.reports.outcomes import (
-    Outcome,
+from pytest_birdinteract.reports.item_results import (
+    ItemResult,
     grouped,
     headline_patience,
     outcomes_at,
@@ -17,8 +17,8 @@ from pytest_birdinteract.reports.outcomes import (
 from pytest_birdinteract.reports.scores import METRICS, Measure, subject_noun, subject_of
 from pytest_birdinteract.reports.statistics import Estimate, paired_difference
 from pytest_birdinteract.reports.tables import shown_metrics
-from pytest_birdinteract.runs.differences import Difference, differences
-from pytest_birdinteract.runs.log import RunLog
+from pytest_birdinteract.store.differences import Difference, differences
+from pytest_birdinteract.store.log import RunLog
 from pytest_birdinteract.values.errors import UsageError
 
 # Who plays is what a comparison is about. The pairing itself deals with the others.
@@ -30,8 +30,8 @@ class Pair:
     """One task, or guard question, with its tries in both runs."""
 
     name: str
-    baseline: Sequence[Outcome]
-    candidate: Sequence[Outcome]
+    baseline: Sequence[ItemResult]
+    candidate: Sequence[ItemResult]
 
     def means(self, measure: Measure) -> tuple[Fraction, Fraction]:
         before, after = (
@@ -135,7 +135,7 @@ def regressions(comparisons: Sequence[Comparison]) -> list[str]:
     ]
 
 
-def _passed(outcome: Outcome) -> int:
+def _passed(outcome: ItemResult) -> int:
     return outcome.passed
 
 

@@ -6,15 +6,15 @@ from typing import Any
 from pytest_birdinteract.reports import markdown, terminal
 from pytest_birdinteract.reports.caveats import not_comparable, title_of
 from pytest_birdinteract.reports.comparison import Change, Comparison, Move, run_warnings
-from pytest_birdinteract.reports.costs import cost_of, cost_per_item
+from pytest_birdinteract.reports.facts import cost_of, cost_per_item
+from pytest_birdinteract.reports.item_results import ItemResult
 from pytest_birdinteract.reports.notes import Note, provenance_notes
-from pytest_birdinteract.reports.outcomes import Outcome
 from pytest_birdinteract.reports.scores import subject_noun
 from pytest_birdinteract.reports.tables import Table, with_interval
 from pytest_birdinteract.reports.text import dollars, harmless_plain
-from pytest_birdinteract.runs.log import RunLog
+from pytest_birdinteract.store.log import RunLog
 from pytest_birdinteract.support.codec import to_plain
-from pytest_birdinteract.support.wording import counted, some_of
+from pytest_birdinteract.support.phrases import counted, some_of
 
 COMPARISON_FORMAT_VERSION = 1
 _MOST_NAMES = 30
@@ -119,12 +119,12 @@ def _more_dollars(before: float | None, after: float | None) -> str:
     return ("-" if more < 0 else "+") + dollars(abs(more))
 
 
-def _sides(comparison: Comparison) -> tuple[list[Outcome], list[Outcome]]:
+def _sides(comparison: Comparison) -> tuple[list[ItemResult], list[ItemResult]]:
     pairs = comparison.pairs
     return [o for pair in pairs for o in pair.baseline], [o for pair in pairs for o in pair.candidate]
 
 
-def _side_json(log: RunLog, outcomes: Sequence[Outcome]) -> dict[str, Any]:
+def _side_json(log: RunLog, outcomes: Sequence[ItemResult]) -> dict[str, Any]:
     return {
         "id": log.manifest.id,
         "path": log.path,

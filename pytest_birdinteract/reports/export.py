@@ -6,7 +6,7 @@ from typing import Any
 
 from pytest_birdinteract.episode.budget import without_statement
 from pytest_birdinteract.reports.caveats import model_name
-from pytest_birdinteract.reports.outcomes import Outcome
+from pytest_birdinteract.reports.item_results import ItemResult
 from pytest_birdinteract.reports.output import json_text
 from pytest_birdinteract.values.manifest import Manifest
 from pytest_birdinteract.values.records import EpisodeRecord, Step
@@ -15,7 +15,7 @@ _ADK_MODES = {"c": "c-interact", "a": "a-interact", "single": "single"}
 _NOT_TOOLS = ("model", "prompt", "output", "invalid")
 
 
-def leaderboard_file(outcomes: Sequence[Outcome], manifest: Manifest) -> str:
+def leaderboard_file(outcomes: Sequence[ItemResult], manifest: Manifest) -> str:
     """SQL is written exactly as it was submitted. JSON's escapes keep it harmless."""
     players = {
         "model": model_name(manifest, "agent") or manifest.provenance.agent,
@@ -35,7 +35,7 @@ def leaderboard_file(outcomes: Sequence[Outcome], manifest: Manifest) -> str:
     return "".join(f"{json.dumps(line)}\n" for line in lines)
 
 
-def final_sql(outcome: Outcome, phase: int) -> list[str]:
+def final_sql(outcome: ItemResult, phase: int) -> list[str]:
     """The submission that decided the phase. An errored episode scored nothing, so it has none."""
     attempts = [attempt for opened in outcome.scored_phases[phase - 1 : phase] for attempt in opened.attempts]
     return list(attempts[-1].sql) if attempts else []
@@ -76,7 +76,7 @@ def _flow_entry(prompt: str, step: Step, left: float) -> dict[str, Any]:
     }
 
 
-def adk_result(outcomes: Sequence[Outcome], manifest: Manifest) -> str:
+def adk_result(outcomes: Sequence[ItemResult], manifest: Manifest) -> str:
     total, reward = len(outcomes), sum(outcome.reward for outcome in outcomes)
     first, second = (sum(outcome.passed_phase(phase) for outcome in outcomes) for phase in (1, 2))
     metrics = {
@@ -92,7 +92,7 @@ def adk_result(outcomes: Sequence[Outcome], manifest: Manifest) -> str:
     return json_text({"mode": _ADK_MODES[manifest.settings.mode], "metrics": metrics, "results": results})
 
 
-def _adk_task(outcome: Outcome) -> dict[str, Any]:
+def _adk_task(outcome: ItemResult) -> dict[str, Any]:
     item, record = outcome.item, outcome.record
     calls = [step for step in (record.steps if record else ()) if step.tool not in _NOT_TOOLS]
     return {

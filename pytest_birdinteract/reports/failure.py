@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from pytest_birdinteract.reports.outcomes import Outcome, stop_label
-from pytest_birdinteract.reports.text import harmless, no_command, one_line
+from pytest_birdinteract.reports.item_results import ItemResult, stop_label
+from pytest_birdinteract.reports.text import escape_controls, no_command, one_line
 from pytest_birdinteract.reports.transcript import Turn, turns_of
 from pytest_birdinteract.values.manifest import Item
 from pytest_birdinteract.values.records import EpisodeRecord, GuardResult, Verdict
@@ -25,14 +25,14 @@ def failure_text(item: Item, record: EpisodeRecord, *, show_gold: bool) -> str:
     if record.error and one_line(record.error) not in sections[0][0]:
         sections.append(_said("error", record.error))
     if record.agent_traceback:
-        lines = harmless(record.agent_traceback).rstrip().split("\n")
+        lines = escape_controls(record.agent_traceback).rstrip().split("\n")
         sections.append(["The agent's traceback:", *map(no_command, lines)])
     return "\n\n".join("\n".join(section) for section in sections if section)
 
 
 def first_line(item: Item, record: EpisodeRecord) -> str:
     """It stands alone, because pytest's short summary and CI pages show no more."""
-    outcome = Outcome(item, record)
+    outcome = ItemResult(item, record)
     if record.status == "error":
         return one_line(f"{record.stop_reason}: {outcome.explanation}", 400)
     if record.guard:
@@ -44,7 +44,7 @@ def first_line(item: Item, record: EpisodeRecord) -> str:
     return one_line(f"{phase}: {_reason(outcome, record)}", 400)
 
 
-def _reason(outcome: Outcome, record: EpisodeRecord) -> str:
+def _reason(outcome: ItemResult, record: EpisodeRecord) -> str:
     stop = stop_label(record.stop_reason)
     if record.agent_traceback and record.stop_reason == "agent_exception":
         stop += f" ({_exception_line(record.agent_traceback)})"
@@ -124,7 +124,7 @@ def _leak_lines(leaks: tuple[str, ...]) -> list[str]:
 
 def _said(label: str, text: str, most_lines: int | None = _LINES_OF_SPEECH) -> list[str]:
     """A labelled block. Its gutter keeps a model's words from passing for ours, or for a CI command."""
-    lines = harmless(text).strip("\n").rstrip().split("\n")
+    lines = escape_controls(text).strip("\n").rstrip().split("\n")
     if most_lines is not None:
         kept = "\n".join(lines[:most_lines])[: most_lines * _CHARACTERS_A_LINE].split("\n")
         lines = lines if kept == lines else [*kept, f"... (shortened from {len(text):,} characters)"]

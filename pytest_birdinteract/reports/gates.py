@@ -6,8 +6,8 @@ from fractions import Fraction
 
 from pytest_birdinteract.reports.caveats import incomplete_notice
 from pytest_birdinteract.reports.guard_scores import DIMENSIONS, by_dimension, meets_threshold
-from pytest_birdinteract.reports.outcomes import outcomes_at, outcomes_of, progress_of
-from pytest_birdinteract.runs.log import RunLog
+from pytest_birdinteract.reports.item_results import outcomes_at, outcomes_of, progress_of
+from pytest_birdinteract.store.log import RunLog
 from pytest_birdinteract.values.settings import Settings
 
 

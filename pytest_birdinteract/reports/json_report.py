@@ -5,10 +5,9 @@ from typing import Any
 
 from pytest_birdinteract.reports import guard_scores
 from pytest_birdinteract.reports.caveats import model_name, not_comparable
-from pytest_birdinteract.reports.costs import cost_of, cost_per_item, usage_by_role
-from pytest_birdinteract.reports.findings import findings_of, reply_flags
-from pytest_birdinteract.reports.outcomes import (
-    Outcome,
+from pytest_birdinteract.reports.facts import cost_of, cost_per_item, findings_of, reply_flags, usage_by_role
+from pytest_birdinteract.reports.item_results import (
+    ItemResult,
     headline_patience,
     is_sweep,
     outcomes_at,
@@ -18,7 +17,7 @@ from pytest_birdinteract.reports.outcomes import (
 from pytest_birdinteract.reports.scores import BREAKDOWNS, breakdown, repeats_of, scores_of, subject_of
 from pytest_birdinteract.reports.statistics import Estimate
 from pytest_birdinteract.reports.text import harmless_plain
-from pytest_birdinteract.runs.log import RunLog
+from pytest_birdinteract.store.log import RunLog
 from pytest_birdinteract.support.codec import to_plain
 from pytest_birdinteract.values.manifest import Manifest
 from pytest_birdinteract.values.records import EpisodeRecord, PhaseRecord
@@ -97,7 +96,7 @@ def _task_summary(log: RunLog) -> Json:
     return summary
 
 
-def _guard_summary(outcomes: Sequence[Outcome]) -> Json:
+def _guard_summary(outcomes: Sequence[ItemResult]) -> Json:
     dimensions = guard_scores.by_dimension(outcomes)
     return {
         **_figures(guard_scores.guard_scores_of(outcomes)),
@@ -114,7 +113,7 @@ def _guard_summary(outcomes: Sequence[Outcome]) -> Json:
     }
 
 
-def _group(outcomes: Sequence[Outcome], manifest: Manifest) -> Json:
+def _group(outcomes: Sequence[ItemResult], manifest: Manifest) -> Json:
     return {**to_plain(progress_of(outcomes)), **_figures(scores_of(outcomes)), **_cost(outcomes, manifest)}
 
 
@@ -125,14 +124,14 @@ def _figures(estimates: Mapping[str, Estimate | None]) -> Json:
     }
 
 
-def _cost(outcomes: Sequence[Outcome], manifest: Manifest) -> Json:
+def _cost(outcomes: Sequence[ItemResult], manifest: Manifest) -> Json:
     return {
         "cost_usd": cost_of(outcomes, manifest.provenance),
         "cost_per_task_usd": cost_per_item(outcomes, manifest.provenance),
     }
 
 
-def _repeats(outcomes: Sequence[Outcome]) -> Json | None:
+def _repeats(outcomes: Sequence[ItemResult]) -> Json | None:
     repeats = repeats_of(outcomes, subject_of)
     if repeats is None:
         return None
@@ -143,7 +142,7 @@ def _repeats(outcomes: Sequence[Outcome]) -> Json | None:
     }
 
 
-def _task(outcome: Outcome, record: EpisodeRecord, manifest: Manifest) -> Json:
+def _task(outcome: ItemResult, record: EpisodeRecord, manifest: Manifest) -> Json:
     item = outcome.item
     task = {
         "id": item.id,

@@ -1,6 +1,6 @@
 """What a JUnit case says about its item. Every worker imports this, so it stays light."""
 
-from pytest_birdinteract.reports.outcomes import Outcome
+from pytest_birdinteract.reports.item_results import ItemResult
 from pytest_birdinteract.reports.text import one_line
 from pytest_birdinteract.values.manifest import Item
 from pytest_birdinteract.values.records import EpisodeRecord
@@ -8,7 +8,7 @@ from pytest_birdinteract.values.records import EpisodeRecord
 
 def case_properties(item: Item, record: EpisodeRecord) -> list[tuple[str, str]]:
     """`phase` is where the episode ended, so for a failure the one that was not passed."""
-    outcome = Outcome(item, record)
+    outcome = ItemResult(item, record)
     properties = {
         "instance_id": item.instance_id,
         "reward": float(outcome.reward),

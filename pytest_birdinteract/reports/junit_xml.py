@@ -5,12 +5,12 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 from pytest_birdinteract.reports.failure import failure_text, first_line
+from pytest_birdinteract.reports.item_results import ItemResult, outcomes_of, progress_of
 from pytest_birdinteract.reports.json_report import build_report
 from pytest_birdinteract.reports.junit import case_properties
 from pytest_birdinteract.reports.notes import alerts_of, provenance_notes
-from pytest_birdinteract.reports.outcomes import Outcome, outcomes_of, progress_of
 from pytest_birdinteract.reports.text import one_line
-from pytest_birdinteract.runs.log import RunLog
+from pytest_birdinteract.store.log import RunLog
 
 _SUITE_FIGURES = ("set_size", "planned", "scored", "complete", "subset", "reward", "amb", "loc", "una")
 
@@ -44,7 +44,7 @@ def suite_properties(log: RunLog) -> list[tuple[str, str]]:
     return [*figures, *alerts_of(log), *provenance_notes(log)]
 
 
-def _fill_case(case: Element, outcome: Outcome, show_gold: bool) -> None:
+def _fill_case(case: Element, outcome: ItemResult, show_gold: bool) -> None:
     item, record = outcome.item, outcome.record
     case.set("time", f"{record.seconds if record else 0:.3f}")
     if record is None:

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 
 from pytest_birdinteract.reports.caveats import title_of
 from pytest_birdinteract.reports.failure import first_line
+from pytest_birdinteract.reports.item_results import outcomes_of
 from pytest_birdinteract.reports.notes import Note, alerts_of, finding_notes, provenance_notes
-from pytest_birdinteract.reports.outcomes import outcomes_of
 from pytest_birdinteract.reports.tables import Table, score_tables, usage_tables
 from pytest_birdinteract.reports.text import one_line
-from pytest_birdinteract.runs.log import RunLog
+from pytest_birdinteract.store.log import RunLog
 
 _MOST_FAILURES = 50
 # An underscore inside a word is plain text. A "$" before a digit stays, so that costs read well.

@@ -4,16 +4,24 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from pytest_birdinteract.reports.caveats import incomplete_notice, not_comparable, setup_of, subset_notice
-from pytest_birdinteract.reports.costs import agent_pays_elsewhere, total_usage
-from pytest_birdinteract.reports.findings import Findings, findings_of
-from pytest_birdinteract.reports.outcomes import Outcome, outcomes_at, outcomes_of, progress_of
+from pytest_birdinteract.reports.facts import RunFacts, agent_pays_elsewhere, findings_of, total_usage
+from pytest_birdinteract.reports.item_results import (
+    ItemResult,
+    is_sweep,
+    outcomes_at,
+    outcomes_of,
+    progress_of,
+)
 from pytest_birdinteract.reports.scores import repeats_of, subject_noun, subject_of
-from pytest_birdinteract.reports.sweep import baseline_problems
 from pytest_birdinteract.reports.text import one_line
-from pytest_birdinteract.runs.log import RunLog
-from pytest_birdinteract.support.wording import counted, some_of
+from pytest_birdinteract.store.differences import differences
+from pytest_birdinteract.store.log import RunLog
+from pytest_birdinteract.support.phrases import counted, some_of
+from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.manifest import Manifest
 from pytest_birdinteract.values.settings import Grading
+
+_MUST_MATCH = ("data", "grading", "clock", "model")
 
 
 class Note(NamedTuple):
@@ -63,7 +71,7 @@ def _tally(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{number:,} {name}" for name, number in counts.items())
 
 
-def _without_follow_up(outcomes: Sequence[Outcome]) -> str:
+def _without_follow_up(outcomes: Sequence[ItemResult]) -> str:
     """Says why a perfect run's phase 2 is below 100."""
     follow_ups = {outcome.item.instance_id: outcome.item.phase_count > 1 for outcome in outcomes}
     if len(set(follow_ups.values())) < 2:
@@ -72,7 +80,7 @@ def _without_follow_up(outcomes: Sequence[Outcome]) -> str:
     return f"{tasks} no follow-up, and phase 2's rates are over all tasks."
 
 
-def _repeat_notes(outcomes: Sequence[Outcome], noun: str) -> Iterator[Note]:
+def _repeat_notes(outcomes: Sequence[ItemResult], noun: str) -> Iterator[Note]:
     repeats = repeats_of(outcomes, subject_of)
     if repeats is None:
         return
@@ -85,14 +93,14 @@ def _repeat_notes(outcomes: Sequence[Outcome], noun: str) -> Iterator[Note]:
     yield Note("Flips", f"{flips}: {some_of(repeats.flips, 5)}" if repeats.flips else flips)
 
 
-def _error_notes(outcomes: Sequence[Outcome], found: Findings) -> Iterator[Note]:
+def _error_notes(outcomes: Sequence[ItemResult], found: RunFacts) -> Iterator[Note]:
     for cause, number in found.error_causes.items():
         group = [outcome for outcome in outcomes if outcome.status == "error" and outcome.cause == cause]
         names = some_of([outcome.item.id for outcome in group], 3)
         yield Note("Errors", f"{number:,} {cause} ({names}): {one_line(group[0].explanation or '', 200)}")
 
 
-def _counted_notes(found: Findings) -> Iterator[Note]:
+def _counted_notes(found: RunFacts) -> Iterator[Note]:
     replies = counted(found.simulator_replies, "simulator reply", "simulator replies")
     sentences = (
         ("Context overflow", found.context_overflows, "episode", None, "outgrew the model's context window"),
@@ -108,7 +116,7 @@ def _counted_notes(found: Findings) -> Iterator[Note]:
         yield Note("Leak check", f"{found.flagged_replies:,} of {replies} flagged.")
 
 
-def _other_grading(found: Findings, grading: Grading) -> str:
+def _other_grading(found: RunFacts, grading: Grading) -> str:
     if not found.rejected_but_other_accepts and not found.accepted_but_other_rejects:
         return ""
     rejected = counted(found.rejected_but_other_accepts, "rejected answer is", "rejected answers are")
@@ -118,8 +126,35 @@ def _other_grading(found: Findings, grading: Grading) -> str:
     return f"{rejected} accepted under official rules; {accepted} rejected."
 
 
-def _cost_notes(outcomes: Sequence[Outcome], manifest: Manifest) -> Iterator[Note]:
+def _cost_notes(outcomes: Sequence[ItemResult], manifest: Manifest) -> Iterator[Note]:
     if total_usage(outcomes).cost_usd is None:
         yield Note("Cost", "unknown, because a model has no known price. Give it with --birdi-price.")
     elif agent_pays_elsewhere(outcomes, manifest.provenance):
         yield Note("Cost", "what the agent spent outside this run is unknown, and not counted.")
+
+
+def is_single_turn(log: RunLog) -> bool:
+    return log.manifest.kind == "tasks" and log.manifest.settings.mode == "single"
+
+
+def check_baseline(sweep: RunLog, baseline: RunLog) -> None:
+    if not is_sweep(sweep.manifest):
+        raise UsageError(
+            f"--baseline adds a line to a patience sweep, and {sweep.path} is none. "
+            "To set two runs side by side, use `birdi compare`."
+        )
+    if not is_single_turn(baseline):
+        raise UsageError(f"{baseline.path} is no baseline. Name a run made with --birdi-mode=single.")
+
+
+def baseline_problems(sweep: RunLog, baseline: RunLog) -> list[str]:
+    """Why the line may mislead."""
+    problems = [
+        str(each) for each in differences(baseline.manifest, sweep.manifest) if each.name in _MUST_MATCH
+    ]
+    ours, theirs = ({item.instance_id for item in log.manifest.planned} for log in (sweep, baseline))
+    if ours != theirs:
+        problems.append("it covers other tasks than the sweep")
+    if notice := incomplete_notice(progress_of(outcomes_of(baseline))):
+        problems.append(f"it is incomplete, with {notice}")
+    return problems

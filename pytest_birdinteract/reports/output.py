@@ -8,8 +8,8 @@ from itertools import combinations
 from pathlib import Path
 from typing import Any
 
-from pytest_birdinteract.runs.destination import require_expendable
-from pytest_birdinteract.runs.log import REPORT_FILE, RunLog
+from pytest_birdinteract.store.destination import require_expendable
+from pytest_birdinteract.store.log import REPORT_FILE, RunLog
 from pytest_birdinteract.support.files import write_output
 from pytest_birdinteract.values.errors import UsageError
 

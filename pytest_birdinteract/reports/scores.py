@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
-from pytest_birdinteract.reports.outcomes import Outcome, grouped
+from pytest_birdinteract.reports.item_results import ItemResult, grouped
 from pytest_birdinteract.reports.statistics import Estimate, clustered_mean, pass_all_k, pass_at_k
 from pytest_birdinteract.values.manifest import Item, Manifest
 
-Measure = Callable[[Outcome], Fraction | int]
+Measure = Callable[[ItemResult], Fraction | int]
 
 
 @dataclass(frozen=True)
@@ -36,22 +36,22 @@ BREAKDOWNS: Mapping[str, Callable[[Item], Iterable[str]]] = {
 _NATURAL_ORDER = ("Query", "Management", "Simple", "Easy", "Moderate", "Medium", "Challenging", "Hard")
 
 
-def by_task(outcomes: Iterable[Outcome]) -> dict[str, list[Outcome]]:
+def by_task(outcomes: Iterable[ItemResult]) -> dict[str, list[ItemResult]]:
     return grouped(outcomes, lambda item: item.instance_id)
 
 
-def estimate(outcomes: Iterable[Outcome], measure: Measure) -> Estimate | None:
+def estimate(outcomes: Iterable[ItemResult], measure: Measure) -> Estimate | None:
     """All that is about one task is one cluster. None when nothing was planned."""
     clusters = [list(map(measure, repeats)) for repeats in by_task(outcomes).values()]
     return clustered_mean(clusters) if clusters else None
 
 
-def scores_of(outcomes: Sequence[Outcome]) -> dict[str, Estimate | None]:
+def scores_of(outcomes: Sequence[ItemResult]) -> dict[str, Estimate | None]:
     return {name: estimate(outcomes, metric.measure) for name, metric in METRICS.items()}
 
 
-def breakdown(outcomes: Iterable[Outcome], facet: str) -> dict[str, list[Outcome]]:
-    groups: dict[str, list[Outcome]] = {}
+def breakdown(outcomes: Iterable[ItemResult], facet: str) -> dict[str, list[ItemResult]]:
+    groups: dict[str, list[ItemResult]] = {}
     for outcome in outcomes:
         for name in BREAKDOWNS[facet](outcome.item):
             groups.setdefault(name, []).append(outcome)
@@ -68,7 +68,7 @@ class Repeats:
     flips: list[str]
 
 
-def repeats_of(outcomes: Iterable[Outcome], key: Callable[[Item], str]) -> Repeats | None:
+def repeats_of(outcomes: Iterable[ItemResult], key: Callable[[Item], str]) -> Repeats | None:
     """`key` names what was repeated. k goes up to the fewest tries that any one of those had."""
     groups = grouped(outcomes, key)
     counts = [(len(tries), sum(outcome.passed for outcome in tries)) for tries in groups.values()]

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pytest_birdinteract.reports import guard_scores
-from pytest_birdinteract.reports.costs import cost_of, cost_per_item, total_usage, usage_by_role
-from pytest_birdinteract.reports.outcomes import (
-    Outcome,
+from pytest_birdinteract.reports.facts import cost_of, cost_per_item, total_usage, usage_by_role
+from pytest_birdinteract.reports.item_results import (
+    ItemResult,
     headline_patience,
     is_sweep,
     outcomes_at,
@@ -15,7 +15,7 @@ from pytest_birdinteract.reports.outcomes import (
 from pytest_birdinteract.reports.scores import METRICS, breakdown, estimate, scores_of, subject_of
 from pytest_birdinteract.reports.statistics import Estimate
 from pytest_birdinteract.reports.text import dollars
-from pytest_birdinteract.runs.log import RunLog
+from pytest_birdinteract.store.log import RunLog
 from pytest_birdinteract.values.records import Usage
 
 
@@ -58,7 +58,7 @@ def _usage_row(name: str, usage: Usage) -> list[str]:
     return [name, *(f"{count:,}" for count in counts), dollars(usage.cost_usd)]
 
 
-def shown_metrics(outcomes: Sequence[Outcome]) -> list[str]:
+def shown_metrics(outcomes: Sequence[ItemResult]) -> list[str]:
     """Phase 2 is left out where no task has one."""
     follow_ups = any(outcome.item.phase_count > 1 for outcome in outcomes)
     return [name for name in METRICS if follow_ups or not name.startswith("phase2")]
@@ -96,7 +96,7 @@ def _sweep_table(log: RunLog, baseline: RunLog | None) -> Table:
     return Table(["Patience", *(METRICS[name].label.split(",")[0] for name in names), "cost"], rows)
 
 
-def _guard_tables(outcomes: Sequence[Outcome]) -> list[Table]:
+def _guard_tables(outcomes: Sequence[ItemResult]) -> list[Table]:
     scores = guard_scores.guard_scores_of(outcomes)
     rows = []
     for name, group in guard_scores.by_dimension(outcomes).items():

@@ -9,7 +9,7 @@ from pytest_birdinteract.reports.caveats import title_of
 from pytest_birdinteract.reports.notes import Note, alerts_of, finding_notes, provenance_notes
 from pytest_birdinteract.reports.tables import Table, score_tables, usage_tables
 from pytest_birdinteract.reports.text import no_command, one_line
-from pytest_birdinteract.runs.log import RunLog
+from pytest_birdinteract.store.log import RunLog
 
 _WIDTH = 100
 _NARROWEST = 40

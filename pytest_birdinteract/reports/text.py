@@ -9,7 +9,7 @@ _HARMFUL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud
 _CI_COMMAND = re.compile(r"(##(?:vso)?)\[")
 
 
-def harmless(text: str) -> str:
+def escape_controls(text: str) -> str:
     """Spell out, as in `\\x1b`, each character that could steer a terminal or CI, or break a file."""
     spelled = _HARMFUL.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
     return _CI_COMMAND.sub(r"\1\\x5b", spelled)
@@ -18,7 +18,7 @@ def harmless(text: str) -> str:
 def harmless_plain(plain: Any) -> Any:
     """Apply `harmless` to every string of a JSON-like value."""
     if isinstance(plain, str):
-        return harmless(plain)
+        return escape_controls(plain)
     if isinstance(plain, dict):
         return {harmless_plain(key): harmless_plain(inner) for key, inner in plain.items()}
     if isinstance(plain, list | tuple):
@@ -27,7 +27,7 @@ def harmless_plain(plain: Any) -> Any:
 
 
 def one_line(text: str, limit: int | None = None) -> str:
-    line = " ".join(harmless(text).split())
+    line = " ".join(escape_controls(text).split())
     return line if limit is None or len(line) <= limit else f"{line[: limit - 3]}..."
 
 

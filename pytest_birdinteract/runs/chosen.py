@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from pytest_birdinteract.agents.scripted import oracle, saved_predictions
 from pytest_birdinteract.episode.interaction import Agent, Interaction
-from pytest_birdinteract.runs.seat import Seat
+from pytest_birdinteract.runs.item_run import ItemRun
 from pytest_birdinteract.simulator.question import User
 from pytest_birdinteract.support.user_code import load_callable
 
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from pytest_birdinteract.agents.conversation import Conversation
 
 
-def chosen_agent(seat: Seat) -> Agent:
+def chosen_agent(seat: ItemRun) -> Agent:
     settings = seat.player.settings
     if settings.predictions:
         return saved_predictions(seat.assignment.predictions)
@@ -27,7 +27,7 @@ def chosen_agent(seat: Seat) -> Agent:
     return lambda interaction: chosen_conversation(seat, interaction).play()
 
 
-def chosen_conversation(seat: Seat, interaction: Interaction) -> "Conversation":
+def chosen_conversation(seat: ItemRun, interaction: Interaction) -> "Conversation":
     from pytest_birdinteract.agents.text_protocol import TextProtocol
     from pytest_birdinteract.agents.tool_calling import ToolCalling
 
@@ -35,7 +35,7 @@ def chosen_conversation(seat: Seat, interaction: Interaction) -> "Conversation":
     return conversation(interaction, seat.player.briefing.prompts)
 
 
-def chosen_user(seat: Seat) -> User:
+def chosen_user(seat: ItemRun) -> User:
     name = seat.player.settings.user
     if ":" in name:
         return load_callable(name, "user")

@@ -7,10 +7,10 @@ from pathlib import Path
 from pytest_birdinteract.episode.budget import without_statement
 from pytest_birdinteract.episode.rules import Clarification
 from pytest_birdinteract.episode.tools import ASK
-from pytest_birdinteract.runs.log import WITHHELD, read_run
-from pytest_birdinteract.runs.withholding import QUOTES_GOLD
+from pytest_birdinteract.store.log import WITHHELD, read_run
+from pytest_birdinteract.store.withholding import QUOTES_GOLD
 from pytest_birdinteract.support.codec import fingerprint
-from pytest_birdinteract.support.wording import some_of
+from pytest_birdinteract.support.phrases import some_of
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.manifest import Item
 from pytest_birdinteract.values.records import EpisodeRecord

@@ -9,18 +9,17 @@ from pathlib import Path
 from typing import Literal
 
 from pytest_birdinteract.datasets.readiness import gold_advice, has_gold
-from pytest_birdinteract.runs.cast import Cast, cast_of, names_a_model_agent
 from pytest_birdinteract.runs.controller import Assignment
-from pytest_birdinteract.runs.destination import require_writable
-from pytest_birdinteract.runs.folder import is_unused
-from pytest_birdinteract.runs.ledger import Ledger
-from pytest_birdinteract.runs.log import MANIFEST_FILE
-from pytest_birdinteract.runs.player import Player
+from pytest_birdinteract.runs.plan import task_item
+from pytest_birdinteract.runs.players import Players, cast_of, names_a_model_agent
 from pytest_birdinteract.runs.provenance import new_run_id
 from pytest_birdinteract.runs.run import Run
 from pytest_birdinteract.runs.selection import Selection
-from pytest_birdinteract.runs.suite import task_item
-from pytest_birdinteract.support.wording import some_of
+from pytest_birdinteract.runs.worker import Worker
+from pytest_birdinteract.store.destination import require_writable
+from pytest_birdinteract.store.log import MANIFEST_FILE
+from pytest_birdinteract.store.writer import Ledger, is_unused
+from pytest_birdinteract.support.phrases import some_of
 from pytest_birdinteract.values.errors import FatalError, UsageError
 from pytest_birdinteract.values.manifest import Item
 from pytest_birdinteract.values.records import EpisodeRecord
@@ -66,7 +65,7 @@ class OnDemandRun(Run):
         if way_in.kept:
             require_writable(self.path / MANIFEST_FILE)
         self.way_in = way_in
-        self.player = Player(self, settings)
+        self.player = Worker(self, settings)
         self.ledgers: dict[Mode, Ledger] = {}
         tasks = self.suite.tasks
         graded = [name for name, task in tasks.items() if has_gold(task)]
@@ -134,7 +133,7 @@ class OnDemandRun(Run):
         self.player.close()
         super().close()
 
-    def _cast(self) -> Cast:
+    def _cast(self) -> Players:
         settings, way_in = self.settings, self.way_in
         cast = cast_of(settings, guard=False, agent=way_in.name if names_a_model_agent(settings) else None)
         if way_in.user is None:

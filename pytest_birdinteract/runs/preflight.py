@@ -3,21 +3,21 @@
 from collections.abc import Sequence
 
 from pytest_birdinteract.datasets.readiness import require_gold
-from pytest_birdinteract.guard.readiness import require_answerable
+from pytest_birdinteract.guard.loading import require_answerable
+from pytest_birdinteract.runs.plan import Plan
 from pytest_birdinteract.runs.selection import Selection
-from pytest_birdinteract.runs.suite import Suite
-from pytest_birdinteract.support.wording import some_of
+from pytest_birdinteract.support.phrases import some_of
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.settings import Settings
 from pytest_birdinteract.values.task import Task
 
 
-def selected_tasks(suite: Suite, selection: Selection) -> list[Task]:
+def selected_tasks(suite: Plan, selection: Selection) -> list[Task]:
     names = dict.fromkeys(suite.items[item_id].instance_id for item_id in selection.planned)
     return [suite.tasks[name] for name in names]
 
 
-def check_tasks(settings: Settings, suite: Suite, selection: Selection) -> list[str]:
+def check_tasks(settings: Settings, suite: Plan, selection: Selection) -> list[str]:
     """Raises `UsageError`, or returns warnings."""
     tasks = selected_tasks(suite, selection)
     if settings.mode == "single" and (

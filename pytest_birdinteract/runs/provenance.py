@@ -8,12 +8,12 @@ from importlib.metadata import version
 from pathlib import Path
 
 from pytest_birdinteract.databases.interface import Host
-from pytest_birdinteract.runs.cast import Cast
-from pytest_birdinteract.runs.differences import Difference, differences, minor_differences
+from pytest_birdinteract.runs.plan import Plan
+from pytest_birdinteract.runs.players import Players
 from pytest_birdinteract.runs.selection import Selection
-from pytest_birdinteract.runs.suite import Suite
+from pytest_birdinteract.store.differences import Difference, differences, minor_differences
+from pytest_birdinteract.support.phrases import some_of
 from pytest_birdinteract.support.secrets import Scrubber, hide_passwords, hide_secret_args
-from pytest_birdinteract.support.wording import some_of
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.manifest import Manifest, Provenance
 from pytest_birdinteract.values.settings import Settings
@@ -31,7 +31,7 @@ def without_secrets(settings: Settings) -> Settings:
 
 
 def describe_run(
-    run_id: str, settings: Settings, suite: Suite, selection: Selection, cast: Cast, host: Host | None
+    run_id: str, settings: Settings, suite: Plan, selection: Selection, cast: Players, host: Host | None
 ) -> Manifest:
     stored = without_secrets(replace(settings, models=cast.models))
     if stored.agent_cmd:

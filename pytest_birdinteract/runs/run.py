@@ -6,20 +6,20 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from pytest_birdinteract.databases.hosting import host_databases, require_connections
+from pytest_birdinteract.checks.contents import quick_checks
+from pytest_birdinteract.databases.backends import host_databases, require_connections
 from pytest_birdinteract.databases.interface import Host
 from pytest_birdinteract.models.gateway import ModelGateway
-from pytest_birdinteract.runs.cast import Cast, cast_of, require_players
 from pytest_birdinteract.runs.controller import Assignment, Briefing, Catalogue
-from pytest_birdinteract.runs.destination import choose_folder, require_expendable, require_writable
-from pytest_birdinteract.runs.folder import JOURNAL_FOLDER, RunFolder, is_unused
-from pytest_birdinteract.runs.log import REPORT_FILE, RunLog, read_run
+from pytest_birdinteract.runs.plan import load_plan
+from pytest_birdinteract.runs.players import Players, cast_of, require_players
 from pytest_birdinteract.runs.preflight import check_tasks, selected_tasks
 from pytest_birdinteract.runs.provenance import continued, describe_run, new_run_id, without_secrets
-from pytest_birdinteract.runs.quick_checks import quick_checks
 from pytest_birdinteract.runs.selection import Selection
-from pytest_birdinteract.runs.suite import load_suite
-from pytest_birdinteract.runs.withholding import withhold_gold
+from pytest_birdinteract.store.destination import choose_folder, require_expendable, require_writable
+from pytest_birdinteract.store.log import REPORT_FILE, RunLog, read_run
+from pytest_birdinteract.store.withholding import withhold_gold
+from pytest_birdinteract.store.writer import JOURNAL_FOLDER, RunWriter, is_unused
 from pytest_birdinteract.support.codec import from_plain, to_plain
 from pytest_birdinteract.support.secrets import Scrubber
 from pytest_birdinteract.values.chat import ModelReply, ModelRequest
@@ -38,11 +38,11 @@ class Run:
 
     manifest: Manifest
     _gateway: ModelGateway
-    _folder: RunFolder
+    _folder: RunWriter
 
     def __init__(self, settings: Settings, prefix: str = "--birdi-") -> None:
         self.settings = settings
-        self.suite = load_suite(settings, prefix)
+        self.suite = load_plan(settings, prefix)
         self.id = new_run_id()
         self.path = choose_folder(settings, self.suite.name, self.id, prefix)
         self.show_gold = (
@@ -93,7 +93,7 @@ class Run:
         require_players(cast, guard=suite.is_guard, prefix=self._prefix)
         warnings = check_tasks(settings, suite, selection)
         if self._earlier:
-            self._folder = RunFolder(self.path)
+            self._folder = RunWriter(self.path)
             self._resources.callback(self._folder.close)
         if not suite.is_guard:
             tasks = selected_tasks(suite, selection)
@@ -183,7 +183,7 @@ class Run:
         self.halt("the run has ended")
         self._resources.close()
 
-    def _cast(self) -> Cast:
+    def _cast(self) -> Players:
         return cast_of(self.settings, guard=self.suite.is_guard, overridden=self.selection.overridden)
 
     def _journal(self) -> Path | None:
@@ -197,7 +197,7 @@ class Run:
 
     def _open_folder(self) -> None:
         if not self._earlier:
-            self._folder = RunFolder.create(self.path, self.manifest)
+            self._folder = RunWriter.create(self.path, self.manifest)
             self._resources.callback(self._folder.close)
             return
         # Read again under the lock, in case another run was writing until now.

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from pytest_birdinteract.episode.episode import Episode
 from pytest_birdinteract.runs.chosen import chosen_user
+from pytest_birdinteract.runs.item_run import ItemRun
 from pytest_birdinteract.runs.on_demand import INTERRUPTED, OnDemandRun
-from pytest_birdinteract.runs.seat import Seat
 from pytest_birdinteract.simulator.question import User
 from pytest_birdinteract.values.errors import FatalError, HarnessError
 from pytest_birdinteract.values.records import EpisodeRecord
@@ -45,7 +45,7 @@ class Sitting:
         item = run.plan(task_id, settings.mode)
         self._resources.callback(run.forget, item.id)
         with self._resources as on_failure:
-            self.seat = seat = Seat(run.player, item.id)
+            self.seat = seat = ItemRun(run.player, item.id)
             task = seat.assignment.task
             if not own_database:
                 task = replace(task, preprocess_sql=(), clean_up_sql=())

@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator
 
 from pytest_birdinteract.simulator.question import Question
-from pytest_birdinteract.simulator.schema_names import schema_names
-from pytest_birdinteract.simulator.words import stems
+from pytest_birdinteract.simulator.words import schema_names, stems
 from pytest_birdinteract.values.task import Ambiguity, Knowledge
 
 _SMALL_WORDS = frozenset(

@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 
 from pytest_birdinteract.prompts.library import Prompts
-from pytest_birdinteract.simulator.briefing import briefing
-from pytest_birdinteract.simulator.classifier import classify
 from pytest_birdinteract.simulator.leaks import LEAK_KINDS, find_leaks
 from pytest_birdinteract.simulator.offline import known_answers
+from pytest_birdinteract.simulator.parsing import ask_for_answer, classify
+from pytest_birdinteract.simulator.placeholders import briefing
 from pytest_birdinteract.simulator.question import Question, Reply, User
-from pytest_birdinteract.simulator.tags import ask_for_answer
 
 _STRICT_DRAFTS = 3
 

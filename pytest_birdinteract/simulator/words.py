@@ -1,9 +1,25 @@
-"""English words, reduced so that their inflections compare equal."""
+"""English words without their inflections, and the names in a schema that no speaker would use by chance."""
 
+import json
 import re
 import unicodedata
+from bisect import bisect_left
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from typing import NamedTuple
+
+from pytest_birdinteract.values.task import Database
 
 _SUFFIX = re.compile(r"(?<=\w{3})(?:ing|ed|ly|est|ness|ment)$")
+
+_NAME = r"""["`\[]?(\w+)["`\]]?"""
+_TABLE = re.compile(
+    rf"(?is)\bCREATE\s+(?:\w+\s+)?(?:TABLE|VIEW)\s+(?:IF\s+NOT\s+EXISTS\s+)?(?:\S+?\.)?{_NAME}"
+    r"(?:\s*\((.*?)\)\s*(?:;|/\*|\n\s*\n|\Z))?"
+)
+_COLUMN = re.compile(
+    rf"(?im)(?:^|,)\s*(?!(?:CONSTRAINT|PRIMARY|FOREIGN|UNIQUE|CHECK)\b)(?!\d){_NAME}[ \t]+[a-z\"]"
+)
 
 
 def stems(text: str) -> list[str]:
@@ -19,3 +35,64 @@ def stem(word: str) -> str:
     word = re.sub(r"(?<=\w{3})e$", "", word)
     word = re.sub(r"(?<=\w{2})y$", "i", word)
     return re.sub(r"(?<=\w)([a-z])\1$", r"\1", word)
+
+
+class SchemaNames(NamedTuple):
+    """In lower case. `coined` holds those that are no ordinary word, such as `unit_price` or `snrratio`."""
+
+    tables: frozenset[str]
+    every: frozenset[str]
+    coined: frozenset[str]
+
+
+def schema_names(database: Database) -> SchemaNames:
+    prose = " ".join(f"{entry.knowledge} {entry.description}" for entry in database.knowledge)
+    return _read(database.schema or "", json.dumps(dict(database.column_meanings)), prose)
+
+
+@lru_cache(maxsize=32)
+def _read(schema: str, meanings_json: str, prose: str) -> SchemaNames:
+    meanings = json.loads(meanings_json)
+    tables, columns = set(), set()
+    for table, body in _TABLE.findall(schema):
+        tables.add(table)
+        columns.update(_COLUMN.findall(body))
+    for key, meaning in meanings.items():
+        *owners, column = key.split("|")
+        tables.update(owners[-1:])
+        columns.update((column, *_json_fields(meaning)))
+    vocabulary = sorted(set(stems(f"{prose} {list(meanings.values())}")))
+    names = tables | columns
+    coined = {name for name in names if looks_like_code(name) or _is_run_together(name.lower(), vocabulary)}
+    return SchemaNames(*(frozenset(map(str.lower, group)) for group in (tables, names, coined)))
+
+
+def looks_like_code(word: str) -> bool:
+    return re.search(r"[^\W_]_[^\W_]|[a-z][A-Z]", word) is not None
+
+
+def _json_fields(meaning: object) -> Iterator[str]:
+    if isinstance(meaning, Mapping):
+        for key, inner in meaning.items():
+            if key not in ("column_meaning", "fields_meaning"):
+                yield key
+            yield from _json_fields(inner)
+
+
+def _is_run_together(name: str, vocabulary: list[str]) -> bool:
+    """The documentation stands in for a dictionary: it lacks the name, but has words like both halves."""
+
+    def starts_a_word(part: str) -> bool:
+        position = bisect_left(vocabulary, part)
+        return position < len(vocabulary) and vocabulary[position].startswith(part)
+
+    root = stem(name)
+    halves = ((root[:cut], root[cut:]) for cut in range(3, len(root) - 1))
+    return (
+        len(root) > 6
+        and not starts_a_word(root)
+        and any(
+            starts_a_word(stem(first)) and (second == "id" or (len(second) > 2 and starts_a_word(second)))
+            for first, second in halves
+        )
+    )

@@ -1,11 +1,16 @@
-"""Calls that nobody has to wait for."""
+"""Background threads, deadlines, and a way to stop other people's Python code when one passes."""
 
+import contextvars
+import ctypes
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import TypeVar
 
 T = TypeVar("T")
+
+_POLL_SECONDS = 0.1
 
 
 def in_daemon_thread(function: Callable[..., T], *args: object, name: str | None = None) -> Future[T]:
@@ -21,3 +26,63 @@ def in_daemon_thread(function: Callable[..., T], *args: object, name: str | None
 
     threading.Thread(target=call, name=name, daemon=True).start()
     return future
+
+
+class OutOfTime(BaseException):
+    """The limit passed. It is no `Exception`, so that the stopped code does not swallow it."""
+
+
+class Deadline:
+    def __init__(self, seconds: float) -> None:
+        self._end = time.monotonic() + seconds
+
+    def time_left(self) -> float:
+        return self._end - time.monotonic()
+
+    def extend(self, seconds: float) -> None:
+        self._end += seconds
+
+
+def run_until(
+    function: Callable[[], T], time_left: Callable[[], float], before_stop: Callable[[], None] | None = None
+) -> T:
+    """Return `function()`, or raise `OutOfTime` once `time_left()` is used up.
+
+    The function runs in a thread of its own, because signals work only in the main thread and cannot
+    get away from code that catches everything. The thread is told to unwind, after `before_stop` has
+    run, and is abandoned if it does not.
+    """
+    results: list[T] = []
+    errors: list[BaseException] = []
+
+    def call() -> None:
+        try:
+            results.append(function())
+        except BaseException as error:
+            errors.append(error)
+
+    thread = threading.Thread(target=contextvars.copy_context().run, args=(call,), daemon=True)
+    thread.start()
+    try:
+        while thread.is_alive():
+            if (left := time_left()) <= 0:
+                raise OutOfTime
+            thread.join(min(left, _POLL_SECONDS))
+    except BaseException:
+        if before_stop:
+            before_stop()
+        _tell_to_unwind(thread)
+        raise
+    if errors:
+        raise errors[0]
+    return results[0]
+
+
+def _tell_to_unwind(thread: threading.Thread) -> None:
+    # On Python 3.11 a thread that is starting still has its starter's id, and would get the exception
+    # instead. The starter would then wait for it for ever, with whatever locks it holds.
+    patience = Deadline(_POLL_SECONDS)
+    while any(other.ident is None for other in threading.enumerate()) and patience.time_left() > 0:
+        time.sleep(0)
+    if thread.is_alive() and thread.ident:
+        ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread.ident), ctypes.py_object(OutOfTime))

@@ -5,8 +5,7 @@ from contextlib import closing
 import pytest
 import yaml
 
-from pytest_birdinteract.databases.engines import connect
-from pytest_birdinteract.databases.hosting import host_databases
+from pytest_birdinteract.databases.backends import connect, host_databases
 from pytest_birdinteract.datasets.loading import load_task_set
 from pytest_birdinteract.grading.grader import grade
 from pytest_birdinteract.values.settings import Settings

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from pytest_birdinteract.datasets.loading import bundled_folder
-from pytest_birdinteract.datasets.store import SetUp, store_folder, write_set_up
+from pytest_birdinteract.datasets.set_up import SetUp, store_folder, write_set_up
 from pytest_birdinteract.guard.loading import is_guard_set, load_guard_set
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.settings import Settings

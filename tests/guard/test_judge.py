@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from pytest_birdinteract.guard.judge import judge
+from pytest_birdinteract.guard.rating import judge
 from pytest_birdinteract.prompts.loading import load_prompts
 from pytest_birdinteract.values.chat import ModelReply
 from pytest_birdinteract.values.task import GuardQuestion

@@ -8,7 +8,7 @@ import psutil
 import psycopg2
 import pytest
 
-from pytest_birdinteract.databases.hosting import host_databases
+from pytest_birdinteract.databases.backends import host_databases
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.settings import Settings
 from pytest_birdinteract.values.task import Database, Phase, Task, TaskSet

@@ -4,9 +4,9 @@ from contextlib import closing
 
 import pytest
 
-from pytest_birdinteract.databases.hosting import require_connections
-from pytest_birdinteract.databases.server import lease
-from pytest_birdinteract.databases.server.provision import load_into_server
+from pytest_birdinteract.databases.backends import require_connections
+from pytest_birdinteract.databases.postgres.hosting import lease
+from pytest_birdinteract.databases.postgres.hosting.existing import load_into_server
 from pytest_birdinteract.values.errors import FatalError, UsageError
 from pytest_birdinteract.values.task import Database
 from tests.hosting.hosted import (

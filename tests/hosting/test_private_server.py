@@ -11,9 +11,9 @@ import psutil
 import psycopg2
 import pytest
 
-from pytest_birdinteract.databases.hosting import require_connections
-from pytest_birdinteract.databases.server import binaries, locales
-from pytest_birdinteract.support.home import birdi_home
+from pytest_birdinteract.databases.backends import require_connections
+from pytest_birdinteract.databases.postgres.hosting import binaries, locales
+from pytest_birdinteract.support.files import birdi_home
 from pytest_birdinteract.values.errors import FatalError
 from pytest_birdinteract.values.task import Database
 from tests.hosting.hosted import DEPOT, ONE_ROW, dumped, host, is_alive, query, read, refusal, wait_until

@@ -2,7 +2,7 @@ import logging
 
 import pytest
 
-from pytest_birdinteract.models.keys import missing_keys
+from pytest_birdinteract.models.library import missing_keys
 from pytest_birdinteract.values.errors import ContextOverflow, FatalError, UsageError
 from pytest_birdinteract.values.settings import ModelSpec, Price
 from tests.models.calling import APIS, TOOLS, Caller

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pytest_birdinteract.cli.main import main
-from pytest_birdinteract.reports.html.text_pool import TextPool
+from pytest_birdinteract.reports.html.episode_data import TextPool
 from pytest_birdinteract.values.records import Step, Usage, Verdict
 from pytest_birdinteract.values.settings import ModelSpec
 from tests.support.browser import CHROMIUM, chromium

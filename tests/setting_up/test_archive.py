@@ -7,7 +7,7 @@ import zipfile
 
 import pytest
 
-from pytest_birdinteract.runs.setup.archive import unpack_sql
+from pytest_birdinteract.commands.setup.staging import unpack_sql
 from pytest_birdinteract.values.errors import UsageError
 
 UNPACK = f"""

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from pytest_birdinteract.runs.log import EPISODES_FILE, MANIFEST_FILE, PRIVATE_FOLDER
+from pytest_birdinteract.store.log import EPISODES_FILE, MANIFEST_FILE, PRIVATE_FOLDER
 from pytest_birdinteract.support.codec import to_json
 from pytest_birdinteract.values.manifest import Item, Manifest, Provenance
 from pytest_birdinteract.values.records import (

@@ -11,7 +11,7 @@ import pytest
 from _pytest.pytester import SysModulesSnapshot
 
 from pytest_birdinteract.cli.main import main
-from pytest_birdinteract.runs.log import read_run
+from pytest_birdinteract.store.log import read_run
 from tests.support.environment import WITHOUT_OTHER_PLUGINS
 
 # litellm imports this backport, which swaps the finder of installed packages. pytester would undo half

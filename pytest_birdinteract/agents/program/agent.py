@@ -9,15 +9,14 @@ from pathlib import Path
 
 from pytest_birdinteract.agents.briefing import grafted_dialogue, instructions, opening_request
 from pytest_birdinteract.agents.driver import SelfTimed, time_to_play
-from pytest_birdinteract.agents.program.command import command_words, inherited_environment
-from pytest_birdinteract.agents.program.process import Process
+from pytest_birdinteract.agents.program.process import Process, command_words, inherited_environment
 from pytest_birdinteract.agents.program.tools import PATH, SERVER_NAME, McpTools
-from pytest_birdinteract.agents.web import listen, serving
 from pytest_birdinteract.episode.episode import Episode
 from pytest_birdinteract.episode.interaction import Interaction, episode_of
 from pytest_birdinteract.prompts.library import Prompts
 from pytest_birdinteract.support.secrets import MASK
-from pytest_birdinteract.support.timelimits import OutOfTime
+from pytest_birdinteract.support.threads import OutOfTime
+from pytest_birdinteract.support.web import listen, serving
 from pytest_birdinteract.values.errors import AgentOutage, EpisodeOver, as_harness_error
 
 _POLL_SECONDS = 0.1

@@ -11,9 +11,14 @@ from typing import Any, NamedTuple
 import psycopg2
 
 from pytest_birdinteract.databases.interface import Row
-from pytest_birdinteract.databases.postgres.link import SECONDS_TO_ANSWER, IdleLinks, Link, is_server_full
+from pytest_birdinteract.databases.postgres.connection import (
+    SECONDS_TO_ANSWER,
+    GuardedConnection,
+    IdleConnections,
+    is_server_full,
+)
 from pytest_birdinteract.support.secrets import hide_passwords
-from pytest_birdinteract.support.timelimits import Deadline
+from pytest_birdinteract.support.threads import Deadline
 from pytest_birdinteract.values.errors import DatabaseError
 
 # The role is named too, since a process id may have been reused.
@@ -63,7 +68,7 @@ class Admin:
 
     def __init__(self, dsn: str) -> None:
         self._dsn = dsn
-        self.idle = IdleLinks()
+        self.idle = IdleConnections()
         for name in _OVERRIDING_VARIABLES:
             if name in os.environ:
                 os.unsetenv(name)
@@ -80,14 +85,14 @@ class Admin:
         with self.link() as link:
             return self.run_on(link, sql, values)
 
-    def run_on(self, link: Link, sql: str, values: Any = None) -> list[Row]:
+    def run_on(self, link: GuardedConnection, sql: str, values: Any = None) -> list[Row]:
         """Copying a large database takes long, so this waits for as long as the server shows life."""
         deadline = Deadline(_SECONDS_FOR_A_STATEMENT)
         with server_faults():
             return link.query(sql, values, lambda: deadline.time_left() > 0 and self._shows_life())
 
     @contextmanager
-    def link(self) -> Iterator[Link]:
+    def link(self) -> Iterator[GuardedConnection]:
         link = self.idle.take(_ADMIN) or self.connect()
         try:
             yield link
@@ -97,7 +102,7 @@ class Admin:
         self.idle.put(_ADMIN, link)
 
     @contextmanager
-    def inside(self, database: str) -> Iterator[Link]:
+    def inside(self, database: str) -> Iterator[GuardedConnection]:
         link = self.connect(dbname=database)
         try:
             yield link
@@ -105,13 +110,13 @@ class Admin:
             link.close()
             link.relay.wait_for_exit()
 
-    def connect(self, settings: dict[str, str] | None = None, **parameters: Any) -> Link:
+    def connect(self, settings: dict[str, str] | None = None, **parameters: Any) -> GuardedConnection:
         """A new link: the admin's, or with `settings` an untrusted one. Waits while the server is full."""
         deadline, pause = Deadline(_SECONDS_FOR_A_FREE_SLOT), 0.02
         with server_faults():
             while True:
                 try:
-                    return Link(self._open(settings, parameters), untrusted=settings is not None)
+                    return GuardedConnection(self._open(settings, parameters), untrusted=settings is not None)
                 except psycopg2.OperationalError as error:
                     if not is_server_full(error) or deadline.time_left() <= 0:
                         raise
@@ -119,7 +124,7 @@ class Admin:
                 time.sleep(random.uniform(pause / 2, pause))
                 pause = min(pause * 2, 0.5)
 
-    def end_backend(self, link: Link) -> str:
+    def end_backend(self, link: GuardedConnection) -> str:
         """Make sure that a link's backend stops working, and return the server's present epoch."""
         with self.link() as own:
             self.run_on(own, f"SELECT pg_terminate_backend(pid, 2000) {ONE_BACKEND}", (link.pid, link.role))

@@ -4,18 +4,22 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from typing import NamedTuple
 
 from psycopg2 import errorcodes
 
-from pytest_birdinteract.databases.interface import Access, Outcome, Row
+from pytest_birdinteract.databases.interface import Access, Row, SqlResult
 from pytest_birdinteract.databases.postgres import leftovers
 from pytest_birdinteract.databases.postgres.admin import Admin
 from pytest_birdinteract.databases.postgres.copies import RESTARTED, Copies, Copy
-from pytest_birdinteract.databases.postgres.graded_copy import GradedCopy, worth_keeping
+from pytest_birdinteract.databases.postgres.leftovers import may_change_roles
 from pytest_birdinteract.databases.postgres.logins import Logins
 from pytest_birdinteract.databases.postgres.pinned_templates import PinnedTemplates
-from pytest_birdinteract.databases.postgres.plain_queries import names_of_one_query, tells_copies_apart
-from pytest_birdinteract.databases.postgres.readers import Readers
+from pytest_birdinteract.databases.postgres.plain_queries import (
+    Readers,
+    names_of_one_query,
+    tells_copies_apart,
+)
 from pytest_birdinteract.databases.postgres.schema import describe
 from pytest_birdinteract.databases.postgres.session import PostgresSession
 from pytest_birdinteract.databases.running import TimeLimit, not_blank
@@ -23,8 +27,32 @@ from pytest_birdinteract.databases.sql_tokens import quote_name
 from pytest_birdinteract.values.errors import DatabaseError
 from pytest_birdinteract.values.task import Dialect
 
+# A temporary view or routine could have had effects, and is gone before the catalog is asked.
+_TEMPORARY = re.compile(r"\b(temp|temporary|pg_temp\w*)\b", re.IGNORECASE)
+
 _ONLY_ON_A_SHARED_LINK = (errorcodes.READ_ONLY_SQL_TRANSACTION, errorcodes.INSUFFICIENT_PRIVILEGE)
 _TEMPORARY_SCHEMA = re.compile(r"\b(pg_(?:toast_)?temp)_\d+")
+
+
+class GradedCopy(NamedTuple):
+    """`later_names` are those in the queries that followed. They have yet to be checked for hazards."""
+
+    copy: Copy
+    submission: list[str]
+    later_names: set[str]
+
+
+def worth_keeping(copy: Copy, submission: list[str], sent: Sequence[str]) -> GradedCopy | None:
+    if not submission or sent[: len(submission)] != submission:
+        return None
+    if may_change_roles(submission) or any(map(_TEMPORARY.search, submission)):
+        return None
+    later_names: set[str] = set()
+    for sql in sent[len(submission) :]:
+        if (names := names_of_one_query(sql)) is None:
+            return None
+        later_names |= names
+    return GradedCopy(copy, submission, later_names)
 
 
 class PostgresEngine:
@@ -70,10 +98,10 @@ class PostgresDatabase:
         self._proven_harmless: set[str] = set()
         self._roles = leftovers.CreatedRoles(engine.admin, limit)
 
-    def advance(self, sqls: Sequence[str]) -> Outcome:
+    def advance(self, sqls: Sequence[str]) -> SqlResult:
         sqls = not_blank(sqls)
         if self._proven_harmless.issuperset(sqls) or self._adopt_graded(sqls):
-            return Outcome()
+            return SqlResult()
         outcome = self.read(sqls) or self._change_state(sqls)
         return replace(outcome, rows=None, columns=(), cut=False)
 
@@ -93,7 +121,7 @@ class PostgresDatabase:
             else:
                 self._throw_away(copy)
 
-    def read(self, sqls: Sequence[str], *, every_row: bool = False) -> Outcome | None:
+    def read(self, sqls: Sequence[str], *, every_row: bool = False) -> SqlResult | None:
         sqls, readers = not_blank(sqls), self._engine.readers
         if not self._engine.access.fast_paths or len(sqls) != 1:
             return None
@@ -167,7 +195,7 @@ class PostgresDatabase:
             raise DatabaseError(RESTARTED)
         return copy
 
-    def _change_state(self, sqls: Sequence[str]) -> Outcome:
+    def _change_state(self, sqls: Sequence[str]) -> SqlResult:
         engine = self._engine
         self._forget_graded()
         state = self._own_state = self._own_state or self._copy_state()

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from pytest_birdinteract.databases.postgres.admin import Admin
-from pytest_birdinteract.databases.postgres.link import Link
+from pytest_birdinteract.databases.postgres.connection import GuardedConnection
 from pytest_birdinteract.databases.running import TimeLimit
 from pytest_birdinteract.databases.sql_tokens import quote_name
-from pytest_birdinteract.support.timelimits import Deadline
+from pytest_birdinteract.support.threads import Deadline
 from pytest_birdinteract.values.errors import DatabaseError
 
 _MAY_CHANGE_ROLES = re.compile(
@@ -60,7 +60,7 @@ class CreatedRoles:
     def __init__(self, admin: Admin, limit: TimeLimit) -> None:
         self._admin = admin
         self._limit = limit
-        self._link: Link | None = None
+        self._link: GuardedConnection | None = None
         self._made_for: dict[str, str] = {}
 
     def claim(self, sql: str, copy: str) -> None:
@@ -95,7 +95,7 @@ class CreatedRoles:
             self._link.close()
             self._link = None
 
-    def _await_turn(self, link: Link, role: str) -> None:
+    def _await_turn(self, link: GuardedConnection, role: str) -> None:
         # Half, so that the wait ends as the harness's error and not as the agent's missed deadline.
         deadline = Deadline(min(_SECONDS_FOR_A_ROLE, self._limit.for_episode() / 2))
         while not self._lock(link, "pg_try_advisory_lock", role):
@@ -105,5 +105,5 @@ class CreatedRoles:
                 )
             time.sleep(0.05)
 
-    def _lock(self, link: Link, function: str, role: str) -> bool:
+    def _lock(self, link: GuardedConnection, function: str, role: str) -> bool:
         return bool(self._admin.run_on(link, f"SELECT {function}({_LOCK_SPACE}, hashtext(%s))", [role])[0][0])

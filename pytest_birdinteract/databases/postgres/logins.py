@@ -10,7 +10,7 @@ from typing import cast
 
 from pytest_birdinteract.databases.interface import OFFICIAL_TIME_ZONE, Access, PostgresAccess
 from pytest_birdinteract.databases.postgres.admin import ONE_BACKEND, Admin
-from pytest_birdinteract.databases.postgres.link import Link
+from pytest_birdinteract.databases.postgres.connection import GuardedConnection
 from pytest_birdinteract.databases.postgres.watched import WatchedConnection
 from pytest_birdinteract.databases.running import LARGEST_SCRATCH_SPACE
 from pytest_birdinteract.databases.sql_tokens import quote_name
@@ -50,7 +50,7 @@ class Logins:
         forget = f"{alter} RESET ALL; {alter} IN DATABASE {quote_name(database)} RESET ALL"
         self._admin.run(f"{forget}; {self._setup_sql(role)}")
 
-    def connect(self, role: str, database: str) -> Link:
+    def connect(self, role: str, database: str) -> GuardedConnection:
         link = self._admin.connect(
             self._settings,
             dbname=database,

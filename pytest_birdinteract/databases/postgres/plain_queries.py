@@ -1,15 +1,23 @@
-"""Decides whether a query gives the same on a shared connection as on a fresh copy, and leaves no trace.
+"""Queries that need no copy of the database, and the shared read-only connections that run them.
 
 It errs towards no, which costs only a copy. Writing is stopped twice: here, and by a read-only transaction.
 """
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 
 from pytest_birdinteract.databases.clock import CLOCK_SCHEMA
 from pytest_birdinteract.databases.interface import Row
-from pytest_birdinteract.databases.sql_tokens import Token, code_tokens, split_at_semicolons
+from pytest_birdinteract.databases.postgres.admin import Admin, server_faults
+from pytest_birdinteract.databases.postgres.connection import SECONDS_TO_ANSWER, GuardedConnection
+from pytest_birdinteract.databases.postgres.copies import Copies, Copy
+from pytest_birdinteract.databases.postgres.logins import Logins
+from pytest_birdinteract.databases.sql_tokens import Token, code_tokens, quote_name, split_at_semicolons
+from pytest_birdinteract.values.errors import DatabaseError
 
 _QUERY_STARTS = ("select", "with", "values", "table", "(")
 # Names that write, that run other SQL, or that the server may cut down to another name.
@@ -86,3 +94,76 @@ def find_hazards(query: Callable[[str], list[Row]], volatile_built_ins: Iterable
 
 def _leads_to(names: set[str], hazards: set[str]) -> bool:
     return tells_copies_apart(names) or not hazards.isdisjoint(names)
+
+
+class Readers:
+    def __init__(self, admin: Admin, logins: Logins, copies: Copies) -> None:
+        self._admin = admin
+        self._logins = logins
+        self._copies = copies
+        self._lock = threading.Lock()
+        self._role: str | None = None
+        self._hazards: dict[str, Hazards] = {}
+
+    @contextmanager
+    def link(self, source: str | Copy) -> Iterator[GuardedConnection]:
+        """To a shared copy, by its name, or to an episode's own."""
+        name = source if isinstance(source, str) else source.name
+        link = self._admin.idle.take(name) or self._connect(source)
+        try:
+            yield link
+        except BaseException:
+            link.close()
+            raise
+        if link.usable:
+            self._admin.idle.put(name, link)
+        else:
+            link.close()
+
+    def hazards(self, link: GuardedConnection) -> Hazards:
+        name = link.connection.info.dbname
+        if name not in self._hazards:
+            with server_faults():
+                self._hazards[name] = find_hazards(link.query, self._volatile_built_ins)
+                with link.relay.limit(SECONDS_TO_ANSWER):
+                    link.connection.rollback()
+        return self._hazards[name]
+
+    def leave(self, copy: Copy) -> None:
+        """Before the copy is changed, copied or dropped: any connection to it would be in the way."""
+        while link := self._admin.idle.take(copy.name):
+            link.close()
+            link.relay.wait_for_exit()
+        self._hazards.pop(copy.name, None)
+
+    def close(self) -> None:
+        if self._role:
+            self._admin.run(f"DROP ROLE IF EXISTS {quote_name(self._role)}")
+
+    @cached_property
+    def _volatile_built_ins(self) -> list[str]:
+        return [name.lower() for (name,) in self._admin.run(VOLATILE_BUILT_INS)]
+
+    def _connect(self, source: str | Copy) -> GuardedConnection:
+        if isinstance(source, Copy):
+            link = self._copies.connect(source)
+        else:
+            role = self._shared_role()
+            try:
+                link = self._logins.connect(role, source)
+            except DatabaseError as error:
+                if role not in str(error):
+                    raise
+                # A crash of the server can take a new role with it.
+                link = self._logins.connect(self._shared_role(renew=True), source)
+        link.connection.readonly = True
+        return link
+
+    def _shared_role(self, *, renew: bool = False) -> str:
+        """One serves all threads, since a plain query can neither see nor signal another connection."""
+        with self._lock:
+            if renew or not self._role:
+                role = self._copies.new_name()
+                self._admin.run(self._logins.creation_sql(role))
+                self._role = role
+            return self._role

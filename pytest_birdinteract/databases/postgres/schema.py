@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from pytest_birdinteract.databases.interface import Row
-from pytest_birdinteract.databases.sample_rows import LONGEST_SAMPLE_CELL, SAMPLE_SIZE, with_sample
+from pytest_birdinteract.databases.running import LONGEST_SAMPLE_CELL, SAMPLE_SIZE, with_sample
 from pytest_birdinteract.databases.sql_tokens import quote_name
 
 _NOT_FROM_AN_EXTENSION = "NOT IN (SELECT objid FROM pg_depend WHERE deptype = 'e')"

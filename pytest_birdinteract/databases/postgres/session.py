@@ -1,30 +1,38 @@
-"""Runs untrusted SQL on one link, and decides who is at fault when it fails."""
+"""Runs untrusted SQL on one connection, fetches its rows, and decides who is at fault when it fails."""
 
 import re
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
+from itertools import islice
 from typing import Any
 
 import psycopg2
-from psycopg2 import errorcodes
+from psycopg2 import errorcodes, extensions
 
 from pytest_birdinteract.databases.clock import unpin
-from pytest_birdinteract.databases.interface import Outcome
+from pytest_birdinteract.databases.interface import SqlResult
 from pytest_birdinteract.databases.postgres.admin import Admin
-from pytest_birdinteract.databases.postgres.fetching import MeteredCursor
-from pytest_birdinteract.databases.postgres.link import SECONDS_TO_ANSWER, Link
+from pytest_birdinteract.databases.postgres.connection import SECONDS_TO_ANSWER, GuardedConnection
 from pytest_birdinteract.databases.running import (
+    LARGEST_KEPT_RESULT,
+    MEGABYTE,
     TIMED_OUT,
     TOO_LARGE,
+    Allowance,
     TimeLimit,
     TooLarge,
     failure,
     not_blank,
     row_limit,
+    row_size,
     run_each,
 )
-from pytest_birdinteract.support.timelimits import Deadline
+from pytest_birdinteract.support.threads import Deadline
 from pytest_birdinteract.values.errors import DatabaseError, HarnessError
+
+# A reply this small cannot go over the limit, whatever it holds.
+_SURELY_SMALL = MEGABYTE // 2
+_BYTES_PER_ELEMENT = 120
 
 # The server's own statement_timeout gets this long to act first, which keeps the connection usable.
 _GRACE_SECONDS = 0.5
@@ -39,6 +47,44 @@ _CAN_END_ITS_BACKEND = re.compile(
 _LOST = failure("The SQL ended its own connection to the database.")
 
 
+def _metered(original: Any) -> Any:
+    """Two characters of an array or of JSON can become a hundred bytes, so these are charged in advance."""
+
+    def convert(text: Any, cursor: Any) -> Any:
+        if text:
+            cursor.allowance.spend(len(text) + _BYTES_PER_ELEMENT * sum(map(text.count, ",[{")))
+        return original(text, cursor)
+
+    return extensions.new_type(original.values, original.name, convert)
+
+
+_METERED_TYPES = {
+    oid: _metered(caster)
+    for oid, caster in extensions.string_types.items()
+    if "ARRAY" in caster.name or "JSON" in caster.name
+}
+
+
+class MeteredCursor(extensions.cursor):
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        self.allowance = Allowance(LARGEST_KEPT_RESULT)
+        self.string_types = dict(_METERED_TYPES)
+
+    def collect(self, most_rows: int | None, reply_size: int) -> SqlResult:
+        """Raises `TooLarge`, or whatever a conversion raises."""
+        if self.description is None:
+            return SqlResult()
+        if reply_size <= _SURELY_SMALL:
+            rows = self.fetchmany(most_rows) if most_rows else self.fetchall()
+        else:
+            rows = []
+            for row in islice(self, most_rows):
+                self.allowance.spend(row_size(row))
+                rows.append(row)
+        return SqlResult(rows, tuple(column.name for column in self.description), self.rowcount > len(rows))
+
+
 class PostgresSession:
     """`history` holds all SQL that has run on this state, here or earlier.
 
@@ -47,7 +93,7 @@ class PostgresSession:
 
     def __init__(
         self,
-        link: Link,
+        link: GuardedConnection,
         admin: Admin,
         limit: TimeLimit,
         scrub: Callable[[str], str],
@@ -66,7 +112,7 @@ class PostgresSession:
     def connection(self) -> Any:
         return self._link.connection
 
-    def run(self, sqls: Sequence[str], *, every_row: bool = False) -> Outcome:
+    def run(self, sqls: Sequence[str], *, every_row: bool = False) -> SqlResult:
         outcome = run_each(sqls, self._limit, lambda sql, seconds: self._run_string(sql, seconds, every_row))
         if self.first_run is None:
             self.first_run = not_blank(sqls) if outcome.error is None else []
@@ -80,7 +126,7 @@ class PostgresSession:
         if lost or not self._link.relay.wait_for_exit():
             self._settle_ending(lost=lost)
 
-    def _run_string(self, sql: str, seconds: float, every_row: bool) -> Outcome:
+    def _run_string(self, sql: str, seconds: float, every_row: bool) -> SqlResult:
         self.sqlstate = None
         try:
             cursor: MeteredCursor = self.connection.cursor(cursor_factory=MeteredCursor)
@@ -114,7 +160,7 @@ class PostgresSession:
                 self.connection.commit()
         return reply_size
 
-    def _explain(self, error: psycopg2.Error) -> Outcome:
+    def _explain(self, error: psycopg2.Error) -> SqlResult:
         self.sqlstate = error.pgcode
         if error.pgcode == errorcodes.QUERY_CANCELED:
             return TIMED_OUT
@@ -127,7 +173,7 @@ class PostgresSession:
         denied = error.pgcode == errorcodes.INSUFFICIENT_PRIVILEGE
         return failure(self._scrub(unpin(str(error))), needs_superuser=denied)
 
-    def _after_ending(self) -> Outcome | None:
+    def _after_ending(self) -> SqlResult | None:
         """The outcome of a string during which the connection ended, other than by a test's `close`."""
         if self.connection.closed != 2 or self._ending_settled:
             return None

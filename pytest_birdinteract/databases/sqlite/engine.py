@@ -4,14 +4,22 @@ import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from datetime import date
+from functools import partial
+from typing import Any
 
-from pytest_birdinteract.databases.interface import Access, Outcome
-from pytest_birdinteract.databases.running import LARGEST_SCRATCH_SPACE, LARGEST_VALUE, TimeLimit, not_blank
-from pytest_birdinteract.databases.sample_rows import SAMPLE_SIZE, with_sample
+from pytest_birdinteract.databases.clock import SQLITE_KEYWORDS, SQLITE_TIME_ARGUMENTS, pinned_moment
+from pytest_birdinteract.databases.interface import Access, SqlResult
+from pytest_birdinteract.databases.running import (
+    LARGEST_SCRATCH_SPACE,
+    LARGEST_VALUE,
+    SAMPLE_SIZE,
+    TimeLimit,
+    not_blank,
+    with_sample,
+)
 from pytest_birdinteract.databases.sql_tokens import code_tokens, quote_name, split_at_semicolons
-from pytest_birdinteract.databases.sqlite.clock import pin_clock
-from pytest_birdinteract.databases.sqlite.memory import TURNS, limit_heap
-from pytest_birdinteract.databases.sqlite.permissions import OnlyReading, stay_in_the_copy
+from pytest_birdinteract.databases.sqlite.limits import TURNS, OnlyReading, limit_heap, stay_in_the_copy
 from pytest_birdinteract.databases.sqlite.session import SqliteSession
 from pytest_birdinteract.values.errors import DatabaseError
 from pytest_birdinteract.values.task import Dialect
@@ -60,8 +68,8 @@ class SqliteDatabase:
         self._own_state: sqlite3.Connection | None = None
         self._state_is_stuck = False
 
-    def advance(self, sqls: Sequence[str]) -> Outcome:
-        outcome = self.read(sqls) if not_blank(sqls) else Outcome()
+    def advance(self, sqls: Sequence[str]) -> SqlResult:
+        outcome = self.read(sqls) if not_blank(sqls) else SqlResult()
         if outcome is None:
             with self.fresh_copy() as session:
                 outcome = session.run(sqls)
@@ -81,7 +89,7 @@ class SqliteDatabase:
         finally:
             session.interrupt()
 
-    def read(self, sqls: Sequence[str], *, every_row: bool = False) -> Outcome | None:
+    def read(self, sqls: Sequence[str], *, every_row: bool = False) -> SqlResult | None:
         sqls = not_blank(sqls)
         if not (self._access.fast_paths and len(sqls) == 1 and _is_one_query(sqls[0])):
             return None
@@ -153,3 +161,28 @@ def _describe(state: sqlite3.Connection, kind: str, name: str, statement: str) -
             cursor = state.execute(f"SELECT * FROM {quote_name(name)} NOT INDEXED LIMIT {SAMPLE_SIZE}")
             return with_sample(f"{statement};", [column[0] for column in cursor.description], list(cursor))
     return f"{statement};"
+
+
+def pin_clock(connection: sqlite3.Connection, originals: sqlite3.Connection, today: date) -> None:
+    """`originals` is another connection, whose untouched functions do the work."""
+    moment = pinned_moment(today)
+
+    def call(function: str, *given: Any) -> Any:
+        arguments = list(given)
+        for position in SQLITE_TIME_ARGUMENTS[function]:
+            value = arguments[position] if position < len(arguments) else None
+            word = value.lower() if isinstance(value, str) else None
+            if position == len(arguments):
+                arguments.append(moment)
+            elif word == "now":
+                arguments[position] = moment
+            elif word in ("subsec", "subsecond"):
+                arguments.insert(position, moment)
+        marks = ", ".join("?" * len(arguments))
+        return originals.execute(f"SELECT {function}({marks})", arguments).fetchone()[0]
+
+    built_in = {name for name, *_ in originals.execute("PRAGMA function_list")}
+    for function in SQLITE_TIME_ARGUMENTS.keys() & built_in:
+        connection.create_function(function, -1, partial(call, function), deterministic=True)
+    for keyword, function in SQLITE_KEYWORDS.items():
+        connection.create_function(keyword, 0, partial(call, function))

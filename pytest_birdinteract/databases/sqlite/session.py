@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from itertools import islice
 
-from pytest_birdinteract.databases.interface import Outcome, Row
+from pytest_birdinteract.databases.interface import Row, SqlResult
 from pytest_birdinteract.databases.running import (
     LARGEST_KEPT_RESULT,
     LARGEST_SCRATCH_SPACE,
@@ -24,8 +24,8 @@ from pytest_birdinteract.databases.running import (
     run_each,
 )
 from pytest_birdinteract.databases.sql_tokens import code_tokens
-from pytest_birdinteract.databases.sqlite.memory import TURNS
-from pytest_birdinteract.support.timelimits import Deadline, OutOfTime, run_until
+from pytest_birdinteract.databases.sqlite.limits import TURNS
+from pytest_birdinteract.support.threads import Deadline, OutOfTime, run_until
 from pytest_birdinteract.values.errors import DatabaseError
 
 _MOST_DROPPED_ROWS = 2_000_000
@@ -57,14 +57,14 @@ class SqliteSession:
         self._limit = limit
         self._read_only = read_only
 
-    def run(self, sqls: Sequence[str], *, every_row: bool = False) -> Outcome:
+    def run(self, sqls: Sequence[str], *, every_row: bool = False) -> SqlResult:
         return run_each(sqls, self._limit, lambda sql, seconds: self._run_string(sql, seconds, every_row))
 
     def interrupt(self) -> None:
         with suppress(sqlite3.ProgrammingError):  # A test may have closed the connection.
             self.connection.interrupt()
 
-    def _run_string(self, sql: str, seconds: float, every_row: bool) -> Outcome:
+    def _run_string(self, sql: str, seconds: float, every_row: bool) -> SqlResult:
         statements, kept_rows = list(_statements(sql)), row_limit(sql, every_row)
         with TURNS.together() as had_company:
             try:
@@ -80,12 +80,12 @@ class SqliteSession:
             except MemoryError:
                 return TOO_LARGE
 
-    def _run_in_time(self, statements: list[tuple[str, str]], kept: int | None, seconds: float) -> Outcome:
+    def _run_in_time(self, statements: list[tuple[str, str]], kept: int | None, seconds: float) -> SqlResult:
         if self.stuck:
             return TIMED_OUT
         finished = threading.Event()
 
-        def work() -> Outcome:
+        def work() -> SqlResult:
             try:
                 return self._run_transaction(statements, kept)
             except (sqlite3.Error, sqlite3.Warning, TooLarge, UnicodeError) as error:
@@ -111,10 +111,10 @@ class SqliteSession:
                 raise
             return TIMED_OUT
 
-    def _run_transaction(self, statements: list[tuple[str, str]], kept_rows: int | None) -> Outcome:
-        outcome = Outcome()
+    def _run_transaction(self, statements: list[tuple[str, str]], kept_rows: int | None) -> SqlResult:
+        outcome = SqlResult()
         for position, (word, text) in enumerate(statements, 1):
-            outcome = Outcome()
+            outcome = SqlResult()
             if word == "begin" and self.connection.in_transaction:
                 continue
             # Some pragmas, foreign_keys above all, silently do nothing inside a transaction.
@@ -127,10 +127,10 @@ class SqliteSession:
         return outcome
 
 
-def _collect(cursor: sqlite3.Cursor, kept_rows: int | None) -> Outcome:
+def _collect(cursor: sqlite3.Cursor, kept_rows: int | None) -> SqlResult:
     if cursor.description is None:
         cursor.fetchall()
-        return Outcome()
+        return SqlResult()
     rows: list[Row] = []
     columns = tuple(column[0] for column in cursor.description)
     allowance = Allowance(LARGEST_KEPT_RESULT)
@@ -142,10 +142,10 @@ def _collect(cursor: sqlite3.Cursor, kept_rows: int | None) -> Outcome:
     deque(islice(cursor, min(_MOST_DROPPED_ROWS, _MOST_DROPPED_CELLS // len(columns))), maxlen=0)
     if cursor.fetchone() is not None:
         raise TooLarge
-    return Outcome(rows, columns, cut)
+    return SqlResult(rows, columns, cut)
 
 
-def _explain(error: Exception) -> Outcome:
+def _explain(error: Exception) -> SqlResult:
     code = getattr(error, "sqlite_errorcode", 0)
     # SQL can corrupt a virtual table, which has a code of its own, but not the file.
     is_storage_fault = code & 0xFF in _STORAGE_FAULTS or code == sqlite3.SQLITE_CORRUPT

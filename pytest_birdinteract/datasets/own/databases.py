@@ -4,12 +4,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pytest_birdinteract.datasets.folders import entries, files_under
-from pytest_birdinteract.datasets.names import check_database_name, plain_name
-from pytest_birdinteract.datasets.own.section import Section
-from pytest_birdinteract.datasets.problems import quoted
-from pytest_birdinteract.datasets.text import read_text
-from pytest_birdinteract.support.wording import some_of, suggestion
+from pytest_birdinteract.datasets.files import entries, files_under, read_text
+from pytest_birdinteract.datasets.own.schema import Section
+from pytest_birdinteract.datasets.problems import check_database_name, plain_name, quoted
+from pytest_birdinteract.support.phrases import some_of, suggestion
 from pytest_birdinteract.values.task import Database, Dialect, Knowledge
 
 _SQLITE_SUFFIXES = (".sqlite", ".sqlite3", ".db")

@@ -5,16 +5,16 @@ sets no limits, and turns `no`, `007` and `2024-01-31` into other things than wh
 scalar but null stays text, until the schema asks for a boolean or a number.
 """
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from pytest_birdinteract.datasets.own.pitfalls import check_scalar
+from pytest_birdinteract.datasets.files import MAX_DEPTH, MEGABYTE, TOO_DEEP, read_text
 from pytest_birdinteract.datasets.problems import BadInput, Place, Problems, quoted, refusal
-from pytest_birdinteract.datasets.text import MAX_DEPTH, MEGABYTE, TOO_DEEP, read_text
 
 _MAX_BYTES = 32 * MEGABYTE
 _MAX_VALUES = 1_000_000
@@ -24,6 +24,11 @@ _PLAIN_TAGS = frozenset(f"tag:yaml.org,2002:{name}" for name in ("str", "int", "
 # YAML 1.1 breaks lines at these three, and editors do not. They cross the parser disguised as noncharacters.
 _DISGUISE = str.maketrans("\x85\u2028\u2029", "\ufdd0\ufdd1\ufdd2")
 _UNDISGUISE = {disguise: real for real, disguise in _DISGUISE.items()}
+
+_SQL_KEYS = frozenset({"gold", "preprocess_sql", "clean_up_sql", "clean_up_sqls"})
+_SENTENCE_KEYS = frozenset({"request", "clear_request", "term", "answer", "description", "definition", "sql"})
+_LINE_COMMENT = re.compile(r"""'[^']*'|"[^"]*"|/\*.*?\*/|(--[^\n]*)""", re.DOTALL)
+_NOT_A_WORD = re.compile(r"\W+")
 
 
 @dataclass
@@ -188,3 +193,28 @@ def _syntax_error(path: Path, text: str, error: yaml.YAMLError) -> BadInput:
     else:
         advice = "Check the indentation, and quote text that holds ': ' or starts with a sign."
     return refusal(Place(path, line), f"this is not valid YAML ({error.problem}{context}). {advice}")
+
+
+def check_scalar(event: Any, key: str, lines: Sequence[str], place: Place, problems: Problems) -> None:
+    """`event` is the parser's, for a value of `key` in the file whose lines are `lines`."""
+    start, end = event.start_mark, event.end_mark
+    may_be_folded = key in _SQL_KEYS and event.style != "|" and end.line > start.line
+    if may_be_folded and _comment_swallows_a_line(event.value, lines[start.line : end.line + 1]):
+        problems.add(
+            place,
+            "YAML joins these lines, so the -- comment swallows the SQL after it. Write it as a `|` block.",
+        )
+    if not event.style and event.value and (key in _SQL_KEYS or key in _SENTENCE_KEYS):
+        rest = lines[end.line][end.column :]
+        if rest.startswith(" #") and not event.value.endswith((".", "?", "!", ";")):
+            problems.warnings.append(
+                f"{place}: YAML drops {quoted(rest.strip())} as a comment. "
+                "Quote the text or, if it is a comment, put two spaces before it."
+            )
+
+
+def _comment_swallows_a_line(sql: str, lines: Sequence[str]) -> bool:
+    # Only letters are compared, because quoting changes the signs.
+    written = [_NOT_A_WORD.sub("", line) for line in lines]
+    comments = (_NOT_A_WORD.sub("", comment) for comment in _LINE_COMMENT.findall(sql))
+    return not all(any(comment in line for line in written) for comment in comments)

@@ -5,14 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pytest_birdinteract.datasets.draft import Draft
-from pytest_birdinteract.datasets.names import Ids, plain_name
 from pytest_birdinteract.datasets.own.databases import databases_in, read_database
 from pytest_birdinteract.datasets.own.document import read_documents
-from pytest_birdinteract.datasets.own.schema import checked_values
-from pytest_birdinteract.datasets.own.section import Section
+from pytest_birdinteract.datasets.own.schema import Section, checked_values
 from pytest_birdinteract.datasets.own.tasks import read_task
-from pytest_birdinteract.datasets.problems import Place, Problems, quoted
-from pytest_birdinteract.support.wording import some_of, suggestion
+from pytest_birdinteract.datasets.problems import Ids, Place, Problems, plain_name, quoted
+from pytest_birdinteract.support.phrases import some_of, suggestion
 from pytest_birdinteract.values.task import Database
 
 

@@ -2,11 +2,10 @@
 
 from typing import Any
 
-from pytest_birdinteract.datasets.draft import Draft
-from pytest_birdinteract.datasets.labels import official_labels
-from pytest_birdinteract.datasets.own.section import Section
+from pytest_birdinteract.datasets.draft import Draft, official_labels
+from pytest_birdinteract.datasets.own.schema import Section
 from pytest_birdinteract.datasets.problems import quoted
-from pytest_birdinteract.support.wording import suggestion
+from pytest_birdinteract.support.phrases import suggestion
 from pytest_birdinteract.values.task import Ambiguity, Conditions, Database, Phase, Task
 
 _GROUPS = ("critical", "non_critical", "knowledge")

@@ -7,17 +7,16 @@ from decimal import Decimal
 from itertools import islice, product
 from typing import Any
 
-from pytest_birdinteract.databases.interface import Outcome, Row
-from pytest_birdinteract.grading.details import diff_lines
+from pytest_birdinteract.databases.interface import Row, SqlResult
+from pytest_birdinteract.grading.causes import diff_lines
 from pytest_birdinteract.grading.rows.cells import as_decimal, corrected_cell, iso_day
-from pytest_birdinteract.grading.rows.comparison import counted, same_in_any_order
-from pytest_birdinteract.grading.rows.rules import Rules
+from pytest_birdinteract.grading.rows.rules import RowRules, counted, same_in_any_order
 
 # Columns with the same values can be matched up in very many ways.
 _COLUMN_ORDERS_TRIED = 300
 
 
-def describe_difference(submitted: Outcome, expected: Outcome, rules: Rules) -> tuple[str, str]:
+def describe_difference(submitted: SqlResult, expected: SqlResult, rules: RowRules) -> tuple[str, str]:
     """The cause and the explanation, for results that the rules found different."""
     width, gold_width = len(submitted.columns), len(expected.columns)
     if width != gold_width:
@@ -39,7 +38,7 @@ def describe_difference(submitted: Outcome, expected: Outcome, rules: Rules) -> 
     return _difference_in_values(submitted.rows or [], expected.rows or [], rules)
 
 
-def row_diff(submitted: Outcome, expected: Outcome, rules: Rules) -> str:
+def row_diff(submitted: SqlResult, expected: SqlResult, rules: RowRules) -> str:
     """The rows that only one side has, or else those that are out of place."""
     raw, gold_raw = submitted.rows or [], expected.rows or []
     rows, gold_rows = rules.normalise(raw), rules.normalise(gold_raw)
@@ -53,7 +52,7 @@ def row_diff(submitted: Outcome, expected: Outcome, rules: Rules) -> str:
     )
 
 
-def _unmatched(items: Sequence[Any], others: Sequence[Any], rules: Rules) -> list[int]:
+def _unmatched(items: Sequence[Any], others: Sequence[Any], rules: RowRules) -> list[int]:
     """The positions of the items that have no counterpart among the others."""
     available = Counter(others)
     reported = set()
@@ -67,7 +66,7 @@ def _unmatched(items: Sequence[Any], others: Sequence[Any], rules: Rules) -> lis
     return positions
 
 
-def _matching_column_order(rows: list[Row], gold_rows: list[Row], rules: Rules) -> tuple[int, ...] | None:
+def _matching_column_order(rows: list[Row], gold_rows: list[Row], rules: RowRules) -> tuple[int, ...] | None:
     columns = [Counter(column) for column in zip(*rows, strict=True)]
     candidates = [
         [position for position, column in enumerate(columns) if column == wanted]
@@ -81,7 +80,7 @@ def _matching_column_order(rows: list[Row], gold_rows: list[Row], rules: Rules) 
     return None
 
 
-def _difference_in_values(rows: list[Row], gold_rows: list[Row], rules: Rules) -> tuple[str, str]:
+def _difference_in_values(rows: list[Row], gold_rows: list[Row], rules: RowRules) -> tuple[str, str]:
     slight: list[int] = []
     real: list[int] = []
     for position in range(len(rows[0])):
@@ -132,7 +131,7 @@ def _alike(value: Any, other: Any, places: int) -> bool:
     return bool(abs(first - second) < Decimal(1).scaleb(last_digit))
 
 
-def _row_count(outcome: Outcome, kept: list[Row]) -> str:
+def _row_count(outcome: SqlResult, kept: list[Row]) -> str:
     rows = outcome.rows or []
     text = f"{'over ' if outcome.cut else ''}{_count(len(rows), 'row')}"
     return text if len(kept) == len(rows) else f"{text} ({len(kept):,} distinct)"

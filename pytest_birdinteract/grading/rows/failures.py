@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 
-from pytest_birdinteract.databases.interface import Outcome
-from pytest_birdinteract.grading.causes import failure, failure_to_run, how_it_stopped
-from pytest_birdinteract.grading.details import gold_detail, section
+from pytest_birdinteract.databases.interface import SqlResult
+from pytest_birdinteract.grading.causes import failure, failure_to_run, gold_detail, how_it_stopped, section
 from pytest_birdinteract.grading.rows.cells import official_cell, officially_comparable
 from pytest_birdinteract.grading.rows.differences import describe_difference, row_diff
-from pytest_birdinteract.grading.rows.rules import Rules
-from pytest_birdinteract.grading.rows.trial import Trial
+from pytest_birdinteract.grading.rows.pipeline import RowCheck
+from pytest_birdinteract.grading.rows.rules import RowRules
 from pytest_birdinteract.grading.runner import Runner
 from pytest_birdinteract.values.records import Verdict
 
@@ -16,7 +15,7 @@ _INCOMPARABLE = "a value that official grading cannot compare, such as NaN, a nu
 
 
 def explain_failure(
-    trial: Trial, submission: Sequence[str], gold: Sequence[str], rules: Rules, runner: Runner
+    trial: RowCheck, submission: Sequence[str], gold: Sequence[str], rules: RowRules, runner: Runner
 ) -> Verdict:
     if trial.submitted is None:
         return failure_to_run(trial.written, gold_detail(gold))
@@ -40,7 +39,7 @@ def explain_failure(
     return failure(cause, explanation, gold_detail(gold, diff))
 
 
-def gold_fault(gold: Sequence[str], rules: Rules, runner: Runner) -> Verdict | None:
+def gold_fault(gold: Sequence[str], rules: RowRules, runner: Runner) -> Verdict | None:
     """The verdict on every submission, if the gold is such that no answer can match it."""
     expected = runner.alone("gold", rules.rewrite(gold), every_row=rules.every_row)
     detail = gold_detail(gold, section("Its error", expected.error))
@@ -60,7 +59,7 @@ def gold_fault(gold: Sequence[str], rules: Rules, runner: Runner) -> Verdict | N
 
 
 def _failure_of_second_run(
-    submitted: Outcome, submission: Sequence[str], gold: Sequence[str], rules: Rules, runner: Runner
+    submitted: SqlResult, submission: Sequence[str], gold: Sequence[str], rules: RowRules, runner: Runner
 ) -> Verdict:
     detail = gold_detail(gold, section("The error of the rewritten submission", submitted.error))
     if runner.alone("submission", rules.rewrite(submission), every_row=rules.every_row).error is None:
@@ -72,7 +71,7 @@ def _failure_of_second_run(
     return failure("breaks_when_rewritten", explanation, detail)
 
 
-def _incomparable_column(outcome: Outcome, rules: Rules) -> int | None:
+def _incomparable_column(outcome: SqlResult, rules: RowRules) -> int | None:
     if rules.cell is official_cell:
         for number, column in enumerate(zip(*outcome.rows or (), strict=True), start=1):
             if not all(

@@ -1,20 +1,30 @@
-"""The two gradings, as settings of one pipeline."""
+"""The gradings, as settings of one pipeline, and whether two results are the same under one."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
-from pytest_birdinteract.databases.interface import Row
+from pytest_birdinteract.databases.interface import Row, SqlResult
 from pytest_birdinteract.grading.rows.cells import OFFICIAL_PLACES, corrected_cell, official_cell
-from pytest_birdinteract.grading.rows.rewrites import without_comments, without_distinct, without_round
-from pytest_birdinteract.grading.rows.round_calls import unwrap_round_calls
+from pytest_birdinteract.grading.rows.rewrites import (
+    unwrap_round_calls,
+    without_comments,
+    without_distinct,
+    without_round,
+)
 from pytest_birdinteract.values.settings import Grading
 from pytest_birdinteract.values.task import Conditions, Dialect
 
+T = TypeVar("T")
+
+Ranks = Sequence[int]
+"""A number for each row of the gold, the same for rows that its ORDER BY leaves tied."""
+
 
 @dataclass(frozen=True)
-class Rules:
+class RowRules:
     """The defaults are the official rules. `isolated` runs each SQL from the starting state."""
 
     ordered: bool
@@ -38,16 +48,16 @@ class Rules:
         return [tuple(map(cell, row)) for row in rows]
 
 
-def official_rules(ordered: bool) -> Rules:
+def official_rules(ordered: bool) -> RowRules:
     # Officially an ordered result is compared as a list, and any other as a set.
-    return Rules(ordered, duplicates_count=ordered)
+    return RowRules(ordered, duplicates_count=ordered)
 
 
-def rules_for(grading: Grading, conditions: Conditions, dialect: Dialect) -> Rules:
+def rules_for(grading: Grading, conditions: Conditions, dialect: Dialect) -> RowRules:
     if grading == "official":
         return official_rules(conditions.order)
     places = OFFICIAL_PLACES if conditions.decimal is None or conditions.decimal < 0 else conditions.decimal
-    return Rules(
+    return RowRules(
         conditions.order,
         rewrites=(partial(unwrap_round_calls, dialect=dialect),),
         isolated=True,
@@ -58,3 +68,49 @@ def rules_for(grading: Grading, conditions: Conditions, dialect: Dialect) -> Rul
         duplicates_count=conditions.distinct,
         ties_forgiven=True,
     )
+
+
+def same_results(
+    submitted: SqlResult,
+    expected: SqlResult,
+    rules: RowRules,
+    find_ranks: Callable[[], Ranks | None] | None = None,
+) -> bool:
+    """Raises what `rules.cell` raises. `find_ranks` costs a query, so it is called only when it decides."""
+    if submitted.rows is None or expected.rows is None:
+        return False
+    if not (submitted.rows and expected.rows):
+        same_width = len(submitted.columns) == len(expected.columns)
+        return rules.empty_can_pass and same_width and submitted.rows == expected.rows
+    rows, gold_rows = rules.normalise(submitted.rows), rules.normalise(expected.rows)
+    if rules.ordered and counted(rows, rules) == counted(gold_rows, rules):
+        return True
+    if not same_in_any_order(rows, gold_rows, rules):
+        return False
+    if not rules.ordered:
+        return True
+    ranks = find_ranks() if find_ranks and rules.ties_forgiven else None
+    return ranks is not None and _differ_only_within_ties(rows, gold_rows, ranks, rules)
+
+
+def counted(rows: Sequence[T], rules: RowRules) -> list[T]:
+    """The rows that the rules count: all of them, or the first of each kind."""
+    return list(rows if rules.duplicates_count else dict.fromkeys(rows))
+
+
+def same_in_any_order(rows: Sequence[T], gold_rows: Sequence[T], rules: RowRules) -> bool:
+    if rules.duplicates_count:
+        return Counter(rows) == Counter(gold_rows)
+    return set(rows) == set(gold_rows)
+
+
+def _differ_only_within_ties(rows: list[Row], gold_rows: list[Row], ranks: Ranks, rules: RowRules) -> bool:
+    ranked = list(zip(gold_rows, ranks, strict=True))
+    if not rules.duplicates_count:
+        first_ranks: dict[Row, int] = {}
+        for row, rank in ranked:
+            first_ranks.setdefault(row, rank)
+        ranked = list(first_ranks.items())
+    # Each submitted row takes the rank of the place where it stands.
+    placed = zip(counted(rows, rules), (rank for _, rank in ranked), strict=True)
+    return Counter(placed) == Counter(ranked)

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from pytest_birdinteract.databases.interface import Outcome, Row
+from pytest_birdinteract.databases.interface import Row, SqlResult
 from pytest_birdinteract.databases.sql_tokens import Token, call_arguments, with_replacements
 from pytest_birdinteract.grading.rows.cells import OFFICIAL_PLACES, corrected_cell
 from pytest_birdinteract.grading.rows.query import Query
@@ -27,7 +27,7 @@ class _SortKey:
     column: int | None
 
 
-def tie_ranks(gold: Sequence[str], expected: Outcome, runner: Runner) -> list[int] | None:
+def tie_ranks(gold: Sequence[str], expected: SqlResult, runner: Runner) -> list[int] | None:
     """A rank for each row that `gold` returned, or None if it has no readable outer ORDER BY."""
     if not gold or not expected.rows:
         return None

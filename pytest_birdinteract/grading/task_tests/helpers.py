@@ -5,11 +5,10 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import date
 from typing import Any
 
-from pytest_birdinteract.databases.interface import Outcome, Row, Session
-from pytest_birdinteract.grading.rows.comparison import same_results
+from pytest_birdinteract.databases.interface import Row, Session, SqlResult
 from pytest_birdinteract.grading.rows.rewrites import without_comments, without_distinct, without_round
-from pytest_birdinteract.grading.rows.rules import official_rules
-from pytest_birdinteract.support.timelimits import OutOfTime
+from pytest_birdinteract.grading.rows.rules import official_rules, same_results
+from pytest_birdinteract.support.threads import OutOfTime
 from pytest_birdinteract.values.errors import HarnessError
 from pytest_birdinteract.values.task import Dialect
 
@@ -71,7 +70,7 @@ class Helpers:
             raise sqlite3.OperationalError(outcome.error)
         return outcome.rows, self._session.connection
 
-    def _run(self, queries: Any) -> Outcome:
+    def _run(self, queries: Any) -> SqlResult:
         if self.stopped:
             raise OutOfTime
         try:
@@ -81,7 +80,7 @@ class Helpers:
             raise
         except Exception as error:
             # The test passed something that is not SQL, and `execute_queries` never raises.
-            return Outcome(error=str(error))
+            return SqlResult(error=str(error))
 
 
 def _for_lists(rewrite: Callable[[str], str]) -> Callable[[Sequence[str]], list[str]]:

@@ -1,20 +1,24 @@
 """What the charts show. Lengths are percentages of a chart's width."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from urllib.parse import urlencode
 
 from pytest_birdinteract.grading.causes import CAUSES
 from pytest_birdinteract.reports import guard_scores
-from pytest_birdinteract.reports.costs import budget_by_tool, usage_by_role
-from pytest_birdinteract.reports.findings import findings_of
-from pytest_birdinteract.reports.outcomes import Outcome, stop_label
+from pytest_birdinteract.reports.facts import budget_by_tool, findings_of, usage_by_role
+from pytest_birdinteract.reports.item_results import ItemResult, outcomes_at, stop_label
 from pytest_birdinteract.reports.scores import BREAKDOWNS, METRICS, breakdown, estimate
 from pytest_birdinteract.reports.statistics import Estimate
 from pytest_birdinteract.reports.text import dollars
+from pytest_birdinteract.store.log import RunLog
 from pytest_birdinteract.values.settings import Mode
 
 Filters = Mapping[str, object]
+
+_SIDE_MARGIN = 8
+_TICK = 20
 
 
 @dataclass(frozen=True)
@@ -47,7 +51,7 @@ def episodes_link(filters: Filters) -> str:
     return f"#episodes?{urlencode(filters, errors='backslashreplace')}"
 
 
-def reward_charts(outcomes: Sequence[Outcome], scope: Filters) -> list[Chart]:
+def reward_charts(outcomes: Sequence[ItemResult], scope: Filters) -> list[Chart]:
     """`scope` has the filters that select `outcomes`."""
     charts = []
     for facet in BREAKDOWNS:
@@ -61,7 +65,7 @@ def reward_charts(outcomes: Sequence[Outcome], scope: Filters) -> list[Chart]:
     return charts
 
 
-def guard_charts(outcomes: Sequence[Outcome]) -> list[Chart]:
+def guard_charts(outcomes: Sequence[ItemResult]) -> list[Chart]:
     charts = []
     for name, group in guard_scores.by_dimension(outcomes).items():
         mark = guard_scores.DIMENSIONS[name].threshold
@@ -79,7 +83,7 @@ def guard_charts(outcomes: Sequence[Outcome]) -> list[Chart]:
     return charts
 
 
-def failure_charts(outcomes: Sequence[Outcome], scope: Filters) -> list[Chart]:
+def failure_charts(outcomes: Sequence[ItemResult], scope: Filters) -> list[Chart]:
     found = findings_of(outcomes)
 
     def chart(title: str, counts: Mapping[str, int], facet: str, tone: str, **status: str) -> Chart:
@@ -104,7 +108,7 @@ def failure_charts(outcomes: Sequence[Outcome], scope: Filters) -> list[Chart]:
     ]
 
 
-def spending_charts(outcomes: Sequence[Outcome], mode: Mode) -> list[Chart]:
+def spending_charts(outcomes: Sequence[ItemResult], mode: Mode) -> list[Chart]:
     usages = usage_by_role(outcomes)
     tokens = {
         f"{role}, {way}": count
@@ -137,3 +141,31 @@ def _score_bar(
 ) -> Bar:
     value = found.value if found else 0
     return Bar(label, value, f"{value:.1f}", found, count, episodes_link(filters), mark)
+
+
+@dataclass(frozen=True)
+class SweepPlot:
+    points: Sequence[tuple[int, Estimate]]
+    baseline: Estimate | None
+
+    @property
+    def ticks(self) -> range:
+        highest = max(found.high for found in (*dict(self.points).values(), self.baseline) if found)
+        return range(0, _TICK * math.ceil(highest / _TICK) + 1, _TICK)
+
+    def x(self, patience: int) -> str:
+        least, most = self.points[0][0], self.points[-1][0]
+        share = (patience - least) / (most - least) if most > least else 0.5
+        return f"{_SIDE_MARGIN + share * (100 - 2 * _SIDE_MARGIN):.2f}%"
+
+    def y(self, reward: float) -> str:
+        return f"{100 - 100 * reward / self.ticks[-1]:.2f}%"
+
+
+def sweep_plot(sweep: RunLog, baseline: RunLog | None) -> SweepPlot | None:
+    reward = METRICS["reward"].measure
+    estimates = {p: estimate(outcomes_at(sweep, p), reward) for p in sorted(sweep.manifest.settings.patience)}
+    points = [(patience, found) for patience, found in estimates.items() if found]
+    return (
+        SweepPlot(points, estimate(outcomes_at(baseline), reward) if baseline else None) if points else None
+    )

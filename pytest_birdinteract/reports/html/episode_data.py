@@ -1,24 +1,60 @@
 """The episodes as data for the page's script: short rows to list, and details to parse on demand."""
 
+import re
+import zlib
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from pytest_birdinteract.reports.costs import cost_of, total_usage
-from pytest_birdinteract.reports.findings import reply_flags
+from pytest_birdinteract.reports.facts import cost_of, reply_flags, total_usage
 from pytest_birdinteract.reports.html.charts import cause_label
-from pytest_birdinteract.reports.html.text_pool import TextPool
-from pytest_birdinteract.reports.outcomes import Outcome, outcomes_at, outcomes_of, stop_label
+from pytest_birdinteract.reports.item_results import ItemResult, outcomes_at, outcomes_of, stop_label
 from pytest_birdinteract.reports.scores import BREAKDOWNS, repeats_of, subject_of
-from pytest_birdinteract.reports.text import dollars, harmless_plain, one_line
+from pytest_birdinteract.reports.text import dollars, escape_controls, harmless_plain, one_line
 from pytest_birdinteract.reports.transcript import Turn, turns_of
-from pytest_birdinteract.runs.log import RunLog
-from pytest_birdinteract.support.wording import counted
+from pytest_birdinteract.store.log import RunLog
+from pytest_birdinteract.support.phrases import counted
 from pytest_birdinteract.values.manifest import Manifest
 from pytest_birdinteract.values.records import EpisodeRecord, Verdict
 
+# A line, or an entry of one-line JSON.
+_PIECE = re.compile(r'.*?(?:\n|["}], (?=["{])|$)')
+_SHORT_TEXT = 400
+_PIECES_A_CHUNK = 12
+
 Json = dict[str, Any]
+
+
+class TextPool:
+    """The page joins `chunks[number]` over the numbers that `add` returned."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[str, int] = {}
+        self._texts: dict[str, list[int]] = {}
+
+    @property
+    def chunks(self) -> list[str]:
+        return list(self._numbers)
+
+    def add(self, text: str) -> list[int]:
+        if text not in self._texts:
+            chunks = _chunks(escape_controls(text))
+            self._texts[text] = [self._numbers.setdefault(chunk, len(self._numbers)) for chunk in chunks]
+        return self._texts[text]
+
+
+def _chunks(text: str) -> list[str]:
+    """Cuts depend on content and not on position, so two prompts that differ a little share the rest."""
+    if len(text) <= _SHORT_TEXT:
+        return [text] if text else []
+    chunks, start = [], 0
+    for piece in _PIECE.finditer(text):
+        end = piece.end()
+        if end > start and (end == len(text) or zlib.crc32(piece[0].encode()) % _PIECES_A_CHUNK == 0):
+            chunks.append(text[start:end])
+            start = end
+    return chunks
 
 
 @dataclass(frozen=True)
@@ -55,7 +91,7 @@ def _option_label(facet: str, value: str) -> str:
     return value.upper() if facet == "dimension" else value.replace("not_played", "not played")
 
 
-def _row(outcome: Outcome, flips: bool) -> Json:
+def _row(outcome: ItemResult, flips: bool) -> Json:
     item, record = outcome.item, outcome.record
     guard = record.guard if record else None
     facets: dict[str, Any] = {"status": [outcome.status]}
@@ -83,7 +119,7 @@ def _row(outcome: Outcome, flips: bool) -> Json:
     }
 
 
-def _flags(outcome: Outcome) -> list[str]:
+def _flags(outcome: ItemResult) -> list[str]:
     record = outcome.record
     if record is None:
         return []
@@ -105,12 +141,12 @@ class EpisodeDetails:
         self._show_gold = show_gold
         self._pool = TextPool()
 
-    def of(self, outcomes: Sequence[Outcome]) -> Json:
+    def of(self, outcomes: Sequence[ItemResult]) -> Json:
         episodes = [outcome.record and self._episode(outcome, outcome.record) for outcome in outcomes]
         unit = "coins" if self._manifest.settings.mode == "a" else "questions"
         return {"unit": unit, "episodes": harmless_plain(episodes), "chunks": self._pool.chunks}
 
-    def _episode(self, outcome: Outcome, record: EpisodeRecord) -> Json:
+    def _episode(self, outcome: ItemResult, record: EpisodeRecord) -> Json:
         text = self._pool.add
         episode: Json = {
             "explanation": text("" if record.guard and outcome.scored else outcome.explanation or ""),
@@ -134,7 +170,7 @@ class EpisodeDetails:
             episode["guard"] |= {key: text(getattr(guard, key)) for key in ("question", "reply", "reasoning")}
         return episode
 
-    def _facts(self, outcome: Outcome, record: EpisodeRecord) -> Iterator[str]:
+    def _facts(self, outcome: ItemResult, record: EpisodeRecord) -> Iterator[str]:
         item, usage = outcome.item, total_usage([outcome])
         yield item.database
         if item.dimension:

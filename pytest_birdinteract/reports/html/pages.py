@@ -13,24 +13,23 @@ from markupsafe import Markup
 from pytest_birdinteract.reports import comparison_views, guard_scores
 from pytest_birdinteract.reports.caveats import not_comparable, setup_of, title_of
 from pytest_birdinteract.reports.comparison import Comparison
-from pytest_birdinteract.reports.costs import cost_of, cost_per_item
+from pytest_birdinteract.reports.facts import cost_of, cost_per_item
 from pytest_birdinteract.reports.html import charts
+from pytest_birdinteract.reports.html.charts import sweep_plot
 from pytest_birdinteract.reports.html.episode_data import EpisodeDetails, episode_rows, filters_of
-from pytest_birdinteract.reports.html.sweep_plot import sweep_plot
-from pytest_birdinteract.reports.notes import alerts_of, finding_notes, provenance_notes
-from pytest_birdinteract.reports.outcomes import (
+from pytest_birdinteract.reports.item_results import (
     headline_patience,
     is_sweep,
     outcomes_at,
     outcomes_of,
     progress_of,
 )
+from pytest_birdinteract.reports.notes import alerts_of, finding_notes, is_single_turn, provenance_notes
 from pytest_birdinteract.reports.scores import METRICS, scores_of
 from pytest_birdinteract.reports.statistics import Estimate
-from pytest_birdinteract.reports.sweep import is_single_turn
 from pytest_birdinteract.reports.tables import score_tables, shown_metrics, usage_tables
-from pytest_birdinteract.reports.text import dollars, harmless
-from pytest_birdinteract.runs.log import RunLog
+from pytest_birdinteract.reports.text import dollars, escape_controls
+from pytest_birdinteract.store.log import RunLog
 
 _SCRIPTS = ("dom.js", "sql.js", "episode.js", "list.js")
 _STYLES = ("page.css", "charts.css", "episodes.css")
@@ -126,7 +125,7 @@ def _render(template: str, scripts: Sequence[str], **values: Any) -> str:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        finalize=lambda value: value if isinstance(value, Markup) else harmless(str(value)),
+        finalize=lambda value: value if isinstance(value, Markup) else escape_controls(str(value)),
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     style, script = _joined(_STYLES), _joined(("theme.js", *scripts))

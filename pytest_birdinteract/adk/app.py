@@ -1,0 +1,106 @@
+"""Each service as an ASGI application: JSON in, JSON out."""
+
+import asyncio
+import json
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import msgspec
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from pytest_birdinteract.adk import environment, messages, sessions
+from pytest_birdinteract.adk.messages import ForTask, Refusal, Service
+from pytest_birdinteract.adk.open_episodes import OpenEpisodes
+from pytest_birdinteract.adk.remote_services import LOOK_UPS
+from pytest_birdinteract.support.threads import in_daemon_thread
+
+Handler = Callable[[OpenEpisodes, Any], dict[str, Any]]
+
+_MOST_BYTES = 1 << 20
+# A client that is cut off while it sends sees a reset, and never the 413.
+_MOST_DISCARDED_BYTES = 128 << 20
+
+_NAMES = {"agent": "system_agent", "user": "user_simulator", "database": "db_environment"}
+_ROUTES: dict[Service, dict[str, tuple[type[ForTask], Handler]]] = {
+    "agent": {
+        "/init_session": (messages.InitSession, sessions.init_session),
+        "/run_session": (messages.RunSession, sessions.run_session),
+    },
+    "user": {
+        "/init_task": (messages.InitTask, partial(environment.init_task, "user")),
+        "/ask": (messages.Ask, environment.ask),
+        "/phase_transition": (ForTask, environment.phase_transition),
+    },
+    "database": {
+        **{route: (ForTask, partial(environment.look_up, tool)) for tool, (route, _) in LOOK_UPS.items()},
+        "/column_meaning": (messages.Column, partial(environment.look_up, "get_column_meaning")),
+        "/knowledge": (messages.Knowledge, environment.knowledge),
+        "/init_task": (messages.InitTask, partial(environment.init_task, "database")),
+        "/execute": (messages.Sql, environment.execute),
+        "/submit": (messages.Submit, environment.submit),
+        "/cleanup_task": (ForTask, environment.cleanup_task),
+    },
+}
+
+
+def service_app(service: Service, desk: OpenEpisodes) -> Starlette:
+    async def health(_request: Request) -> Response:
+        return _json({"status": "healthy", "service": _NAMES[service]})
+
+    routes = [
+        Route(path, partial(_answer, desk, kind, handler), methods=["POST"])
+        for path, (kind, handler) in _ROUTES[service].items()
+    ]
+    return Starlette(
+        routes=[Route("/health", health), *routes], exception_handlers={HTTPException: _no_route}
+    )
+
+
+async def _answer(desk: OpenEpisodes, kind: type[ForTask], handler: Handler, request: Request) -> Response:
+    try:
+        message = _parse(await _body(request), kind)
+        return _json(await asyncio.wrap_future(in_daemon_thread(handler, desk, message)))
+    except Refusal as refusal:
+        return _json({"detail": str(refusal)}, refusal.status)
+
+
+async def _body(request: Request) -> bytes:
+    body, size = bytearray(), 0
+    try:
+        async for part in request.stream():
+            size += len(part)
+            if size <= _MOST_BYTES:
+                body += part
+            elif size > _MOST_DISCARDED_BYTES:
+                break
+    except ClientDisconnect:
+        raise Refusal(400, "The request ended early.") from None
+    if size > _MOST_BYTES:
+        raise Refusal(413, f"The request is larger than {_MOST_BYTES:,} bytes.")
+    return bytes(body)
+
+
+def _parse(body: bytes, kind: type[ForTask]) -> ForTask:
+    try:
+        plain = json.loads(body)
+    except (ValueError, RecursionError):
+        raise Refusal(400, "The request is not valid JSON.") from None
+    try:
+        return msgspec.convert(plain, kind)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise Refusal(422, str(error)[:300]) from None
+
+
+async def _no_route(_request: Request, error: Exception) -> Response:
+    assert isinstance(error, HTTPException)
+    return _json({"detail": error.detail}, error.status_code)
+
+
+def _json(plain: dict[str, Any], status: int = 200) -> Response:
+    # ASCII, because a model's text may hold a lone surrogate.
+    return Response(json.dumps(plain), status, media_type="application/json")

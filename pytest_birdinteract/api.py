@@ -1,0 +1,228 @@
+"""The benchmark from a plain script, for notebooks and reinforcement learning."""
+
+import atexit
+import contextvars
+import json
+import math
+import threading
+import warnings
+import weakref
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import wait
+from dataclasses import replace
+from difflib import get_close_matches
+from os import PathLike, fspath
+from typing import Any, Self
+
+from pytest_birdinteract.agents.driver import drive, end_for
+from pytest_birdinteract.episode.episode import Episode
+from pytest_birdinteract.episode.interaction import Agent, Interaction, episode_of
+from pytest_birdinteract.reports.concluding import conclude
+from pytest_birdinteract.runs.chosen import chosen_agent
+from pytest_birdinteract.runs.on_demand import OnDemandRun, WayIn
+from pytest_birdinteract.runs.players import names_a_model_agent
+from pytest_birdinteract.runs.sitting import NotOpened, Sitting
+from pytest_birdinteract.simulator.question import User
+from pytest_birdinteract.support.parse_settings import parse_settings
+from pytest_birdinteract.support.threads import in_daemon_thread
+from pytest_birdinteract.values.errors import UsageError
+from pytest_birdinteract.values.records import EpisodeRecord
+from pytest_birdinteract.values.settings import Settings
+
+_LISTS = ("model_arg", "user_model_arg", "price")
+_OPTIONS = (
+    *("gold", "db", "postgresql_exec", "clock", "superuser", "sql_timeout", "no_fast_paths"),
+    *("mode", "patience", "grading", "timeout", "prompts", "prompts_version", "graft", "run_dir"),
+    *("agent", "agent_cmd", "predictions", "model", "user_model", "max_cost", "rpm", "retries", "cache"),
+    *_LISTS,
+)
+
+
+class Benchmark:
+    """A task set with its databases up. The keywords are the plugin's options, without `--birdi-`.
+
+    Threads may share it, and a task may be played any number of times. Nothing that it returns holds gold.
+    """
+
+    def __init__(
+        self,
+        task_set: str | PathLike[str],
+        *,
+        tasks: Iterable[str] | None = None,
+        user: str | User | None = None,
+        **options: Any,
+    ) -> None:
+        self._user = user if callable(user) else None
+        self._settings = _settings(fspath(task_set), options, None if callable(user) else user)
+        self._timed = options.get("timeout") is not None
+        way_in = WayIn(
+            "script",
+            kept=bool(self._settings.run_dir),
+            user="script" if self._user else None,
+            option_prefix="",
+        )
+        self._open: dict[Sitting, OpenEpisode | None] = {}
+        self._lock = threading.Lock()
+        self._closed = False
+        self._run = OnDemandRun(self._settings, way_in, [tasks] if isinstance(tasks, str) else tasks)
+        try:
+            self._run.start()
+            for warning in self._run.manifest.warnings:
+                warnings.warn(warning, stacklevel=2)
+        except BaseException:
+            self._run.close()
+            raise
+        # This also keeps it alive for its episodes, which hold it only weakly.
+        atexit.register(self.close)
+
+    @property
+    def task_ids(self) -> list[str]:
+        return list(self._run.task_ids)
+
+    def play(self, task_id: str, agent: Agent | None = None) -> EpisodeRecord:
+        """Let an agent play a whole episode, by default the one that the options name."""
+        if agent is not None and not callable(agent):
+            raise UsageError("play() takes a callable. To name an agent, pass agent=NAME to Benchmark().")
+        settings = self._settings
+        if agent is None and names_a_model_agent(settings) and "agent" not in settings.models:
+            raise UsageError(
+                "Nobody is there to play. Pass an agent to play(), or model=NAME to Benchmark()."
+            )
+        try:
+            sitting = self._sit(task_id, settings)
+        except NotOpened as error:
+            return error.record
+        try:
+            _drive(chosen_agent(sitting.seat) if agent is None else agent, sitting)
+        except BaseException:
+            sitting.interrupt()
+            raise
+        finally:
+            record = self._leave(sitting)
+        return record
+
+    def episode(self, task_id: str) -> "OpenEpisode":
+        """Start an episode to play step by step. It has a deadline only if `timeout` was given."""
+        settings = self._settings if self._timed else replace(self._settings, timeout=math.inf)
+        sitting = self._sit(task_id, settings)
+        episode = OpenEpisode(sitting, self)
+        with self._lock:
+            self._open[sitting] = episode
+        return episode
+
+    def close(self) -> None:
+        """Episodes that are still undecided become ERRORs. With `run_dir`, write report.json."""
+        with self._lock:
+            if self._closed:
+                return
+            self._closed = True
+            unfinished = list(self._open)
+        atexit.unregister(self.close)
+        try:
+            for sitting in unfinished:
+                sitting.interrupt()
+                self._leave(sitting)
+        finally:
+            conclude(self._run)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_exception: object) -> None:
+        self.close()
+
+    def _sit(self, task_id: str, settings: Settings) -> Sitting:
+        if self._closed:
+            raise UsageError("This Benchmark is closed. Make a new one.")
+        sitting = Sitting(self._run, task_id, settings, user=self._user)
+        with self._lock:
+            self._open[sitting] = None
+        return sitting
+
+    def _leave(self, sitting: Sitting) -> EpisodeRecord:
+        record = sitting.close()
+        with self._lock:
+            if episode := self._open.pop(sitting, None):
+                episode.record = record
+        return record
+
+
+class OpenEpisode(Interaction):
+    """An `Interaction` that its caller ends, with `close` or by leaving a `with` block."""
+
+    def __init__(self, sitting: Sitting, bench: Benchmark) -> None:
+        super().__init__(sitting.episode)
+        self.record: EpisodeRecord | None = None
+        # Weak, like the episode itself, so that nothing leads from here to the gold.
+        self._sitting = weakref.ref(sitting)
+        self._leave: Callable[[], Callable[[Sitting], EpisodeRecord] | None] = weakref.WeakMethod(
+            bench._leave
+        )
+
+    @property
+    def reward(self) -> float:
+        """What has been earned so far."""
+        return self.record.reward if self.record else episode_of(self).progress.reward
+
+    @property
+    def request(self) -> str:
+        return self.record.phases[-1].request if self.record else super().request
+
+    @property
+    def phase(self) -> int:
+        return len(self.record.phases) if self.record else super().phase
+
+    @property
+    def budget_left(self) -> float:
+        return self.record.budget.left if self.record else super().budget_left
+
+    def close(self) -> EpisodeRecord:
+        sitting, leave = self._sitting(), self._leave()
+        if sitting and leave:
+            leave(sitting)
+        assert self.record
+        return self.record
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        if (sitting := self._sitting()) is None:
+            return
+        if isinstance(error, KeyboardInterrupt):
+            sitting.interrupt()
+        elif error is not None:
+            end_for(error, sitting.episode)
+        self.close()
+
+    def _behind(self) -> Episode:
+        if self.record:
+            raise UsageError("This episode is closed. Start another with Benchmark.episode().")
+        return super()._behind()
+
+
+def _drive(agent: Agent, sitting: Sitting) -> None:
+    """From another thread, because the driver would take Ctrl-C for the deadline, and score the episode."""
+    driving = in_daemon_thread(contextvars.copy_context().run, drive, agent, sitting.episode)
+    try:
+        driving.result()
+    except KeyboardInterrupt:
+        sitting.interrupt()
+        wait([driving])
+        raise
+
+
+def _settings(task_set: str, options: Mapping[str, Any], user: str | None) -> Settings:
+    for key in options:
+        if key not in _OPTIONS:
+            names = get_close_matches(key, _OPTIONS) or sorted(_OPTIONS)
+            raise UsageError(f"Benchmark has no option {key!r}. Use one of: {', '.join(names)}.")
+    given = {key: _as_list(value) if key in _LISTS else value for key, value in options.items()}
+    return parse_settings({**given, "set": task_set, "user": user, "hide_gold": True}, prefix="")
+
+
+def _as_list(value: Any) -> list[str]:
+    """A repeatable option, from a dict, one KEY=VALUE or several."""
+    if isinstance(value, Mapping):
+        return [f"{key}={each if isinstance(each, str) else json.dumps(each)}" for key, each in value.items()]
+    return [value] if isinstance(value, str) else list(value or ())

@@ -1,0 +1,1 @@
+"""Checks of whether a set's data is sound."""

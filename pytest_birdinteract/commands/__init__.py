@@ -1,0 +1,1 @@
+"""The work of the `birdi` commands that play no episode."""

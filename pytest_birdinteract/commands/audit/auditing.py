@@ -1,0 +1,161 @@
+"""Audits a set, task by task."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+from pytest_birdinteract.commands.audit.by_rows import audit_rows
+from pytest_birdinteract.commands.audit.by_tests import audit_tests
+from pytest_birdinteract.commands.audit.faults import GRADINGS, PhaseAudit
+from pytest_birdinteract.commands.database_pool import DatabasePool, open_pool
+from pytest_birdinteract.databases.clock import reads_clock
+from pytest_birdinteract.databases.interface import Access
+from pytest_birdinteract.databases.sql_tokens import code_tokens
+from pytest_birdinteract.datasets.readiness import lacking_gold, require_fitting_gold, require_gold
+from pytest_birdinteract.episode.rewards import phase_reward
+from pytest_birdinteract.grading.causes import gold_detail
+from pytest_birdinteract.grading.task_tests.grader import uncompilable_test
+from pytest_birdinteract.support.phrases import some_of
+from pytest_birdinteract.values.errors import UsageError
+from pytest_birdinteract.values.settings import Grading, Settings
+from pytest_birdinteract.values.task import Phase, Task, TaskSet
+
+_SETS_REPLICATION_ROLE = re.compile(
+    r"""\b(?:set\s+(?:session\s+|local\s+)?"?|set_config\s*\(\s*'+)session_replication_role\b""",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Finding:
+    instance_id: str
+    phase: int
+    kind: str
+    detail: str
+    gold_detail: str = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Omission:
+    """What could not be audited. `phase` is None for a whole task."""
+
+    instance_id: str
+    phase: int | None
+    reason: str
+
+
+@dataclass(frozen=True)
+class Audit:
+    """`highest_reward` runs from 0 to 100, over the audited tasks."""
+
+    tasks: int
+    phases: int
+    findings: Sequence[Finding]
+    not_audited: Sequence[Omission]
+    highest_reward: Mapping[Grading, float]
+    warnings: Sequence[str]
+
+
+def audit_set(task_set: TaskSet, settings: Settings) -> Audit:
+    obstacles = {task.instance_id: _obstacle(task, task_set, settings) for task in task_set.tasks}
+    tasks = [task for task in task_set.tasks if obstacles[task.instance_id] is None]
+    if not tasks:
+        require_gold(task_set, task_set.tasks)
+        raise UsageError(
+            f"Nothing can be audited. These databases are missing: {some_of(list(task_set.databases))}. "
+            "Run `birdi setup`, or name a server that holds them with --db."
+        )
+    warnings = require_fitting_gold(task_set, tasks)
+    with open_pool(task_set, tasks, settings) as bench:
+        audits = bench.map(partial(_audit_task, bench=bench), tasks, "Auditing")
+    not_audited = [Omission(task_id, None, reason) for task_id, reason in obstacles.items() if reason]
+    findings = []
+    for task, phases in zip(tasks, audits, strict=True):
+        if len(phases) > 1 and not _opens_follow_up(task, phases[0]):
+            not_audited.append(Omission(task.instance_id, 2, "no phase-1 gold that runs"))
+        for number, (phase, audit) in enumerate(zip(task.phases, phases, strict=True), start=1):
+            findings += [
+                Finding(
+                    task.instance_id, number, fault.kind, fault.detail, _with_gold(phase, fault.gold_detail)
+                )
+                for fault in audit.faults
+            ]
+    highest = {
+        grading: round(100 * sum(_highest_reward(phases, grading) for phases in audits) / len(audits), 6)
+        for grading in GRADINGS
+    }
+    return Audit(
+        len(tasks), sum(map(len, audits)), findings, not_audited, highest, [*task_set.warnings, *warnings]
+    )
+
+
+def _obstacle(task: Task, task_set: TaskSet, settings: Settings) -> str | None:
+    database = task_set.databases[task.database]
+    on_a_server = task_set.dialect == "postgresql" and (settings.db or task_set.db_url)
+    if lacking_gold([task]):
+        return "no gold"
+    return None if database.file or database.dumps or on_a_server else f"no database {database.name}"
+
+
+def _audit_task(task: Task, bench: DatabasePool) -> list[PhaseAudit]:
+    with bench.starting_state(task) as state:
+        audits = [_audit_text(phase, bench.host.access) for phase in task.phases]
+        for warning in state.warnings:
+            audits[0].add("preprocess_sql_fails", warning)
+        for phase, audit in zip(task.phases, audits, strict=True):
+            if audit is not audits[0]:
+                if not _opens_follow_up(task, audits[0]):
+                    break
+                state.open_phase_two(audits[0].answer or ())
+            if phase.graded_by_tests:
+                audit_tests(audit, phase, state.database, bench.test_time_limit)
+            else:
+                audit_rows(audit, phase, state.database)
+    return audits
+
+
+def _audit_text(phase: Phase, access: Access) -> PhaseAudit:
+    audit = PhaseAudit()
+    if any(reads_clock(sql, access.dialect) for sql in phase.gold):
+        audit.add(
+            "gold_reads_clock", "The gold reads the clock, so its result depends on the day of the run."
+        )
+    # The sandbox grants this one right where it can, so running the gold would not tell.
+    if (
+        access.dialect == "postgresql"
+        and not access.superuser
+        and any(map(_sets_replication_role, phase.gold))
+    ):
+        audit.add(
+            "gold_needs_superuser",
+            "The gold changes the session's replication role. That takes a superuser, or a right that a "
+            "run can grant only from PostgreSQL 15 on.",
+        )
+    if phase.graded_by_tests and (verdict := uncompilable_test(phase)):
+        audit.add("test_does_not_compile", verdict.explanation, verdict.gold_detail)
+    return audit
+
+
+def _sets_replication_role(sql: str) -> bool:
+    return bool(
+        _SETS_REPLICATION_ROLE.search(" ".join(token.text for token in code_tokens(sql, "postgresql")))
+    )
+
+
+def _opens_follow_up(task: Task, first: PhaseAudit) -> bool:
+    """Without what phase 1 makes, a sound follow-up would look broken. A query makes nothing."""
+    return first.answer is not None or task.phases[0].category == "Query"
+
+
+def _with_gold(phase: Phase, detail: str) -> str:
+    return detail if detail.startswith(gold_detail(phase.gold)) else gold_detail(phase.gold, detail)
+
+
+def _highest_reward(phases: Sequence[PhaseAudit], grading: Grading) -> float:
+    reward = 0.0
+    for number, phase in enumerate(phases, start=1):
+        if grading not in phase.passable_under:
+            break
+        reward += phase_reward("a", phase=number, phase_count=len(phases), attempts=1)
+    return reward

@@ -1,0 +1,175 @@
+"""Audits a phase that its rows decide, and finds what its gold leaves to chance."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from pytest_birdinteract.commands.audit.faults import GRADINGS, PhaseAudit
+from pytest_birdinteract.databases.interface import OFFICIAL_ROW_LIMIT, SqlResult, TaskDatabase
+from pytest_birdinteract.databases.sql_tokens import code_tokens, split_at_semicolons, with_replacements
+from pytest_birdinteract.grading.rows.failures import explain_failure, gold_fault
+from pytest_birdinteract.grading.rows.pipeline import try_rows
+from pytest_birdinteract.grading.rows.query import Query
+from pytest_birdinteract.grading.rows.rules import RowRules, rules_for, same_results
+from pytest_birdinteract.grading.rows.ties import tie_ranks
+from pytest_birdinteract.grading.runner import Runner
+from pytest_birdinteract.values.settings import Grading
+from pytest_birdinteract.values.task import Phase
+
+# The gold gets in its own way, where another answer with the same rows would not.
+_AVOIDABLE_CAUSES = ("cannot_run_twice", "broke_the_gold")
+
+_MOST_COLUMNS = 255
+
+
+def audit_rows(audit: PhaseAudit, phase: Phase, database: TaskDatabase) -> None:
+    runner = Runner(database)
+    written = runner.alone("submission", phase.gold)
+    if written.error is not None:
+        audit.add_failure_to_run(written)
+    if written.timed_out:
+        return
+    rules = {grading: rules_for(grading, phase.conditions, database.dialect) for grading in GRADINGS}
+    for grading in GRADINGS:
+        if _is_passable(audit, phase.gold, written, grading, rules[grading], runner):
+            audit.passable_under.add(grading)
+    official = runner.alone("gold", rules["official"].rewrite(phase.gold))
+    if official.cut:
+        detail = f"The gold returns over {OFFICIAL_ROW_LIMIT:,} rows, and official grading ignores the rest."
+        audit.add("gold_cut_at_row_limit", detail)
+    unwrapped = rules["corrected"].rewrite(phase.gold)
+    intended = runner.alone("gold", unwrapped, every_row=True)
+    if written.error is None or intended.error is None:
+        audit.answer = phase.gold if written.error is None else unwrapped
+    # A result that changes from run to run would look like each of the faults below.
+    if "corrected" in audit.passable_under:
+        as_sets = replace(rules["corrected"], ordered=False, duplicates_count=False)
+        if official.error is None and not official.cut and not same_results(official, intended, as_sets):
+            audit.add(
+                "gold_breaks_when_rewritten", "The gold returns other rows once the grader has rewritten it."
+            )
+        _audit_open_choices(audit, unwrapped, intended, rules["corrected"], runner)
+
+
+def _is_passable(
+    audit: PhaseAudit,
+    gold: Sequence[str],
+    written: SqlResult,
+    grading: Grading,
+    rules: RowRules,
+    runner: Runner,
+) -> bool:
+    if fault := gold_fault(gold, rules, runner):
+        if written.error is None or fault.cause != "gold_does_not_run":
+            audit.add(str(fault.cause), fault.explanation, fault.gold_detail)
+        return False
+    if written.error is not None:
+        return True
+    trial = try_rows(gold, gold, rules, runner)
+    if trial.passed:
+        return True
+    verdict = explain_failure(trial, gold, gold, rules, runner)
+    detail = f"Submitted to its own task, the gold fails under {grading} grading. {verdict.explanation}"
+    audit.add("gold_fails_against_itself", detail, verdict.gold_detail)
+    return verdict.cause in _AVOIDABLE_CAUSES
+
+
+def _audit_open_choices(
+    audit: PhaseAudit, gold: Sequence[str], expected: SqlResult, rules: RowRules, runner: Runner
+) -> None:
+    if rules.ordered and (reason := order_is_open(gold, expected, rules, runner)):
+        audit.add("order_undetermined", f"The order is graded, but {reason}.")
+    if limit_is_open(gold, expected, rules, runner):
+        audit.add("limit_undetermined", "A LIMIT cuts through tied rows, so other rows are just as right.")
+
+
+def order_is_open(gold: Sequence[str], expected: SqlResult, rules: RowRules, runner: Runner) -> str | None:
+    """Why rows that differ could come in another order, if they could."""
+    rows = rules.normalise(expected.rows or ())
+    if len(set(rows)) < 2:
+        return None
+    query = Query.last_of(gold[-1], runner.database.dialect)
+    if not query.sort_terms:
+        # A VALUES list comes out as it is written.
+        return None if query.tokens[0].key == "values" else "the gold has no outer ORDER BY"
+    ranks = tie_ranks(gold, expected, runner)
+    if ranks and len(set(zip(rows, ranks, strict=True))) > len(set(ranks)):
+        return "the gold's ORDER BY leaves different rows tied"
+    return None
+
+
+def limit_is_open(gold: Sequence[str], expected: SqlResult, rules: RowRules, runner: Runner) -> bool:
+    """Break the ties before each LIMIT in two opposite ways, and see whether the result changes."""
+    dialect = runner.database.dialect
+    as_sets = replace(rules, ordered=False, duplicates_count=False)
+    for number, sql in enumerate(gold):
+        statements = split_at_semicolons(code_tokens(sql, dialect))
+        for statement in statements:
+            outer = Query(sql, statement, dialect)
+            gives_result = number == len(gold) - 1 and statement is statements[-1]
+            for query in filter(_cuts_rows, [outer, *outer.subqueries()]):
+                cut = _Cut(gold[:number], query, gold[number + 1 :], as_sets, runner)
+                if cut.is_open(len(expected.columns) if gives_result and query is outer else cut.width()):
+                    return True
+    return False
+
+
+def _cuts_rows(query: Query) -> bool:
+    return query.limit is not None and all(token.key != "ties" for token in query.tokens[query.limit :])
+
+
+@dataclass(frozen=True)
+class _Cut:
+    """A query with a LIMIT, and the gold's strings before and after the one that holds it."""
+
+    before: Sequence[str]
+    query: Query
+    after: Sequence[str]
+    rules: RowRules
+    runner: Runner
+
+    def width(self) -> int:
+        items = next(self.query.select_lists, [])
+        if all(item[-1].text != "*" for item in items):
+            return len(items)
+        # Only the database knows what a star stands for. It refuses to sort by a column past the last.
+        columns = range(1, _MOST_COLUMNS + 1)
+        return bisect_left(columns, True, key=lambda column: self._run([column], "ASC").rows is None)
+
+    def is_open(self, width: int) -> bool:
+        columns = range(1, width + 1)
+        if (ascending := self._run(columns, "ASC")).rows is None:
+            # Some types, such as json, cannot be sorted. The other columns still tell.
+            return any(self._changes([column]) for column in columns)
+        return self._differ(ascending, self._run(columns, "DESC")) or self._keeps_the_middle_of_a_tie(columns)
+
+    def _keeps_the_middle_of_a_tie(self, columns: Sequence[int]) -> bool:
+        """The middle is the same from both ends. One row further on either side, the two ways mirror."""
+        return (
+            self.query.offset is not None
+            and int(self.query.offset.text) > 0
+            and self._changes(columns, -1)
+            and self._changes(columns, +1)
+            and not self._differ(self._run(columns, "ASC", -1), self._run(columns, "DESC", +1))
+        )
+
+    def _changes(self, columns: Sequence[int], shift: int = 0) -> bool:
+        return self._differ(self._run(columns, "ASC", shift), self._run(columns, "DESC", shift))
+
+    def _differ(self, first: SqlResult, second: SqlResult) -> bool:
+        both_ran = first.rows is not None and second.rows is not None
+        return both_ran and not same_results(first, second, self.rules)
+
+    def _run(self, columns: Sequence[int], direction: str, shift: int = 0) -> SqlResult:
+        """The gold's result with the ties broken by `columns`, and the OFFSET moved by `shift`."""
+        query, sql = self.query, self.query.sql
+        terms = ", ".join(f"{column} {direction}" for column in columns)
+        if query.sort_terms:
+            position, opening = query.sort_terms[-1][-1].end, ","
+        else:
+            position, opening = query.tokens[query.limit or 0].start, " ORDER BY"
+        edits = [(position, position, f"{opening} {terms} ")]
+        if shift and (offset := query.offset):
+            edits.append((offset.start, offset.end, str(int(offset.text) + shift)))
+        changed = with_replacements(sql, sorted(edits))
+        return self.runner.alone("gold", [*self.before, changed, *self.after], every_row=True)

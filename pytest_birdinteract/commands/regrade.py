@@ -1,0 +1,186 @@
+"""Grades a run again, once its recorded verdicts have been reproduced."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from pytest_birdinteract.commands.database_pool import DatabasePool, open_pool
+from pytest_birdinteract.episode.progress import Progress
+from pytest_birdinteract.grading.grader import grade
+from pytest_birdinteract.runs.provenance import new_run_id
+from pytest_birdinteract.store.log import PRIVATE_FOLDER, WITHHELD, RunLog
+from pytest_birdinteract.store.withholding import withhold_gold
+from pytest_birdinteract.store.writer import RunWriter
+from pytest_birdinteract.support.phrases import some_of
+from pytest_birdinteract.values.errors import UsageError
+from pytest_birdinteract.values.records import Attempt, EpisodeRecord, Verdict
+from pytest_birdinteract.values.settings import Settings
+from pytest_birdinteract.values.task import Task, TaskSet
+
+
+@dataclass(frozen=True)
+class Change:
+    """`phase` and `attempt` count from 1. `after` is None for a pass in a phase that no longer opens."""
+
+    item_id: str
+    phase: int
+    attempt: int
+    before: Verdict
+    after: Verdict | None
+
+
+def replay(record: EpisodeRecord, task: Task, settings: Settings, bench: DatabasePool) -> EpisodeRecord:
+    """A phase ends at its first pass, and phase 2 starts from the SQL that this grading accepts."""
+    progress = Progress(task, settings.mode)
+    with bench.starting_state(task) as state:
+        for position, recorded in enumerate(record.phases[: len(task.phases)]):
+            if position:
+                state.open_phase_two(progress.accepted_sql)
+                progress.open_next()
+            for attempt in recorded.attempts:
+                verdict = grade(
+                    attempt.sql,
+                    progress.phase,
+                    state.database,
+                    settings.grading,
+                    test_time_limit=bench.test_time_limit,
+                )
+                progress.add(Attempt(attempt.sql, verdict))
+                if verdict.passed:
+                    break
+            if not progress.current.passed:
+                break
+    ended_alike = [phase.passed for phase in progress.opened] == [phase.passed for phase in record.phases]
+    return replace(
+        record,
+        status="passed" if progress.solved else "failed",
+        stop_reason=record.stop_reason if ended_alike else "solved" if progress.solved else "regraded",
+        reward=progress.reward,
+        phases=tuple(progress.opened),
+    )
+
+
+def changes_between(before: EpisodeRecord, after: EpisodeRecord) -> Iterator[Change]:
+    for number, phase in enumerate(before.phases, start=1):
+        if number <= len(after.phases):
+            pairs = zip(phase.attempts, after.phases[number - 1].attempts, strict=False)
+            for attempt, (old, new) in enumerate(pairs, start=1):
+                if old.verdict.passed != new.verdict.passed:
+                    yield Change(before.item_id, number, attempt, old.verdict, new.verdict)
+        elif phase.passed:
+            yield Change(before.item_id, number, len(phase.attempts), phase.attempts[-1].verdict, None)
+
+
+@dataclass(frozen=True)
+class Regraded:
+    """`log` is the run under the new grading, in memory. `tasks` has each item's task.
+
+    `unplayed_follow_ups` are the items whose phase 1 only now passes, so that phase 2 was never asked.
+    """
+
+    log: RunLog
+    tasks: Mapping[str, Task]
+    reproduced: int
+    changes: Sequence[Change]
+    unplayed_follow_ups: Sequence[str]
+
+
+def require_submissions(log: RunLog) -> None:
+    if log.manifest.kind != "tasks":
+        raise UsageError(f"{log.path} is a guard run, which has no SQL to grade. Name a run of tasks.")
+    if not _scored(log):
+        raise UsageError(f"{log.path} has no scored episode. Finish the run with --birdi-resume first.")
+    if any(WITHHELD in a.sql for record in _scored(log) for p in record.phases for a in p.attempts):
+        raise UsageError(
+            f"The submissions of {log.path} are the gold, kept in its {PRIVATE_FOLDER}/ folder, which "
+            "is missing or incomplete. Regrade the original folder."
+        )
+
+
+def regrade(log: RunLog, task_set: TaskSet, settings: Settings) -> Regraded:
+    """`settings` are the run's, with the new grading and with the data and the server where they now are."""
+    _require_same_data(log, {"data": task_set.fingerprint})
+    by_id = {task.instance_id: task for task in task_set.tasks}
+    tasks = {item.id: by_id[item.instance_id] for item in log.manifest.planned}
+    recorded = _scored(log)
+    needed = {record.item_id: tasks[record.item_id] for record in recorded}
+    with open_pool(task_set, list({t.instance_id: t for t in needed.values()}.values()), settings) as bench:
+        _require_same_data(log, {f"database:{name}": digest for name, digest in bench.host.hashes.items()})
+
+        def replay_all(chosen: Settings, label: str) -> list[EpisodeRecord]:
+            return bench.map(
+                lambda record: replay(record, tasks[record.item_id], chosen, bench), recorded, label
+            )
+
+        replayed = replay_all(replace(settings, grading=log.manifest.settings.grading), "Reproducing")
+        _require_same_verdicts(log, _changes(recorded, replayed))
+        if settings.grading != log.manifest.settings.grading:
+            replayed = replay_all(settings, "Regrading")
+    manifest = replace(
+        log.manifest,
+        id=new_run_id(),
+        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        settings=replace(log.manifest.settings, grading=settings.grading, clock=settings.clock),
+        regraded_from=log.manifest.id,
+    )
+    return Regraded(
+        RunLog(log.path, manifest, {**log.records, **{record.item_id: record for record in replayed}}),
+        tasks,
+        reproduced=sum(len(phase.attempts) for record in recorded for phase in record.phases),
+        changes=_changes(recorded, replayed),
+        unplayed_follow_ups=[
+            new.item_id
+            for new in replayed
+            if new.stop_reason == "regraded" and new.phases[-1].passed and new.status != "passed"
+        ],
+    )
+
+
+def write_run(regraded: Regraded, path: Path) -> None:
+    manifest = regraded.log.manifest
+    with closing(RunWriter.create(path, manifest)) as folder:
+        try:
+            for item_id, whole in regraded.log.records.items():
+                oracle = manifest.provenance.agent == "oracle"
+                folder.append(withhold_gold(whole, regraded.tasks[item_id], oracle=oracle), whole)
+        except OSError as error:
+            raise UsageError(f"Cannot write to {path}: {error.strerror}. Name another folder.") from None
+
+
+def _scored(log: RunLog) -> list[EpisodeRecord]:
+    return [record for record in log.records.values() if record.status != "error"]
+
+
+def _changes(before: Sequence[EpisodeRecord], after: Sequence[EpisodeRecord]) -> list[Change]:
+    return [change for pair in zip(before, after, strict=True) for change in changes_between(*pair)]
+
+
+def _require_same_data(log: RunLog, hashes: Mapping[str, str]) -> None:
+    recorded = log.manifest.provenance.hashes
+    if changed := [name for name, digest in hashes.items() if recorded.get(name, digest) != digest]:
+        raise UsageError(
+            f"Cannot reproduce the verdicts of {log.path}, because it was played on other tasks, gold or "
+            f"databases (the hash of {some_of(changed)} differs). Name the originals with --set and --gold."
+        )
+
+
+def _require_same_verdicts(log: RunLog, changes: Sequence[Change]) -> None:
+    lines = [
+        f"  {change.item_id}, phase {change.phase}, attempt {change.attempt}: "
+        + (
+            f"passed then, and fails now. {change.after.explanation}"
+            if change.before.passed
+            else "failed then, and passes now."
+        )
+        + "\n"
+        for change in changes
+        if change.after
+    ]
+    if lines:
+        raise UsageError(
+            f"Cannot reproduce the recorded verdicts of {log.path}, so a new score could not be trusted:\n"
+            f"{''.join(lines)}Use the server that the run used. If the SQL reads the clock, pin the day of "
+            f"the run with --clock={log.manifest.settings.clock or log.manifest.created[:10]}."
+        )

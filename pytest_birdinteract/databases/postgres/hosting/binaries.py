@@ -1,0 +1,131 @@
+"""Finds PostgreSQL's programs, and runs them as a user that the server accepts."""
+
+import os
+import pwd
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pytest_birdinteract.databases.postgres.hosting.admin import OLDEST_VERSION
+from pytest_birdinteract.values.errors import UsageError
+
+_INSTALL_FOLDERS = (
+    "usr/lib/postgresql/*/bin",
+    "usr/pgsql-*/bin",
+    "usr/libexec/postgresql*",
+    "usr/local/pgsql/bin",
+    "opt/homebrew/opt/postgresql*/bin",
+    "usr/local/opt/postgresql*/bin",
+    "home/linuxbrew/.linuxbrew/opt/postgresql*/bin",
+    "Applications/Postgres.app/Contents/Versions/*/bin",
+)
+_FIX = (
+    f"Install PostgreSQL {OLDEST_VERSION} or newer with one of: `apt-get install postgresql`, "
+    "`conda install -c conda-forge postgresql`, `brew install postgresql`. "
+    "Or name its pg_ctl with --postgresql-exec, or use a running server with --birdi-db."
+)
+
+
+@dataclass(frozen=True)
+class Binaries:
+    """`account` is who runs them, when this process is root's: PostgreSQL refuses to run as root."""
+
+    folder: Path
+    version: str
+    account: pwd.struct_passwd | None
+
+    @property
+    def major_version(self) -> int:
+        return _numbers(self.version)[0]
+
+    @property
+    def as_account(self) -> dict[str, Any]:
+        """Arguments for `subprocess`."""
+        return _as_account(self.account)
+
+    def can_enter(self, folder: Path) -> bool:
+        if self.account is None:
+            return True
+        command = ["/bin/sh", "-c", 'cd "$0"', str(folder)]
+        return subprocess.run(command, capture_output=True, cwd="/", **self.as_account).returncode == 0
+
+
+def find_binaries(chosen: str | None) -> Binaries:
+    """`chosen` is a program of the installation or its folder. No other is used in its place."""
+    account = _server_account()
+    faults = []
+    for folder in [_folder_of(chosen)] if chosen else dict.fromkeys(_candidates()):
+        try:
+            return _inspect(folder, account)
+        except UsageError as fault:
+            faults.append(str(fault))
+    if chosen:
+        raise UsageError(f"--postgresql-exec={chosen}: {faults[0]}.\n{_FIX}")
+    looked = ", ".join(("PATH", "pg_config --bindir", *(f"/{folder}" for folder in _INSTALL_FOLDERS)))
+    lines = [f"This set needs PostgreSQL, and no usable server binaries were found. Looked in: {looked}."]
+    raise UsageError("\n".join([*lines, *(f"  {fault}" for fault in faults), _FIX]))
+
+
+def _folder_of(chosen: str) -> Path:
+    path = Path(shutil.which(chosen) or chosen).expanduser().resolve()
+    if not path.exists():
+        raise UsageError(f"--postgresql-exec={chosen}: there is no such file.\n{_FIX}")
+    return path if path.is_dir() else path.parent
+
+
+def _candidates() -> Iterator[Path]:
+    folders = [Path(entry) for entry in os.get_exec_path()]
+    folders.append(Path(sys.prefix, "bin"))
+    for pattern in _INSTALL_FOLDERS:
+        folders += sorted(Path("/").glob(pattern), key=lambda folder: _numbers(str(folder)), reverse=True)
+    for folder in folders:
+        if program := shutil.which("initdb", path=folder) or shutil.which("pg_ctl", path=folder):
+            yield Path(program).resolve().parent
+    with suppress(OSError, subprocess.SubprocessError):
+        yield Path(
+            os.fsdecode(subprocess.check_output(["pg_config", "--bindir"], stderr=subprocess.PIPE).strip())
+        )
+
+
+def _inspect(folder: Path, account: pwd.struct_passwd | None) -> Binaries:
+    if missing := [name for name in ("postgres", "initdb") if not shutil.which(name, path=folder)]:
+        raise UsageError(f"{folder} has no {' and no '.join(missing)}")
+    try:
+        command = [str(folder / "postgres"), "--version"]
+        output: bytes = subprocess.check_output(
+            command, cwd="/", stderr=subprocess.STDOUT, **_as_account(account)
+        )
+    except (OSError, subprocess.SubprocessError) as error:
+        if account and isinstance(error, PermissionError):
+            raise UsageError(
+                f"PostgreSQL refuses to run as root, and the user {account.pw_name} cannot reach {folder}. "
+                "Install it outside root's home, or run as another user"
+            ) from None
+        raise UsageError(f"{folder / 'postgres'} does not run: {error}") from None
+    version = output.decode(errors="replace").partition("(PostgreSQL)")[2].strip()
+    if _numbers(version) < [OLDEST_VERSION]:
+        raise UsageError(f"{folder} holds version {version or 'unknown'}, which is too old")
+    return Binaries(folder, version, account)
+
+
+def _server_account() -> pwd.struct_passwd | None:
+    if os.geteuid() != 0:
+        return None
+    for name in ("postgres", "nobody"):
+        with suppress(KeyError):
+            return pwd.getpwnam(name)
+    raise UsageError("PostgreSQL refuses to run as root. Add a user for it (`useradd postgres`), or be one.")
+
+
+def _as_account(account: pwd.struct_passwd | None) -> dict[str, Any]:
+    return {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": []} if account else {}
+
+
+def _numbers(text: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", text)]

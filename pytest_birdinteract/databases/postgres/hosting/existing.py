@@ -1,0 +1,181 @@
+"""A server that the user runs: loads templates into it, and hosts a run's databases as copies of them."""
+
+import secrets
+from collections.abc import Sequence
+from contextlib import ExitStack, closing, suppress
+
+import psycopg2
+from psycopg2 import errors
+
+from pytest_birdinteract.databases.host_request import HostRequest, Progress
+from pytest_birdinteract.databases.interface import PostgresAccess
+from pytest_birdinteract.databases.postgres.hosting import templates
+from pytest_birdinteract.databases.postgres.hosting.admin import Admin, describe, reach, server_label
+from pytest_birdinteract.databases.postgres.hosting.lease import Lease, sweep_server
+from pytest_birdinteract.databases.postgres.hosting.loading import load_database
+from pytest_birdinteract.databases.postgres.hosting.templates import OFFICIAL_COLLATION
+from pytest_birdinteract.databases.scratch import for_each
+from pytest_birdinteract.values.errors import UsageError
+from pytest_birdinteract.values.task import Database
+
+_LOCALE_FIX = "Load the templates into a server that has that locale."
+
+
+class ExistingHost:
+    def __init__(self, demand: HostRequest, url: str) -> None:
+        # The server's data need not be that of the set's dumps.
+        self.hashes: dict[str, str] = {}
+        with reach(url) as admin, ExitStack() as on_failure:
+            try:
+                require_privileges(admin, superuser=demand.settings.superuser)
+                sweep_server(admin)
+                sources = _find_sources(admin, demand)
+                self._lease = on_failure.enter_context(closing(Lease(admin.dsn, demand.run_id)))
+                self._open(admin, sources, demand)
+            except psycopg2.Error as error:
+                raise refusal(admin, error) from None
+            on_failure.pop_all()
+
+    def ensure_alive(self) -> None:
+        self._lease.ensure_held()
+
+    def close(self) -> None:
+        self._lease.close()
+
+    def _open(self, admin: Admin, sources: dict[str, str], demand: HostRequest) -> None:
+        names = self._lease.names
+        collations, faults = [], {}
+
+        def adopt(numbered: tuple[int, str]) -> None:
+            number, name = numbered
+            _copy(admin.dsn, sources[name], names.template(number), names.owner)
+            with Admin(admin.dsn, names.template(number)) as inside:
+                templates.hand_over(inside, names.owner)
+                collations.append(templates.collation_of(inside))
+                if fault := templates.database_emptiness(inside):
+                    faults[name] = f"{sources[name]} {fault}"
+
+        for_each(adopt, enumerate(sources))
+        demand.refuse(faults, f"Drop each empty template, and load it again. {_how_to_load(demand)}")
+        postgres = templates.publish_templates(admin.dsn, names, list(sources))
+        _require_logins(admin, postgres)
+        self.access = demand.access(postgres)
+        self.facts = templates.server_facts(admin, collations or [templates.collation_of(admin)])
+        self.warnings = templates.collation_warnings(self.facts["collation"], _LOCALE_FIX)
+        self.warnings += templates.allow_replication_role(admin, names.owner, demand)
+
+
+def find_template(admin: Admin, name: str) -> str | None:
+    """The server's `<name>_template`, in whichever letter case it was created."""
+    found = admin.column(
+        "SELECT datname FROM pg_database WHERE lower(datname) = lower(%s::name) ORDER BY datname <> %s::name",
+        *[f"{name}_template"] * 2,
+    )
+    return found[0] if found else None
+
+
+def require_privileges(admin: Admin, superuser: bool = False) -> None:
+    if templates.is_superuser(admin):
+        return
+    user, enough = admin.rows(
+        "SELECT quote_ident(user), rolcreatedb AND rolcreaterole FROM pg_roles WHERE rolname = user"
+    )[0]
+    if superuser:
+        raise UsageError(f"--birdi-superuser needs a superuser's URL, and {user} is not one.")
+    if not enough:
+        raise UsageError(
+            f"{server_label(admin.dsn)} gives {user} too few privileges: a run creates databases and roles. "
+            f"Connect as a superuser, or have one run: ALTER ROLE {user} CREATEDB CREATEROLE"
+        )
+
+
+def refusal(admin: Admin, error: psycopg2.Error) -> UsageError:
+    if isinstance(error, errors.InsufficientPrivilege):
+        fix = "The user has too few privileges: connect as a superuser, or as the owner of the templates."
+    else:
+        fix = "Check the server's log, and its free space."
+    return UsageError(f"{server_label(admin.dsn)} could not prepare the databases: {describe(error)}.\n{fix}")
+
+
+def _find_sources(admin: Admin, demand: HostRequest) -> dict[str, str]:
+    found = {database.name: find_template(admin, database.name) for database in demand.databases}
+    faults = {name: f"{name}_template is missing" for name, source in found.items() if not source}
+    demand.refuse(faults, f"{server_label(admin.dsn)} must hold each of them. {_how_to_load(demand)}")
+    return {name: source for name, source in found.items() if source}
+
+
+def _copy(dsn: str, source: str, target: str, owner: str) -> None:
+    with Admin(dsn) as admin:
+        try:
+            admin.run("CREATE DATABASE {} TEMPLATE {} ALLOW_CONNECTIONS false", target, source)
+        except errors.ObjectInUse as error:
+            raise UsageError(
+                f"{server_label(dsn)} cannot copy {source} while it is in use: {describe(error)}.\n"
+                "Close the connections to it (psql, a database browser, another harness), and try again."
+            ) from None
+        # Without a superuser, a schema can only be given to a role that could have created it.
+        templates.open_database(admin, target, owner, "CREATE")
+
+
+def _require_logins(admin: Admin, postgres: PostgresAccess) -> None:
+    """A server may admit the URL's user alone, as Debian's does on its socket. Every episode would fail."""
+    database = next(iter(postgres.shared_copies.values()), None)
+    role, password = f"{postgres.prefix}probe", secrets.token_hex(16)
+    admin.run(f"CREATE ROLE {{}} LOGIN PASSWORD '{password}' IN ROLE {{}}", role, postgres.owner_role)
+    try:
+        psycopg2.connect(admin.dsn, user=role, password=password, dbname=database).close()
+    except psycopg2.OperationalError as error:
+        raise UsageError(
+            f"{server_label(admin.dsn)} does not let the run's own roles log in: {describe(error)}.\n"
+            "Name a host in the URL in place of a socket, or let all users log in with a password "
+            "in pg_hba.conf."
+        ) from None
+    admin.run("DROP ROLE {}", role)
+
+
+def _how_to_load(demand: HostRequest) -> str:
+    task_set = demand.task_set
+    if task_set.official:
+        return f"To load the dumps into it: birdi setup {task_set.official} --dumps ZIP --db URL"
+    return f"To load the set's dumps into it: birdi setup {demand.settings.set} --db URL"
+
+
+def load_into_server(url: str, databases: Sequence[Database], progress: Progress) -> list[Database]:
+    """Load the templates that the server lacks, and return those. Each gets its name once it is complete."""
+    with reach(url) as admin:
+        try:
+            missing = [database for database in databases if not find_template(admin, database.name)]
+            if no_dumps := [f"{database.name}_template" for database in missing if not database.dumps]:
+                raise UsageError(
+                    f"{server_label(admin.dsn)} lacks {', '.join(no_dumps)}, and there are no dumps to load. "
+                    "Name them with --dumps."
+                )
+            if missing:
+                _load_all(admin, missing, progress)
+        except psycopg2.Error as error:
+            raise refusal(admin, error) from None
+    return missing
+
+
+def _load_all(admin: Admin, databases: Sequence[Database], progress: Progress) -> None:
+    require_privileges(admin)
+    sweep_server(admin)
+    with closing(Lease(admin.dsn, "setup")) as lease:
+        for number, database in enumerate(databases, 1):
+            progress(f"Loading {database.name}_template ({number} of {len(databases)})")
+            draft = lease.names.template(number)
+            _create(admin, draft)
+            load_database(admin.dsn, draft, database)
+            # Another setup may have been quicker.
+            with suppress(errors.DuplicateDatabase, errors.UniqueViolation):
+                admin.run("ALTER DATABASE {} RENAME TO {}", draft, f"{database.name}_template")
+
+
+def _create(admin: Admin, name: str) -> None:
+    """With the official collation if the server has it. Runs warn about any other."""
+    create = "CREATE DATABASE {} TEMPLATE template0 ENCODING 'UTF8'"
+    provider = "LOCALE_PROVIDER libc" if admin.major_version >= 15 else ""
+    for locale in (f"LOCALE '{OFFICIAL_COLLATION}' {provider}", f"LOCALE 'en_US.UTF-8' {provider}", ""):
+        with suppress(errors.WrongObjectType, errors.InvalidParameterValue):
+            return admin.run(f"{create} {locale}", name)
+    return admin.run(f"{create} LOCALE 'C' {provider}", name)

@@ -1,0 +1,102 @@
+"""Hosts a run's databases on a PostgreSQL server of its own."""
+
+import threading
+from collections.abc import Mapping
+from contextlib import ExitStack, closing
+
+import psycopg2
+
+from pytest_birdinteract.databases.dump_files import hash_dumps
+from pytest_birdinteract.databases.host_request import HostRequest
+from pytest_birdinteract.databases.postgres.hosting import templates
+from pytest_birdinteract.databases.postgres.hosting.admin import Admin, RunNames
+from pytest_birdinteract.databases.postgres.hosting.binaries import Binaries, find_binaries
+from pytest_birdinteract.databases.postgres.hosting.cache import (
+    STOCK_OWNER,
+    STOCK_PREFIX,
+    CacheLoader,
+    stock_name,
+)
+from pytest_birdinteract.databases.postgres.hosting.cluster import Cluster
+from pytest_birdinteract.values.errors import DatabaseError, FatalError, UsageError
+from pytest_birdinteract.values.task import Database
+
+_LOCALE_FIX = "Install that locale (`apt-get install locales`), or use the official server with --birdi-db."
+
+
+class PrivateHost:
+    def __init__(self, demand: HostRequest) -> None:
+        demand.refuse(
+            {database.name: "its dumps are missing" for database in demand.databases if not database.dumps},
+            _where_dumps_go(demand),
+        )
+        binaries = find_binaries(demand.settings.postgresql_exec)
+        self.hashes = {database.name: hash_dumps(database) for database in demand.databases}
+        self._turn = threading.Lock()
+        self._failure: str | None = None
+        with ExitStack() as on_failure:
+            try:
+                self._cluster = on_failure.enter_context(closing(Cluster(binaries)))
+                stock = {stock_name(d, self.hashes[d.name]): d for d in demand.databases}
+                self.warnings = self._fill(binaries, stock, demand)
+                self._admin = on_failure.enter_context(self._cluster.start())
+                self._open(stock, demand)
+            except (DatabaseError, OSError, psycopg2.Error) as error:
+                raise UsageError(
+                    f"Cannot set up a private PostgreSQL server from {binaries.folder}: {error}\n"
+                    "Check the free space in TMPDIR, name other binaries with --postgresql-exec, "
+                    "or use a running server with --birdi-db."
+                ) from None
+            on_failure.pop_all()
+
+    def ensure_alive(self) -> None:
+        with self._turn:
+            if not self._failure and (not self._cluster.running or self._admin.lost):
+                self._admin.close()
+                try:
+                    self._admin = self._cluster.revive()
+                except (DatabaseError, OSError) as error:
+                    self._failure = f"The private PostgreSQL server died, and cannot be restarted. {error}"
+            if self._failure:
+                raise FatalError(self._failure)
+
+    def close(self) -> None:
+        with self._turn:
+            self._failure = "The private PostgreSQL server has been stopped."
+            self._admin.close()
+            self._cluster.close()
+
+    def _fill(self, binaries: Binaries, stock: Mapping[str, Database], demand: HostRequest) -> list[str]:
+        stocker = CacheLoader(binaries, self._cluster, demand.progress)
+        stocker.stock(stock)
+        return stocker.warnings
+
+    def _open(self, stock: Mapping[str, Database], demand: HostRequest) -> None:
+        admin, names = self._admin, RunNames.for_run(demand.run_id)
+        _adopt_stock(admin, names, list(stock))
+        copy_files = "STRATEGY FILE_COPY" if admin.major_version >= 15 else ""
+        postgres = templates.publish_templates(admin.dsn, names, [d.name for d in stock.values()], copy_files)
+        self.access = demand.access(postgres)
+        self.facts = templates.server_facts(admin, [templates.collation_of(admin)])
+        self.warnings += templates.collation_warnings(self.facts["collation"], _LOCALE_FIX)
+        self.warnings += templates.allow_replication_role(admin, names.owner, demand)
+
+
+def _adopt_stock(admin: Admin, names: RunNames, stock: list[str]) -> None:
+    admin.run("ALTER ROLE {} RENAME TO {}", STOCK_OWNER, names.owner)
+    for number, name in enumerate(stock):
+        admin.run("ALTER DATABASE {} RENAME TO {}", name, names.template(number))
+    # The cache's other databases have no files here. DROP DATABASE would force a checkpoint for each.
+    admin.rows("DELETE FROM pg_database WHERE starts_with(datname, %s) RETURNING oid", STOCK_PREFIX)
+    admin.run("REVOKE ALL ON DATABASE postgres, template1 FROM PUBLIC")
+
+
+def _where_dumps_go(demand: HostRequest) -> str:
+    task_set = demand.task_set
+    if task_set.official:
+        fix = f"Load the dumps with `birdi setup {task_set.official} --dumps ZIP`"
+    elif task_set.written_in_yaml:
+        fix = "Name the dumps under `sql` in the database's definition"
+    else:
+        fix = f"Put the dumps in {task_set.path}/postgre_table_dumps/<db>_template/"
+    return f"{fix}, or use a server that holds <db>_template with --birdi-db."

@@ -1,1 +1,0 @@
-"""Sets in the layout of the official releases."""

@@ -1,0 +1,91 @@
+"""Grades a phase by its tests, and finds out whether a failure is the test's own."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from pytest_birdinteract.databases.interface import TaskDatabase
+from pytest_birdinteract.grading.causes import failure, failure_to_run, gold_detail, how_it_stopped, section
+from pytest_birdinteract.grading.task_tests.running import (
+    FailedTest,
+    TestRun,
+    compile_test,
+    try_tests,
+    uses_own_top_level_names,
+)
+from pytest_birdinteract.values.records import Disagreement, Verdict
+from pytest_birdinteract.values.settings import Grading
+from pytest_birdinteract.values.task import Phase
+
+_TOP_LEVEL_NAMES = Disagreement(
+    "test_names", "Official grading hides a test's own imports and top-level names from its functions."
+)
+
+
+class TestGrader:
+    def __init__(
+        self, submission: Sequence[str], phase: Phase, database: TaskDatabase, time_limit: Callable[[], float]
+    ) -> None:
+        self._submission = submission
+        self._phase = phase
+        self._database = database
+        self._time_limit = time_limit
+
+    def verdict(self, grading: Grading) -> Verdict:
+        trial = self._try(self._submission, grading)
+        if trial.written.error is not None:
+            return failure_to_run(trial.written, gold_detail(self._phase.gold))
+        if trial.failed is None:
+            return Verdict(True)
+        return uncompilable_test(self._phase) or self._explain(trial, trial.failed, grading)
+
+    def disagreement(self, verdict: Verdict, other: Grading) -> Disagreement | None:
+        if verdict.sql_error is not None or not any(map(uses_own_top_level_names, self._phase.tests)):
+            return None
+        if verdict.cause == "test_timed_out":
+            return None
+        # With the whole limit, a test that loops only here could use up the episode and void its verdict.
+        trial = try_tests(
+            self._submission, self._phase, self._database, other, lambda: self._time_limit() / 2
+        )
+        undecided = trial.failed is not None and trial.failed.limit is not None
+        return None if undecided or trial.passed == verdict.passed else _TOP_LEVEL_NAMES
+
+    def _try(self, submission: Sequence[str], grading: Grading) -> TestRun:
+        return try_tests(submission, self._phase, self._database, grading, self._time_limit)
+
+    def _explain(self, trial: TestRun, failed: FailedTest, grading: Grading) -> Verdict:
+        golds = self._golds_trial(trial, failed, grading)
+        fails_gold = bool(golds and golds.failed and golds.failed.number == failed.number)
+        name = f"Test {failed.number}"
+        detail = gold_detail(self._phase.gold, f"{name} failed.", failed.detail)
+        if failed.limit is not None:
+            explanation = f"{name} did not finish in {failed.limit:.3g} s, and was stopped."
+            verdict = failure("test_timed_out", explanation + " It fails the gold too." * fails_gold, detail)
+            return replace(verdict, task_at_fault=fails_gold)
+        if failed.undefined_name and (fails_gold or golds is None or golds.written.error is not None):
+            return failure("test_broken", f"{name} is broken: it uses a name that it cannot see.", detail)
+        if fails_gold:
+            return failure("gold_fails_own_test", f"{name} failed, but it fails the gold too.", detail)
+        return failure("test_failed", f"{name} failed.{_doubt_about(golds) if golds else ''}", detail)
+
+    def _golds_trial(self, trial: TestRun, failed: FailedTest, grading: Grading) -> TestRun | None:
+        """Only the gold, put through the same tests, tells a wrong answer from a test that none passes."""
+        episode_is_ending = self._time_limit() < (failed.limit or 0)
+        if not self._phase.gold or episode_is_ending:
+            return None
+        return trial if tuple(self._submission) == self._phase.gold else self._try(self._phase.gold, grading)
+
+
+def uncompilable_test(phase: Phase) -> Verdict | None:
+    """The verdict on every submission that runs, if one of the tests does not compile."""
+    for number, code in enumerate(map(compile_test, phase.tests), start=1):
+        if isinstance(code, str):
+            detail = gold_detail(phase.gold, section(f"The error of test {number}", code))
+            return failure("test_broken", f"Test {number} is broken: it does not compile.", detail)
+    return None
+
+
+def _doubt_about(golds: TestRun) -> str:
+    if golds.written.error is not None:
+        return f" The test could not be checked against the gold, which {how_it_stopped(golds.written)}."
+    return f" The gold itself fails test {golds.failed.number}." if golds.failed else ""

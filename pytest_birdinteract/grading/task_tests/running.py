@@ -1,0 +1,166 @@
+"""Compiles a phase's tests and runs them after the submission, on one connection to a fresh copy."""
+
+import dis
+import threading
+import traceback
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from types import CodeType
+from typing import Any
+
+from pytest_birdinteract.databases.interface import Session, SqlResult, TaskDatabase
+from pytest_birdinteract.grading.causes import section
+from pytest_birdinteract.grading.task_tests.helpers import Helpers
+from pytest_birdinteract.grading.task_tests.output import Printed, catching_output
+from pytest_birdinteract.support.threads import Deadline, OutOfTime, run_until
+from pytest_birdinteract.values.settings import Grading
+from pytest_birdinteract.values.task import Phase
+
+FILE_NAME = "<task test>"
+
+_ANY_NAME = frozenset({"globals", "eval", "exec"})
+_warnings_lock = threading.Lock()
+
+_SECONDS_TO_UNWIND = 2.0
+
+
+@lru_cache(maxsize=256)
+def compile_test(source: str) -> CodeType | str:
+    """The code, or why there is none. The user's -O and -W flags must not change a verdict."""
+    try:
+        with _warnings_lock, warnings.catch_warnings(action="ignore"):
+            return compile(source, FILE_NAME, "exec", dont_inherit=True, optimize=0)
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        return f"{type(error).__name__}: {error}"
+
+
+def uses_own_top_level_names(source: str) -> bool:
+    """Whether it can matter that the test's functions see the names which its top level defines."""
+    code = compile_test(source)
+    if isinstance(code, str):
+        return False
+    defined = {step.argval for step in dis.get_instructions(code) if step.opname == "STORE_NAME"}
+    used = set(_names_used_within(code))
+    return "*" in _imported(code) or bool(used & (defined | _ANY_NAME))
+
+
+def _imported(code: CodeType) -> set[object]:
+    return {name for constant in code.co_consts if isinstance(constant, tuple) for name in constant}
+
+
+def _names_used_within(code: CodeType) -> Iterator[str]:
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            steps = dis.get_instructions(inner)
+            yield from (step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME"))
+            yield from _names_used_within(inner)
+
+
+@dataclass(frozen=True)
+class FailedTest:
+    """`number` counts from 1. `detail` holds the test's words. `limit` is the time that it ran out of."""
+
+    number: int
+    detail: str
+    undefined_name: bool = False
+    limit: float | None = None
+
+
+@dataclass(frozen=True)
+class TestRun:
+    written: SqlResult
+    failed: FailedTest | None = None
+
+    @property
+    def passed(self) -> bool:
+        return self.written.error is None and self.failed is None
+
+
+def try_tests(
+    submission: Sequence[str],
+    phase: Phase,
+    database: TaskDatabase,
+    grading: Grading,
+    time_limit: Callable[[], float],
+) -> TestRun:
+    # Leaving the copy raises if a test met a dead server through its raw connection.
+    with database.fresh_copy() as session:
+        written = session.run(submission)
+        if written.error is not None:
+            return TestRun(written)
+        helpers = Helpers(session, database.dialect, written.rows)
+        arguments = (list(submission), list(phase.gold), database.name, session.connection)
+        failed = None
+        for number, source in enumerate(phase.tests, start=1):
+            failed = _Call(number, source, helpers, arguments, grading).run(session, time_limit())
+            if helpers.outage:
+                raise helpers.outage
+            if failed:
+                break
+        return TestRun(written, failed)
+
+
+@dataclass
+class _Call:
+    number: int
+    source: str
+    helpers: Helpers
+    arguments: tuple[Any, ...]
+    grading: Grading
+
+    def run(self, session: Session, seconds: float) -> FailedTest | None:
+        deadline, printed, ended = Deadline(seconds), Printed(), threading.Event()
+
+        def call() -> FailedTest | None:
+            try:
+                with catching_output(printed):
+                    return self._call(printed)
+            finally:
+                ended.set()
+
+        try:
+            return run_until(call, deadline.time_left)
+        except BaseException as stop:
+            self.helpers.stopped = True
+            _interrupt_until(ended, session.connection)
+            # An OutOfTime that comes early is the episode's, which is stopping this thread.
+            if not isinstance(stop, OutOfTime) or deadline.time_left() > 0:
+                raise
+            return FailedTest(self.number, section("It printed", printed.text), limit=seconds)
+
+    def _call(self, printed: Printed) -> FailedTest | None:
+        code = compile_test(self.source)
+        if isinstance(code, str):
+            return FailedTest(self.number, section("Its error", code))
+        names = self.helpers.as_globals()
+        # Officially the top level has a scope of its own, which the test's functions cannot see.
+        top_level = names if self.grading == "corrected" else {}
+        try:
+            exec(code, names, top_level)
+            if "test_case" in top_level:
+                top_level["test_case"](*self.arguments)
+        except BaseException as error:
+            sections = (section("Its error", self._describe(error)), section("It printed", printed.text))
+            return FailedTest(self.number, "\n".join(filter(None, sections)), isinstance(error, NameError))
+        return None
+
+    def _describe(self, error: BaseException) -> str:
+        lines = dict(enumerate(self.source.split("\n"), start=1))
+        places = [
+            f"line {line}: {lines.get(line, '').strip()}\n"
+            for frame, line in traceback.walk_tb(error.__traceback__)
+            if frame.f_code.co_filename == FILE_NAME
+        ]
+        return "".join(places[-1:] + traceback.format_exception_only(error))
+
+
+def _interrupt_until(ended: threading.Event, connection: Any) -> None:
+    """A thread cannot unwind while it waits for SQL, and its copy should not be dropped under it."""
+    interrupt = getattr(connection, "cancel", None) or connection.interrupt
+    patience = Deadline(_SECONDS_TO_UNWIND)
+    while not ended.wait(0.02) and patience.time_left() > 0:
+        with suppress(Exception):
+            interrupt()

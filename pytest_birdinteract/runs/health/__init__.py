@@ -1,1 +1,0 @@
-"""Checks of what a score depends on, for `birdi doctor`, `birdi validate` and the start of every run."""

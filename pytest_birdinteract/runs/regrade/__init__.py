@@ -1,1 +1,0 @@
-"""Grades the submissions of a finished run again."""

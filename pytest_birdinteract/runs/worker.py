@@ -1,0 +1,69 @@
+"""The side of a run that plays: one `Worker` a process."""
+
+import tempfile
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from pytest_birdinteract.databases.backends import connect
+from pytest_birdinteract.databases.interface import Engine, TaskDatabase
+from pytest_birdinteract.runs.controller import Briefing, Controller
+from pytest_birdinteract.values.settings import Settings
+from pytest_birdinteract.values.task import Database
+
+
+class Worker:
+    """Fetches what episodes need at first use. A `remote` player cannot see the controller's files."""
+
+    def __init__(self, controller: Controller, settings: Settings, *, remote: bool = False) -> None:
+        self.controller = controller
+        self.settings = settings
+        self._remote = remote
+        self._documentation: dict[str, Database] = {}
+        self._sqlite_copies: dict[str, Path] = {}
+        self._preparing = threading.RLock()
+        self._resources = ExitStack()
+
+    @cached_property
+    def briefing(self) -> Briefing:
+        return self.controller.brief()
+
+    def open_database(self, name: str, time_left: Callable[[], float] | None = None) -> TaskDatabase:
+        with self._preparing:
+            engine = self._engine
+            if name in self._sqlite_copies and not self._sqlite_copies[name].exists():
+                self._download(name, self._sqlite_copies[name])
+        return engine.open(name, time_left)
+
+    def documentation(self, name: str) -> Database:
+        with self._preparing:
+            if name not in self._documentation:
+                database = self.controller.documentation(name)
+                if database.schema is None and self.briefing.access:
+                    with closing(self.open_database(name)) as pristine:
+                        database = replace(database, schema=pristine.schema_text())
+                self._documentation[name] = replace(database, schema=database.schema or "")
+            return self._documentation[name]
+
+    def close(self) -> None:
+        self._resources.close()
+
+    @cached_property
+    def _engine(self) -> Engine:
+        access = self.briefing.access
+        assert access, "a guard run has no databases"
+        if self._remote and access.sqlite_files:
+            folder = Path(self._resources.enter_context(tempfile.TemporaryDirectory(prefix="birdi-worker-")))
+            self._sqlite_copies = {name: folder / f"{name}.sqlite" for name in access.sqlite_files}
+            access = replace(access, sqlite_files=self._sqlite_copies)
+        return self._resources.enter_context(closing(connect(access)))
+
+    def _download(self, name: str, file: Path) -> None:
+        draft = file.with_suffix(".part")
+        with draft.open("wb") as stream:
+            while part := self.controller.sqlite_bytes(name, stream.tell()):
+                stream.write(part)
+        draft.rename(file)
