@@ -174,7 +174,7 @@ def test_an_agent_that_returns_its_sql_is_told_to_submit_it(folder):
 
 
 def test_the_api_is_offered_to_completion_and_each_name_is_in_the_manual():
-    manual = (PROJECT / "docs/agents.md").read_text().partition("## The Python API")[2]
+    manual = (PROJECT / "docs/reference/agents.md").read_text().partition("## The Python API")[2]
     for name in pytest_birdinteract.__all__:
         assert name in dir(pytest_birdinteract) and getattr(pytest_birdinteract, name)
         assert f"### {name}\n" in manual or f"| `{name}` |" in manual
