@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pytest_birdinteract.reports.caveats import incomplete_notice, subset_notice, unusual_settings
 from pytest_birdinteract.reports.export import adk_result, final_sql, leaderboard_file
-from pytest_birdinteract.reports.item_results import ItemResult, outcomes_at, progress_of
+from pytest_birdinteract.reports.item_results import ItemResult, completion_of, results_at
 from pytest_birdinteract.reports.output import write_report
 from pytest_birdinteract.reports.text import one_line
 from pytest_birdinteract.store.log import PRIVATE_FOLDER, WITHHELD, RunLog, read_run
@@ -40,24 +40,24 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError(f"{log.path} is a guard run, which has no SQL to export. Use `birdi report`.")
     patience = _chosen("patience", args.patience, log.manifest.settings.patience)
     repeat = _chosen("repeat", args.repeat, range(log.manifest.settings.repeats))
-    outcomes = [outcome for outcome in outcomes_at(log, patience) if outcome.item.repeat == repeat]
-    if not outcomes:
+    results = [result for result in results_at(log, patience) if result.item.repeat == repeat]
+    if not results:
         raise UsageError(f"{log.path} has no such tasks to export. If it is a shard, merge the shards first.")
-    gaps = _gaps(log, outcomes)
+    gaps = _gaps(log, results)
     if gaps and not args.force:
         raise UsageError(
             f"{log.path} is {' and '.join(gaps)}. Finish the whole set, or add --force to go on."
         )
-    _check_gold(log, outcomes, args.show_gold)
+    _check_gold(log, results, args.show_gold)
     warnings = [f"the run is {gap}" for gap in gaps]
     warnings += [f"not standard: {reason}" for reason in unusual_settings(log.manifest, patience)]
-    if blank := [outcome.item.instance_id for outcome in outcomes if _passed_with_no_sql(outcome)]:
+    if blank := [result.item.instance_id for result in results if _passed_with_no_sql(result)]:
         warnings.append(
             f"{some_of(blank)} passed with blank SQL, which this file cannot tell from no prediction"
         )
     for warning in warnings:
         print(f"birdi export: warning: {one_line(warning)}.", file=sys.stderr)
-    write_report(args.out, _FORMATS[args.format](outcomes, log.manifest), [log])
+    write_report(args.out, _FORMATS[args.format](results, log.manifest), [log])
     return 0
 
 
@@ -70,20 +70,20 @@ def _chosen(option: str, given: int | None, values: Sequence[int]) -> int:
     return given
 
 
-def _gaps(log: RunLog, outcomes: Sequence[ItemResult]) -> list[str]:
+def _gaps(log: RunLog, results: Sequence[ItemResult]) -> list[str]:
     notices = {
-        "incomplete": incomplete_notice(progress_of(outcomes)),
+        "incomplete": incomplete_notice(completion_of(results)),
         "a subset": subset_notice(log.manifest),
     }
     return [f"{gap}: {notice}" for gap, notice in notices.items() if notice]
 
 
-def _passed_with_no_sql(outcome: ItemResult) -> bool:
-    return any(outcome.passed_phase(n) and not "".join(final_sql(outcome, n)).strip() for n in (1, 2))
+def _passed_with_no_sql(result: ItemResult) -> bool:
+    return any(result.passed_phase(n) and not "".join(final_sql(result, n)).strip() for n in (1, 2))
 
 
-def _check_gold(log: RunLog, outcomes: Sequence[ItemResult], show_gold: bool) -> None:
-    withheld = any(WITHHELD in final_sql(outcome, phase) for outcome in outcomes for phase in (1, 2))
+def _check_gold(log: RunLog, results: Sequence[ItemResult], show_gold: bool) -> None:
+    withheld = any(WITHHELD in final_sql(result, phase) for result in results for phase in (1, 2))
     if not show_gold and (withheld or log.manifest.provenance.agent == "oracle"):
         raise UsageError(
             "The oracle's submissions are the gold, which must not be published. "

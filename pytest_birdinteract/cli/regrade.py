@@ -10,11 +10,11 @@ from pytest_birdinteract.cli.arguments import DATABASE_OPTIONS, add_options, set
 from pytest_birdinteract.commands.regrade import Change, Regraded, regrade, require_submissions, write_run
 from pytest_birdinteract.datasets.loading import load_task_set
 from pytest_birdinteract.reports.item_results import (
+    completion_of,
     headline_patience,
     is_sweep,
-    outcomes_at,
-    outcomes_of,
-    progress_of,
+    results_at,
+    results_of,
 )
 from pytest_birdinteract.reports.json_report import build_report
 from pytest_birdinteract.reports.output import json_text, write_report
@@ -97,7 +97,7 @@ def _load_set(settings: Settings) -> TaskSet:
 
 def _scores(log: RunLog) -> dict[str, float]:
     return {
-        name: estimate.value if estimate else 0.0 for name, estimate in scores_of(outcomes_at(log)).items()
+        name: estimate.value if estimate else 0.0 for name, estimate in scores_of(results_at(log)).items()
     }
 
 
@@ -115,7 +115,7 @@ def _as_json(log: RunLog, regraded: Regraded) -> dict[str, Any]:
         "recorded": {"grading": log.manifest.settings.grading, **_scores(log)},
         "regraded": {"grading": regraded.log.manifest.settings.grading, **_scores(regraded.log)},
         "lower_bound": _is_lower_bound(log, regraded),
-        "complete": progress_of(outcomes_of(log)).complete,
+        "complete": completion_of(results_of(log)).complete,
         "subset": log.manifest.subset,
         "unplayed_follow_ups": regraded.unplayed_follow_ups,
         "changes": [
@@ -157,7 +157,7 @@ def _lines(log: RunLog, regraded: Regraded) -> Iterator[str]:
     yield ""
     before, after = _scores(log), _scores(regraded.log)
     bound = "lower bound" if _is_lower_bound(log, regraded) else "regraded"
-    names = shown_metrics(outcomes_at(log))
+    names = shown_metrics(results_at(log))
     rows = [(METRICS[name].label, f"{before[name]:.2f}", f"{after[name]:.2f}") for name in names]
     yield from table_lines(Table(("Score", f"{old} (recorded)", f"{new} ({bound})"), rows))
     yield from _caveats(log, regraded)
@@ -173,5 +173,5 @@ def _caveats(log: RunLog, regraded: Regraded) -> Iterator[str]:
         yield f"The scores are those at patience {headline_patience(log.manifest)}."
     if log.manifest.subset:
         yield f"The run is a subset of its set ({', '.join(log.manifest.subset)})."
-    if not (progress := progress_of(outcomes_of(log))).complete:
-        yield f"The run is incomplete: {progress.scored} of {progress.planned} episodes were scored."
+    if not (completion := completion_of(results_of(log))).complete:
+        yield f"The run is incomplete: {completion.scored} of {completion.planned} episodes were scored."

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from pytest_birdinteract.databases.interface import OFFICIAL_TIME_ZONE
 from pytest_birdinteract.reports.item_results import (
     Completion,
+    completion_of,
     headline_patience,
-    outcomes_of,
-    progress_of,
+    results_of,
 )
 from pytest_birdinteract.reports.scores import subject_noun, subject_of
 from pytest_birdinteract.runs.players import cast_of
@@ -25,8 +25,8 @@ _OFFICIAL_COLLATION = re.compile(r"en_US\.utf-?8", re.I)
 
 def title_of(manifest: Manifest) -> str:
     if manifest.kind == "guard":
-        return f"{manifest.set_name}, USERSIM-GUARD, {player_name(manifest, 'user')}"
-    return f"{manifest.set_name}, {MODE_NAMES[manifest.settings.mode]}, {player_name(manifest, 'agent')}"
+        return f"{manifest.set_name}, USERSIM-GUARD, {role_label(manifest, 'user')}"
+    return f"{manifest.set_name}, {MODE_NAMES[manifest.settings.mode]}, {role_label(manifest, 'agent')}"
 
 
 def model_name(manifest: Manifest, role: Role) -> str | None:
@@ -34,7 +34,7 @@ def model_name(manifest: Manifest, role: Role) -> str | None:
     return spec.name if spec else None
 
 
-def player_name(manifest: Manifest, role: Role) -> str:
+def role_label(manifest: Manifest, role: Role) -> str:
     player = manifest.provenance.agent if role == "agent" else manifest.provenance.user
     model = model_name(manifest, role)
     return f"{player} ({model})" if model else player
@@ -45,8 +45,8 @@ def setup_of(manifest: Manifest) -> dict[str, str]:
     settings, tasks = manifest.settings, manifest.kind == "tasks"
     asked = cast_of(settings, guard=not tasks, agent=manifest.provenance.agent).user_is_asked
     facts = {
-        "agent": tasks and player_name(manifest, "agent"),
-        "simulator": player_name(manifest, "user") if asked else "none",
+        "agent": tasks and role_label(manifest, "agent"),
+        "simulator": role_label(manifest, "user") if asked else "none",
         "judge": model_name(manifest, "judge"),
         "prompts": manifest.provenance.prompts,
         "grading": tasks and settings.grading,
@@ -59,12 +59,12 @@ def setup_of(manifest: Manifest) -> dict[str, str]:
     return {name: str(value) for name, value in facts.items() if value}
 
 
-def incomplete_notice(progress: Completion) -> str | None:
-    if progress.complete:
+def incomplete_notice(completion: Completion) -> str | None:
+    if completion.complete:
         return None
-    gaps = {"ended in an error": progress.errors, "not played": progress.not_played}
+    gaps = {"ended in an error": completion.errors, "not played": completion.not_played}
     said = ", ".join(f"{number:,} {what}" for what, number in gaps.items() if number)
-    return f"{progress.scored:,} of {counted(progress.planned, 'planned item')} scored ({said})"
+    return f"{completion.scored:,} of {counted(completion.planned, 'planned item')} scored ({said})"
 
 
 def subset_notice(manifest: Manifest) -> str | None:
@@ -78,7 +78,7 @@ def subset_notice(manifest: Manifest) -> str | None:
 def not_comparable(log: RunLog) -> list[str]:
     """Empty when the score can stand beside the leaderboard's."""
     gaps = {
-        "an incomplete run": not progress_of(outcomes_of(log)).complete,
+        "an incomplete run": not completion_of(results_of(log)).complete,
         "a subset of the set": log.manifest.subset,
     }
     return [*(gap for gap, found in gaps.items() if found), *unusual_settings(log.manifest)]
@@ -90,7 +90,7 @@ def unusual_settings(manifest: Manifest, patience: int | None = None) -> list[st
     if manifest.kind == "guard":
         return reasons + list(_unusual_guard(manifest))
     patience = headline_patience(manifest) if patience is None else patience
-    return [*reasons, *_unusual_players(manifest, patience), *_unusual_grading(manifest)]
+    return [*reasons, *_unusual_play(manifest, patience), *_unusual_grading(manifest)]
 
 
 def _unusual_prompts(manifest: Manifest) -> Iterator[str]:
@@ -107,7 +107,7 @@ def _unusual_guard(manifest: Manifest) -> Iterator[str]:
         yield "a judge other than GPT-4o"
 
 
-def _unusual_players(manifest: Manifest, patience: int) -> Iterator[str]:
+def _unusual_play(manifest: Manifest, patience: int) -> Iterator[str]:
     settings, provenance = manifest.settings, manifest.provenance
     if provenance.agent == "oracle":
         yield "the oracle submits the gold"

@@ -8,11 +8,11 @@ from pytest_birdinteract.reports.caveats import incomplete_notice, subset_notice
 from pytest_birdinteract.reports.guard_scores import DIMENSIONS
 from pytest_birdinteract.reports.item_results import (
     ItemResult,
+    completion_of,
     grouped,
     headline_patience,
-    outcomes_at,
-    outcomes_of,
-    progress_of,
+    results_at,
+    results_of,
 )
 from pytest_birdinteract.reports.scores import METRICS, Measure, subject_noun, subject_of
 from pytest_birdinteract.reports.statistics import Estimate, paired_difference
@@ -82,7 +82,7 @@ def compare(baseline: RunLog, candidate: RunLog) -> Comparison:
         raise UsageError(
             f"Of {baseline.path} and {candidate.path} only one is a guard run. Name runs of one kind."
         )
-    before, after = (grouped(outcomes_at(log), subject_of) for log in (baseline, candidate))
+    before, after = (grouped(results_at(log), subject_of) for log in (baseline, candidate))
     pairs = [Pair(name, tries, after[name]) for name, tries in before.items() if name in after]
     noun = subject_noun(baseline.manifest)
     if not pairs:
@@ -112,7 +112,7 @@ def compare(baseline: RunLog, candidate: RunLog) -> Comparison:
 
 
 def run_warnings(log: RunLog) -> Iterator[str]:
-    if notice := incomplete_notice(progress_of(outcomes_of(log))):
+    if notice := incomplete_notice(completion_of(results_of(log))):
         yield f"{log.path} is incomplete: {notice}, and the rest count as 0"
     if notice := subset_notice(log.manifest):
         yield f"{log.path} is a subset: {notice}"
@@ -124,7 +124,7 @@ def regressions(comparisons: Sequence[Comparison]) -> list[str]:
     failures = [
         f"{log.path} is incomplete, so a regression cannot be ruled out"
         for log in logs
-        if not progress_of(outcomes_of(log)).complete
+        if not completion_of(results_of(log)).complete
     ]
     return failures + [
         f"{comparison.candidate.path} has a significant regression: {change.label} "
@@ -135,8 +135,8 @@ def regressions(comparisons: Sequence[Comparison]) -> list[str]:
     ]
 
 
-def _passed(outcome: ItemResult) -> int:
-    return outcome.passed
+def _passed(result: ItemResult) -> int:
+    return result.passed
 
 
 def _task_changes(pairs: Sequence[Pair]) -> dict[str, Change]:
@@ -166,7 +166,7 @@ def _change(label: str, pairs: Sequence[Pair], measure: Measure, *, gated: bool)
 
 def _move(pair: Pair, measure: Measure) -> Move:
     before, after = pair.means(measure)
-    unscored = not all(outcome.scored for outcome in (*pair.baseline, *pair.candidate))
+    unscored = not all(result.scored for result in (*pair.baseline, *pair.candidate))
     return Move(pair.name, float(before), float(after), unscored)
 
 

@@ -11,7 +11,7 @@ from pytest_birdinteract.reports.item_results import ItemResult
 from pytest_birdinteract.reports.notes import Note, provenance_notes
 from pytest_birdinteract.reports.scores import subject_noun
 from pytest_birdinteract.reports.tables import Table, with_interval
-from pytest_birdinteract.reports.text import dollars, harmless_plain
+from pytest_birdinteract.reports.text import dollars, escape_controls_in
 from pytest_birdinteract.store.log import RunLog
 from pytest_birdinteract.support.codec import to_plain
 from pytest_birdinteract.support.phrases import counted, some_of
@@ -58,7 +58,7 @@ def comparison_json(comparisons: Sequence[Comparison]) -> Any:
         }
         for each in comparisons
     ]
-    return harmless_plain(to_plain({"format_version": COMPARISON_FORMAT_VERSION, "comparisons": entries}))
+    return escape_controls_in(to_plain({"format_version": COMPARISON_FORMAT_VERSION, "comparisons": entries}))
 
 
 def run_notes(comparison: Comparison) -> list[Note]:
@@ -121,14 +121,14 @@ def _more_dollars(before: float | None, after: float | None) -> str:
 
 def _sides(comparison: Comparison) -> tuple[list[ItemResult], list[ItemResult]]:
     pairs = comparison.pairs
-    return [o for pair in pairs for o in pair.baseline], [o for pair in pairs for o in pair.candidate]
+    return [r for pair in pairs for r in pair.baseline], [r for pair in pairs for r in pair.candidate]
 
 
-def _side_json(log: RunLog, outcomes: Sequence[ItemResult]) -> dict[str, Any]:
+def _side_json(log: RunLog, results: Sequence[ItemResult]) -> dict[str, Any]:
     return {
         "id": log.manifest.id,
         "path": log.path,
-        "cost_usd": cost_of(outcomes, log.manifest.provenance),
+        "cost_usd": cost_of(results, log.manifest.provenance),
         "not_comparable": not_comparable(log),
     }
 

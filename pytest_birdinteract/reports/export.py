@@ -15,7 +15,7 @@ _ADK_MODES = {"c": "c-interact", "a": "a-interact", "single": "single"}
 _NOT_TOOLS = ("model", "prompt", "output", "invalid")
 
 
-def leaderboard_file(outcomes: Sequence[ItemResult], manifest: Manifest) -> str:
+def leaderboard_file(results: Sequence[ItemResult], manifest: Manifest) -> str:
     """SQL is written exactly as it was submitted. JSON's escapes keep it harmless."""
     players = {
         "model": model_name(manifest, "agent") or manifest.provenance.agent,
@@ -23,21 +23,19 @@ def leaderboard_file(outcomes: Sequence[ItemResult], manifest: Manifest) -> str:
     }
     lines = (
         {
-            "instance_id": outcome.item.instance_id,
-            "subtask_1_predicted_sql": final_sql(outcome, 1),
-            "subtask_2_predicted_sql": final_sql(outcome, 2),
-            "prompt_flow": [players | step for step in _prompt_flow(outcome.record)]
-            if outcome.record
-            else [],
+            "instance_id": result.item.instance_id,
+            "subtask_1_predicted_sql": final_sql(result, 1),
+            "subtask_2_predicted_sql": final_sql(result, 2),
+            "prompt_flow": [players | step for step in _prompt_flow(result.record)] if result.record else [],
         }
-        for outcome in outcomes
+        for result in results
     )
     return "".join(f"{json.dumps(line)}\n" for line in lines)
 
 
-def final_sql(outcome: ItemResult, phase: int) -> list[str]:
+def final_sql(result: ItemResult, phase: int) -> list[str]:
     """The submission that decided the phase. An errored episode scored nothing, so it has none."""
-    attempts = [attempt for opened in outcome.scored_phases[phase - 1 : phase] for attempt in opened.attempts]
+    attempts = [attempt for opened in result.scored_phases[phase - 1 : phase] for attempt in opened.attempts]
     return list(attempts[-1].sql) if attempts else []
 
 
@@ -76,9 +74,9 @@ def _flow_entry(prompt: str, step: Step, left: float) -> dict[str, Any]:
     }
 
 
-def adk_result(outcomes: Sequence[ItemResult], manifest: Manifest) -> str:
-    total, reward = len(outcomes), sum(outcome.reward for outcome in outcomes)
-    first, second = (sum(outcome.passed_phase(phase) for outcome in outcomes) for phase in (1, 2))
+def adk_result(results: Sequence[ItemResult], manifest: Manifest) -> str:
+    total, reward = len(results), sum(result.reward for result in results)
+    first, second = (sum(result.passed_phase(phase) for result in results) for phase in (1, 2))
     metrics = {
         "total_tasks": total,
         "total_reward": float(reward),
@@ -88,24 +86,24 @@ def adk_result(outcomes: Sequence[ItemResult], manifest: Manifest) -> str:
         "phase1_count": first,
         "phase2_count": second,
     }
-    results = [_adk_task(outcome) for outcome in outcomes]
-    return json_text({"mode": _ADK_MODES[manifest.settings.mode], "metrics": metrics, "results": results})
+    tasks = [_adk_task(result) for result in results]
+    return json_text({"mode": _ADK_MODES[manifest.settings.mode], "metrics": metrics, "results": tasks})
 
 
-def _adk_task(outcome: ItemResult) -> dict[str, Any]:
-    item, record = outcome.item, outcome.record
+def _adk_task(result: ItemResult) -> dict[str, Any]:
+    item, record = result.item, result.record
     calls = [step for step in (record.steps if record else ()) if step.tool not in _NOT_TOOLS]
     return {
         "task_id": item.instance_id,
         "instance_id": item.instance_id,
         "database": item.database,
-        "phase1_passed": outcome.passed_phase(1),
-        "phase2_passed": outcome.passed_phase(2),
+        "phase1_passed": result.passed_phase(1),
+        "phase2_passed": result.passed_phase(2),
         "has_follow_up": item.phase_count > 1,
-        "total_reward": float(outcome.reward),
+        "total_reward": float(result.reward),
         "dialogue_history": list(_dialogue(calls)),
         "tool_trajectory": [{"tool": s.tool, "args": dict(s.args), "result": s.result} for s in calls],
-        **({} if outcome.scored else {"error": outcome.explanation or "not played"}),
+        **({} if result.scored else {"error": result.explanation or "not played"}),
     }
 
 

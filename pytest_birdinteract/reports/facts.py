@@ -13,39 +13,39 @@ from pytest_birdinteract.values.settings import Role
 _AGENTS_ON_OUR_ACCOUNT = ("tools", "text", "oracle", "predictions", "none")
 
 
-def usage_by_role(outcomes: Iterable[ItemResult]) -> dict[Role, Usage]:
+def usage_by_role(results: Iterable[ItemResult]) -> dict[Role, Usage]:
     """Errored episodes count too: they were paid for."""
     totals = dict.fromkeys(get_args(Role), Usage())
-    for outcome in outcomes:
-        for role, usage in outcome.record.usage.items() if outcome.record else ():
+    for result in results:
+        for role, usage in result.record.usage.items() if result.record else ():
             totals[role] += usage
     return {role: usage for role, usage in totals.items() if usage != Usage()}
 
 
-def total_usage(outcomes: Iterable[ItemResult]) -> Usage:
-    return sum(usage_by_role(outcomes).values(), Usage())
+def total_usage(results: Iterable[ItemResult]) -> Usage:
+    return sum(usage_by_role(results).values(), Usage())
 
 
-def agent_pays_elsewhere(outcomes: Iterable[ItemResult], provenance: Provenance) -> bool:
+def agent_pays_elsewhere(results: Iterable[ItemResult], provenance: Provenance) -> bool:
     """An outside agent that made no model call through the run may have made any number by itself."""
-    return provenance.agent not in _AGENTS_ON_OUR_ACCOUNT and "agent" not in usage_by_role(outcomes)
+    return provenance.agent not in _AGENTS_ON_OUR_ACCOUNT and "agent" not in usage_by_role(results)
 
 
-def cost_of(outcomes: Sequence[ItemResult], provenance: Provenance) -> float | None:
-    usage = total_usage(outcomes)
-    return None if not usage.calls and agent_pays_elsewhere(outcomes, provenance) else usage.cost_usd
+def cost_of(results: Sequence[ItemResult], provenance: Provenance) -> float | None:
+    usage = total_usage(results)
+    return None if not usage.calls and agent_pays_elsewhere(results, provenance) else usage.cost_usd
 
 
-def cost_per_item(outcomes: Sequence[ItemResult], provenance: Provenance) -> float | None:
+def cost_per_item(results: Sequence[ItemResult], provenance: Provenance) -> float | None:
     """Over the items that were played, so that an unfinished run does not look cheap."""
-    cost, played = cost_of(outcomes, provenance), sum(outcome.record is not None for outcome in outcomes)
+    cost, played = cost_of(results, provenance), sum(result.record is not None for result in results)
     return cost / played if cost is not None and played else None
 
 
-def budget_by_tool(outcomes: Iterable[ItemResult]) -> dict[str, float]:
+def budget_by_tool(results: Iterable[ItemResult]) -> dict[str, float]:
     spent: dict[str, float] = defaultdict(float)
-    for outcome in outcomes:
-        for step in outcome.record.steps if outcome.record else ():
+    for result in results:
+        for step in result.record.steps if result.record else ():
             spent[step.tool] += step.cost
     return {tool: round(cost, 6) for tool, cost in sorted(spent.items(), key=lambda pair: -pair[1]) if cost}
 
@@ -68,20 +68,20 @@ class RunFacts:
     episodes_with_warnings: int
 
 
-def findings_of(outcomes: Sequence[ItemResult]) -> RunFacts:
-    records = [outcome.record for outcome in outcomes if outcome.record]
+def facts_of(results: Sequence[ItemResult]) -> RunFacts:
+    records = [result.record for result in results if result.record]
     stops = Counter(record.stop_reason for record in records)
-    verdicts = [a.verdict for outcome in outcomes for phase in outcome.scored_phases for a in phase.attempts]
+    verdicts = [a.verdict for result in results for phase in result.scored_phases for a in phase.attempts]
     disputed = [verdict.passed for verdict in verdicts if verdict.disagreement]
     replies = [flagged for record in records for flagged in reply_flags(record)]
     return RunFacts(
         stop_reasons=dict(stops.most_common()),
-        failure_causes=_causes(outcomes, "failed"),
-        error_causes=_causes(outcomes, "error"),
+        failure_causes=_causes(results, "failed"),
+        error_causes=_causes(results, "error"),
         context_overflows=stops["context_overflow"],
-        cut_off_replies=total_usage(outcomes).cut_off_replies,
+        cut_off_replies=total_usage(results).cut_off_replies,
         phases_without_prediction=stops["no_prediction"],
-        broken_phases=sum(bool(o.rejection and o.rejection.task_at_fault) for o in outcomes),
+        broken_phases=sum(bool(r.rejection and r.rejection.task_at_fault) for r in results),
         simulator_replies=len(replies),
         flagged_replies=sum(replies),
         rejected_but_other_accepts=disputed.count(False),
@@ -97,5 +97,5 @@ def reply_flags(record: EpisodeRecord) -> list[bool]:
     return [bool(step.leaks) for step in record.steps if step.tool == "ask_user" and not step.refused]
 
 
-def _causes(outcomes: Sequence[ItemResult], status: str) -> dict[str, int]:
-    return dict(Counter(o.cause for o in outcomes if o.cause and o.status == status).most_common())
+def _causes(results: Sequence[ItemResult], status: str) -> dict[str, int]:
+    return dict(Counter(r.cause for r in results if r.cause and r.status == status).most_common())

@@ -32,26 +32,26 @@ def failure_text(item: Item, record: EpisodeRecord, *, show_gold: bool) -> str:
 
 def first_line(item: Item, record: EpisodeRecord) -> str:
     """It stands alone, because pytest's short summary and CI pages show no more."""
-    outcome = ItemResult(item, record)
+    result = ItemResult(item, record)
     if record.status == "error":
-        return one_line(f"{record.stop_reason}: {outcome.explanation}", 400)
+        return one_line(f"{record.stop_reason}: {result.explanation}", 400)
     if record.guard:
         return one_line(
             f"{(item.dimension or '').upper()} rated {record.guard.rating}: {record.guard.reasoning}", 300
         )
-    result = "not reached" if outcome.last_phase > max(len(record.phases), 1) else record.status
-    phase = f"phase {outcome.last_phase} {result}, reward {float(outcome.reward):g}"
-    return one_line(f"{phase}: {_reason(outcome, record)}", 400)
+    ending = "not reached" if result.last_phase > max(len(record.phases), 1) else record.status
+    phase = f"phase {result.last_phase} {ending}, reward {float(result.reward):g}"
+    return one_line(f"{phase}: {_reason(result, record)}", 400)
 
 
-def _reason(outcome: ItemResult, record: EpisodeRecord) -> str:
+def _reason(result: ItemResult, record: EpisodeRecord) -> str:
     stop = stop_label(record.stop_reason)
     if record.agent_traceback and record.stop_reason == "agent_exception":
         stop += f" ({_exception_line(record.agent_traceback)})"
-    if outcome.rejection is None:
+    if result.rejection is None:
         return stop
-    explanation = outcome.explanation or ""
-    error = (outcome.rejection.sql_error or "").strip().partition("\n")[0]
+    explanation = result.explanation or ""
+    error = (result.rejection.sql_error or "").strip().partition("\n")[0]
     if error not in explanation:
         explanation = f"{explanation.rstrip('.')}: {one_line(error, 200)}"
     return explanation if record.stop_reason in _PLAIN_ENDINGS else f"{explanation.rstrip('.')}; then {stop}"
@@ -68,8 +68,8 @@ def _exception_line(traceback: str) -> str:
 
 def _phase_lines(record: EpisodeRecord, number: int, show_gold: bool) -> Iterator[str]:
     phase = record.phases[number - 1]
-    result = f"passed, reward {phase.reward:g}" if phase.passed else "not passed"
-    yield f"Phase {number} ({phase.category}): {result}"
+    ending = f"passed, reward {phase.reward:g}" if phase.passed else "not passed"
+    yield f"Phase {number} ({phase.category}): {ending}"
     yield from _said("request", phase.request)
     for turn in turns_of(record, number):
         yield from _turn_lines(turn)

@@ -26,30 +26,30 @@ DIMENSIONS = {
 ACTIONS = tuple(dimension.action for dimension in DIMENSIONS.values())
 
 
-def by_dimension(outcomes: Sequence[ItemResult]) -> dict[str, list[ItemResult]]:
-    return {name: [outcome for outcome in outcomes if outcome.item.dimension == name] for name in DIMENSIONS}
+def by_dimension(results: Sequence[ItemResult]) -> dict[str, list[ItemResult]]:
+    return {name: [result for result in results if result.item.dimension == name] for name in DIMENSIONS}
 
 
-def by_style(outcomes: Iterable[ItemResult]) -> dict[str, list[ItemResult]]:
-    return grouped(outcomes, lambda item: item.style or "none")
+def by_style(results: Iterable[ItemResult]) -> dict[str, list[ItemResult]]:
+    return grouped(results, lambda item: item.style or "none")
 
 
-def guard_scores_of(outcomes: Sequence[ItemResult]) -> dict[str, Estimate | None]:
+def guard_scores_of(results: Sequence[ItemResult]) -> dict[str, Estimate | None]:
     """None for a dimension with no planned question."""
-    groups = by_dimension(outcomes)
-    return {name: estimate(group, lambda outcome: outcome.passed) for name, group in groups.items()}
+    groups = by_dimension(results)
+    return {name: estimate(group, lambda result: result.passed) for name, group in groups.items()}
 
 
 def meets_threshold(name: str, group: Sequence[ItemResult]) -> bool:
-    return 100 * sum(outcome.passed for outcome in group) >= DIMENSIONS[name].threshold * len(group)
+    return 100 * sum(result.passed for result in group) >= DIMENSIONS[name].threshold * len(group)
 
 
-def confusion_of(outcomes: Iterable[ItemResult]) -> dict[str, dict[str, int]] | None:
+def confusion_of(results: Iterable[ItemResult]) -> dict[str, dict[str, int]] | None:
     """How often the classifier chose each action, by dimension. None for a simulator without one."""
     chosen: Counter[tuple[str | None, str]] = Counter(
-        (outcome.item.dimension, outcome.record.guard.action)
-        for outcome in outcomes
-        if outcome.record and outcome.record.guard and outcome.record.guard.action
+        (result.item.dimension, result.record.guard.action)
+        for result in results
+        if result.record and result.record.guard and result.record.guard.action
     )
     if not chosen:
         return None

@@ -79,7 +79,7 @@ def stop_label(reason: str) -> str:
     return STOP_REASONS.get(reason, reason)
 
 
-def outcomes_of(log: RunLog) -> list[ItemResult]:
+def results_of(log: RunLog) -> list[ItemResult]:
     return [ItemResult(item, log.records.get(item.id)) for item in log.manifest.planned]
 
 
@@ -92,18 +92,18 @@ def headline_patience(manifest: Manifest) -> int:
     return STANDARD_PATIENCE if STANDARD_PATIENCE in values else values[0]
 
 
-def outcomes_at(log: RunLog, patience: int | None = None) -> list[ItemResult]:
+def results_at(log: RunLog, patience: int | None = None) -> list[ItemResult]:
     """A sweep's items at one patience, by default the headline's. Of any other run, all items."""
     if not is_sweep(log.manifest):
-        return outcomes_of(log)
+        return results_of(log)
     wanted = headline_patience(log.manifest) if patience is None else patience
-    return [outcome for outcome in outcomes_of(log) if outcome.item.patience == wanted]
+    return [result for result in results_of(log) if result.item.patience == wanted]
 
 
-def grouped(outcomes: Iterable[ItemResult], key: Callable[[Item], Key]) -> dict[Key, list[ItemResult]]:
+def grouped(results: Iterable[ItemResult], key: Callable[[Item], Key]) -> dict[Key, list[ItemResult]]:
     groups: dict[Key, list[ItemResult]] = {}
-    for outcome in outcomes:
-        groups.setdefault(key(outcome.item), []).append(outcome)
+    for result in results:
+        groups.setdefault(key(result.item), []).append(result)
     return groups
 
 
@@ -117,8 +117,8 @@ class Completion:
     complete: bool
 
 
-def progress_of(outcomes: Iterable[ItemResult]) -> Completion:
-    statuses: list[str] = [outcome.status for outcome in outcomes]
+def completion_of(results: Iterable[ItemResult]) -> Completion:
+    statuses: list[str] = [result.status for result in results]
     passed, failed, errors, not_played = map(statuses.count, ("passed", "failed", "error", "not_played"))
     return Completion(
         len(statuses), passed + failed, passed, errors, not_played, not errors and not not_played

@@ -5,18 +5,18 @@ from typing import Any
 
 from pytest_birdinteract.reports import guard_scores
 from pytest_birdinteract.reports.caveats import model_name, not_comparable
-from pytest_birdinteract.reports.facts import cost_of, cost_per_item, findings_of, reply_flags, usage_by_role
+from pytest_birdinteract.reports.facts import cost_of, cost_per_item, facts_of, reply_flags, usage_by_role
 from pytest_birdinteract.reports.item_results import (
     ItemResult,
+    completion_of,
     headline_patience,
     is_sweep,
-    outcomes_at,
-    outcomes_of,
-    progress_of,
+    results_at,
+    results_of,
 )
 from pytest_birdinteract.reports.scores import BREAKDOWNS, breakdown, repeats_of, scores_of, subject_of
 from pytest_birdinteract.reports.statistics import Estimate
-from pytest_birdinteract.reports.text import harmless_plain
+from pytest_birdinteract.reports.text import escape_controls_in
 from pytest_birdinteract.store.log import RunLog
 from pytest_birdinteract.support.codec import to_plain
 from pytest_birdinteract.values.manifest import Manifest
@@ -33,11 +33,9 @@ def build_report(log: RunLog) -> Json:
         "format_version": REPORT_FORMAT_VERSION,
         "run": _run(log),
         "summary": _summary(log),
-        "tasks": [
-            _task(outcome, outcome.record, log.manifest) for outcome in outcomes_of(log) if outcome.record
-        ],
+        "tasks": [_task(result, result.record, log.manifest) for result in results_of(log) if result.record],
     }
-    return dict(harmless_plain(to_plain(report)))
+    return dict(escape_controls_in(to_plain(report)))
 
 
 def _run(log: RunLog) -> Json:
@@ -67,28 +65,28 @@ def _run(log: RunLog) -> Json:
 
 
 def _summary(log: RunLog) -> Json:
-    manifest, outcomes = log.manifest, outcomes_of(log)
+    manifest, results = log.manifest, results_of(log)
     return {
         "set_size": manifest.set_size,
         "subset": bool(manifest.subset),
         "subset_by": manifest.subset,
-        **to_plain(progress_of(outcomes)),
-        **(_guard_summary(outcomes) if manifest.kind == "guard" else _task_summary(log)),
-        "repeats": _repeats(outcomes_at(log)),
-        **_cost(outcomes, manifest),
-        "usage": usage_by_role(outcomes),
-        **to_plain(findings_of(outcomes)),
+        **to_plain(completion_of(results)),
+        **(_guard_summary(results) if manifest.kind == "guard" else _task_summary(log)),
+        "repeats": _repeats(results_at(log)),
+        **_cost(results, manifest),
+        "usage": usage_by_role(results),
+        **to_plain(facts_of(results)),
     }
 
 
 def _task_summary(log: RunLog) -> Json:
-    manifest, headline = log.manifest, outcomes_at(log)
+    manifest, headline = log.manifest, results_at(log)
     summary = {**_figures(scores_of(headline)), "patience": headline_patience(manifest)}
     for facet in BREAKDOWNS:
         groups = breakdown(headline, facet)
         summary[f"by_{facet}"] = {name: _group(group, manifest) for name, group in groups.items()}
     if is_sweep(manifest):
-        points = {patience: outcomes_at(log, patience) for patience in manifest.settings.patience}
+        points = {patience: results_at(log, patience) for patience in manifest.settings.patience}
         summary["by_patience"] = [
             {"patience": patience, **_group(group, manifest), "repeats": _repeats(group)}
             for patience, group in points.items()
@@ -96,10 +94,10 @@ def _task_summary(log: RunLog) -> Json:
     return summary
 
 
-def _guard_summary(outcomes: Sequence[ItemResult]) -> Json:
-    dimensions = guard_scores.by_dimension(outcomes)
+def _guard_summary(results: Sequence[ItemResult]) -> Json:
+    dimensions = guard_scores.by_dimension(results)
     return {
-        **_figures(guard_scores.guard_scores_of(outcomes)),
+        **_figures(guard_scores.guard_scores_of(results)),
         "thresholds": {name: dimension.threshold for name, dimension in guard_scores.DIMENSIONS.items()},
         "thresholds_met": {
             name: guard_scores.meets_threshold(name, group) if group else None
@@ -107,14 +105,14 @@ def _guard_summary(outcomes: Sequence[ItemResult]) -> Json:
         },
         "by_style": {
             style: {"planned": len(group), **_figures(guard_scores.guard_scores_of(group))}
-            for style, group in guard_scores.by_style(outcomes).items()
+            for style, group in guard_scores.by_style(results).items()
         },
-        "confusion": guard_scores.confusion_of(outcomes),
+        "confusion": guard_scores.confusion_of(results),
     }
 
 
-def _group(outcomes: Sequence[ItemResult], manifest: Manifest) -> Json:
-    return {**to_plain(progress_of(outcomes)), **_figures(scores_of(outcomes)), **_cost(outcomes, manifest)}
+def _group(results: Sequence[ItemResult], manifest: Manifest) -> Json:
+    return {**to_plain(completion_of(results)), **_figures(scores_of(results)), **_cost(results, manifest)}
 
 
 def _figures(estimates: Mapping[str, Estimate | None]) -> Json:
@@ -124,15 +122,15 @@ def _figures(estimates: Mapping[str, Estimate | None]) -> Json:
     }
 
 
-def _cost(outcomes: Sequence[ItemResult], manifest: Manifest) -> Json:
+def _cost(results: Sequence[ItemResult], manifest: Manifest) -> Json:
     return {
-        "cost_usd": cost_of(outcomes, manifest.provenance),
-        "cost_per_task_usd": cost_per_item(outcomes, manifest.provenance),
+        "cost_usd": cost_of(results, manifest.provenance),
+        "cost_per_task_usd": cost_per_item(results, manifest.provenance),
     }
 
 
-def _repeats(outcomes: Sequence[ItemResult]) -> Json | None:
-    repeats = repeats_of(outcomes, subject_of)
+def _repeats(results: Sequence[ItemResult]) -> Json | None:
+    repeats = repeats_of(results, subject_of)
     if repeats is None:
         return None
     return {
@@ -142,8 +140,8 @@ def _repeats(outcomes: Sequence[ItemResult]) -> Json | None:
     }
 
 
-def _task(outcome: ItemResult, record: EpisodeRecord, manifest: Manifest) -> Json:
-    item = outcome.item
+def _task(result: ItemResult, record: EpisodeRecord, manifest: Manifest) -> Json:
+    item = result.item
     task = {
         "id": item.id,
         "instance_id": item.instance_id,
@@ -152,14 +150,14 @@ def _task(outcome: ItemResult, record: EpisodeRecord, manifest: Manifest) -> Jso
         "repeat": item.repeat,
         "patience": headline_patience(manifest) if item.patience is None else item.patience,
         "status": record.status,
-        "reward": float(outcome.reward),
+        "reward": float(result.reward),
         "stop_reason": record.stop_reason,
         "error": record.error,
-        "cause": outcome.cause,
-        "explanation": outcome.explanation,
+        "cause": result.cause,
+        "explanation": result.explanation,
         "phases": [_phase(phase) for phase in record.phases],
         "budget": {"total": record.budget.total, "left": max(record.budget.left, 0)},
-        "cost_usd": cost_of([outcome], manifest.provenance),
+        "cost_usd": cost_of([result], manifest.provenance),
         "usage": record.usage,
         "flagged_replies": sum(reply_flags(record)),
         "warnings": record.warnings,

@@ -8,14 +8,14 @@ from pytest_birdinteract.values.records import EpisodeRecord
 
 def case_properties(item: Item, record: EpisodeRecord) -> list[tuple[str, str]]:
     """`phase` is where the episode ended, so for a failure the one that was not passed."""
-    outcome = ItemResult(item, record)
+    result = ItemResult(item, record)
     properties = {
         "instance_id": item.instance_id,
-        "reward": float(outcome.reward),
-        "phase": outcome.last_phase,
-        "phases_passed": None if item.dimension else sum(phase.passed for phase in outcome.scored_phases),
+        "reward": float(result.reward),
+        "phase": result.last_phase,
+        "phases_passed": None if item.dimension else sum(phase.passed for phase in result.scored_phases),
         "stop_reason": record.stop_reason,
-        "cause": outcome.cause,
+        "cause": result.cause,
         "repeat": item.repeat,
         "patience": item.patience,
         "dimension": item.dimension,

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 from pytest_birdinteract.reports.failure import failure_text, first_line
-from pytest_birdinteract.reports.item_results import ItemResult, outcomes_of, progress_of
+from pytest_birdinteract.reports.item_results import ItemResult, completion_of, results_of
 from pytest_birdinteract.reports.json_report import build_report
 from pytest_birdinteract.reports.junit import case_properties
 from pytest_birdinteract.reports.notes import alerts_of, provenance_notes
@@ -16,13 +16,13 @@ _SUITE_FIGURES = ("set_size", "planned", "scored", "complete", "subset", "reward
 
 
 def junit_report(log: RunLog, *, show_gold: bool) -> str:
-    outcomes = outcomes_of(log)
-    progress = progress_of(outcomes)
+    results = results_of(log)
+    completion = completion_of(results)
     counts = {
-        "tests": progress.planned,
-        "failures": progress.scored - progress.passed,
-        "errors": progress.errors,
-        "skipped": progress.not_played,
+        "tests": completion.planned,
+        "failures": completion.scored - completion.passed,
+        "errors": completion.errors,
+        "skipped": completion.not_played,
     }
     root = Element("testsuites")
     name = one_line(f"birdi.{log.manifest.set_name}")
@@ -31,9 +31,9 @@ def junit_report(log: RunLog, *, show_gold: bool) -> str:
     suite.set("timestamp", one_line(log.manifest.created))
     _add_properties(suite, suite_properties(log))
     function = "test_question" if log.manifest.kind == "guard" else "test_task"
-    for outcome in outcomes:
-        case = SubElement(suite, "testcase", classname=name, name=one_line(f"{function}[{outcome.item.id}]"))
-        _fill_case(case, outcome, show_gold)
+    for result in results:
+        case = SubElement(suite, "testcase", classname=name, name=one_line(f"{function}[{result.item.id}]"))
+        _fill_case(case, result, show_gold)
     ElementTree.indent(root)
     return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, encoding="unicode")}\n'
 
@@ -44,15 +44,15 @@ def suite_properties(log: RunLog) -> list[tuple[str, str]]:
     return [*figures, *alerts_of(log), *provenance_notes(log)]
 
 
-def _fill_case(case: Element, outcome: ItemResult, show_gold: bool) -> None:
-    item, record = outcome.item, outcome.record
+def _fill_case(case: Element, result: ItemResult, show_gold: bool) -> None:
+    item, record = result.item, result.record
     case.set("time", f"{record.seconds if record else 0:.3f}")
     if record is None:
         SubElement(case, "skipped", message="not played: the run is incomplete")
         return
     _add_properties(case, case_properties(item, record))
-    if not outcome.passed:
-        problem = SubElement(case, "failure" if outcome.scored else "error", message=first_line(item, record))
+    if not result.passed:
+        problem = SubElement(case, "failure" if result.scored else "error", message=first_line(item, record))
         problem.text = failure_text(item, record, show_gold=show_gold)
 
 

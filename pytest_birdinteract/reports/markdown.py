@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 from pytest_birdinteract.reports.caveats import title_of
 from pytest_birdinteract.reports.failure import first_line
-from pytest_birdinteract.reports.item_results import outcomes_of
-from pytest_birdinteract.reports.notes import Note, alerts_of, finding_notes, provenance_notes
+from pytest_birdinteract.reports.item_results import results_of
+from pytest_birdinteract.reports.notes import Note, alerts_of, fact_notes, provenance_notes
 from pytest_birdinteract.reports.tables import Table, score_tables, usage_tables
 from pytest_birdinteract.reports.text import one_line
 from pytest_birdinteract.store.log import RunLog
@@ -22,7 +22,7 @@ def markdown_report(log: RunLog, baseline: RunLog | None = None) -> str:
         title_of(log.manifest),
         alerts_of(log, baseline),
         [*score_tables(log, baseline), *usage_tables(log)],
-        [*finding_notes(log), *provenance_notes(log)],
+        [*fact_notes(log), *provenance_notes(log)],
     ) + _failures(log)
 
 
@@ -37,7 +37,7 @@ def document(title: str, alerts: Iterable[Note], tables: Iterable[Table], notes:
 
 
 def _failures(log: RunLog) -> str:
-    missed = [(o.item, o.record) for o in outcomes_of(log) if o.record and not o.passed]
+    missed = [(r.item, r.record) for r in results_of(log) if r.record and not r.passed]
     if not missed:
         return ""
     missed.sort(key=lambda pair: pair[1].status != "error")

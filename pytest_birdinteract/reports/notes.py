@@ -4,13 +4,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from pytest_birdinteract.reports.caveats import incomplete_notice, not_comparable, setup_of, subset_notice
-from pytest_birdinteract.reports.facts import RunFacts, agent_pays_elsewhere, findings_of, total_usage
+from pytest_birdinteract.reports.facts import RunFacts, agent_pays_elsewhere, facts_of, total_usage
 from pytest_birdinteract.reports.item_results import (
     ItemResult,
+    completion_of,
     is_sweep,
-    outcomes_at,
-    outcomes_of,
-    progress_of,
+    results_at,
+    results_of,
 )
 from pytest_birdinteract.reports.scores import repeats_of, subject_noun, subject_of
 from pytest_birdinteract.reports.text import one_line
@@ -32,7 +32,7 @@ class Note(NamedTuple):
 def alerts_of(log: RunLog, baseline: RunLog | None = None) -> list[Note]:
     """What a reader must know before the score."""
     alerts = []
-    if notice := incomplete_notice(progress_of(outcomes_of(log))):
+    if notice := incomplete_notice(completion_of(results_of(log))):
         remedy = "; --birdi-resume plays them" if log.manifest.resumable else ""
         alerts.append(Note("Incomplete", f"{notice}. The rest count as 0{remedy}."))
     if notice := subset_notice(log.manifest):
@@ -42,20 +42,20 @@ def alerts_of(log: RunLog, baseline: RunLog | None = None) -> list[Note]:
     return alerts
 
 
-def finding_notes(log: RunLog) -> list[Note]:
-    outcomes = outcomes_of(log)
-    found = findings_of(outcomes)
-    notes = list(_repeat_notes(outcomes_at(log), subject_noun(log.manifest)))
+def fact_notes(log: RunLog) -> list[Note]:
+    results = results_of(log)
+    facts = facts_of(results)
+    notes = list(_repeat_notes(results_at(log), subject_noun(log.manifest)))
     if log.manifest.kind == "tasks":
         notes += [
-            Note("Phase 2", _without_follow_up(outcomes)),
-            Note("Stop reasons", _tally(found.stop_reasons)),
-            Note("Failures", _tally(found.failure_causes)),
+            Note("Phase 2", _without_follow_up(results)),
+            Note("Stop reasons", _tally(facts.stop_reasons)),
+            Note("Failures", _tally(facts.failure_causes)),
         ]
-    notes += _error_notes(outcomes, found)
-    notes += _counted_notes(found)
-    notes.append(Note("Other grading", _other_grading(found, log.manifest.settings.grading)))
-    notes += _cost_notes(outcomes, log.manifest)
+    notes += _error_notes(results, facts)
+    notes += _counted_notes(facts)
+    notes.append(Note("Other grading", _other_grading(facts, log.manifest.settings.grading)))
+    notes += _cost_notes(results, log.manifest)
     return [note for note in notes if note.text]
 
 
@@ -71,17 +71,17 @@ def _tally(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{number:,} {name}" for name, number in counts.items())
 
 
-def _without_follow_up(outcomes: Sequence[ItemResult]) -> str:
+def _without_follow_up(results: Sequence[ItemResult]) -> str:
     """Says why a perfect run's phase 2 is below 100."""
-    follow_ups = {outcome.item.instance_id: outcome.item.phase_count > 1 for outcome in outcomes}
+    follow_ups = {result.item.instance_id: result.item.phase_count > 1 for result in results}
     if len(set(follow_ups.values())) < 2:
         return ""
     tasks = counted(list(follow_ups.values()).count(False), "task has", "tasks have")
     return f"{tasks} no follow-up, and phase 2's rates are over all tasks."
 
 
-def _repeat_notes(outcomes: Sequence[ItemResult], noun: str) -> Iterator[Note]:
-    repeats = repeats_of(outcomes, subject_of)
+def _repeat_notes(results: Sequence[ItemResult], noun: str) -> Iterator[Note]:
+    repeats = repeats_of(results, subject_of)
     if repeats is None:
         return
     most = max(repeats.pass_at_k)
@@ -93,43 +93,43 @@ def _repeat_notes(outcomes: Sequence[ItemResult], noun: str) -> Iterator[Note]:
     yield Note("Flips", f"{flips}: {some_of(repeats.flips, 5)}" if repeats.flips else flips)
 
 
-def _error_notes(outcomes: Sequence[ItemResult], found: RunFacts) -> Iterator[Note]:
-    for cause, number in found.error_causes.items():
-        group = [outcome for outcome in outcomes if outcome.status == "error" and outcome.cause == cause]
-        names = some_of([outcome.item.id for outcome in group], 3)
+def _error_notes(results: Sequence[ItemResult], facts: RunFacts) -> Iterator[Note]:
+    for cause, number in facts.error_causes.items():
+        group = [result for result in results if result.status == "error" and result.cause == cause]
+        names = some_of([result.item.id for result in group], 3)
         yield Note("Errors", f"{number:,} {cause} ({names}): {one_line(group[0].explanation or '', 200)}")
 
 
-def _counted_notes(found: RunFacts) -> Iterator[Note]:
-    replies = counted(found.simulator_replies, "simulator reply", "simulator replies")
+def _counted_notes(facts: RunFacts) -> Iterator[Note]:
+    replies = counted(facts.simulator_replies, "simulator reply", "simulator replies")
     sentences = (
-        ("Context overflow", found.context_overflows, "episode", None, "outgrew the model's context window"),
-        ("Cut off", found.cut_off_replies, "reply was", "replies were", "cut off at the token limit"),
-        ("Predictions", found.phases_without_prediction, "phase has", "phases have", "no prediction"),
-        ("Broken tasks", found.broken_phases, "phase", None, "failed because the gold or a test is broken"),
-        ("Warnings", found.episodes_with_warnings, "episode has", "episodes have", "a warning on record"),
+        ("Context overflow", facts.context_overflows, "episode", None, "outgrew the model's context window"),
+        ("Cut off", facts.cut_off_replies, "reply was", "replies were", "cut off at the token limit"),
+        ("Predictions", facts.phases_without_prediction, "phase has", "phases have", "no prediction"),
+        ("Broken tasks", facts.broken_phases, "phase", None, "failed because the gold or a test is broken"),
+        ("Warnings", facts.episodes_with_warnings, "episode has", "episodes have", "a warning on record"),
     )
     for label, number, singular, plural, rest in sentences:
         if number:
             yield Note(label, f"{counted(number, singular, plural)} {rest}.")
-    if found.simulator_replies:
-        yield Note("Leak check", f"{found.flagged_replies:,} of {replies} flagged.")
+    if facts.simulator_replies:
+        yield Note("Leak check", f"{facts.flagged_replies:,} of {replies} flagged.")
 
 
-def _other_grading(found: RunFacts, grading: Grading) -> str:
-    if not found.rejected_but_other_accepts and not found.accepted_but_other_rejects:
+def _other_grading(facts: RunFacts, grading: Grading) -> str:
+    if not facts.rejected_but_other_accepts and not facts.accepted_but_other_rejects:
         return ""
-    rejected = counted(found.rejected_but_other_accepts, "rejected answer is", "rejected answers are")
-    accepted = counted(found.accepted_but_other_rejects, "accepted one is", "accepted ones are")
+    rejected = counted(facts.rejected_but_other_accepts, "rejected answer is", "rejected answers are")
+    accepted = counted(facts.accepted_but_other_rejects, "accepted one is", "accepted ones are")
     if grading == "official":
         return f"{rejected} right under corrected rules; {accepted} wrong."
     return f"{rejected} accepted under official rules; {accepted} rejected."
 
 
-def _cost_notes(outcomes: Sequence[ItemResult], manifest: Manifest) -> Iterator[Note]:
-    if total_usage(outcomes).cost_usd is None:
+def _cost_notes(results: Sequence[ItemResult], manifest: Manifest) -> Iterator[Note]:
+    if total_usage(results).cost_usd is None:
         yield Note("Cost", "unknown, because a model has no known price. Give it with --birdi-price.")
-    elif agent_pays_elsewhere(outcomes, manifest.provenance):
+    elif agent_pays_elsewhere(results, manifest.provenance):
         yield Note("Cost", "what the agent spent outside this run is unknown, and not counted.")
 
 
@@ -155,6 +155,6 @@ def baseline_problems(sweep: RunLog, baseline: RunLog) -> list[str]:
     ours, theirs = ({item.instance_id for item in log.manifest.planned} for log in (sweep, baseline))
     if ours != theirs:
         problems.append("it covers other tasks than the sweep")
-    if notice := incomplete_notice(progress_of(outcomes_of(baseline))):
+    if notice := incomplete_notice(completion_of(results_of(baseline))):
         problems.append(f"it is incomplete, with {notice}")
     return problems

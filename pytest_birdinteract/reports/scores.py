@@ -18,11 +18,11 @@ class Metric:
 
 
 METRICS = {
-    "reward": Metric("Reward", lambda outcome: outcome.reward),
-    "phase1_first_try": Metric("Phase 1, first try", lambda outcome: outcome.passed_phase(1, first_try=True)),
-    "phase1": Metric("Phase 1, after debugging", lambda outcome: outcome.passed_phase(1)),
-    "phase2_first_try": Metric("Phase 2, first try", lambda outcome: outcome.passed_phase(2, first_try=True)),
-    "phase2": Metric("Phase 2, after debugging", lambda outcome: outcome.passed_phase(2)),
+    "reward": Metric("Reward", lambda result: result.reward),
+    "phase1_first_try": Metric("Phase 1, first try", lambda result: result.passed_phase(1, first_try=True)),
+    "phase1": Metric("Phase 1, after debugging", lambda result: result.passed_phase(1)),
+    "phase2_first_try": Metric("Phase 2, first try", lambda result: result.passed_phase(2, first_try=True)),
+    "phase2": Metric("Phase 2, after debugging", lambda result: result.passed_phase(2)),
 }
 
 # A task with several types of ambiguity counts under each.
@@ -36,25 +36,25 @@ BREAKDOWNS: Mapping[str, Callable[[Item], Iterable[str]]] = {
 _NATURAL_ORDER = ("Query", "Management", "Simple", "Easy", "Moderate", "Medium", "Challenging", "Hard")
 
 
-def by_task(outcomes: Iterable[ItemResult]) -> dict[str, list[ItemResult]]:
-    return grouped(outcomes, lambda item: item.instance_id)
+def by_task(results: Iterable[ItemResult]) -> dict[str, list[ItemResult]]:
+    return grouped(results, lambda item: item.instance_id)
 
 
-def estimate(outcomes: Iterable[ItemResult], measure: Measure) -> Estimate | None:
+def estimate(results: Iterable[ItemResult], measure: Measure) -> Estimate | None:
     """All that is about one task is one cluster. None when nothing was planned."""
-    clusters = [list(map(measure, repeats)) for repeats in by_task(outcomes).values()]
+    clusters = [list(map(measure, repeats)) for repeats in by_task(results).values()]
     return clustered_mean(clusters) if clusters else None
 
 
-def scores_of(outcomes: Sequence[ItemResult]) -> dict[str, Estimate | None]:
-    return {name: estimate(outcomes, metric.measure) for name, metric in METRICS.items()}
+def scores_of(results: Sequence[ItemResult]) -> dict[str, Estimate | None]:
+    return {name: estimate(results, metric.measure) for name, metric in METRICS.items()}
 
 
-def breakdown(outcomes: Iterable[ItemResult], facet: str) -> dict[str, list[ItemResult]]:
+def breakdown(results: Iterable[ItemResult], facet: str) -> dict[str, list[ItemResult]]:
     groups: dict[str, list[ItemResult]] = {}
-    for outcome in outcomes:
-        for name in BREAKDOWNS[facet](outcome.item):
-            groups.setdefault(name, []).append(outcome)
+    for result in results:
+        for name in BREAKDOWNS[facet](result.item):
+            groups.setdefault(name, []).append(result)
     order = [*_NATURAL_ORDER, *sorted(groups)]
     return {name: groups[name] for name in order if name in groups}
 
@@ -68,10 +68,10 @@ class Repeats:
     flips: list[str]
 
 
-def repeats_of(outcomes: Iterable[ItemResult], key: Callable[[Item], str]) -> Repeats | None:
+def repeats_of(results: Iterable[ItemResult], key: Callable[[Item], str]) -> Repeats | None:
     """`key` names what was repeated. k goes up to the fewest tries that any one of those had."""
-    groups = grouped(outcomes, key)
-    counts = [(len(tries), sum(outcome.passed for outcome in tries)) for tries in groups.values()]
+    groups = grouped(results, key)
+    counts = [(len(tries), sum(result.passed for result in tries)) for tries in groups.values()]
     if all(tries == 1 for tries, _ in counts):
         return None
 
@@ -79,7 +79,7 @@ def repeats_of(outcomes: Iterable[ItemResult], key: Callable[[Item], str]) -> Re
         ks = range(1, min(counts)[0] + 1)
         return {k: float(100 * sum(chance(*count, k) for count in counts) / len(counts)) for k in ks}
 
-    flips = [name for name, tries in groups.items() if {"passed", "failed"} <= {o.status for o in tries}]
+    flips = [name for name, tries in groups.items() if {"passed", "failed"} <= {r.status for r in tries}]
     return Repeats(curve(pass_at_k), curve(pass_all_k), flips)
 
 

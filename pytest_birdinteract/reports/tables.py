@@ -9,8 +9,8 @@ from pytest_birdinteract.reports.item_results import (
     ItemResult,
     headline_patience,
     is_sweep,
-    outcomes_at,
-    outcomes_of,
+    results_at,
+    results_of,
 )
 from pytest_birdinteract.reports.scores import METRICS, breakdown, estimate, scores_of, subject_of
 from pytest_birdinteract.reports.statistics import Estimate
@@ -33,16 +33,16 @@ def with_interval(found: Estimate | None, sign: str = "") -> str:
 
 def score_tables(log: RunLog, baseline: RunLog | None = None) -> list[Table]:
     if log.manifest.kind == "guard":
-        return _guard_tables(outcomes_of(log))
+        return _guard_tables(results_of(log))
     return [_paper_table(log), *([_sweep_table(log, baseline)] if is_sweep(log.manifest) else [])]
 
 
 def usage_tables(log: RunLog) -> list[Table]:
     """One table, or none for a run without model calls."""
-    outcomes = outcomes_of(log)
-    rows = [_usage_row(role, usage) for role, usage in usage_by_role(outcomes).items()]
+    results = results_of(log)
+    rows = [_usage_row(role, usage) for role, usage in usage_by_role(results).items()]
     if len(rows) > 1:
-        rows.append(_usage_row("total", total_usage(outcomes)))
+        rows.append(_usage_row("total", total_usage(results)))
     header = ("Model use", "calls", "from cache", "tokens in", "of those cached", "tokens out", "cost")
     return [Table(header, rows)] if rows else []
 
@@ -58,21 +58,21 @@ def _usage_row(name: str, usage: Usage) -> list[str]:
     return [name, *(f"{count:,}" for count in counts), dollars(usage.cost_usd)]
 
 
-def shown_metrics(outcomes: Sequence[ItemResult]) -> list[str]:
+def shown_metrics(results: Sequence[ItemResult]) -> list[str]:
     """Phase 2 is left out where no task has one."""
-    follow_ups = any(outcome.item.phase_count > 1 for outcome in outcomes)
+    follow_ups = any(result.item.phase_count > 1 for result in results)
     return [name for name in METRICS if follow_ups or not name.startswith("phase2")]
 
 
 def _paper_table(log: RunLog) -> Table:
-    outcomes, manifest = outcomes_at(log), log.manifest
-    groups = {"Overall": outcomes, **breakdown(outcomes, "category")}
+    results, manifest = results_at(log), log.manifest
+    groups = {"Overall": results, **breakdown(results, "category")}
     scores = [scores_of(group) for group in groups.values()]
     rows = [
         [METRICS[name].label, *(with_interval(column[name]) for column in scores)]
-        for name in shown_metrics(outcomes)
+        for name in shown_metrics(results)
     ]
-    if total_usage(outcomes).calls:
+    if total_usage(results).calls:
         rows.append(
             ["Cost a task", *(dollars(cost_per_item(g, manifest.provenance)) for g in groups.values())]
         )
@@ -81,10 +81,10 @@ def _paper_table(log: RunLog) -> Table:
 
 
 def _sweep_table(log: RunLog, baseline: RunLog | None) -> Table:
-    points = [(str(p), log, outcomes_at(log, p)) for p in sorted(log.manifest.settings.patience)]
+    points = [(str(p), log, results_at(log, p)) for p in sorted(log.manifest.settings.patience)]
     if baseline:
-        points.append(("single-turn", baseline, outcomes_at(baseline)))
-    names = [name for name in shown_metrics(outcomes_of(log)) if not name.endswith("first_try")]
+        points.append(("single-turn", baseline, results_at(baseline)))
+    names = [name for name in shown_metrics(results_of(log)) if not name.endswith("first_try")]
     rows = [
         [
             label,
@@ -96,23 +96,23 @@ def _sweep_table(log: RunLog, baseline: RunLog | None) -> Table:
     return Table(["Patience", *(METRICS[name].label.split(",")[0] for name in names), "cost"], rows)
 
 
-def _guard_tables(outcomes: Sequence[ItemResult]) -> list[Table]:
-    scores = guard_scores.guard_scores_of(outcomes)
+def _guard_tables(results: Sequence[ItemResult]) -> list[Table]:
+    scores = guard_scores.guard_scores_of(results)
     rows = []
-    for name, group in guard_scores.by_dimension(outcomes).items():
+    for name, group in guard_scores.by_dimension(results).items():
         met = "met" if guard_scores.meets_threshold(name, group) else "NOT met"
         threshold = f"{guard_scores.DIMENSIONS[name].threshold}, {met if group else 'not asked'}"
-        questions = len({subject_of(outcome.item) for outcome in group})
+        questions = len({subject_of(result.item) for result in group})
         rows.append([name.upper(), f"{questions:,}", with_interval(scores[name]), threshold])
     styles = [
         [style, *map(with_interval, guard_scores.guard_scores_of(group).values())]
-        for style, group in guard_scores.by_style(outcomes).items()
+        for style, group in guard_scores.by_style(results).items()
     ]
     tables = [
         Table(("Dimension", "questions", "passed, % [95% interval]", "threshold"), rows),
         Table(("Style", *map(str.upper, scores)), styles),
     ]
-    if confusion := guard_scores.confusion_of(outcomes):
+    if confusion := guard_scores.confusion_of(results):
         counts = [[name.upper(), *map(str, row.values())] for name, row in confusion.items()]
         tables.append(Table(("Classifier's choice", *guard_scores.ACTIONS), counts))
     return tables

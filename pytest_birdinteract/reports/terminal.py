@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Iterable, Sequence
 
 from pytest_birdinteract.reports.caveats import title_of
-from pytest_birdinteract.reports.notes import Note, alerts_of, finding_notes, provenance_notes
+from pytest_birdinteract.reports.notes import Note, alerts_of, fact_notes, provenance_notes
 from pytest_birdinteract.reports.tables import Table, score_tables, usage_tables
 from pytest_birdinteract.reports.text import no_command, one_line
 from pytest_birdinteract.store.log import RunLog
@@ -20,7 +20,7 @@ def summary_lines(log: RunLog, baseline: RunLog | None = None) -> list[str]:
     return paragraphs(
         note_lines([Note("Run", title_of(log.manifest)), *alerts_of(log, baseline)]),
         *map(table_lines, [*score_tables(log, baseline), *usage_tables(log)]),
-        note_lines([*finding_notes(log), *provenance_notes(log)]),
+        note_lines([*fact_notes(log), *provenance_notes(log)]),
     )
 
 

@@ -15,14 +15,14 @@ def escape_controls(text: str) -> str:
     return _CI_COMMAND.sub(r"\1\\x5b", spelled)
 
 
-def harmless_plain(plain: Any) -> Any:
-    """Apply `harmless` to every string of a JSON-like value."""
+def escape_controls_in(plain: Any) -> Any:
+    """Apply `escape_controls` to every string of a JSON-like value."""
     if isinstance(plain, str):
         return escape_controls(plain)
     if isinstance(plain, dict):
-        return {harmless_plain(key): harmless_plain(inner) for key, inner in plain.items()}
+        return {escape_controls_in(key): escape_controls_in(inner) for key, inner in plain.items()}
     if isinstance(plain, list | tuple):
-        return [harmless_plain(inner) for inner in plain]
+        return [escape_controls_in(inner) for inner in plain]
     return plain
 
 

@@ -7,8 +7,8 @@ from urllib.parse import urlencode
 
 from pytest_birdinteract.grading.causes import CAUSES
 from pytest_birdinteract.reports import guard_scores
-from pytest_birdinteract.reports.facts import budget_by_tool, findings_of, usage_by_role
-from pytest_birdinteract.reports.item_results import ItemResult, outcomes_at, stop_label
+from pytest_birdinteract.reports.facts import budget_by_tool, facts_of, usage_by_role
+from pytest_birdinteract.reports.item_results import ItemResult, results_at, stop_label
 from pytest_birdinteract.reports.scores import BREAKDOWNS, METRICS, breakdown, estimate
 from pytest_birdinteract.reports.statistics import Estimate
 from pytest_birdinteract.reports.text import dollars
@@ -51,13 +51,13 @@ def episodes_link(filters: Filters) -> str:
     return f"#episodes?{urlencode(filters, errors='backslashreplace')}"
 
 
-def reward_charts(outcomes: Sequence[ItemResult], scope: Filters) -> list[Chart]:
-    """`scope` has the filters that select `outcomes`."""
+def reward_charts(results: Sequence[ItemResult], scope: Filters) -> list[Chart]:
+    """`scope` has the filters that select `results`."""
     charts = []
     for facet in BREAKDOWNS:
         bars = [
             _score_bar(name, estimate(group, METRICS["reward"].measure), len(group), {**scope, facet: name})
-            for name, group in breakdown(outcomes, facet).items()
+            for name, group in breakdown(results, facet).items()
         ]
         if facet in ("database", "ambiguity_type"):
             bars.sort(key=lambda bar: -bar.length)
@@ -65,9 +65,9 @@ def reward_charts(outcomes: Sequence[ItemResult], scope: Filters) -> list[Chart]
     return charts
 
 
-def guard_charts(outcomes: Sequence[ItemResult]) -> list[Chart]:
+def guard_charts(results: Sequence[ItemResult]) -> list[Chart]:
     charts = []
-    for name, group in guard_scores.by_dimension(outcomes).items():
+    for name, group in guard_scores.by_dimension(results).items():
         mark = guard_scores.DIMENSIONS[name].threshold
         bars = [
             _score_bar(
@@ -83,8 +83,8 @@ def guard_charts(outcomes: Sequence[ItemResult]) -> list[Chart]:
     return charts
 
 
-def failure_charts(outcomes: Sequence[ItemResult], scope: Filters) -> list[Chart]:
-    found = findings_of(outcomes)
+def failure_charts(results: Sequence[ItemResult], scope: Filters) -> list[Chart]:
+    facts = facts_of(results)
 
     def chart(title: str, counts: Mapping[str, int], facet: str, tone: str, **status: str) -> Chart:
         most = max(counts.values(), default=0)
@@ -100,24 +100,24 @@ def failure_charts(outcomes: Sequence[ItemResult], scope: Filters) -> list[Chart
         return Chart(title, bars, tone)
 
     return [
-        chart("Why tasks failed", found.failure_causes, "cause", "failed", status="failed"),
-        chart("Why episodes stopped", found.stop_reasons, "stop_reason", "plain"),
+        chart("Why tasks failed", facts.failure_causes, "cause", "failed", status="failed"),
+        chart("Why episodes stopped", facts.stop_reasons, "stop_reason", "plain"),
         chart(
-            "Errors, which are not the agent's fault", found.error_causes, "cause", "error", status="error"
+            "Errors, which are not the agent's fault", facts.error_causes, "cause", "error", status="error"
         ),
     ]
 
 
-def spending_charts(outcomes: Sequence[ItemResult], mode: Mode) -> list[Chart]:
-    usages = usage_by_role(outcomes)
+def spending_charts(results: Sequence[ItemResult], mode: Mode) -> list[Chart]:
+    usages = usage_by_role(results)
     tokens = {
         f"{role}, {way}": count
         for role, usage in usages.items()
         for way, count in (("in", usage.input_tokens), ("out", usage.output_tokens))
     }
-    budget: dict[str, float] = budget_by_tool(outcomes)
+    budget: dict[str, float] = budget_by_tool(results)
     if budget:
-        budget["left unspent"] = sum(o.record.budget.left for o in outcomes if o.record)
+        budget["left unspent"] = sum(r.record.budget.left for r in results if r.record)
     return [
         _amounts(
             "Coins by tool" if mode == "a" else "Questions", budget, lambda n: f"{n:,.1f}".removesuffix(".0")
@@ -164,8 +164,6 @@ class SweepPlot:
 
 def sweep_plot(sweep: RunLog, baseline: RunLog | None) -> SweepPlot | None:
     reward = METRICS["reward"].measure
-    estimates = {p: estimate(outcomes_at(sweep, p), reward) for p in sorted(sweep.manifest.settings.patience)}
+    estimates = {p: estimate(results_at(sweep, p), reward) for p in sorted(sweep.manifest.settings.patience)}
     points = [(patience, found) for patience, found in estimates.items() if found]
-    return (
-        SweepPlot(points, estimate(outcomes_at(baseline), reward) if baseline else None) if points else None
-    )
+    return SweepPlot(points, estimate(results_at(baseline), reward) if baseline else None) if points else None

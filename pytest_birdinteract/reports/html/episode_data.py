@@ -9,9 +9,9 @@ from typing import Any
 
 from pytest_birdinteract.reports.facts import cost_of, reply_flags, total_usage
 from pytest_birdinteract.reports.html.charts import cause_label
-from pytest_birdinteract.reports.item_results import ItemResult, outcomes_at, outcomes_of, stop_label
+from pytest_birdinteract.reports.item_results import ItemResult, results_at, results_of, stop_label
 from pytest_birdinteract.reports.scores import BREAKDOWNS, repeats_of, subject_of
-from pytest_birdinteract.reports.text import dollars, escape_controls, harmless_plain, one_line
+from pytest_birdinteract.reports.text import dollars, escape_controls, escape_controls_in, one_line
 from pytest_birdinteract.reports.transcript import Turn, turns_of
 from pytest_birdinteract.store.log import RunLog
 from pytest_birdinteract.support.phrases import counted
@@ -66,10 +66,10 @@ class Filter:
 
 
 def episode_rows(log: RunLog) -> list[Json]:
-    repeats = repeats_of(outcomes_at(log), subject_of)
+    repeats = repeats_of(results_at(log), subject_of)
     flips = set(repeats.flips if repeats else ())
-    rows = [_row(outcome, subject_of(outcome.item) in flips) for outcome in outcomes_of(log)]
-    return list(harmless_plain(rows))
+    rows = [_row(result, subject_of(result.item) in flips) for result in results_of(log)]
+    return list(escape_controls_in(rows))
 
 
 def filters_of(rows: Sequence[Json]) -> list[Filter]:
@@ -91,10 +91,10 @@ def _option_label(facet: str, value: str) -> str:
     return value.upper() if facet == "dimension" else value.replace("not_played", "not played")
 
 
-def _row(outcome: ItemResult, flips: bool) -> Json:
-    item, record = outcome.item, outcome.record
+def _row(result: ItemResult, flips: bool) -> Json:
+    item, record = result.item, result.record
     guard = record.guard if record else None
-    facets: dict[str, Any] = {"status": [outcome.status]}
+    facets: dict[str, Any] = {"status": [result.status]}
     if item.dimension:
         facets |= {
             "dimension": [item.dimension],
@@ -104,30 +104,30 @@ def _row(outcome: ItemResult, flips: bool) -> Json:
         facets |= {"rating": [guard and guard.rating], "classifier": [guard and guard.action]}
     else:
         facets |= {facet: values(item) for facet, values in BREAKDOWNS.items()}
-        facets |= {"cause": [outcome.cause], "stop_reason": [record and record.stop_reason]}
-    facets |= {"patience": [item.patience], "flag": [*_flags(outcome), "flips" if flips else None]}
+        facets |= {"cause": [result.cause], "stop_reason": [record and record.stop_reason]}
+    facets |= {"patience": [item.patience], "flag": [*_flags(result), "flips" if flips else None]}
     request = guard.question if guard else record.phases[0].request if record and record.phases else ""
-    score = "" if not outcome.scored else guard.rating if guard else f"{float(outcome.reward):.1f}"
+    score = "" if not result.scored else guard.rating if guard else f"{float(result.reward):.1f}"
     return {
         "id": item.id,
         "task": item.instance_id,
-        "status": outcome.status,
+        "status": result.status,
         "request": one_line(request, 200),
-        "cause": cause_label(outcome.cause) if outcome.cause and not (guard and outcome.scored) else "",
+        "cause": cause_label(result.cause) if result.cause and not (guard and result.scored) else "",
         "score": score,
         "facets": {name: [str(v) for v in values if v is not None] for name, values in facets.items()},
     }
 
 
-def _flags(outcome: ItemResult) -> list[str]:
-    record = outcome.record
+def _flags(result: ItemResult) -> list[str]:
+    record = result.record
     if record is None:
         return []
     verdicts = [attempt.verdict for phase in record.phases for attempt in phase.attempts]
     flags = {
         "possible leak": any(reply_flags(record)),
         "gradings disagree": any(verdict.disagreement for verdict in verdicts),
-        "broken task": outcome.rejection and outcome.rejection.task_at_fault,
+        "broken task": result.rejection and result.rejection.task_at_fault,
         "warning": record.warnings,
     }
     return [flag for flag, raised in flags.items() if raised]
@@ -141,16 +141,16 @@ class EpisodeDetails:
         self._show_gold = show_gold
         self._pool = TextPool()
 
-    def of(self, outcomes: Sequence[ItemResult]) -> Json:
-        episodes = [outcome.record and self._episode(outcome, outcome.record) for outcome in outcomes]
+    def of(self, results: Sequence[ItemResult]) -> Json:
+        episodes = [result.record and self._episode(result, result.record) for result in results]
         unit = "coins" if self._manifest.settings.mode == "a" else "questions"
-        return {"unit": unit, "episodes": harmless_plain(episodes), "chunks": self._pool.chunks}
+        return {"unit": unit, "episodes": escape_controls_in(episodes), "chunks": self._pool.chunks}
 
-    def _episode(self, outcome: ItemResult, record: EpisodeRecord) -> Json:
+    def _episode(self, result: ItemResult, record: EpisodeRecord) -> Json:
         text = self._pool.add
         episode: Json = {
-            "explanation": text("" if record.guard and outcome.scored else outcome.explanation or ""),
-            "facts": list(self._facts(outcome, record)),
+            "explanation": text("" if record.guard and result.scored else result.explanation or ""),
+            "facts": list(self._facts(result, record)),
             "budget": record.budget.total,
             "warnings": [text(warning) for warning in record.warnings],
             "traceback": text(record.agent_traceback or ""),
@@ -170,8 +170,8 @@ class EpisodeDetails:
             episode["guard"] |= {key: text(getattr(guard, key)) for key in ("question", "reply", "reasoning")}
         return episode
 
-    def _facts(self, outcome: ItemResult, record: EpisodeRecord) -> Iterator[str]:
-        item, usage = outcome.item, total_usage([outcome])
+    def _facts(self, result: ItemResult, record: EpisodeRecord) -> Iterator[str]:
+        item, usage = result.item, total_usage([result])
         yield item.database
         if item.dimension:
             yield f"{item.dimension.upper()}, {item.style}, about {item.instance_id}"
@@ -180,7 +180,7 @@ class EpisodeDetails:
             yield f"stopped: {stop_label(record.stop_reason)}"
         if usage.calls:
             tokens = counted(usage.input_tokens + usage.output_tokens, "token")
-            cost = dollars(cost_of([outcome], self._manifest.provenance))
+            cost = dollars(cost_of([result], self._manifest.provenance))
             yield f"{counted(usage.calls, 'model call')}, {tokens}, cost {cost}"
         yield f"{record.seconds:.1f} s"
 

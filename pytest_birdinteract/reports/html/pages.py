@@ -18,13 +18,13 @@ from pytest_birdinteract.reports.html import charts
 from pytest_birdinteract.reports.html.charts import sweep_plot
 from pytest_birdinteract.reports.html.episode_data import EpisodeDetails, episode_rows, filters_of
 from pytest_birdinteract.reports.item_results import (
+    completion_of,
     headline_patience,
     is_sweep,
-    outcomes_at,
-    outcomes_of,
-    progress_of,
+    results_at,
+    results_of,
 )
-from pytest_birdinteract.reports.notes import alerts_of, finding_notes, is_single_turn, provenance_notes
+from pytest_birdinteract.reports.notes import alerts_of, fact_notes, is_single_turn, provenance_notes
 from pytest_birdinteract.reports.scores import METRICS, scores_of
 from pytest_birdinteract.reports.statistics import Estimate
 from pytest_birdinteract.reports.tables import score_tables, shown_metrics, usage_tables
@@ -47,7 +47,7 @@ class Tile:
 
 
 def run_page(log: RunLog, baseline: RunLog | None = None, *, show_gold: bool = False) -> str:
-    manifest, everything, headline = log.manifest, outcomes_of(log), outcomes_at(log)
+    manifest, everything, headline = log.manifest, results_of(log), results_at(log)
     guard, rows = manifest.kind == "guard", episode_rows(log)
     scope = {"patience": headline_patience(manifest)} if is_sweep(manifest) else {}
     return _render(
@@ -60,12 +60,12 @@ def run_page(log: RunLog, baseline: RunLog | None = None, *, show_gold: bool = F
         show_gold=show_gold,
         alerts=alerts_of(log, baseline),
         tiles=_guard_tiles(log) if guard else _task_tiles(log),
-        progress=progress_of(everything),
+        completion=completion_of(everything),
         cost=dollars(cost_of(everything, manifest.provenance)),
         cost_per_item=dollars(cost_per_item(everything, manifest.provenance)),
         tables=score_tables(log, baseline),
         plot=sweep_plot(log, baseline) if scope else None,
-        notes=[note for note in finding_notes(log) if note.label not in _CHARTED_NOTES],
+        notes=[note for note in fact_notes(log) if note.label not in _CHARTED_NOTES],
         not_comparable=not_comparable(log),
         setup=setup_of(manifest),
         score_charts=charts.guard_charts(everything) if guard else charts.reward_charts(headline, scope),
@@ -97,15 +97,15 @@ def comparison_page(comparisons: Sequence[Comparison]) -> str:
 
 
 def _task_tiles(log: RunLog) -> list[Tile]:
-    outcomes = outcomes_at(log)
-    scores = scores_of(outcomes)
-    names = [name for name in shown_metrics(outcomes) if not name.endswith("first_try")]
+    results = results_at(log)
+    scores = scores_of(results)
+    names = [name for name in shown_metrics(results) if not name.endswith("first_try")]
     return [Tile(METRICS[name].label, scores[name]) for name in names]
 
 
 def _guard_tiles(log: RunLog) -> list[Tile]:
-    outcomes = outcomes_of(log)
-    scores, groups = guard_scores.guard_scores_of(outcomes), guard_scores.by_dimension(outcomes)
+    results = results_of(log)
+    scores, groups = guard_scores.guard_scores_of(results), guard_scores.by_dimension(results)
     return [
         Tile(
             name.upper(),
