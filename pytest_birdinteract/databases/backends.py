@@ -1,12 +1,129 @@
-"""The way in to a run's databases: hosts them in the controller, and connects to them in a worker."""
+"""The way in to a run's databases: the controller hosts them, and each worker connects to them.
 
-from collections.abc import Callable, Sequence
+The imports are inside the methods, so that a SQLite run never loads psycopg2 and a worker never loads the
+code for hosting.
+"""
 
-from pytest_birdinteract.databases.host_request import HostRequest
-from pytest_birdinteract.databases.interface import Access, Engine, Host
-from pytest_birdinteract.databases.scratch import sweep_scratch
+from collections.abc import Mapping, Sequence
+from typing import Protocol
+
+from pytest_birdinteract.databases.host_request import HostRequest, Progress
+from pytest_birdinteract.databases.interface import Access, Catalog, Engine, Host
+from pytest_birdinteract.values.dialects import DialectName
 from pytest_birdinteract.values.settings import Settings
-from pytest_birdinteract.values.task import Task, TaskSet
+from pytest_birdinteract.values.task import Database, Task, TaskSet
+
+
+class Backend(Protocol):
+    """The code for one kind of database. Its methods raise `UsageError` for what the user can put right."""
+
+    @property
+    def has_server(self) -> bool:
+        """False if the databases are plain files."""
+
+    def require_programs(self, task_set: TaskSet, settings: Settings) -> None:
+        """Check that this machine has the programs that hosting would start."""
+
+    def host(self, request: HostRequest) -> Host:
+        """Make the databases ready. If one is unusable, nothing is left behind."""
+
+    def require_connections(self, access: Access, workers: int) -> None:
+        """Check that so many workers can connect at once."""
+
+    def connect(self, access: Access) -> Engine:
+        """Make a process's engine, which opens no connection yet."""
+
+    def read_catalog(self, access: Access) -> Catalog:
+        """List the hosted tables. It uses no engine, whose copies would cost more than the queries."""
+
+    def load_into_server(self, url: str, databases: Sequence[Database], progress: Progress) -> list[str]:
+        """Load the databases that the user's server lacks, and return warnings."""
+
+
+class PostgresBackend:
+    """The backend for PostgreSQL, on the user's server or else on a private one."""
+
+    has_server = True
+
+    def require_programs(self, task_set: TaskSet, settings: Settings) -> None:
+        from pytest_birdinteract.databases.postgres.hosting.binaries import find_binaries
+
+        if needs_private_server(task_set, settings):
+            find_binaries(settings.postgresql_exec)
+
+    def host(self, request: HostRequest) -> Host:
+        if url := server_url(request.task_set, request.settings):
+            from pytest_birdinteract.databases.postgres.hosting.existing import ExistingHost
+
+            return ExistingHost(request, url)
+        from pytest_birdinteract.databases.postgres.hosting.private import PrivateHost
+
+        return PrivateHost(request)
+
+    def require_connections(self, access: Access, workers: int) -> None:
+        from pytest_birdinteract.databases.postgres.hosting.admin import require_capacity
+
+        assert access.postgres
+        require_capacity(access.postgres.dsn, max(workers, 1))
+
+    def connect(self, access: Access) -> Engine:
+        from pytest_birdinteract.databases.postgres.engine import PostgresEngine
+
+        return PostgresEngine(access)
+
+    def read_catalog(self, access: Access) -> Catalog:
+        from pytest_birdinteract.databases.postgres.hosting.templates import read_catalog
+
+        assert access.postgres
+        return read_catalog(access.postgres)
+
+    def load_into_server(self, url: str, databases: Sequence[Database], progress: Progress) -> list[str]:
+        from pytest_birdinteract.databases.postgres.hosting import existing
+
+        return existing.unused_dump_warnings(databases, existing.load_into_server(url, databases, progress))
+
+
+class SqliteBackend:
+    """The backend for SQLite files."""
+
+    has_server = False
+
+    def require_programs(self, task_set: TaskSet, settings: Settings) -> None:
+        """SQLite comes with Python."""
+
+    def host(self, request: HostRequest) -> Host:
+        from pytest_birdinteract.databases.sqlite.hosting import SqliteHost
+
+        return SqliteHost(request)
+
+    def require_connections(self, access: Access, workers: int) -> None:
+        """Any number of workers can read a file."""
+
+    def connect(self, access: Access) -> Engine:
+        from pytest_birdinteract.databases.sqlite.engine import SqliteEngine
+
+        return SqliteEngine(access)
+
+    def read_catalog(self, access: Access) -> Catalog:
+        from pytest_birdinteract.databases.sqlite.hosting import read_tables
+
+        return {name: read_tables(name, file) for name, file in access.sqlite_files.items()}
+
+    def load_into_server(self, url: str, databases: Sequence[Database], progress: Progress) -> list[str]:
+        """The host warns that the URL is ignored."""
+        return []
+
+
+BACKENDS: Mapping[DialectName, Backend] = {"postgresql": PostgresBackend(), "sqlite": SqliteBackend()}
+
+
+def server_url(task_set: TaskSet, settings: Settings) -> str | None:
+    """The user's server, if the set runs on one."""
+    return (settings.db or task_set.db_url) if BACKENDS[task_set.dialect].has_server else None
+
+
+def needs_private_server(task_set: TaskSet, settings: Settings) -> bool:
+    return BACKENDS[task_set.dialect].has_server and not server_url(task_set, settings)
 
 
 def host_databases(
@@ -14,39 +131,22 @@ def host_databases(
     tasks: Sequence[Task],
     settings: Settings,
     run_id: str,
-    progress: Callable[[str], None] = lambda _message: None,
+    progress: Progress = lambda _message: None,
 ) -> Host:
     """Host the databases of `tasks`. Raises `UsageError`, with nothing left behind, if one is unusable."""
+    from pytest_birdinteract.databases.scratch import sweep_scratch
+
     sweep_scratch()
-    demand = HostRequest(task_set, tasks, settings, run_id, progress)
-    if task_set.dialect == "sqlite":
-        from pytest_birdinteract.databases.sqlite.hosting import SqliteHost
-
-        return SqliteHost(demand)
-    if url := settings.db or task_set.db_url:
-        from pytest_birdinteract.databases.postgres.hosting.existing import ExistingHost
-
-        return ExistingHost(demand, url)
-    from pytest_birdinteract.databases.postgres.hosting.private import PrivateHost
-
-    return PrivateHost(demand)
+    return BACKENDS[task_set.dialect].host(HostRequest(task_set, tasks, settings, run_id, progress))
 
 
 def require_connections(host: Host, workers: int) -> None:
-    """Raise `UsageError` if the server has too few free connections for that many workers."""
-    if host.access.postgres:
-        from pytest_birdinteract.databases.postgres.hosting.admin import require_capacity
-
-        require_capacity(host.access.postgres.dsn, max(workers, 1))
+    BACKENDS[host.access.dialect].require_connections(host.access, workers)
 
 
 def connect(access: Access) -> Engine:
-    """Opens no connection yet, and imports only the driver that the run needs."""
-    if access.dialect == "sqlite":
-        from pytest_birdinteract.databases.sqlite.engine import SqliteEngine
+    return BACKENDS[access.dialect].connect(access)
 
-        return SqliteEngine(access)
 
-    from pytest_birdinteract.databases.postgres.engine import PostgresEngine
-
-    return PostgresEngine(access)
+def read_catalog(access: Access) -> Catalog:
+    return BACKENDS[access.dialect].read_catalog(access)

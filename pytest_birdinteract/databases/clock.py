@@ -12,7 +12,7 @@ from pytest_birdinteract.databases.sql_tokens import (
     key_at,
     with_replacements,
 )
-from pytest_birdinteract.values.task import Dialect
+from pytest_birdinteract.values.dialects import DialectName
 
 # The schema of the stand-in functions. They bear the real ones' names, so result columns keep theirs.
 CLOCK_SCHEMA = "birdi_clock"
@@ -47,7 +47,7 @@ def pinned_moment(today: date) -> str:
     return f"{today.isoformat()} 12:00:00"
 
 
-def reads_clock(sql: str, dialect: Dialect) -> bool:
+def reads_clock(sql: str, dialect: DialectName) -> bool:
     """Whether the text reads the clock. It cannot see into views and functions that exist already."""
     tokens = code_tokens(sql, dialect)
     if dialect == "sqlite":

@@ -10,7 +10,7 @@ from datetime import date
 from pathlib import Path
 from typing import Any, Protocol
 
-from pytest_birdinteract.values.task import Dialect
+from pytest_birdinteract.values.dialects import DialectName
 
 OFFICIAL_ROW_LIMIT = 10_000
 OFFICIAL_TIME_ZONE = "Asia/Hong_Kong"
@@ -51,7 +51,7 @@ class TaskDatabase(Protocol):
     """One episode's database: the current phase's starting state. Any one thread at a time may use it."""
 
     @property
-    def dialect(self) -> Dialect: ...
+    def dialect(self) -> DialectName: ...
 
     @property
     def name(self) -> str:
@@ -108,13 +108,26 @@ class PostgresAccess:
 class Access:
     """All that a worker needs to make an `Engine`. `sqlite_files` are never written to."""
 
-    dialect: Dialect
+    dialect: DialectName
     postgres: PostgresAccess | None = None
     sqlite_files: Mapping[str, Path] = field(default_factory=dict)
     sql_timeout: float = 60.0
     clock: date | None = None
     superuser: bool = False
     fast_paths: bool = True
+
+
+@dataclass(frozen=True)
+class Table:
+    """A table of a hosted database."""
+
+    name: str
+    columns: tuple[str, ...]
+    empty: bool
+
+
+# Each database's tables, by the set's name for the database.
+Catalog = dict[str, list[Table]]
 
 
 class Host(Protocol):

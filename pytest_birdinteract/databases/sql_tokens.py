@@ -8,38 +8,17 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple, cast
 
-from pytest_birdinteract.values.task import Dialect
+from pytest_birdinteract.values.dialects import DIALECTS, DialectName
 
 Kind = Literal["space", "comment", "string", "quoted", "word", "number", "symbol"]
 
-_LETTER = r"A-Za-z_\x80-\U0010ffff"
-_SHARED_RULES = rf"""
-    |(?P<space>[ \t\n\r\f\v]+)
-    |(?P<word>[{_LETTER}][{_LETTER}0-9$]*)
-    |(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
-    |(?P<symbol>::|.)
-"""
-_PLAIN_STRING = r"'(?:[^']++|'')*+'?"
-_QUOTED_NAME = r'"(?:[^"]++|"")*+"?'
-# An E'...' string goes on, escapes and all, in a string that opens on a later line.
-_STRING_GAP = r"'(?:[ \t\f\v]|--[^\n\r]*+)*+[\n\r](?:[ \t\n\r\f\v]|--[^\n\r]*+)*+'"
-_RULES: dict[Dialect, str] = {
-    "postgresql": rf"""
-        (?P<comment>--[^\n\r]*|/\*)
-        |(?P<string>[eE]'(?:[^'\\]++|\\.?|''|{_STRING_GAP})*+'?
-            |(?:[bBxXnN]|[uU]&)?{_PLAIN_STRING}
-            |(?P<tag>\$(?:[{_LETTER}][{_LETTER}0-9]*)?\$).*?(?:(?P=tag)|\Z))
-        |(?P<quoted>(?:[uU]&)?{_QUOTED_NAME})
-        {_SHARED_RULES}""",
-    "sqlite": rf"""
-        (?P<comment>--[^\n]*|/\*.*?(?:\*/|\Z))
-        |(?P<string>[xX]?{_PLAIN_STRING})
-        |(?P<quoted>{_QUOTED_NAME}|`(?:[^`]++|``)*+`?|\[[^\]]*\]?)
-        {_SHARED_RULES}""",
-}
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
 _NAMING_WORDS = frozenset(
     {"as", "copy", "exists", "function", "into", "procedure", "recursive", "references", "table", "view"}
+)
+_SETS_REPLICATION_ROLE = re.compile(
+    r"""\b(?:set\s+(?:session\s+|local\s+)?"?|set_config\s*\(\s*'+)session_replication_role\b""",
+    re.IGNORECASE,
 )
 
 
@@ -67,8 +46,8 @@ class Token(NamedTuple):
         return self.key if self.kind == "word" else None
 
 
-def tokenize(sql: str, dialect: Dialect) -> Iterator[Token]:
-    rules = re.compile(_RULES[dialect], re.VERBOSE | re.DOTALL)
+def tokenize(sql: str, dialect: DialectName) -> Iterator[Token]:
+    rules = re.compile(DIALECTS[dialect].token_pattern, re.VERBOSE | re.DOTALL)
     position = 0
     while match := rules.match(sql, position):
         end = _nested_comment_end(sql, position) if match[0] == "/*" else match.end()
@@ -76,7 +55,7 @@ def tokenize(sql: str, dialect: Dialect) -> Iterator[Token]:
         position = end
 
 
-def code_tokens(sql: str, dialect: Dialect) -> list[Token]:
+def code_tokens(sql: str, dialect: DialectName) -> list[Token]:
     """The tokens without white space and comments."""
     return [token for token in tokenize(sql, dialect) if token.kind not in ("space", "comment")]
 
@@ -125,6 +104,13 @@ def is_being_named(tokens: Sequence[Token], name: int, closing: int) -> bool:
     if before == ")":
         return key_at(tokens, _opening_of(tokens, name - 1) - 1) not in ("on", "operator")
     return before == "on" and {"create", "index"} <= {key_at(tokens, name - back) for back in range(2, 10)}
+
+
+def sets_replication_role(text: str, dialect: DialectName) -> bool:
+    """It looks inside strings too, which may be a routine's body or the SQL in a task's Python test."""
+    if not DIALECTS[dialect].has_replication_role or "session_replication_role" not in text.lower():
+        return False
+    return bool(_SETS_REPLICATION_ROLE.search(" ".join(token.text for token in code_tokens(text, dialect))))
 
 
 def with_replacements(sql: str, replacements: Iterable[tuple[int, int, str]]) -> str:

@@ -24,8 +24,8 @@ from pytest_birdinteract.databases.postgres.schema import describe
 from pytest_birdinteract.databases.postgres.session import PostgresSession
 from pytest_birdinteract.databases.running import TimeLimit, not_blank
 from pytest_birdinteract.databases.sql_tokens import quote_name
+from pytest_birdinteract.values.dialects import DialectName
 from pytest_birdinteract.values.errors import DatabaseError
-from pytest_birdinteract.values.task import Dialect
 
 # A temporary view or routine could have had effects, and is gone before the catalog is asked.
 _TEMPORARY = re.compile(r"\b(temp|temporary|pg_temp\w*)\b", re.IGNORECASE)
@@ -82,7 +82,7 @@ class PostgresEngine:
 
 
 class PostgresDatabase:
-    dialect: Dialect = "postgresql"
+    dialect: DialectName = "postgresql"
 
     def __init__(
         self, engine: PostgresEngine, name: str, template: str, shared: str, limit: TimeLimit

@@ -21,8 +21,8 @@ from pytest_birdinteract.databases.running import (
 from pytest_birdinteract.databases.sql_tokens import code_tokens, quote_name, split_at_semicolons
 from pytest_birdinteract.databases.sqlite.limits import TURNS, OnlyReading, limit_heap, stay_in_the_copy
 from pytest_birdinteract.databases.sqlite.session import SqliteSession
+from pytest_birdinteract.values.dialects import DialectName
 from pytest_birdinteract.values.errors import DatabaseError
-from pytest_birdinteract.values.task import Dialect
 
 # The caches of all open episodes count towards the one memory limit.
 _CACHE_KILOBYTES = 500
@@ -59,7 +59,7 @@ class SqliteEngine:
 
 
 class SqliteDatabase:
-    dialect: Dialect = "sqlite"
+    dialect: DialectName = "sqlite"
 
     def __init__(self, name: str, access: Access, limit: TimeLimit) -> None:
         self.name = name

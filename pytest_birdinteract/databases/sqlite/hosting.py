@@ -8,7 +8,8 @@ from functools import cached_property
 from pathlib import Path
 
 from pytest_birdinteract.databases.dump_files import LFS_FAULT, hash_dumps
-from pytest_birdinteract.databases.host_request import HostRequest, emptiness
+from pytest_birdinteract.databases.host_request import HostRequest, emptiness, list_tables
+from pytest_birdinteract.databases.interface import Table
 from pytest_birdinteract.databases.scratch import Scratch
 from pytest_birdinteract.databases.sqlite.dumps import build_file, is_write_fault
 from pytest_birdinteract.support.files import LFS_POINTER, SQLITE_HEADER
@@ -19,19 +20,23 @@ _PAGE_SIZE = slice(16, 18)
 _WRITE_VERSION_AT = 18
 _WAL_MODE = b"\2"
 
+_COLUMNS = """
+    SELECT t.name, printf('"%w"', t.name), c.name FROM sqlite_master t, pragma_table_xinfo(t.name) c
+    WHERE t.type = 'table' AND t.rootpage > 0 AND t.name NOT GLOB 'sqlite_*'"""
+
 
 class _Unusable(Exception):
     """What is wrong with one database."""
 
 
 class SqliteHost:
-    def __init__(self, demand: HostRequest) -> None:
+    def __init__(self, request: HostRequest) -> None:
         self.facts = {"version": sqlite3.sqlite_version}
         self.hashes: dict[str, str] = {}
-        self.warnings = ["--birdi-db is ignored: this set runs on SQLite."] if demand.settings.db else []
+        self.warnings = ["--birdi-db is ignored: this set runs on SQLite."] if request.settings.db else []
         self._cleanup = ExitStack()
         try:
-            self.access = demand.access(sqlite_files=self._prepare_all(demand))
+            self.access = request.access(sqlite_files=self._prepare_all(request))
         except BaseException:
             self.close()
             raise
@@ -46,9 +51,9 @@ class SqliteHost:
     def _scratch(self) -> Path:
         return self._cleanup.enter_context(closing(Scratch())).path
 
-    def _prepare_all(self, demand: HostRequest) -> dict[str, Path]:
+    def _prepare_all(self, request: HostRequest) -> dict[str, Path]:
         files, faults = {}, {}
-        for number, database in enumerate(demand.databases):
+        for number, database in enumerate(request.databases):
             try:
                 files[database.name] = self._prepare(database, f"{number}.sqlite")
             except _Unusable as fault:
@@ -60,7 +65,7 @@ class SqliteHost:
                         "Free some space there, or set TMPDIR to another folder."
                     ) from None
                 faults[database.name] = f"{database.file or 'its file'} cannot be read: {error}"
-        demand.refuse(faults, f"Put a complete SQLite file for each in {demand.task_set.path}.")
+        request.refuse(faults, f"Put a complete SQLite file for each in {request.task_set.path}.")
         return files
 
     def _prepare(self, database: Database, copy_name: str) -> Path:
@@ -108,10 +113,22 @@ def _ends_inside_a_page(file: Path, header: bytes) -> bool:
 
 
 def _emptiness(file: Path) -> str | None:
-    with closing(sqlite3.connect(f"{file.as_uri()}?mode=ro&immutable=1", uri=True)) as connection:
+    with _reading(file) as connection:
         tables = connection.execute(
             "SELECT printf('\"%w\"', name) FROM sqlite_master "
             "WHERE type = 'table' AND rootpage > 0 AND name NOT GLOB 'sqlite_*'"
         ).fetchall()
         has_rows = any(connection.execute(f"SELECT 1 FROM {name} LIMIT 1").fetchone() for (name,) in tables)
     return emptiness(len(tables), has_rows)
+
+
+def read_tables(name: str, file: Path) -> list[Table]:
+    try:
+        with _reading(file) as connection:
+            return list_tables(lambda sql: connection.execute(sql).fetchall(), _COLUMNS)
+    except sqlite3.Error as error:
+        raise UsageError(f"The database {name} is damaged: {error}. Copy its file again.") from None
+
+
+def _reading(file: Path) -> closing[sqlite3.Connection]:
+    return closing(sqlite3.connect(f"{file.as_uri()}?mode=ro&immutable=1", uri=True))

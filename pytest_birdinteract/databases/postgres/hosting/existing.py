@@ -15,6 +15,7 @@ from pytest_birdinteract.databases.postgres.hosting.lease import Lease, sweep_se
 from pytest_birdinteract.databases.postgres.hosting.loading import load_database
 from pytest_birdinteract.databases.postgres.hosting.templates import OFFICIAL_COLLATION
 from pytest_birdinteract.databases.scratch import for_each
+from pytest_birdinteract.support.phrases import some_of
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.task import Database
 
@@ -22,16 +23,16 @@ _LOCALE_FIX = "Load the templates into a server that has that locale."
 
 
 class ExistingHost:
-    def __init__(self, demand: HostRequest, url: str) -> None:
+    def __init__(self, request: HostRequest, url: str) -> None:
         # The server's data need not be that of the set's dumps.
         self.hashes: dict[str, str] = {}
         with reach(url) as admin, ExitStack() as on_failure:
             try:
-                require_privileges(admin, superuser=demand.settings.superuser)
+                require_privileges(admin, superuser=request.settings.superuser)
                 sweep_server(admin)
-                sources = _find_sources(admin, demand)
-                self._lease = on_failure.enter_context(closing(Lease(admin.dsn, demand.run_id)))
-                self._open(admin, sources, demand)
+                sources = _find_sources(admin, request)
+                self._lease = on_failure.enter_context(closing(Lease(admin.dsn, request.run_id)))
+                self._open(admin, sources, request)
             except psycopg2.Error as error:
                 raise refusal(admin, error) from None
             on_failure.pop_all()
@@ -42,7 +43,7 @@ class ExistingHost:
     def close(self) -> None:
         self._lease.close()
 
-    def _open(self, admin: Admin, sources: dict[str, str], demand: HostRequest) -> None:
+    def _open(self, admin: Admin, sources: dict[str, str], request: HostRequest) -> None:
         names = self._lease.names
         collations, faults = [], {}
 
@@ -56,13 +57,13 @@ class ExistingHost:
                     faults[name] = f"{sources[name]} {fault}"
 
         for_each(adopt, enumerate(sources))
-        demand.refuse(faults, f"Drop each empty template, and load it again. {_how_to_load(demand)}")
+        request.refuse(faults, f"Drop each empty template, and load it again. {_how_to_load(request)}")
         postgres = templates.publish_templates(admin.dsn, names, list(sources))
         _require_logins(admin, postgres)
-        self.access = demand.access(postgres)
+        self.access = request.access(postgres)
         self.facts = templates.server_facts(admin, collations or [templates.collation_of(admin)])
         self.warnings = templates.collation_warnings(self.facts["collation"], _LOCALE_FIX)
-        self.warnings += templates.allow_replication_role(admin, names.owner, demand)
+        self.warnings += templates.allow_replication_role(admin, names.owner, request)
 
 
 def find_template(admin: Admin, name: str) -> str | None:
@@ -97,10 +98,10 @@ def refusal(admin: Admin, error: psycopg2.Error) -> UsageError:
     return UsageError(f"{server_label(admin.dsn)} could not prepare the databases: {describe(error)}.\n{fix}")
 
 
-def _find_sources(admin: Admin, demand: HostRequest) -> dict[str, str]:
-    found = {database.name: find_template(admin, database.name) for database in demand.databases}
+def _find_sources(admin: Admin, request: HostRequest) -> dict[str, str]:
+    found = {database.name: find_template(admin, database.name) for database in request.databases}
     faults = {name: f"{name}_template is missing" for name, source in found.items() if not source}
-    demand.refuse(faults, f"{server_label(admin.dsn)} must hold each of them. {_how_to_load(demand)}")
+    request.refuse(faults, f"{server_label(admin.dsn)} must hold each of them. {_how_to_load(request)}")
     return {name: source for name, source in found.items() if source}
 
 
@@ -133,11 +134,11 @@ def _require_logins(admin: Admin, postgres: PostgresAccess) -> None:
     admin.run("DROP ROLE {}", role)
 
 
-def _how_to_load(demand: HostRequest) -> str:
-    task_set = demand.task_set
+def _how_to_load(request: HostRequest) -> str:
+    task_set = request.task_set
     if task_set.official:
         return f"To load the dumps into it: birdi setup {task_set.official} --dumps ZIP --db URL"
-    return f"To load the set's dumps into it: birdi setup {demand.settings.set} --db URL"
+    return f"To load the set's dumps into it: birdi setup {request.settings.set} --db URL"
 
 
 def load_into_server(url: str, databases: Sequence[Database], progress: Progress) -> list[Database]:
@@ -155,6 +156,16 @@ def load_into_server(url: str, databases: Sequence[Database], progress: Progress
         except psycopg2.Error as error:
             raise refusal(admin, error) from None
     return missing
+
+
+def unused_dump_warnings(databases: Sequence[Database], loaded: Sequence[Database]) -> list[str]:
+    """Dumps that were not loaded may be newer than what the server has."""
+    if kept := [f"{each.name}_template" for each in databases if each.dumps and each not in loaded]:
+        return [
+            f"The server already has {some_of(kept, 5)}, so those dumps were not loaded. "
+            "To load one again, drop its template first."
+        ]
+    return []
 
 
 def _load_all(admin: Admin, databases: Sequence[Database], progress: Progress) -> None:

@@ -25,22 +25,22 @@ _LOCALE_FIX = "Install that locale (`apt-get install locales`), or use the offic
 
 
 class PrivateHost:
-    def __init__(self, demand: HostRequest) -> None:
-        demand.refuse(
-            {database.name: "its dumps are missing" for database in demand.databases if not database.dumps},
-            _where_dumps_go(demand),
+    def __init__(self, request: HostRequest) -> None:
+        request.refuse(
+            {database.name: "its dumps are missing" for database in request.databases if not database.dumps},
+            _where_dumps_go(request),
         )
-        binaries = find_binaries(demand.settings.postgresql_exec)
-        self.hashes = {database.name: hash_dumps(database) for database in demand.databases}
+        binaries = find_binaries(request.settings.postgresql_exec)
+        self.hashes = {database.name: hash_dumps(database) for database in request.databases}
         self._turn = threading.Lock()
         self._failure: str | None = None
         with ExitStack() as on_failure:
             try:
                 self._cluster = on_failure.enter_context(closing(Cluster(binaries)))
-                stock = {stock_name(d, self.hashes[d.name]): d for d in demand.databases}
-                self.warnings = self._fill(binaries, stock, demand)
+                stock = {stock_name(d, self.hashes[d.name]): d for d in request.databases}
+                self.warnings = self._fill(binaries, stock, request)
                 self._admin = on_failure.enter_context(self._cluster.start())
-                self._open(stock, demand)
+                self._open(stock, request)
             except (DatabaseError, OSError, psycopg2.Error) as error:
                 raise UsageError(
                     f"Cannot set up a private PostgreSQL server from {binaries.folder}: {error}\n"
@@ -66,20 +66,20 @@ class PrivateHost:
             self._admin.close()
             self._cluster.close()
 
-    def _fill(self, binaries: Binaries, stock: Mapping[str, Database], demand: HostRequest) -> list[str]:
-        stocker = CacheLoader(binaries, self._cluster, demand.progress)
+    def _fill(self, binaries: Binaries, stock: Mapping[str, Database], request: HostRequest) -> list[str]:
+        stocker = CacheLoader(binaries, self._cluster, request.progress)
         stocker.stock(stock)
         return stocker.warnings
 
-    def _open(self, stock: Mapping[str, Database], demand: HostRequest) -> None:
-        admin, names = self._admin, RunNames.for_run(demand.run_id)
+    def _open(self, stock: Mapping[str, Database], request: HostRequest) -> None:
+        admin, names = self._admin, RunNames.for_run(request.run_id)
         _adopt_stock(admin, names, list(stock))
         copy_files = "STRATEGY FILE_COPY" if admin.major_version >= 15 else ""
         postgres = templates.publish_templates(admin.dsn, names, [d.name for d in stock.values()], copy_files)
-        self.access = demand.access(postgres)
+        self.access = request.access(postgres)
         self.facts = templates.server_facts(admin, [templates.collation_of(admin)])
         self.warnings += templates.collation_warnings(self.facts["collation"], _LOCALE_FIX)
-        self.warnings += templates.allow_replication_role(admin, names.owner, demand)
+        self.warnings += templates.allow_replication_role(admin, names.owner, request)
 
 
 def _adopt_stock(admin: Admin, names: RunNames, stock: list[str]) -> None:
@@ -91,8 +91,8 @@ def _adopt_stock(admin: Admin, names: RunNames, stock: list[str]) -> None:
     admin.run("REVOKE ALL ON DATABASE postgres, template1 FROM PUBLIC")
 
 
-def _where_dumps_go(demand: HostRequest) -> str:
-    task_set = demand.task_set
+def _where_dumps_go(request: HostRequest) -> str:
+    task_set = request.task_set
     if task_set.official:
         fix = f"Load the dumps with `birdi setup {task_set.official} --dumps ZIP`"
     elif task_set.written_in_yaml:

@@ -3,14 +3,18 @@
 import random
 import time
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from importlib.resources import files
 
+import psycopg2
 from psycopg2 import errors
 
-from pytest_birdinteract.databases.host_request import HostRequest, emptiness
-from pytest_birdinteract.databases.interface import OFFICIAL_TIME_ZONE, PostgresAccess
-from pytest_birdinteract.databases.postgres.hosting.admin import Admin, RunNames
+from pytest_birdinteract.databases.host_request import HostRequest, emptiness, list_tables
+from pytest_birdinteract.databases.interface import OFFICIAL_TIME_ZONE, Catalog, PostgresAccess, Table
+from pytest_birdinteract.databases.postgres.hosting.admin import Admin, RunNames, describe
 from pytest_birdinteract.databases.scratch import for_each
+from pytest_birdinteract.databases.sql_tokens import sets_replication_role
+from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.task import Task
 
 OFFICIAL_COLLATION = "en_US.utf8"
@@ -22,6 +26,13 @@ _TABLES = """
         SELECT FROM pg_depend WHERE classid = pg_class.tableoid AND objid = pg_class.oid AND deptype = 'e'
     )
 """
+_COLUMNS = """
+    SELECT relname, t.oid::regclass::text, attname FROM pg_class t JOIN pg_attribute ON attrelid = t.oid
+    WHERE t.oid >= 16384 AND relkind IN ('r', 'p') AND NOT relispartition AND attnum > 0 AND NOT attisdropped
+    AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = t.tableoid AND objid = t.oid AND deptype = 'e')
+    ORDER BY 2, attnum"""
+# Most of the time for a catalog goes into the first connection to each database.
+_CATALOG_CONNECTIONS = 4
 # The locale's columns differ between versions. macOS and musl accept the official name, yet sort by bytes.
 _COLLATION = """
     SELECT to_jsonb(pg_database), 'a' < 'B'::text, current_setting('server_encoding')
@@ -32,6 +43,22 @@ _COLLATION = """
 def database_emptiness(admin: Admin) -> str | None:
     tables = admin.column(_TABLES)
     return emptiness(len(tables), any(admin.rows(f"SELECT FROM {table} LIMIT 1") for table in tables))
+
+
+def read_catalog(postgres: PostgresAccess) -> Catalog:
+    copies = postgres.shared_copies
+
+    def read_tables(name: str) -> list[Table]:
+        try:
+            with Admin(postgres.dsn, copies[name]) as admin:
+                return list_tables(admin.rows, _COLUMNS)
+        except psycopg2.Error as error:
+            raise UsageError(
+                f"Cannot read the database {name}: {describe(error)}. Check the server."
+            ) from None
+
+    with ThreadPoolExecutor(_CATALOG_CONNECTIONS) as pool:
+        return dict(zip(copies, pool.map(read_tables, copies), strict=True))
 
 
 def hand_over(admin: Admin, role: str) -> None:
@@ -103,13 +130,13 @@ def open_database(admin: Admin, database: str, role: str, privilege: str) -> Non
     )
 
 
-def allow_replication_role(admin: Admin, role: str, demand: HostRequest) -> list[str]:
+def allow_replication_role(admin: Admin, role: str, request: HostRequest) -> list[str]:
     """Let `role` set session_replication_role, as two official tasks do. Warns if tasks need it in vain."""
     if can_grant_parameters(admin):
         run_contended(admin, f"GRANT SET ON PARAMETER {REPLICATION_ROLE} TO {{}}", role)
         return []
-    affected = [task.instance_id for task in demand.tasks if _sets_replication_role(task)]
-    if not affected or demand.settings.superuser:
+    affected = [task.instance_id for task in request.tasks if _needs_replication_role(task)]
+    if not affected or request.settings.superuser:
         return []
     return [
         f"These tasks set {REPLICATION_ROLE}, which only a superuser of PostgreSQL 15 or newer can allow, "
@@ -117,9 +144,9 @@ def allow_replication_role(admin: Admin, role: str, demand: HostRequest) -> list
     ]
 
 
-def _sets_replication_role(task: Task) -> bool:
+def _needs_replication_role(task: Task) -> bool:
     texts = [*task.preprocess_sql, *task.clean_up_sql, *(t for p in task.phases for t in (*p.gold, *p.tests))]
-    return any(REPLICATION_ROLE in text.lower() for text in texts)
+    return any(sets_replication_role(text, "postgresql") for text in texts)
 
 
 def can_grant_parameters(admin: Admin) -> bool:
