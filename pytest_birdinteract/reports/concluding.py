@@ -1,4 +1,6 @@
-"""Ends a run that had no plan."""
+"""Ends a run: the one place that writes a run folder's report.json."""
+
+from pathlib import Path
 
 from pytest_birdinteract.reports.json_report import build_report
 from pytest_birdinteract.reports.output import json_text
@@ -7,12 +9,19 @@ from pytest_birdinteract.store.log import REPORT_FILE, RunLog, read_run
 from pytest_birdinteract.support.files import write_output
 
 
+def write_report(log: RunLog, copy: Path | None = None) -> None:
+    """Write report.json into the run's folder, and the same text to `copy`."""
+    text = json_text(build_report(log))
+    for file in filter(None, (log.path / REPORT_FILE, copy)):
+        write_output(file, text)
+
+
 def conclude(run: OnDemandRun) -> list[RunLog]:
     """Write each folder's report, and close the run whether or not that works."""
     try:
         logs = [read_run(ledger.path) for ledger in run.ledgers.values()]
         for log in logs:
-            write_output(log.path / REPORT_FILE, json_text(build_report(log)))
+            write_report(log)
         return logs
     finally:
         run.close()
