@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 
 from pytest_birdinteract.checks.catalog import Catalog, read_catalog
 from pytest_birdinteract.checks.contents import missing_tables
+from pytest_birdinteract.checks.gold import Evidence, gold_advice
 from pytest_birdinteract.databases.backends import connect, host_databases
 from pytest_birdinteract.databases.host_request import Progress
 from pytest_birdinteract.databases.interface import Engine
 from pytest_birdinteract.databases.sql_tokens import code_tokens, split_at_semicolons
-from pytest_birdinteract.datasets.readiness import Evidence, gold_advice
 from pytest_birdinteract.datasets.releases import RELEASES, how_to_get_databases
 from pytest_birdinteract.support.phrases import some_of
 from pytest_birdinteract.values.errors import BirdiError, UsageError

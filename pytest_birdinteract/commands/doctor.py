@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from pytest_birdinteract.checks import contents
+from pytest_birdinteract.checks.gold import DIALECT_NAMES, require_gold
 from pytest_birdinteract.checks.inspection import Inspection, absence_advice, inspect_databases
 from pytest_birdinteract.databases.host_request import Progress
 from pytest_birdinteract.databases.interface import OFFICIAL_TIME_ZONE
 from pytest_birdinteract.datasets.loading import load_task_set
-from pytest_birdinteract.datasets.readiness import DIALECT_NAMES, require_gold
 from pytest_birdinteract.guard.loading import is_guard_set, load_guard_set, require_answerable
 from pytest_birdinteract.models.library import missing_keys, provider_of
 from pytest_birdinteract.support.phrases import counted

@@ -4,6 +4,7 @@ from contextlib import closing
 from dataclasses import replace
 
 from pytest_birdinteract.checks import contents
+from pytest_birdinteract.checks.gold import cannot_pass, lacking_gold, require_fitting_gold
 from pytest_birdinteract.checks.inspection import absence_advice, inspect_databases
 from pytest_birdinteract.databases.host_request import Progress
 from pytest_birdinteract.databases.interface import Engine, SqlResult, TaskDatabase
@@ -12,7 +13,6 @@ from pytest_birdinteract.databases.sql_tokens import code_tokens
 from pytest_birdinteract.datasets.draft import Draft
 from pytest_birdinteract.datasets.loading import read_task_set
 from pytest_birdinteract.datasets.problems import Place, Problems
-from pytest_birdinteract.datasets.readiness import cannot_pass, lacking_gold, require_fitting_gold
 from pytest_birdinteract.grading.task_tests.running import compile_test
 from pytest_birdinteract.support.phrases import some_of
 from pytest_birdinteract.values.errors import UsageError

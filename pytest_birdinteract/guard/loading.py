@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from pytest_birdinteract.checks.gold import gold_advice, require_fitting_gold
 from pytest_birdinteract.datasets.draft import official_labels
 from pytest_birdinteract.datasets.json_records import Fields
 from pytest_birdinteract.datasets.loading import bundled_folder, load_task_set
 from pytest_birdinteract.datasets.official import read_ambiguity
 from pytest_birdinteract.datasets.problems import plain_name, quoted
-from pytest_birdinteract.datasets.readiness import gold_advice, require_fitting_gold
 from pytest_birdinteract.datasets.set_up import set_up_folder
 from pytest_birdinteract.guard.responses import saved_responses
 from pytest_birdinteract.guard.rows import Row, holds_questions, json_files, question_files, read_rows

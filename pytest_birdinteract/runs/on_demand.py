@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Literal
 
-from pytest_birdinteract.datasets.readiness import gold_advice, has_gold
+from pytest_birdinteract.checks.gold import gold_advice, has_gold
 from pytest_birdinteract.runs.controller import Assignment
 from pytest_birdinteract.runs.plan import task_item
 from pytest_birdinteract.runs.players import Players, cast_of, names_a_model_agent

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from pytest_birdinteract.datasets.readiness import require_gold
+from pytest_birdinteract.checks.gold import require_gold
 from pytest_birdinteract.guard.loading import require_answerable
 from pytest_birdinteract.runs.plan import Plan
 from pytest_birdinteract.runs.selection import Selection

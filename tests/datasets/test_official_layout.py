@@ -2,9 +2,9 @@
 
 import pytest
 
+from pytest_birdinteract.checks.gold import require_gold
 from pytest_birdinteract.datasets.loading import load_task_set
 from pytest_birdinteract.datasets.predictions import load_predictions
-from pytest_birdinteract.datasets.readiness import require_gold
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.task import Conditions, Phase
 from tests.support.environment import PROJECT, SHARED

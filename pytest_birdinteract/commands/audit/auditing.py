@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
+from pytest_birdinteract.checks.gold import lacking_gold, require_fitting_gold, require_gold
 from pytest_birdinteract.commands.audit.by_rows import audit_rows
 from pytest_birdinteract.commands.audit.by_tests import audit_tests
 from pytest_birdinteract.commands.audit.faults import GRADINGS, PhaseAudit
@@ -12,7 +13,6 @@ from pytest_birdinteract.commands.database_pool import DatabasePool, open_pool
 from pytest_birdinteract.databases.clock import reads_clock
 from pytest_birdinteract.databases.interface import Access
 from pytest_birdinteract.databases.sql_tokens import code_tokens
-from pytest_birdinteract.datasets.readiness import lacking_gold, require_fitting_gold, require_gold
 from pytest_birdinteract.episode.rewards import phase_reward
 from pytest_birdinteract.grading.causes import gold_detail
 from pytest_birdinteract.grading.task_tests.grader import uncompilable_test

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from pytest_birdinteract.checks import contents
+from pytest_birdinteract.checks.gold import gold_advice, has_gold, lacking_gold, require_fitting_gold
 from pytest_birdinteract.checks.inspection import (
     Inspection,
     absence_advice,
@@ -14,7 +15,6 @@ from pytest_birdinteract.commands.setup.inputs import Inputs, stage
 from pytest_birdinteract.commands.setup.staging import staging_for
 from pytest_birdinteract.databases.host_request import Progress
 from pytest_birdinteract.datasets.loading import load_set_up, load_task_set
-from pytest_birdinteract.datasets.readiness import gold_advice, has_gold, lacking_gold, require_fitting_gold
 from pytest_birdinteract.datasets.releases import GUARD, RELEASES, OfficialName, release_with
 from pytest_birdinteract.datasets.set_up import SetUp, read_set_up, store_folder, write_set_up
 from pytest_birdinteract.guard.loading import load_guard_set, require_answerable
