@@ -2,40 +2,30 @@
 
 import atexit
 import contextvars
-import json
 import math
 import threading
 import warnings
 import weakref
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from concurrent.futures import wait
 from dataclasses import replace
-from difflib import get_close_matches
 from os import PathLike, fspath
 from typing import Any, Self
 
 from pytest_birdinteract.agents.driver import drive, end_for
 from pytest_birdinteract.episode.episode import Episode
 from pytest_birdinteract.episode.interaction import Agent, Interaction, episode_of
+from pytest_birdinteract.options.reading import settings_from_keywords
 from pytest_birdinteract.reports.concluding import conclude
 from pytest_birdinteract.runs.chosen import chosen_agent
 from pytest_birdinteract.runs.on_demand import OnDemandRun, WayIn
 from pytest_birdinteract.runs.players import names_a_model_agent
 from pytest_birdinteract.runs.sitting import NotOpened, Sitting
 from pytest_birdinteract.simulator.question import User
-from pytest_birdinteract.support.parse_settings import parse_settings
 from pytest_birdinteract.support.threads import in_daemon_thread
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.records import EpisodeRecord
 from pytest_birdinteract.values.settings import Settings
-
-_LISTS = ("model_arg", "user_model_arg", "price")
-_OPTIONS = (
-    *("gold", "db", "postgresql_exec", "clock", "superuser", "sql_timeout", "no_fast_paths"),
-    *("mode", "patience", "grading", "timeout", "prompts", "prompts_version", "graft", "run_dir"),
-    *("agent", "agent_cmd", "predictions", "model", "user_model", "max_cost", "rpm", "retries", "cache"),
-    *_LISTS,
-)
 
 
 class Benchmark:
@@ -53,7 +43,7 @@ class Benchmark:
         **options: Any,
     ) -> None:
         self._user = user if callable(user) else None
-        self._settings = _settings(fspath(task_set), options, None if callable(user) else user)
+        self._settings = settings_from_keywords(fspath(task_set), options, None if callable(user) else user)
         self._timed = options.get("timeout") is not None
         way_in = WayIn(
             "script",
@@ -210,19 +200,3 @@ def _drive(agent: Agent, sitting: Sitting) -> None:
         sitting.interrupt()
         wait([driving])
         raise
-
-
-def _settings(task_set: str, options: Mapping[str, Any], user: str | None) -> Settings:
-    for key in options:
-        if key not in _OPTIONS:
-            names = get_close_matches(key, _OPTIONS) or sorted(_OPTIONS)
-            raise UsageError(f"Benchmark has no option {key!r}. Use one of: {', '.join(names)}.")
-    given = {key: _as_list(value) if key in _LISTS else value for key, value in options.items()}
-    return parse_settings({**given, "set": task_set, "user": user, "hide_gold": True}, prefix="")
-
-
-def _as_list(value: Any) -> list[str]:
-    """A repeatable option, from a dict, one KEY=VALUE or several."""
-    if isinstance(value, Mapping):
-        return [f"{key}={each if isinstance(each, str) else json.dumps(each)}" for key, each in value.items()]
-    return [value] if isinstance(value, str) else list(value or ())

@@ -9,12 +9,7 @@ from pathlib import Path
 from textwrap import indent
 from typing import Any
 
-from pytest_birdinteract.cli.arguments import (
-    DATABASE_OPTIONS,
-    add_options,
-    add_set_argument,
-    settings_from,
-)
+from pytest_birdinteract.cli.arguments import add_set_argument, settings_from
 from pytest_birdinteract.commands.audit.auditing import Audit, Finding, audit_set
 from pytest_birdinteract.datasets.loading import load_task_set
 from pytest_birdinteract.reports.output import json_text, write_report
@@ -28,7 +23,6 @@ _FORMAT_VERSION = 1
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_set_argument(parser)
-    add_options(parser, ("gold", *DATABASE_OPTIONS))
     parser.add_argument("--json", metavar="FILE", type=Path, help="write the findings as JSON")
     parser.add_argument("--show-gold", action="store_true", help="add gold SQL and errors to each finding")
 

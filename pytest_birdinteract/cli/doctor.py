@@ -3,16 +3,12 @@
 import argparse
 from collections import Counter
 
-from pytest_birdinteract.cli.arguments import add_options, add_set_argument, settings_from, show_progress
+from pytest_birdinteract.cli.arguments import add_set_argument, settings_from, show_progress
 from pytest_birdinteract.commands.doctor import examine
-
-_MODELS = ("model", "user-model", "judge-model")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_set_argument(parser)
-    add_options(parser, ["gold", "db", "postgresql-exec", "guard-tasks"])
-    add_options(parser, [*_MODELS, *(f"{option}-arg" for option in _MODELS)])
 
 
 def run(args: argparse.Namespace) -> int:

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from typing import NoReturn
 
+from pytest_birdinteract.options.table import options_of
 from pytest_birdinteract.support.secrets import hide_passwords
 from pytest_birdinteract.values.errors import BirdiError
 
@@ -32,8 +33,9 @@ _INTERRUPTED = 130
 
 
 class _Parser(argparse.ArgumentParser):
+    """A parser whose errors hide passwords, since they repeat what was typed, such as a misplaced URL."""
+
     def error(self, message: str) -> NoReturn:
-        """It repeats what was typed, which may be a misplaced URL."""
         super().error(hide_passwords(message))
 
 
@@ -51,6 +53,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         if words[:1] == [name]:
             command = importlib.import_module(f"{__package__}.{name}")
             command.configure(subparser)
+            _add_options(subparser, name)
     args = parser.parse_args(words)
     on_terminate = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
@@ -67,3 +70,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     finally:
         signal.signal(signal.SIGTERM, on_terminate)
+
+
+def _add_options(parser: argparse.ArgumentParser, command: str) -> None:
+    """The options that the command shares with the plugin, without their `birdi-` prefix."""
+    for option in options_of(command):
+        if option.metavar is None:
+            parser.add_argument(f"--{option.name}", action="store_true", help=option.help)
+        else:
+            action = "append" if option.repeatable else "store"
+            parser.add_argument(f"--{option.name}", action=action, metavar=option.metavar, help=option.help)

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from pytest_birdinteract.cli.arguments import add_options, settings_from
+from pytest_birdinteract.cli.arguments import settings_from
 from pytest_birdinteract.commands.merge import merge_runs
 from pytest_birdinteract.reports.gates import gate_failures
 from pytest_birdinteract.reports.json_report import build_report
@@ -18,7 +18,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--out", metavar="DIR", required=True, type=Path, help="a new folder for the whole run"
     )
-    add_options(parser, ("fail-under", "guard-gate"))
 
 
 def run(args: argparse.Namespace) -> int:

@@ -6,9 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pytest_birdinteract.cli.arguments import DATABASE_OPTIONS, add_options, settings_from
+from pytest_birdinteract.cli.arguments import settings_from
 from pytest_birdinteract.commands.regrade import Change, Regraded, regrade, require_submissions, write_run
 from pytest_birdinteract.datasets.loading import load_task_set
+from pytest_birdinteract.options.table import options_of
 from pytest_birdinteract.reports.item_results import (
     completion_of,
     headline_patience,
@@ -32,7 +33,6 @@ from pytest_birdinteract.values.settings import Settings
 from pytest_birdinteract.values.task import TaskSet
 
 _FORMAT_VERSION = 1
-_OVERRIDES = ("set", "gold", *DATABASE_OPTIONS)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -42,7 +42,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--out", metavar="DIR", type=Path, help="keep the regraded run in this new folder")
     parser.add_argument("--json", metavar="FILE", type=Path, help="write the scores and changes as JSON")
-    add_options(parser, _OVERRIDES)
     parser.epilog = "The set, the gold and the database options default to those of the run."
 
 
@@ -77,7 +76,7 @@ def _check_outputs(args: argparse.Namespace) -> None:
 def _settings(args: argparse.Namespace, log: RunLog) -> Settings:
     recorded = log.manifest.settings
     given = settings_from(args, set=args.set or recorded.set)
-    names = (name.replace("-", "_") for name in ("grading", *_OVERRIDES))
+    names = ("grading", *(option.key for option in options_of("regrade")))
     settings = replace(recorded, **{name: getattr(given, name) for name in names if getattr(args, name)})
     if not args.db and MASK in (recorded.db or ""):
         raise UsageError(

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from pytest_birdinteract.cli.arguments import add_options, settings_from
+from pytest_birdinteract.cli.arguments import settings_from
 from pytest_birdinteract.reports.gates import gate_failures
 from pytest_birdinteract.reports.html.pages import run_page
 from pytest_birdinteract.reports.json_report import build_report
@@ -36,7 +36,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="put gold SQL, expected rows and the oracle's submissions in the HTML and JUnit",
     )
-    add_options(parser, ("fail-under", "guard-gate"))
 
 
 def run(args: argparse.Namespace) -> int:

@@ -5,14 +5,7 @@ import os
 
 from pytest_birdinteract.adk.messages import SERVICES, Service
 from pytest_birdinteract.adk.remote_services import RemoteServices
-from pytest_birdinteract.cli.arguments import (
-    DATABASE_OPTIONS,
-    MODEL_OPTIONS,
-    add_options,
-    add_set_argument,
-    settings_from,
-    show_progress,
-)
+from pytest_birdinteract.cli.arguments import add_set_argument, settings_from, show_progress
 from pytest_birdinteract.reports.terminal import summary_lines
 from pytest_birdinteract.support.extras import require_extra
 from pytest_birdinteract.values.errors import UsageError
@@ -40,8 +33,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add("--mode", choices=("a", "c"), default="a", help="for a task whose requests name none (default: a)")
     add("--agent", choices=("tools", "text"), help="the built-in agent to serve (default: tools)")
-    add_options(parser, ("gold", "user", "patience", "grading", "prompts", "prompts-version", "run-dir"))
-    add_options(parser, ("timeout", "max-cost", *MODEL_OPTIONS, *DATABASE_OPTIONS))
 
 
 def run(args: argparse.Namespace) -> int:

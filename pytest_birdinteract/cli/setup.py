@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from pytest_birdinteract.cli.arguments import add_options, settings_from, show_progress
+from pytest_birdinteract.cli.arguments import settings_from, show_progress
 from pytest_birdinteract.commands.setup.inputs import Inputs
 from pytest_birdinteract.commands.setup.installing import (
     Installed,
@@ -25,7 +25,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--gold", metavar="FILE", help="the gold file that the authors send by e-mail")
     parser.add_argument("--dumps", metavar="ZIP|DIR", help="the PostgreSQL dumps")
     parser.add_argument("--db", metavar="URL", help="a server to use; it gets the templates that it lacks")
-    add_options(parser, ["postgresql-exec"])
 
 
 def run(args: argparse.Namespace) -> int:

@@ -2,7 +2,7 @@
 
 import argparse
 
-from pytest_birdinteract.cli.arguments import add_options, settings_from, show_progress
+from pytest_birdinteract.cli.arguments import settings_from, show_progress
 from pytest_birdinteract.commands.validate import validate
 from pytest_birdinteract.datasets.own.schema import SCHEMA_FILE
 from pytest_birdinteract.datasets.problems import Problems
@@ -13,7 +13,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     target = parser.add_mutually_exclusive_group(required=True)
     target.add_argument("set", metavar="PATH", nargs="?", help="a set's folder, task file or name")
     target.add_argument("--schema", action="store_true", help="print the JSON Schema of YAML task files")
-    add_options(parser, ["gold", "db", "postgresql-exec", "guard-tasks"])
 
 
 def run(args: argparse.Namespace) -> int:

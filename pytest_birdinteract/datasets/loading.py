@@ -9,8 +9,8 @@ from pytest_birdinteract.datasets.official import TASK_FILE_STEMS, find_task_fil
 from pytest_birdinteract.datasets.problems import Place, Problems, plain_name, refusal
 from pytest_birdinteract.datasets.releases import RELEASES, TASK_RELEASES, OfficialName, release_with
 from pytest_birdinteract.datasets.set_up import SetUp, require_set_up, store_folder
-from pytest_birdinteract.support.codec import fingerprint
 from pytest_birdinteract.support.collector import collector_paused
+from pytest_birdinteract.support.fingerprints import data_fingerprint
 from pytest_birdinteract.support.phrases import some_of, suggestion
 from pytest_birdinteract.support.secrets import hide_passwords
 from pytest_birdinteract.values.errors import UsageError
@@ -126,16 +126,8 @@ def _finish(
         tasks=tuple(draft.tasks),
         databases=draft.databases,
         path=draft.path,
-        fingerprint=_fingerprint(draft),
+        fingerprint=data_fingerprint(draft.dialect, draft.tasks, draft.databases),
         official=official,
         written_in_yaml=draft.written_in_yaml,
         warnings=tuple(problems.warnings),
     )
-
-
-def _fingerprint(draft: Draft) -> str:
-    documentation = {
-        name: ((database.schema or "").split(), database.column_meanings, database.knowledge)
-        for name, database in draft.databases.items()
-    }
-    return fingerprint([draft.dialect, {task.instance_id: task for task in draft.tasks}, documentation])

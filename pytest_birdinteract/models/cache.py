@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from pytest_birdinteract.models.journal import CallResult
-from pytest_birdinteract.support.codec import fingerprint, from_json, to_json
+from pytest_birdinteract.support.codec import from_json, to_json
 from pytest_birdinteract.support.files import write_atomically
+from pytest_birdinteract.support.fingerprints import cache_key
 from pytest_birdinteract.support.secrets import MASK, hide_secret_args
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.settings import ModelSpec
@@ -41,7 +42,7 @@ class ReplyCache:
 
     def path(self, spec: ModelSpec, request_hash: str, repeat: int, occurrence: int) -> Path:
         """`occurrence` keeps apart the samples of an episode that sends one request several times."""
-        key = fingerprint([spec.name, _keyed_args(spec), request_hash, repeat, occurrence])
+        key = cache_key(spec.name, _keyed_args(spec), request_hash, repeat, occurrence)
         return self._folder / key[:2] / f"{key[2:]}.json"
 
 

@@ -12,7 +12,7 @@ from pytest_birdinteract.models.faults import CallFault, Kind
 from pytest_birdinteract.models.journal import CallResult, Entry, ItemCalls, Journal
 from pytest_birdinteract.models.library import start_import
 from pytest_birdinteract.models.pacing import Pacer
-from pytest_birdinteract.support.codec import fingerprint
+from pytest_birdinteract.support.fingerprints import request_fingerprint
 from pytest_birdinteract.values.chat import ModelReply, ModelRequest
 from pytest_birdinteract.values.errors import FatalError, ProviderError, SimulatorError, UsageError
 from pytest_birdinteract.values.records import Usage
@@ -84,7 +84,7 @@ class ModelGateway:
         if (spec := self._settings.models.get(request.role)) is None:
             option = "--birdi-model" if request.role == "agent" else f"--birdi-{request.role}-model"
             raise self._stop(f"The {request.role} needs a model. Add {option}=NAME.")
-        request_hash = fingerprint([request.role, request.messages, request.tools, request.accept])
+        request_hash = request_fingerprint(request)
         # Never by position for the user: an outside agent may ask something else when it plays again.
         key = "next" if request.in_sequence and request.role == "agent" else request_hash
         replayed, occurrence = play.advance(key, request_hash)

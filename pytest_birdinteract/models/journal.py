@@ -9,8 +9,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pytest_birdinteract.support.codec import fingerprint, from_plain, to_json
+from pytest_birdinteract.support.codec import from_plain, to_json
 from pytest_birdinteract.support.files import append_line
+from pytest_birdinteract.support.fingerprints import journal_name
 from pytest_birdinteract.support.threads import in_daemon_thread
 from pytest_birdinteract.values.chat import ModelReply
 from pytest_birdinteract.values.errors import ContextOverflow, HarnessError, UsageError
@@ -90,7 +91,7 @@ class Journal:
         return dict(found)
 
     def _path(self, item_id: str) -> Path | None:
-        return self._folder and self._folder / f"{fingerprint(item_id)[:24]}.jsonl"
+        return self._folder and self._folder / f"{journal_name(item_id)}.jsonl"
 
     def _count(self, entry: Entry) -> None:
         for sums in (self.by_item.setdefault(entry.item_id, {}), self.total):

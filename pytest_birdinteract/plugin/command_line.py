@@ -5,11 +5,11 @@ import shlex
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from pytest_birdinteract.support.parse_settings import json_or_text
+from pytest_birdinteract.options.reading import json_or_text
+from pytest_birdinteract.options.table import PYTEST_OPTIONS
 from pytest_birdinteract.support.secrets import MASK, Scrubber, hide_passwords, hide_secret_args
-from pytest_birdinteract.values.options import OPTIONS
 
-_TAKE_A_VALUE = {f"--birdi-{option.name}" for option in OPTIONS if option.metavar}
+_TAKE_A_VALUE = {f"--birdi-{option.name}" for option in PYTEST_OPTIONS if option.metavar}
 _NOT_FOR_RESUMING = ("--birdi-run-dir", "--birdi-resume", "--lf", "--last-failed")
 _HINTS = {
     MASK: f"(Put your key or password in place of {MASK}.)",

@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from pytest_birdinteract.values.options import OPTIONS
+from pytest_birdinteract.options.table import PYTEST_OPTIONS
 
 # pytest shows node ids relative to the working folder, so a pasted one may begin with "../".
 NODE_ID = r"(?:\.\./)*birdi/(?P<set>[^/:]+)(?:::(?P<test>\w+)(?:\[(?P<item>.*)\])?)?"
@@ -14,7 +14,7 @@ NODE_ID = r"(?:\.\./)*birdi/(?P<set>[^/:]+)(?:::(?P<test>\w+)(?:\[(?P<item>.*)\]
 
 def add_options(parser: pytest.Parser) -> None:
     group = parser.getgroup("birdinteract", "BIRD-Interact")
-    for option in OPTIONS:
+    for option in PYTEST_OPTIONS:
         flag, key = f"--birdi-{option.name}", f"birdi_{option.key}"
         ini_help = f"the default of {flag}"
         if option.metavar is None:

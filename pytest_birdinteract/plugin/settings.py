@@ -6,10 +6,11 @@ from typing import Any
 
 import pytest
 
+from pytest_birdinteract.options import parsers
+from pytest_birdinteract.options.reading import parse_settings
+from pytest_birdinteract.options.table import PLAYER_KEYS, PYTEST_OPTIONS, Option
 from pytest_birdinteract.plugin.options import NODE_ID
 from pytest_birdinteract.store.log import MANIFEST_FILE
-from pytest_birdinteract.support.parse_settings import PATH_KEYS, PLAYER_KEYS, parse_settings
-from pytest_birdinteract.values.options import OPTIONS
 from pytest_birdinteract.values.settings import Settings
 
 # Naming one of a group on the command line overrules all that the ini file says about the group.
@@ -18,10 +19,12 @@ _ALTERNATIVES = (PLAYER_KEYS, ("show_gold", "hide_gold"))
 
 def read_settings(config: pytest.Config) -> Settings:
     _refuse_stray_words(config)
-    typed = {option.key: config.getoption(f"birdi_{option.key}") for option in OPTIONS}
+    typed = {option.key: config.getoption(f"birdi_{option.key}") for option in PYTEST_OPTIONS}
     typed = {key: value for key, value in typed.items() if value is not None and value is not False}
     overruled = {key for group in _ALTERNATIVES if typed.keys() & set(group) for key in group}
-    given = {option.key: _ini_value(config, option.key) for option in OPTIONS if option.key not in overruled}
+    given = {
+        option.key: _ini_value(config, option) for option in PYTEST_OPTIONS if option.key not in overruled
+    }
     for key, value in typed.items():
         given[key] = [*given[key], *value] if isinstance(value, list) else value
     return parse_settings(given | {"postgresql_exec": _postgresql_exec(config)})
@@ -42,7 +45,8 @@ def _refuse_stray_words(config: pytest.Config) -> None:
             )
 
 
-def _ini_value(config: pytest.Config, key: str) -> Any:
+def _ini_value(config: pytest.Config, option: Option) -> Any:
+    key = option.key
     try:
         value = config.getini(f"birdi_{key}")
     except TypeError:
@@ -54,7 +58,7 @@ def _ini_value(config: pytest.Config, key: str) -> Any:
         return value
     # A path in the ini file means the same from every working folder.
     beside_ini = config.inipath.parent / value
-    is_path = key in PATH_KEYS or (key in ("set", "guard_tasks") and _exists(beside_ini))
+    is_path = option.parse is parsers.path or (option.parse is parsers.name_or_path and _exists(beside_ini))
     return str(beside_ini) if is_path and not value.startswith("~") else value
 
 

@@ -5,22 +5,22 @@ from dataclasses import dataclass
 from typing import Any
 
 from pytest_birdinteract.models.cache import ADDRESS_ARGS, deciding_args
+from pytest_birdinteract.options.table import OPTIONS, Compared
 from pytest_birdinteract.support.codec import to_plain
 from pytest_birdinteract.values.manifest import Manifest
 from pytest_birdinteract.values.settings import ModelSpec
 
 # How a model is reached, as opposed to what it answers.
 _CONNECTION_ARGS = (*ADDRESS_ARGS, "extra_headers", "headers")
-_SCORING_SETTINGS = (
-    *("mode", "agent_cmd", "patience", "grading", "clock", "superuser", "sql_timeout"),
-    *("repeats", "sample", "seed"),
-)
 _MODEL_OPTIONS = {"agent": "model", "user": "user-model", "judge": "judge-model"}
 
 
 @dataclass(frozen=True)
 class Difference:
-    """`name` is an option without its prefix, or `data`, `prompts`, `database:<name>` and the like."""
+    """One way in which two runs differ.
+
+    `name` is an option without its prefix, or `data`, `prompts`, `database:<name>` and the like.
+    """
 
     name: str
     first: Any
@@ -42,22 +42,32 @@ def differences(first: Manifest, second: Manifest) -> list[Difference]:
     return [Difference(n, ours.get(n), theirs.get(n)) for n in names if ours.get(n) != theirs.get(n)]
 
 
+def resume_differences(earlier: Manifest, now: Manifest) -> list[Difference]:
+    """What forbids going on with the earlier run."""
+    return differences(earlier, now) + _unequal(_options(earlier, "on resume"), _options(now, "on resume"))
+
+
 def minor_differences(first: Manifest, second: Manifest) -> list[Difference]:
     """What seldom changes a verdict, and is only recorded."""
-    ours, theirs = _circumstances(first), _circumstances(second)
-    return [
-        Difference(name, value, theirs[name])
-        for name, value in ours.items()
-        if theirs.get(name, value) != value
-    ]
+    return _unequal(_circumstances(first), _circumstances(second))
+
+
+def _unequal(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> list[Difference]:
+    """Among the names that both have."""
+    return [Difference(n, value, theirs[n]) for n, value in ours.items() if theirs.get(n, value) != value]
+
+
+def _options(manifest: Manifest, compared: Compared) -> dict[str, Any]:
+    return {
+        option.name: to_plain(getattr(manifest.settings, option.field))
+        for option in OPTIONS
+        if option.compared == compared
+    }
 
 
 def _conditions(manifest: Manifest) -> dict[str, Any]:
     provenance = manifest.provenance
-    conditions = {
-        name.replace("_", "-"): to_plain(getattr(manifest.settings, name)) for name in _SCORING_SETTINGS
-    }
-    conditions |= {
+    conditions = _options(manifest, "value") | {
         "agent": provenance.agent,
         "user": provenance.user,
         "budget enforced": manifest.budget_enforced,
@@ -74,7 +84,7 @@ def _model_args(spec: ModelSpec) -> Mapping[str, Any]:
 
 def _circumstances(manifest: Manifest) -> dict[str, Any]:
     return {
-        "timeout": manifest.settings.timeout,
+        **_options(manifest, "warning"),
         **{f"{name} version": value for name, value in manifest.provenance.versions.items()},
         **{f"server {name}": value for name, value in manifest.provenance.server.items()},
     }

@@ -1,0 +1,1 @@
+"""The table of options, and how their text becomes `Settings`."""
