@@ -1,23 +1,32 @@
-"""Checks of loaded databases and their server. Each returns what is wrong, as sentences."""
+"""Checks of what the loaded databases hold, and of their server."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from pytest_birdinteract.checks.catalog import Catalog, Table, read_catalog
+from pytest_birdinteract.checks.catalog import Catalog, read_catalog
+from pytest_birdinteract.checks.findings import Finding, Level, as_warnings
 from pytest_birdinteract.databases.dump_files import seems_cut_off
-from pytest_birdinteract.databases.interface import Host
+from pytest_birdinteract.databases.interface import OFFICIAL_TIME_ZONE, Host
 from pytest_birdinteract.datasets.releases import RELEASES
+from pytest_birdinteract.support.create_statements import create_statements
 from pytest_birdinteract.support.phrases import some_of
 from pytest_birdinteract.values.task import Task, TaskSet
 
 _OFFICIAL_VERSION = "14.12"
 
-_NAME = r"""(?:"[^"\n]+"|`[^`\n]+`|\[[^\]\n]+\]|\w+)"""
-# One of the official styles puts quotes around the keywords.
-_CREATE_TABLE = re.compile(
-    rf'create"?\s+(?:unlogged\s+)?table\s+(?:if\s+not\s+exists\s+)?(?:{_NAME}\.)?({_NAME})\s*\('
-)
-_BRACKET_OR_SKIPPED = re.compile(r"""[()]|'[^'\n]*'|"[^"\n]*"|--[^\n]*""")
+
+def quick_checks(task_set: TaskSet, tasks: Sequence[Task], host: Host) -> list[str]:
+    """The warnings about the databases of `tasks` that a run starts with. None of them stops it."""
+    catalog = read_catalog(host.access)
+    uses_every_database = {task.database for task in tasks} == set(task_set.databases)
+    return as_warnings(
+        [
+            *(wrong_counts(task_set, catalog) if uses_every_database else []),
+            *missing_data(task_set, catalog),
+            *undocumented_columns(task_set, catalog),
+            *other_version(task_set, host.facts),
+        ]
+    )
 
 
 def counts_of(catalog: Catalog) -> dict[str, int]:
@@ -25,10 +34,10 @@ def counts_of(catalog: Catalog) -> dict[str, int]:
     return {"databases": len(catalog), "tables": len(tables), "columns": sum(len(t.columns) for t in tables)}
 
 
-def wrong_counts(task_set: TaskSet, catalog: Catalog) -> list[str]:
-    """Only totals are published, so this says something only of a catalog of the whole set."""
+def wrong_counts(task_set: TaskSet, catalog: Catalog) -> Iterator[Finding]:
+    """Only totals are published, so `catalog` must be that of the whole set."""
     if not task_set.official or not catalog:
-        return []
+        return
     release = RELEASES[task_set.official]
     published = {"databases": len(release.databases), "tables": release.tables, "columns": release.columns}
     differences = [
@@ -36,117 +45,102 @@ def wrong_counts(task_set: TaskSet, catalog: Catalog) -> list[str]:
         for kind, count in counts_of(catalog).items()
         if published[kind] not in (None, count)
     ]
-    if not differences:
-        return []
-    return [f"The data differs from the published {release.name}: there are {', '.join(differences)}."]
+    if differences:
+        text = f"The data differs from the published {release.name}: there are {', '.join(differences)}."
+        yield Finding("problem", "databases", text)
 
 
-def missing_tables(task_set: TaskSet, catalog: Catalog) -> list[str]:
-    names = _against_schema_text(task_set, catalog, absent_tables)
-    return _sentence("The schema text has tables that the database lacks: {}. Check the data.", names)
+def missing_data(task_set: TaskSet, catalog: Catalog) -> Iterator[Finding]:
+    yield from missing_tables(task_set, catalog)
+    yield from _empty_tables(task_set, catalog)
+    yield from _cut_off_dumps(task_set, catalog)
 
 
-def empty_tables(catalog: Catalog) -> list[str]:
+def missing_tables(task_set: TaskSet, catalog: Catalog) -> Iterator[Finding]:
+    names = []
+    for name, tables in catalog.items():
+        present = {table.name.lower() for table in tables}
+        described = _table_bodies(task_set.databases[name].schema or "")
+        names += [f"{name}.{table}" for table in described if table not in present]
+    if names:
+        text = f"The schema text has tables that the database lacks: {some_of(names)}. Check the data."
+        yield Finding("problem", "tables", text)
+
+
+def _empty_tables(task_set: TaskSet, catalog: Catalog) -> Iterator[Finding]:
     names = [f"{name}.{table.name}" for name, tables in catalog.items() for table in tables if table.empty]
-    return _sentence("These tables are empty: {}. If they should have rows, load the data again.", names)
+    # A team's own database may have an empty table on purpose.
+    level: Level = "warning" if task_set.written_in_yaml else "problem"
+    if names:
+        text = f"These tables are empty: {some_of(names)}. If they should have rows, load the data again."
+        yield Finding(level, "tables", text)
 
 
-def cut_off_dumps(task_set: TaskSet, catalog: Catalog) -> list[str]:
+def _cut_off_dumps(task_set: TaskSet, catalog: Catalog) -> Iterator[Finding]:
     """Such a file loads if it ends between two statements. It may also have been shortened on purpose."""
     dumps = [path for name in catalog for path in task_set.databases[name].dumps]
-    names = [f"{path.parent.name}/{path.name}" for path in dumps if seems_cut_off(path)]
-    return _sentence(
-        "These dumps lack pg_dump's closing comment, so rows may be missing: {}. Get a new copy.", names
-    )
+    if names := [f"{path.parent.name}/{path.name}" for path in dumps if seems_cut_off(path)]:
+        yield Finding(
+            "warning",
+            "tables",
+            f"These dumps lack pg_dump's closing comment, so rows may be missing: {some_of(names)}. "
+            "Get a new copy.",
+        )
 
 
-def missing_data(task_set: TaskSet, catalog: Catalog) -> list[str]:
-    return [*missing_tables(task_set, catalog), *empty_tables(catalog), *cut_off_dumps(task_set, catalog)]
+def undocumented_columns(task_set: TaskSet, catalog: Catalog) -> Iterator[Finding]:
+    """Schema text that has no CREATE TABLE for a table is searched as a whole."""
+    names = []
+    for name, tables in catalog.items():
+        if not (schema := task_set.databases[name].schema):
+            continue
+        bodies = _table_bodies(schema)
+        for table in tables:
+            words = _words(bodies.get(table.name.lower(), schema))
+            names += [f"{name}.{table.name}.{each}" for each in table.columns if not _words(each) <= words]
+    if names:
+        text = f"The schema text omits these columns, so agents may not find them: {some_of(names)}."
+        yield Finding("warning", "schema", text)
 
 
-def stray_meanings(task_set: TaskSet, catalog: Catalog) -> list[str]:
+def stray_meanings(task_set: TaskSet, catalog: Catalog) -> Iterator[Finding]:
     names = []
     for name, tables in catalog.items():
         known = {f"{table.name}.{column}".lower() for table in tables for column in table.columns}
         described = (".".join(key.split("|")[1:]) for key in task_set.databases[name].column_meanings)
         names += [f"{name}.{column}" for column in described if column.lower() not in known]
-    return _sentence("`columns` describes columns that no table has: {}. Check their spelling.", names)
+    if names:
+        text = f"`columns` describes columns that no table has: {some_of(names)}. Check their spelling."
+        yield Finding("warning", "schema", text)
 
 
-def undocumented_columns(task_set: TaskSet, catalog: Catalog) -> list[str]:
-    names = _against_schema_text(task_set, catalog, omitted_columns)
-    return _sentence("The schema text omits these columns, so agents may not find them: {}.", names)
-
-
-def other_version(task_set: TaskSet, facts: Mapping[str, str]) -> list[str]:
+def other_version(task_set: TaskSet, facts: Mapping[str, str]) -> Iterator[Finding]:
     version = facts["version"]
     is_official_server_set = task_set.official and task_set.dialect == "postgresql"
-    if not is_official_server_set or version.split(".")[0] == _OFFICIAL_VERSION.split(".")[0]:
-        return []
-    return [
-        f"The server is PostgreSQL {version}, and the official one is {_OFFICIAL_VERSION}. "
-        "SQL that only one of them accepts can change a verdict."
-    ]
+    if is_official_server_set and version.split(".")[0] != _OFFICIAL_VERSION.split(".")[0]:
+        yield Finding(
+            "warning",
+            "server",
+            f"The server is PostgreSQL {version}, and the official one is {_OFFICIAL_VERSION}. "
+            "SQL that only one of them accepts can change a verdict.",
+        )
 
 
-def _against_schema_text(
-    task_set: TaskSet, catalog: Catalog, check: Callable[[str, Sequence[Table]], list[str]]
-) -> list[str]:
-    return [
-        f"{name}.{found}"
-        for name, tables in catalog.items()
-        if (schema := task_set.databases[name].schema)
-        for found in check(schema, tables)
-    ]
+def other_time_zone(facts: Mapping[str, str]) -> Iterator[Finding]:
+    if (zone := facts.get("time_zone", OFFICIAL_TIME_ZONE)) != OFFICIAL_TIME_ZONE:
+        text = f"The time zone is {zone}, and the official one is {OFFICIAL_TIME_ZONE}."
+        yield Finding("warning", "server", text)
 
 
-def _sentence(template: str, names: list[str]) -> list[str]:
-    return [template.format(some_of(names))] if names else []
+def _table_bodies(schema: str) -> dict[str, str]:
+    """What the text says between each table's brackets, by the table's name in lower case."""
+    bodies: dict[str, str] = {}
+    for statement in create_statements(schema):
+        if statement.is_stored_table and (body := statement.body) is not None:
+            name = statement.name.lower()
+            bodies[name] = f"{bodies.get(name, '')} {body}"
+    return bodies
 
 
-def omitted_columns(schema: str, tables: Sequence[Table]) -> list[str]:
-    """Text that has no CREATE TABLE for a table is searched as a whole."""
-    text = schema.lower()
-    definitions = _definitions(text)
-    omitted = []
-    for table in tables:
-        part = definitions.get(table.name.lower(), text)
-        words = set(re.findall(r"\w+", part))
-        omitted += [
-            f"{table.name}.{column}"
-            for column in table.columns
-            if not words.issuperset(re.findall(r"\w+", column.lower()))
-        ]
-    return omitted
-
-
-def absent_tables(schema: str, tables: Sequence[Table]) -> list[str]:
-    present = {table.name.lower() for table in tables}
-    return [name for name in _definitions(schema.lower()) if name not in present]
-
-
-def _definitions(text: str) -> dict[str, str]:
-    """What is between each table's brackets, by its name."""
-    definitions: dict[str, str] = {}
-    for start in _CREATE_TABLE.finditer(text):
-        depth, end = 1, len(text)
-        for token in _BRACKET_OR_SKIPPED.finditer(text, start.end()):
-            depth += {"(": 1, ")": -1}.get(token[0], 0)
-            if not depth:
-                end = token.start()
-                break
-        name = start[1].strip('"`[]')
-        definitions[name] = f"{definitions.get(name, '')} {text[start.end() : end]}"
-    return definitions
-
-
-def quick_checks(task_set: TaskSet, tasks: Sequence[Task], host: Host) -> list[str]:
-    """Warnings about the databases of `tasks`, beyond those that the set and the host carry."""
-    catalog = read_catalog(host.access)
-    uses_every_database = {task.database for task in tasks} == set(task_set.databases)
-    return [
-        *(wrong_counts(task_set, catalog) if uses_every_database else []),
-        *missing_data(task_set, catalog),
-        *undocumented_columns(task_set, catalog),
-        *other_version(task_set, host.facts),
-    ]
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text.lower()))

@@ -1,11 +1,12 @@
 """Opens as many of a set's databases as can be opened, and has them plan the gold queries."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 
 from pytest_birdinteract.checks.catalog import Catalog, read_catalog
 from pytest_birdinteract.checks.contents import missing_tables
+from pytest_birdinteract.checks.findings import Finding
 from pytest_birdinteract.checks.gold import Evidence, gold_advice
 from pytest_birdinteract.databases.backends import connect, host_databases
 from pytest_birdinteract.databases.host_request import Progress
@@ -13,7 +14,7 @@ from pytest_birdinteract.databases.interface import Engine
 from pytest_birdinteract.databases.sql_tokens import code_tokens, split_at_semicolons
 from pytest_birdinteract.datasets.releases import RELEASES, how_to_get_databases
 from pytest_birdinteract.support.phrases import some_of
-from pytest_birdinteract.values.errors import BirdiError, UsageError
+from pytest_birdinteract.values.errors import BirdiError
 from pytest_birdinteract.values.settings import Settings
 from pytest_birdinteract.values.task import Dialect, Task, TaskSet
 
@@ -21,8 +22,11 @@ Visit = Callable[[Engine, Task], None]
 
 
 @dataclass
-class GoldTrial:
-    """`errors` are by task id, and may quote the gold."""
+class ExplainedGold:
+    """What the databases said when asked to EXPLAIN the gold queries.
+
+    `errors` are by task id, and may quote the gold.
+    """
 
     evidence: Evidence = field(default_factory=Evidence)
     errors: dict[str, str] = field(default_factory=dict, repr=False)
@@ -34,45 +38,40 @@ class GoldTrial:
             with database.fresh_copy() as session:
                 for task in queries:
                     (gold,) = task.phases[0].gold
-                    self.evidence.judged += 1
+                    self.evidence.examined += 1
                     if error := session.run([f"EXPLAIN {gold}"]).error:
                         self.evidence.suspects[task.instance_id] = gold
                         self.errors[task.instance_id] = error
 
-    def require_fit(self, task_set: TaskSet, catalog: Catalog) -> list[str]:
-        """Raises `UsageError` if the gold as a whole is unusable, and returns warnings."""
+    def findings(self, task_set: TaskSet, catalog: Catalog) -> Iterator[Finding]:
+        """It is a problem only if the gold as a whole is unusable."""
+        if not self.errors:
+            return
         failures = (
-            f"{len(self.errors)} of {self.evidence.judged} gold queries do not run: {some_of(self.errors)}."
+            f"{len(self.errors)} of {self.evidence.examined} gold queries do not run: {some_of(self.errors)}."
         )
-        if self.evidence.is_the_rule:
-            if lost := missing_tables(task_set, catalog):
-                raise UsageError(f"{failures} {lost[0]}")
-            raise UsageError(
-                f"{failures} The gold is from another set, or in the other SQL dialect.\n"
-                + gold_advice(task_set)
-            )
-        return [f"{failures} `birdi audit` explains each."] if self.errors else []
-
-
-def _starts_with_one_query(task: Task, dialect: Dialect) -> bool:
-    """Any other gold may need a state that only playing the task would bring about."""
-    gold = task.phases[0].gold
-    if task.preprocess_sql or len(gold) != 1:
-        return False
-    statements = split_at_semicolons(code_tokens(gold[0], dialect))
-    return len(statements) == 1 and statements[0][0].key in ("select", "with")
+        if not self.evidence.shows_wrong_gold:
+            yield Finding("warning", "gold", f"{failures} `birdi audit` explains each.")
+        elif lost := next(missing_tables(task_set, catalog), None):
+            yield Finding("problem", "gold", f"{failures} {lost}")
+        else:
+            text = f"{failures} The gold is from another set, or in the other SQL dialect."
+            yield Finding("problem", "gold", f"{text}\n{gold_advice(task_set)}")
 
 
 @dataclass
 class Inspection:
-    """`absent` databases have no files and no server. `faults` say why others could not be opened."""
+    """What was learnt by opening a set's databases.
+
+    `absent` databases have no files and no server. `faults` say why others could not be opened.
+    """
 
     absent: list[str] = field(default_factory=list)
     faults: dict[str, str] = field(default_factory=dict)
     catalog: Catalog = field(default_factory=dict)
     facts: dict[str, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
-    gold: GoldTrial = field(default_factory=GoldTrial)
+    gold: ExplainedGold = field(default_factory=ExplainedGold)
 
 
 def inspect_databases(
@@ -83,11 +82,11 @@ def inspect_databases(
     absent = [] if settings.db else absent_databases(task_set)
     inspection = Inspection(absent=[name for name in used if name in absent])
     names = [name for name in used if name not in absent]
-    if names and (fault := _look_into(names, inspection, task_set, settings, progress, visit)):
+    if names and (fault := _inspect(names, inspection, task_set, settings, progress, visit)):
         if len(names) == 1:
             inspection.faults[names[0]] = fault
         else:
-            _look_into_each(names, inspection, task_set, settings, visit)
+            _inspect_each(names, inspection, task_set, settings, visit)
     return inspection
 
 
@@ -108,18 +107,18 @@ def absence_advice(task_set: TaskSet, names: Sequence[str]) -> str:
     return f"These databases are missing: {some_of(names, 30)}. {fix}."
 
 
-def _look_into_each(
+def _inspect_each(
     names: list[str], inspection: Inspection, task_set: TaskSet, settings: Settings, visit: Visit | None
 ) -> None:
     for name in names:
-        fault = _look_into([name], inspection, task_set, settings, lambda _message: None, visit)
+        fault = _inspect([name], inspection, task_set, settings, lambda _message: None, visit)
         if fault in inspection.faults.values():
             return  # The same words for two databases mean that the server is at fault.
         if fault:
             inspection.faults[name] = fault
 
 
-def _look_into(
+def _inspect(
     names: list[str],
     inspection: Inspection,
     task_set: TaskSet,
@@ -154,3 +153,12 @@ def _time_zone(engine: Engine, name: str) -> str:
     with closing(engine.open(name)) as database, database.fresh_copy() as session:
         rows = session.run(["SELECT current_setting('TimeZone')"]).rows
     return str(rows[0][0]) if rows else "unknown"
+
+
+def _starts_with_one_query(task: Task, dialect: Dialect) -> bool:
+    """Any other gold may need a state that only playing the task would bring about."""
+    gold = task.phases[0].gold
+    if task.preprocess_sql or len(gold) != 1:
+        return False
+    statements = split_at_semicolons(code_tokens(gold[0], dialect))
+    return len(statements) == 1 and statements[0][0].key in ("select", "with")

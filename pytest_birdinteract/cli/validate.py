@@ -5,8 +5,6 @@ import argparse
 from pytest_birdinteract.cli.arguments import settings_from, show_progress
 from pytest_birdinteract.commands.validate import validate
 from pytest_birdinteract.datasets.own.schema import SCHEMA_FILE
-from pytest_birdinteract.datasets.problems import Problems
-from pytest_birdinteract.guard.loading import is_guard_set, load_guard_set
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -19,16 +17,11 @@ def run(args: argparse.Namespace) -> int:
     if args.schema:
         print(SCHEMA_FILE.read_text(encoding="utf-8"), end="")
         return 0
-    settings, problems = settings_from(args), Problems()
-    with problems.collecting():
-        if is_guard_set(settings.set):
-            checked = f"Questions: {len(load_guard_set(settings).questions)}"
-        else:
-            checked = f"Tasks: {len(validate(settings, problems, show_progress).tasks)}"
-    for warning in problems.warnings:
+    found = validate(settings_from(args), show_progress)
+    for warning in found.warnings:
         print(f"warning: {warning}")
-    if errors := problems.in_order():
-        print(*errors, f"Problems: {len(errors)}.", sep="\n")
+    if found.problems:
+        print(*found.problems, f"Problems: {len(found.problems)}.", sep="\n")
         return 1
-    print(f"No problems. {checked}.")
+    print(f"No problems. {found.checked}.")
     return 0

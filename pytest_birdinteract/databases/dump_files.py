@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from pytest_birdinteract.support.create_statements import create_statements
 from pytest_birdinteract.support.files import LFS_POINTER, encoding_of
 from pytest_birdinteract.support.secrets import hide_passwords
 from pytest_birdinteract.values.errors import UsageError
@@ -18,10 +19,6 @@ NEVER_COMMITTED = "the file is cut off before the COMMIT that ends this transact
 UNSUPPORTED = "this command is not supported in a dump"
 
 _DECLARED_ENCODING = re.compile(rb"^SET client_encoding = '(\w+)'", re.MULTILINE | re.IGNORECASE)
-_CREATED_TABLE = re.compile(
-    r'^\s*CREATE (?:UNLOGGED )?TABLE (?:IF NOT EXISTS )?(?:"?public"?\.)?([^\s(]+)',
-    re.MULTILINE | re.IGNORECASE,
-)
 _LONGEST_QUOTE = 300
 _PG_DUMP_START, _PG_DUMP_END = b"-- Dumped from database version", b"-- PostgreSQL database dump complete"
 _EDGE_BYTES = 2048
@@ -94,8 +91,12 @@ def seems_cut_off(path: Path) -> bool:
         return False  # A load reports it, and a run on an existing server does not need the file.
 
 
-def _created_tables(dump: Dump) -> set[str]:
-    return {name.strip('"').lower() for name in _CREATED_TABLE.findall(dump.text)}
+def _created_tables(dump: Dump) -> set[tuple[str, str]]:
+    return {
+        (statement.schema.lower() or "public", statement.name.lower())
+        for statement in create_statements(dump.text)
+        if statement.is_stored_table and statement.starts_a_line
+    }
 
 
 def _clean_bytes(path: Path) -> bytes:

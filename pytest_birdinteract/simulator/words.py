@@ -8,15 +8,12 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
+from pytest_birdinteract.support.create_statements import create_statements
 from pytest_birdinteract.values.task import Database
 
 _SUFFIX = re.compile(r"(?<=\w{3})(?:ing|ed|ly|est|ness|ment)$")
 
 _NAME = r"""["`\[]?(\w+)["`\]]?"""
-_TABLE = re.compile(
-    rf"(?is)\bCREATE\s+(?:\w+\s+)?(?:TABLE|VIEW)\s+(?:IF\s+NOT\s+EXISTS\s+)?(?:\S+?\.)?{_NAME}"
-    r"(?:\s*\((.*?)\)\s*(?:;|/\*|\n\s*\n|\Z))?"
-)
 _COLUMN = re.compile(
     rf"(?im)(?:^|,)\s*(?!(?:CONSTRAINT|PRIMARY|FOREIGN|UNIQUE|CHECK)\b)(?!\d){_NAME}[ \t]+[a-z\"]"
 )
@@ -38,7 +35,10 @@ def stem(word: str) -> str:
 
 
 class SchemaNames(NamedTuple):
-    """In lower case. `coined` holds those that are no ordinary word, such as `unit_price` or `snrratio`."""
+    """The names of a database's tables and columns, in lower case.
+
+    `coined` holds those that are no ordinary word, such as `unit_price` or `snrratio`.
+    """
 
     tables: frozenset[str]
     every: frozenset[str]
@@ -54,9 +54,10 @@ def schema_names(database: Database) -> SchemaNames:
 def _read(schema: str, meanings_json: str, prose: str) -> SchemaNames:
     meanings = json.loads(meanings_json)
     tables, columns = set(), set()
-    for table, body in _TABLE.findall(schema):
-        tables.add(table)
-        columns.update(_COLUMN.findall(body))
+    for statement in create_statements(schema):
+        # Replies are searched word by word, so a name of several words goes by its first.
+        tables.update(re.findall(r"\w+", statement.name)[:1])
+        columns.update(_COLUMN.findall(statement.body or ""))
     for key, meaning in meanings.items():
         *owners, column = key.split("|")
         tables.update(owners[-1:])

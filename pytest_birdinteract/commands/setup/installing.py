@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from pytest_birdinteract.checks import contents
+from pytest_birdinteract.checks.findings import as_warnings, require_no_problem
 from pytest_birdinteract.checks.gold import gold_advice, has_gold, lacking_gold, require_fitting_gold
 from pytest_birdinteract.checks.inspection import (
     Inspection,
@@ -27,7 +28,7 @@ from pytest_birdinteract.values.task import TaskSet
 
 @dataclass(frozen=True)
 class Installed:
-    """`needs` is what must still be added before the whole set can run."""
+    """The result of a set-up. `needs` is what must still be added before the whole set can run."""
 
     summary: str
     needs: Sequence[str] = ()
@@ -45,7 +46,7 @@ def install_tasks(name: OfficialName, inputs: Inputs, settings: Settings, progre
         unused = _load_into(inputs.db_url, task_set, progress) if inputs.db_url else []
         inspection = inspect_databases(task_set, replace(settings, db=None), progress)
         warnings = [*task_set.warnings, *inspection.faults.values()]
-        warnings += inspection.gold.require_fit(task_set, inspection.catalog)
+        warnings += require_no_problem(inspection.gold.findings(task_set, inspection.catalog))
         warnings += unused if inputs.dumps else []
         # Gold that arrives later can be kept even while the server is down.
         only_gold_is_new = earlier and inputs.gold and inputs == Inputs(gold=inputs.gold)
@@ -141,8 +142,8 @@ def _installed(task_set: TaskSet, inspection: Inspection, warnings: list[str]) -
         needs.append(f"There is no gold for {some_of(lacking, 3)}. {gold_advice(task_set)}")
     catalog = inspection.catalog
     if len(catalog) == len(task_set.databases):
-        warnings += contents.wrong_counts(task_set, catalog)
-    warnings += contents.missing_data(task_set, catalog)
+        warnings += as_warnings(contents.wrong_counts(task_set, catalog))
+    warnings += as_warnings(contents.missing_data(task_set, catalog))
     tasks = counted(len(task_set.tasks), "task")
     summary = f"{tasks}, {len(catalog)} of {len(task_set.databases)} databases loaded"
     return Installed(summary, needs, [*warnings, *inspection.warnings])
