@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from pytest_birdinteract.api import Benchmark, OpenEpisode
-    from pytest_birdinteract.episode.interaction import Interaction
-    from pytest_birdinteract.episode.results import Submission
+    from pytest_birdinteract.episode.interaction import Interaction, Submission
     from pytest_birdinteract.simulator.question import Question, Reply
     from pytest_birdinteract.values.chat import Message, ModelReply
     from pytest_birdinteract.values.errors import AgentOutage, BirdiError
@@ -40,7 +39,7 @@ _MODULES = {
     "OpenEpisode": "api",
     "Question": "simulator.question",
     "Reply": "simulator.question",
-    "Submission": "episode.results",
+    "Submission": "episode.interaction",
 }
 
 

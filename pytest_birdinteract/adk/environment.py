@@ -10,8 +10,7 @@ from pytest_birdinteract.adk.messages import MODES, Refusal, Service
 from pytest_birdinteract.adk.open_episodes import OpenEpisodes
 from pytest_birdinteract.adk.remote_services import LOOK_UPS
 from pytest_birdinteract.episode.episode import Episode
-from pytest_birdinteract.episode.results import ToolResult
-from pytest_birdinteract.episode.tools import ASK, EXECUTE, SUBMIT
+from pytest_birdinteract.episode.tools import ASK, EXECUTE, SUBMIT, ToolResult
 from pytest_birdinteract.reports.item_results import stop_label
 
 Reply = dict[str, Any]
@@ -30,7 +29,7 @@ def cleanup_task(desk: OpenEpisodes, request: messages.ForTask) -> Reply:
 def execute(desk: OpenEpisodes, request: messages.Sql) -> Reply:
     with desk.playing(request.task_id) as sitting:
         result = _call(sitting.episode, EXECUTE.name, request)
-    text, error = (result.body, None) if result.succeeded else ("", result.body)
+    text, error = (result.plain, None) if result.succeeded else ("", result.plain)
     return {"result": text, "success": result.succeeded, "error": error}
 
 
@@ -40,7 +39,7 @@ def submit(desk: OpenEpisodes, request: messages.Submit) -> Reply:
         result = _call(sitting.episode, SUBMIT.name, request)
     return {
         "passed": result.succeeded,
-        "message": result.body,
+        "message": result.plain,
         "reward": result.paid,
         "phase_completed": phase if result.succeeded else None,
         "has_follow_up": result.follow_up is not None,
@@ -50,7 +49,7 @@ def submit(desk: OpenEpisodes, request: messages.Submit) -> Reply:
 
 def look_up(tool: str, desk: OpenEpisodes, request: messages.ForTask) -> Reply:
     with desk.playing(request.task_id) as sitting:
-        text = _call(sitting.episode, tool, request).body
+        text = _call(sitting.episode, tool, request).plain
     _, name = LOOK_UPS[tool]
     return {name: json.loads(text) if name == "names" else text}
 
@@ -62,13 +61,13 @@ def knowledge(desk: OpenEpisodes, request: messages.Knowledge) -> Reply:
 
 def ask(desk: OpenEpisodes, request: messages.Ask) -> Reply:
     with desk.playing(request.task_id) as sitting:
-        return {"answer": _call(sitting.episode, ASK.name, request).body}
+        return {"answer": _call(sitting.episode, ASK.name, request).plain}
 
 
 def phase_transition(desk: OpenEpisodes, request: messages.ForTask) -> Reply:
     with desk.playing(request.task_id) as sitting:
         episode = sitting.episode
-        episode.brief_user_on_follow_up()
+        episode.move_user_to_follow_up()
         early = "the user was moved on to the follow-up before phase 1 had passed"
         if episode.progress.number < len(episode.task.phases) and early not in episode.warnings:
             episode.warnings.append(early)
@@ -77,7 +76,7 @@ def phase_transition(desk: OpenEpisodes, request: messages.ForTask) -> Reply:
 
 def _call(episode: Episode, tool: str, request: messages.ForTask) -> ToolResult:
     """A call that was not played must not look like a wrong answer."""
-    result = episode.call(tool, asdict(request))
+    result = episode.call(tool, asdict(request), enforce=False)
     if episode.error is None and (result.refused or episode.time_left() <= 0):
         reason = "deadline" if episode.time_left() <= 0 else "tool_call_limit"
         raise Refusal(409, f"No more calls are taken: {stop_label(reason)}. /init_task starts a new episode.")

@@ -137,7 +137,7 @@ class OpenEpisodes:
         for play in list(self._plays.values()):
             if play.sitting and not play.sitting.episode.done:
                 warning = "the server was stopped with episodes open, and they are scored as they stood"
-                self.run.warn(play.sitting.episode.rules.mode, warning)
+                self.run.warn(play.sitting.episode.ruleset.name, warning)
             self._drop(play)
 
     @contextmanager
@@ -168,7 +168,7 @@ class OpenEpisodes:
                 play.task_id,
                 replace(self.run.settings, mode=mode or self.run.settings.mode),
                 user=self._neighbours.user(),
-                make=self._neighbours.episode_maker(),
+                adapt=self._neighbours.adapt,
                 own_database=self._neighbours.grades_here(self.services),
             )
         except NotOpened as error:
@@ -203,6 +203,6 @@ def _is_another_play(play: ServedTask, service: Service, mode: Mode | None, anew
     if play.sitting is None:
         return False
     episode = play.sitting.episode
-    if mode not in (None, episode.rules.mode):
+    if mode not in (None, episode.ruleset.name):
         return True
     return anew and (episode.done or (service in play.joined and play.begun))

@@ -4,15 +4,15 @@ import json
 import urllib.error
 import urllib.request
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from http.client import HTTPException
 from typing import Any
 
 from pytest_birdinteract.adk.messages import Service
-from pytest_birdinteract.episode.episode import Episode
-from pytest_birdinteract.episode.results import ToolResult, read_failure
-from pytest_birdinteract.episode.tools import ASK, EXECUTE, SUBMIT, Tool
+from pytest_birdinteract.episode.ruleset import Ruleset
+from pytest_birdinteract.episode.tools import EXECUTE, SUBMIT, Tool, ToolContext, ToolResult
+from pytest_birdinteract.episode.wording import read_failure
 from pytest_birdinteract.simulator.question import Question, User
 from pytest_birdinteract.support.secrets import hide_passwords
 from pytest_birdinteract.values.errors import HarnessError
@@ -31,7 +31,7 @@ LOOK_UPS = {
 
 @dataclass(frozen=True)
 class RemoteServices:
-    """Where no URL is given, the agent's process plays that part itself."""
+    """The addresses of the user and database services. Without one, this process plays that part."""
 
     user_url: str | None
     database_url: str | None
@@ -44,10 +44,12 @@ class RemoteServices:
     def user(self) -> User | None:
         return self._ask if self.user_url else None
 
-    def episode_maker(self) -> Callable[..., Episode]:
-        return (
-            partial(_RelayedEpisode, partial(self._post, self.database_url)) if self.database_url else Episode
-        )
+    def adapt(self, ruleset: Ruleset, task_id: str) -> Ruleset:
+        """The rules with tools that call the remote database. The budget and the turns are kept here."""
+        if not self.database_url:
+            return ruleset
+        post = partial(self._post, self.database_url, task_id=task_id)
+        return replace(ruleset, tools=tuple(_remote(tool, post) for tool in ruleset.tools))
 
     def _ask(self, question: Question) -> str:
         post = partial(self._post, self.user_url, task_id=question.task.instance_id)
@@ -69,23 +71,21 @@ class RemoteServices:
             raise HarnessError(f"The call of {hide_passwords(url)} failed: {error}") from None
 
 
-class _RelayedEpisode(Episode):
-    """The budget and the turns are kept here, and the other process answers and grades."""
+def _remote(tool: Tool, post: Callable[..., Any]) -> Tool:
+    def execute(_context: ToolContext, sql: str) -> ToolResult:
+        reply = post("/execute", sql=sql)
+        return ToolResult(str(reply["result" if reply["success"] else "error"]), bool(reply["success"]))
 
-    def __init__(self, post: Callable[..., Any], *args: Any, **keywords: Any) -> None:
-        super().__init__(*args, **keywords)
-        self._post = partial(post, task_id=self.task.instance_id)
-
-    def _run(self, tool: Tool, arguments: dict[str, Any]) -> ToolResult:
-        if tool in (ASK, SUBMIT):
-            return super()._run(tool, arguments)
-        if tool is EXECUTE:
-            reply = self._post("/execute", **arguments)
-            return ToolResult(str(reply["result" if reply["success"] else "error"]), bool(reply["success"]))
-        route, name = LOOK_UPS[tool.name]
-        found = self._post(route, **arguments)[name]
-        return ToolResult(found if isinstance(found, str) else json.dumps(found, ensure_ascii=False))
-
-    def _grade(self, sql: tuple[str, ...]) -> Verdict:
-        reply = self._post("/submit", sql=sql[0] if len(sql) == 1 else sql)
+    def grade(sql: tuple[str, ...]) -> Verdict:
+        reply = post("/submit", sql=sql[0] if len(sql) == 1 else sql)
         return Verdict(passed=True) if reply["passed"] else read_failure(reply["message"])
+
+    def look_up(context: ToolContext, **arguments: str) -> ToolResult:
+        route, name = LOOK_UPS[tool.name]
+        return ToolResult(context.wording.documentation(post(route, **arguments)[name]))
+
+    code: dict[str, Callable[..., ToolResult]] = {
+        EXECUTE.name: execute,
+        SUBMIT.name: lambda context, sql: context.submit(sql, grade),
+    }
+    return replace(tool, run=look_up if tool.name in LOOK_UPS else code.get(tool.name, tool.run))

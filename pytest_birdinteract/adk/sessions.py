@@ -1,14 +1,11 @@
 """The agent service: the built-in agent, one turn for each message of the orchestrator."""
 
 import uuid
-from dataclasses import replace
 from typing import Any
 
 from pytest_birdinteract.adk.messages import MODES, InitSession, Refusal, RunSession
 from pytest_birdinteract.adk.open_episodes import OpenEpisodes, ServedTask
-from pytest_birdinteract.agents.briefing import opening_request
 from pytest_birdinteract.agents.driver import supervise
-from pytest_birdinteract.episode.budget import without_statement
 from pytest_birdinteract.episode.episode import Episode
 from pytest_birdinteract.episode.interaction import Interaction
 from pytest_birdinteract.episode.tools import ASK, SUBMIT, TOOLS
@@ -20,7 +17,10 @@ _MOST_BUDGET = 1e6
 
 
 class AgentSession:
-    """`given` is the orchestrator's state. It comes back in every reply, and may set the budget."""
+    """The built-in agent's conversation about one task.
+
+    `given` is the orchestrator's state. It comes back in every reply, and may set the budget.
+    """
 
     def __init__(self, sitting: Sitting, given: dict[str, Any]) -> None:
         self.id = str(uuid.uuid4())
@@ -31,25 +31,21 @@ class AgentSession:
 
     def header(self) -> dict[str, Any]:
         episode = self._episode
-        mode = f"{episode.rules.mode}-interact"
+        mode = f"{episode.ruleset.name}-interact"
         return {"task_id": episode.task.instance_id, "mode": mode, "session_id": self.id}
 
     def take_turn(self, message: str) -> str:
         """Return the model's last words. In the ADK the agent keeps the budget, so it binds in a turn."""
-        episode, rules, start = self._episode, self._episode.rules, len(self._episode.steps)
+        episode, start = self._episode, len(self._episode.steps)
         if not episode.done:
-            episode.rules = replace(rules, enforced=True)
-            try:
-                supervise(lambda _: self._converse(message), episode)
-            finally:
-                episode.rules = rules
+            supervise(lambda _: self._converse(message), episode)
         said = [step.result for step in episode.steps[start:] if step.tool == "model" and step.result]
         return said[-1] if said else ""
 
     def state(self) -> dict[str, Any]:
         episode, progress = self._episode, self._episode.progress
         calls = [step for step in episode.steps if step.tool in TOOLS]
-        played = [(step, without_statement(step.result)) for step in calls if not step.refused]
+        played = [(step, step.plain) for step in calls if not step.refused]
         passed = [phase.passed for phase in progress.opened]
         return self._given | {
             "current_phase": progress.number,
@@ -57,7 +53,7 @@ class AgentSession:
             "phase1_completed": passed[0],
             "phase2_completed": passed[1:] == [True],
             "total_reward": progress.reward,
-            "budget_remaining": episode.purse.left,
+            "budget_remaining": episode.balance.left,
             "dialogue_history": [
                 {"role": role, "content": content}
                 for step, answer in played
@@ -73,7 +69,7 @@ class AgentSession:
         if not conversation.messages:
             conversation.instruct()
             if conversation.interaction.request.strip() not in message:
-                conversation.tell(opening_request(conversation.interaction, conversation.prompts))
+                conversation.tell_request()
         if message.strip():
             conversation.tell(message)
         conversation.take_turn()
@@ -117,9 +113,12 @@ def _require_model(desk: OpenEpisodes, task_id: str) -> None:
 
 def _adopt_budget(episode: Episode, given: dict[str, Any]) -> None:
     """The orchestrator has a patience option of its own, and passes on the budget that it gives."""
-    budget, purse = given.get("budget_remaining" if episode.rules.mode == "a" else "max_turn"), episode.purse
-    if isinstance(budget, int | float) and 0 <= budget <= _MOST_BUDGET and budget != purse.total:
+    budget, balance = (
+        given.get("budget_remaining" if episode.ruleset.unit == "coins" else "max_turn"),
+        episode.balance,
+    )
+    if isinstance(budget, int | float) and 0 <= budget <= _MOST_BUDGET and budget != balance.total:
         episode.warnings.append(
-            f"the orchestrator set a budget of {budget}; the run's patience gives {purse.total}"
+            f"the orchestrator set a budget of {budget}; the run's patience gives {balance.total}"
         )
-        purse.fill(float(budget))
+        balance.reset(float(budget))

@@ -1,36 +1,49 @@
-"""The loop that the `tools` and `text` agents share: one conversation across both phases."""
+"""The built-in agents that call a model: `tools` and `text`.
 
+They use only the public `Interaction`, so a copy of this file is a start for an agent of your own.
+"""
+
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
 from typing import Any
 
-from pytest_birdinteract.agents.briefing import grafted_dialogue, instructions, opening_request
-from pytest_birdinteract.episode.interaction import Interaction, episode_of
-from pytest_birdinteract.episode.tools import ASK, SUBMIT
-from pytest_birdinteract.prompts.library import Prompts
-from pytest_birdinteract.values.chat import Message, ModelReply, ModelRequest
+from pytest_birdinteract.episode.interaction import Interaction
+from pytest_birdinteract.values.chat import Message, ModelReply
 
 _MOST_MODEL_CALLS = 60
+_TOOL = re.compile(r"<tool>\s*(\w+)\s*</tool>", re.IGNORECASE)
+_FENCED = re.compile(r"```(?:\w*\n)?(.*)```", re.DOTALL)
+
+
+def tools_agent(interaction: Interaction) -> None:
+    ToolCalling(interaction).play()
+
+
+def text_agent(interaction: Interaction) -> None:
+    TaggedText(interaction).play()
 
 
 class Conversation(ABC):
-    """A subclass says how tools are offered to the model, and how its replies are read."""
+    """The messages of one episode, across both phases, and the rules for a model's turns.
 
-    def __init__(self, interaction: Interaction, prompts: Prompts) -> None:
+    A subclass says how tools are offered to the model, and how its replies are read.
+    """
+
+    def __init__(self, interaction: Interaction) -> None:
         self.interaction = interaction
-        self.episode = episode_of(interaction)
-        self.prompts = prompts
         self.messages: list[Message] = []
+        self.functions = {spec["function"]["name"]: spec["function"] for spec in interaction.model_tools}
+        # Where tries are counted, a submission ends the turn.
+        self.counts_turns = interaction.submissions_left is not None
         self._phase = self._idle_turns = self._model_calls = 0
-        # Outside a-Interact the documentation is in the instructions.
-        self.offered = [t for t in self.episode.rules.tools if interaction.mode == "a" or t in (ASK, SUBMIT)]
 
     @abstractmethod
-    def protocol(self) -> str:
-        """What the instructions must add."""
+    def tool_instructions(self) -> str:
+        """What the system prompt must add about tools."""
 
     @abstractmethod
-    def specs(self) -> Sequence[Mapping[str, Any]]: ...
+    def specs(self) -> list[dict[str, Any]]:
+        """The tools to send with each model call."""
 
     @abstractmethod
     def act(self, reply: ModelReply) -> bool:
@@ -38,58 +51,144 @@ class Conversation(ABC):
 
     def play(self) -> None:
         self.instruct()
-        self.tell(opening_request(self.interaction, self.prompts))
+        self.tell_request()
         while not self.interaction.done:
-            if not self.take_turn() and not self.interaction.done:
-                self.tell(self.prompts.render("agent_next_turn").strip())
+            self.step(self._call_model())
+
+    def next_messages(self) -> list[Message]:
+        """What to send to the model now."""
+        if self._phase != self.interaction.phase:
+            self._phase, self._idle_turns = self.interaction.phase, 0
+            if self.interaction.grafted:
+                self.tell(self.interaction.prompt("agent_graft").strip())
+        return list(self.messages)
+
+    def step(self, reply: ModelReply) -> None:
+        """Play the model's reply to `next_messages`, and open the next turn if it called no tool."""
+        if not self._play_reply(reply) and not self.interaction.done:
+            self.tell(self.interaction.prompt("agent_next_turn").strip())
+
+    def take_turn(self) -> None:
+        """Play one turn, for a caller that opens each turn with a message of its own."""
+        start = self.position()
+        while self._play_reply(self._call_model()):
+            if self.interaction.done or self.turn_ended(start):
+                return
+
+    def position(self) -> tuple[int, int | None]:
+        return self.interaction.phase, self.interaction.submissions_left
+
+    def turn_ended(self, start: tuple[int, int | None]) -> bool:
+        """Whether a submission has ended the turn since `position` gave `start`."""
+        return self.counts_turns and self.position() != start
 
     def instruct(self) -> None:
-        self.tell(instructions(self.episode, self.prompts) + self.protocol(), role="system")
+        self.tell(self.interaction.instructions + self.tool_instructions(), role="system")
 
-    def take_turn(self) -> bool:
-        """Play until a reply calls no tool, which gives False, or outside a-Interact until a submission."""
-        submitted = self.submissions()
-        while acted := self._reply():
-            if self.interaction.done or (self.interaction.mode != "a" and self.submissions() > submitted):
-                break
-        return acted
-
-    def submissions(self) -> int:
-        return sum(len(phase.attempts) for phase in self.episode.progress.opened)
+    def tell_request(self) -> None:
+        self.tell(self.interaction.prompt("agent_request").strip())
 
     def tell(self, text: str, role: str = "user") -> None:
-        self.episode.note("prompt", text)
-        self.send(text, role)
+        """Add a message that is no tool's result, and so is not yet in the transcript."""
+        self.interaction.record_prompt(text)
+        self.add(text, role)
 
-    def send(self, text: str, role: str = "user") -> None:
+    def add(self, text: str, role: str = "user") -> None:
         # Many chat templates refuse two user messages in a row.
         if self.messages and self.messages[-1]["role"] == role:
             text = f"{self.messages.pop()['content']}\n\n{text}"
         self.messages.append({"role": role, "content": text})
 
-    def _reply(self) -> bool:
-        if self._phase != self.interaction.phase:
-            self._phase, self._idle_turns = self.interaction.phase, 0
-            if self.episode.rules.grafted is not None:
-                self.tell(grafted_dialogue(self.interaction, self.prompts))
-        reply = self.episode.complete(
-            ModelRequest("agent", list(self.messages), self.specs(), in_sequence=True)
-        )
+    def _call_model(self) -> ModelReply:
+        return self.interaction.complete(self.next_messages(), self.specs(), in_sequence=True)
+
+    def _play_reply(self, reply: ModelReply) -> bool:
         self._model_calls += 1
         self.messages.append(reply.message)
         acted = self.act(reply)
         self._idle_turns += not acted
-        if self._phase == self.interaction.phase and self._out_of_turns(self._idle_turns):
-            self.episode.stop(
+        if self._phase == self.interaction.phase and self._out_of_turns():
+            self.interaction.stop(
                 "reply_cut_off" if reply.cut_off else "out_of_turns" if acted else "no_tool_call"
             )
         if self._model_calls >= _MOST_MODEL_CALLS:
-            self.episode.stop("model_call_limit")
+            self.interaction.stop("model_call_limit")
         return acted
 
-    def _out_of_turns(self, idle_turns: int) -> bool:
-        """A submission or a reply with no tool call uses a turn. a-Interact allows no idle reply."""
-        turns = self.episode.rules.submissions_per_phase
-        if turns is None:
-            return idle_turns > 0
-        return idle_turns + len(self.episode.progress.current.attempts) >= turns
+    def _out_of_turns(self) -> bool:
+        """A reply with no tool call uses a try. Where tries are not counted, it ends the episode."""
+        left = self.interaction.submissions_left
+        return self._idle_turns >= (1 if left is None else left)
+
+
+class ToolCalling(Conversation):
+    """The conversation of the `tools` agent, for models with function calling."""
+
+    def tool_instructions(self) -> str:
+        return ""
+
+    def specs(self) -> list[dict[str, Any]]:
+        return self.interaction.model_tools
+
+    def act(self, reply: ModelReply) -> bool:
+        start = self.position()
+        for call in reply.tool_calls:
+            if self.interaction.done:
+                break
+            # Providers want an answer to every call, also to those that come after the turn's end.
+            if self.turn_ended(start):
+                text = "Not run: your submission ended the turn."
+            elif call.name in self.functions:
+                text = self.interaction.call(call.name, call.arguments)
+            else:
+                names = ", ".join(self.functions)
+                text = self.interaction.reject(f"There is no tool {call.name[:80]!r}. Use: {names}.")
+            self.messages.append({"role": "tool", "tool_call_id": call.id, "content": text})
+        return bool(reply.tool_calls)
+
+
+class TaggedText(Conversation):
+    """The conversation of the `text` agent, for models without function calling. Actions are in tags."""
+
+    def tool_instructions(self) -> str:
+        prompt = self.interaction.prompt
+        text = prompt("agent_text_protocol", tools="\n\n".join(map(_describe, self.functions.values())))
+        if self.interaction.model_tools != self.interaction.tools:
+            # The model has no tool for the column meanings.
+            text = f"{prompt('agent_column_meanings')}\n{text}"
+        return f"\n{text}"
+
+    def specs(self) -> list[dict[str, Any]]:
+        return []
+
+    def act(self, reply: ModelReply) -> bool:
+        if action := self._read(reply):
+            self.add(self.interaction.call(*action))
+            return True
+        self.add(self.interaction.reject(self.interaction.prompt("agent_unreadable").strip(), charged=True))
+        # Where turns are not counted, the charge is the penalty.
+        return not self.counts_turns
+
+    def _read(self, reply: ModelReply) -> tuple[str, dict[str, str]] | None:
+        """The first action counts, because a model may go on to imagine the rest of the dialogue."""
+        spoken = reply.content.rpartition("</think>")[2].partition("<think>")[0]
+        _, *named = _TOOL.split(spoken, maxsplit=2)
+        function = self.functions.get(named[0].lower()) if named else None
+        if function is None:
+            return None
+        arguments = {}
+        for name in function["parameters"]["properties"]:
+            # A missing closing tag is forgiven, unless the rest of the argument may be missing too.
+            end = f"</{name}>" if reply.cut_off else rf"(?:</{name}>|\Z)"
+            found = re.search(f"<{name}>(.*?){end}", named[1], re.DOTALL | re.IGNORECASE)
+            if not found:
+                return None
+            fenced = _FENCED.fullmatch(found[1].strip())
+            arguments[name] = (fenced or found)[1].strip()
+        return function["name"], arguments
+
+
+def _describe(function: dict[str, Any]) -> str:
+    arguments = function["parameters"]["properties"]
+    tags = [f"<{name}>{argument['description']}</{name}>" for name, argument in arguments.items()]
+    return "\n".join([function["description"], f"<tool>{function['name']}</tool>", *tags])

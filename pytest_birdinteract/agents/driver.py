@@ -14,7 +14,7 @@ _GRACE_SECONDS = 20
 
 
 class SelfTimed:
-    """An agent of ours that watches `time_to_play` itself, because it must clean up before it returns."""
+    """The base of an agent of ours that watches `time_to_play` itself, so as to clean up first."""
 
 
 def drive(agent: Agent, episode: Episode) -> None:

@@ -6,7 +6,7 @@ from pytest_birdinteract.episode.interaction import Agent, Interaction, episode_
 
 
 def oracle(interaction: Interaction) -> None:
-    """Submits the gold."""
+    """Submits the gold. No other agent can reach that."""
     _submit_each(interaction, [phase.gold for phase in episode_of(interaction).task.phases])
 
 
@@ -15,12 +15,11 @@ def saved_predictions(sql_by_phase: Sequence[tuple[str, ...]]) -> Agent:
 
 
 def _submit_each(interaction: Interaction, sql_by_phase: Sequence[tuple[str, ...]]) -> None:
-    episode = episode_of(interaction)
     for sql in sql_by_phase:
         if not sql:
             break
         if not interaction.submit_sql(sql).passed:
-            episode.stop("out_of_submissions")
+            interaction.stop("out_of_submissions")
         if interaction.done:
             return
-    episode.stop("no_prediction")
+    interaction.stop("no_prediction")

@@ -9,7 +9,6 @@ from contextlib import suppress
 
 from pytest_birdinteract.episode.episode import Episode
 from pytest_birdinteract.episode.tools import ASK, EXECUTE, SUBMIT, TOOLS, Tool
-from pytest_birdinteract.reports.caveats import MODE_NAMES
 from pytest_birdinteract.reports.text import escape_controls
 
 _COMMANDS = {
@@ -31,8 +30,11 @@ _SQL_HINT = "SQL may span lines. It ends at a semicolon or an empty line."
 
 
 class Console:
+    """The prompt at which a person plays one episode."""
+
     def __init__(self, episode: Episode) -> None:
         self._episode = episode
+        self._commands = _COMMANDS | {t.name: t for t in episode.ruleset.tools if t.name not in TOOLS}
         self._at_terminal = sys.stdin.isatty()
         self._pushed_back: str | None = None
         if self._at_terminal:
@@ -42,7 +44,7 @@ class Console:
     def play(self) -> None:
         """Until the episode is over, the person quits, or the input ends."""
         episode, task = self._episode, self._episode.task
-        mode = MODE_NAMES[episode.rules.mode]
+        mode = episode.ruleset.title
         _show(f"{task.instance_id}: {mode} on {task.database} ({episode.database.dialect})")
         _show(f"\n{self._help()}\n\n{self._request()}")
         while not episode.done:
@@ -64,16 +66,16 @@ class Console:
         if name in ("select", "with"):
             self._sql(f"{name} {rest}")
             return "Put a command before SQL: submit to hand it in" + (
-                ", or sql to run it." if EXECUTE in self._episode.rules.tools else "."
+                ", or sql to run it." if self._episode.ruleset.tool(EXECUTE.name) else "."
             )
-        if (tool := _COMMANDS.get(name) or TOOLS.get(name)) is None:
+        if (tool := self._commands.get(name) or TOOLS.get(name)) is None:
             return f"There is no command {name[:40]!r}. Type help for the list."
         values = self._values(tool, rest)
         if len(values) != len(tool.arguments) or not all(values):
             return f"Usage: {_usage(name, tool)}"
         result = self._episode.call(tool.name, dict(zip(tool.arguments, values, strict=True)))
-        body = _readable(result.body) if tool.name.startswith("get_") else result.body
-        return (f"User: {body}" if tool is ASK and not result.refused else body) + result.statement
+        body = _readable(result.plain) if tool.name.startswith("get_") else result.plain
+        return (f"User: {body}" if tool is ASK and not result.refused else body) + result.footer
 
     def _values(self, tool: Tool, rest: str) -> list[str]:
         if "sql" in tool.arguments:
@@ -116,18 +118,18 @@ class Console:
     def _request(self) -> str:
         episode = self._episode
         return f"Request: {episode.progress.current.request}" + (
-            episode.purse.statement(ASK) if ASK in episode.rules.tools else ""
+            episode.balance.footer(ASK.name) if episode.ruleset.asks_user else ""
         )
 
     def _help(self) -> str:
-        rules = self._episode.rules
+        ruleset = self._episode.ruleset
         rows = {
-            _usage(name, tool): tool.spec(priced=rules.mode == "a")["function"]["description"]
-            for name, tool in _COMMANDS.items()
-            if tool in rules.tools
+            _usage(name, tool): ruleset.description(tool)
+            for name, tool in self._commands.items()
+            if ruleset.tool(tool.name)
         }
         lines = [f"  {usage:<22}{text}" for usage, text in (rows | _OTHER_COMMANDS).items()]
-        tries = rules.submissions_per_phase
+        tries = ruleset.submissions
         return "\n".join([*lines, _SQL_HINT + (f" Submissions for each request: {tries}." if tries else "")])
 
 

@@ -13,7 +13,7 @@ from typing import TypeVar
 
 from pytest_birdinteract.databases.backends import connect, host_databases
 from pytest_birdinteract.databases.interface import Engine, Host
-from pytest_birdinteract.episode.states import TaskState
+from pytest_birdinteract.episode.progress import TaskState
 from pytest_birdinteract.grading.grader import TEST_TIME_IN_SQL_LIMITS
 from pytest_birdinteract.support.threads import run_until
 from pytest_birdinteract.values.settings import Settings

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from pytest_birdinteract.commands.database_pool import DatabasePool, open_pool
+from pytest_birdinteract.episode.modes import find_ruleset
 from pytest_birdinteract.episode.progress import Progress
 from pytest_birdinteract.grading.grader import grade
 from pytest_birdinteract.runs.provenance import new_run_id
@@ -33,7 +34,7 @@ class Change:
 
 def replay(record: EpisodeRecord, task: Task, settings: Settings, bench: DatabasePool) -> EpisodeRecord:
     """A phase ends at its first pass, and phase 2 starts from the SQL that this grading accepts."""
-    progress = Progress(task, settings.mode)
+    progress = Progress(task, find_ruleset(settings.mode))
     with bench.starting_state(task) as state:
         for position, recorded in enumerate(record.phases[: len(task.phases)]):
             if position:

@@ -1,6 +1,5 @@
-"""A database's documentation as one task's agent may see it. The methods are named for the tools."""
+"""A database's documentation as one task's agent may see it."""
 
-import json
 from collections.abc import Set
 from dataclasses import asdict
 from typing import Any
@@ -9,35 +8,32 @@ from pytest_birdinteract.values.task import Database
 
 
 class Documentation:
+    """The schema text, the column meanings, and the knowledge base without its hidden entries."""
+
     def __init__(self, database: Database, hidden_knowledge: Set[int]) -> None:
-        self._database = database
+        self.schema = database.schema or ""
+        self._meanings = database.column_meanings
         # Where two entries share a name, the last one counts, as in the official harness.
         self._knowledge = {e.knowledge: e for e in database.knowledge if e.id not in hidden_knowledge}
 
-    def get_schema(self) -> str:
-        return self._database.schema or ""
+    def column_meanings(self) -> dict[str, Any]:
+        return dict(self._meanings)
 
-    def get_all_column_meanings(self) -> str:
-        return _json(dict(self._database.column_meanings))
-
-    def get_column_meaning(self, table_name: str, column_name: str) -> str:
+    def column_meaning(self, table: str, column: str) -> Any:
+        """Raises `KeyError`."""
         # The key's first part is ignored, because it is not always the database's name.
-        wanted = [table_name.casefold(), column_name.casefold()]
-        for key, meaning in self._database.column_meanings.items():
+        wanted = [table.casefold(), column.casefold()]
+        for key, meaning in self._meanings.items():
             if key.casefold().split("|")[-2:] == wanted:
-                return meaning if isinstance(meaning, str) else _json(meaning)
-        return "That column's meaning was not found."
+                return meaning
+        raise KeyError(column)
 
-    def get_all_external_knowledge_names(self) -> str:
-        return _json(list(self._knowledge))
+    def knowledge_names(self) -> list[str]:
+        return list(self._knowledge)
 
-    def get_knowledge_definition(self, knowledge_name: str) -> str:
-        entry = self._knowledge.get(knowledge_name)
-        return _json(asdict(entry)) if entry else "That knowledge entry was not found."
+    def knowledge_entry(self, name: str) -> dict[str, Any]:
+        """Raises `KeyError`."""
+        return asdict(self._knowledge[name])
 
-    def get_all_knowledge_definitions(self) -> str:
-        return _json([asdict(entry) for entry in self._knowledge.values()])
-
-
-def _json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)
+    def knowledge_entries(self) -> list[dict[str, Any]]:
+        return [asdict(entry) for entry in self._knowledge.values()]

@@ -2,24 +2,23 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
-from pytest_birdinteract.episode.asking import ask
-from pytest_birdinteract.episode.budget import Purse
+from pytest_birdinteract.databases.interface import TaskDatabase
 from pytest_birdinteract.episode.documentation import Documentation
-from pytest_birdinteract.episode.exploration import explore
-from pytest_birdinteract.episode.progress import Progress
-from pytest_birdinteract.episode.results import ToolResult, describe_failure, describe_pass
-from pytest_birdinteract.episode.rules import Rules
-from pytest_birdinteract.episode.states import TaskState
-from pytest_birdinteract.episode.tools import ASK, EXECUTE, SUBMIT, TOOLS, UNREADABLE_ACTION, Tool
+from pytest_birdinteract.episode.progress import Progress, TaskState
+from pytest_birdinteract.episode.ruleset import UNREADABLE, Balance, Ruleset
+from pytest_birdinteract.episode.tools import ASK, SUBMIT, TOOLS, Grade, Tool, ToolResult
+from pytest_birdinteract.episode.wording import Wording
 from pytest_birdinteract.grading.grader import grade
+from pytest_birdinteract.prompts.library import Prompts
 from pytest_birdinteract.simulator.leaks import find_leaks
-from pytest_birdinteract.simulator.question import Question, User
+from pytest_birdinteract.simulator.question import Question, User, ask_user
 from pytest_birdinteract.values.chat import Complete, ModelReply, ModelRequest
+from pytest_birdinteract.values.dialects import DIALECTS
 from pytest_birdinteract.values.errors import (
     ContextOverflow,
     EpisodeOver,
@@ -27,7 +26,8 @@ from pytest_birdinteract.values.errors import (
     SimulatorError,
     as_harness_error,
 )
-from pytest_birdinteract.values.records import Attempt, EpisodeRecord, Step, Verdict
+from pytest_birdinteract.values.records import Attempt, Clarification, EpisodeRecord, Step, Verdict
+from pytest_birdinteract.values.settings import Grading
 from pytest_birdinteract.values.task import Database, Task
 
 # Free and refused calls cost nothing, so only this keeps a looping agent's transcript small.
@@ -37,15 +37,33 @@ _MOST_LATE_CALLS = 25
 _SETTLING_SECONDS = 10
 
 
+@dataclass(frozen=True)
+class EpisodeOptions:
+    """What a run's options decide about one episode, besides its ruleset.
+
+    `grafted` is None unless the dialogue comes from another run.
+    """
+
+    patience: int
+    grading: Grading
+    test_seconds: float
+    prompts: Prompts
+    grafted: tuple[Clarification, ...] | None = None
+
+
 class Episode:
-    """Tool calls may come from any thread, and take turns. The first reason to stop counts."""
+    """One play of one task. Tool calls may come from any thread, and take turns.
+
+    It is also the `ToolContext` of its tools. The first reason to stop counts.
+    """
 
     def __init__(
         self,
         task: Task,
         database: Database,
         state: TaskState,
-        rules: Rules,
+        ruleset: Ruleset,
+        options: EpisodeOptions,
         *,
         user: User,
         complete: Complete,
@@ -53,12 +71,13 @@ class Episode:
     ) -> None:
         self.task = task
         self.database = database
-        self.rules = rules
+        self.ruleset = ruleset if options.grafted is None else ruleset.without(ASK.name)
+        self.options = options
         self.time_left = time_left
-        self.progress = Progress(task, rules.mode)
-        self.purse = Purse(rules.mode, task.ambiguity_count, rules.patience)
+        self.progress = Progress(task, ruleset)
+        self.balance = Balance(ruleset, ruleset.budget(task.ambiguity_count, options.patience))
         self.documentation = Documentation(
-            database, frozenset() if rules.mode == "single" else task.hidden_knowledge
+            database, task.hidden_knowledge if ruleset.hides_knowledge else frozenset()
         )
         self.steps: list[Step] = []
         self.warnings: list[str] = []
@@ -71,6 +90,7 @@ class Episode:
         self._stopping = threading.Lock()
         self._awaiting_user = False
         self._user_phase = 1
+        self._enforcing = True
         self._calls = 0
         self._late_calls = 0
         self._error: str | None = None
@@ -85,6 +105,20 @@ class Episode:
         """The cause, if the episode ended as an ERROR."""
         return self._error
 
+    @property
+    def wording(self) -> Wording:
+        return self.ruleset.wording
+
+    @property
+    def task_database(self) -> TaskDatabase:
+        return self._state.database
+
+    @property
+    def clarifications(self) -> list[tuple[str, str]]:
+        """The grafted questions and answers about the open phase."""
+        grafted = self.options.grafted or ()
+        return [(each.question, each.answer) for each in grafted if each.phase == self.progress.number]
+
     def busy(self, seconds: float) -> bool:
         """Whether a call is still in flight after waiting that long for it."""
         if not self._turn.acquire(timeout=seconds):
@@ -92,13 +126,41 @@ class Episode:
         self._turn.release()
         return False
 
-    def brief_user_on_follow_up(self) -> None:
+    def move_user_to_follow_up(self) -> None:
         """For a user that is served apart from the database, and so sees no submission."""
         self._user_phase = len(self.task.phases)
 
-    def call(self, name: str, arguments: Mapping[str, Any]) -> ToolResult:
-        """Play one tool call. A `HarnessError` also ends the episode, whatever the caller does with it."""
+    def prompt(self, name: str, values: Mapping[str, object]) -> str:
+        """Fill an agent's template. Where the documentation costs coins, no template is given it."""
+        templates = {**self.ruleset.templates, **self.options.prompts.templates}
+        known = [each for each in templates if each.startswith("agent_")]
+        if name not in known:
+            raise ValueError(f"There is no template {name!r}. An agent has these: {', '.join(known)}.")
+        dialogue = [f"Question: {question}\nAnswer: {answer}" for question, answer in self.clarifications]
+        given: dict[str, object] = {
+            "db_name": self.task.database,
+            "dialect": DIALECTS[self.database.dialect].title,
+            "request": self.progress.current.request,
+            "budget": self.wording.opening_budget(self.ruleset.unit, self.balance.left),
+            "dialogue": "\n\n".join(dialogue) or "(No questions were asked.)",
+        }
+        if self.ruleset.documentation_in_prompt:
+            given |= {
+                "db_schema": self.documentation.schema,
+                "external_kg": self.wording.documentation(self.documentation.knowledge_entries()),
+                "column_meanings": self.wording.documentation(self.documentation.column_meanings()),
+                "max_turn": self.balance.total if self.ruleset.asks_user else 0,
+            }
+        return Prompts(templates).render(name, **{**given, **values})
+
+    def call(self, name: str, arguments: Mapping[str, Any], *, enforce: bool = True) -> ToolResult:
+        """Play one tool call. A `HarnessError` also ends the episode, whatever the caller does with it.
+
+        Without `enforce`, spending is counted but nothing is refused, and an episode that is over goes on
+        answering, though it pays no more. That is how the ADK's services behave.
+        """
         with self._turn:
+            self._enforcing = enforce
             if self._calls >= MOST_TOOL_CALLS:
                 self.stop("tool_call_limit")
             if self.time_left() <= 0:
@@ -106,9 +168,9 @@ class Episode:
             if not self._answering:
                 return self._refuse_late_call()
             self._calls += 1
-            tool = TOOLS.get(name)
+            tool = self.ruleset.tool(name) or TOOLS.get(name)
             if tool is None:
-                return self.reject(f"There is no tool named {name[:80]!r}.")
+                return self.reject(self.wording.unknown_tool(name))
             if problem := tool.problem_with(arguments):
                 return self.reject(problem)
             with self._faults_end_the_episode():
@@ -116,25 +178,57 @@ class Episode:
 
     def reject(self, problem: str, *, charged: bool = False) -> ToolResult:
         """Answer an action that cannot be read."""
-        cost = 0.0
-        if charged and self.purse.refusal(UNREADABLE_ACTION) is None:
-            cost = self.purse.charge(UNREADABLE_ACTION)
-        result = ToolResult(problem, False, self.purse.statement(None), refused=True)
-        self.note(UNREADABLE_ACTION.name, result.text, cost=cost, refused=True)
+        cost = self.balance.charge(UNREADABLE) if charged and self.balance.allows(UNREADABLE) else 0.0
+        result = ToolResult(problem, False, self.balance.footer(None), refused=True)
+        self.note(UNREADABLE, result.text, cost=cost, refused=True, footer=result.footer)
         return result
+
+    def ask(self, text: str) -> ToolResult:
+        """The work of `ask_user`. Only a tool's code calls this, once the call is paid for."""
+        earlier = (
+            str(value) for s in self.steps if s.tool in (ASK.name, SUBMIT.name) for value in s.args.values()
+        )
+        words = "\n".join([*earlier, text])
+        phase = max(self.progress.number, self._user_phase)
+        question = Question(text, self.task, phase, self.database, self._complete, words)
+        self._awaiting_user = True
+        try:
+            reply = ask_user(self._user, question)
+        finally:
+            self._awaiting_user = False
+        return ToolResult(reply.text, leaks=find_leaks(reply.text, question))
+
+    def submit(self, sql: str | Sequence[str], grade: Grade | None = None) -> ToolResult:
+        """The work of `submit_sql`. `grade` stands in for the grader, where another process grades."""
+        statements = (sql,) if isinstance(sql, str) else tuple(sql)
+        verdict = (grade or self._grade)(statements)
+        if self.time_left() <= 0:
+            self.stop("deadline")
+        if not self._answering:
+            return ToolResult(self.wording.not_graded(), succeeded=False)
+        phase = self.progress.number
+        paid, follow_up = 0.0, None
+        if not self.done:
+            paid = self.progress.add(Attempt(statements, verdict))
+            follow_up = self._move_on()
+        if verdict.passed:
+            return ToolResult(self.wording.passed(phase, paid, follow_up), paid=paid, follow_up=follow_up)
+        return ToolResult(self.wording.failed(verdict), succeeded=False)
 
     def complete(self, request: ModelRequest) -> ModelReply:
         """Make a model call for the agent."""
-        if not self._answering:
+        if self.done:
             raise EpisodeOver
         with self._faults_end_the_episode():
             reply = self._complete(request)
         self.note("model", reply.content, input_tokens=reply.input_tokens, output_tokens=reply.output_tokens)
         return reply
 
-    def note(self, tool: str, result: str, **details: Any) -> None:
+    def note(self, tool: str, result: str, footer: str = "", **details: Any) -> None:
+        """Add a step that is no tool call to the transcript."""
+        left = self.balance.left
         self.steps.append(
-            Step(self.progress.number, tool, result=result, budget_left=self.purse.left, **details)
+            Step(self.progress.number, tool, result=result, budget_left=left, footer=footer, **details)
         )
 
     def stop(self, reason: str, *, error: str | None = None, agent_traceback: str | None = None) -> None:
@@ -164,7 +258,7 @@ class Episode:
             error=self._error,
             agent_traceback=self._agent_traceback,
             phases=tuple(self.progress.opened),
-            budget=self.purse.record(),
+            budget=self.balance.record(),
             steps=tuple(self.steps),
             warnings=(*self._state.warnings, *self.warnings),
             seconds=round(time.monotonic() - self._started, 6),
@@ -172,14 +266,14 @@ class Episode:
 
     @property
     def _answering(self) -> bool:
-        keeps_answering = not self.rules.enforced and self._calls < MOST_TOOL_CALLS
+        keeps_answering = not self._enforcing and self._calls < MOST_TOOL_CALLS
         return not self.done or (keeps_answering and self._error is None and self.time_left() > 0)
 
     def _refuse_late_call(self) -> ToolResult:
         self._late_calls += 1
-        if self._late_calls > _MOST_LATE_CALLS and self.rules.enforced:
+        if self._late_calls > _MOST_LATE_CALLS and self._enforcing:
             raise EpisodeOver("The episode is over, and the agent went on calling its tools.")
-        return ToolResult("Refused: the episode is over.", False, self.purse.statement(None), refused=True)
+        return ToolResult(self.wording.episode_over(), False, self.balance.footer(None), refused=True)
 
     @contextmanager
     def _faults_end_the_episode(self) -> Iterator[None]:
@@ -195,80 +289,52 @@ class Episode:
 
     def _play(self, tool: Tool, arguments: dict[str, Any]) -> ToolResult:
         phase, cost = self.progress.number, 0.0
-        if self.rules.enforced and (refusal := self.rules.refusal(tool) or self.purse.refusal(tool)):
+        if self._enforcing and (refusal := self._refusal(tool.name)):
             result = ToolResult(refusal, succeeded=False, refused=True)
         else:
-            cost = self.purse.charge(tool)
-            result = self._run(tool, arguments)
-        result = replace(result, statement=self.purse.statement(tool))
+            cost = self.balance.charge(tool.name)
+            result = tool.run(self, **arguments)
+        result = replace(result, footer=self.balance.footer(tool.name))
         self.steps.append(
             Step(
-                phase, tool.name, arguments, result.text, cost, self.purse.left, result.refused, result.leaks
+                phase,
+                tool.name,
+                arguments,
+                result.text,
+                cost,
+                self.balance.left,
+                result.refused,
+                result.leaks,
+                footer=result.footer,
             )
         )
         return result
 
-    def _run(self, tool: Tool, arguments: dict[str, Any]) -> ToolResult:
-        if tool is SUBMIT:
-            return self._submit(_statements(arguments["sql"]))
-        if tool is ASK:
-            return self._ask(arguments["question"])
-        if tool is EXECUTE:
-            exploration = explore(self._state.database, arguments["sql"])
-            return ToolResult(exploration.text, exploration.succeeded)
-        return ToolResult(getattr(self.documentation, tool.name)(**arguments))
-
-    def _ask(self, text: str) -> ToolResult:
-        earlier = (
-            str(value) for s in self.steps if s.tool in (ASK.name, SUBMIT.name) for value in s.args.values()
-        )
-        words = "\n".join([*earlier, text])
-        phase = max(self.progress.number, self._user_phase)
-        question = Question(text, self.task, phase, self.database, self._complete, words)
-        self._awaiting_user = True
-        try:
-            reply = ask(self._user, question)
-        finally:
-            self._awaiting_user = False
-        return ToolResult(reply.text, leaks=find_leaks(reply.text, question))
+    def _refusal(self, name: str) -> str | None:
+        if self.ruleset.tool(name) is None:
+            return self.wording.unavailable(name)
+        if not self.balance.allows(name):
+            return self.wording.unaffordable(name, self.ruleset.cost(name), self.ruleset.unit)
+        return None
 
     def _grade(self, sql: tuple[str, ...]) -> Verdict:
         return grade(
             sql,
             self.progress.phase,
             self._state.database,
-            self.rules.grading,
-            test_time_limit=lambda: min(self.rules.test_seconds, self.time_left()),
+            self.options.grading,
+            test_time_limit=lambda: min(self.options.test_seconds, self.time_left()),
         )
-
-    def _submit(self, sql: tuple[str, ...]) -> ToolResult:
-        verdict = self._grade(sql)
-        if self.time_left() <= 0:
-            self.stop("deadline")
-        if not self._answering:
-            return ToolResult("The episode ended before this submission was graded.", succeeded=False)
-        phase = self.progress.number
-        paid, follow_up = 0.0, None
-        if not self.done:
-            paid = self.progress.add(Attempt(sql, verdict))
-            follow_up = self._move_on()
-        if verdict.passed:
-            return ToolResult(describe_pass(phase, paid, follow_up), paid=paid, follow_up=follow_up)
-        return ToolResult(describe_failure(verdict), succeeded=False)
 
     def _move_on(self) -> str | None:
         """After a submission: end the episode, or open the follow-up and return its request."""
         if self.progress.solved:
             self.stop("solved")
-        elif self.rules.enforced and self.purse.out_of_coins:
+        elif self._enforcing and self.ruleset.ends_with_budget and self.balance.left == 0:
             self.stop("out_of_budget")
         elif self.progress.current.passed:
             self._state.open_phase_two(self.progress.accepted_sql)
             return self.progress.open_next()
-        elif len(self.progress.current.attempts) == self.rules.submissions_per_phase:
+        elif self._enforcing and self.progress.submissions_left == 0:
             self.stop("out_of_submissions")
         return None
-
-
-def _statements(sql: str | list[str] | tuple[str, ...]) -> tuple[str, ...]:
-    return (sql,) if isinstance(sql, str) else tuple(sql)

@@ -4,16 +4,33 @@ import asyncio
 import json
 import weakref
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from pytest_birdinteract.episode.episode import Episode
-from pytest_birdinteract.episode.results import Submission, ToolResult
-from pytest_birdinteract.episode.tools import TOOLS
+from pytest_birdinteract.episode.tools import TOOLS, ToolResult
 from pytest_birdinteract.support.codec import from_json, to_json
 from pytest_birdinteract.values.chat import Message, ModelReply, ModelRequest
 from pytest_birdinteract.values.errors import EpisodeOver
-from pytest_birdinteract.values.settings import Mode
 from pytest_birdinteract.values.task import Dialect
+
+# The reasons that only an agent knows. The others are the harness's to give.
+_AGENTS_STOP_REASONS = (
+    *("agent_finished", "no_tool_call", "out_of_turns", "out_of_submissions"),
+    *("reply_cut_off", "model_call_limit", "no_prediction"),
+)
+
+
+@dataclass(frozen=True)
+class Submission:
+    """The result of `submit_sql`. `follow_up` is the next request's exact text, if this opened one."""
+
+    passed: bool
+    message: str
+    follow_up: str | None = None
+
+    def __str__(self) -> str:
+        return self.message
 
 
 class Interaction:
@@ -27,7 +44,7 @@ class Interaction:
         self.instance_id: str = episode.task.instance_id
         self.database: str = episode.task.database
         self.dialect: Dialect = episode.database.dialect
-        self.mode: Mode = episode.rules.mode
+        self.mode: str = episode.ruleset.name
         # Weak, so that a framework that logs or copies its inputs cannot walk from here to the gold.
         self._episode = weakref.ref(episode)
 
@@ -52,18 +69,43 @@ class Interaction:
     @property
     def budget_left(self) -> float:
         """Coins in a-Interact, questions in c-Interact."""
-        return episode_of(self).purse.left
+        return episode_of(self).balance.left
+
+    @property
+    def submissions_left(self) -> int | None:
+        """The tries that are left at this phase, or None where only the budget limits them."""
+        return episode_of(self).progress.submissions_left
+
+    @property
+    def grafted(self) -> bool:
+        """Whether the questions were asked in another run, which `--birdi-graft` names."""
+        return episode_of(self).options.grafted is not None
 
     @property
     def clarifications(self) -> list[tuple[str, str]]:
         """With `--birdi-graft`, the questions and answers that the other run had about this phase."""
-        grafted = episode_of(self).rules.grafted or ()
-        return [(each.question, each.answer) for each in grafted if each.phase == self.phase]
+        return episode_of(self).clarifications
 
     @property
     def tools(self) -> list[dict[str, Any]]:
         """The tools of this mode, as OpenAI function-calling specs."""
-        return [tool.spec(priced=self.mode == "a") for tool in episode_of(self).rules.tools]
+        ruleset = episode_of(self).ruleset
+        return [ruleset.spec(tool) for tool in ruleset.tools]
+
+    @property
+    def model_tools(self) -> list[dict[str, Any]]:
+        """`tools`, without those that read documentation which `instructions` already holds."""
+        ruleset = episode_of(self).ruleset
+        return [ruleset.spec(tool) for tool in ruleset.model_tools]
+
+    @property
+    def instructions(self) -> str:
+        """The system prompt of the built-in agents."""
+        return self.prompt(episode_of(self).ruleset.instructions)
+
+    def prompt(self, name: str, /, **values: object) -> str:
+        """One of the run's `agent_*` templates, filled in for this episode and with `values`."""
+        return episode_of(self).prompt(name, values)
 
     def call(self, name: str, arguments: Mapping[str, Any] | str | None = None) -> str:
         """Play a model's tool call as it came: `arguments` may be JSON text, and need not be valid."""
@@ -74,14 +116,41 @@ class Interaction:
                 else arguments
             )
         except (ValueError, RecursionError):
-            return episode_of(self).reject(f"The arguments of {name[:80]} are not valid JSON.").text
+            return self.reject(f"The arguments of {name[:80]} are not valid JSON.")
         return episode_of(self).call(name, parsed if isinstance(parsed, Mapping) else {}).text
 
-    def complete(self, messages: Sequence[Message], tools: Sequence[Mapping[str, Any]] = ()) -> ModelReply:
-        """Call `--birdi-model`, under the run's retries, limits, cache and cost accounts."""
+    def reject(self, problem: str, *, charged: bool = False) -> str:
+        """Record an action that cannot be read, and return what to tell the model.
+
+        With `charged`, it costs what the mode charges for that.
+        """
+        return episode_of(self).reject(str(problem), charged=charged).text
+
+    def record_prompt(self, text: str) -> None:
+        """Put what the agent told its model in the transcript."""
+        episode_of(self).note("prompt", str(text))
+
+    def stop(self, reason: str = "agent_finished") -> None:
+        """End the episode as it stands, unless it has already ended. Reports give the reason."""
+        if reason not in _AGENTS_STOP_REASONS:
+            raise ValueError(f"An agent stops for one of these reasons: {', '.join(_AGENTS_STOP_REASONS)}.")
+        episode_of(self).stop(reason)
+
+    def complete(
+        self,
+        messages: Sequence[Message],
+        tools: Sequence[Mapping[str, Any]] = (),
+        *,
+        in_sequence: bool = False,
+    ) -> ModelReply:
+        """Call `--birdi-model`, under the run's retries, limits, cache and cost accounts.
+
+        `in_sequence` promises that the agent makes its calls one after another. A resumed episode can then
+        replay them by position, even if a query's output has changed since.
+        """
+        request = ModelRequest("agent", list(messages), list(tools), in_sequence=in_sequence)
         # Messages that are not JSON raise here, as the agent's own fault and not the harness's.
-        request = from_json(to_json(ModelRequest("agent", list(messages), list(tools))), ModelRequest)
-        return episode_of(self).complete(request)
+        return episode_of(self).complete(from_json(to_json(request), ModelRequest))
 
     async def acall(self, name: str, arguments: Mapping[str, Any] | str | None = None) -> str:
         """`call`, without blocking the event loop."""
@@ -137,5 +206,5 @@ Agent = Callable[[Interaction], Awaitable[object] | object]
 
 
 def episode_of(interaction: Interaction) -> Episode:
-    """The episode behind an interaction, for the built-in agents."""
+    """The episode behind an interaction, gold included. It is for the harness, and never for an agent."""
     return interaction._behind()

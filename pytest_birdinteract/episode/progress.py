@@ -1,19 +1,22 @@
-"""Which phase is open, what was submitted in each, and what that earned."""
+"""An episode's way through its phases: what was submitted and earned, and the state of its database."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
-from pytest_birdinteract.episode.rewards import phase_reward
+from pytest_birdinteract.databases.interface import TaskDatabase
+from pytest_birdinteract.episode.ruleset import Ruleset
 from pytest_birdinteract.values.records import Attempt, PhaseRecord
-from pytest_birdinteract.values.settings import Mode
 from pytest_birdinteract.values.task import Phase, Task
 
 
 class Progress:
-    def __init__(self, task: Task, mode: Mode) -> None:
+    """The phases that have opened, with their submissions and rewards."""
+
+    def __init__(self, task: Task, ruleset: Ruleset) -> None:
         self._task = task
-        self._mode = mode
+        self._ruleset = ruleset
         first = task.phases[0]
-        request = task.clear_request if mode == "single" and task.clear_request else first.request
+        request = task.clear_request if ruleset.clear_request and task.clear_request else first.request
         self.opened = [PhaseRecord(request, first.category)]
 
     @property
@@ -33,6 +36,11 @@ class Progress:
         return self.current.passed and self.number == len(self._task.phases)
 
     @property
+    def submissions_left(self) -> int | None:
+        limit = self._ruleset.submissions
+        return None if limit is None else limit - len(self.current.attempts)
+
+    @property
     def reward(self) -> float:
         return round(sum(phase.reward for phase in self.opened), 2)
 
@@ -46,8 +54,8 @@ class Progress:
         attempts = (*self.current.attempts, attempt)
         reward = 0.0
         if attempt.verdict.passed:
-            reward = phase_reward(
-                self._mode, phase=self.number, phase_count=len(self._task.phases), attempts=len(attempts)
+            reward = self._ruleset.reward(
+                phase=self.number, phase_count=len(self._task.phases), attempts=len(attempts)
             )
         self.opened[-1] = replace(self.current, attempts=attempts, reward=reward)
         return reward
@@ -56,3 +64,33 @@ class Progress:
         following = self._task.phases[self.number]
         self.opened.append(PhaseRecord(following.request, following.category))
         return following.request
+
+
+class TaskState:
+    """A task's database, in the starting state of the open phase.
+
+    Failed set-up or clean-up SQL only warns, because some of the official tasks' fails.
+    """
+
+    def __init__(self, task: Task, database: TaskDatabase) -> None:
+        self.database = database
+        self.warnings: list[str] = []
+        self._task = task
+        self._cleaned = False
+        self._advance("preprocess_sql", task.preprocess_sql)
+
+    def open_phase_two(self, accepted: Sequence[str]) -> None:
+        if self.database.advance(accepted).error is not None:
+            # The error is left out because the oracle's would quote the gold.
+            self.warnings.append("the accepted phase-1 SQL failed when it ran again")
+        self._cleaned = True
+        self._advance("clean_up_sqls", self._task.clean_up_sql)
+
+    def clean_up(self, accepted: Sequence[str] = ()) -> None:
+        """Run the clean-up SQL, unless phase 2 already has. It expects what an accepted answer made."""
+        if self._task.clean_up_sql and not self._cleaned:
+            self.open_phase_two(accepted)
+
+    def _advance(self, name: str, sqls: Sequence[str]) -> None:
+        if sqls and (error := self.database.advance(sqls).error) is not None:
+            self.warnings.append(f"{name} failed: {error.strip()}")

@@ -1,73 +1,178 @@
-"""The nine tools: their arguments, their price in a-Interact, and their function-calling specs."""
+"""What a tool is, and the benchmark's nine tools. What each costs is up to the ruleset."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from decimal import Decimal
-from typing import Any
+from typing import Any, Protocol
+
+from pytest_birdinteract.databases.interface import TaskDatabase
+from pytest_birdinteract.episode.documentation import Documentation
+from pytest_birdinteract.episode.wording import Wording
+from pytest_birdinteract.values.dialects import DIALECTS
+from pytest_birdinteract.values.records import Verdict
+
+_COMMENTS = r"(?>\s+|--[^\n]*|/\*.*?\*/)*+"
+_QUERY = re.compile(rf"{_COMMENTS}(select|with|explain)\b", re.IGNORECASE | re.DOTALL)
+# A PRAGMA with a value sets it, except for those whose value names what to describe.
+_READING_PRAGMA = re.compile(
+    rf"""{_COMMENTS}pragma\s+(\w+\.)?
+    ((table_x?info|table_list|index_x?info|index_list|foreign_key_(list|check)|(integrity|quick)_check)\b
+     |\w+\s*;?{_COMMENTS}$)""",
+    re.IGNORECASE | re.DOTALL | re.VERBOSE,
+)
+
+Grade = Callable[[tuple[str, ...]], Verdict]
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    """What one call gives back. It holds nothing that is hidden from the agent.
+
+    `plain` is the result itself, and `footer` says how much of the budget is left. `paid` and `follow_up`
+    are set by a submission that passes.
+    """
+
+    plain: str
+    succeeded: bool = True
+    footer: str = ""
+    refused: bool = False
+    leaks: tuple[str, ...] = ()
+    paid: float = 0.0
+    follow_up: str | None = None
+
+    @property
+    def text(self) -> str:
+        """What a model sees."""
+        return self.plain + self.footer
+
+
+class ToolContext(Protocol):
+    """The part of an episode that a tool's code may use."""
+
+    @property
+    def documentation(self) -> Documentation: ...
+
+    @property
+    def wording(self) -> Wording: ...
+
+    @property
+    def task_database(self) -> TaskDatabase: ...
+
+    def ask(self, text: str) -> ToolResult: ...
+
+    def submit(self, sql: str | Sequence[str], grade: Grade | None = None) -> ToolResult: ...
 
 
 @dataclass(frozen=True)
 class Tool:
-    name: str
-    coins: Decimal
-    description: str
-    arguments: Mapping[str, str] = field(default_factory=dict)
+    """Something that an agent can call. `run` is its code, and takes a `ToolContext` and the arguments.
 
-    def spec(self, *, priced: bool) -> dict[str, Any]:
-        price = f" Costs {self.coins} coin{'' if self.coins == 1 else 's'}." if priced else ""
+    `arguments` has each argument's description. They are text, or with `takes_lists` also lists of text.
+    """
+
+    name: str
+    description: str
+    run: Callable[..., ToolResult]
+    arguments: Mapping[str, str] = field(default_factory=dict)
+    takes_lists: bool = False
+
+    def parameters(self) -> dict[str, Any]:
+        """The JSON Schema of the arguments."""
         properties = {name: {"type": "string", "description": text} for name, text in self.arguments.items()}
-        return {
-            "type": "function",
-            "function": {
-                "name": self.name,
-                "description": self.description + price,
-                "parameters": {"type": "object", "properties": properties, "required": list(properties)},
-            },
-        }
+        return {"type": "object", "properties": properties, "required": list(properties)}
 
     def problem_with(self, arguments: Mapping[str, Any]) -> str | None:
-        """Why the arguments cannot be used. Extra ones are harmless, and a submission may be a list."""
+        """Why the arguments cannot be used. Extra ones are harmless."""
         for name in self.arguments:
             value = arguments.get(name)
-            parts = value if self is SUBMIT and isinstance(value, list | tuple) else [value]
+            parts = value if self.takes_lists and isinstance(value, list | tuple) else [value]
             if not all(isinstance(part, str) for part in parts):
                 return f"{self.name} needs the argument {name}, as text."
         return None
 
 
+def _execute_sql(context: ToolContext, sql: str) -> ToolResult:
+    """What it accepts is a rule of the benchmark. A copy is what protects the state."""
+    database = context.task_database
+    pragmas = DIALECTS[database.dialect].has_pragmas
+    if not (_QUERY.match(sql) or (pragmas and _READING_PRAGMA.match(sql))):
+        return ToolResult(context.wording.not_a_query(pragmas=pragmas), succeeded=False)
+    result = database.read([sql])
+    if result is None:
+        with database.fresh_copy() as session:
+            result = session.run([sql])
+    return ToolResult(context.wording.query_result(result), succeeded=result.error is None)
+
+
+def _get_column_meaning(context: ToolContext, table_name: str, column_name: str) -> ToolResult:
+    try:
+        return _found(context, context.documentation.column_meaning(table_name, column_name))
+    except KeyError:
+        return ToolResult(context.wording.no_column_meaning())
+
+
+def _get_knowledge_definition(context: ToolContext, knowledge_name: str) -> ToolResult:
+    try:
+        return _found(context, context.documentation.knowledge_entry(knowledge_name))
+    except KeyError:
+        return ToolResult(context.wording.no_knowledge())
+
+
+def _found(context: ToolContext, value: Any) -> ToolResult:
+    return ToolResult(context.wording.documentation(value))
+
+
 EXECUTE = Tool(
     "execute_sql",
-    Decimal(1),
     "Run a SELECT, WITH or EXPLAIN query and see its first rows. The database does not change.",
+    _execute_sql,
     {"sql": "The query."},
 )
 ASK = Tool(
     "ask_user",
-    Decimal(2),
     "Ask the user one question about what the request means.",
+    lambda context, question: context.ask(question),
     {"question": "The question, in plain words."},
 )
 SUBMIT = Tool(
-    "submit_sql", Decimal(3), "Submit SQL as the answer to the current request.", {"sql": "The complete SQL."}
+    "submit_sql",
+    "Submit SQL as the answer to the current request.",
+    lambda context, sql: context.submit(sql),
+    {"sql": "The complete SQL."},
+    takes_lists=True,
 )
 DOCUMENTATION_TOOLS = (
-    Tool("get_schema", Decimal(1), "Read the database's schema."),
-    Tool("get_all_column_meanings", Decimal(1), "Read the meaning of every column."),
+    Tool(
+        "get_schema",
+        "Read the database's schema.",
+        lambda context: _found(context, context.documentation.schema),
+    ),
+    Tool(
+        "get_all_column_meanings",
+        "Read the meaning of every column.",
+        lambda context: _found(context, context.documentation.column_meanings()),
+    ),
     Tool(
         "get_column_meaning",
-        Decimal("0.5"),
         "Read the meaning of one column.",
+        _get_column_meaning,
         {"table_name": "The table.", "column_name": "The column."},
     ),
-    Tool("get_all_external_knowledge_names", Decimal("0.5"), "List the names in the knowledge base."),
+    Tool(
+        "get_all_external_knowledge_names",
+        "List the names in the knowledge base.",
+        lambda context: _found(context, context.documentation.knowledge_names()),
+    ),
     Tool(
         "get_knowledge_definition",
-        Decimal("0.5"),
         "Read one entry of the knowledge base.",
+        _get_knowledge_definition,
         {"knowledge_name": "The entry's exact name."},
     ),
-    Tool("get_all_knowledge_definitions", Decimal(1), "Read the whole knowledge base."),
+    Tool(
+        "get_all_knowledge_definitions",
+        "Read the whole knowledge base.",
+        lambda context: _found(context, context.documentation.knowledge_entries()),
+    ),
 )
 TOOLS = {tool.name: tool for tool in (EXECUTE, *DOCUMENTATION_TOOLS, ASK, SUBMIT)}
-
-UNREADABLE_ACTION = Tool("invalid", Decimal("0.2"), "A text-protocol reply that holds no readable action.")

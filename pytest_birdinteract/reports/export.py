@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from pytest_birdinteract.episode.budget import without_statement
 from pytest_birdinteract.reports.caveats import model_name
 from pytest_birdinteract.reports.item_results import ItemResult
 from pytest_birdinteract.reports.output import json_text
@@ -111,4 +110,4 @@ def _dialogue(calls: Sequence[Step]) -> Iterator[dict[str, Any]]:
     for step in calls:
         if step.tool == "ask_user" and not step.refused:
             yield {"role": "agent", "content": step.args.get("question", "")}
-            yield {"role": "user", "content": without_statement(step.result)}
+            yield {"role": "user", "content": step.plain}

@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from pytest_birdinteract.episode.budget import without_statement
 from pytest_birdinteract.values.records import Attempt, EpisodeRecord, Step
 
 
@@ -18,8 +17,8 @@ class Turn:
 
     @property
     def answer(self) -> str:
-        """The step's result, without the budget statement that ends a tool's reply."""
-        return without_statement(self.step.result)
+        """The step's result, without the budget footer that ends a tool's reply."""
+        return self.step.plain
 
 
 def turns_of(record: EpisodeRecord, phase: int) -> Iterator[Turn]:

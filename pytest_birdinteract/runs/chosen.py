@@ -1,15 +1,17 @@
 """Makes the agent and the simulated user that the options name. Each is imported only when chosen."""
 
-from typing import TYPE_CHECKING
-
+from pytest_birdinteract.agents.conversation import (
+    Conversation,
+    TaggedText,
+    ToolCalling,
+    text_agent,
+    tools_agent,
+)
 from pytest_birdinteract.agents.scripted import oracle, saved_predictions
 from pytest_birdinteract.episode.interaction import Agent, Interaction
 from pytest_birdinteract.runs.item_run import ItemRun
 from pytest_birdinteract.simulator.question import User
 from pytest_birdinteract.support.user_code import load_callable
-
-if TYPE_CHECKING:
-    from pytest_birdinteract.agents.conversation import Conversation
 
 
 def chosen_agent(seat: ItemRun) -> Agent:
@@ -19,20 +21,18 @@ def chosen_agent(seat: ItemRun) -> Agent:
     if settings.agent_cmd:
         from pytest_birdinteract.agents.program.agent import ProgramAgent
 
-        return ProgramAgent(settings.agent_cmd, seat.player.briefing.prompts, settings.db)
+        return ProgramAgent(settings.agent_cmd, settings.db)
     if settings.agent == "oracle":
         return oracle
     if ":" in settings.agent:
         return load_callable(settings.agent, "agent")
-    return lambda interaction: chosen_conversation(seat, interaction).play()
+    return text_agent if settings.agent == "text" else tools_agent
 
 
-def chosen_conversation(seat: ItemRun, interaction: Interaction) -> "Conversation":
-    from pytest_birdinteract.agents.text_protocol import TextProtocol
-    from pytest_birdinteract.agents.tool_calling import ToolCalling
+def chosen_conversation(seat: ItemRun, interaction: Interaction) -> Conversation:
 
-    conversation = TextProtocol if seat.player.settings.agent == "text" else ToolCalling
-    return conversation(interaction, seat.player.briefing.prompts)
+    conversation = TaggedText if seat.player.settings.agent == "text" else ToolCalling
+    return conversation(interaction)
 
 
 def chosen_user(seat: ItemRun) -> User:

@@ -4,8 +4,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pytest_birdinteract.episode.budget import without_statement
-from pytest_birdinteract.episode.rules import Clarification
 from pytest_birdinteract.episode.tools import ASK
 from pytest_birdinteract.store.log import WITHHELD, read_run
 from pytest_birdinteract.store.withholding import QUOTES_GOLD
@@ -13,7 +11,7 @@ from pytest_birdinteract.support.codec import fingerprint
 from pytest_birdinteract.support.phrases import some_of
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.manifest import Item
-from pytest_birdinteract.values.records import EpisodeRecord
+from pytest_birdinteract.values.records import Clarification, EpisodeRecord
 from pytest_birdinteract.values.settings import STANDARD_PATIENCE
 from pytest_birdinteract.values.task import TaskSet
 
@@ -77,11 +75,11 @@ def load_graft(path: Path, task_set: TaskSet) -> Graft:
         record = log.records.get(item.id)
         if record and record.status != "error":
             played.setdefault(item.instance_id, []).append((item, _dialogue(record)))
-            leaked = (without_statement(s.result).strip() for s in record.steps if QUOTES_GOLD in s.leaks)
+            leaked = (s.plain.strip() for s in record.steps if QUOTES_GOLD in s.leaks)
             gold_quotes.setdefault(item.instance_id, set()).update(leaked)
     return Graft(path, played, fingerprint(played), gold_quotes)
 
 
 def _dialogue(record: EpisodeRecord) -> Dialogue:
     asked = (step for step in record.steps if step.tool == ASK.name and not step.refused)
-    return tuple(Clarification(s.phase, s.args["question"], without_statement(s.result)) for s in asked)
+    return tuple(Clarification(s.phase, s.args["question"], s.plain) for s in asked)

@@ -8,14 +8,14 @@ from dataclasses import replace
 from functools import partial
 
 from pytest_birdinteract.agents.driver import drive
-from pytest_birdinteract.episode.asking import ask
-from pytest_birdinteract.episode.episode import Episode
+from pytest_birdinteract.episode.episode import Episode, EpisodeOptions
 from pytest_birdinteract.episode.interaction import Agent
-from pytest_birdinteract.episode.rules import Rules
-from pytest_birdinteract.episode.states import TaskState
+from pytest_birdinteract.episode.modes import find_ruleset
+from pytest_birdinteract.episode.progress import TaskState
+from pytest_birdinteract.episode.ruleset import Ruleset
 from pytest_birdinteract.grading.grader import TEST_TIME_IN_SQL_LIMITS
 from pytest_birdinteract.runs.worker import Worker
-from pytest_birdinteract.simulator.question import User
+from pytest_birdinteract.simulator.question import User, ask_user
 from pytest_birdinteract.support.threads import Deadline, OutOfTime, run_until
 from pytest_birdinteract.values.chat import ModelReply, ModelRequest
 from pytest_birdinteract.values.errors import HarnessError, SimulatorError, as_harness_error
@@ -50,25 +50,33 @@ class ItemRun:
         state: TaskState,
         user: User,
         *,
-        enforced: bool = True,
         settings: Settings | None = None,
-        make: Callable[..., Episode] = Episode,
+        adapt: Callable[[Ruleset, str], Ruleset] | None = None,
     ) -> Episode:
         """Starts the episode's clock. `settings` are for one with its own mode or deadline."""
         settings = settings or self.player.settings
         assert self.item.patience is not None
-        rules = Rules(
-            settings.mode,
+        ruleset = find_ruleset(settings.mode)
+        if adapt:
+            ruleset = adapt(ruleset, task.instance_id)
+        options = EpisodeOptions(
             self.item.patience,
             settings.grading,
             test_seconds=settings.sql_timeout * TEST_TIME_IN_SQL_LIMITS,
             grafted=self.assignment.grafted,
-            enforced=enforced,
+            prompts=self.player.briefing.prompts,
         )
         documentation = self.player.documentation(task.database)
         self._deadline = Deadline(settings.timeout)
-        self._episode = make(
-            task, documentation, state, rules, user=user, complete=self._complete, time_left=self._time_left
+        self._episode = Episode(
+            task,
+            documentation,
+            state,
+            ruleset,
+            options,
+            user=user,
+            complete=self._complete,
+            time_left=self._time_left,
         )
         return self._episode
 
@@ -96,7 +104,14 @@ class ItemRun:
         database = self.player.documentation(task.database)
         self._deadline, started = Deadline(self.player.settings.timeout), time.monotonic()
         rating = partial(
-            rate_question, self.item.id, question, task, database, partial(ask, user), self._complete, prompts
+            rate_question,
+            self.item.id,
+            question,
+            task,
+            database,
+            partial(ask_user, user),
+            self._complete,
+            prompts,
         )
         try:
             record = run_until(rating, self._time_left)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 
-from pytest_birdinteract.episode.episode import Episode
+from pytest_birdinteract.episode.ruleset import Ruleset
 from pytest_birdinteract.runs.chosen import chosen_user
 from pytest_birdinteract.runs.item_run import ItemRun
 from pytest_birdinteract.runs.on_demand import INTERRUPTED, OnDemandRun
@@ -36,7 +36,7 @@ class Sitting:
         settings: Settings,
         *,
         user: User | None = None,
-        make: Callable[..., Episode] = Episode,
+        adapt: Callable[[Ruleset, str], Ruleset] | None = None,
         own_database: bool = True,
     ) -> None:
         self._run = run
@@ -55,9 +55,8 @@ class Sitting:
                     task,
                     self._state,
                     user or chosen_user(seat),
-                    enforced=run.way_in.enforced,
                     settings=settings,
-                    make=make,
+                    adapt=adapt,
                 )
             except Exception as error:
                 raise NotOpened(seat.fail(error)) from None

@@ -4,7 +4,9 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
+from pytest_birdinteract.support.awaiting import call_sync_or_async
 from pytest_birdinteract.values.chat import Complete, ModelRequest
+from pytest_birdinteract.values.errors import HarnessError, SimulatorError
 from pytest_birdinteract.values.task import Database, Task
 
 ActionKind = Literal["labeled", "unlabeled", "unanswerable"]
@@ -45,3 +47,19 @@ class Reply:
 
 
 User = Callable[[Question], str | Reply | Awaitable[str | Reply]]
+
+
+def ask_user(user: User, question: Question) -> Reply:
+    """Put a question to any simulated user, so that no failure of the user counts against the agent."""
+    try:
+        answer = call_sync_or_async(user, question)
+    except HarnessError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise SimulatorError(f"The simulated user raised {type(error).__name__}: {error}") from None
+    reply = Reply(answer) if isinstance(answer, str) else answer
+    if not isinstance(reply, Reply):
+        raise SimulatorError(f"The simulated user returned {type(answer).__name__}. It must return text.")
+    if not reply.text.strip():
+        raise SimulatorError("The simulated user's reply is empty.")
+    return reply

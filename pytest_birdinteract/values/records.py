@@ -3,12 +3,16 @@
 A new field needs a default, so that older logs still open.
 """
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from pytest_birdinteract.values.settings import Role
 from pytest_birdinteract.values.task import Category
+
+# Release 0.1 stored no `footer`.
+_UNMARKED_FOOTER = re.compile(r"\n\n\[(Coins|Questions) left: [^\]]*\]\Z")
 
 Status = Literal["passed", "failed", "error"]
 
@@ -70,7 +74,7 @@ class Usage:
 
 @dataclass(frozen=True)
 class Disagreement:
-    """The other grading decides the opposite way. `rule` is a short name and `reason` a sentence."""
+    """A note that the other grading decides the opposite way. `rule` is a name, and `reason` a sentence."""
 
     rule: str
     reason: str
@@ -98,12 +102,16 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Attempt:
+    """One submission and its verdict."""
+
     sql: tuple[str, ...]
     verdict: Verdict
 
 
 @dataclass(frozen=True)
 class PhaseRecord:
+    """A phase that opened: its request, its submissions and what it paid."""
+
     request: str
     category: Category
     attempts: tuple[Attempt, ...] = ()
@@ -122,6 +130,7 @@ class Step:
     `prompt` (what a built-in agent told its model, in `result`), `invalid` (an unreadable action) or
     `output` (what an outside program printed). `refused` marks a call that the rules did not let run.
     `leaks` names what the leak check found in a simulator's reply. `phase` counts from 1.
+    `result` is what the agent was shown, and `footer` the end of it that states the budget.
     """
 
     phase: int
@@ -134,11 +143,28 @@ class Step:
     leaks: tuple[str, ...] = ()
     input_tokens: int = 0
     output_tokens: int = 0
+    footer: str | None = None
+
+    @property
+    def plain(self) -> str:
+        """The result without its footer."""
+        if self.footer is None:
+            return _UNMARKED_FOOTER.sub("", self.result)
+        return self.result.removesuffix(self.footer)
+
+
+@dataclass(frozen=True)
+class Clarification:
+    """A question and its answer, from the run that `--birdi-graft` names."""
+
+    phase: int
+    question: str
+    answer: str
 
 
 @dataclass(frozen=True)
 class Budget:
-    """Questions in c-Interact, coins in a-Interact."""
+    """An episode's budget: questions in c-Interact, coins in a-Interact."""
 
     total: float = 0
     left: float = 0
@@ -146,7 +172,7 @@ class Budget:
 
 @dataclass(frozen=True)
 class GuardResult:
-    """A guard question's outcome. `action` is the classifier's choice, for simulators that have one."""
+    """A guard question's result. `action` is the classifier's choice, for simulators that have one."""
 
     question: str
     reply: str

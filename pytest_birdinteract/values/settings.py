@@ -6,7 +6,8 @@ from datetime import date
 from pathlib import Path
 from typing import Any, Literal
 
-Mode = Literal["c", "a", "single"]
+Mode = str
+"""The name of a ruleset in `episode/modes/`."""
 Grading = Literal["official", "corrected"]
 Role = Literal["agent", "user", "judge"]
 

@@ -7,13 +7,11 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from pytest_birdinteract.agents.briefing import grafted_dialogue, instructions, opening_request
 from pytest_birdinteract.agents.driver import SelfTimed, time_to_play
 from pytest_birdinteract.agents.program.process import Process, command_words, inherited_environment
 from pytest_birdinteract.agents.program.tools import PATH, SERVER_NAME, McpTools
 from pytest_birdinteract.episode.episode import Episode
 from pytest_birdinteract.episode.interaction import Interaction, episode_of
-from pytest_birdinteract.prompts.library import Prompts
 from pytest_birdinteract.support.secrets import MASK
 from pytest_birdinteract.support.threads import OutOfTime
 from pytest_birdinteract.support.web import listen, serving
@@ -26,9 +24,10 @@ _MOST_VARIABLE_BYTES = 100_000
 
 
 class ProgramAgent(SelfTimed):
-    def __init__(self, command: str, prompts: Prompts, db_url: str | None) -> None:
+    """An outside program as an agent. It is started for each episode, and plays over MCP."""
+
+    def __init__(self, command: str, db_url: str | None) -> None:
         self._words = command_words(command)
-        self._prompts = prompts
         self._db_url = db_url
 
     def __call__(self, interaction: Interaction) -> None:
@@ -39,7 +38,7 @@ class ProgramAgent(SelfTimed):
             raise as_harness_error(error) from None
 
     def _play(self, interaction: Interaction, episode: Episode) -> None:
-        tools, token = McpTools(interaction, self._prompts), secrets.token_urlsafe(32)
+        tools, token = McpTools(interaction), secrets.token_urlsafe(32)
         with ExitStack() as stack:
             scratch = stack.enter_context(
                 tempfile.TemporaryDirectory(prefix="birdi-agent-", ignore_cleanup_errors=True)
@@ -81,11 +80,10 @@ class ProgramAgent(SelfTimed):
         return Process(words, environment, self._task_text(interaction), scratch)
 
     def _task_text(self, interaction: Interaction) -> str:
-        episode = episode_of(interaction)
-        parts = [instructions(episode, self._prompts).strip(), opening_request(interaction, self._prompts)]
-        if episode.rules.grafted is not None:
-            parts.append(grafted_dialogue(interaction, self._prompts))
-        return "\n\n".join(parts) + "\n"
+        parts = [interaction.instructions, interaction.prompt("agent_request")]
+        if interaction.grafted:
+            parts.append(interaction.prompt("agent_graft"))
+        return "\n\n".join(part.strip() for part in parts) + "\n"
 
 
 def _wait(process: Process, tools: McpTools, episode: Episode) -> int:

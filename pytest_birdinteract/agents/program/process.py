@@ -81,7 +81,7 @@ def _existing(word: str) -> Path | None:
 
 
 class Process:
-    """Starts in a new, empty folder inside `scratch`, which the keeper removes at the end."""
+    """A running program. It starts in a new folder inside `scratch`, which is removed at the end."""
 
     def __init__(
         self, words: Sequence[str], environment: Mapping[str, str], task: str, scratch: Path

@@ -7,10 +7,8 @@ from mcp import types
 from mcp.server.lowlevel import Server
 from starlette.types import ASGIApp
 
-from pytest_birdinteract.agents.briefing import grafted_dialogue
 from pytest_birdinteract.episode.interaction import Interaction, episode_of
 from pytest_birdinteract.episode.tools import SUBMIT
-from pytest_birdinteract.prompts.library import Prompts
 from pytest_birdinteract.support.threads import in_daemon_thread
 from pytest_birdinteract.values.errors import EpisodeOver, HarnessError
 
@@ -19,12 +17,11 @@ PATH = "/mcp"
 
 
 class McpTools:
-    """`overstayed` is set once the program has gone on calling long after the end."""
+    """The MCP server of one episode. `overstayed` says that the program went on calling after the end."""
 
-    def __init__(self, interaction: Interaction, prompts: Prompts) -> None:
+    def __init__(self, interaction: Interaction) -> None:
         self.overstayed = False
         self._interaction = interaction
-        self._prompts = prompts
 
     def app(self) -> ASGIApp:
         server: Server[Any] = Server(SERVER_NAME, on_list_tools=self._list, on_call_tool=self._call)
@@ -55,8 +52,8 @@ class McpTools:
         episode = episode_of(self._interaction)
         result = episode.call(params.name, params.arguments or {})
         text = result.text
-        if result.follow_up is not None and episode.rules.grafted is not None:
-            text += f"\n\n{grafted_dialogue(self._interaction, self._prompts)}"
+        if result.follow_up is not None and self._interaction.grafted:
+            text += f"\n\n{self._interaction.prompt('agent_graft').strip()}"
         reply = _reply(text, is_error=result.refused)
         if params.name == SUBMIT.name:
             reply.structured_content = {

@@ -1,0 +1,125 @@
+"""The rules of a mode, and the budget that an episode keeps under them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from typing import Any, Literal, Self
+
+from pytest_birdinteract.episode.tools import ASK, DOCUMENTATION_TOOLS, SUBMIT, Tool
+from pytest_birdinteract.episode.wording import Wording
+from pytest_birdinteract.values.records import Budget
+
+UNREADABLE = "invalid"
+"""The name, among the costs and in the transcript, of an action that cannot be read."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ruleset:
+    """Everything that differs between modes: tools, costs, budget, tries, rewards and words."""
+
+    name: str
+    """The value of `--birdi-mode`."""
+    title: str
+    """The name in reports."""
+
+    tools: tuple[Tool, ...]
+    costs: Mapping[str, float]
+    """What a call takes from the budget, by the tool's name. A tool that is left out is free."""
+    unit: Literal["coins", "questions"] | None
+    """What the budget counts. Coins are stated in each tool's description, and after each call."""
+    budget: Callable[[int, int], float]
+    """The budget for a task's number of ambiguities, and the user's patience."""
+    may_overdraw: frozenset[str] = frozenset({SUBMIT.name})
+    """The tools that run even when they cost more than is left."""
+    ends_with_budget: bool = False
+    """Whether a submission that leaves nothing ends the episode."""
+
+    submissions: int | None
+    """The tries at each phase, or None for no limit."""
+    rewards: Mapping[tuple[int, int], Sequence[float]]
+    """By (phase, number of phases): what a pass pays at the first try, the second, and so on.
+
+    The last amount holds for any later try.
+    """
+
+    clear_request: bool = False
+    """Whether the agent gets the clear request in place of the ambiguous one."""
+    hides_knowledge: bool = True
+    """Whether the knowledge entries that a task deletes are kept from the agent."""
+    documentation_in_prompt: bool = True
+    """Whether a model is given the documentation at the start, in place of the tools that read it."""
+
+    instructions: str
+    """The name of the template that tells a model these rules."""
+    templates: Mapping[str, str] = field(default_factory=dict)
+    """Templates that the mode brings itself, by name. Their names begin with `agent_`."""
+    wording: Wording = field(default_factory=Wording)
+
+    @property
+    def asks_user(self) -> bool:
+        return self.tool(ASK.name) is not None
+
+    @property
+    def model_tools(self) -> tuple[Tool, ...]:
+        """The tools that a built-in agent offers its model."""
+        in_prompt = {tool.name for tool in DOCUMENTATION_TOOLS if self.documentation_in_prompt}
+        return tuple(tool for tool in self.tools if tool.name not in in_prompt)
+
+    def tool(self, name: str) -> Tool | None:
+        return next((tool for tool in self.tools if tool.name == name), None)
+
+    def without(self, name: str) -> Self:
+        """These rules with one tool fewer."""
+        return replace(self, tools=tuple(tool for tool in self.tools if tool.name != name))
+
+    def cost(self, name: str) -> Decimal:
+        """A Decimal, so that a cost of 0.2 adds up exactly."""
+        return Decimal(str(self.costs.get(name, 0)))
+
+    def reward(self, *, phase: int, phase_count: int, attempts: int) -> float:
+        """What a phase, counted from 1, pays when it passes on its `attempts`-th submission."""
+        amounts = self.rewards[phase, phase_count]
+        return amounts[min(attempts, len(amounts)) - 1]
+
+    def description(self, tool: Tool) -> str:
+        coins = self.cost(tool.name) if self.unit == "coins" else None
+        return self.wording.description(tool.description, coins)
+
+    def spec(self, tool: Tool) -> dict[str, Any]:
+        """The tool as an OpenAI function-calling spec."""
+        function = {"name": tool.name, "description": self.description(tool), "parameters": tool.parameters()}
+        return {"type": "function", "function": function}
+
+
+class Balance:
+    """What is left of one episode's budget."""
+
+    def __init__(self, ruleset: Ruleset, total: float) -> None:
+        self._ruleset = ruleset
+        self.reset(total)
+
+    def reset(self, total: float) -> None:
+        self.total = total
+        self._left = Decimal(str(total))
+
+    @property
+    def left(self) -> float:
+        return float(self._left)
+
+    def allows(self, name: str) -> bool:
+        return name in self._ruleset.may_overdraw or self._ruleset.cost(name) <= self._left
+
+    def charge(self, name: str) -> float:
+        """Return the cost, which is charged in full even if less is left."""
+        cost = self._ruleset.cost(name)
+        self._left = max(self._left - cost, Decimal(0))
+        return float(cost)
+
+    def footer(self, name: str | None) -> str:
+        """What follows the result of the named tool."""
+        return self._ruleset.wording.footer(
+            self._ruleset.unit, self.record(), after_question=name == ASK.name
+        )
+
+    def record(self) -> Budget:
+        return Budget(self.total, self.left)
