@@ -57,10 +57,10 @@ def _sqlite_tables(name: str, file: Path) -> list[Table]:
 def _postgres_tables(dsn: str, name: str, copy: str) -> list[Table]:
     import psycopg2
 
-    from pytest_birdinteract.databases.postgres.hosting.admin import Admin, describe
+    from pytest_birdinteract.databases.postgres.hosting.server import AdminConnection, describe
 
     try:
-        with Admin(dsn, copy) as admin:
+        with AdminConnection(dsn, copy) as admin:
             return _tables(admin.rows, _POSTGRES_COLUMNS)
     except psycopg2.Error as error:
         raise UsageError(f"Cannot read the database {name}: {describe(error)}. Check the server.") from None

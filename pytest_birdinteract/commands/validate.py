@@ -10,7 +10,7 @@ from pytest_birdinteract.checks.inspection import absence_advice, inspect_databa
 from pytest_birdinteract.checks.phases import does_not_run, faults_in_text, faults_when_run
 from pytest_birdinteract.databases.host_request import Progress
 from pytest_birdinteract.databases.interface import Engine
-from pytest_birdinteract.databases.postgres.hosting.binaries import find_binaries
+from pytest_birdinteract.databases.postgres.hosting.installation import find_binaries
 from pytest_birdinteract.datasets.draft import Draft
 from pytest_birdinteract.datasets.loading import read_task_set
 from pytest_birdinteract.datasets.problems import Place, Problems

@@ -46,7 +46,7 @@ class PostgresBackend:
     has_server = True
 
     def require_programs(self, task_set: TaskSet, settings: Settings) -> None:
-        from pytest_birdinteract.databases.postgres.hosting.binaries import find_binaries
+        from pytest_birdinteract.databases.postgres.hosting.installation import find_binaries
 
         if needs_private_server(task_set, settings):
             find_binaries(settings.postgresql_exec)
@@ -61,7 +61,7 @@ class PostgresBackend:
         return PrivateHost(request)
 
     def require_connections(self, access: Access, workers: int) -> None:
-        from pytest_birdinteract.databases.postgres.hosting.admin import require_capacity
+        from pytest_birdinteract.databases.postgres.hosting.server import require_capacity
 
         assert access.postgres
         require_capacity(access.postgres.dsn, max(workers, 1))

@@ -17,6 +17,8 @@ _TASKS_NAMED = 5
 
 @dataclass(frozen=True)
 class HostRequest:
+    """The tasks whose databases a run needs, with its settings."""
+
     task_set: TaskSet = field(repr=False)
     tasks: Sequence[Task] = field(repr=False)
     settings: Settings

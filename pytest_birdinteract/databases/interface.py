@@ -20,7 +20,7 @@ Row = tuple[Any, ...]
 
 @dataclass(frozen=True)
 class SqlResult:
-    """What a list of SQL strings did.
+    """The rows or the error that a list of SQL strings gave.
 
     `rows` belong to the last statement of the last string, and are None if it returns no result. `cut`
     says that there were more than the official row limit lets count. `error` is set for every failure,
@@ -48,7 +48,7 @@ class Session(Protocol):
 
 
 class TaskDatabase(Protocol):
-    """One episode's database: the current phase's starting state. Any one thread at a time may use it."""
+    """One episode's database, in the current phase's starting state. One thread at a time may use it."""
 
     @property
     def dialect(self) -> DialectName: ...
@@ -66,7 +66,7 @@ class TaskDatabase(Protocol):
     def read(self, sqls: Sequence[str], *, every_row: bool = False) -> SqlResult | None:
         """The fast path: run one plain query on the starting state, with no copy.
 
-        An outcome is the one a fresh copy would give, and proves that the query left nothing behind that
+        A result is the one a fresh copy would give, and proves that the query left nothing behind that
         later SQL on its connection could notice. None means that the caller must use a fresh copy.
         """
 
@@ -80,7 +80,7 @@ class TaskDatabase(Protocol):
 
 
 class Engine(Protocol):
-    """A process's way in to the run's databases. Threads may share it."""
+    """One process's side of the run's databases, which opens one for each episode. Threads may share it."""
 
     def open(self, name: str, time_left: Callable[[], float] | None = None) -> TaskDatabase:
         """A pristine database. No SQL on it outlasts `time_left()`, the episode's deadline."""
@@ -90,7 +90,9 @@ class Engine(Protocol):
 
 @dataclass(frozen=True)
 class PostgresAccess:
-    """`dsn` is the admin's. `templates` maps a set's database name to the run's own template.
+    """Where a run's databases are on a PostgreSQL server.
+
+    `dsn` is the admin's. `templates` maps a set's database name to the run's own template.
 
     `owner_role` owns every object in the templates, and cannot log in. Every database and role that the
     run creates has a name that starts with `prefix`, by which the host finds and drops it.
@@ -131,7 +133,7 @@ Catalog = dict[str, list[Table]]
 
 
 class Host(Protocol):
-    """The controller's hold on the run's databases."""
+    """The controller's side of the run's databases, which exist until it is closed."""
 
     @property
     def access(self) -> Access: ...

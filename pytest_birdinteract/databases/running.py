@@ -14,6 +14,8 @@ LARGEST_VALUE = 16 * MEGABYTE
 # Python objects of one result. Grading holds a few results, and their normalised forms, at a time.
 LARGEST_KEPT_RESULT = 96 * MEGABYTE
 LARGEST_SCRATCH_SPACE = 1024 * MEGABYTE
+SAMPLE_SIZE = 3
+LONGEST_SAMPLE_CELL = 100
 
 TIMED_OUT = SqlResult(error="The SQL timed out.", timed_out=True)
 TOO_LARGE = SqlResult(
@@ -23,16 +25,13 @@ TOO_LARGE = SqlResult(
 _LONGEST_ERROR = 10_000
 _UNSENDABLE = re.compile("[\0\ud800-\udfff]")
 
-SAMPLE_SIZE = 3
-LONGEST_SAMPLE_CELL = 100
-
 
 class TooLarge(Exception):
-    """A result went over a limit."""
+    """The error for a result that went over a limit."""
 
 
 class Allowance:
-    """Bytes that may still be spent."""
+    """A number of bytes that may still be spent."""
 
     def __init__(self, size: int) -> None:
         self._left = size
@@ -45,6 +44,8 @@ class Allowance:
 
 @dataclass(frozen=True)
 class TimeLimit:
+    """The seconds that each SQL string may take, within the episode's deadline."""
+
     per_string: float
     time_left: Callable[[], float] | None = None
 
@@ -61,17 +62,17 @@ def not_blank(sqls: Sequence[str]) -> list[str]:
 
 def run_each(sqls: Sequence[str], limit: TimeLimit, run: Callable[[str, float], SqlResult]) -> SqlResult:
     """Call `run(sql, seconds)` for each string until one fails."""
-    outcome = SqlResult()
+    result = SqlResult()
     for sql in not_blank(sqls):
         if found := _UNSENDABLE.search(sql):
             return failure(f"SQL cannot contain the character U+{ord(found[0]):04X}.")
         if (seconds := limit.for_next_string()) <= 0:
             return TIMED_OUT
-        del outcome  # Its rows would sit in memory beside the next ones.
-        outcome = run(sql, seconds)
-        if outcome.error is not None:
+        del result  # Its rows would sit in memory beside the next ones.
+        result = run(sql, seconds)
+        if result.error is not None:
             break
-    return outcome
+    return result
 
 
 def row_limit(sql: str, every_row: bool) -> int | None:

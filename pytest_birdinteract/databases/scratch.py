@@ -31,28 +31,6 @@ _SUFFIX = ".lock"
 _KILL_SECONDS = 5
 
 
-def for_each(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """After an error or Ctrl-C nothing more is started, and what is under way is awaited."""
-    with ThreadPoolExecutor(THREADS) as pool:
-        return list(pool.map(work, items))
-
-
-def remove_tree(folder: Path) -> None:
-    """A disk that discards freed blocks takes milliseconds for each of a cluster's thousands of files."""
-
-    def remove_files(names: list[str], parent: int) -> None:
-        for name in names:
-            with suppress(OSError):
-                os.unlink(name, dir_fd=parent)
-
-    # RuntimeError: no thread can start once the interpreter is exiting.
-    with suppress(OSError, RuntimeError), ThreadPoolExecutor(_REMOVERS) as pool:
-        for _path, _folders, names, parent in os.fwalk(folder):
-            if len(names) > _REMOVERS:
-                wait([pool.submit(remove_files, names[n::_REMOVERS], parent) for n in range(_REMOVERS)])
-    shutil.rmtree(folder, ignore_errors=True)
-
-
 class Scratch:
     """A new private folder, in the first temporary folder that is `usable`.
 
@@ -124,6 +102,28 @@ def kill_server_processes(folder: Path) -> None:
     deadline = time.monotonic() + _KILL_SECONDS
     while sum(map(kill_if_ours, psutil.process_iter())) and time.monotonic() < deadline:
         time.sleep(0.05)
+
+
+def for_each(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """After an error or Ctrl-C nothing more is started, and what is under way is awaited."""
+    with ThreadPoolExecutor(THREADS) as pool:
+        return list(pool.map(work, items))
+
+
+def remove_tree(folder: Path) -> None:
+    """A disk that discards freed blocks takes milliseconds for each of a cluster's thousands of files."""
+
+    def remove_files(names: list[str], parent: int) -> None:
+        for name in names:
+            with suppress(OSError):
+                os.unlink(name, dir_fd=parent)
+
+    # RuntimeError: no thread can start once the interpreter is exiting.
+    with suppress(OSError, RuntimeError), ThreadPoolExecutor(_REMOVERS) as pool:
+        for _path, _folders, names, parent in os.fwalk(folder):
+            if len(names) > _REMOVERS:
+                wait([pool.submit(remove_files, names[n::_REMOVERS], parent) for n in range(_REMOVERS)])
+    shutil.rmtree(folder, ignore_errors=True)
 
 
 def _remove(folder: Path, record: Path) -> None:

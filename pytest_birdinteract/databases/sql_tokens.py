@@ -23,7 +23,10 @@ _SETS_REPLICATION_ROLE = re.compile(
 
 
 class Token(NamedTuple):
-    """`quoted` is a quoted name. A `symbol` is one character, or `::`."""
+    """One piece of SQL text, and where it starts.
+
+    `quoted` is a quoted name. A `symbol` is one character, or `::`.
+    """
 
     kind: Kind
     text: str
@@ -50,9 +53,19 @@ def tokenize(sql: str, dialect: DialectName) -> Iterator[Token]:
     rules = re.compile(DIALECTS[dialect].token_pattern, re.VERBOSE | re.DOTALL)
     position = 0
     while match := rules.match(sql, position):
-        end = _nested_comment_end(sql, position) if match[0] == "/*" else match.end()
+        end = (comment_end(sql, position) or len(sql)) if match[0] == "/*" else match.end()
         yield Token(cast(Kind, match.lastgroup), sql[position:end], position)
         position = end
+
+
+def comment_end(text: str, position: int) -> int | None:
+    """Where a block comment ends, with those nested in it. None if it is never closed."""
+    depth = 0
+    for mark in _COMMENT_EDGE.finditer(text, position):
+        depth += 1 if mark[0] == "/*" else -1
+        if not depth:
+            return mark.end()
+    return None
 
 
 def code_tokens(sql: str, dialect: DialectName) -> list[Token]:
@@ -134,12 +147,3 @@ def _opening_of(tokens: Sequence[Token], closing: int) -> int:
         if depth == 0:
             return index
     return 0
-
-
-def _nested_comment_end(sql: str, start: int) -> int:
-    depth = 0
-    for edge in _COMMENT_EDGE.finditer(sql, start):
-        depth += 1 if edge[0] == "/*" else -1
-        if depth == 0:
-            return edge.end()
-    return len(sql)

@@ -9,7 +9,7 @@ import psycopg2
 import pytest
 
 from pytest_birdinteract.databases.backends import connect
-from pytest_birdinteract.databases.postgres import admin, connection, session
+from pytest_birdinteract.databases.postgres import connections, session
 from pytest_birdinteract.values.errors import DatabaseError
 from pytest_birdinteract.values.task import Database
 from tests.engines.shop import DUMPS, SLEEPERS, on_copy, opened, rows
@@ -112,7 +112,7 @@ def test_a_frozen_server_is_an_error_and_not_a_timeout(server, access, monkeypat
     seconds = iter([0.2, 600])
     with opened(access, lambda: next(seconds)) as database, database.fresh_copy() as running:
         with monkeypatch.context() as patch, frozen(server):
-            for module in (admin, connection, session):
+            for module in (connections, session):
                 patch.setattr(module, "SECONDS_TO_ANSWER", 1)
             with pytest.raises(DatabaseError):
                 running.run([COUNT])

@@ -12,7 +12,7 @@ import psycopg2
 import pytest
 
 from pytest_birdinteract.databases.backends import require_connections
-from pytest_birdinteract.databases.postgres.hosting import binaries, locales
+from pytest_birdinteract.databases.postgres.hosting import installation
 from pytest_birdinteract.support.files import birdi_home
 from pytest_birdinteract.values.errors import FatalError
 from pytest_birdinteract.values.task import Database
@@ -67,14 +67,14 @@ def test_it_sorts_as_the_official_server_or_says_so(depot):
         ("Åre 東京",),
         ("birch",),
     ]
-    assert official or not locales.has_sources()
+    assert official or not installation.has_sources()
     assert (depot.facts["collation"] == "en_US.utf8") == official == (not depot.warnings)
 
 
 def test_another_collation_is_recorded_with_a_warning(tmp_path, monkeypatch):
-    monkeypatch.setattr(locales, "installed_locale", lambda: "C")
-    monkeypatch.setenv("PATH", str(binaries.find_binaries(None).folder))
-    monkeypatch.setattr(locales, "has_sources", lambda: False)
+    monkeypatch.setattr(installation, "installed_locale", lambda: "C")
+    monkeypatch.setenv("PATH", str(installation.find_binaries(None).folder))
+    monkeypatch.setattr(installation, "has_sources", lambda: False)
     # A file in the way makes the home unusable, for root too.
     (tmp_path / "home").touch()
     monkeypatch.setenv("BIRDI_HOME", str(tmp_path / "home"))
@@ -205,5 +205,5 @@ def test_named_binaries_are_never_replaced_by_others(tmp_path):
 
 
 def test_missing_binaries_come_with_the_install_line(monkeypatch):
-    monkeypatch.setattr(binaries, "_candidates", list)
+    monkeypatch.setattr(installation, "_candidates", list)
     assert "apt-get install postgresql" in refusal(DEPOT)

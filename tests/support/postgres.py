@@ -12,7 +12,7 @@ from urllib.parse import quote
 import psycopg2
 import pytest
 
-from pytest_birdinteract.databases.postgres.hosting.binaries import find_binaries
+from pytest_birdinteract.databases.postgres.hosting.installation import find_binaries
 from pytest_birdinteract.databases.scratch import remove_tree
 from tests.support.environment import PROJECT
 

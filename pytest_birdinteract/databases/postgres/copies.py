@@ -11,8 +11,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from pytest_birdinteract.databases.interface import PostgresAccess
-from pytest_birdinteract.databases.postgres.admin import Admin
-from pytest_birdinteract.databases.postgres.connection import GuardedConnection
+from pytest_birdinteract.databases.postgres.connections import AdminPool, GuardedConnection
 from pytest_birdinteract.databases.postgres.logins import Logins
 from pytest_birdinteract.databases.sql_tokens import quote_name
 from pytest_birdinteract.values.errors import DatabaseError
@@ -28,10 +27,113 @@ RESTARTED = "The PostgreSQL server restarted, so this episode's database may hav
 _UNUSED = "unused "
 
 
-class Dropper:
-    """Whatever cannot be dropped, the host finds by its prefix when the run ends."""
+class Copy(NamedTuple):
+    """A database, and the login of the same name that alone may connect to it."""
 
-    def __init__(self, admin: Admin) -> None:
+    name: str
+    epoch: str
+
+
+class Copies:
+    """The maker of an engine's private copies, which also connects to them and drops them."""
+
+    def __init__(self, admin: AdminPool, logins: Logins, postgres: PostgresAccess) -> None:
+        self._admin = admin
+        self._logins = logins
+        self._postgres = postgres
+        self._lock = threading.Lock()
+        self._spare: Future[Copy] | None = None
+        self._making = ThreadPoolExecutor(1, "birdi-copy")
+        self._dropper = Dropper(admin)
+        self._last_template: str | None = None
+        self._used = False
+
+    def new_name(self) -> str:
+        return f"{self._postgres.prefix}x{secrets.token_hex(6)}"
+
+    def create_database(self, name: str, template: str) -> str:
+        """Returns the server's epoch."""
+        facts, self._used = self._admin.facts, True
+        # Copying files is the faster way, unless its two checkpoints have to wait for the disk.
+        strategy = "STRATEGY FILE_COPY" if facts.version >= 150000 and not facts.syncs_to_disk else ""
+        self._dropper.let_batch_pass()
+        with self._admin.borrow() as connection:
+            self._admin.run_on(
+                connection, f"CREATE DATABASE {quote_name(name)} TEMPLATE {quote_name(template)} {strategy}"
+            )
+            return connection.epoch
+
+    def make(self, template: str) -> Copy:
+        name = self.new_name()
+        copy = Copy(name, self.create_database(name, template))
+        quoted = quote_name(name)
+        # Nothing is granted to the owner by name, or one episode's DROP OWNED would touch every copy.
+        self._admin.run(
+            f"""{self._logins.creation_sql(name)};
+            REVOKE CONNECT ON DATABASE {quoted} FROM PUBLIC;
+            GRANT CONNECT ON DATABASE {quoted} TO {quoted};
+            GRANT CREATE ON DATABASE {quoted} TO PUBLIC"""
+        )
+        return copy
+
+    def take(self, template: str) -> Copy:
+        """Like `make`, for a template that never changes. One asked for twice running gets a spare."""
+        with self._lock:
+            asked_again, self._last_template = template == self._last_template, template
+            spare = self._spare
+            self._spare = self._making.submit(self._make_spare, template) if asked_again else None
+        if spare and not asked_again:
+            self._discard_spare(spare)
+        elif spare and not spare.cancel():
+            with suppress(DatabaseError):
+                if (copy := spare.result()).epoch == self._admin.epoch():
+                    return copy
+        return self.make(template)
+
+    def connect(self, copy: Copy) -> GuardedConnection:
+        connection = self._admin.idle.take(f"{_UNUSED}{copy.name}") or self._logins.connect(
+            copy.name, copy.name
+        )
+        if connection.epoch != copy.epoch:
+            connection.close()
+            raise DatabaseError(RESTARTED)
+        return connection
+
+    def discard(self, name: str) -> None:
+        self._dropper.drop_soon(name)
+
+    def drop(self, name: str) -> None:
+        self._dropper.drop(name)
+
+    def close(self) -> None:
+        """Raises `DatabaseError` at once if the server is gone, rather than wait for it once per copy."""
+        self._making.shutdown(wait=False, cancel_futures=True)
+        with self._lock:
+            spare, self._spare = self._spare, None
+        if self._used:
+            self._admin.run("SELECT")
+        if spare:
+            self._discard_spare(spare)
+        self._dropper.finish()
+
+    def _make_spare(self, template: str) -> Copy:
+        """With a connection that waits for a moment, since the first one to a new database is slow."""
+        copy = self.make(template)
+        self._admin.idle.put(f"{_UNUSED}{copy.name}", self.connect(copy))
+        return copy
+
+    def _discard_spare(self, spare: Future[Copy]) -> None:
+        if not spare.cancel() and not spare.exception():
+            self.discard(spare.result().name)
+
+
+class Dropper:
+    """A background queue that drops copies in batches.
+
+    Whatever cannot be dropped, the host finds by its prefix when the run ends.
+    """
+
+    def __init__(self, admin: AdminPool) -> None:
         self._admin = admin
         self._changed = threading.Condition()
         self._waiting: list[str] = []
@@ -41,13 +143,13 @@ class Dropper:
         self._between_batches.set()
 
     def drop(self, name: str, start: threading.Barrier | None = None) -> None:
-        with suppress(DatabaseError), self._admin.link() as link:
+        with suppress(DatabaseError), self._admin.borrow() as connection:
             # On a full server some get no connection until the others are done.
             with suppress(threading.BrokenBarrierError):
                 if start:
                     start.wait(_SECONDS_TO_CONNECT)
-            self._admin.run_on(link, f"DROP DATABASE IF EXISTS {quote_name(name)} WITH (FORCE)")
-            self._admin.run_on(link, f"DROP ROLE IF EXISTS {quote_name(name)}")
+            self._admin.run_on(connection, f"DROP DATABASE IF EXISTS {quote_name(name)} WITH (FORCE)")
+            self._admin.run_on(connection, f"DROP ROLE IF EXISTS {quote_name(name)}")
 
     def drop_soon(self, name: str) -> None:
         """Waits while the server is a whole batch behind, so that copies cannot fill its disk."""
@@ -89,99 +191,3 @@ class Dropper:
             self._working = bool(names)
             self._changed.notify_all()
             return names
-
-
-class Copy(NamedTuple):
-    """A database, and the login of the same name that alone may connect to it."""
-
-    name: str
-    epoch: str
-
-
-class Copies:
-    def __init__(self, admin: Admin, logins: Logins, postgres: PostgresAccess) -> None:
-        self._admin = admin
-        self._logins = logins
-        self._postgres = postgres
-        self._lock = threading.Lock()
-        self._spare: Future[Copy] | None = None
-        self._making = ThreadPoolExecutor(1, "birdi-copy")
-        self._dropper = Dropper(admin)
-        self._last_template: str | None = None
-        self._used = False
-
-    def new_name(self) -> str:
-        return f"{self._postgres.prefix}x{secrets.token_hex(6)}"
-
-    def create_database(self, name: str, template: str) -> str:
-        """Returns the server's epoch."""
-        facts, self._used = self._admin.facts, True
-        # Copying files is the faster way, unless its two checkpoints have to wait for the disk.
-        strategy = "STRATEGY FILE_COPY" if facts.version >= 150000 and not facts.syncs_to_disk else ""
-        self._dropper.let_batch_pass()
-        with self._admin.link() as link:
-            self._admin.run_on(
-                link, f"CREATE DATABASE {quote_name(name)} TEMPLATE {quote_name(template)} {strategy}"
-            )
-            return link.epoch
-
-    def make(self, template: str) -> Copy:
-        name = self.new_name()
-        copy = Copy(name, self.create_database(name, template))
-        quoted = quote_name(name)
-        # Nothing is granted to the owner by name, or one episode's DROP OWNED would touch every copy.
-        self._admin.run(
-            f"""{self._logins.creation_sql(name)};
-            REVOKE CONNECT ON DATABASE {quoted} FROM PUBLIC;
-            GRANT CONNECT ON DATABASE {quoted} TO {quoted};
-            GRANT CREATE ON DATABASE {quoted} TO PUBLIC"""
-        )
-        return copy
-
-    def take(self, template: str) -> Copy:
-        """Like `make`, for a template that never changes. One asked for twice running gets a spare."""
-        with self._lock:
-            in_demand, self._last_template = template == self._last_template, template
-            spare = self._spare
-            self._spare = self._making.submit(self._make_spare, template) if in_demand else None
-        if spare and not in_demand:
-            self._discard_spare(spare)
-        elif spare and not spare.cancel():
-            with suppress(DatabaseError):
-                if (copy := spare.result()).epoch == self._admin.epoch():
-                    return copy
-        return self.make(template)
-
-    def connect(self, copy: Copy) -> GuardedConnection:
-        link = self._admin.idle.take(f"{_UNUSED}{copy.name}") or self._logins.connect(copy.name, copy.name)
-        if link.epoch != copy.epoch:
-            link.close()
-            raise DatabaseError(RESTARTED)
-        return link
-
-    def discard(self, name: str) -> None:
-        self._dropper.drop_soon(name)
-
-    def drop(self, name: str) -> None:
-        self._dropper.drop(name)
-
-    def close(self) -> None:
-        """Raises `DatabaseError` at once if the server is gone, rather than wait for it once per copy."""
-        self._making.shutdown(wait=False, cancel_futures=True)
-        with self._lock:
-            spare, self._spare = self._spare, None
-        if self._used:
-            self._admin.run("SELECT")
-        if spare:
-            self._discard_spare(spare)
-        self._dropper.finish()
-
-    def _make_spare(self, template: str) -> Copy:
-        """With a connection that waits for a moment, since the first one to a new database is slow."""
-        copy = self.make(template)
-        self._admin.idle.put(f"{_UNUSED}{copy.name}", self.connect(copy))
-        return copy
-
-    def _discard_spare(self, spare: Future[Copy]) -> None:
-        if not spare.cancel() and not spare.exception():
-            self.discard(spare.result().name)

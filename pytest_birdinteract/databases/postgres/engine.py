@@ -10,9 +10,8 @@ from psycopg2 import errorcodes
 
 from pytest_birdinteract.databases.interface import Access, Row, SqlResult
 from pytest_birdinteract.databases.postgres import leftovers
-from pytest_birdinteract.databases.postgres.admin import Admin
+from pytest_birdinteract.databases.postgres.connections import AdminPool
 from pytest_birdinteract.databases.postgres.copies import RESTARTED, Copies, Copy
-from pytest_birdinteract.databases.postgres.leftovers import may_change_roles
 from pytest_birdinteract.databases.postgres.logins import Logins
 from pytest_birdinteract.databases.postgres.pinned_templates import PinnedTemplates
 from pytest_birdinteract.databases.postgres.plain_queries import (
@@ -30,37 +29,18 @@ from pytest_birdinteract.values.errors import DatabaseError
 # A temporary view or routine could have had effects, and is gone before the catalog is asked.
 _TEMPORARY = re.compile(r"\b(temp|temporary|pg_temp\w*)\b", re.IGNORECASE)
 
-_ONLY_ON_A_SHARED_LINK = (errorcodes.READ_ONLY_SQL_TRANSACTION, errorcodes.INSUFFICIENT_PRIVILEGE)
+_ONLY_ON_A_SHARED_CONNECTION = (errorcodes.READ_ONLY_SQL_TRANSACTION, errorcodes.INSUFFICIENT_PRIVILEGE)
 _TEMPORARY_SCHEMA = re.compile(r"\b(pg_(?:toast_)?temp)_\d+")
 
 
-class GradedCopy(NamedTuple):
-    """`later_names` are those in the queries that followed. They have yet to be checked for hazards."""
-
-    copy: Copy
-    submission: list[str]
-    later_names: set[str]
-
-
-def worth_keeping(copy: Copy, submission: list[str], sent: Sequence[str]) -> GradedCopy | None:
-    if not submission or sent[: len(submission)] != submission:
-        return None
-    if may_change_roles(submission) or any(map(_TEMPORARY.search, submission)):
-        return None
-    later_names: set[str] = set()
-    for sql in sent[len(submission) :]:
-        if (names := names_of_one_query(sql)) is None:
-            return None
-        later_names |= names
-    return GradedCopy(copy, submission, later_names)
-
-
 class PostgresEngine:
+    """The `Engine` for PostgreSQL."""
+
     def __init__(self, access: Access) -> None:
         if access.postgres is None:
             raise DatabaseError("This run has no PostgreSQL server.")
         self.access, self.postgres = access, access.postgres
-        self.admin = Admin(self.postgres.dsn)
+        self.admin = AdminPool(self.postgres.dsn)
         self.logins = Logins(self.admin, access, self.postgres)
         self.copies = Copies(self.admin, self.logins, self.postgres)
         self.readers = Readers(self.admin, self.logins, self.copies)
@@ -82,6 +62,8 @@ class PostgresEngine:
 
 
 class PostgresDatabase:
+    """The `TaskDatabase` for PostgreSQL: the shared template, until SQL changes the state."""
+
     dialect: DialectName = "postgresql"
 
     def __init__(
@@ -102,8 +84,8 @@ class PostgresDatabase:
         sqls = not_blank(sqls)
         if self._proven_harmless.issuperset(sqls) or self._adopt_graded(sqls):
             return SqlResult()
-        outcome = self.read(sqls) or self._change_state(sqls)
-        return replace(outcome, rows=None, columns=(), cut=False)
+        result = self.read(sqls) or self._change_state(sqls)
+        return replace(result, rows=None, columns=(), cut=False)
 
     @contextmanager
     def fresh_copy(self) -> Iterator[PostgresSession]:
@@ -113,7 +95,7 @@ class PostgresDatabase:
             with self._session(copy, history) as session:
                 yield session
             if self._engine.access.fast_paths and not self._engine.access.superuser:
-                graded = worth_keeping(copy, session.first_run or [], history[len(self._history) :])
+                graded = _worth_keeping(copy, session.first_run or [], history[len(self._history) :])
         finally:
             if graded:
                 self._forget_graded()
@@ -127,24 +109,28 @@ class PostgresDatabase:
             return None
         if (names := names_of_one_query(sqls[0])) is None or tells_copies_apart(names):
             return None
-        with readers.link(self._own_state or self._shared) as link:
-            if readers.hazards(link).touch(names):
+        with readers.borrow(self._own_state or self._shared) as connection:
+            if readers.hazards(connection).touch(names):
                 return None
-            session = PostgresSession(link, self._engine.admin, self._limit, self.without_generated_names)
-            outcome = session.run(sqls, every_row=every_row)
-        if outcome.error is None:
+            session = PostgresSession(
+                connection, self._engine.admin, self._limit, self.without_generated_names
+            )
+            result = session.run(sqls, every_row=every_row)
+        if result.error is None:
             self._proven_harmless.update(sqls)
-        return None if session.sqlstate in _ONLY_ON_A_SHARED_LINK else outcome
+        return None if session.sqlstate in _ONLY_ON_A_SHARED_CONNECTION else result
 
     def schema_text(self) -> str:
-        with self._engine.readers.link(self._own_state or self._shared) as link:
-            session = PostgresSession(link, self._engine.admin, TimeLimit(60), self.without_generated_names)
+        with self._engine.readers.borrow(self._own_state or self._shared) as connection:
+            session = PostgresSession(
+                connection, self._engine.admin, TimeLimit(60), self.without_generated_names
+            )
 
             def query(sql: str) -> list[Row]:
-                outcome = session.run([sql], every_row=True)
-                if outcome.rows is None:
-                    raise DatabaseError(f"Cannot read the schema of {self.name}: {outcome.error}")
-                return outcome.rows
+                result = session.run([sql], every_row=True)
+                if result.rows is None:
+                    raise DatabaseError(f"Cannot read the schema of {self.name}: {result.error}")
+                return result.rows
 
             return describe(query)
 
@@ -174,8 +160,8 @@ class PostgresDatabase:
         graded, readers = self._graded, self._engine.readers
         if not graded or graded.submission != sqls:
             return False
-        with readers.link(graded.copy) as link:
-            if readers.hazards(link).touch(graded.later_names):
+        with readers.borrow(graded.copy) as connection:
+            if readers.hazards(connection).touch(graded.later_names):
                 return False
         self._graded = None
         self._history += sqls
@@ -202,15 +188,15 @@ class PostgresDatabase:
         engine.readers.leave(state)
         self._proven_harmless.clear()
         with self._session(state, self._history) as session:
-            outcome = session.run(sqls)
+            result = session.run(sqls)
         if leftovers.may_change_roles(self._history):
             engine.logins.reset(state.name, state.name)
             if not engine.access.superuser:
                 # After SET ROLE NONE things belong to this login, and later ones could not touch them.
                 login, owner = quote_name(state.name), quote_name(engine.postgres.owner_role)
-                with engine.admin.inside(state.name) as link:
-                    engine.admin.run_on(link, f"REASSIGN OWNED BY {login} TO {owner}")
-        return outcome
+                with engine.admin.inside(state.name) as connection:
+                    engine.admin.run_on(connection, f"REASSIGN OWNED BY {login} TO {owner}")
+        return result
 
     @contextmanager
     def _session(self, copy: Copy, history: list[str]) -> Iterator[PostgresSession]:
@@ -221,8 +207,10 @@ class PostgresDatabase:
             if engine.access.superuser:
                 self._roles.claim(sql, copy.name)
 
-        link = engine.copies.connect(copy)
-        session = PostgresSession(link, engine.admin, self._limit, self.without_generated_names, history)
+        connection = engine.copies.connect(copy)
+        session = PostgresSession(
+            connection, engine.admin, self._limit, self.without_generated_names, history
+        )
         session.connection.on_sql = on_sql
         try:
             yield session
@@ -240,3 +228,27 @@ class PostgresDatabase:
         else:
             self._engine.copies.discard(copy.name)
         self._roles.release(copy.name)
+
+
+class GradedCopy(NamedTuple):
+    """The copy that a submission ran on, kept since it may become the next starting state.
+
+    `later_names` are the names in the queries that followed. They have yet to be checked for hazards.
+    """
+
+    copy: Copy
+    submission: list[str]
+    later_names: set[str]
+
+
+def _worth_keeping(copy: Copy, submission: list[str], sent: Sequence[str]) -> GradedCopy | None:
+    if not submission or sent[: len(submission)] != submission:
+        return None
+    if leftovers.may_change_roles(submission) or any(map(_TEMPORARY.search, submission)):
+        return None
+    later_names: set[str] = set()
+    for sql in sent[len(submission) :]:
+        if (names := names_of_one_query(sql)) is None:
+            return None
+        later_names |= names
+    return GradedCopy(copy, submission, later_names)

@@ -9,8 +9,7 @@ from functools import cached_property, partial
 from typing import cast
 
 from pytest_birdinteract.databases.interface import OFFICIAL_TIME_ZONE, Access, PostgresAccess
-from pytest_birdinteract.databases.postgres.admin import ONE_BACKEND, Admin
-from pytest_birdinteract.databases.postgres.connection import GuardedConnection
+from pytest_birdinteract.databases.postgres.connections import ONE_BACKEND, AdminPool, GuardedConnection
 from pytest_birdinteract.databases.postgres.watched import WatchedConnection
 from pytest_birdinteract.databases.running import LARGEST_SCRATCH_SPACE
 from pytest_birdinteract.databases.sql_tokens import quote_name
@@ -28,7 +27,9 @@ _OFFICIAL_SETTINGS = {
 
 
 class Logins:
-    def __init__(self, admin: Admin, access: Access, postgres: PostgresAccess) -> None:
+    """The maker of login roles, and of their connections with the official settings."""
+
+    def __init__(self, admin: AdminPool, access: Access, postgres: PostgresAccess) -> None:
         self._admin = admin
         self._access = access
         self._owner = postgres.owner_role
@@ -51,7 +52,7 @@ class Logins:
         self._admin.run(f"{forget}; {self._setup_sql(role)}")
 
     def connect(self, role: str, database: str) -> GuardedConnection:
-        link = self._admin.connect(
+        connection = self._admin.connect(
             self._settings,
             dbname=database,
             user=role,
@@ -59,11 +60,11 @@ class Logins:
             gssencmode="disable",
             connection_factory=WatchedConnection,
         )
-        watched = cast(WatchedConnection, link.connection)
-        watched.on_cancel = partial(self._admin.run, _CANCEL, (link.pid, role))
+        watched = cast(WatchedConnection, connection.raw)
+        watched.on_cancel = partial(self._admin.run, _CANCEL, (connection.pid, role))
         if self._access.clock:
             watched.pin_clock(self._access.clock)
-        return link
+        return connection
 
     def _setup_sql(self, role: str) -> str:
         alter = f"ALTER ROLE {quote_name(role)}"

@@ -7,7 +7,7 @@ from datetime import date
 
 from pytest_birdinteract.databases.clock import CLOCK_SCHEMA, pin, pinned_moment
 from pytest_birdinteract.databases.interface import OFFICIAL_TIME_ZONE, PostgresAccess
-from pytest_birdinteract.databases.postgres.admin import Admin
+from pytest_birdinteract.databases.postgres.connections import AdminPool
 from pytest_birdinteract.databases.postgres.copies import Copies
 from pytest_birdinteract.databases.sql_tokens import quote_name
 from pytest_birdinteract.values.errors import DatabaseError
@@ -55,9 +55,12 @@ _DEFINITIONS = f"""
 
 
 class PinnedTemplates:
-    """Workers need not agree on who builds one: each renames its draft, and the first to do so wins."""
+    """The run's templates with a fixed clock, each built at its first use.
 
-    def __init__(self, admin: Admin, copies: Copies, postgres: PostgresAccess, today: date) -> None:
+    Workers need not agree on who builds one: each renames its draft, and the first to do so wins.
+    """
+
+    def __init__(self, admin: AdminPool, copies: Copies, postgres: PostgresAccess, today: date) -> None:
         self._admin = admin
         self._copies = copies
         self._postgres = postgres
@@ -105,16 +108,16 @@ class PinnedTemplates:
     def _pin(self, database: str) -> None:
         now = ("now", "", "timestamptz", f"'{pinned_moment(self._today)} {OFFICIAL_TIME_ZONE}'")
         functions = "".join(_create_function(*entry) for entry in (now, *_STAND_INS))
-        with self._admin.inside(database) as link:
+        with self._admin.inside(database) as connection:
             self._admin.run_on(
-                link,
+                connection,
                 f"""SET check_function_bodies = off; CREATE SCHEMA {CLOCK_SCHEMA}; {functions}
                 GRANT USAGE ON SCHEMA {CLOCK_SCHEMA} TO PUBLIC;
                 GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA {CLOCK_SCHEMA} TO PUBLIC""",
             )
-            for start, code in self._admin.run_on(link, _DEFINITIONS):
+            for start, code in self._admin.run_on(connection, _DEFINITIONS):
                 if (pinned := pin(code, self._today)) != code:
-                    self._admin.run_on(link, start + pinned)
+                    self._admin.run_on(connection, start + pinned)
 
 
 def _create_function(name: str, parameter: str, result: str, value: str) -> str:

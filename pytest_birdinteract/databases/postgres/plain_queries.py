@@ -12,8 +12,12 @@ from functools import cached_property
 
 from pytest_birdinteract.databases.clock import CLOCK_SCHEMA
 from pytest_birdinteract.databases.interface import Row
-from pytest_birdinteract.databases.postgres.admin import Admin, server_faults
-from pytest_birdinteract.databases.postgres.connection import SECONDS_TO_ANSWER, GuardedConnection
+from pytest_birdinteract.databases.postgres.connections import (
+    SECONDS_TO_ANSWER,
+    AdminPool,
+    GuardedConnection,
+    server_faults,
+)
 from pytest_birdinteract.databases.postgres.copies import Copies, Copy
 from pytest_birdinteract.databases.postgres.logins import Logins
 from pytest_birdinteract.databases.sql_tokens import Token, code_tokens, quote_name, split_at_semicolons
@@ -97,7 +101,9 @@ def _leads_to(names: set[str], hazards: set[str]) -> bool:
 
 
 class Readers:
-    def __init__(self, admin: Admin, logins: Logins, copies: Copies) -> None:
+    """The read-only connections that run plain queries, and the hazards of each database."""
+
+    def __init__(self, admin: AdminPool, logins: Logins, copies: Copies) -> None:
         self._admin = admin
         self._logins = logins
         self._copies = copies
@@ -106,34 +112,34 @@ class Readers:
         self._hazards: dict[str, Hazards] = {}
 
     @contextmanager
-    def link(self, source: str | Copy) -> Iterator[GuardedConnection]:
+    def borrow(self, source: str | Copy) -> Iterator[GuardedConnection]:
         """To a shared copy, by its name, or to an episode's own."""
         name = source if isinstance(source, str) else source.name
-        link = self._admin.idle.take(name) or self._connect(source)
+        connection = self._admin.idle.take(name) or self._connect(source)
         try:
-            yield link
+            yield connection
         except BaseException:
-            link.close()
+            connection.close()
             raise
-        if link.usable:
-            self._admin.idle.put(name, link)
+        if connection.usable:
+            self._admin.idle.put(name, connection)
         else:
-            link.close()
+            connection.close()
 
-    def hazards(self, link: GuardedConnection) -> Hazards:
-        name = link.connection.info.dbname
+    def hazards(self, connection: GuardedConnection) -> Hazards:
+        name = connection.raw.info.dbname
         if name not in self._hazards:
             with server_faults():
-                self._hazards[name] = find_hazards(link.query, self._volatile_built_ins)
-                with link.relay.limit(SECONDS_TO_ANSWER):
-                    link.connection.rollback()
+                self._hazards[name] = find_hazards(connection.query, self._volatile_built_ins)
+                with connection.relay.limit(SECONDS_TO_ANSWER):
+                    connection.raw.rollback()
         return self._hazards[name]
 
     def leave(self, copy: Copy) -> None:
         """Before the copy is changed, copied or dropped: any connection to it would be in the way."""
-        while link := self._admin.idle.take(copy.name):
-            link.close()
-            link.relay.wait_for_exit()
+        while connection := self._admin.idle.take(copy.name):
+            connection.close()
+            connection.relay.wait_for_exit()
         self._hazards.pop(copy.name, None)
 
     def close(self) -> None:
@@ -146,18 +152,18 @@ class Readers:
 
     def _connect(self, source: str | Copy) -> GuardedConnection:
         if isinstance(source, Copy):
-            link = self._copies.connect(source)
+            connection = self._copies.connect(source)
         else:
             role = self._shared_role()
             try:
-                link = self._logins.connect(role, source)
+                connection = self._logins.connect(role, source)
             except DatabaseError as error:
                 if role not in str(error):
                     raise
                 # A crash of the server can take a new role with it.
-                link = self._logins.connect(self._shared_role(renew=True), source)
-        link.connection.readonly = True
-        return link
+                connection = self._logins.connect(self._shared_role(renew=True), source)
+        connection.raw.readonly = True
+        return connection
 
     def _shared_role(self, *, renew: bool = False) -> str:
         """One serves all threads, since a plain query can neither see nor signal another connection."""

@@ -27,7 +27,7 @@ _HEADER = struct.Struct("!xI")
 
 
 class _MessageSizes:
-    """Follows the protocol's message headers, which announce a huge row or error before it arrives."""
+    """A reader of the protocol's headers, which announce a huge row or error before it arrives."""
 
     def __init__(self) -> None:
         self._to_skip = 0
@@ -45,7 +45,10 @@ class _MessageSizes:
 
 
 class Relay:
-    """`received` counts the bytes of the latest reply. `ending` says why the connection ended, if it has."""
+    """A thread that passes one connection's bytes to the server and back.
+
+    `received` counts the bytes of the latest reply. `ending` says why the connection ended, if it has.
+    """
 
     def __init__(self, descriptor: int, *, readable: bool) -> None:
         """Takes over an idle connection's socket. An encrypted stream is not `readable`."""

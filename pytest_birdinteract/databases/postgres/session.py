@@ -11,8 +11,7 @@ from psycopg2 import errorcodes, extensions
 
 from pytest_birdinteract.databases.clock import unpin
 from pytest_birdinteract.databases.interface import SqlResult
-from pytest_birdinteract.databases.postgres.admin import Admin
-from pytest_birdinteract.databases.postgres.connection import SECONDS_TO_ANSWER, GuardedConnection
+from pytest_birdinteract.databases.postgres.connections import SECONDS_TO_ANSWER, AdminPool, GuardedConnection
 from pytest_birdinteract.databases.running import (
     LARGEST_KEPT_RESULT,
     MEGABYTE,
@@ -66,6 +65,8 @@ _METERED_TYPES = {
 
 
 class MeteredCursor(extensions.cursor):
+    """A cursor that counts the memory its rows take, and stops at the limit."""
+
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
         self.allowance = Allowance(LARGEST_KEPT_RESULT)
@@ -86,22 +87,24 @@ class MeteredCursor(extensions.cursor):
 
 
 class PostgresSession:
-    """`history` holds all SQL that has run on this state, here or earlier.
+    """The `SqlSession` for PostgreSQL.
+
+    `history` holds all SQL that has run on this state, here or earlier.
 
     `sqlstate` is the last error's. `first_run` is the SQL of the first call of `run`, or empty if it failed.
     """
 
     def __init__(
         self,
-        link: GuardedConnection,
-        admin: Admin,
+        connection: GuardedConnection,
+        admin: AdminPool,
         limit: TimeLimit,
         scrub: Callable[[str], str],
         history: Sequence[str] = (),
     ) -> None:
         self.sqlstate: str | None = None
         self.first_run: list[str] | None = None
-        self._link = link
+        self._guarded = connection
         self._admin = admin
         self._limit = limit
         self._scrub = scrub
@@ -110,20 +113,20 @@ class PostgresSession:
 
     @property
     def connection(self) -> Any:
-        return self._link.connection
+        return self._guarded.raw
 
     def run(self, sqls: Sequence[str], *, every_row: bool = False) -> SqlResult:
-        outcome = run_each(sqls, self._limit, lambda sql, seconds: self._run_string(sql, seconds, every_row))
+        result = run_each(sqls, self._limit, lambda sql, seconds: self._run_string(sql, seconds, every_row))
         if self.first_run is None:
-            self.first_run = not_blank(sqls) if outcome.error is None else []
-        return outcome
+            self.first_run = not_blank(sqls) if result.error is None else []
+        return result
 
     def close(self) -> None:
         """Raises `DatabaseError` if the server failed under a test, whose verdict is then worth nothing."""
         closed_by_a_test = self.connection.closed == 1
-        lost = self._link.relay.ending == "lost" and not closed_by_a_test
-        self._link.close()
-        if lost or not self._link.relay.wait_for_exit():
+        lost = self._guarded.relay.ending == "lost" and not closed_by_a_test
+        self._guarded.close()
+        if lost or not self._guarded.relay.wait_for_exit():
             self._settle_ending(lost=lost)
 
     def _run_string(self, sql: str, seconds: float, every_row: bool) -> SqlResult:
@@ -134,24 +137,24 @@ class PostgresSession:
                 reply_size = self._execute(cursor, sql, seconds)
                 return cursor.collect(row_limit(sql, every_row), reply_size)
         except TimeoutError:
-            outcome = TIMED_OUT
+            result = TIMED_OUT
         except TooLarge:
-            outcome = TOO_LARGE
+            result = TOO_LARGE
         except psycopg2.Error as error:
-            outcome = self._explain(error)
+            result = self._explain(error)
         except HarnessError:
             raise
         except Exception as error:  # Such as the year 10000, or JSON nested too deeply for Python.
-            outcome = failure(f"The result holds a value that cannot be read: {error}")
-        with suppress(psycopg2.Error), self._link.relay.limit(SECONDS_TO_ANSWER):
+            result = failure(f"The result holds a value that cannot be read: {error}")
+        with suppress(psycopg2.Error), self._guarded.relay.limit(SECONDS_TO_ANSWER):
             self.connection.rollback()
-        return self._after_ending() or outcome
+        return self._after_ending() or result
 
     def _execute(self, cursor: MeteredCursor, sql: str, seconds: float) -> int:
         deadline = Deadline(seconds)
-        with self._link.relay.limit(seconds + _GRACE_SECONDS):
+        with self._guarded.relay.limit(seconds + _GRACE_SECONDS):
             cursor.execute(sql)
-            reply_size = self._link.relay.received
+            reply_size = self._guarded.relay.received
             if deadline.time_left() < 0:
                 raise TimeoutError
             if self.connection.readonly:
@@ -174,10 +177,10 @@ class PostgresSession:
         return failure(self._scrub(unpin(str(error))), needs_superuser=denied)
 
     def _after_ending(self) -> SqlResult | None:
-        """The outcome of a string during which the connection ended, other than by a test's `close`."""
+        """The result of a string during which the connection ended, other than by a test's `close`."""
         if self.connection.closed != 2 or self._ending_settled:
             return None
-        ending = self._link.relay.ending
+        ending = self._guarded.relay.ending
         # After a fatal error psycopg2 may give up before the relay has seen the server's socket close.
         self._settle_ending(lost=ending in (None, "lost"))
         return {"late": TIMED_OUT, "too_large": TOO_LARGE}.get(ending or "", _LOST)
@@ -185,7 +188,7 @@ class PostgresSession:
     def _settle_ending(self, *, lost: bool) -> None:
         if self._ending_settled:
             return
-        if self._admin.end_backend(self._link) != self._link.epoch:
+        if self._admin.end_backend(self._guarded) != self._guarded.epoch:
             raise DatabaseError("The PostgreSQL server restarted while SQL was running.")
         if lost and not any(map(_CAN_END_ITS_BACKEND.search, self._history)):
             raise DatabaseError("The connection to the PostgreSQL server was lost, and not through the SQL.")

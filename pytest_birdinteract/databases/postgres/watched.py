@@ -26,6 +26,8 @@ _PLANNABLE = ("select", "with", "values", "insert", "update", "delete", "merge")
 
 
 class WatchedConnection(extensions.connection):
+    """A psycopg2 connection that shows its SQL to `on_sql`, and pins the clock in it."""
+
     on_sql: Callable[[str], None] | None = None
     on_cancel: Callable[[], object]
     _today: date | None = None
@@ -59,6 +61,8 @@ class WatchedConnection(extensions.connection):
 
 
 class _Watching:
+    """A mixin for cursors, which passes their SQL through the `WatchedConnection`."""
+
     connection: WatchedConnection
 
     def execute(self, query: Any, vars: Any = None) -> Any:

@@ -31,20 +31,9 @@ _SCHEMA_QUERY = r"""
     ORDER BY type != 'table', rowid"""
 
 
-class _Connection(sqlite3.Connection):
-    """Closes when its last user lets go: closing it under a test's abandoned thread could crash Python."""
-
-    def __del__(self) -> None:
-        with suppress(sqlite3.Error):
-            self.close()
-
-
-def _connect(uri: str) -> sqlite3.Connection:
-    # A cached statement would not be shown to the next authorizer.
-    return sqlite3.connect(uri, uri=True, check_same_thread=False, factory=_Connection, cached_statements=0)
-
-
 class SqliteEngine:
+    """The `Engine` for SQLite."""
+
     def __init__(self, access: Access) -> None:
         self._access = access
         limit_heap()
@@ -59,6 +48,8 @@ class SqliteEngine:
 
 
 class SqliteDatabase:
+    """The `TaskDatabase` for SQLite: the hosted file, until SQL changes the state."""
+
     dialect: DialectName = "sqlite"
 
     def __init__(self, name: str, access: Access, limit: TimeLimit) -> None:
@@ -69,15 +60,15 @@ class SqliteDatabase:
         self._state_is_stuck = False
 
     def advance(self, sqls: Sequence[str]) -> SqlResult:
-        outcome = self.read(sqls) if not_blank(sqls) else SqlResult()
-        if outcome is None:
+        result = self.read(sqls) if not_blank(sqls) else SqlResult()
+        if result is None:
             with self.fresh_copy() as session:
-                outcome = session.run(sqls)
+                result = session.run(sqls)
                 if not session.stuck:
                     # Copying again leaves behind temporary tables, pragmas and the like.
                     with self._own_work():
                         self._own_state = self._copy_of(session.connection)
-        return replace(outcome, rows=None, columns=(), cut=False)
+        return replace(result, rows=None, columns=(), cut=False)
 
     @contextmanager
     def fresh_copy(self) -> Iterator[SqliteSession]:
@@ -97,12 +88,12 @@ class SqliteDatabase:
         with self._own_work():
             session = SqliteSession(self._state(), self._limit, read_only=True)
             session.connection.set_authorizer(authorizer)
-        outcome = session.run(sqls, every_row=every_row)
+        result = session.run(sqls, every_row=every_row)
         if session.stuck:
             self._state_is_stuck = session.connection is self._own_state
         else:
             session.connection.set_authorizer(None)
-        return None if authorizer.refused else outcome
+        return None if authorizer.refused else result
 
     def schema_text(self) -> str:
         with self._own_work():
@@ -147,6 +138,22 @@ class SqliteDatabase:
         if self._access.clock:
             pin_clock(connection, _connect(":memory:"), self._access.clock)
         return connection
+
+
+class _Connection(sqlite3.Connection):
+    """A connection that closes when its last user lets go.
+
+    Closing it under a test's abandoned thread could crash Python.
+    """
+
+    def __del__(self) -> None:
+        with suppress(sqlite3.Error):
+            self.close()
+
+
+def _connect(uri: str) -> sqlite3.Connection:
+    # A cached statement would not be shown to the next authorizer.
+    return sqlite3.connect(uri, uri=True, check_same_thread=False, factory=_Connection, cached_statements=0)
 
 
 def _is_one_query(sql: str) -> bool:

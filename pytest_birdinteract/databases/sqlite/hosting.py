@@ -11,7 +11,7 @@ from pytest_birdinteract.databases.dump_files import LFS_FAULT, hash_dumps
 from pytest_birdinteract.databases.host_request import HostRequest, emptiness, list_tables
 from pytest_birdinteract.databases.interface import Table
 from pytest_birdinteract.databases.scratch import Scratch
-from pytest_birdinteract.databases.sqlite.dumps import build_file, is_write_fault
+from pytest_birdinteract.databases.sqlite.loading import build_file, is_write_fault
 from pytest_birdinteract.support.files import LFS_POINTER, SQLITE_HEADER
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.task import Database
@@ -26,10 +26,12 @@ _COLUMNS = """
 
 
 class _Unusable(Exception):
-    """What is wrong with one database."""
+    """The error for one database that cannot be used."""
 
 
 class SqliteHost:
+    """The `Host` for SQLite files."""
+
     def __init__(self, request: HostRequest) -> None:
         self.facts = {"version": sqlite3.sqlite_version}
         self.hashes: dict[str, str] = {}

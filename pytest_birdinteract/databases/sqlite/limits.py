@@ -43,7 +43,7 @@ def stay_in_the_copy(action: int, first: str | None, second: str | None, *_where
 
 
 class OnlyReading:
-    """Allows a repeatable query and nothing else, and remembers whether it had to refuse."""
+    """An authorizer that allows only a repeatable query, and remembers whether it had to refuse."""
 
     def __init__(self) -> None:
         self.refused = False
@@ -68,19 +68,19 @@ def limit_heap() -> None:
 
 
 class _Turns:
-    """Lets SQL run side by side, and lets SQL that ran out of memory in company try again alone."""
+    """A lock that lets SQL run side by side, or alone after it ran out of memory beside other SQL."""
 
     def __init__(self) -> None:
         self._changed = threading.Condition()
         self._running = 0
         self._started = 0
-        self._wanting_solitude = 0
+        self._waiting_to_run_alone = 0
 
     @contextmanager
     def together(self) -> Iterator[Callable[[], bool]]:
         """Gives a function that says whether any other SQL has run meanwhile."""
         with self._changed:
-            self._changed.wait_for(lambda: not self._wanting_solitude)
+            self._changed.wait_for(lambda: not self._waiting_to_run_alone)
             joined_others = self._running > 0
             self._running += 1
             self._started += 1
@@ -95,12 +95,12 @@ class _Turns:
     @contextmanager
     def alone(self) -> Iterator[None]:
         with self._changed:
-            self._wanting_solitude += 1
+            self._waiting_to_run_alone += 1
             try:
                 self._changed.wait_for(lambda: not self._running)
                 yield
             finally:
-                self._wanting_solitude -= 1
+                self._waiting_to_run_alone -= 1
                 self._changed.notify_all()
 
 

@@ -35,21 +35,11 @@ _STORAGE_FAULTS = (sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE
 _TRANSACTION_ENDS = ("commit", "end")
 
 
-def _statements(sql: str) -> Iterator[tuple[str, str]]:
-    """Each statement's first word and text. SQLite says which semicolons are inside a trigger."""
-    first = None
-    for token in code_tokens(sql, "sqlite"):
-        if token.text != ";":
-            first = first or token
-        elif first and sqlite3.complete_statement(text := sql[first.start : token.end]):
-            yield first.key, text
-            first = None
-    if first:
-        yield first.key, sql[first.start :]
-
-
 class SqliteSession:
-    """`stuck` says that a step ignored its interruption, and still holds the connection."""
+    """The `SqlSession` for SQLite.
+
+    `stuck` says that a step ignored its interruption, and still holds the connection.
+    """
 
     def __init__(self, connection: sqlite3.Connection, limit: TimeLimit, *, read_only: bool = False) -> None:
         self.connection = connection
@@ -66,11 +56,11 @@ class SqliteSession:
 
     def _run_string(self, sql: str, seconds: float, every_row: bool) -> SqlResult:
         statements, kept_rows = list(_statements(sql)), row_limit(sql, every_row)
-        with TURNS.together() as had_company:
+        with TURNS.together() as others_ran:
             try:
                 return self._run_in_time(statements, kept_rows, seconds)
             except MemoryError:
-                if not had_company():
+                if not others_ran():
                     return TOO_LARGE
         if any(word in _TRANSACTION_ENDS for word, _ in statements[:-1]):
             raise DatabaseError("SQLite ran out of memory while several episodes were using it.")
@@ -112,9 +102,9 @@ class SqliteSession:
             return TIMED_OUT
 
     def _run_transaction(self, statements: list[tuple[str, str]], kept_rows: int | None) -> SqlResult:
-        outcome = SqlResult()
+        result = SqlResult()
         for position, (word, text) in enumerate(statements, 1):
-            outcome = SqlResult()
+            result = SqlResult()
             if word == "begin" and self.connection.in_transaction:
                 continue
             # Some pragmas, foreign_keys above all, silently do nothing inside a transaction.
@@ -122,9 +112,22 @@ class SqliteSession:
                 self.connection.execute("BEGIN")
             with closing(self.connection.cursor()) as cursor:
                 cursor.row_factory = None
-                outcome = _collect(cursor.execute(text), kept_rows if position == len(statements) else 0)
+                result = _collect(cursor.execute(text), kept_rows if position == len(statements) else 0)
         self.connection.commit()
-        return outcome
+        return result
+
+
+def _statements(sql: str) -> Iterator[tuple[str, str]]:
+    """Each statement's first word and text. SQLite says which semicolons are inside a trigger."""
+    first = None
+    for token in code_tokens(sql, "sqlite"):
+        if token.text != ";":
+            first = first or token
+        elif first and sqlite3.complete_statement(text := sql[first.start : token.end]):
+            yield first.key, text
+            first = None
+    if first:
+        yield first.key, sql[first.start :]
 
 
 def _collect(cursor: sqlite3.Cursor, kept_rows: int | None) -> SqlResult:

@@ -20,11 +20,11 @@ import filelock
 import msgspec
 
 from pytest_birdinteract.databases.host_request import Progress
-from pytest_birdinteract.databases.postgres.hosting import locales
-from pytest_birdinteract.databases.postgres.hosting.admin import Admin
-from pytest_birdinteract.databases.postgres.hosting.binaries import Binaries
+from pytest_birdinteract.databases.postgres.hosting import installation
 from pytest_birdinteract.databases.postgres.hosting.cluster import Cluster
+from pytest_birdinteract.databases.postgres.hosting.installation import Binaries
 from pytest_birdinteract.databases.postgres.hosting.loading import load_database
+from pytest_birdinteract.databases.postgres.hosting.server import AdminConnection
 from pytest_birdinteract.databases.postgres.hosting.templates import OFFICIAL_COLLATION, hand_over
 from pytest_birdinteract.databases.scratch import THREADS, for_each, remove_tree
 from pytest_birdinteract.support.files import birdi_home, write_atomically
@@ -36,12 +36,100 @@ _FORMAT_VERSION = 1
 _FIRST_USER_OID = 16384
 _UNUSED_SECONDS = 30 * 24 * 3600
 
-STOCK_PREFIX = "stock_"
-STOCK_OWNER = "stock_owner"
+CACHED_PREFIX = "stock_"
+CACHED_OWNER = "stock_owner"
+
+
+def cached_name(database: Database, dumps_hash: str) -> str:
+    """What a database is called in the cache, and on the server until the run renames it."""
+    return CACHED_PREFIX + hashlib.sha256(f"{database.name} {dumps_hash}".encode()).hexdigest()[:40]
+
+
+class CacheLoader:
+    """The loader of a private server: from the cache, or from the dumps, which it then caches."""
+
+    def __init__(self, binaries: Binaries, cluster: Cluster, progress: Progress) -> None:
+        self._cluster = cluster
+        self._progress = progress
+        self._installed_locale = installation.installed_locale()
+        build = (binaries.folder, binaries.version, platform.machine(), _libc_version())
+        self._cache = Cache(repr((*map(str, build), self._installed_locale, installation.has_sources())))
+        self.warnings: list[str] = []
+
+    def fill(self, databases: Mapping[str, Database]) -> None:
+        """`databases` is keyed by `cached_name`. The server is stopped before and after."""
+        with self._cache.reading(databases) as cached:
+            if self._cache.locale and len(cached) == len(databases):
+                self._cache.restore(cached, self._cluster.home)
+                return
+        with self._cache.turn_to_load(self._progress):
+            with self._cache.reading(databases) as cached:
+                self._cache.restore(cached, self._cluster.home)
+            missing = {name: database for name, database in databases.items() if name not in cached}
+            if missing or not self._cache.locale:
+                self._load_and_store(missing, self._cache.locale or self._initialise())
+
+    def _initialise(self) -> str:
+        self._progress("Setting up a private PostgreSQL server (once)")
+        locale = self._installed_locale
+        if not installation.is_official(locale) and installation.compile_official_locale(
+            self._cluster.locales
+        ):
+            locale = OFFICIAL_COLLATION
+        self._cluster.initialise(locale)
+        return locale
+
+    def _load_and_store(self, databases: Mapping[str, Database], locale: str) -> None:
+        """Those that load are kept even if others fail."""
+        with self._cluster.start() as admin:
+            if not admin.rows("SELECT FROM pg_roles WHERE rolname = %s", CACHED_OWNER):
+                admin.run("CREATE ROLE {} NOLOGIN", CACHED_OWNER)
+        places, faults = {}, []
+        pool = ThreadPoolExecutor(THREADS)
+        try:
+            jobs = {pool.submit(self._load, name, database): name for name, database in databases.items()}
+            self._progress(f"Loading the dumps of {', '.join(d.name for d in databases.values())}")
+            for number, job in enumerate(as_completed(jobs), 1):
+                try:
+                    places[jobs[job]] = job.result()
+                    self._progress(f"Loaded {databases[jobs[job]].name} ({number} of {len(jobs)})")
+                except UsageError as fault:
+                    faults.append(str(fault))
+        finally:
+            # After Ctrl-C, the loads that are under way end when the server does.
+            pool.shutdown(wait=False, cancel_futures=True)
+        self._cluster.stop()
+        self._store(locale, places)
+        if faults:
+            raise UsageError("\n".join(sorted(faults)))
+
+    def _load(self, name: str, database: Database) -> Path:
+        dsn = self._cluster.dsn
+        with AdminConnection(dsn) as admin:
+            # The cluster still lists it if an earlier load failed, or its files left the cache.
+            admin.run("DROP DATABASE IF EXISTS {}", name)
+            admin.run("CREATE DATABASE {} TEMPLATE template0", name)
+            oid = admin.value("SELECT oid FROM pg_database WHERE datname = %s", name)
+        load_database(dsn, name, database)
+        with AdminConnection(dsn, name) as admin:
+            hand_over(admin, CACHED_OWNER)
+        return self._cluster.data / "base" / str(oid)
+
+    def _store(self, locale: str, places: Mapping[str, Path]) -> None:
+        try:
+            self._cache.store(self._cluster.home, locale, places)
+        except OSError as error:
+            self.warnings.append(
+                f"The loaded databases could not be kept in {self._cache.folder} ({error.strerror}), so the "
+                "next run loads them again. Set BIRDI_HOME to a writable folder with free space."
+            )
 
 
 class _Part(msgspec.Struct, frozen=True):
-    """`place` is where it belongs in the server's folder."""
+    """One folder of the cache.
+
+    `place` is where it belongs in the server's folder.
+    """
 
     folder: str
     place: str
@@ -49,13 +137,18 @@ class _Part(msgspec.Struct, frozen=True):
 
 
 class _Index(msgspec.Struct):
+    """The cache's list of its parts."""
+
     locale: str
     rest: _Part
     databases: dict[str, _Part]
 
 
 class Cache:
-    """`build` names everything that the files depend on, other than the dumps."""
+    """The stored cluster for one installation of PostgreSQL.
+
+    `build` names everything that the files depend on, other than the dumps.
+    """
 
     def __init__(self, build: str) -> None:
         digest = hashlib.sha256(os.fsencode(build)).hexdigest()[:16]
@@ -169,87 +262,6 @@ def _signature(folder: Path | str) -> str:
     except OSError:
         return ""
     return hashlib.sha256(repr(listing).encode()).hexdigest()
-
-
-def stock_name(database: Database, dumps_hash: str) -> str:
-    """What a database is called in the cache, and on the server until the run renames it."""
-    return STOCK_PREFIX + hashlib.sha256(f"{database.name} {dumps_hash}".encode()).hexdigest()[:40]
-
-
-class CacheLoader:
-    def __init__(self, binaries: Binaries, cluster: Cluster, progress: Progress) -> None:
-        self._cluster = cluster
-        self._progress = progress
-        self._installed_locale = locales.installed_locale()
-        build = (binaries.folder, binaries.version, platform.machine(), _libc_version())
-        self._cache = Cache(repr((*map(str, build), self._installed_locale, locales.has_sources())))
-        self.warnings: list[str] = []
-
-    def stock(self, databases: Mapping[str, Database]) -> None:
-        """`databases` go by their stock names. The server is stopped before and after."""
-        with self._cache.reading(databases) as cached:
-            if self._cache.locale and len(cached) == len(databases):
-                self._cache.restore(cached, self._cluster.home)
-                return
-        with self._cache.turn_to_load(self._progress):
-            with self._cache.reading(databases) as cached:
-                self._cache.restore(cached, self._cluster.home)
-            missing = {name: database for name, database in databases.items() if name not in cached}
-            if missing or not self._cache.locale:
-                self._load_and_store(missing, self._cache.locale or self._initialise())
-
-    def _initialise(self) -> str:
-        self._progress("Setting up a private PostgreSQL server (once)")
-        locale = self._installed_locale
-        if not locales.is_official(locale) and locales.compile_official_locale(self._cluster.locales):
-            locale = OFFICIAL_COLLATION
-        self._cluster.initialise(locale)
-        return locale
-
-    def _load_and_store(self, databases: Mapping[str, Database], locale: str) -> None:
-        """Those that load are kept even if others fail."""
-        with self._cluster.start() as admin:
-            if not admin.rows("SELECT FROM pg_roles WHERE rolname = %s", STOCK_OWNER):
-                admin.run("CREATE ROLE {} NOLOGIN", STOCK_OWNER)
-        places, faults = {}, []
-        pool = ThreadPoolExecutor(THREADS)
-        try:
-            jobs = {pool.submit(self._load, name, database): name for name, database in databases.items()}
-            self._progress(f"Loading the dumps of {', '.join(d.name for d in databases.values())}")
-            for number, job in enumerate(as_completed(jobs), 1):
-                try:
-                    places[jobs[job]] = job.result()
-                    self._progress(f"Loaded {databases[jobs[job]].name} ({number} of {len(jobs)})")
-                except UsageError as fault:
-                    faults.append(str(fault))
-        finally:
-            # After Ctrl-C, the loads that are under way end when the server does.
-            pool.shutdown(wait=False, cancel_futures=True)
-        self._cluster.stop()
-        self._store(locale, places)
-        if faults:
-            raise UsageError("\n".join(sorted(faults)))
-
-    def _load(self, name: str, database: Database) -> Path:
-        dsn = self._cluster.dsn
-        with Admin(dsn) as admin:
-            # The cluster still lists it if an earlier load failed, or its files left the cache.
-            admin.run("DROP DATABASE IF EXISTS {}", name)
-            admin.run("CREATE DATABASE {} TEMPLATE template0", name)
-            oid = admin.value("SELECT oid FROM pg_database WHERE datname = %s", name)
-        load_database(dsn, name, database)
-        with Admin(dsn, name) as admin:
-            hand_over(admin, STOCK_OWNER)
-        return self._cluster.data / "base" / str(oid)
-
-    def _store(self, locale: str, places: Mapping[str, Path]) -> None:
-        try:
-            self._cache.store(self._cluster.home, locale, places)
-        except OSError as error:
-            self.warnings.append(
-                f"The loaded databases could not be kept in {self._cache.folder} ({error.strerror}), so the "
-                "next run loads them again. Set BIRDI_HOME to a writable folder with free space."
-            )
 
 
 def _libc_version() -> str:

@@ -15,8 +15,8 @@ import psycopg2
 from psycopg2.extensions import make_dsn
 
 from pytest_birdinteract.databases.interface import OFFICIAL_TIME_ZONE
-from pytest_birdinteract.databases.postgres.hosting.admin import Admin
-from pytest_birdinteract.databases.postgres.hosting.binaries import Binaries
+from pytest_birdinteract.databases.postgres.hosting.installation import Binaries
+from pytest_birdinteract.databases.postgres.hosting.server import AdminConnection
 from pytest_birdinteract.databases.scratch import Scratch, kill_server_processes
 from pytest_birdinteract.values.errors import DatabaseError
 
@@ -54,7 +54,10 @@ _SETTINGS = {
 
 
 class Cluster:
-    """`home` holds `data` and `locales`. The caller may fill it while the server is stopped."""
+    """A private server's folder and its process.
+
+    `home` holds `data` and `locales`. The caller may fill it while the server is stopped.
+    """
 
     def __init__(self, binaries: Binaries) -> None:
         self._binaries = binaries
@@ -104,7 +107,7 @@ class Cluster:
         method = "scram-sha-256" if self._has_cheap_scram else "md5"
         (self.data / "pg_hba.conf").write_text(f"host all all {_ADDRESS}/32 {method}\n", encoding="ascii")
 
-    def start(self) -> Admin:
+    def start(self) -> AdminConnection:
         self._give_files_to_account()
         new_password = f"ALTER ROLE {_SUPERUSER} PASSWORD '{self._password}'\n"
         single_user = ("--single", *self._arguments(), "--exit-on-error=on", "postgres")
@@ -118,7 +121,7 @@ class Cluster:
                     raise
         raise DatabaseError(f"PostgreSQL cannot listen on {_ADDRESS}")
 
-    def revive(self) -> Admin:
+    def revive(self) -> AdminConnection:
         """Await a server that is recovering from a backend's crash, or start a dead one at its address."""
         with suppress(DatabaseError):
             return self._await_connection()
@@ -149,7 +152,7 @@ class Cluster:
         self._signal(signal.SIGKILL, 10)
         kill_server_processes(self._scratch.path)
 
-    def _launch(self) -> Admin:
+    def _launch(self) -> AdminConnection:
         command = [self._binaries.folder / "postgres", *self._arguments(), f"--port={self._port}"]
         with self._log.open("wb") as log:
             # In a session of its own, the terminal's Ctrl-C does not reach it while episodes wind down.
@@ -163,12 +166,12 @@ class Cluster:
             )
         return self._await_connection()
 
-    def _await_connection(self) -> Admin:
+    def _await_connection(self) -> AdminConnection:
         deadline = time.monotonic() + _START_SECONDS
         refusal = ""
         while self.running and time.monotonic() < deadline:
             try:
-                return Admin(self.dsn)
+                return AdminConnection(self.dsn)
             except psycopg2.Error as error:
                 refusal = str(error)
                 time.sleep(0.01)

@@ -10,9 +10,14 @@ from psycopg2 import errors
 from pytest_birdinteract.databases.host_request import HostRequest, Progress
 from pytest_birdinteract.databases.interface import PostgresAccess
 from pytest_birdinteract.databases.postgres.hosting import templates
-from pytest_birdinteract.databases.postgres.hosting.admin import Admin, describe, reach, server_label
 from pytest_birdinteract.databases.postgres.hosting.lease import Lease, sweep_server
 from pytest_birdinteract.databases.postgres.hosting.loading import load_database
+from pytest_birdinteract.databases.postgres.hosting.server import (
+    AdminConnection,
+    describe,
+    reach,
+    server_label,
+)
 from pytest_birdinteract.databases.postgres.hosting.templates import OFFICIAL_COLLATION
 from pytest_birdinteract.databases.scratch import for_each
 from pytest_birdinteract.support.phrases import some_of
@@ -23,6 +28,8 @@ _LOCALE_FIX = "Load the templates into a server that has that locale."
 
 
 class ExistingHost:
+    """The `Host` on a server that the user runs."""
+
     def __init__(self, request: HostRequest, url: str) -> None:
         # The server's data need not be that of the set's dumps.
         self.hashes: dict[str, str] = {}
@@ -43,14 +50,14 @@ class ExistingHost:
     def close(self) -> None:
         self._lease.close()
 
-    def _open(self, admin: Admin, sources: dict[str, str], request: HostRequest) -> None:
+    def _open(self, admin: AdminConnection, sources: dict[str, str], request: HostRequest) -> None:
         names = self._lease.names
         collations, faults = [], {}
 
         def adopt(numbered: tuple[int, str]) -> None:
             number, name = numbered
             _copy(admin.dsn, sources[name], names.template(number), names.owner)
-            with Admin(admin.dsn, names.template(number)) as inside:
+            with AdminConnection(admin.dsn, names.template(number)) as inside:
                 templates.hand_over(inside, names.owner)
                 collations.append(templates.collation_of(inside))
                 if fault := templates.database_emptiness(inside):
@@ -66,7 +73,7 @@ class ExistingHost:
         self.warnings += templates.allow_replication_role(admin, names.owner, request)
 
 
-def find_template(admin: Admin, name: str) -> str | None:
+def find_template(admin: AdminConnection, name: str) -> str | None:
     """The server's `<name>_template`, in whichever letter case it was created."""
     found = admin.column(
         "SELECT datname FROM pg_database WHERE lower(datname) = lower(%s::name) ORDER BY datname <> %s::name",
@@ -75,7 +82,7 @@ def find_template(admin: Admin, name: str) -> str | None:
     return found[0] if found else None
 
 
-def require_privileges(admin: Admin, superuser: bool = False) -> None:
+def require_privileges(admin: AdminConnection, superuser: bool = False) -> None:
     if templates.is_superuser(admin):
         return
     user, enough = admin.rows(
@@ -90,7 +97,7 @@ def require_privileges(admin: Admin, superuser: bool = False) -> None:
         )
 
 
-def refusal(admin: Admin, error: psycopg2.Error) -> UsageError:
+def refusal(admin: AdminConnection, error: psycopg2.Error) -> UsageError:
     if isinstance(error, errors.InsufficientPrivilege):
         fix = "The user has too few privileges: connect as a superuser, or as the owner of the templates."
     else:
@@ -98,7 +105,7 @@ def refusal(admin: Admin, error: psycopg2.Error) -> UsageError:
     return UsageError(f"{server_label(admin.dsn)} could not prepare the databases: {describe(error)}.\n{fix}")
 
 
-def _find_sources(admin: Admin, request: HostRequest) -> dict[str, str]:
+def _find_sources(admin: AdminConnection, request: HostRequest) -> dict[str, str]:
     found = {database.name: find_template(admin, database.name) for database in request.databases}
     faults = {name: f"{name}_template is missing" for name, source in found.items() if not source}
     request.refuse(faults, f"{server_label(admin.dsn)} must hold each of them. {_how_to_load(request)}")
@@ -106,7 +113,7 @@ def _find_sources(admin: Admin, request: HostRequest) -> dict[str, str]:
 
 
 def _copy(dsn: str, source: str, target: str, owner: str) -> None:
-    with Admin(dsn) as admin:
+    with AdminConnection(dsn) as admin:
         try:
             admin.run("CREATE DATABASE {} TEMPLATE {} ALLOW_CONNECTIONS false", target, source)
         except errors.ObjectInUse as error:
@@ -118,7 +125,7 @@ def _copy(dsn: str, source: str, target: str, owner: str) -> None:
         templates.open_database(admin, target, owner, "CREATE")
 
 
-def _require_logins(admin: Admin, postgres: PostgresAccess) -> None:
+def _require_logins(admin: AdminConnection, postgres: PostgresAccess) -> None:
     """A server may admit the URL's user alone, as Debian's does on its socket. Every episode would fail."""
     database = next(iter(postgres.shared_copies.values()), None)
     role, password = f"{postgres.prefix}probe", secrets.token_hex(16)
@@ -168,7 +175,7 @@ def unused_dump_warnings(databases: Sequence[Database], loaded: Sequence[Databas
     return []
 
 
-def _load_all(admin: Admin, databases: Sequence[Database], progress: Progress) -> None:
+def _load_all(admin: AdminConnection, databases: Sequence[Database], progress: Progress) -> None:
     require_privileges(admin)
     sweep_server(admin)
     with closing(Lease(admin.dsn, "setup")) as lease:
@@ -182,7 +189,7 @@ def _load_all(admin: Admin, databases: Sequence[Database], progress: Progress) -
                 admin.run("ALTER DATABASE {} RENAME TO {}", draft, f"{database.name}_template")
 
 
-def _create(admin: Admin, name: str) -> None:
+def _create(admin: AdminConnection, name: str) -> None:
     """With the official collation if the server has it. Runs warn about any other."""
     create = "CREATE DATABASE {} TEMPLATE template0 ENCODING 'UTF8'"
     provider = "LOCALE_PROVIDER libc" if admin.major_version >= 15 else ""

@@ -12,9 +12,9 @@ import psycopg2
 from psycopg2 import errors
 
 from pytest_birdinteract.databases.postgres.hosting import templates
-from pytest_birdinteract.databases.postgres.hosting.admin import (
+from pytest_birdinteract.databases.postgres.hosting.server import (
     PREFIX_PATTERN,
-    Admin,
+    AdminConnection,
     RunNames,
     describe,
     server_label,
@@ -37,7 +37,10 @@ _KEEPALIVES = "SET tcp_keepalives_idle = 120; SET tcp_keepalives_interval = 30; 
 
 
 class Lease:
-    """Creates the run's owner role, which marks the run on the server until all else of it is gone."""
+    """A run's lock on its names on a server.
+
+    It creates the run's owner role, which marks the run there until all else of it is gone.
+    """
 
     def __init__(self, dsn: str, run_id: str) -> None:
         self.names = RunNames.for_run(run_id)
@@ -71,12 +74,15 @@ class Lease:
             return
         self._closed.set()
         with self._turn:
-            with suppress(psycopg2.Error), Admin(self._dsn) if self._holder.lost else self._holder as admin:
+            with (
+                suppress(psycopg2.Error),
+                AdminConnection(self._dsn) if self._holder.lost else self._holder as admin,
+            ):
                 remove_run(admin, self.names)
             self._holder.close()
 
-    def _claim(self) -> Admin:
-        holder = Admin(self._dsn)
+    def _claim(self) -> AdminConnection:
+        holder = AdminConnection(self._dsn)
         try:
             holder.run(_KEEPALIVES)
             # Shared, because the server may not have noticed yet that our last connection is gone.
@@ -115,7 +121,7 @@ class Lease:
             return True
 
 
-def sweep_server(admin: Admin) -> None:
+def sweep_server(admin: AdminConnection) -> None:
     """Remove what dead runs left, as far as this user may."""
     if unclaimed := set(admin.column(_UNCLAIMED)):
         time.sleep(_GRACE_SECONDS)
@@ -124,7 +130,7 @@ def sweep_server(admin: Admin) -> None:
                 remove_run(admin, RunNames(prefix))
 
 
-def remove_run(admin: Admin, names: RunNames) -> None:
+def remove_run(admin: AdminConnection, names: RunNames) -> None:
     """The owner role goes last, so that whatever resists is found again."""
     # More than once, since a worker that outlived its controller may still be cloning.
     for _ in range(3):
@@ -146,13 +152,13 @@ def remove_run(admin: Admin, names: RunNames) -> None:
                 _drop_role(admin, role)
 
 
-def _end_sessions(admin: Admin, role: str) -> None:
+def _end_sessions(admin: AdminConnection, role: str) -> None:
     if not admin.value("SELECT pg_has_role(%s, 'USAGE')", role):
         admin.run("GRANT {} TO CURRENT_USER", role)
     admin.rows("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = %s", role)
 
 
-def _drop_role(admin: Admin, role: str) -> None:
+def _drop_role(admin: AdminConnection, role: str) -> None:
     try:
         admin.run("DROP ROLE IF EXISTS {}", role)
     except errors.DependentObjectsStillExist:

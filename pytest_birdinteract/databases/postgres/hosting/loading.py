@@ -15,7 +15,7 @@ from pytest_birdinteract.databases.dump_files import (
     load_in_any_order,
     read_dumps,
 )
-from pytest_birdinteract.databases.postgres.hosting.admin import Admin, describe
+from pytest_birdinteract.databases.postgres.hosting.server import AdminConnection, describe
 from pytest_birdinteract.databases.postgres.hosting.statements import Statement, split_dump
 from pytest_birdinteract.databases.postgres.hosting.templates import database_emptiness
 from pytest_birdinteract.values.errors import UsageError
@@ -44,120 +44,14 @@ _ARGUMENTS = r"\((?:[^()]|\([^()]*\))*\)"
 _QUALIFIED = rf"{_NAME}(?:\s*\.\s*{_NAME})*"
 
 
-def load_database(dsn: str, target: str, database: Database) -> None:
-    """Raises `UsageError`, after which `target` is half loaded and must not be used."""
-    dumps = read_dumps(database)
-    with Admin(dsn, target) as admin:
-        load_in_any_order([_Script(dump, admin, alone=len(dumps) == 1) for dump in dumps])
-    with Admin(dsn, target) as admin:
-        if fault := database_emptiness(admin):
-            raise UsageError(
-                f"The database {database.name}, loaded from {database.dumps[0].parent}, {fault}. "
-                "Get dumps that hold its data."
-            )
-        # Plans, and with them the order of unsorted rows, must not change when autovacuum gets to it.
-        admin.run("VACUUM (FREEZE, ANALYZE)")
-
-
-class _Script:
-    """A file's statements run in their order, except that a foreign key waits for the table it names."""
-
-    def __init__(self, dump: Dump, admin: Admin, alone: bool) -> None:
-        self._dump = dump
-        self._admin = admin
-        self._alone = alone
-        self._left = deque(_batches(statements_to_run(dump)))
-        self._settings: list[str] = []
-        self.waiting: UsageError | None = None
-
-    def advance(self) -> bool:
-        self._admin.reset_settings()
-        for setting in self._settings:
-            self._admin.run(setting)
-        advanced, self.waiting = False, None
-        foreign_keys = []
-        while self._left:
-            batch = self._left.popleft()
-            error = self._attempt(batch)
-            if error is None:
-                advanced = True
-            elif len(batch) > 1:
-                half = len(batch) // 2
-                self._left.extendleft((batch[half:], batch[:half]))
-            else:
-                self.waiting = self._explain(batch[0], error)
-                if error.pgcode not in _NEEDS_ANOTHER_FILE:
-                    raise self.waiting
-                if not FOREIGN_KEY.match(batch[0].text):
-                    self._left.appendleft(batch)
-                    break
-                foreign_keys.append(batch)
-        self._left.extendleft(reversed(foreign_keys))
-        return advanced
-
-    def _attempt(self, batch: list[Statement]) -> psycopg2.Error | None:
-        """A failure leaves nothing behind, not even a gap in the ids that a later attempt generates."""
-        first = batch[0]
-        single = len(batch) == 1
-        sequences = (
-            [] if single and (self._alone or _CHANGES_NO_ROWS.match(first.text)) else self._sequences()
-        )
-        try:
-            with self._admin.connection.cursor() as cursor:
-                if first.data is None:
-                    cursor.execute("\n;".join(statement.text for statement in batch))
-                else:
-                    cursor.copy_expert(first.text, io.StringIO(first.data), size=65_536)
-        except psycopg2.Error as error:
-            if self._admin.connection.closed:
-                raise self._explain(first, error) from None
-            for state in sequences:
-                self._admin.rows("SELECT setval(%s::oid::regclass, %s, %s)", *state)
-            return None if single and is_harmless(self._admin, first.text, error) else error
-        self._settings += [each.text for each in batch if SETTING.match(each.text)]
-        return None
-
-    def _sequences(self) -> list[tuple[int, int, bool]]:
-        queries = self._admin.column(_SEQUENCE_QUERIES)
-        return self._admin.rows(" UNION ALL ".join(queries)) if queries else []
-
-    def _explain(self, statement: Statement, error: psycopg2.Error) -> UsageError:
-        row = re.search(r"^COPY .*?, line (\d+)", error.diag.context or "", re.MULTILINE)
-        lines_on = statement.text.count("\n") + int(row[1]) if row and statement.data else 0
-        return self._dump.error(statement.offset, statement.text, describe(error), lines_on)
-
-
-def _batches(statements: Iterable[Statement]) -> Iterator[list[Statement]]:
-    """A batch goes to the server as one transaction: adjacent INSERTs, or what BEGIN and COMMIT enclose."""
-    batch: list[Statement] = []
-    enclosed = False
-    for statement in statements:
-        begins, commits = BEGIN.match(statement.text), COMMIT.match(statement.text)
-        joins = (
-            statement.data is None and not (begins or commits) and (enclosed or _INSERT.match(statement.text))
-        )
-        most = _TRANSACTION_CHARACTERS if enclosed else _BATCH_CHARACTERS
-        if batch and (not joins or statement.offset - batch[0].offset > most):
-            yield batch
-            batch = []
-        if begins or commits:
-            enclosed = bool(begins)
-        elif joins:
-            batch.append(statement)
-        else:
-            yield [statement]
-    if batch:
-        yield batch
-
-
 def _pattern(*choices: str) -> re.Pattern[str]:
     return re.compile("|".join(choices).replace(" ", r"\s+"), re.IGNORECASE | re.DOTALL)
 
 
-SETTING = _pattern(r"(?:RE)?SET\b", r"SELECT (?:pg_catalog\.)?set_config\b")
-BEGIN = _pattern(r"(?:BEGIN|START TRANSACTION)\b")
-COMMIT = _pattern(r"(?:COMMIT|END)\b")
-FOREIGN_KEY = _pattern(rf"ALTER TABLE .*?\bADD (?:CONSTRAINT {_NAME} )?FOREIGN KEY\b")
+_SETTING = _pattern(r"(?:RE)?SET\b", r"SELECT (?:pg_catalog\.)?set_config\b")
+_BEGIN = _pattern(r"(?:BEGIN|START TRANSACTION)\b")
+_COMMIT = _pattern(r"(?:COMMIT|END)\b")
+_FOREIGN_KEY = _pattern(rf"ALTER TABLE .*?\bADD (?:CONSTRAINT {_NAME} )?FOREIGN KEY\b")
 
 _LEFT_OUT = _pattern(
     # One role comes to own everything, so the dump's roles and their rights mean nothing here.
@@ -187,7 +81,93 @@ _HARMLESS = {
 }
 
 
-def statements_to_run(dump: Dump) -> Iterator[Statement]:
+def load_database(dsn: str, target: str, database: Database) -> None:
+    """Raises `UsageError`, after which `target` is half loaded and must not be used."""
+    dumps = read_dumps(database)
+    with AdminConnection(dsn, target) as admin:
+        load_in_any_order([_Script(dump, admin, alone=len(dumps) == 1) for dump in dumps])
+    with AdminConnection(dsn, target) as admin:
+        if fault := database_emptiness(admin):
+            raise UsageError(
+                f"The database {database.name}, loaded from {database.dumps[0].parent}, {fault}. "
+                "Get dumps that hold its data."
+            )
+        # Plans, and with them the order of unsorted rows, must not change when autovacuum gets to it.
+        admin.run("VACUUM (FREEZE, ANALYZE)")
+
+
+class _Script:
+    """A dump that is being loaded into PostgreSQL.
+
+    A file's statements run in their order, except that a foreign key waits for the table it names.
+    """
+
+    def __init__(self, dump: Dump, admin: AdminConnection, alone: bool) -> None:
+        self._dump = dump
+        self._admin = admin
+        self._alone = alone
+        self._left = deque(_batches(_statements_to_run(dump)))
+        self._settings: list[str] = []
+        self.waiting: UsageError | None = None
+
+    def advance(self) -> bool:
+        self._admin.reset_settings()
+        for setting in self._settings:
+            self._admin.run(setting)
+        advanced, self.waiting = False, None
+        foreign_keys = []
+        while self._left:
+            batch = self._left.popleft()
+            error = self._attempt(batch)
+            if error is None:
+                advanced = True
+            elif len(batch) > 1:
+                half = len(batch) // 2
+                self._left.extendleft((batch[half:], batch[:half]))
+            else:
+                self.waiting = self._explain(batch[0], error)
+                if error.pgcode not in _NEEDS_ANOTHER_FILE:
+                    raise self.waiting
+                if not _FOREIGN_KEY.match(batch[0].text):
+                    self._left.appendleft(batch)
+                    break
+                foreign_keys.append(batch)
+        self._left.extendleft(reversed(foreign_keys))
+        return advanced
+
+    def _attempt(self, batch: list[Statement]) -> psycopg2.Error | None:
+        """A failure leaves nothing behind, not even a gap in the ids that a later attempt generates."""
+        first = batch[0]
+        single = len(batch) == 1
+        sequences = (
+            [] if single and (self._alone or _CHANGES_NO_ROWS.match(first.text)) else self._sequences()
+        )
+        try:
+            with self._admin.connection.cursor() as cursor:
+                if first.data is None:
+                    cursor.execute("\n;".join(statement.text for statement in batch))
+                else:
+                    cursor.copy_expert(first.text, io.StringIO(first.data), size=65_536)
+        except psycopg2.Error as error:
+            if self._admin.connection.closed:
+                raise self._explain(first, error) from None
+            for state in sequences:
+                self._admin.rows("SELECT setval(%s::oid::regclass, %s, %s)", *state)
+            return None if single and _is_harmless(self._admin, first.text, error) else error
+        self._settings += [each.text for each in batch if _SETTING.match(each.text)]
+        return None
+
+    def _sequences(self) -> list[tuple[int, int, bool]]:
+        queries = self._admin.column(_SEQUENCE_QUERIES)
+        return self._admin.rows(" UNION ALL ".join(queries)) if queries else []
+
+    def _explain(self, statement: Statement, error: psycopg2.Error) -> UsageError:
+        row = re.search(r"^COPY .*?, line (\d+)", error.diag.context or "", re.MULTILINE)
+        lines_on = statement.text.count("\n") + int(row[1]) if row and statement.data else 0
+        return self._dump.error(statement.offset, statement.text, describe(error), lines_on)
+
+
+def _statements_to_run(dump: Dump) -> Iterator[Statement]:
     connected_to = transaction = None
     for statement in split_dump(dump):
         text = statement.text
@@ -201,9 +181,9 @@ def statements_to_run(dump: Dump) -> Iterator[Statement]:
             raise dump.error(statement.offset, text, UNSUPPORTED)
         if _SQLITE_ONLY.match(text):
             raise dump.error(statement.offset, text, _NOT_POSTGRESQL)
-        if BEGIN.match(text):
+        if _BEGIN.match(text):
             transaction = statement
-        elif COMMIT.match(text):
+        elif _COMMIT.match(text):
             transaction = None
         if clause := _CLAUSE_LEFT_OUT.match(text):
             statement = statement._replace(text=(clause[1] or clause[2]) + text[clause.end() :])
@@ -212,14 +192,37 @@ def statements_to_run(dump: Dump) -> Iterator[Statement]:
         raise dump.error(transaction.offset, transaction.text, NEVER_COMMITTED)
 
 
-def is_harmless(admin: Admin, statement: str, error: psycopg2.Error) -> bool:
+def _batches(statements: Iterable[Statement]) -> Iterator[list[Statement]]:
+    """A batch goes to the server as one transaction: adjacent INSERTs, or what BEGIN and COMMIT enclose."""
+    batch: list[Statement] = []
+    enclosed = False
+    for statement in statements:
+        begins, commits = _BEGIN.match(statement.text), _COMMIT.match(statement.text)
+        joins = (
+            statement.data is None and not (begins or commits) and (enclosed or _INSERT.match(statement.text))
+        )
+        most = _TRANSACTION_CHARACTERS if enclosed else _BATCH_CHARACTERS
+        if batch and (not joins or statement.offset - batch[0].offset > most):
+            yield batch
+            batch = []
+        if begins or commits:
+            enclosed = bool(begins)
+        elif joins:
+            batch.append(statement)
+        else:
+            yield [statement]
+    if batch:
+        yield batch
+
+
+def _is_harmless(admin: AdminConnection, statement: str, error: psycopg2.Error) -> bool:
     if error.pgcode == errorcodes.DUPLICATE_OBJECT and (enum := _ENUM.match(statement)):
         return _has_same_labels(admin, name=enum[1], definition=enum[2])
     pattern = _HARMLESS.get(error.pgcode or "")
     return bool(pattern and pattern.match(statement))
 
 
-def _has_same_labels(admin: Admin, name: str, definition: str) -> bool:
+def _has_same_labels(admin: AdminConnection, name: str, definition: str) -> bool:
     """With other labels, the order of the files would decide how values sort."""
     labels = "SELECT enumlabel FROM pg_enum WHERE enumtypid = %s::regtype ORDER BY enumsortorder"
     admin.run("BEGIN")

@@ -9,15 +9,15 @@ import psycopg2
 from pytest_birdinteract.databases.dump_files import hash_dumps
 from pytest_birdinteract.databases.host_request import HostRequest
 from pytest_birdinteract.databases.postgres.hosting import templates
-from pytest_birdinteract.databases.postgres.hosting.admin import Admin, RunNames
-from pytest_birdinteract.databases.postgres.hosting.binaries import Binaries, find_binaries
 from pytest_birdinteract.databases.postgres.hosting.cache import (
-    STOCK_OWNER,
-    STOCK_PREFIX,
+    CACHED_OWNER,
+    CACHED_PREFIX,
     CacheLoader,
-    stock_name,
+    cached_name,
 )
 from pytest_birdinteract.databases.postgres.hosting.cluster import Cluster
+from pytest_birdinteract.databases.postgres.hosting.installation import find_binaries
+from pytest_birdinteract.databases.postgres.hosting.server import AdminConnection, RunNames
 from pytest_birdinteract.values.errors import DatabaseError, FatalError, UsageError
 from pytest_birdinteract.values.task import Database
 
@@ -25,6 +25,8 @@ _LOCALE_FIX = "Install that locale (`apt-get install locales`), or use the offic
 
 
 class PrivateHost:
+    """The `Host` on a server that is started for the run."""
+
     def __init__(self, request: HostRequest) -> None:
         request.refuse(
             {database.name: "its dumps are missing" for database in request.databases if not database.dumps},
@@ -37,10 +39,12 @@ class PrivateHost:
         with ExitStack() as on_failure:
             try:
                 self._cluster = on_failure.enter_context(closing(Cluster(binaries)))
-                stock = {stock_name(d, self.hashes[d.name]): d for d in request.databases}
-                self.warnings = self._fill(binaries, stock, request)
+                cached = {cached_name(d, self.hashes[d.name]): d for d in request.databases}
+                loader = CacheLoader(binaries, self._cluster, request.progress)
+                loader.fill(cached)
+                self.warnings = loader.warnings
                 self._admin = on_failure.enter_context(self._cluster.start())
-                self._open(stock, request)
+                self._open(cached, request)
             except (DatabaseError, OSError, psycopg2.Error) as error:
                 raise UsageError(
                     f"Cannot set up a private PostgreSQL server from {binaries.folder}: {error}\n"
@@ -66,28 +70,25 @@ class PrivateHost:
             self._admin.close()
             self._cluster.close()
 
-    def _fill(self, binaries: Binaries, stock: Mapping[str, Database], request: HostRequest) -> list[str]:
-        stocker = CacheLoader(binaries, self._cluster, request.progress)
-        stocker.stock(stock)
-        return stocker.warnings
-
-    def _open(self, stock: Mapping[str, Database], request: HostRequest) -> None:
+    def _open(self, cached: Mapping[str, Database], request: HostRequest) -> None:
         admin, names = self._admin, RunNames.for_run(request.run_id)
-        _adopt_stock(admin, names, list(stock))
+        _rename_cached(admin, names, list(cached))
         copy_files = "STRATEGY FILE_COPY" if admin.major_version >= 15 else ""
-        postgres = templates.publish_templates(admin.dsn, names, [d.name for d in stock.values()], copy_files)
+        postgres = templates.publish_templates(
+            admin.dsn, names, [d.name for d in cached.values()], copy_files
+        )
         self.access = request.access(postgres)
         self.facts = templates.server_facts(admin, [templates.collation_of(admin)])
         self.warnings += templates.collation_warnings(self.facts["collation"], _LOCALE_FIX)
         self.warnings += templates.allow_replication_role(admin, names.owner, request)
 
 
-def _adopt_stock(admin: Admin, names: RunNames, stock: list[str]) -> None:
-    admin.run("ALTER ROLE {} RENAME TO {}", STOCK_OWNER, names.owner)
-    for number, name in enumerate(stock):
+def _rename_cached(admin: AdminConnection, names: RunNames, cached: list[str]) -> None:
+    admin.run("ALTER ROLE {} RENAME TO {}", CACHED_OWNER, names.owner)
+    for number, name in enumerate(cached):
         admin.run("ALTER DATABASE {} RENAME TO {}", name, names.template(number))
     # The cache's other databases have no files here. DROP DATABASE would force a checkpoint for each.
-    admin.rows("DELETE FROM pg_database WHERE starts_with(datname, %s) RETURNING oid", STOCK_PREFIX)
+    admin.rows("DELETE FROM pg_database WHERE starts_with(datname, %s) RETURNING oid", CACHED_PREFIX)
     admin.run("REVOKE ALL ON DATABASE postgres, template1 FROM PUBLIC")
 
 

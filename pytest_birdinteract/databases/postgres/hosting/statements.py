@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from pytest_birdinteract.databases.dump_files import Dump
+from pytest_birdinteract.databases.sql_tokens import comment_end
 
 _STANDARD_STRING = r"'[^']*+'"
 _ESCAPE_STRING = r"'(?:[^'\\]++|\\.|'')*+'"
@@ -24,7 +25,6 @@ def _stretch(string: str) -> re.Pattern[str]:
 _STRETCH = {True: _stretch(_STANDARD_STRING), False: _stretch(_ESCAPE_STRING)}
 _GAP = re.compile(r"(?:[\s;\ufeff]++|--[^\n]*+)*+")
 _DOLLAR_TAG = re.compile(r"(?<![\w$])\$(?:[^\W\d]\w*)?\$")
-_COMMENT_MARK = re.compile(r"/\*|\*/")
 _HAS_BODY = re.compile(r"CREATE\s+(?:OR\s+REPLACE\s+)?(?:FUNCTION|PROCEDURE|RULE)\b", re.IGNORECASE)
 _BODY_TOKEN = re.compile(
     rf"""\bE{_ESCAPE_STRING}|'[^']*'|"[^"]*"|--[^\n]*|/\*.*?\*/|(\$\w*\$).*?\1"""
@@ -69,7 +69,7 @@ def _skip_gap(dump: Dump, position: int) -> int:
         position = gap.end()
         if not dump.text.startswith("/*", position):
             break
-        if not (end := _comment_end(dump.text, position)):
+        if not (end := comment_end(dump.text, position)):
             raise dump.error(position, dump.text[position:], "this comment is never closed")
         position = end
     return position
@@ -86,7 +86,7 @@ def _statement_end(text: str, start: int, stretch: re.Pattern[str]) -> int:
         elif text[position] == "$":
             position = _dollar_end(text, position)
         elif text[position] == "/":
-            position = _comment_end(text, position) or len(text)
+            position = comment_end(text, position) or len(text)
         else:
             break
     return len(text)
@@ -102,15 +102,6 @@ def _dollar_end(text: str, position: int) -> int:
         return position + 1
     closing = text.find(tag[0], tag.end())
     return len(text) if closing < 0 else closing + len(tag[0])
-
-
-def _comment_end(text: str, position: int) -> int | None:
-    depth = 0
-    for mark in _COMMENT_MARK.finditer(text, position):
-        depth += 1 if mark[0] == "/*" else -1
-        if not depth:
-            return mark.end()
-    return None
 
 
 def _line_end(text: str, position: int) -> int:

@@ -11,7 +11,7 @@ from psycopg2 import errors
 
 from pytest_birdinteract.databases.host_request import HostRequest, emptiness, list_tables
 from pytest_birdinteract.databases.interface import OFFICIAL_TIME_ZONE, Catalog, PostgresAccess, Table
-from pytest_birdinteract.databases.postgres.hosting.admin import Admin, RunNames, describe
+from pytest_birdinteract.databases.postgres.hosting.server import AdminConnection, RunNames, describe
 from pytest_birdinteract.databases.scratch import for_each
 from pytest_birdinteract.databases.sql_tokens import sets_replication_role
 from pytest_birdinteract.values.errors import UsageError
@@ -40,7 +40,7 @@ _COLLATION = """
 """
 
 
-def database_emptiness(admin: Admin) -> str | None:
+def database_emptiness(admin: AdminConnection) -> str | None:
     tables = admin.column(_TABLES)
     return emptiness(len(tables), any(admin.rows(f"SELECT FROM {table} LIMIT 1") for table in tables))
 
@@ -50,7 +50,7 @@ def read_catalog(postgres: PostgresAccess) -> Catalog:
 
     def read_tables(name: str) -> list[Table]:
         try:
-            with Admin(postgres.dsn, copies[name]) as admin:
+            with AdminConnection(postgres.dsn, copies[name]) as admin:
                 return list_tables(admin.rows, _COLUMNS)
         except psycopg2.Error as error:
             raise UsageError(
@@ -61,7 +61,7 @@ def read_catalog(postgres: PostgresAccess) -> Catalog:
         return dict(zip(copies, pool.map(read_tables, copies), strict=True))
 
 
-def hand_over(admin: Admin, role: str) -> None:
+def hand_over(admin: AdminConnection, role: str) -> None:
     """Give every object of the connection's database to `role`."""
     query = files(__package__).joinpath("hand_over.sql").read_text(encoding="utf-8")
     with admin.connection.cursor() as cursor:
@@ -71,7 +71,7 @@ def hand_over(admin: Admin, role: str) -> None:
             cursor.execute(statement)
 
 
-def collation_of(admin: Admin) -> str:
+def collation_of(admin: AdminConnection) -> str:
     """The default collation of the connection's database."""
     row, ignores_case, encoding = admin.rows(_COLLATION)[0]
     name = str(row["datcollate"])
@@ -83,7 +83,7 @@ def collation_of(admin: Admin) -> str:
     return OFFICIAL_COLLATION if ignores_case and encoding == "UTF8" else f"{name} (in byte order)"
 
 
-def server_facts(admin: Admin, collations: Sequence[str]) -> dict[str, str]:
+def server_facts(admin: AdminConnection, collations: Sequence[str]) -> dict[str, str]:
     return {
         "version": admin.value("SHOW server_version").split()[0],
         "time_zone": OFFICIAL_TIME_ZONE,
@@ -109,7 +109,7 @@ def publish_templates(
 
     def publish(name: str) -> None:
         template, shared = templates[name], shared_copies[name]
-        with Admin(dsn) as admin:
+        with AdminConnection(dsn) as admin:
             admin.run("ALTER DATABASE {} ALLOW_CONNECTIONS false", template)
             admin.run(
                 f"CREATE DATABASE {{}} TEMPLATE {{}} ALLOW_CONNECTIONS false {options}", shared, template
@@ -120,7 +120,7 @@ def publish_templates(
     return PostgresAccess(dsn, names.prefix, names.owner, templates, shared_copies)
 
 
-def open_database(admin: Admin, database: str, role: str, privilege: str) -> None:
+def open_database(admin: AdminConnection, database: str, role: str, privilege: str) -> None:
     """Allow connections only once strangers are shut out: one of theirs would block copying."""
     admin.run(
         f"REVOKE ALL ON DATABASE {{0}} FROM PUBLIC; GRANT {privilege} ON DATABASE {{0}} TO {{1}};"
@@ -130,7 +130,7 @@ def open_database(admin: Admin, database: str, role: str, privilege: str) -> Non
     )
 
 
-def allow_replication_role(admin: Admin, role: str, request: HostRequest) -> list[str]:
+def allow_replication_role(admin: AdminConnection, role: str, request: HostRequest) -> list[str]:
     """Let `role` set session_replication_role, as two official tasks do. Warns if tasks need it in vain."""
     if can_grant_parameters(admin):
         run_contended(admin, f"GRANT SET ON PARAMETER {REPLICATION_ROLE} TO {{}}", role)
@@ -149,15 +149,15 @@ def _needs_replication_role(task: Task) -> bool:
     return any(sets_replication_role(text, "postgresql") for text in texts)
 
 
-def can_grant_parameters(admin: Admin) -> bool:
+def can_grant_parameters(admin: AdminConnection) -> bool:
     return admin.major_version >= 15 and is_superuser(admin)
 
 
-def is_superuser(admin: Admin) -> bool:
+def is_superuser(admin: AdminConnection) -> bool:
     return bool(admin.value("SHOW is_superuser") == "on")
 
 
-def run_contended(admin: Admin, statement: str, role: str) -> None:
+def run_contended(admin: AdminConnection, statement: str, role: str) -> None:
     """All runs on a server edit one row for a parameter's rights, and PostgreSQL makes the loser fail."""
     for _ in range(20):
         try:

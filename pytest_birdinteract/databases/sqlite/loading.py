@@ -47,6 +47,8 @@ def build_file(database: Database, target: Path) -> None:
 
 
 class _Script:
+    """A dump that is being loaded into SQLite."""
+
     def __init__(self, dump: Dump, connection: sqlite3.Connection) -> None:
         self._dump = dump
         self._connection = connection

@@ -1,4 +1,4 @@
-"""Finds PostgreSQL's programs, and runs them as a user that the server accepts."""
+"""What this machine has for a private server: PostgreSQL's programs, a user to run them, and a locale."""
 
 import os
 import pwd
@@ -12,7 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pytest_birdinteract.databases.postgres.hosting.admin import OLDEST_VERSION
+from pytest_birdinteract.databases.postgres.hosting.server import OLDEST_VERSION
+from pytest_birdinteract.databases.postgres.hosting.templates import OFFICIAL_COLLATION
 from pytest_birdinteract.values.errors import UsageError
 
 _INSTALL_FOLDERS = (
@@ -31,10 +32,15 @@ _FIX = (
     "Or name its pg_ctl with --postgresql-exec, or use a running server with --birdi-db."
 )
 
+_FALLBACKS = ("C.UTF-8", "C")
+
 
 @dataclass(frozen=True)
 class Binaries:
-    """`account` is who runs them, when this process is root's: PostgreSQL refuses to run as root."""
+    """The programs of one PostgreSQL installation.
+
+    `account` is who runs them, when this process is root's: PostgreSQL refuses to run as root.
+    """
 
     folder: Path
     version: str
@@ -129,3 +135,46 @@ def _as_account(account: pwd.struct_passwd | None) -> dict[str, Any]:
 
 def _numbers(text: str) -> list[int]:
     return [int(number) for number in re.findall(r"\d+", text)]
+
+
+def installed_locale() -> str:
+    """The official locale as this system spells it, or the best one that it has."""
+    try:
+        listed = subprocess.run(["locale", "-a"], capture_output=True, env=_environment()).stdout
+    except OSError:
+        listed = b""
+    by_key = {_key(name): name for name in listed.decode(errors="replace").split()}
+    return next((by_key[_key(n)] for n in (OFFICIAL_COLLATION, *_FALLBACKS) if _key(n) in by_key), "C")
+
+
+def is_official(locale: str) -> bool:
+    return _key(locale) == _key(OFFICIAL_COLLATION)
+
+
+def has_sources() -> bool:
+    return bool(shutil.which("localedef")) and Path("/usr/share/i18n/locales/en_US").exists()
+
+
+def compile_official_locale(folder: Path) -> bool:
+    """Put the official locale in `folder`, for LOCPATH, if this system has its sources."""
+    target = folder / OFFICIAL_COLLATION
+    with suppress(OSError):
+        folder.mkdir(exist_ok=True)
+        command = ["localedef", "-i", "en_US", "-f", "UTF-8", str(target)]
+        # Status 1 means warnings, with the locale written.
+        if (
+            subprocess.run(command, capture_output=True).returncode in (0, 1)
+            and (target / "LC_COLLATE").exists()
+        ):
+            return True
+    shutil.rmtree(folder, ignore_errors=True)
+    return False
+
+
+def _environment() -> dict[str, str]:
+    """The server does not see the user's LOCPATH, so this search must not."""
+    return {"PATH": f"{os.defpath}:{os.environ.get('PATH', '')}"}
+
+
+def _key(name: str) -> str:
+    return name.lower().replace("-", "")

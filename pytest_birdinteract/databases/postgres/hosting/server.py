@@ -1,4 +1,4 @@
-"""The administrator's connection to a PostgreSQL server."""
+"""A server as hosting sees it: the admin's connection, its URL and capacity, and the names of a run."""
 
 import hashlib
 import os
@@ -14,18 +14,23 @@ from psycopg2 import sql
 from psycopg2.extensions import make_dsn, parse_dsn
 
 from pytest_birdinteract.databases.interface import OFFICIAL_TIME_ZONE, Row
+from pytest_birdinteract.databases.postgres.connections import NEUTRAL_SETTINGS
 from pytest_birdinteract.values.errors import UsageError
 
 OLDEST_VERSION = 14
 PREFIX_PATTERN = "birdi_[0-9a-f]{12}_"
 
-# What is set for the role, the database or the server must not cut the housekeeping short.
-_SETTINGS = f"""
-    SET statement_timeout = 0; SET lock_timeout = 0; SET default_transaction_read_only = off;
-    SET DateStyle = 'ISO, MDY'; SET standard_conforming_strings = on;
-    SET client_min_messages = error; SET TimeZone = '{OFFICIAL_TIME_ZONE}';
-    SELECT set_config(name, '0', false) FROM pg_settings
-    WHERE name IN ('idle_session_timeout', 'idle_in_transaction_session_timeout', 'transaction_timeout')
+_SETTINGS = {
+    **NEUTRAL_SETTINGS,
+    "TimeZone": OFFICIAL_TIME_ZONE,
+    "client_min_messages": "error",
+    "transaction_timeout": "0",
+}
+# The join leaves out the settings that this version of the server lacks.
+_RESET = f"""
+    RESET ALL; SET statement_timeout = 0;
+    SELECT set_config(name, value, false)
+    FROM (VALUES {", ".join(map(str, _SETTINGS.items()))}) AS own(name, value) JOIN pg_settings USING (name)
 """
 
 _DEFAULTS = {"connect_timeout": "10", "keepalives_idle": "30", "keepalives_interval": "10"}
@@ -46,8 +51,14 @@ _CAPACITY = """
 """
 
 
-class Admin:
-    """In `run`, each `{}` is one of the `names`, quoted."""
+class AdminConnection:
+    """One plain connection as the admin, for hosting.
+
+    It has no time limit, since a dump may load for long, and it raises psycopg2's errors, since hosting
+    tells them apart. An engine needs the opposite, and uses `AdminPool`.
+
+    In `run`, each `{}` is one of the `names`, quoted.
+    """
 
     def __init__(self, dsn: str, database: str | None = None) -> None:
         self.dsn = dsn
@@ -99,7 +110,7 @@ class Admin:
         return self.rows(query, *values)[0][0]
 
     def reset_settings(self) -> None:
-        self.run(f"RESET ALL; {_SETTINGS}")
+        self.run(_RESET)
 
     def close(self) -> None:
         self.connection.close()
@@ -135,7 +146,7 @@ def describe(error: psycopg2.Error) -> str:
     return re.sub(r"\s+", " ", ". ".join(filter(None, parts))).strip().rstrip(".")
 
 
-def reach(url: str) -> Admin:
+def reach(url: str) -> AdminConnection:
     """The admin's `dsn` is complete, so it works in a worker that has other PG* variables."""
     parameters = _DEFAULTS | _parse(url)
     try:
@@ -165,12 +176,12 @@ def _parse(url: str) -> dict[str, str]:
     raise UsageError(f"The database URL cannot be read. {_URL_FIX}")
 
 
-def _connect(parameters: dict[str, str]) -> Admin:
+def _connect(parameters: dict[str, str]) -> AdminConnection:
     named = parameters.get("dbname") or os.environ.get("PGDATABASE", "")
     # A connection to a template would keep it from being copied.
     if not named or named.lower().endswith(("_template", "template1")):
         parameters = parameters | {"dbname": "postgres"}
-    admin = Admin(make_dsn(None, **parameters))
+    admin = AdminConnection(make_dsn(None, **parameters))
     info = admin.connection.info
     found = {"host": info.host, "port": info.port, "user": info.user, "password": info.password or None}
     admin.dsn = make_dsn(admin.dsn, **found)
@@ -189,7 +200,7 @@ def _explain(reason: str) -> str:
 
 
 def require_capacity(dsn: str, workers: int) -> None:
-    with Admin(dsn) as admin:
+    with AdminConnection(dsn) as admin:
         limit, reserved, used = admin.rows(_CAPACITY)[0]
     free = limit - reserved - used
     needed = workers * _PER_WORKER + _SPARE
