@@ -10,7 +10,7 @@ from textwrap import indent
 from typing import Any
 
 from pytest_birdinteract.cli.arguments import add_set_argument, settings_from
-from pytest_birdinteract.commands.audit.auditing import Audit, Finding, audit_set
+from pytest_birdinteract.commands.audit.auditing import Audit, PhaseFault, audit_set
 from pytest_birdinteract.datasets.loading import load_task_set
 from pytest_birdinteract.reports.output import json_text, write_report
 from pytest_birdinteract.reports.text import escape_controls
@@ -41,8 +41,8 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _detail(finding: Finding, show_gold: bool | None) -> str:
-    return f"{finding.detail}\n{finding.gold_detail}" if show_gold else finding.detail
+def _detail(fault: PhaseFault, show_gold: bool | None) -> str:
+    return f"{fault.detail}\n{fault.gold_detail}" if show_gold else fault.detail
 
 
 def _as_json(audit: Audit, task_set: TaskSet, settings: Settings) -> dict[str, Any]:
@@ -62,22 +62,22 @@ def _as_json(audit: Audit, task_set: TaskSet, settings: Settings) -> dict[str, A
                 "kind": f.kind,
                 "detail": _detail(f, settings.show_gold),
             }
-            for f in audit.findings
+            for f in audit.faults
         ],
         "not_audited": [asdict(omission) for omission in audit.not_audited],
     }
 
 
 def _lines(audit: Audit, task_set: TaskSet, show_gold: bool) -> Iterator[str]:
-    for finding in audit.findings:
-        yield f"{finding.instance_id}, phase {finding.phase}: {finding.kind}"
-        yield indent(_detail(finding, show_gold), "  ")
-    if audit.findings:
+    for fault in audit.faults:
+        yield f"{fault.instance_id}, phase {fault.phase}: {fault.kind}"
+        yield indent(_detail(fault, show_gold), "  ")
+    if audit.faults:
         yield ""
-    faulty = len({(finding.instance_id, finding.phase) for finding in audit.findings})
+    faulty = len({(fault.instance_id, fault.phase) for fault in audit.faults})
     yield f"Audited {audit.tasks} of the {len(task_set.tasks)} tasks of {task_set.name}."
     yield f"Phases with a fault: {faulty} of {audit.phases}"
-    for kind, count in Counter(finding.kind for finding in audit.findings).most_common():
+    for kind, count in Counter(fault.kind for fault in audit.faults).most_common():
         yield f"{count:6} {kind}"
     for reason in dict.fromkeys(omission.reason for omission in audit.not_audited):
         names = (

@@ -1,1 +1,1 @@
-"""Finds, reads and checks task sets, gold and predictions."""
+"""Finds and reads task sets, gold and predictions."""

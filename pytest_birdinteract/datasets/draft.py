@@ -13,11 +13,13 @@ from pytest_birdinteract.values.task import Database, Dialect, Phase, Task
 
 @dataclass
 class Draft:
-    """`places` says where things were written, for problems that are found later.
+    """A set that is still being read.
+
+    `places` says where things were written, for problems that are found later.
 
     Its keys are `(instance_id, phase index, "gold")`, `(instance_id, phase index, test index)` and, in a
-    YAML set, `(instance_id, "preprocess_sql" or "clean_up_sql")`. `database_places` has the definitions of
-    a YAML set's databases.
+    YAML set, `(instance_id, "preprocess_sql" or "clean_up_sql")`. `database_places` has the definitions of a
+    YAML set's databases.
     """
 
     path: Path

@@ -44,6 +44,8 @@ def read_object(path: Path) -> Record:
 
 
 class _Scanner:
+    """A reader of the JSON values in a text, which keeps track of the line."""
+
     def __init__(self, path: Path, problems: Problems) -> None:
         self._path, self._problems = path, problems
         self._text = read_text(path)
@@ -99,7 +101,7 @@ class _Scanner:
 
 
 class _RepeatedKey(ValueError):
-    pass
+    """The error for a JSON object that has a key twice."""
 
 
 def _unambiguous(pairs: list[tuple[str, Any]]) -> Record:
@@ -136,7 +138,10 @@ def _explain(error: Exception) -> str:
 
 @dataclass(frozen=True)
 class Fields:
-    """A wrong value is noted in `problems`, and reads as a missing one. Messages never quote SQL."""
+    """The fields of one JSON record, read by type.
+
+    A wrong value is noted in `problems`, and reads as a missing one. Messages never quote SQL.
+    """
 
     record: Record
     path: Path

@@ -19,6 +19,8 @@ _DATABASE_NAME = re.compile(rf"\w[\w-]{{0,{_LONGEST_NAME - 1}}}", re.ASCII)
 
 @dataclass(frozen=True)
 class Place:
+    """A place in a file: a line, a field, both or neither."""
+
     path: Path
     line: int | None = None
     field: str = ""
@@ -30,6 +32,8 @@ class Place:
 
 @dataclass(frozen=True)
 class Problem:
+    """A mistake in a file, which a reader met."""
+
     place: Place
     message: str
 
@@ -38,7 +42,10 @@ class Problem:
 
 
 class BadInput(UsageError):
-    """Its message shows the first few problems; `birdi validate` shows them all."""
+    """The error for files with problems.
+
+    Its message shows the first few problems; `birdi validate` shows them all.
+    """
 
     def __init__(self, *problems: Problem) -> None:
         self.problems = problems
@@ -49,7 +56,7 @@ class BadInput(UsageError):
 
 
 class Problems:
-    """`errors` make the input unusable, and `warnings` do not."""
+    """All that the readers found wrong. `errors` make the input unusable, and `warnings` do not."""
 
     def __init__(self) -> None:
         self.errors: list[Problem] = []

@@ -19,7 +19,10 @@ _FORMAT_VERSION = 1
 
 @dataclass(frozen=True)
 class SetUp:
-    """`data`, `gold` and `dumps` are names in the set's folder. `source` is where the data came from."""
+    """The stored record of what `birdi setup` keeps for one set.
+
+    `data`, `gold` and `dumps` are names in the set's folder. `source` is where the data came from.
+    """
 
     data: str
     source: str

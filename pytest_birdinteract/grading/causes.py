@@ -61,13 +61,13 @@ def failure_to_run(written: SqlResult, gold_detail: str) -> Verdict:
     return Verdict(False, cause, explanation, written.error, written.timed_out, gold_detail=gold_detail)
 
 
-def how_it_stopped(outcome: SqlResult) -> str:
+def how_it_stopped(result: SqlResult) -> str:
     """What became of SQL that failed, without its error, which can quote the SQL."""
-    if outcome.timed_out:
+    if result.timed_out:
         return "runs past the time limit"
-    if outcome.too_large:
+    if result.too_large:
         return "returns a result too large to hold"
-    return "needs a superuser" if outcome.needs_superuser else "does not run"
+    return "needs a superuser" if result.needs_superuser else "does not run"
 
 
 def gold_detail(gold: Sequence[str], *sections: str) -> str:

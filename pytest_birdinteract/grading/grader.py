@@ -27,14 +27,14 @@ def grade(
     The database's starting state stays as it is. `test_time_limit()` gives the seconds of a test that
     is about to start. Raises `DatabaseError` if the database fails before the verdict is known.
     """
-    judge = (
+    grader = (
         TestGrader(submission, phase, database, test_time_limit)
         if phase.graded_by_tests
         else RowGrader(submission, phase, database)
     )
-    verdict = judge.verdict(grading)
+    verdict = grader.verdict(grading)
     try:
-        disagreement = judge.disagreement(verdict, "corrected" if grading == "official" else "official")
+        disagreement = grader.disagreement(verdict, "corrected" if grading == "official" else "official")
     except Exception:
         # The second opinion is a note, and must not cost the user a verdict that is already known.
         return verdict

@@ -31,6 +31,8 @@ def deciding_args(spec: ModelSpec) -> dict[str, Any]:
 
 
 class ReplyCache:
+    """The folder of cached replies."""
+
     def __init__(self, folder: Path) -> None:
         self._root = folder
         self._folder = folder / _FORMAT
@@ -49,15 +51,15 @@ class ReplyCache:
 def read_entry(path: Path) -> CallResult | None:
     """A damaged entry is a miss."""
     try:
-        outcome = from_json(path.read_bytes(), CallResult)
+        result = from_json(path.read_bytes(), CallResult)
     except (OSError, ValueError):
         return None
-    return outcome if outcome.reply or outcome.overflow else None
+    return result if result.reply or result.overflow else None
 
 
-def write_entry(path: Path, outcome: CallResult) -> None:
+def write_entry(path: Path, result: CallResult) -> None:
     """Raises `OSError`."""
-    write_atomically(path, to_json(outcome))
+    write_atomically(path, to_json(result))
 
 
 def _keyed_args(spec: ModelSpec) -> dict[str, Any]:

@@ -8,10 +8,9 @@ from dataclasses import replace
 from typing import Any
 
 from pytest_birdinteract.models.cache import ADDRESS_ARGS
-from pytest_birdinteract.models.faults import CallFault, Kind, diagnose
+from pytest_birdinteract.models.faults import CallFault, FaultKind, diagnose
 from pytest_birdinteract.models.journal import CallResult
-from pytest_birdinteract.models.library import load_litellm, missing_keys, provider_of
-from pytest_birdinteract.models.pricing import Pricing, listed_facts
+from pytest_birdinteract.models.library import Pricing, listed_facts, load_litellm, missing_keys, provider_of
 from pytest_birdinteract.models.replies import broke_off, cached_tokens, first_choice, read_reply, sendable
 from pytest_birdinteract.support.secrets import Scrubber
 from pytest_birdinteract.values.chat import ModelRequest
@@ -35,17 +34,20 @@ _CACHE_POINTS = ({"location": "message", "index": 0}, {"location": "message", "i
 _CAP_ABOVE_MAXIMUM = re.compile(r"max_tokens: \d+ > (\d+)")
 _CAP_ABOVE_ROOM = re.compile(r"exceed context limit: (\d+) \+ \d+ > (\d+)")
 _ADVICE = {
-    Kind.KEY: "The provider refused the key for {model}. Check it in the environment or {option}-arg.",
-    Kind.PERMISSION: "The key has no permission to use {model}. Check the account, or change {option}.",
-    Kind.QUOTA: "The quota for {model} is exhausted. Add credit or wait for it to renew.",
-    Kind.UNKNOWN_MODEL: "The provider does not know {model}. Check {option} and any api_base.",
-    Kind.NO_TOOLS: "Function calling is not available for {model}. Use --birdi-agent=text.",
-    Kind.ARGUMENT: "An argument was refused for {model}. Check {option}-arg.",
+    FaultKind.KEY: "The provider refused the key for {model}. Check it in the environment or {option}-arg.",
+    FaultKind.PERMISSION: "The key has no permission to use {model}. Check the account, or change {option}.",
+    FaultKind.QUOTA: "The quota for {model} is exhausted. Add credit or wait for it to renew.",
+    FaultKind.UNKNOWN_MODEL: "The provider does not know {model}. Check {option} and any api_base.",
+    FaultKind.NO_TOOLS: "Function calling is not available for {model}. Use --birdi-agent=text.",
+    FaultKind.ARGUMENT: "An argument was refused for {model}. Check {option}-arg.",
 }
 
 
 class ModelClient:
-    """Raises `UsageError` if the model cannot be called as it is set up."""
+    """The client for one role's model.
+
+    Making one raises `UsageError` if the model cannot be called as it is set up.
+    """
 
     def __init__(self, role: Role, settings: Settings) -> None:
         self._litellm = load_litellm()
@@ -70,7 +72,7 @@ class ModelClient:
                 if self._drop_temperature(fault, arguments) or self._lower_cap(fault, arguments):
                     continue
                 # A simulator or a judge that overflows is a fault of the set-up, and not the agent's.
-                if fault.kind is not Kind.OVERFLOW or request.role != "agent":
+                if fault.kind is not FaultKind.OVERFLOW or request.role != "agent":
                     raise
                 overflow = f"The conversation does not fit the context window of {self.title} ({fault})"
                 return CallResult(overflow=overflow, notes=self._notes)
@@ -120,7 +122,9 @@ class ModelClient:
         return arguments
 
     def _drop_temperature(self, fault: CallFault, arguments: dict[str, Any]) -> bool:
-        refused = fault.kind in (Kind.ARGUMENT, Kind.PERMANENT) and "temperature" in str(fault).lower()
+        refused = (
+            fault.kind in (FaultKind.ARGUMENT, FaultKind.PERMANENT) and "temperature" in str(fault).lower()
+        )
         if not refused or arguments["temperature"] != 0:
             return False
         self._notes = (f"{self._spec.name} refuses temperature=0, so it ran at its default temperature.",)
@@ -170,9 +174,9 @@ class ModelClient:
     ) -> CallResult:
         reply = read_reply(body, request.messages)
         if broke_off(body):
-            raise CallFault(Kind.TRANSIENT, "the provider broke off its reply")
+            raise CallFault(FaultKind.TRANSIENT, "the provider broke off its reply")
         if not first_choice(body) and not reply.input_tokens:
-            raise CallFault(Kind.TRANSIENT, "the provider sent no choices")
+            raise CallFault(FaultKind.TRANSIENT, "the provider sent no choices")
         usage = Usage(1, reply.input_tokens, reply.output_tokens, cached_tokens(body), 0, int(reply.cut_off))
         paid = CallResult(
             replace(usage, cost_usd=self._pricing.cost(usage, reported_cost)), notes=self._notes

@@ -13,7 +13,9 @@ from enum import Enum, auto
 from typing import Any
 
 
-class Kind(Enum):
+class FaultKind(Enum):
+    """Why a call failed, in the terms that decide what is done next."""
+
     RATE_LIMIT = auto()
     TRANSIENT = auto()
     PERMANENT = auto()
@@ -27,9 +29,12 @@ class Kind(Enum):
 
 
 class CallFault(Exception):
-    """Its text is safe to show. `retry_after` is the wait, in seconds, that the provider asked for."""
+    """A failed model call.
 
-    def __init__(self, kind: Kind, text: str, retry_after: float | None = None) -> None:
+    Its text is safe to show. `retry_after` is the wait, in seconds, that the provider asked for.
+    """
+
+    def __init__(self, kind: FaultKind, text: str, retry_after: float | None = None) -> None:
         super().__init__(text)
         self.kind = kind
         self.retry_after = retry_after
@@ -63,22 +68,22 @@ _OVERFLOW = _any_of(
     r"`inputs` (tokens \+|must have less than)",
 )
 _REFUSALS = {
-    Kind.KEY: _any_of(
+    FaultKind.KEY: _any_of(
         r"api[_ ]key[_ ](not valid|invalid|expired)", r"(invalid|incorrect)[_ ](x-)?api[-_ ]key"
     ),
-    Kind.UNKNOWN_MODEL: _any_of(
+    FaultKind.UNKNOWN_MODEL: _any_of(
         r"model[_ ]not[_ ](found|exist)",
         r"(invalid|unknown|no such) model\b",
         r"not a valid model",
         r"model identifier is invalid",
         r"\bmodel\b.{0,80}(does not exist|decommissioned)",
     ),
-    Kind.NO_TOOLS: _any_of(
+    FaultKind.NO_TOOLS: _any_of(
         r"not support.{0,30}(tools|tool (use|call)|function call)",
         r"(tools|tool use|(tool|function) calling).{0,12}not supported",
         r"enable-auto-tool-choice",
     ),
-    Kind.ARGUMENT: _any_of(
+    FaultKind.ARGUMENT: _any_of(
         r"UnsupportedParamsError",
         r"(unsupported|unknown|unrecognized)[_ ](parameter|value|request argument)",
         r"temperature.{0,60}(support|allowed|deprecated|only|must be)",
@@ -86,7 +91,12 @@ _REFUSALS = {
     ),
 }
 _FLAGGED = _any_of(r"moderation", r"flagged", r"content[_ ](policy|filter)")
-_BY_STATUS = {401: Kind.KEY, 402: Kind.QUOTA, 403: Kind.PERMISSION, 404: Kind.UNKNOWN_MODEL}
+_BY_STATUS = {
+    401: FaultKind.KEY,
+    402: FaultKind.QUOTA,
+    403: FaultKind.PERMISSION,
+    404: FaultKind.UNKNOWN_MODEL,
+}
 _TRY_AGAIN = (408, 409, 425, 498, 499)
 _LITELLM_PREFIXES = re.compile(r"^(litellm\.\w+: |\w+Error: |\w+Exception( \w+)? - )+")
 _SHORTEST_QUOTE = 32
@@ -119,20 +129,20 @@ def _describe(said: str, causes: list[BaseException]) -> str:
     return words
 
 
-def _kind(status: int, text: str) -> Kind:
+def _kind(status: int, text: str) -> FaultKind:
     if _QUOTA.search(text) or (_QUOTA_OR_RATE.search(text) and not _PASSES_SOON.search(text)):
-        return Kind.QUOTA
+        return FaultKind.QUOTA
     if status == 429:
-        return Kind.RATE_LIMIT
+        return FaultKind.RATE_LIMIT
     if status == 403 and _FLAGGED.search(text):
-        return Kind.PERMANENT
+        return FaultKind.PERMANENT
     if status in _BY_STATUS:
         return _BY_STATUS[status]
     if text.startswith("ContextWindowExceededError") or _OVERFLOW.search(text):
-        return Kind.OVERFLOW
+        return FaultKind.OVERFLOW
     if status in _TRY_AGAIN or not 400 <= status < 500:
-        return Kind.TRANSIENT
-    return next((kind for kind, wording in _REFUSALS.items() if wording.search(text)), Kind.PERMANENT)
+        return FaultKind.TRANSIENT
+    return next((kind for kind, wording in _REFUSALS.items() if wording.search(text)), FaultKind.PERMANENT)
 
 
 def _chain(error: BaseException) -> list[BaseException]:

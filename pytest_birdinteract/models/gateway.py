@@ -8,8 +8,8 @@ from pathlib import Path
 
 from pytest_birdinteract.models.cache import ReplyCache, read_entry, write_entry
 from pytest_birdinteract.models.client import ModelClient
-from pytest_birdinteract.models.faults import CallFault, Kind
-from pytest_birdinteract.models.journal import CallResult, Entry, ItemCalls, Journal
+from pytest_birdinteract.models.faults import CallFault, FaultKind
+from pytest_birdinteract.models.journal import CallResult, ItemCalls, Journal, JournalEntry
 from pytest_birdinteract.models.library import start_import
 from pytest_birdinteract.models.pacing import Pacer
 from pytest_birdinteract.support.fingerprints import request_fingerprint
@@ -25,20 +25,25 @@ _IMPORT_POLL = 0.2
 
 @dataclass(frozen=True)
 class _Call:
-    play: ItemCalls
+    """One request on its way to a model, with the places where its result is kept."""
+
+    item_calls: ItemCalls
     request: ModelRequest
     journal_key: str
     cache_entry: Path | None
     on_wait: Callable[[float], None]
 
     def sleep(self, seconds: float) -> None:
-        self.play.raise_if_stopped()
+        self.item_calls.raise_if_stopped()
         self.on_wait(seconds)
-        self.play.sleep(seconds)
+        self.item_calls.sleep(seconds)
 
 
 class ModelGateway:
-    """Any thread may call it. `journal` is a folder, which may hold the replies of an earlier try."""
+    """A run's access to its models.
+
+    Any thread may call it. `journal` is a folder, which may hold the replies of an earlier try.
+    """
 
     def __init__(self, settings: Settings, journal: Path | None) -> None:
         self._settings = settings
@@ -46,7 +51,7 @@ class ModelGateway:
         self._cache = ReplyCache(settings.cache) if settings.cache else None
         self._pacer = Pacer(settings.rpm)
         self._lock = threading.RLock()
-        self._plays: dict[str, ItemCalls] = {}
+        self._items: dict[str, ItemCalls] = {}
         self._clients: dict[Role, ModelClient] = {}
         self._connecting = threading.Lock()
         self._closed = False
@@ -62,36 +67,36 @@ class ModelGateway:
         """Start an item, or start it again: its calls first get the replies that it has already received."""
         with self._lock:
             self.finish(item_id)
-            self._plays[item_id] = ItemCalls(item_id, self._journal.outcomes(item_id))
+            self._items[item_id] = ItemCalls(item_id, self._journal.results(item_id))
 
     def finish(self, item_id: str) -> None:
         """End the item's waits and retries. A reply that is on its way is still counted."""
         with self._lock:
-            if play := self._plays.get(item_id):
-                play.stop(ProviderError("The episode ended before the model replied."))
+            if item_calls := self._items.get(item_id):
+                item_calls.stop(ProviderError("The episode ended before the model replied."))
 
     def forget(self, item_id: str) -> None:
         """Free what is kept of a finished item that will never be played again. The totals stay."""
         with self._lock:
-            self._plays.pop(item_id, None)
+            self._items.pop(item_id, None)
             self._journal.by_item.pop(item_id, None)
 
     def complete(
         self, item_id: str, repeat: int, request: ModelRequest, on_wait: Callable[[float], None]
     ) -> ModelReply:
         """`on_wait` is told of the seconds that must not count against the episode's deadline."""
-        play = self._play(item_id)
+        item_calls = self._calls_of(item_id)
         if (spec := self._settings.models.get(request.role)) is None:
             option = "--birdi-model" if request.role == "agent" else f"--birdi-{request.role}-model"
             raise self._stop(f"The {request.role} needs a model. Add {option}=NAME.")
         request_hash = request_fingerprint(request)
         # Never by position for the user: an outside agent may ask something else when it plays again.
         key = "next" if request.in_sequence and request.role == "agent" else request_hash
-        replayed, occurrence = play.advance(key, request_hash)
+        replayed, occurrence = item_calls.advance(key, request_hash)
         if replayed:
             return replayed.deliver()
         entry = self._cache.path(spec, request_hash, repeat, occurrence) if self._cache else None
-        call = _Call(play, request, key, entry, on_wait)
+        call = _Call(item_calls, request, key, entry, on_wait)
         if entry and (cached := read_entry(entry)):
             return self._keep(call, cached.from_cache()).deliver()
         return self._fetch_usable(call).deliver()
@@ -114,25 +119,25 @@ class ModelGateway:
         """Every waiting or later call raises `FatalError`, and nothing more is written."""
         with self._lock:
             self._closed = True
-            self._stop_plays()
+            self._stop_items()
 
-    def _play(self, item_id: str) -> ItemCalls:
+    def _calls_of(self, item_id: str) -> ItemCalls:
         with self._lock:
             if self.fatal or self._closed:
-                raise self._stop_plays()
-            if item_id not in self._plays:
+                raise self._stop_items()
+            if item_id not in self._items:
                 self.begin(item_id)
-            return self._plays[item_id]
+            return self._items[item_id]
 
     def _stop(self, message: str) -> FatalError:
         with self._lock:
             self.fatal = self.fatal or message
-            return self._stop_plays()
+            return self._stop_items()
 
-    def _stop_plays(self) -> FatalError:
+    def _stop_items(self) -> FatalError:
         message = self.fatal or "The run was stopped."
-        for play in self._plays.values():
-            play.stop(FatalError(message))
+        for item_calls in self._items.values():
+            item_calls.stop(FatalError(message))
         return FatalError(message)
 
     def _connect(self) -> dict[Role, ModelClient]:
@@ -149,24 +154,24 @@ class ModelGateway:
         except UsageError as error:
             raise self._stop(f"A call is not in the cache. {error}" if self._cache else str(error)) from None
         for _ in range(_TRIES_FOR_A_USABLE_REPLY):
-            outcome, started = self._fetch(call, client)
-            if not outcome.unusable:
-                return outcome
+            result, started = self._fetch(call, client)
+            if not result.unusable:
+                return result
             call.on_wait(time.monotonic() - started)
         error_type = SimulatorError if call.request.role == "user" else ProviderError
         raise error_type(
             f"There was no usable reply from {client.title} in {_TRIES_FOR_A_USABLE_REPLY} tries: "
-            f"the last {outcome.unusable}."
+            f"the last {result.unusable}."
         )
 
     def _fetch(self, call: _Call, client: ModelClient) -> tuple[CallResult, float]:
-        """An outcome, and when the attempt that got it started."""
+        """A result, and when the attempt that got it started."""
         failures = 0
         while True:
             self._pacer.wait_for_turn(call.sleep)
             started = time.monotonic()
             try:
-                outcome = call.play.run(lambda: self._keep(call, client.call(call.request)))
+                result = call.item_calls.run(lambda: self._keep(call, client.call(call.request)))
             except CallFault as fault:
                 backoff = self._backoff(fault, failures, client)
                 call.on_wait(time.monotonic() - started)
@@ -177,17 +182,17 @@ class ModelGateway:
                 call.sleep(backoff)
             else:
                 self._pacer.succeeded()
-                return outcome, started
+                return result, started
 
     def _backoff(self, fault: CallFault, earlier_failures: int, client: ModelClient) -> float:
         """Raises the error for a fault that waiting cannot cure."""
         if advice := client.advice(fault):
             raise self._stop(advice) from None
-        if fault.kind is Kind.OVERFLOW:
+        if fault.kind is FaultKind.OVERFLOW:
             raise ProviderError(
                 f"The prompt does not fit the context window of {client.title} ({fault})"
             ) from None
-        if fault.kind is Kind.PERMANENT:
+        if fault.kind is FaultKind.PERMANENT:
             raise ProviderError(f"A call to {client.title} was refused ({fault})") from None
         if fault.retry_after and fault.retry_after > _LONGEST_RETRY_AFTER:
             minutes = f"{fault.retry_after / 60:,.0f} minutes"
@@ -196,20 +201,20 @@ class ModelGateway:
             ) from None
         return self._pacer.failed(fault, earlier_failures)
 
-    def _keep(self, call: _Call, outcome: CallResult) -> CallResult:
-        """Put an outcome on disk before anybody acts on it."""
-        entry = None if outcome.unusable else call.cache_entry
+    def _keep(self, call: _Call, result: CallResult) -> CallResult:
+        """Put a result on disk before anybody acts on it."""
+        entry = None if result.unusable else call.cache_entry
         with self._lock:
             if self._closed:
-                raise self._stop_plays()
+                raise self._stop_items()
             # Of two episodes that sent one request at once, both get the reply that a rerun will get.
             if entry and (first := read_entry(entry)):
-                outcome, entry = replace(first, usage=outcome.usage), None
-            item_id = call.play.item_id
-            replayable = not outcome.unusable and self._plays.get(item_id) is call.play
+                result, entry = replace(first, usage=result.usage), None
+            item_id = call.item_calls.item_id
+            replayable = not result.unusable and self._items.get(item_id) is call.item_calls
             try:
                 self._journal.add(
-                    Entry(item_id, call.request.role, call.journal_key if replayable else None, outcome)
+                    JournalEntry(item_id, call.request.role, call.journal_key if replayable else None, result)
                 )
             except OSError as error:
                 raise self._stop(
@@ -217,14 +222,14 @@ class ModelGateway:
                     "Free some disk space, or make the folder writable."
                 ) from None
             if entry:
-                self._store(entry, outcome)
-            if outcome.usage.cost_usd is None and self._settings.max_cost is not None:
+                self._store(entry, result)
+            if result.usage.cost_usd is None and self._settings.max_cost is not None:
                 name = self._settings.models[call.request.role].name
                 self._stop(f"{name} sent no token counts, so --birdi-max-cost cannot hold. Run without it.")
-        return outcome
+        return result
 
-    def _store(self, entry: Path, outcome: CallResult) -> None:
+    def _store(self, entry: Path, result: CallResult) -> None:
         try:
-            write_entry(entry, outcome)
+            write_entry(entry, result)
         except OSError as error:
             self._cache_notes = (f"Some replies could not be added to --birdi-cache: {error.strerror}.",)

@@ -25,8 +25,9 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class CallResult:
-    """A `reply`, an `overflow` of the context, or neither: a reply that was paid for and is `unusable`.
+    """What one model call came to.
 
+    It is a `reply`, an `overflow` of the context, or neither: a reply that was paid for and is `unusable`.
     `notes` say what had to be changed for the model.
     """
 
@@ -42,7 +43,7 @@ class CallResult:
         return self.reply
 
     def from_cache(self) -> "CallResult":
-        """The same outcome, with nothing to pay."""
+        """The same result, with nothing to pay."""
         calls = self.usage.calls
         return replace(
             self, usage=Usage(calls, cached_calls=calls, cut_off_replies=self.usage.cut_off_replies)
@@ -50,18 +51,21 @@ class CallResult:
 
 
 @dataclass(frozen=True)
-class Entry:
-    """Outcomes of one `key` are replayed in their order. One with no key is only counted."""
+class JournalEntry:
+    """A line of a journal. Those of one `key` are replayed in order. One with no key is only counted."""
 
     item_id: str
     role: Role
     key: str | None
-    outcome: CallResult
+    outcome: CallResult  # The name is stored.
     format_version: int = _FORMAT_VERSION
 
 
 class Journal:
-    """A file for each item, and the sums of them all. With no folder it only adds up. Callers take turns."""
+    """The record of a run's model calls: a file for each item, and the sums of them all.
+
+    With no folder it only adds up. It has no lock, so callers must take turns.
+    """
 
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder
@@ -72,14 +76,14 @@ class Journal:
             for entry in filter(None, _read(path)):
                 self._count(entry)
 
-    def add(self, entry: Entry) -> None:
+    def add(self, entry: JournalEntry) -> None:
         """Raises `OSError`."""
         self._count(entry)
         if path := self._path(entry.item_id):
             path.parent.mkdir(parents=True, exist_ok=True)
             append_line(path, to_json(entry))
 
-    def outcomes(self, item_id: str) -> dict[str, deque[CallResult]]:
+    def results(self, item_id: str) -> dict[str, deque[CallResult]]:
         found: dict[str, deque[CallResult]] = defaultdict(deque)
         path = self._path(item_id)
         for entry in _read(path) if path and item_id in self.by_item else ():
@@ -93,13 +97,13 @@ class Journal:
     def _path(self, item_id: str) -> Path | None:
         return self._folder and self._folder / f"{journal_name(item_id)}.jsonl"
 
-    def _count(self, entry: Entry) -> None:
+    def _count(self, entry: JournalEntry) -> None:
         for sums in (self.by_item.setdefault(entry.item_id, {}), self.total):
             sums[entry.role] = sums.get(entry.role, Usage()) + entry.outcome.usage
         self.notes |= dict.fromkeys(entry.outcome.notes)
 
 
-def _read(path: Path) -> Iterator[Entry | None]:
+def _read(path: Path) -> Iterator[JournalEntry | None]:
     """None stands for a damaged line. A last line that was never finished is left out."""
     try:
         lines = path.read_bytes().split(b"\n")[:-1]
@@ -114,13 +118,13 @@ def _read(path: Path) -> Iterator[Entry | None]:
                 raise UsageError(
                     f"{path} was written by a newer pytest-birdinteract. Upgrade to resume this run."
                 )
-            yield from_plain(plain, Entry)
+            yield from_plain(plain, JournalEntry)
         except (ValueError, KeyError, TypeError):
             yield None
 
 
 class ItemCalls:
-    """Every wait ends as soon as the play is stopped, by raising the reason."""
+    """The model calls of one try at an item. Once it is stopped, every wait ends by raising the reason."""
 
     def __init__(self, item_id: str, earlier: dict[str, deque[CallResult]]) -> None:
         self.item_id = item_id
@@ -130,7 +134,7 @@ class ItemCalls:
         self._stopped: HarnessError | None = None
 
     def advance(self, key: str, request_hash: str) -> tuple[CallResult | None, int]:
-        """The outcome to replay, if any, and how often this request was made before."""
+        """The result to replay, if any, and how often this request was made before."""
         with self._changed:
             self.raise_if_stopped()
             self._sent[request_hash] += 1

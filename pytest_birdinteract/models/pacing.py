@@ -5,15 +5,17 @@ import threading
 import time
 from collections.abc import Callable
 
-from pytest_birdinteract.models.faults import CallFault, Kind
+from pytest_birdinteract.models.faults import CallFault, FaultKind
 
 # Six retries of a rate limit then outlast the minute over which providers count.
-_FIRST_BACKOFF = {Kind.RATE_LIMIT: 1.0, Kind.TRANSIENT: 0.5}
+_FIRST_BACKOFF = {FaultKind.RATE_LIMIT: 1.0, FaultKind.TRANSIENT: 0.5}
 _FIRST_SHARED_BACKOFF = 0.05
 _LONGEST_BACKOFF = 60.0
 
 
 class Pacer:
+    """The clock that spaces a run's model calls, and holds them back after a failure."""
+
     def __init__(self, rpm: float | None) -> None:
         self._interval = 60 / rpm if rpm else 0.0
         self._lock = threading.Lock()
@@ -49,7 +51,7 @@ class Pacer:
                 own = _doubled(_FIRST_BACKOFF[fault.kind], earlier_failures) * self._random.uniform(1, 1.25)
                 # One request that always fails must not stall the rest, so theirs grows only in an outage.
                 outage = _doubled(_FIRST_SHARED_BACKOFF, self._failures_in_a_row)
-                shared = own if fault.kind is Kind.RATE_LIMIT else min(own, outage)
+                shared = own if fault.kind is FaultKind.RATE_LIMIT else min(own, outage)
             self._failures_in_a_row += 1
             self._held_until = max(self._held_until, time.monotonic() + shared)
         return own

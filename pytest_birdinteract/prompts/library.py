@@ -26,7 +26,7 @@ _ESSENTIAL = frozenset({"clarification_Q", "clarification_question", "user_answe
 
 @dataclass(frozen=True)
 class Prompts:
-    """`source` is `built-in`, `custom`, `official-v1` or `official-v2`."""
+    """A run's prompt templates, by name. `source` is `built-in`, `custom`, `official-v1` or `official-v2`."""
 
     templates: Mapping[str, str] = field(repr=False)
     source: str = "built-in"

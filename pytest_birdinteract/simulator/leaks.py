@@ -54,7 +54,7 @@ _MARK = r"""["'*\u2018\u2019“”]"""
 _USED_AS_NAME = rf"""(?ix) `(\w+)` | \b{_STORAGE}\s+(?:(?:called|named)\s+{_MARK}*|{_MARK}+)(\w+)
     | \b(\w+){_MARK}*\s+{_STORAGE}\b"""
 
-_TOKEN = re.compile(r"(?<!\w)'[^'\n]*'(?!\w)|\d++(?:\.\d++)?(?!\w)|\w+|->>?|[<>!]=|<>|::|\|\||[-+*/<>=(),.]")
+_TOKEN = r"(?<!\w)'[^'\n]*'(?!\w)|\d++(?:\.\d++)?(?!\w)|\w+|->>?|[<>!]=|<>|::|\|\||[-+*/<>=(),.]"
 _SPELLINGS = str.maketrans(
     {"\u00d7": "*", "÷": "/", "\u2212": "-", "≤": "<=", "≥": ">=", "≠": "!=", '"': "", "`": ""}
 )
@@ -85,7 +85,7 @@ def find_leaks(reply: str, question: Question) -> tuple[str, ...]:
     new_names = (_names_used(reply, names) - given) | (_qualified(reply, names) - _qualified(known, names))
     found = {
         "sql": has_sql,
-        "gold_fragment": new_aliases or quotes_gold(reply, gold, known, names, has_sql=has_sql),
+        "gold_fragment": new_aliases or _quotes_gold(reply, gold, known, names, has_sql=has_sql),
         "schema_name": new_names,
         "ground_truth": re.search(_GROUND_TRUTH, reply),
     }
@@ -131,7 +131,7 @@ def _words(text: str) -> set[str]:
     return set(re.findall(r"\w+", text.lower()))
 
 
-def quotes_gold(reply: str, gold: Iterable[str], known: str, names: SchemaNames, *, has_sql: bool) -> bool:
+def _quotes_gold(reply: str, gold: Iterable[str], known: str, names: SchemaNames, *, has_sql: bool) -> bool:
     """`known` is what the agent wrote or was told before. Repeating that gives nothing away."""
     said, heard = _tokens(reply), _tokens(known)
     sources = [_tokens(sql) for sql in gold]
@@ -158,4 +158,4 @@ def _runs(tokens: list[str], length: int) -> Iterator[tuple[str, ...]]:
 def _tokens(text: str) -> list[str]:
     text = text.translate(_SPELLINGS).replace("**", "").lower()
     unqualified = re.sub(r"\b[a-z_]\w*\.(?=[a-z_])", "", text)
-    return [re.sub(r"(?<=\d)\.0+$", "", token) for token in _TOKEN.findall(unqualified)]
+    return [re.sub(r"(?<=\d)\.0+$", "", token) for token in re.findall(_TOKEN, unqualified)]

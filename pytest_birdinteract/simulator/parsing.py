@@ -74,7 +74,10 @@ def ask_for_answer(complete: Complete, prompt: str) -> str:
 
 
 class Action(NamedTuple):
-    """`text` is the choice as the model wrote it, for the second stage's prompt."""
+    """The first stage's choice of how to treat a question.
+
+    `text` is the choice as the model wrote it, for the second stage's prompt.
+    """
 
     kind: ActionKind
     text: str

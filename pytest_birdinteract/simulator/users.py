@@ -1,15 +1,21 @@
-"""The built-in simulated users."""
+"""The built-in simulated users, and the values of their prompts' placeholders."""
 
+import json
 from dataclasses import dataclass
+from functools import lru_cache
 
 from pytest_birdinteract.prompts.library import Prompts
 from pytest_birdinteract.simulator.leaks import LEAK_KINDS, find_leaks
 from pytest_birdinteract.simulator.offline import known_answers
 from pytest_birdinteract.simulator.parsing import ask_for_answer, classify
-from pytest_birdinteract.simulator.placeholders import briefing
 from pytest_birdinteract.simulator.question import Question, Reply, User
+from pytest_birdinteract.values.task import Dialect
 
 _STRICT_DRAFTS = 3
+
+_CLAUSE_TOKENS = frozenset(
+    {"SELECT", "FROM", "JOIN", "WHERE", "GROUP_BY", "HAVING", "ORDER_BY", "LIMIT", "OFFSET"}
+)
 
 
 def built_in_user(name: str, prompts: Prompts, *, guard: bool = False) -> User:
@@ -26,11 +32,13 @@ def built_in_user(name: str, prompts: Prompts, *, guard: bool = False) -> User:
 
 @dataclass(frozen=True)
 class _Users:
+    """The built-in users, a method each. `family` starts the names of the two-stage templates."""
+
     prompts: Prompts
     family: str
 
     def two_stage(self, question: Question, *, strict: bool = False) -> Reply:
-        values = briefing(question)
+        values = _placeholder_values(question)
         action = classify(question.complete, self.prompts.render(f"{self.family}_classify", **values))
         if action.kind == "unanswerable":
             return Reply(self._refusal, action.kind)
@@ -42,7 +50,7 @@ class _Users:
         return self.two_stage(question, strict=True)
 
     def baseline(self, question: Question) -> Reply:
-        prompt = self.prompts.render("user_baseline", **briefing(question))
+        prompt = self.prompts.render("user_baseline", **_placeholder_values(question))
         return Reply(ask_for_answer(question.complete, prompt))
 
     def offline(self, question: Question) -> Reply:
@@ -64,3 +72,47 @@ class _Users:
     @property
     def _refusal(self) -> str:
         return self.prompts.render("user_refusal")
+
+
+def _placeholder_values(question: Question) -> dict[str, str]:
+    """In the formats of the official simulator."""
+    task, database = question.task, question.database
+    gold = task.phases[question.phase - 1].gold
+    return {
+        "clarification_Q": question.text,
+        "amb_json": _labels(question),
+        "SQL_Glot": "\n===\n".join(_clauses(sql, database.dialect) for sql in gold),
+        "GT_SQL": "\n".join(gold),
+        # The official simulator keeps the first request in phase 2.
+        "clear_query": task.clear_request or task.phases[0].request,
+        "DB_schema": database.schema or "",
+        "db_name": database.name,
+    }
+
+
+def _labels(question: Question) -> str:
+    if question.phase > 1:
+        return "{}"
+    absent: dict[str, object] = {"user_query_ambiguity": {}, "knowledge_ambiguity": []}
+    return "\n\n".join(
+        f"{name}: \n{json.dumps(question.task.labels.get(name, empty), indent=4)}"
+        for name, empty in absent.items()
+    )
+
+
+@lru_cache(maxsize=64)
+def _clauses(sql: str, dialect: Dialect) -> str:
+    import sqlglot
+
+    try:
+        tokens = sqlglot.tokenize(sql, read="postgres" if dialect == "postgresql" else "sqlite")
+    except sqlglot.errors.TokenError:
+        tokens = []
+    cuts = [token for token in tokens if token.token_type.name in _CLAUSE_TOKENS]
+    if not cuts:
+        return f"STATEMENT:\n{sql.strip()}"
+    ends = [*(token.start for token in cuts[1:]), len(sql)]
+    return "\n\n".join(
+        f"{token.token_type.name.replace('_', ' ')}:\n{sql[token.start : end].strip()}"
+        for token, end in zip(cuts, ends, strict=True)
+    )

@@ -6,9 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from pytest_birdinteract.checks.gold import lacking_gold, require_fitting_gold, require_gold
-from pytest_birdinteract.commands.audit.by_rows import audit_rows
-from pytest_birdinteract.commands.audit.by_tests import audit_tests
-from pytest_birdinteract.commands.audit.faults import GRADINGS, PhaseAudit
+from pytest_birdinteract.commands.audit.phases import GRADINGS, PhaseAudit, audit_rows, audit_tests
 from pytest_birdinteract.commands.database_pool import DatabasePool, open_pool
 from pytest_birdinteract.databases.clock import reads_clock
 from pytest_birdinteract.databases.interface import Access
@@ -28,7 +26,9 @@ _SETS_REPLICATION_ROLE = re.compile(
 
 
 @dataclass(frozen=True)
-class Finding:
+class PhaseFault:
+    """A `Fault` with its task and its phase, which counts from 1. `gold_detail` starts with the gold SQL."""
+
     instance_id: str
     phase: int
     kind: str
@@ -38,7 +38,7 @@ class Finding:
 
 @dataclass(frozen=True)
 class Omission:
-    """What could not be audited. `phase` is None for a whole task."""
+    """A task or a phase that could not be audited. `phase` is None for a whole task."""
 
     instance_id: str
     phase: int | None
@@ -47,11 +47,11 @@ class Omission:
 
 @dataclass(frozen=True)
 class Audit:
-    """`highest_reward` runs from 0 to 100, over the audited tasks."""
+    """The result of auditing a set. `highest_reward` runs from 0 to 100, over the audited tasks."""
 
     tasks: int
     phases: int
-    findings: Sequence[Finding]
+    faults: Sequence[PhaseFault]
     not_audited: Sequence[Omission]
     highest_reward: Mapping[Grading, float]
     warnings: Sequence[str]
@@ -67,16 +67,16 @@ def audit_set(task_set: TaskSet, settings: Settings) -> Audit:
             "Run `birdi setup`, or name a server that holds them with --db."
         )
     warnings = require_fitting_gold(task_set, tasks)
-    with open_pool(task_set, tasks, settings) as bench:
-        audits = bench.map(partial(_audit_task, bench=bench), tasks, "Auditing")
+    with open_pool(task_set, tasks, settings) as pool:
+        audits = pool.map(partial(_audit_task, pool=pool), tasks, "Auditing")
     not_audited = [Omission(task_id, None, reason) for task_id, reason in obstacles.items() if reason]
-    findings = []
+    faults = []
     for task, phases in zip(tasks, audits, strict=True):
         if len(phases) > 1 and not _opens_follow_up(task, phases[0]):
             not_audited.append(Omission(task.instance_id, 2, "no phase-1 gold that runs"))
         for number, (phase, audit) in enumerate(zip(task.phases, phases, strict=True), start=1):
-            findings += [
-                Finding(
+            faults += [
+                PhaseFault(
                     task.instance_id, number, fault.kind, fault.detail, _with_gold(phase, fault.gold_detail)
                 )
                 for fault in audit.faults
@@ -86,7 +86,7 @@ def audit_set(task_set: TaskSet, settings: Settings) -> Audit:
         for grading in GRADINGS
     }
     return Audit(
-        len(tasks), sum(map(len, audits)), findings, not_audited, highest, [*task_set.warnings, *warnings]
+        len(tasks), sum(map(len, audits)), faults, not_audited, highest, [*task_set.warnings, *warnings]
     )
 
 
@@ -98,9 +98,9 @@ def _obstacle(task: Task, task_set: TaskSet, settings: Settings) -> str | None:
     return None if database.file or database.dumps or on_a_server else f"no database {database.name}"
 
 
-def _audit_task(task: Task, bench: DatabasePool) -> list[PhaseAudit]:
-    with bench.starting_state(task) as state:
-        audits = [_audit_text(phase, bench.host.access) for phase in task.phases]
+def _audit_task(task: Task, pool: DatabasePool) -> list[PhaseAudit]:
+    with pool.starting_state(task) as state:
+        audits = [_audit_text(phase, pool.host.access) for phase in task.phases]
         for warning in state.warnings:
             audits[0].add("preprocess_sql_fails", warning)
         for phase, audit in zip(task.phases, audits, strict=True):
@@ -109,7 +109,7 @@ def _audit_task(task: Task, bench: DatabasePool) -> list[PhaseAudit]:
                     break
                 state.open_phase_two(audits[0].answer or ())
             if phase.graded_by_tests:
-                audit_tests(audit, phase, state.database, bench.test_time_limit)
+                audit_tests(audit, phase, state.database, pool.test_time_limit)
             else:
                 audit_rows(audit, phase, state.database)
     return audits

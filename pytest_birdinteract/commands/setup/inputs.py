@@ -20,7 +20,7 @@ _DATABASE_FILE_ENDINGS = (".txt", ".json", ".jsonl", ".sqlite", ".sqlite-wal", "
 
 @dataclass(frozen=True)
 class Inputs:
-    """Each is None where the earlier set-up's should stay."""
+    """What the user gave `birdi setup`. Each is None where the earlier set-up's should stay."""
 
     folder: Path | None = None
     gold: Path | None = None

@@ -28,7 +28,10 @@ _HARMLESS_BYTES = 64 * MEGABYTE
 
 
 class Staging:
-    """Each copy is named for its content, so a repeated set-up leaves alone the files that a run is using."""
+    """The copies that a set-up makes in a set's folder, before they are put in use.
+
+    Each copy is named for its content, so a repeated set-up leaves alone the files that a run is using.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.download_cache = folder / "download"

@@ -33,7 +33,9 @@ _NOT_A_WORD = re.compile(r"\W+")
 
 @dataclass
 class Node:
-    """`value` is text, None, a list of nodes or a dict of nodes. A dict's entry has the line of its key.
+    """A YAML value with its line.
+
+    `value` is text, None, a list of nodes or a dict of nodes. A dict's entry has the line of its key.
 
     `count`, `size` and `height` measure the node with its aliases written out.
     """
@@ -50,6 +52,8 @@ class Node:
 
 @dataclass(frozen=True)
 class Document:
+    """One YAML document of a file."""
+
     path: Path
     root: Node = field(repr=False)
 
@@ -85,6 +89,8 @@ def _fastest_parser() -> Any:
 
 
 class _Builder:
+    """A builder of nodes from the YAML parser's events."""
+
     def __init__(self, path: Path, text: str, events: Iterator[Any], problems: Problems) -> None:
         self._path, self._events, self._problems = path, events, problems
         self._lines = text.split("\n")

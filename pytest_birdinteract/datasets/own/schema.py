@@ -150,6 +150,8 @@ def _discard(values: Any, keys: Keys) -> None:
 
 @dataclass(frozen=True)
 class Section:
+    """A mapping in a checked document. `keys` lead to it from the root."""
+
     values: dict[str, Any]
     document: Document
     problems: Problems

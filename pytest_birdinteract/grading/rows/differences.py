@@ -10,7 +10,7 @@ from typing import Any
 from pytest_birdinteract.databases.interface import Row, SqlResult
 from pytest_birdinteract.grading.causes import diff_lines
 from pytest_birdinteract.grading.rows.cells import as_decimal, corrected_cell, iso_day
-from pytest_birdinteract.grading.rows.rules import RowRules, counted, same_in_any_order
+from pytest_birdinteract.grading.rows.rules import RowRules, rows_that_count, same_in_any_order
 
 # Columns with the same values can be matched up in very many ways.
 _COLUMN_ORDERS_TRIED = 300
@@ -22,7 +22,7 @@ def describe_difference(submitted: SqlResult, expected: SqlResult, rules: RowRul
     if width != gold_width:
         return "column_count", f"The result has {_count(width, 'column')}, and the gold's has {gold_width}."
     rows, gold_rows = rules.normalise(submitted.rows or ()), rules.normalise(expected.rows or ())
-    kept, gold_kept = counted(rows, rules), counted(gold_rows, rules)
+    kept, gold_kept = rows_that_count(rows, rules), rows_that_count(gold_rows, rules)
     if same_in_any_order(rows, gold_rows, rules):
         return "row_order", "The rows are the right ones, in another order."
     if len(rows) != len(gold_rows) and len(kept) != len(gold_kept):
@@ -131,9 +131,9 @@ def _alike(value: Any, other: Any, places: int) -> bool:
     return bool(abs(first - second) < Decimal(1).scaleb(last_digit))
 
 
-def _row_count(outcome: SqlResult, kept: list[Row]) -> str:
-    rows = outcome.rows or []
-    text = f"{'over ' if outcome.cut else ''}{_count(len(rows), 'row')}"
+def _row_count(result: SqlResult, kept: list[Row]) -> str:
+    rows = result.rows or []
+    text = f"{'over ' if result.cut else ''}{_count(len(rows), 'row')}"
     return text if len(kept) == len(rows) else f"{text} ({len(kept):,} distinct)"
 
 

@@ -13,11 +13,10 @@ from pytest_birdinteract.grading.rows.cells import (
     official_cell,
     officially_comparable,
 )
-from pytest_birdinteract.grading.rows.failures import explain_failure
-from pytest_birdinteract.grading.rows.pipeline import try_rows
+from pytest_birdinteract.grading.rows.pipeline import check_rows, explain_failure
 from pytest_birdinteract.grading.rows.rewrites import without_comments, without_distinct, without_round
 from pytest_birdinteract.grading.rows.rules import RowRules, rules_for
-from pytest_birdinteract.grading.runner import Runner
+from pytest_birdinteract.grading.runner import SqlRunner
 from pytest_birdinteract.values.records import Disagreement, Verdict
 from pytest_birdinteract.values.settings import Grading
 from pytest_birdinteract.values.task import Phase
@@ -45,17 +44,19 @@ _REASONS = {
 
 
 class RowGrader:
+    """The grader of one submission to a phase that is decided by comparing rows with the gold's."""
+
     def __init__(self, submission: Sequence[str], phase: Phase, database: TaskDatabase) -> None:
         self._submission = submission
         self._phase = phase
-        self._runner = Runner(database)
+        self._runner = SqlRunner(database)
 
     def verdict(self, grading: Grading) -> Verdict:
         rules = self._rules(grading)
-        trial = try_rows(self._submission, self._phase.gold, rules, self._runner)
-        if trial.passed:
+        check = check_rows(self._submission, self._phase.gold, rules, self._runner)
+        if check.passed:
             return Verdict(True)
-        return explain_failure(trial, self._submission, self._phase.gold, rules, self._runner)
+        return explain_failure(check, self._submission, self._phase.gold, rules, self._runner)
 
     def disagreement(self, verdict: Verdict, other: Grading) -> Disagreement | None:
         # Both gradings fail SQL that does not run, unless only the rows past the official limit are to blame.
@@ -70,7 +71,7 @@ class RowGrader:
         return rules_for(grading, self._phase.conditions, self._runner.database.dialect)
 
     def _passes(self, rules: RowRules) -> bool:
-        return try_rows(self._submission, self._phase.gold, rules, self._runner).passed
+        return check_rows(self._submission, self._phase.gold, rules, self._runner).passed
 
 
 def name_disagreement(corrected: RowRules, decides_officially: Callable[[RowRules], bool]) -> Disagreement:

@@ -1,18 +1,31 @@
-"""The pipeline that both gradings share: run as written, rewrite, run both sides, compare."""
+"""The pipeline that both gradings share: run as written, rewrite, run both sides, compare.
+
+When the comparison fails, it finds whose fault that is: the task's, or the submission's and in what way.
+
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pytest_birdinteract.databases.interface import SqlResult
-from pytest_birdinteract.grading.rows.cells import CELL_ERRORS
+from pytest_birdinteract.grading.causes import failure, failure_to_run, gold_detail, how_it_stopped, section
+from pytest_birdinteract.grading.rows.cells import CELL_ERRORS, official_cell, officially_comparable
+from pytest_birdinteract.grading.rows.differences import describe_difference, row_diff
 from pytest_birdinteract.grading.rows.rules import RowRules, same_results
 from pytest_birdinteract.grading.rows.ties import tie_ranks
-from pytest_birdinteract.grading.runner import Runner, Side
+from pytest_birdinteract.grading.runner import Side, SqlRunner
+from pytest_birdinteract.values.records import Verdict
+
+_INCOMPARABLE = "a value that official grading cannot compare, such as NaN, a numeric array or a huge number"
 
 
 @dataclass(frozen=True)
 class RowCheck:
-    """`submitted` and `expected` come from the rewritten SQL, and are None if an earlier step failed."""
+    """One comparison of a submission's rows with the gold's.
+
+    `written` is the result of the submission as it was written. `submitted` and `expected` come from the
+    rewritten SQL, and are None if an earlier step failed.
+    """
 
     passed: bool
     written: SqlResult
@@ -20,31 +33,101 @@ class RowCheck:
     expected: SqlResult | None = None
 
 
-def try_rows(submission: Sequence[str], gold: Sequence[str], rules: RowRules, runner: Runner) -> RowCheck:
+def check_rows(
+    submission: Sequence[str], gold: Sequence[str], rules: RowRules, runner: SqlRunner
+) -> RowCheck:
     rewritten_gold = rules.rewrite(gold)
     steps: list[tuple[Side, Sequence[str]]] = [
         ("submission", submission),
         ("submission", rules.rewrite(submission)),
         ("gold", rewritten_gold),
     ]
-    outcomes = _each_alone(steps, rules, runner) if rules.isolated else runner.in_turn(steps)
-    if outcomes[-1].error is not None:
-        return RowCheck(False, *outcomes)
-    _, submitted, expected = outcomes
+    results = _each_alone(steps, rules, runner) if rules.isolated else runner.in_turn(steps)
+    if results[-1].error is not None:
+        return RowCheck(False, *results)
+    _, submitted, expected = results
     try:
         passed = same_results(submitted, expected, rules, lambda: tie_ranks(rewritten_gold, expected, runner))
     except CELL_ERRORS:
         # Officially, a value that cannot be normalised fails the phase.
         passed = False
-    return RowCheck(passed, *outcomes)
+    return RowCheck(passed, *results)
 
 
 def _each_alone(
-    steps: Sequence[tuple[Side, Sequence[str]]], rules: RowRules, runner: Runner
+    steps: Sequence[tuple[Side, Sequence[str]]], rules: RowRules, runner: SqlRunner
 ) -> list[SqlResult]:
-    outcomes = []
+    results = []
     for side, sqls in steps:
-        outcomes.append(runner.alone(side, sqls, every_row=rules.every_row))
-        if outcomes[-1].error is not None:
+        results.append(runner.alone(side, sqls, every_row=rules.every_row))
+        if results[-1].error is not None:
             break
-    return outcomes
+    return results
+
+
+def explain_failure(
+    check: RowCheck, submission: Sequence[str], gold: Sequence[str], rules: RowRules, runner: SqlRunner
+) -> Verdict:
+    if check.submitted is None:
+        return failure_to_run(check.written, gold_detail(gold))
+    if fault := gold_fault(gold, rules, runner):
+        return fault
+    if check.expected is None:
+        return _failure_of_second_run(check.submitted, submission, gold, rules, runner)
+    if check.expected.error is not None or not (check.expected.rows or rules.empty_can_pass):
+        return failure(
+            "broke_the_gold",
+            "The gold works alone, but not after the submission, which ran before it on the same connection.",
+            gold_detail(gold, section("Its error", check.expected.error)),
+        )
+    if check.submitted.rows is None:
+        return failure("no_result", "The last statement returns no result to compare.", gold_detail(gold))
+    for result in (check.submitted, check.expected):
+        if column := _incomparable_column(result, rules):
+            return failure("not_comparable", f"Column {column} holds {_INCOMPARABLE}.", gold_detail(gold))
+    cause, explanation = describe_difference(check.submitted, check.expected, rules)
+    diff = section("Rows (- expected, + submitted)", row_diff(check.submitted, check.expected, rules))
+    return failure(cause, explanation, gold_detail(gold, diff))
+
+
+def gold_fault(gold: Sequence[str], rules: RowRules, runner: SqlRunner) -> Verdict | None:
+    """The verdict on every submission, if the gold is such that no answer can match it."""
+    expected = runner.alone("gold", rules.rewrite(gold), every_row=rules.every_row)
+    detail = gold_detail(gold, section("Its error", expected.error))
+    if expected.error is not None:
+        if runner.alone("gold", gold, every_row=rules.every_row).error is not None:
+            return failure("gold_does_not_run", f"The gold {how_it_stopped(expected)}.", detail)
+        explanation = f"The gold {how_it_stopped(expected)} once the grader has rewritten it."
+        return failure("gold_breaks_when_rewritten", explanation, detail)
+    if expected.rows is None:
+        return failure("gold_returns_nothing", "The gold returns no result to compare.", detail)
+    if not (expected.rows or rules.empty_can_pass):
+        explanation = "The gold returns no rows, and official grading fails every empty result."
+        return failure("gold_returns_nothing", explanation, detail)
+    if column := _incomparable_column(expected, rules):
+        return failure("gold_not_comparable", f"Column {column} of the gold holds {_INCOMPARABLE}.", detail)
+    return None
+
+
+def _failure_of_second_run(
+    submitted: SqlResult, submission: Sequence[str], gold: Sequence[str], rules: RowRules, runner: SqlRunner
+) -> Verdict:
+    detail = gold_detail(gold, section("The error of the rewritten submission", submitted.error))
+    if runner.alone("submission", rules.rewrite(submission), every_row=rules.every_row).error is None:
+        explanation = "The SQL runs once, but official grading runs it again on the same connection."
+        return failure("cannot_run_twice", explanation, detail)
+    explanation = (
+        f"The SQL runs as written, but {how_it_stopped(submitted)} once the grader has rewritten it."
+    )
+    return failure("breaks_when_rewritten", explanation, detail)
+
+
+def _incomparable_column(result: SqlResult, rules: RowRules) -> int | None:
+    if rules.cell is official_cell:
+        for number, column in enumerate(zip(*result.rows or (), strict=True), start=1):
+            if not all(
+                value is None or isinstance(value, str | int) or officially_comparable(value)
+                for value in column
+            ):
+                return number
+    return None

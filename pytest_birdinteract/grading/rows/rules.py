@@ -25,7 +25,10 @@ Ranks = Sequence[int]
 
 @dataclass(frozen=True)
 class RowRules:
-    """The defaults are the official rules. `isolated` runs each SQL from the starting state."""
+    """The rules by which a grading compares rows.
+
+    The defaults are the official rules. `isolated` runs each SQL from the starting state.
+    """
 
     ordered: bool
     rewrites: tuple[Callable[[str], str], ...] = (without_comments, without_distinct, without_round)
@@ -83,7 +86,7 @@ def same_results(
         same_width = len(submitted.columns) == len(expected.columns)
         return rules.empty_can_pass and same_width and submitted.rows == expected.rows
     rows, gold_rows = rules.normalise(submitted.rows), rules.normalise(expected.rows)
-    if rules.ordered and counted(rows, rules) == counted(gold_rows, rules):
+    if rules.ordered and rows_that_count(rows, rules) == rows_that_count(gold_rows, rules):
         return True
     if not same_in_any_order(rows, gold_rows, rules):
         return False
@@ -93,7 +96,7 @@ def same_results(
     return ranks is not None and _differ_only_within_ties(rows, gold_rows, ranks, rules)
 
 
-def counted(rows: Sequence[T], rules: RowRules) -> list[T]:
+def rows_that_count(rows: Sequence[T], rules: RowRules) -> list[T]:
     """The rows that the rules count: all of them, or the first of each kind."""
     return list(rows if rules.duplicates_count else dict.fromkeys(rows))
 
@@ -112,5 +115,5 @@ def _differ_only_within_ties(rows: list[Row], gold_rows: list[Row], ranks: Ranks
             first_ranks.setdefault(row, rank)
         ranked = list(first_ranks.items())
     # Each submitted row takes the rank of the place where it stands.
-    placed = zip(counted(rows, rules), (rank for _, rank in ranked), strict=True)
+    placed = zip(rows_that_count(rows, rules), (rank for _, rank in ranked), strict=True)
     return Counter(placed) == Counter(ranked)

@@ -13,21 +13,24 @@ from pytest_birdinteract.databases.interface import Row, SqlResult
 from pytest_birdinteract.databases.sql_tokens import Token, call_arguments, with_replacements
 from pytest_birdinteract.grading.rows.cells import OFFICIAL_PLACES, corrected_cell
 from pytest_birdinteract.grading.rows.query import Query
-from pytest_birdinteract.grading.runner import Runner
+from pytest_birdinteract.grading.runner import SqlRunner
 
 _UNKNOWN_COLUMN = re.compile(r"no such column: (.*)")
 
 
 @dataclass(frozen=True)
 class _SortKey:
-    """`column` is the result column that it names, if any. `manner` is what follows, such as DESC."""
+    """One term of an ORDER BY.
+
+    `column` is the result column that it names, if any. `manner` is what follows, such as DESC.
+    """
 
     expression: Sequence[Token]
     manner: str
     column: int | None
 
 
-def tie_ranks(gold: Sequence[str], expected: SqlResult, runner: Runner) -> list[int] | None:
+def tie_ranks(gold: Sequence[str], expected: SqlResult, runner: SqlRunner) -> list[int] | None:
     """A rank for each row that `gold` returned, or None if it has no readable outer ORDER BY."""
     if not gold or not expected.rows:
         return None
@@ -96,7 +99,7 @@ def _column_named(expression: Sequence[Token], query: Query, columns: Sequence[s
 
 
 def _ranked_rows(
-    earlier: Sequence[str], query: Query, keys: Sequence[_SortKey], width: int, runner: Runner
+    earlier: Sequence[str], query: Query, keys: Sequence[_SortKey], width: int, runner: SqlRunner
 ) -> list[Row] | None:
     """SQLite lets a sort expression use the select list's aliases, unless a table has such a column."""
     items = next(query.select_lists, [])
@@ -106,10 +109,10 @@ def _ranked_rows(
     spellings = {name: "`" + name.replace("`", "``") + "`" for name in aliases}
     while True:
         sql = _ranking_sql(query, keys, width, spellings)
-        outcome = runner.alone("gold", [*earlier, sql], every_row=True)
-        unknown = _UNKNOWN_COLUMN.fullmatch(outcome.error or "")
+        result = runner.alone("gold", [*earlier, sql], every_row=True)
+        unknown = _UNKNOWN_COLUMN.fullmatch(result.error or "")
         if not unknown or (name := unknown[1].lower()) not in aliases:
-            return outcome.rows
+            return result.rows
         spellings[name] = aliases.pop(name)
 
 

@@ -9,7 +9,7 @@ from pytest_birdinteract.grading.task_tests.running import (
     FailedTest,
     TestRun,
     compile_test,
-    try_tests,
+    run_tests,
     uses_own_top_level_names,
 )
 from pytest_birdinteract.values.records import Disagreement, Verdict
@@ -22,6 +22,8 @@ _TOP_LEVEL_NAMES = Disagreement(
 
 
 class TestGrader:
+    """The grader of one submission to a phase that is decided by the task's own tests."""
+
     def __init__(
         self, submission: Sequence[str], phase: Phase, database: TaskDatabase, time_limit: Callable[[], float]
     ) -> None:
@@ -31,12 +33,12 @@ class TestGrader:
         self._time_limit = time_limit
 
     def verdict(self, grading: Grading) -> Verdict:
-        trial = self._try(self._submission, grading)
-        if trial.written.error is not None:
-            return failure_to_run(trial.written, gold_detail(self._phase.gold))
-        if trial.failed is None:
+        run = self._run_tests(self._submission, grading)
+        if run.written.error is not None:
+            return failure_to_run(run.written, gold_detail(self._phase.gold))
+        if run.failed is None:
             return Verdict(True)
-        return uncompilable_test(self._phase) or self._explain(trial, trial.failed, grading)
+        return uncompilable_test(self._phase) or self._explain(run, run.failed, grading)
 
     def disagreement(self, verdict: Verdict, other: Grading) -> Disagreement | None:
         if verdict.sql_error is not None or not any(map(uses_own_top_level_names, self._phase.tests)):
@@ -44,17 +46,15 @@ class TestGrader:
         if verdict.cause == "test_timed_out":
             return None
         # With the whole limit, a test that loops only here could use up the episode and void its verdict.
-        trial = try_tests(
-            self._submission, self._phase, self._database, other, lambda: self._time_limit() / 2
-        )
-        undecided = trial.failed is not None and trial.failed.limit is not None
-        return None if undecided or trial.passed == verdict.passed else _TOP_LEVEL_NAMES
+        run = run_tests(self._submission, self._phase, self._database, other, lambda: self._time_limit() / 2)
+        undecided = run.failed is not None and run.failed.limit is not None
+        return None if undecided or run.passed == verdict.passed else _TOP_LEVEL_NAMES
 
-    def _try(self, submission: Sequence[str], grading: Grading) -> TestRun:
-        return try_tests(submission, self._phase, self._database, grading, self._time_limit)
+    def _run_tests(self, submission: Sequence[str], grading: Grading) -> TestRun:
+        return run_tests(submission, self._phase, self._database, grading, self._time_limit)
 
-    def _explain(self, trial: TestRun, failed: FailedTest, grading: Grading) -> Verdict:
-        golds = self._golds_trial(trial, failed, grading)
+    def _explain(self, run: TestRun, failed: FailedTest, grading: Grading) -> Verdict:
+        golds = self._run_of_gold(run, failed, grading)
         fails_gold = bool(golds and golds.failed and golds.failed.number == failed.number)
         name = f"Test {failed.number}"
         detail = gold_detail(self._phase.gold, f"{name} failed.", failed.detail)
@@ -68,12 +68,14 @@ class TestGrader:
             return failure("gold_fails_own_test", f"{name} failed, but it fails the gold too.", detail)
         return failure("test_failed", f"{name} failed.{_doubt_about(golds) if golds else ''}", detail)
 
-    def _golds_trial(self, trial: TestRun, failed: FailedTest, grading: Grading) -> TestRun | None:
+    def _run_of_gold(self, run: TestRun, failed: FailedTest, grading: Grading) -> TestRun | None:
         """Only the gold, put through the same tests, tells a wrong answer from a test that none passes."""
         episode_is_ending = self._time_limit() < (failed.limit or 0)
         if not self._phase.gold or episode_is_ending:
             return None
-        return trial if tuple(self._submission) == self._phase.gold else self._try(self._phase.gold, grading)
+        return (
+            run if tuple(self._submission) == self._phase.gold else self._run_tests(self._phase.gold, grading)
+        )
 
 
 def uncompilable_test(phase: Phase) -> Verdict | None:

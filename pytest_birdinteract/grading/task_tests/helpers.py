@@ -14,7 +14,9 @@ from pytest_birdinteract.values.task import Dialect
 
 
 class Helpers:
-    """`outage` keeps a failure of the database, which the test may have swallowed.
+    """The functions that a task's test can call, bound to one connection.
+
+    `outage` keeps a failure of the database, which the test may have swallowed.
 
     Once `stopped` is set, a test that is still running can run no more SQL.
     """
@@ -47,8 +49,8 @@ class Helpers:
     def _execute_queries(
         self, queries: Any, db_name: Any, conn: Any = None
     ) -> tuple[list[Row] | None, str | None, bool]:
-        outcome = self._run(queries)
-        return (None, None, True) if outcome.timed_out else (outcome.rows, outcome.error, False)
+        result = self._run(queries)
+        return (None, None, True) if result.timed_out else (result.rows, result.error, False)
 
     def _ex_base(
         self,
@@ -65,10 +67,10 @@ class Helpers:
         )
 
     def _perform_query(self, sql: Any, db_name: Any, conn: Any = None) -> tuple[list[Row] | None, Any]:
-        outcome = self._run(sql)
-        if outcome.error is not None:
-            raise sqlite3.OperationalError(outcome.error)
-        return outcome.rows, self._session.connection
+        result = self._run(sql)
+        if result.error is not None:
+            raise sqlite3.OperationalError(result.error)
+        return result.rows, self._session.connection
 
     def _run(self, queries: Any) -> SqlResult:
         if self.stopped:

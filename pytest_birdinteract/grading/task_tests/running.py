@@ -1,11 +1,12 @@
 """Compiles a phase's tests and runs them after the submission, on one connection to a fresh copy."""
 
 import dis
+import sys
 import threading
 import traceback
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from types import CodeType
@@ -14,10 +15,11 @@ from typing import Any
 from pytest_birdinteract.databases.interface import Session, SqlResult, TaskDatabase
 from pytest_birdinteract.grading.causes import section
 from pytest_birdinteract.grading.task_tests.helpers import Helpers
-from pytest_birdinteract.grading.task_tests.output import Printed, catching_output
 from pytest_birdinteract.support.threads import Deadline, OutOfTime, run_until
 from pytest_birdinteract.values.settings import Grading
 from pytest_birdinteract.values.task import Phase
+
+_CHARACTERS_KEPT = 4000
 
 FILE_NAME = "<task test>"
 
@@ -61,7 +63,10 @@ def _names_used_within(code: CodeType) -> Iterator[str]:
 
 @dataclass(frozen=True)
 class FailedTest:
-    """`number` counts from 1. `detail` holds the test's words. `limit` is the time that it ran out of."""
+    """A test that did not pass, and why.
+
+    `number` counts from 1. `detail` holds the test's words. `limit` is the time that it ran out of.
+    """
 
     number: int
     detail: str
@@ -71,6 +76,8 @@ class FailedTest:
 
 @dataclass(frozen=True)
 class TestRun:
+    """One run of a submission and then its tests. `written` is the submission's own result."""
+
     written: SqlResult
     failed: FailedTest | None = None
 
@@ -79,7 +86,7 @@ class TestRun:
         return self.written.error is None and self.failed is None
 
 
-def try_tests(
+def run_tests(
     submission: Sequence[str],
     phase: Phase,
     database: TaskDatabase,
@@ -95,7 +102,7 @@ def try_tests(
         arguments = (list(submission), list(phase.gold), database.name, session.connection)
         failed = None
         for number, source in enumerate(phase.tests, start=1):
-            failed = _Call(number, source, helpers, arguments, grading).run(session, time_limit())
+            failed = _TestCall(number, source, helpers, arguments, grading).run(session, time_limit())
             if helpers.outage:
                 raise helpers.outage
             if failed:
@@ -103,8 +110,65 @@ def try_tests(
         return TestRun(written, failed)
 
 
+class Printed:
+    """The end of what one test has printed."""
+
+    def __init__(self) -> None:
+        self.text = ""
+
+
+_listeners: dict[int, Printed] = {}
+_lock = threading.Lock()
+
+
+class _Diverter:
+    """A stand-in for stdout or stderr that keeps what the threads of tests write."""
+
+    def __init__(self, stream: Any) -> None:
+        self.stream = stream
+
+    def write(self, text: str) -> Any:
+        printed = _listeners.get(threading.get_ident())
+        if printed is None:
+            return self.stream.write(text)
+        printed.text = (printed.text + text)[-_CHARACTERS_KEPT:]
+        return len(text)
+
+    def writelines(self, lines: Iterable[str]) -> None:
+        for line in lines:
+            self.write(line)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.stream, name)
+
+
+# `print` holds no reference to the stream it writes to, so freeing one under another thread crashes Python.
+_diverters: dict[int, _Diverter] = {}
+
+
+@contextmanager
+def _catching_output(printed: Printed) -> Iterator[None]:
+    """Catches what this thread prints, because a test's words may hold gold. Others print as before."""
+    thread = threading.get_ident()
+    try:
+        with _lock:
+            _listeners[thread] = printed
+            for name in ("stdout", "stderr"):
+                if not isinstance(stream := getattr(sys, name), _Diverter):
+                    setattr(sys, name, _diverters.setdefault(id(stream), _Diverter(stream)))
+        yield
+    finally:
+        with _lock:
+            _listeners.pop(thread, None)
+            for name in ("stdout", "stderr"):
+                if not _listeners and isinstance(stream := getattr(sys, name), _Diverter):
+                    setattr(sys, name, stream.stream)
+
+
 @dataclass
-class _Call:
+class _TestCall:
+    """One call of one test's `test_case`."""
+
     number: int
     source: str
     helpers: Helpers
@@ -116,7 +180,7 @@ class _Call:
 
         def call() -> FailedTest | None:
             try:
-                with catching_output(printed):
+                with _catching_output(printed):
                     return self._call(printed)
             finally:
                 ended.set()

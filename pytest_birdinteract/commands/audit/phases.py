@@ -1,29 +1,77 @@
-"""Audits a phase that its rows decide, and finds what its gold leaves to chance."""
+"""Audits one phase: by its rows, with what its gold leaves to chance, or by its tests."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import get_args
 
-from pytest_birdinteract.commands.audit.faults import GRADINGS, PhaseAudit
 from pytest_birdinteract.databases.interface import OFFICIAL_ROW_LIMIT, SqlResult, TaskDatabase
 from pytest_birdinteract.databases.sql_tokens import code_tokens, split_at_semicolons, with_replacements
-from pytest_birdinteract.grading.rows.failures import explain_failure, gold_fault
-from pytest_birdinteract.grading.rows.pipeline import try_rows
+from pytest_birdinteract.grading.causes import how_it_stopped, section
+from pytest_birdinteract.grading.rows.pipeline import check_rows, explain_failure, gold_fault
 from pytest_birdinteract.grading.rows.query import Query
 from pytest_birdinteract.grading.rows.rules import RowRules, rules_for, same_results
 from pytest_birdinteract.grading.rows.ties import tie_ranks
-from pytest_birdinteract.grading.runner import Runner
+from pytest_birdinteract.grading.runner import SqlRunner
+from pytest_birdinteract.grading.task_tests.grader import uncompilable_test
+from pytest_birdinteract.grading.task_tests.running import (
+    FailedTest,
+    TestRun,
+    compile_test,
+    run_tests,
+    uses_own_top_level_names,
+)
 from pytest_birdinteract.values.settings import Grading
 from pytest_birdinteract.values.task import Phase
+
+GRADINGS: tuple[Grading, ...] = get_args(Grading)
 
 # The gold gets in its own way, where another answer with the same rows would not.
 _AVOIDABLE_CAUSES = ("cannot_run_twice", "broke_the_gold")
 
 _MOST_COLUMNS = 255
 
+_DOING_NOTHING = ("SELECT 1 WHERE 1 = 0",)
+
+
+@dataclass(frozen=True)
+class Fault:
+    """One thing that is wrong with a phase.
+
+    Scripts read `kind`, so its values never change. `detail` holds no gold. `gold_detail` may, and is shown
+    only on request.
+    """
+
+    kind: str
+    detail: str
+    gold_detail: str = field(default="", repr=False)
+
+
+@dataclass
+class PhaseAudit:
+    """What the audit of one phase has found so far.
+
+    `answer` is SQL that leaves the state which the follow-up expects, or None if there is none.
+    """
+
+    faults: list[Fault] = field(default_factory=list)
+    passable_under: set[Grading] = field(default_factory=set)
+    answer: Sequence[str] | None = None
+
+    def add(self, kind: str, detail: str, gold_detail: str | None = None) -> None:
+        """A kind is reported once, though both gradings may run into it."""
+        if all(fault.kind != kind for fault in self.faults):
+            self.faults.append(Fault(kind, detail, gold_detail or ""))
+
+    def add_failure_to_run(self, written: SqlResult) -> None:
+        kind = "gold_needs_superuser" if written.needs_superuser else "gold_does_not_run"
+        self.add(
+            kind, f"As written, the gold {how_it_stopped(written)}.", section("Its error", written.error)
+        )
+
 
 def audit_rows(audit: PhaseAudit, phase: Phase, database: TaskDatabase) -> None:
-    runner = Runner(database)
+    runner = SqlRunner(database)
     written = runner.alone("submission", phase.gold)
     if written.error is not None:
         audit.add_failure_to_run(written)
@@ -57,7 +105,7 @@ def _is_passable(
     written: SqlResult,
     grading: Grading,
     rules: RowRules,
-    runner: Runner,
+    runner: SqlRunner,
 ) -> bool:
     if fault := gold_fault(gold, rules, runner):
         if written.error is None or fault.cause != "gold_does_not_run":
@@ -65,25 +113,27 @@ def _is_passable(
         return False
     if written.error is not None:
         return True
-    trial = try_rows(gold, gold, rules, runner)
-    if trial.passed:
+    check = check_rows(gold, gold, rules, runner)
+    if check.passed:
         return True
-    verdict = explain_failure(trial, gold, gold, rules, runner)
+    verdict = explain_failure(check, gold, gold, rules, runner)
     detail = f"Submitted to its own task, the gold fails under {grading} grading. {verdict.explanation}"
     audit.add("gold_fails_against_itself", detail, verdict.gold_detail)
     return verdict.cause in _AVOIDABLE_CAUSES
 
 
 def _audit_open_choices(
-    audit: PhaseAudit, gold: Sequence[str], expected: SqlResult, rules: RowRules, runner: Runner
+    audit: PhaseAudit, gold: Sequence[str], expected: SqlResult, rules: RowRules, runner: SqlRunner
 ) -> None:
-    if rules.ordered and (reason := order_is_open(gold, expected, rules, runner)):
+    if rules.ordered and (reason := _why_order_is_open(gold, expected, rules, runner)):
         audit.add("order_undetermined", f"The order is graded, but {reason}.")
-    if limit_is_open(gold, expected, rules, runner):
+    if _limit_is_open(gold, expected, rules, runner):
         audit.add("limit_undetermined", "A LIMIT cuts through tied rows, so other rows are just as right.")
 
 
-def order_is_open(gold: Sequence[str], expected: SqlResult, rules: RowRules, runner: Runner) -> str | None:
+def _why_order_is_open(
+    gold: Sequence[str], expected: SqlResult, rules: RowRules, runner: SqlRunner
+) -> str | None:
     """Why rows that differ could come in another order, if they could."""
     rows = rules.normalise(expected.rows or ())
     if len(set(rows)) < 2:
@@ -98,7 +148,7 @@ def order_is_open(gold: Sequence[str], expected: SqlResult, rules: RowRules, run
     return None
 
 
-def limit_is_open(gold: Sequence[str], expected: SqlResult, rules: RowRules, runner: Runner) -> bool:
+def _limit_is_open(gold: Sequence[str], expected: SqlResult, rules: RowRules, runner: SqlRunner) -> bool:
     """Break the ties before each LIMIT in two opposite ways, and see whether the result changes."""
     dialect = runner.database.dialect
     as_sets = replace(rules, ordered=False, duplicates_count=False)
@@ -108,8 +158,10 @@ def limit_is_open(gold: Sequence[str], expected: SqlResult, rules: RowRules, run
             outer = Query(sql, statement, dialect)
             gives_result = number == len(gold) - 1 and statement is statements[-1]
             for query in filter(_cuts_rows, [outer, *outer.subqueries()]):
-                cut = _Cut(gold[:number], query, gold[number + 1 :], as_sets, runner)
-                if cut.is_open(len(expected.columns) if gives_result and query is outer else cut.width()):
+                limited = _LimitedQuery(gold[:number], query, gold[number + 1 :], as_sets, runner)
+                if limited.is_open(
+                    len(expected.columns) if gives_result and query is outer else limited.width()
+                ):
                     return True
     return False
 
@@ -119,14 +171,14 @@ def _cuts_rows(query: Query) -> bool:
 
 
 @dataclass(frozen=True)
-class _Cut:
+class _LimitedQuery:
     """A query with a LIMIT, and the gold's strings before and after the one that holds it."""
 
     before: Sequence[str]
     query: Query
     after: Sequence[str]
     rules: RowRules
-    runner: Runner
+    runner: SqlRunner
 
     def width(self) -> int:
         items = next(self.query.select_lists, [])
@@ -173,3 +225,49 @@ class _Cut:
             edits.append((offset.start, offset.end, str(int(offset.text) + shift)))
         changed = with_replacements(sql, sorted(edits))
         return self.runner.alone("gold", [*self.before, changed, *self.after], every_row=True)
+
+
+def audit_tests(
+    audit: PhaseAudit, phase: Phase, database: TaskDatabase, time_limit: Callable[[], float]
+) -> None:
+    def under_each_grading(submission: Sequence[str]) -> dict[Grading, TestRun]:
+        official = run_tests(submission, phase, database, "official", time_limit)
+        if official.written.error is not None or not any(map(uses_own_top_level_names, phase.tests)):
+            return dict.fromkeys(GRADINGS, official)
+        return {
+            "official": official,
+            "corrected": run_tests(submission, phase, database, "corrected", time_limit),
+        }
+
+    if phase.gold:
+        _audit_gold(audit, phase, under_each_grading(phase.gold))
+    elif not uncompilable_test(phase):
+        # With no gold to try, nothing speaks against a phase whose tests compile.
+        audit.passable_under.update(GRADINGS)
+    if passing := [grading for grading, run in under_each_grading(_DOING_NOTHING).items() if run.passed]:
+        audit.passable_under.update(passing)
+        detail = f"A submission that does nothing passes every test{_only_under(passing)}."
+        audit.add("test_passes_when_nothing_done", detail)
+
+
+def _audit_gold(audit: PhaseAudit, phase: Phase, runs: dict[Grading, TestRun]) -> None:
+    if runs["official"].written.error is not None:
+        audit.add_failure_to_run(runs["official"].written)
+        return
+    audit.answer = phase.gold
+    failing = [grading for grading, run in runs.items() if not run.passed]
+    audit.passable_under.update(set(GRADINGS) - set(failing))
+    for failed in filter(None, (run.failed for run in runs.values())):
+        if not isinstance(compile_test(phase.tests[failed.number - 1]), str):
+            detail = f"The gold fails test {failed.number}{_only_under(failing)}{_because(failed)}."
+            audit.add("gold_fails_own_test", detail, failed.detail)
+
+
+def _only_under(gradings: Sequence[Grading]) -> str:
+    return f" under {gradings[0]} grading" if len(gradings) == 1 else ""
+
+
+def _because(failed: FailedTest) -> str:
+    if failed.limit is not None:
+        return ": the test does not finish"
+    return ": the test uses a name that it cannot see" if failed.undefined_name else ""
