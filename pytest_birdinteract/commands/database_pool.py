@@ -27,7 +27,10 @@ _MOST_THREADS = 24
 
 
 class DatabasePool:
-    """Threads are enough to fill the cores, because the work is SQL, which runs outside Python's lock."""
+    """A set's open databases, and the threads that run jobs on them.
+
+    Threads are enough to fill the cores, because the work is SQL, which runs outside Python's lock.
+    """
 
     def __init__(self, host: Host, engine: Engine) -> None:
         self.host = host

@@ -25,9 +25,9 @@ def merge_runs(paths: Sequence[Path], out: Path) -> RunLog:
     logs = [read_run(path) for path in paths]
     for first, second in combinations(logs, 2):
         _require_mergeable(first, second)
-    with closing(RunWriter.create(out, _merged_manifest([log.manifest for log in logs]))) as folder:
+    with closing(RunWriter.create(out, _merged_manifest([log.manifest for log in logs]))) as writer:
         try:
-            _copy_episodes(logs, folder)
+            _copy_episodes(logs, writer)
         except OSError as error:
             raise UsageError(f"Cannot write to {out}: {error.strerror}. Delete it and try again.") from None
     return read_run(out)
@@ -75,17 +75,17 @@ def _merged_manifest(manifests: Sequence[Manifest]) -> Manifest:
     )
 
 
-def _copy_episodes(logs: Sequence[RunLog], folder: RunWriter) -> None:
+def _copy_episodes(logs: Sequence[RunLog], writer: RunWriter) -> None:
     scored: set[str] = set()
     for log in logs:
         with_gold = read_run(log.path, with_gold=True).records
         for item_id, record in log.records.items():
             # The last record of an item counts, and an error must not hide another run's score.
             if item_id not in scored:
-                folder.append(record, with_gold[item_id])
+                writer.append(record, with_gold[item_id])
         scored |= _scored(log)
         if (log.path / JOURNAL_FOLDER).is_dir():
-            shutil.copytree(log.path / JOURNAL_FOLDER, folder.path / JOURNAL_FOLDER, dirs_exist_ok=True)
+            shutil.copytree(log.path / JOURNAL_FOLDER, writer.path / JOURNAL_FOLDER, dirs_exist_ok=True)
 
 
 def _unique(values: Iterable[T]) -> tuple[T, ...]:

@@ -23,7 +23,10 @@ from pytest_birdinteract.values.task import Task, TaskSet
 
 @dataclass(frozen=True)
 class Change:
-    """`phase` and `attempt` count from 1. `after` is None for a pass in a phase that no longer opens."""
+    """A submission whose verdict changes.
+
+    `phase` and `attempt` count from 1. `after` is None for a pass in a phase that no longer opens.
+    """
 
     item_id: str
     phase: int
@@ -32,51 +35,11 @@ class Change:
     after: Verdict | None
 
 
-def replay(record: EpisodeRecord, task: Task, settings: Settings, bench: DatabasePool) -> EpisodeRecord:
-    """A phase ends at its first pass, and phase 2 starts from the SQL that this grading accepts."""
-    progress = Progress(task, find_ruleset(settings.mode))
-    with bench.starting_state(task) as state:
-        for position, recorded in enumerate(record.phases[: len(task.phases)]):
-            if position:
-                state.open_phase_two(progress.accepted_sql)
-                progress.open_next()
-            for attempt in recorded.attempts:
-                verdict = grade(
-                    attempt.sql,
-                    progress.phase,
-                    state.database,
-                    settings.grading,
-                    test_time_limit=bench.test_time_limit,
-                )
-                progress.add(Attempt(attempt.sql, verdict))
-                if verdict.passed:
-                    break
-            if not progress.current.passed:
-                break
-    ended_alike = [phase.passed for phase in progress.opened] == [phase.passed for phase in record.phases]
-    return replace(
-        record,
-        status="passed" if progress.solved else "failed",
-        stop_reason=record.stop_reason if ended_alike else "solved" if progress.solved else "regraded",
-        reward=progress.reward,
-        phases=tuple(progress.opened),
-    )
-
-
-def changes_between(before: EpisodeRecord, after: EpisodeRecord) -> Iterator[Change]:
-    for number, phase in enumerate(before.phases, start=1):
-        if number <= len(after.phases):
-            pairs = zip(phase.attempts, after.phases[number - 1].attempts, strict=False)
-            for attempt, (old, new) in enumerate(pairs, start=1):
-                if old.verdict.passed != new.verdict.passed:
-                    yield Change(before.item_id, number, attempt, old.verdict, new.verdict)
-        elif phase.passed:
-            yield Change(before.item_id, number, len(phase.attempts), phase.attempts[-1].verdict, None)
-
-
 @dataclass(frozen=True)
 class Regraded:
-    """`log` is the run under the new grading, in memory. `tasks` has each item's task.
+    """The result of regrading a run.
+
+    `log` is the run under the new grading, in memory. `tasks` has each item's task.
 
     `unplayed_follow_ups` are the items whose phase 1 only now passes, so that phase 2 was never asked.
     """
@@ -107,12 +70,12 @@ def regrade(log: RunLog, task_set: TaskSet, settings: Settings) -> Regraded:
     tasks = {item.id: by_id[item.instance_id] for item in log.manifest.planned}
     recorded = _scored(log)
     needed = {record.item_id: tasks[record.item_id] for record in recorded}
-    with open_pool(task_set, list({t.instance_id: t for t in needed.values()}.values()), settings) as bench:
-        _require_same_data(log, {f"database:{name}": digest for name, digest in bench.host.hashes.items()})
+    with open_pool(task_set, list({t.instance_id: t for t in needed.values()}.values()), settings) as pool:
+        _require_same_data(log, {f"database:{name}": digest for name, digest in pool.host.hashes.items()})
 
         def replay_all(chosen: Settings, label: str) -> list[EpisodeRecord]:
-            return bench.map(
-                lambda record: replay(record, tasks[record.item_id], chosen, bench), recorded, label
+            return pool.map(
+                lambda record: _replay(record, tasks[record.item_id], chosen, pool), recorded, label
             )
 
         replayed = replay_all(replace(settings, grading=log.manifest.settings.grading), "Reproducing")
@@ -141,13 +104,44 @@ def regrade(log: RunLog, task_set: TaskSet, settings: Settings) -> Regraded:
 
 def write_run(regraded: Regraded, path: Path) -> None:
     manifest = regraded.log.manifest
-    with closing(RunWriter.create(path, manifest)) as folder:
+    with closing(RunWriter.create(path, manifest)) as writer:
         try:
             for item_id, whole in regraded.log.records.items():
                 oracle = manifest.provenance.agent == "oracle"
-                folder.append(withhold_gold(whole, regraded.tasks[item_id], oracle=oracle), whole)
+                writer.append(withhold_gold(whole, regraded.tasks[item_id], oracle=oracle), whole)
         except OSError as error:
             raise UsageError(f"Cannot write to {path}: {error.strerror}. Name another folder.") from None
+
+
+def _replay(record: EpisodeRecord, task: Task, settings: Settings, pool: DatabasePool) -> EpisodeRecord:
+    """A phase ends at its first pass, and phase 2 starts from the SQL that this grading accepts."""
+    progress = Progress(task, find_ruleset(settings.mode))
+    with pool.starting_state(task) as state:
+        for position, recorded in enumerate(record.phases[: len(task.phases)]):
+            if position:
+                state.open_phase_two(progress.accepted_sql)
+                progress.open_next()
+            for attempt in recorded.attempts:
+                verdict = grade(
+                    attempt.sql,
+                    progress.phase,
+                    state.database,
+                    settings.grading,
+                    test_time_limit=pool.test_time_limit,
+                )
+                progress.add(Attempt(attempt.sql, verdict))
+                if verdict.passed:
+                    break
+            if not progress.current.passed:
+                break
+    ended_alike = [phase.passed for phase in progress.opened] == [phase.passed for phase in record.phases]
+    return replace(
+        record,
+        status="passed" if progress.solved else "failed",
+        stop_reason=record.stop_reason if ended_alike else "solved" if progress.solved else "regraded",
+        reward=progress.reward,
+        phases=tuple(progress.opened),
+    )
 
 
 def _scored(log: RunLog) -> list[EpisodeRecord]:
@@ -155,7 +149,18 @@ def _scored(log: RunLog) -> list[EpisodeRecord]:
 
 
 def _changes(before: Sequence[EpisodeRecord], after: Sequence[EpisodeRecord]) -> list[Change]:
-    return [change for pair in zip(before, after, strict=True) for change in changes_between(*pair)]
+    return [change for pair in zip(before, after, strict=True) for change in _changes_between(*pair)]
+
+
+def _changes_between(before: EpisodeRecord, after: EpisodeRecord) -> Iterator[Change]:
+    for number, phase in enumerate(before.phases, start=1):
+        if number <= len(after.phases):
+            pairs = zip(phase.attempts, after.phases[number - 1].attempts, strict=False)
+            for attempt, (old, new) in enumerate(pairs, start=1):
+                if old.verdict.passed != new.verdict.passed:
+                    yield Change(before.item_id, number, attempt, old.verdict, new.verdict)
+        elif phase.passed:
+            yield Change(before.item_id, number, len(phase.attempts), phase.attempts[-1].verdict, None)
 
 
 def _require_same_data(log: RunLog, hashes: Mapping[str, str]) -> None:
