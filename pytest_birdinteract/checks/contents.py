@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from pytest_birdinteract.checks.catalog import Catalog, read_catalog
 from pytest_birdinteract.checks.findings import Finding, Level, as_warnings
+from pytest_birdinteract.databases.backends import BACKENDS, read_catalog
 from pytest_birdinteract.databases.dump_files import seems_cut_off
-from pytest_birdinteract.databases.interface import OFFICIAL_TIME_ZONE, Host
+from pytest_birdinteract.databases.interface import OFFICIAL_TIME_ZONE, Catalog, Host
 from pytest_birdinteract.datasets.releases import RELEASES
 from pytest_birdinteract.support.create_statements import create_statements
 from pytest_birdinteract.support.phrases import some_of
@@ -116,7 +116,7 @@ def stray_meanings(task_set: TaskSet, catalog: Catalog) -> Iterator[Finding]:
 
 def other_version(task_set: TaskSet, facts: Mapping[str, str]) -> Iterator[Finding]:
     version = facts["version"]
-    is_official_server_set = task_set.official and task_set.dialect == "postgresql"
+    is_official_server_set = task_set.official and BACKENDS[task_set.dialect].has_server
     if is_official_server_set and version.split(".")[0] != _OFFICIAL_VERSION.split(".")[0]:
         yield Finding(
             "warning",

@@ -8,29 +8,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from pytest_birdinteract.checks.findings import Finding, require_no_problem
+from pytest_birdinteract.databases.backends import BACKENDS
 from pytest_birdinteract.datasets.releases import how_to_get_gold
 from pytest_birdinteract.support.phrases import some_of
-from pytest_birdinteract.values.task import Database, Dialect, Phase, Task, TaskSet
+from pytest_birdinteract.values.dialects import DIALECTS, Dialect
+from pytest_birdinteract.values.task import Database, Phase, Task, TaskSet
 
 _STRINGS_AND_COMMENTS = re.compile(r"'[^']*'|--[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
-_ONLY_IN: dict[Dialect, re.Pattern[str]] = {
-    "postgresql": re.compile(
-        r"::|#>|\$\$|\b(?:ilike|distinct\s+on|within\s+group|lateral|plpgsql)\b|\binterval\s*''|\barray\s*\["
-        r"|\b(?:extract|date_trunc|date_part|to_char|to_date|now|array_agg|unnest|stddev\w*|greatest|least"
-        r"|split_part|regexp_replace|jsonb?_(?:build_\w+|agg|object_agg|array_elements\w*))\s*\("
-    ),
-    "sqlite": re.compile(
-        r"`|\b(?:autoincrement|sqlite_master)\b|\b(?:strftime|julianday|datetime|json_extract|group_concat"
-        r"|json_group_\w+|ifnull|iif|instr|printf|typeof)\s*\("
-    ),
-}
 _SOURCE = re.compile(r'\b(?:from|join|update)\s+(?:"?\w+"?\.)?["`\[]?+(\w++)(?!\s*\()')
 _OWN_NAME = re.compile(r'\b(\w++)"?\s*+(?:\([^()]*+\)\s*+)?as\s*+(?:not\s+)?(?:materialized\s*)?\(')
 _SYSTEM = re.compile(r"\b(?:pg_\w+|information_schema|sqlite_\w+)\b")
 _WRITE = re.compile(r"[\s']*(?:insert|update|delete|create|alter|drop|truncate)\b")
 _WORD = re.compile(r"\w+")
-
-DIALECT_NAMES = {"postgresql": "PostgreSQL", "sqlite": "SQLite"}
 
 
 def require_gold(task_set: TaskSet, tasks: Sequence[Task]) -> list[str]:
@@ -101,14 +90,14 @@ def gold_advice(task_set: TaskSet) -> str:
 def _missing_files(task_set: TaskSet, tasks: Sequence[Task]) -> str:
     """Named here too, so that nobody waits for the gold only to meet a second obstacle."""
     used = [task_set.databases[name] for name in sorted({task.database for task in tasks})]
-    names = [each.name for each in used if each.dialect == "sqlite" and not (each.file or each.dumps)]
+    names = [each.name for each in used if not (BACKENDS[each.dialect].has_server or each.file or each.dumps)]
     return f"These databases are missing too: {some_of(names, 30)}.\n" if names else ""
 
 
 def unfit_gold(task_set: TaskSet, tasks: Sequence[Task]) -> Iterator[Finding]:
     """The whole set is the evidence, so that selecting a few tasks neither hides nor feigns a wrong file."""
-    ours = DIALECT_NAMES[task_set.dialect]
-    (theirs,) = set(DIALECT_NAMES.values()) - {ours}
+    ours = DIALECTS[task_set.dialect].title
+    theirs = " or ".join(dialect.title for dialect in _other_dialects(task_set))
     signs = (
         (
             _reading_other_tables(task_set),
@@ -151,15 +140,16 @@ class Evidence:
 
 
 def _in_other_dialect(task_set: TaskSet) -> Evidence:
-    other: Dialect = "sqlite" if task_set.dialect == "postgresql" else "postgresql"
+    ours = re.compile(DIALECTS[task_set.dialect].own_syntax)
+    theirs = re.compile("|".join(dialect.own_syntax for dialect in _other_dialects(task_set)))
     evidence = Evidence()
     with_gold = native = 0
     for task in task_set.tasks:
         if code := _code(sql for phase in task.phases for sql in phase.gold):
             with_gold += 1
-            if _ONLY_IN[task_set.dialect].search(code):
+            if ours.search(code):
                 native += 1
-            elif _ONLY_IN[other].search(code):
+            elif theirs.search(code):
                 evidence.suspects[task.instance_id] = code
     # Most SQL suits both dialects. Once enough does not, only the gold that takes a side is counted.
     telling = len(evidence.suspects) >= max(5, with_gold / 10)
@@ -198,3 +188,7 @@ def _code(sqls: Iterable[str]) -> str:
 
 def _words(texts: Sequence[str]) -> set[str]:
     return set(_WORD.findall(" ".join(texts).lower()))
+
+
+def _other_dialects(task_set: TaskSet) -> list[Dialect]:
+    return [dialect for dialect in DIALECTS.values() if dialect.name != task_set.dialect]

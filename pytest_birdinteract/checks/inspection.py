@@ -4,16 +4,16 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 
-from pytest_birdinteract.checks.catalog import Catalog, read_catalog
 from pytest_birdinteract.checks.contents import missing_tables
 from pytest_birdinteract.checks.findings import Finding
 from pytest_birdinteract.checks.gold import Evidence, gold_advice
-from pytest_birdinteract.databases.backends import connect, host_databases
+from pytest_birdinteract.databases.backends import BACKENDS, connect, host_databases, read_catalog
 from pytest_birdinteract.databases.host_request import Progress
-from pytest_birdinteract.databases.interface import Engine
+from pytest_birdinteract.databases.interface import Catalog, Engine
 from pytest_birdinteract.databases.sql_tokens import code_tokens, split_at_semicolons
 from pytest_birdinteract.datasets.releases import RELEASES, how_to_get_databases
 from pytest_birdinteract.support.phrases import some_of
+from pytest_birdinteract.values.dialects import DIALECTS
 from pytest_birdinteract.values.errors import BirdiError
 from pytest_birdinteract.values.settings import Settings
 from pytest_birdinteract.values.task import Dialect, Task, TaskSet
@@ -98,7 +98,7 @@ def absent_databases(task_set: TaskSet) -> list[str]:
 def absence_advice(task_set: TaskSet, names: Sequence[str]) -> str:
     if task_set.written_in_yaml:
         fix = "Give each a `file` or `sql`, or name a server that holds it with --db"
-    elif task_set.dialect == "sqlite":
+    elif not BACKENDS[task_set.dialect].has_server:
         fix = "Get a copy of the set that has <db>/<db>.sqlite for each"
     elif task_set.official:
         fix = f"For `birdi setup {task_set.official}`, {how_to_get_databases(RELEASES[task_set.official])}"
@@ -134,8 +134,8 @@ def _inspect(
             inspection.facts |= host.facts
             inspection.warnings += [text for text in host.warnings if text not in inspection.warnings]
             with closing(connect(host.access)) as engine:
-                if task_set.dialect == "postgresql":
-                    inspection.facts["time_zone"] = _time_zone(engine, names[0])
+                if query := DIALECTS[task_set.dialect].time_zone_query:
+                    inspection.facts["time_zone"] = _time_zone(engine, names[0], query)
                 for number, name in enumerate(names, 1):
                     progress(f"Checking {name} ({number} of {len(names)})")
                     own_tasks = [task for task in tasks if task.database == name]
@@ -148,10 +148,10 @@ def _inspect(
     return None
 
 
-def _time_zone(engine: Engine, name: str) -> str:
+def _time_zone(engine: Engine, name: str, query: str) -> str:
     """The one that a task's SQL really gets."""
     with closing(engine.open(name)) as database, database.fresh_copy() as session:
-        rows = session.run(["SELECT current_setting('TimeZone')"]).rows
+        rows = session.run([query]).rows
     return str(rows[0][0]) if rows else "unknown"
 
 

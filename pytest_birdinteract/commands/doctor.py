@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterable, Iterator
 
 from pytest_birdinteract.checks import contents
 from pytest_birdinteract.checks.findings import Finding, require_no_problem
-from pytest_birdinteract.checks.gold import DIALECT_NAMES, require_gold
+from pytest_birdinteract.checks.gold import require_gold
 from pytest_birdinteract.checks.inspection import Inspection, absence_advice, inspect_databases
 from pytest_birdinteract.databases.host_request import Progress
 from pytest_birdinteract.datasets.loading import load_task_set
 from pytest_birdinteract.guard.loading import is_guard_set, load_guard_set, require_answerable
 from pytest_birdinteract.models.library import missing_keys, provider_of
 from pytest_birdinteract.support.phrases import counted
+from pytest_birdinteract.values.dialects import DIALECTS
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.settings import Settings
 from pytest_birdinteract.values.task import TaskSet
@@ -22,7 +23,7 @@ def examine(settings: Settings, progress: Progress) -> Iterator[Finding]:
         yield from _guard(settings)
     else:
         task_set = load_task_set(settings.set, settings.gold)
-        good = f"{counted(len(task_set.tasks), 'task')} on {DIALECT_NAMES[task_set.dialect]}"
+        good = f"{counted(len(task_set.tasks), 'task')} on {DIALECTS[task_set.dialect].title}"
         yield from _or_ok("tasks", good, _warnings("tasks", task_set.warnings))
         inspection = inspect_databases(task_set, settings, progress)
         yield from _databases(task_set, inspection)
@@ -66,7 +67,7 @@ def _server(task_set: TaskSet, inspection: Inspection) -> Iterator[Finding]:
     if not (facts := inspection.facts):
         return
     described = ", ".join(f"{name.replace('_', ' ')} {value}" for name, value in facts.items())
-    yield Finding("ok", "server", f"{DIALECT_NAMES[task_set.dialect]} {described}")
+    yield Finding("ok", "server", f"{DIALECTS[task_set.dialect].title} {described}")
     yield from contents.other_version(task_set, facts)
     yield from _warnings("server", inspection.warnings)
     yield from contents.other_time_zone(facts)

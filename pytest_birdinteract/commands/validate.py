@@ -8,9 +8,9 @@ from pytest_birdinteract.checks.findings import Finding
 from pytest_birdinteract.checks.gold import lacking_gold, unfit_gold
 from pytest_birdinteract.checks.inspection import absence_advice, inspect_databases
 from pytest_birdinteract.checks.phases import does_not_run, faults_in_text, faults_when_run
+from pytest_birdinteract.databases.backends import BACKENDS
 from pytest_birdinteract.databases.host_request import Progress
 from pytest_birdinteract.databases.interface import Engine
-from pytest_birdinteract.databases.postgres.hosting.installation import find_binaries
 from pytest_birdinteract.datasets.draft import Draft
 from pytest_birdinteract.datasets.loading import read_task_set
 from pytest_birdinteract.datasets.problems import Place, Problems
@@ -90,7 +90,7 @@ def _check_databases(
     # In YAML, a database whose file is not there has been reported already.
     if inspection.absent and not (in_yaml and had_problems):
         advice = absence_advice(task_set, inspection.absent)
-        if in_yaml and task_set.dialect == "sqlite":
+        if in_yaml and not BACKENDS[task_set.dialect].has_server:
             yield Finding("problem", "databases", advice, draft.database_places[inspection.absent[0]])
         else:
             yield Finding("warning", "databases", advice)
@@ -109,9 +109,8 @@ def _check_databases(
 
 
 def _why_not_loadable(task_set: TaskSet, settings: Settings) -> str | None:
-    if task_set.dialect == "postgresql" and not (settings.db or task_set.db_url):
-        try:
-            find_binaries(settings.postgresql_exec)
-        except UsageError as error:
-            return str(error)
+    try:
+        BACKENDS[task_set.dialect].require_programs(task_set, settings)
+    except UsageError as error:
+        return str(error)
     return None

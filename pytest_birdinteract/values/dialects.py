@@ -20,6 +20,8 @@ class Dialect:
     own_syntax: str = field(repr=False)
     # The words that open a clause which limits the rows.
     limit_words: tuple[str, ...]
+    # None if a connection has no time zone.
+    time_zone_query: str | None
     has_pragmas: bool
     has_replication_role: bool
     # ORDER BY finds a result column in any letter case and through COLLATE or a plus sign, and may use
@@ -57,6 +59,7 @@ POSTGRESQL = Dialect(
         r"|split_part|regexp_replace|jsonb?_(?:build_\w+|agg|object_agg|array_elements\w*))\s*\("
     ),
     limit_words=("limit", "offset", "fetch"),
+    time_zone_query="SELECT current_setting('TimeZone')",
     has_pragmas=False,
     has_replication_role=True,
     loose_sort_keys=False,
@@ -76,6 +79,7 @@ SQLITE = Dialect(
         r"|json_group_\w+|ifnull|iif|instr|printf|typeof)\s*\("
     ),
     limit_words=("limit",),
+    time_zone_query=None,
     has_pragmas=True,
     has_replication_role=False,
     loose_sort_keys=True,

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pytest_birdinteract.databases.sql_tokens import code_tokens, tokenize
+from pytest_birdinteract.databases.sql_tokens import code_tokens, sets_replication_role, tokenize
 
 PIECES = ["'", '"', "$$", "$a$", "E", "\\", "--", "/*", "*/", "\n", "\r", " ", ";", "1", "é", "[", "`", "\0"]
 
@@ -29,3 +29,18 @@ def test_the_tokens_add_up_to_the_text(sql, dialect):
 )
 def test_quotes_and_comments_end_where_the_engine_ends_them(dialect, sql, texts):
     assert [token.text for token in code_tokens(sql, dialect)] == texts
+
+
+@pytest.mark.parametrize(
+    ("text", "sets"),
+    [
+        ("SET LOCAL /* why */ Session_Replication_Role = replica", True),
+        ("SELECT set_config('session_replication_role', 'replica', true)", True),
+        ("DO $$ BEGIN SET session_replication_role = replica; END $$", True),
+        ('def test_case(*_):\n    execute_queries(["SET session_replication_role = replica"], "db")', True),
+        ("SHOW session_replication_role -- SET session_replication_role", False),
+    ],
+)
+def test_setting_the_replication_role_is_found_in_sql_and_in_a_test(text, sets):
+    assert sets_replication_role(text, "postgresql") is sets
+    assert not sets_replication_role(text, "sqlite")

@@ -1,6 +1,5 @@
 """Audits a set, task by task."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -8,9 +7,10 @@ from functools import partial
 from pytest_birdinteract.checks.gold import lacking_gold, require_fitting_gold, require_gold
 from pytest_birdinteract.commands.audit.phases import GRADINGS, PhaseAudit, audit_rows, audit_tests
 from pytest_birdinteract.commands.database_pool import DatabasePool, open_pool
+from pytest_birdinteract.databases.backends import server_url
 from pytest_birdinteract.databases.clock import reads_clock
 from pytest_birdinteract.databases.interface import Access
-from pytest_birdinteract.databases.sql_tokens import code_tokens
+from pytest_birdinteract.databases.sql_tokens import sets_replication_role
 from pytest_birdinteract.episode.rewards import phase_reward
 from pytest_birdinteract.grading.causes import gold_detail
 from pytest_birdinteract.grading.task_tests.grader import uncompilable_test
@@ -18,11 +18,6 @@ from pytest_birdinteract.support.phrases import some_of
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.settings import Grading, Settings
 from pytest_birdinteract.values.task import Phase, Task, TaskSet
-
-_SETS_REPLICATION_ROLE = re.compile(
-    r"""\b(?:set\s+(?:session\s+|local\s+)?"?|set_config\s*\(\s*'+)session_replication_role\b""",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True)
@@ -92,7 +87,7 @@ def audit_set(task_set: TaskSet, settings: Settings) -> Audit:
 
 def _obstacle(task: Task, task_set: TaskSet, settings: Settings) -> str | None:
     database = task_set.databases[task.database]
-    on_a_server = task_set.dialect == "postgresql" and (settings.db or task_set.db_url)
+    on_a_server = server_url(task_set, settings)
     if lacking_gold([task]):
         return "no gold"
     return None if database.file or database.dumps or on_a_server else f"no database {database.name}"
@@ -122,11 +117,7 @@ def _audit_text(phase: Phase, access: Access) -> PhaseAudit:
             "gold_reads_clock", "The gold reads the clock, so its result depends on the day of the run."
         )
     # The sandbox grants this one right where it can, so running the gold would not tell.
-    if (
-        access.dialect == "postgresql"
-        and not access.superuser
-        and any(map(_sets_replication_role, phase.gold))
-    ):
+    if not access.superuser and any(sets_replication_role(sql, access.dialect) for sql in phase.gold):
         audit.add(
             "gold_needs_superuser",
             "The gold changes the session's replication role. That takes a superuser, or a right that a "
@@ -135,12 +126,6 @@ def _audit_text(phase: Phase, access: Access) -> PhaseAudit:
     if phase.graded_by_tests and (verdict := uncompilable_test(phase)):
         audit.add("test_does_not_compile", verdict.explanation, verdict.gold_detail)
     return audit
-
-
-def _sets_replication_role(sql: str) -> bool:
-    return bool(
-        _SETS_REPLICATION_ROLE.search(" ".join(token.text for token in code_tokens(sql, "postgresql")))
-    )
 
 
 def _opens_follow_up(task: Task, first: PhaseAudit) -> bool:

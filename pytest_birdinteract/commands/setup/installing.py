@@ -14,6 +14,7 @@ from pytest_birdinteract.checks.inspection import (
 )
 from pytest_birdinteract.commands.setup.inputs import Inputs, stage
 from pytest_birdinteract.commands.setup.staging import staging_for
+from pytest_birdinteract.databases.backends import BACKENDS
 from pytest_birdinteract.databases.host_request import Progress
 from pytest_birdinteract.datasets.loading import load_set_up, load_task_set
 from pytest_birdinteract.datasets.releases import GUARD, RELEASES, OfficialName, release_with
@@ -85,7 +86,7 @@ def load_databases(settings: Settings, progress: Progress) -> Installed:
     """For any other set there is nothing to store, but its dumps can be loaded ahead of a run."""
     task_set = load_task_set(settings.set)
     warnings = list(task_set.warnings)
-    if settings.db and task_set.dialect == "postgresql":
+    if settings.db:
         warnings += _load_into(settings.db, task_set, progress)
     inspection = inspect_databases(task_set, settings, progress)
     if inspection.faults:
@@ -94,17 +95,8 @@ def load_databases(settings: Settings, progress: Progress) -> Installed:
 
 
 def _load_into(url: str, task_set: TaskSet, progress: Progress) -> list[str]:
-    """Returns a warning if dumps go unused, since they may be newer than what the server has."""
-    from pytest_birdinteract.databases.postgres.hosting.existing import load_into_server
-
-    databases = list(task_set.databases.values())
-    loaded = load_into_server(url, databases, progress)
-    if kept := [f"{each.name}_template" for each in databases if each.dumps and each not in loaded]:
-        return [
-            f"The server already has {some_of(kept, 5)}, so those dumps were not loaded. "
-            "To load one again, drop its template first."
-        ]
-    return []
+    """Load the databases that the server lacks, and return warnings."""
+    return BACKENDS[task_set.dialect].load_into_server(url, list(task_set.databases.values()), progress)
 
 
 def _require_own_files(name: OfficialName, task_set: TaskSet, inputs: Inputs) -> None:

@@ -4,10 +4,11 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
 
 from pytest_birdinteract.databases.sql_tokens import Token, call_arguments, code_tokens, split_at_semicolons
+from pytest_birdinteract.values.dialects import DIALECTS
 from pytest_birdinteract.values.task import Dialect
 
 _SET_OPERATIONS = ("union", "intersect", "except")
-_LIMITS = {"postgresql": ("limit", "offset", "fetch"), "sqlite": ("limit",)}
+
 _AFTER_SELECT_LIST = ("from", "into", "where", "group", "having", "window", "order", *_SET_OPERATIONS)
 
 
@@ -40,7 +41,7 @@ class Query:
     @property
     def limit(self) -> int | None:
         """Where LIMIT, OFFSET or FETCH starts."""
-        return self._find(_LIMITS[self.dialect])
+        return self._find(DIALECTS[self.dialect].limit_words)
 
     @property
     def offset(self) -> Token | None:
@@ -56,7 +57,7 @@ class Query:
         start = self._find(["order"])
         if start is None:
             return []
-        end = self._find([*_LIMITS[self.dialect], "for"], after=start)
+        end = self._find([*DIALECTS[self.dialect].limit_words, "for"], after=start)
         return _split_at_commas(self.tokens[start + 2 : end])
 
     @property
@@ -64,7 +65,7 @@ class Query:
         """The items of the SELECT, or of each SELECT of a set operation."""
         for position, key in self._keywords:
             if key == "select":
-                end = self._find([*_AFTER_SELECT_LIST, *_LIMITS[self.dialect]], after=position)
+                end = self._find([*_AFTER_SELECT_LIST, *DIALECTS[self.dialect].limit_words], after=position)
                 tokens = self.tokens[position + 1 : end]
                 yield _split_at_commas(
                     tokens[1:] if tokens and tokens[0].key in ("distinct", "all") else tokens

@@ -14,6 +14,7 @@ from pytest_birdinteract.databases.sql_tokens import Token, call_arguments, with
 from pytest_birdinteract.grading.rows.cells import OFFICIAL_PLACES, corrected_cell
 from pytest_birdinteract.grading.rows.query import Query
 from pytest_birdinteract.grading.runner import SqlRunner
+from pytest_birdinteract.values.dialects import DIALECTS
 
 _UNKNOWN_COLUMN = re.compile(r"no such column: (.*)")
 
@@ -64,7 +65,7 @@ def _sort_key(term: Sequence[Token], query: Query, columns: Sequence[str]) -> _S
         end -= 2
     expression, manner = _without_brackets(term[:end]), query.text(term[end:])
     # SQLite looks through a collation for the name or the number of a result column.
-    if query.dialect == "sqlite" and len(expression) > 2 and expression[-2].key == "collate":
+    if DIALECTS[query.dialect].loose_sort_keys and len(expression) > 2 and expression[-2].key == "collate":
         expression, manner = _without_brackets(expression[:-2]), f"{query.text(expression[-2:])} {manner}"
     return _SortKey(expression, manner, _column_named(expression, query, columns))
 
@@ -78,15 +79,15 @@ def _without_brackets(tokens: Sequence[Token]) -> Sequence[Token]:
 
 
 def _column_named(expression: Sequence[Token], query: Query, columns: Sequence[str]) -> int | None:
-    wanted = [token.key for token in expression]
-    if wanted[-1].isdecimal() and wanted[:-1] in ([], ["+"] * (query.dialect == "sqlite")):
+    wanted, loose = [token.key for token in expression], DIALECTS[query.dialect].loose_sort_keys
+    if wanted[-1].isdecimal() and wanted[:-1] in ([], ["+"] * loose):
         return int(wanted[-1]) - 1
     name = expression[0].name if len(expression) == 1 else None
     if name is not None:
-        if query.dialect == "sqlite":
+        if loose:
             name, columns = name.lower(), [column.lower() for column in columns]
         # Of several columns with one name, SQLite takes the alias, wherever it stands.
-        if columns.count(name) == 1 or (name in columns and query.dialect == "postgresql"):
+        if columns.count(name) == 1 or (name in columns and not loose):
             return columns.index(name)
     if query.is_compound:
         # SQLite lets a set operation be sorted by an expression or an alias of any of its SELECTs.
@@ -103,7 +104,7 @@ def _ranked_rows(
 ) -> list[Row] | None:
     """SQLite lets a sort expression use the select list's aliases, unless a table has such a column."""
     items = next(query.select_lists, [])
-    aliased = map(_split_alias, reversed(items)) if query.dialect == "sqlite" else ()
+    aliased = map(_split_alias, reversed(items)) if DIALECTS[query.dialect].loose_sort_keys else ()
     aliases = {name: f"({query.text(expression)})" for expression, name in aliased if name}
     # In backticks an unknown name is an error, where in double quotes it would pass for a string.
     spellings = {name: "`" + name.replace("`", "``") + "`" for name in aliases}
