@@ -8,15 +8,15 @@ from pytest_birdinteract.checks.contents import missing_tables
 from pytest_birdinteract.checks.findings import Finding
 from pytest_birdinteract.checks.gold import Evidence, gold_advice
 from pytest_birdinteract.databases.backends import BACKENDS, connect, host_databases, read_catalog
-from pytest_birdinteract.databases.host_request import Progress
+from pytest_birdinteract.databases.host_request import ShowProgress
 from pytest_birdinteract.databases.interface import Catalog, Engine
 from pytest_birdinteract.databases.sql_tokens import code_tokens, split_at_semicolons
 from pytest_birdinteract.datasets.releases import RELEASES, how_to_get_databases
 from pytest_birdinteract.support.phrases import some_of
-from pytest_birdinteract.values.dialects import DIALECTS
+from pytest_birdinteract.values.dialects import DIALECTS, DialectName
 from pytest_birdinteract.values.errors import BirdiError
 from pytest_birdinteract.values.settings import Settings
-from pytest_birdinteract.values.task import Dialect, Task, TaskSet
+from pytest_birdinteract.values.task import Task, TaskSet
 
 Visit = Callable[[Engine, Task], None]
 
@@ -75,7 +75,7 @@ class Inspection:
 
 
 def inspect_databases(
-    task_set: TaskSet, settings: Settings, progress: Progress, visit: Visit | None = None
+    task_set: TaskSet, settings: Settings, progress: ShowProgress, visit: Visit | None = None
 ) -> Inspection:
     """`visit` gets each task whose database opens. Dumps that are loaded for this stay in the cache."""
     used = sorted({task.database for task in task_set.tasks})
@@ -123,7 +123,7 @@ def _inspect(
     inspection: Inspection,
     task_set: TaskSet,
     settings: Settings,
-    progress: Progress,
+    progress: ShowProgress,
     visit: Visit | None,
 ) -> str | None:
     """Returns the reason if they cannot all be opened."""
@@ -155,7 +155,7 @@ def _time_zone(engine: Engine, name: str, query: str) -> str:
     return str(rows[0][0]) if rows else "unknown"
 
 
-def _starts_with_one_query(task: Task, dialect: Dialect) -> bool:
+def _starts_with_one_query(task: Task, dialect: DialectName) -> bool:
     """Any other gold may need a state that only playing the task would bring about."""
     gold = task.phases[0].gold
     if task.preprocess_sql or len(gold) != 1:

@@ -6,7 +6,7 @@ from pytest_birdinteract.checks import contents
 from pytest_birdinteract.checks.findings import Finding, require_no_problem
 from pytest_birdinteract.checks.gold import require_gold
 from pytest_birdinteract.checks.inspection import Inspection, absence_advice, inspect_databases
-from pytest_birdinteract.databases.host_request import Progress
+from pytest_birdinteract.databases.host_request import ShowProgress
 from pytest_birdinteract.datasets.loading import load_task_set
 from pytest_birdinteract.guard.loading import is_guard_set, load_guard_set, require_answerable
 from pytest_birdinteract.models.library import missing_keys, provider_of
@@ -17,7 +17,7 @@ from pytest_birdinteract.values.settings import Settings
 from pytest_birdinteract.values.task import TaskSet
 
 
-def examine(settings: Settings, progress: Progress) -> Iterator[Finding]:
+def examine(settings: Settings, progress: ShowProgress) -> Iterator[Finding]:
     """Raises `UsageError` only when the set cannot be loaded."""
     if is_guard_set(settings.set):
         yield from _guard(settings)

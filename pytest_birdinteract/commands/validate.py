@@ -9,7 +9,7 @@ from pytest_birdinteract.checks.gold import lacking_gold, unfit_gold
 from pytest_birdinteract.checks.inspection import absence_advice, inspect_databases
 from pytest_birdinteract.checks.phases import does_not_run, faults_in_text, faults_when_run
 from pytest_birdinteract.databases.backends import BACKENDS
-from pytest_birdinteract.databases.host_request import Progress
+from pytest_birdinteract.databases.host_request import ShowProgress
 from pytest_birdinteract.databases.interface import Engine
 from pytest_birdinteract.datasets.draft import Draft
 from pytest_birdinteract.datasets.loading import read_task_set
@@ -30,7 +30,7 @@ class Validation:
     problems: Sequence[Finding]
 
 
-def validate(settings: Settings, progress: Progress) -> Validation:
+def validate(settings: Settings, progress: ShowProgress) -> Validation:
     """Each problem comes once, in the order of the files and their lines."""
     in_files, checked = Problems(), ""
     later: list[Finding] = []
@@ -70,7 +70,7 @@ def _check_tasks(task_set: TaskSet, draft: Draft) -> Iterator[Finding]:
 
 
 def _check_databases(
-    task_set: TaskSet, draft: Draft, settings: Settings, progress: Progress, had_problems: bool
+    task_set: TaskSet, draft: Draft, settings: Settings, progress: ShowProgress, had_problems: bool
 ) -> Iterator[Finding]:
     if reason := _why_not_loadable(task_set, settings):
         text = f"The databases were not loaded, so no SQL was checked. {reason}"

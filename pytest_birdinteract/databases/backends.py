@@ -7,7 +7,7 @@ code for hosting.
 from collections.abc import Mapping, Sequence
 from typing import Protocol
 
-from pytest_birdinteract.databases.host_request import HostRequest, Progress
+from pytest_birdinteract.databases.host_request import HostRequest, ShowProgress
 from pytest_birdinteract.databases.interface import Access, Catalog, Engine, Host
 from pytest_birdinteract.values.dialects import DialectName
 from pytest_birdinteract.values.settings import Settings
@@ -36,7 +36,7 @@ class Backend(Protocol):
     def read_catalog(self, access: Access) -> Catalog:
         """List the hosted tables. It uses no engine, whose copies would cost more than the queries."""
 
-    def load_into_server(self, url: str, databases: Sequence[Database], progress: Progress) -> list[str]:
+    def load_into_server(self, url: str, databases: Sequence[Database], progress: ShowProgress) -> list[str]:
         """Load the databases that the user's server lacks, and return warnings."""
 
 
@@ -77,7 +77,7 @@ class PostgresBackend:
         assert access.postgres
         return read_catalog(access.postgres)
 
-    def load_into_server(self, url: str, databases: Sequence[Database], progress: Progress) -> list[str]:
+    def load_into_server(self, url: str, databases: Sequence[Database], progress: ShowProgress) -> list[str]:
         from pytest_birdinteract.databases.postgres.hosting import existing
 
         return existing.unused_dump_warnings(databases, existing.load_into_server(url, databases, progress))
@@ -109,7 +109,7 @@ class SqliteBackend:
 
         return {name: read_tables(name, file) for name, file in access.sqlite_files.items()}
 
-    def load_into_server(self, url: str, databases: Sequence[Database], progress: Progress) -> list[str]:
+    def load_into_server(self, url: str, databases: Sequence[Database], progress: ShowProgress) -> list[str]:
         """The host warns that the URL is ignored."""
         return []
 
@@ -131,7 +131,7 @@ def host_databases(
     tasks: Sequence[Task],
     settings: Settings,
     run_id: str,
-    progress: Progress = lambda _message: None,
+    progress: ShowProgress = lambda _message: None,
 ) -> Host:
     """Host the databases of `tasks`. Raises `UsageError`, with nothing left behind, if one is unusable."""
     from pytest_birdinteract.databases.scratch import sweep_scratch

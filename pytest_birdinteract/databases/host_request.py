@@ -10,7 +10,7 @@ from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.settings import Settings
 from pytest_birdinteract.values.task import Database, Task, TaskSet
 
-Progress = Callable[[str], None]
+ShowProgress = Callable[[str], None]
 
 _TASKS_NAMED = 5
 
@@ -23,7 +23,7 @@ class HostRequest:
     tasks: Sequence[Task] = field(repr=False)
     settings: Settings
     run_id: str
-    progress: Progress
+    progress: ShowProgress
 
     @property
     def databases(self) -> list[Database]:

@@ -36,7 +36,7 @@ class SqlResult:
     needs_superuser: bool = False
 
 
-class Session(Protocol):
+class SqlSession(Protocol):
     """A new connection to a copy that nobody else sees."""
 
     @property
@@ -60,7 +60,7 @@ class TaskDatabase(Protocol):
     def advance(self, sqls: Sequence[str]) -> SqlResult:
         """Run SQL once, on a new connection, to make the next starting state. The rows are not kept."""
 
-    def fresh_copy(self) -> AbstractContextManager[Session]:
+    def fresh_copy(self) -> AbstractContextManager[SqlSession]:
         """A copy of the starting state, thrown away afterwards."""
 
     def read(self, sqls: Sequence[str], *, every_row: bool = False) -> SqlResult | None:

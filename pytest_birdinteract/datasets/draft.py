@@ -8,7 +8,8 @@ from typing import Any
 from pytest_birdinteract.datasets.json_records import Fields, scan_by_id
 from pytest_birdinteract.datasets.problems import Place, Problems
 from pytest_birdinteract.support.phrases import some_of
-from pytest_birdinteract.values.task import Database, Dialect, Phase, Task
+from pytest_birdinteract.values.dialects import DialectName
+from pytest_birdinteract.values.task import Database, Phase, Task
 
 
 @dataclass
@@ -23,7 +24,7 @@ class Draft:
     """
 
     path: Path
-    dialect: Dialect = "postgresql"
+    dialect: DialectName = "postgresql"
     written_in_yaml: bool = False
     tasks: list[Task] = field(default_factory=list)
     databases: dict[str, Database] = field(default_factory=dict)

@@ -19,16 +19,8 @@ from pytest_birdinteract.datasets.json_records import (
 from pytest_birdinteract.datasets.problems import Place, Problems, check_database_name, quoted, refusal
 from pytest_birdinteract.datasets.releases import release_with
 from pytest_birdinteract.support.phrases import some_of
-from pytest_birdinteract.values.task import (
-    Ambiguity,
-    Category,
-    Conditions,
-    Database,
-    Dialect,
-    Knowledge,
-    Phase,
-    Task,
-)
+from pytest_birdinteract.values.dialects import DialectName
+from pytest_birdinteract.values.task import Ambiguity, Category, Conditions, Database, Knowledge, Phase, Task
 
 _MINI_STEM = "mini_interact"
 TASK_FILE_STEMS = ("bird_interact_data", _MINI_STEM)
@@ -50,7 +42,7 @@ def find_task_file(folder: Path) -> Path | None:
 
 
 def read_official(
-    task_file: Path, problems: Problems, *, dumps: Path | None = None, dialect: Dialect | None = None
+    task_file: Path, problems: Problems, *, dumps: Path | None = None, dialect: DialectName | None = None
 ) -> Draft:
     """`dumps` is a folder to use in place of those beside the task file."""
     folder = task_file.parent
@@ -71,7 +63,7 @@ def read_official(
     return draft
 
 
-def _dialect(task_file: Path, names: list[str], dump_files: Mapping[str, object]) -> Dialect:
+def _dialect(task_file: Path, names: list[str], dump_files: Mapping[str, object]) -> DialectName:
     if task_file.stem.lower().startswith(_MINI_STEM):
         return "sqlite"
     if dump_files:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from pytest_birdinteract.values.task import Dialect
+from pytest_birdinteract.values.dialects import DialectName
 
 OfficialName = Literal["lite", "full", "mini"]
 
@@ -18,7 +18,7 @@ class Release:
     name: str
     repo: str
     revision: str | None = None
-    dialect: Dialect | None = None
+    dialect: DialectName | None = None
     tasks: int | None = None
     databases: frozenset[str] = frozenset()
     tables: int | None = None

@@ -11,8 +11,8 @@ from pytest_birdinteract.episode.episode import Episode
 from pytest_birdinteract.episode.tools import TOOLS, ToolResult
 from pytest_birdinteract.support.codec import from_json, to_json
 from pytest_birdinteract.values.chat import Message, ModelReply, ModelRequest
+from pytest_birdinteract.values.dialects import DialectName
 from pytest_birdinteract.values.errors import EpisodeOver
-from pytest_birdinteract.values.task import Dialect
 
 # The reasons that only an agent knows. The others are the harness's to give.
 _AGENTS_STOP_REASONS = (
@@ -43,7 +43,7 @@ class Interaction:
     def __init__(self, episode: Episode) -> None:
         self.instance_id: str = episode.task.instance_id
         self.database: str = episode.task.database
-        self.dialect: Dialect = episode.database.dialect
+        self.dialect: DialectName = episode.database.dialect
         self.mode: str = episode.ruleset.name
         # Weak, so that a framework that logs or copies its inputs cannot walk from here to the gold.
         self._episode = weakref.ref(episode)

@@ -9,7 +9,7 @@ from pytest_birdinteract.simulator.leaks import LEAK_KINDS, find_leaks
 from pytest_birdinteract.simulator.offline import known_answers
 from pytest_birdinteract.simulator.parsing import ask_for_answer, classify
 from pytest_birdinteract.simulator.question import Question, Reply, User
-from pytest_birdinteract.values.task import Dialect
+from pytest_birdinteract.values.dialects import DIALECTS, DialectName
 
 _STRICT_DRAFTS = 3
 
@@ -101,11 +101,11 @@ def _labels(question: Question) -> str:
 
 
 @lru_cache(maxsize=64)
-def _clauses(sql: str, dialect: Dialect) -> str:
+def _clauses(sql: str, dialect: DialectName) -> str:
     import sqlglot
 
     try:
-        tokens = sqlglot.tokenize(sql, read="postgres" if dialect == "postgresql" else "sqlite")
+        tokens = sqlglot.tokenize(sql, read=DIALECTS[dialect].sqlglot_name)
     except sqlglot.errors.TokenError:
         tokens = []
     cuts = [token for token in tokens if token.token_type.name in _CLAUSE_TOKENS]

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from pytest_birdinteract.values.dialects import DialectName
 from pytest_birdinteract.values.settings import Settings
-from pytest_birdinteract.values.task import Category, Dialect
+from pytest_birdinteract.values.task import Category
 
 RUN_FORMAT_VERSION = 1
 
@@ -67,7 +68,7 @@ class Manifest:
     kind: Literal["tasks", "guard"]
     set_name: str
     set_size: int
-    dialect: Dialect
+    dialect: DialectName
     settings: Settings
     provenance: Provenance
     planned: tuple[Item, ...]

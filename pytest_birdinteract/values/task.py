@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-Dialect = Literal["postgresql", "sqlite"]
+from pytest_birdinteract.values.dialects import DialectName
+
 Category = Literal["Query", "Management"]
 
 
@@ -97,7 +98,7 @@ class Database:
     """
 
     name: str
-    dialect: Dialect
+    dialect: DialectName
     schema: str | None = field(default=None, repr=False)
     column_meanings: Mapping[str, Any] = field(default_factory=dict, repr=False)
     knowledge: tuple[Knowledge, ...] = field(default=(), repr=False)
@@ -115,7 +116,7 @@ class TaskSet:
     """
 
     name: str
-    dialect: Dialect
+    dialect: DialectName
     tasks: tuple[Task, ...]
     databases: Mapping[str, Database]
     path: Path

@@ -15,7 +15,7 @@ from pytest_birdinteract.checks.inspection import (
 from pytest_birdinteract.commands.setup.inputs import Inputs, stage
 from pytest_birdinteract.commands.setup.staging import staging_for
 from pytest_birdinteract.databases.backends import BACKENDS
-from pytest_birdinteract.databases.host_request import Progress
+from pytest_birdinteract.databases.host_request import ShowProgress
 from pytest_birdinteract.datasets.loading import load_set_up, load_task_set
 from pytest_birdinteract.datasets.releases import GUARD, RELEASES, OfficialName, release_with
 from pytest_birdinteract.datasets.set_up import SetUp, read_set_up, store_folder, write_set_up
@@ -36,7 +36,9 @@ class Installed:
     warnings: Sequence[str] = ()
 
 
-def install_tasks(name: OfficialName, inputs: Inputs, settings: Settings, progress: Progress) -> Installed:
+def install_tasks(
+    name: OfficialName, inputs: Inputs, settings: Settings, progress: ShowProgress
+) -> Installed:
     with staging_for(name, progress) as staging:
         earlier = read_set_up(name)
         set_up = stage(RELEASES[name], inputs, earlier, staging, progress)
@@ -57,7 +59,7 @@ def install_tasks(name: OfficialName, inputs: Inputs, settings: Settings, progre
     return _installed(task_set, inspection, warnings)
 
 
-def install_guard(inputs: Inputs, settings: Settings, progress: Progress) -> Installed:
+def install_guard(inputs: Inputs, settings: Settings, progress: ShowProgress) -> Installed:
     with staging_for(GUARD.name, progress) as staging:
         set_up = stage(GUARD, inputs, read_set_up(GUARD.name), staging, progress)
         if not (rows := read_rows(question_files(store_folder(GUARD.name) / set_up.data))):
@@ -82,7 +84,7 @@ def install_guard(inputs: Inputs, settings: Settings, progress: Progress) -> Ins
     return Installed(summary, warnings=warnings)
 
 
-def load_databases(settings: Settings, progress: Progress) -> Installed:
+def load_databases(settings: Settings, progress: ShowProgress) -> Installed:
     """For any other set there is nothing to store, but its dumps can be loaded ahead of a run."""
     task_set = load_task_set(settings.set)
     warnings = list(task_set.warnings)
@@ -94,7 +96,7 @@ def load_databases(settings: Settings, progress: Progress) -> Installed:
     return _installed(task_set, inspection, warnings)
 
 
-def _load_into(url: str, task_set: TaskSet, progress: Progress) -> list[str]:
+def _load_into(url: str, task_set: TaskSet, progress: ShowProgress) -> list[str]:
     """Load the databases that the server lacks, and return warnings."""
     return BACKENDS[task_set.dialect].load_into_server(url, list(task_set.databases.values()), progress)
 

@@ -8,7 +8,8 @@ from pytest_birdinteract.datasets.files import entries, files_under, read_text
 from pytest_birdinteract.datasets.own.schema import Section
 from pytest_birdinteract.datasets.problems import check_database_name, plain_name, quoted
 from pytest_birdinteract.support.phrases import some_of, suggestion
-from pytest_birdinteract.values.task import Database, Dialect, Knowledge
+from pytest_birdinteract.values.dialects import DialectName
+from pytest_birdinteract.values.task import Database, Knowledge
 
 _SQLITE_SUFFIXES = (".sqlite", ".sqlite3", ".db")
 
@@ -80,7 +81,7 @@ def _dumps(section: Section) -> tuple[Path, ...]:
     return tuple(dict.fromkeys(dumps))
 
 
-def _dialect(section: Section) -> Dialect:
+def _dialect(section: Section) -> DialectName:
     has_file = bool(section.text("file"))
     if has_file and section.texts("sql"):
         section.complain("sql", "a database comes from `file` or from `sql`. Keep one.")

@@ -4,8 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
 
 from pytest_birdinteract.databases.sql_tokens import Token, call_arguments, code_tokens, split_at_semicolons
-from pytest_birdinteract.values.dialects import DIALECTS
-from pytest_birdinteract.values.task import Dialect
+from pytest_birdinteract.values.dialects import DIALECTS, DialectName
 
 _SET_OPERATIONS = ("union", "intersect", "except")
 
@@ -18,7 +17,7 @@ class Query:
     `tokens` lack the brackets of `(SELECT ...) LIMIT 1`, which mean nothing and would hide its clauses.
     """
 
-    def __init__(self, sql: str, tokens: Sequence[Token], dialect: Dialect) -> None:
+    def __init__(self, sql: str, tokens: Sequence[Token], dialect: DialectName) -> None:
         self.sql = sql
         self.dialect = dialect
         self.start, self.end = (tokens[0].start, tokens[-1].end) if tokens else (0, 0)
@@ -30,7 +29,7 @@ class Query:
             del self.tokens[brackets[1]], self.tokens[brackets[0]]
 
     @classmethod
-    def last_of(cls, sql: str, dialect: Dialect) -> "Query":
+    def last_of(cls, sql: str, dialect: DialectName) -> "Query":
         statements = split_at_semicolons(code_tokens(sql, dialect))
         return cls(sql, statements[-1] if statements else [], dialect)
 

@@ -10,7 +10,7 @@ from pytest_birdinteract.databases.sql_tokens import (
     is_being_named,
     with_replacements,
 )
-from pytest_birdinteract.values.task import Dialect
+from pytest_birdinteract.values.dialects import DialectName
 
 # A comment that never ends is matched too, and put back. Searching on inside it would take quadratic time.
 _BLOCK_COMMENT = re.compile(r"/\*.*?\*/|(/\*.*)", re.DOTALL)
@@ -50,7 +50,7 @@ def _call_ends(sql: str, start: int) -> tuple[int, int] | None:
     return None
 
 
-def unwrap_round_calls(sql: str, dialect: Dialect) -> str:
+def unwrap_round_calls(sql: str, dialect: DialectName) -> str:
     if "round" not in sql.lower():
         return sql
     spans = sorted(_spans_to_drop(code_tokens(sql, dialect)))

@@ -14,8 +14,9 @@ from pytest_birdinteract.grading.rows.rewrites import (
     without_distinct,
     without_round,
 )
+from pytest_birdinteract.values.dialects import DialectName
 from pytest_birdinteract.values.settings import Grading
-from pytest_birdinteract.values.task import Conditions, Dialect
+from pytest_birdinteract.values.task import Conditions
 
 T = TypeVar("T")
 
@@ -56,7 +57,7 @@ def official_rules(ordered: bool) -> RowRules:
     return RowRules(ordered, duplicates_count=ordered)
 
 
-def rules_for(grading: Grading, conditions: Conditions, dialect: Dialect) -> RowRules:
+def rules_for(grading: Grading, conditions: Conditions, dialect: DialectName) -> RowRules:
     if grading == "official":
         return official_rules(conditions.order)
     places = OFFICIAL_PLACES if conditions.decimal is None or conditions.decimal < 0 else conditions.decimal

@@ -5,12 +5,12 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import date
 from typing import Any
 
-from pytest_birdinteract.databases.interface import Row, Session, SqlResult
+from pytest_birdinteract.databases.interface import Row, SqlResult, SqlSession
 from pytest_birdinteract.grading.rows.rewrites import without_comments, without_distinct, without_round
 from pytest_birdinteract.grading.rows.rules import official_rules, same_results
 from pytest_birdinteract.support.threads import OutOfTime
+from pytest_birdinteract.values.dialects import DialectName
 from pytest_birdinteract.values.errors import HarnessError
-from pytest_birdinteract.values.task import Dialect
 
 
 class Helpers:
@@ -21,7 +21,7 @@ class Helpers:
     Once `stopped` is set, a test that is still running can run no more SQL.
     """
 
-    def __init__(self, session: Session, dialect: Dialect, submitted_rows: list[Row] | None) -> None:
+    def __init__(self, session: SqlSession, dialect: DialectName, submitted_rows: list[Row] | None) -> None:
         self.outage: HarnessError | None = None
         self.stopped = False
         self._session = session

@@ -12,7 +12,7 @@ from functools import lru_cache
 from types import CodeType
 from typing import Any
 
-from pytest_birdinteract.databases.interface import Session, SqlResult, TaskDatabase
+from pytest_birdinteract.databases.interface import SqlResult, SqlSession, TaskDatabase
 from pytest_birdinteract.grading.causes import section
 from pytest_birdinteract.grading.task_tests.helpers import Helpers
 from pytest_birdinteract.support.threads import Deadline, OutOfTime, run_until
@@ -175,7 +175,7 @@ class _TestCall:
     arguments: tuple[Any, ...]
     grading: Grading
 
-    def run(self, session: Session, seconds: float) -> FailedTest | None:
+    def run(self, session: SqlSession, seconds: float) -> FailedTest | None:
         deadline, printed, ended = Deadline(seconds), Printed(), threading.Event()
 
         def call() -> FailedTest | None:

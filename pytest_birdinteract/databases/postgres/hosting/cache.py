@@ -19,7 +19,7 @@ from pathlib import Path
 import filelock
 import msgspec
 
-from pytest_birdinteract.databases.host_request import Progress
+from pytest_birdinteract.databases.host_request import ShowProgress
 from pytest_birdinteract.databases.postgres.hosting import installation
 from pytest_birdinteract.databases.postgres.hosting.cluster import Cluster
 from pytest_birdinteract.databases.postgres.hosting.installation import Binaries
@@ -48,7 +48,7 @@ def cached_name(database: Database, dumps_hash: str) -> str:
 class CacheLoader:
     """The loader of a private server: from the cache, or from the dumps, which it then caches."""
 
-    def __init__(self, binaries: Binaries, cluster: Cluster, progress: Progress) -> None:
+    def __init__(self, binaries: Binaries, cluster: Cluster, progress: ShowProgress) -> None:
         self._cluster = cluster
         self._progress = progress
         self._installed_locale = installation.installed_locale()
@@ -165,7 +165,7 @@ class Cache:
             yield {key for key in keys if key in stored and self._is_whole(stored[key])}
 
     @contextmanager
-    def turn_to_load(self, progress: Progress) -> Iterator[None]:
+    def turn_to_load(self, progress: ShowProgress) -> Iterator[None]:
         with self._lock("loading", lambda: progress("Waiting for another run that is loading databases")):
             yield
 

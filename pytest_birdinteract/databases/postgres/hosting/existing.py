@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing, suppress
 import psycopg2
 from psycopg2 import errors
 
-from pytest_birdinteract.databases.host_request import HostRequest, Progress
+from pytest_birdinteract.databases.host_request import HostRequest, ShowProgress
 from pytest_birdinteract.databases.interface import PostgresAccess
 from pytest_birdinteract.databases.postgres.hosting import templates
 from pytest_birdinteract.databases.postgres.hosting.lease import Lease, sweep_server
@@ -148,7 +148,7 @@ def _how_to_load(request: HostRequest) -> str:
     return f"To load the set's dumps into it: birdi setup {request.settings.set} --db URL"
 
 
-def load_into_server(url: str, databases: Sequence[Database], progress: Progress) -> list[Database]:
+def load_into_server(url: str, databases: Sequence[Database], progress: ShowProgress) -> list[Database]:
     """Load the templates that the server lacks, and return those. Each gets its name once it is complete."""
     with reach(url) as admin:
         try:
@@ -175,7 +175,7 @@ def unused_dump_warnings(databases: Sequence[Database], loaded: Sequence[Databas
     return []
 
 
-def _load_all(admin: AdminConnection, databases: Sequence[Database], progress: Progress) -> None:
+def _load_all(admin: AdminConnection, databases: Sequence[Database], progress: ShowProgress) -> None:
     require_privileges(admin)
     sweep_server(admin)
     with closing(Lease(admin.dsn, "setup")) as lease:
