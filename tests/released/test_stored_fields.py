@@ -1,0 +1,85 @@
+"""The stored files are written from classes, so renaming a field would silently drop what old files hold."""
+
+import pytest
+from msgspec import inspect
+
+from pytest_birdinteract.datasets.set_up import SetUp
+from pytest_birdinteract.models.journal import CallResult, Entry
+from pytest_birdinteract.values.manifest import Manifest
+from pytest_birdinteract.values.records import EpisodeRecord
+
+# The names in each object of a file, by the object's place. One that a file may leave out ends in `?`.
+# Add a new field here with a `?`. To rename or remove one, raise the format's version and migrate old files.
+ITEM = """id instance_id database repeat? patience? category? phase_count? difficulty?
+    ambiguity_types? dimension? style? question_id?"""
+USAGE = """calls? input_tokens? output_tokens? cached_input_tokens? cached_calls?
+    cut_off_replies? cost_usd?"""
+RUN = {
+    "": """id created kind set_name set_size dialect settings provenance planned
+        official_set? subset? other_shards? budget_enforced? resumable? regraded_from?
+        warnings? format_version?""",
+    "settings": """set gold? db? postgresql_exec? mode? models? agent? agent_cmd? predictions?
+        user? patience? prompts? prompts_version? graft? grading? clock? superuser?
+        run_dir? resume? report? show_gold? timeout? sql_timeout? fail_under? repeats?
+        sample? seed? shard? max_cost? prices? rpm? retries? cache? fast_paths?
+        guard_tasks? guard_responses? guard_gate?""",
+    "settings.models": "name args? defaulted?",
+    "settings.prices": "input output",
+    "provenance": "agent user prompts? hashes? versions? server? model_notes?",
+    "planned": ITEM,
+    "other_shards": ITEM,
+}
+EPISODES = {
+    "": """item_id status stop_reason reward? error? agent_traceback? phases? budget?
+        steps? usage? warnings? seconds? guard?""",
+    "phases": "request category attempts? reward?",
+    "phases.attempts": "sql verdict",
+    "phases.attempts.verdict": """passed cause? explanation? sql_error? timed_out? task_at_fault? disagreement?
+        gold_detail?""",
+    "phases.attempts.verdict.disagreement": "rule reason",
+    "budget": "total? left?",
+    "steps": """phase tool args? result? cost? budget_left? refused? leaks? input_tokens?
+        output_tokens?""",
+    "usage": USAGE,
+    "guard": "question reply rating reasoning? action? leaks?",
+}
+CACHE = {
+    "": "usage? reply? overflow? unusable? notes?",
+    "usage": USAGE,
+    "reply": "content tool_calls? message? cut_off? input_tokens? output_tokens?",
+    "reply.tool_calls": "id name arguments",
+}
+JOURNAL = {
+    "": "item_id role key outcome format_version?",
+    **{f"outcome.{place}".rstrip("."): names for place, names in CACHE.items()},
+}
+SET_UP = {
+    "": "data source gold? dumps? db_url? format_version?",
+}
+
+
+def stored_names(kind, place=""):
+    if isinstance(kind, inspect.DataclassType):
+        yield place, {field.encode_name + "?" * (not field.required) for field in kind.fields}
+        for field in kind.fields:
+            yield from stored_names(field.type, f"{place}.{field.encode_name}".lstrip("."))
+    elif isinstance(kind, inspect.UnionType):
+        for member in kind.types:
+            yield from stored_names(member, place)
+    elif inner := getattr(kind, "item_type", None) or getattr(kind, "value_type", None):
+        yield from stored_names(inner, place)
+
+
+@pytest.mark.parametrize(
+    ("kind", "pinned"),
+    [
+        pytest.param(Manifest, RUN, id="run.json"),
+        pytest.param(EpisodeRecord, EPISODES, id="episodes.jsonl"),
+        pytest.param(Entry, JOURNAL, id="journal"),
+        pytest.param(CallResult, CACHE, id="cache"),
+        pytest.param(SetUp, SET_UP, id="setup.json"),
+    ],
+)
+def test_stored_names_stay(kind, pinned):
+    expected = {place: set(names.split()) for place, names in pinned.items()}
+    assert dict(stored_names(inspect.type_info(kind))) == expected
