@@ -4,9 +4,8 @@ from collections.abc import Callable
 
 from pytest_birdinteract.episode.episode import Episode
 from pytest_birdinteract.episode.interaction import Agent, Interaction
-from pytest_birdinteract.support.awaiting import call_sync_or_async
 from pytest_birdinteract.support.threads import Deadline, OutOfTime, run_until
-from pytest_birdinteract.support.user_code import users_traceback
+from pytest_birdinteract.support.user_code import call_sync_or_async, users_traceback
 from pytest_birdinteract.values.errors import ContextOverflow, EpisodeOver, HarnessError
 
 # Time for an agent to tidy up and return once its episode is decided.

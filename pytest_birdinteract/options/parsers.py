@@ -34,7 +34,7 @@ def whole_number(least: int) -> Callable[[str], int]:
 
 
 def choice(*names: str, spellings: Mapping[str, str] | None = None) -> Callable[[str], str]:
-    choices = {**{name: name for name in names}, **(spellings or {})}
+    choices = {**{name.lower(): name for name in names}, **(spellings or {})}
 
     def parse(text: str) -> str:
         if text.lower() not in choices:
@@ -66,7 +66,10 @@ def name_or_path(text: str) -> str:
 
 
 def mode(text: str) -> str:
-    return choice("c", "a", "single", spellings=_MODE_SPELLINGS)(text)
+    # Imported here, because only a run of the benchmark may pay for loading the modes.
+    from pytest_birdinteract.episode.modes import mode_names
+
+    return choice(*mode_names(), spellings=_MODE_SPELLINGS)(text)
 
 
 def patience(text: str) -> tuple[int, ...]:

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
-from pytest_birdinteract.support.awaiting import call_sync_or_async
+from pytest_birdinteract.support.user_code import call_sync_or_async
 from pytest_birdinteract.values.chat import Complete, ModelRequest
 from pytest_birdinteract.values.errors import HarnessError, SimulatorError
 from pytest_birdinteract.values.task import Database, Task

@@ -1,1 +1,1 @@
-"""Small helpers that know nothing of the benchmark."""
+"""Helpers that several layers share. They import nothing of ours but `values`."""

@@ -8,11 +8,12 @@ import hashlib
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import MISSING, fields, is_dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 from pytest_birdinteract.support.codec import to_plain
 from pytest_birdinteract.values.chat import ModelRequest
 from pytest_birdinteract.values.manifest import Item
+from pytest_birdinteract.values.records import Clarification
 from pytest_birdinteract.values.settings import Settings
 from pytest_birdinteract.values.task import (
     Ambiguity,
@@ -70,6 +71,7 @@ HASHED_FIELDS: Mapping[type, Hashed] = {
             *("ambiguity_types", "dimension", "style", "question_id"),
         )
     ),
+    Clarification: Hashed(always=("phase", "question", "answer")),
     ModelRequest: Hashed(always=("role", "messages", "tools", "accept"), never=("in_sequence",)),
 }
 
@@ -85,17 +87,6 @@ TEMPLATES_HASHED_WHEN_USED: Mapping[str, Callable[[Settings], bool]] = {}
 """Every other template, with a function that says whether a run uses it. A test fails until it is listed."""
 
 
-class _Clarification(Protocol):
-    """A question and its answer, as a graft holds them."""
-
-    @property
-    def phase(self) -> int: ...
-    @property
-    def question(self) -> str: ...
-    @property
-    def answer(self) -> str: ...
-
-
 def data_fingerprint(dialect: str, tasks: Iterable[Task], databases: Mapping[str, Database]) -> str:
     """The tasks, gold and documentation of a set, whatever their order and the spacing of the schema text."""
     documentation = {}
@@ -109,21 +100,21 @@ def guard_fingerprint(of_task_set: str, questions: Iterable[GuardQuestion]) -> s
     return _digest([of_task_set, {question.id: _by_name(question) for question in questions}])
 
 
-def prompts_fingerprint(templates: Mapping[str, str], settings: Settings) -> str:
+def prompts_fingerprint(
+    templates: Mapping[str, str], settings: Settings, of_mode: Mapping[str, str] | None = None
+) -> str:
+    """`of_mode` has the templates that the run's mode brings itself, which always count."""
     used = [name for name, is_used in TEMPLATES_HASHED_WHEN_USED.items() if is_used(settings)]
-    return _digest({name: templates[name] for name in (*TEMPLATES_ALWAYS_HASHED, *used) if name in templates})
+    counted = {name: templates[name] for name in (*TEMPLATES_ALWAYS_HASHED, *used) if name in templates}
+    return _digest({**(of_mode or {}), **counted})
 
 
 def predictions_fingerprint(sql_by_task: Mapping[str, Sequence[Sequence[str]]]) -> str:
     return _digest(sql_by_task)
 
 
-def graft_fingerprint(played: Mapping[str, Sequence[tuple[Item, Sequence[_Clarification]]]]) -> str:
-    def episode(item: Item, dialogue: Sequence[_Clarification]) -> list[Any]:
-        asked = [{"phase": each.phase, "question": each.question, "answer": each.answer} for each in dialogue]
-        return [_by_name(item), asked]
-
-    return _digest({task_id: [episode(*each) for each in episodes] for task_id, episodes in played.items()})
+def graft_fingerprint(played: Mapping[str, Sequence[tuple[Item, Sequence[Clarification]]]]) -> str:
+    return _digest({task_id: _by_name(episodes) for task_id, episodes in played.items()})
 
 
 def request_fingerprint(request: ModelRequest) -> str:
@@ -141,7 +132,7 @@ def journal_name(item_id: str) -> str:
 
 def _by_name(value: Any) -> Any:
     """The value with each of our classes in it replaced by a dict of the fields that count."""
-    if isinstance(value, tuple):
+    if isinstance(value, tuple | list):
         return [_by_name(each) for each in value]
     if not is_dataclass(value):
         return value

@@ -29,10 +29,12 @@ def in_daemon_thread(function: Callable[..., T], *args: object, name: str | None
 
 
 class OutOfTime(BaseException):
-    """The limit passed. It is no `Exception`, so that the stopped code does not swallow it."""
+    """Raised when a time limit passes. It is no `Exception`, so that the stopped code cannot swallow it."""
 
 
 class Deadline:
+    """A point in time, some seconds from now, that can be moved later."""
+
     def __init__(self, seconds: float) -> None:
         self._end = time.monotonic() + seconds
 
@@ -81,8 +83,8 @@ def run_until(
 def _tell_to_unwind(thread: threading.Thread) -> None:
     # On Python 3.11 a thread that is starting still has its starter's id, and would get the exception
     # instead. The starter would then wait for it for ever, with whatever locks it holds.
-    patience = Deadline(_POLL_SECONDS)
-    while any(other.ident is None for other in threading.enumerate()) and patience.time_left() > 0:
+    deadline = Deadline(_POLL_SECONDS)
+    while any(other.ident is None for other in threading.enumerate()) and deadline.time_left() > 0:
         time.sleep(0)
     if thread.is_alive() and thread.ident:
         ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread.ident), ctypes.py_object(OutOfTime))

@@ -64,7 +64,10 @@ def serving(app: ASGIApp, listener: socket.socket, token: str | None) -> Iterato
 
 
 class _Gate:
-    """A web page can reach loopback too: directly, which sets Origin, or by rebinding its own Host."""
+    """An ASGI wrapper that refuses web pages, and callers without the token.
+
+    A web page can reach loopback too: directly, which sets Origin, or by rebinding its own Host.
+    """
 
     def __init__(self, app: ASGIApp, token: str | None) -> None:
         self._app = app

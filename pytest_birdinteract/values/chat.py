@@ -28,7 +28,7 @@ class ModelRequest:
 
 @dataclass(frozen=True)
 class ToolCall:
-    """`arguments` is the model's own text, which need not be JSON."""
+    """A model's call of a tool. `arguments` is the model's own text, which need not be JSON."""
 
     id: str
     name: str
@@ -37,7 +37,7 @@ class ToolCall:
 
 @dataclass(frozen=True)
 class ModelReply:
-    """`message` is the reply in a form that any provider accepts back in the next call's messages."""
+    """A model's reply. `message` is its form that any provider accepts back in the next call's messages."""
 
     content: str
     tool_calls: tuple[ToolCall, ...] = ()

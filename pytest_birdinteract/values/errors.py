@@ -5,7 +5,7 @@ from pathlib import Path
 
 
 class BirdiError(Exception):
-    """Its message is written for the user, and is shown without a traceback."""
+    """The base of our errors. Its message is written for the user, and is shown without a traceback."""
 
 
 class UsageError(BirdiError):
@@ -25,13 +25,13 @@ class ProviderError(HarnessError):
 
 
 class SimulatorError(HarnessError):
-    """The simulated user gave no usable reply."""
+    """A call to the simulated user that gave no usable reply."""
 
     stop_reason = "simulator_error"
 
 
 class DatabaseError(HarnessError):
-    """The database failed for a reason that the submitted SQL did not cause."""
+    """A failure of the database that the submitted SQL did not cause."""
 
     stop_reason = "database_error"
 
@@ -43,17 +43,17 @@ class FatalError(HarnessError):
 
 
 class AgentOutage(HarnessError):
-    """Raise this from an agent when its own infrastructure is down, to get an ERROR and not a failure."""
+    """An outage of an agent's own infrastructure. Raise it from the agent to get an ERROR, not a failure."""
 
     stop_reason = "agent_outage"
 
 
 class ContextOverflow(BirdiError):
-    """The conversation no longer fits the model's context window."""
+    """A conversation that no longer fits the model's context window."""
 
 
 class EpisodeOver(BaseException):
-    """Unwinds an agent that goes on after its episode ended.
+    """The exception that unwinds an agent which goes on after its episode ended.
 
     It is no `Exception`, so that an agent's own retry loop does not swallow it.
     """

@@ -35,7 +35,7 @@ class Item:
 
 @dataclass(frozen=True)
 class Provenance:
-    """What played, and on what.
+    """The record of who played a run, and with what data, prompts and software.
 
     `agent` is `tools`, `text`, `oracle`, `predictions`, `command`, `fixture`, `served`, `none` (guard)
     or a MODULE:NAME. `user` is a simulator's name, `fixture`, `saved` or a MODULE:NAME. `prompts` is
@@ -56,8 +56,9 @@ class Provenance:
 
 @dataclass(frozen=True)
 class Manifest:
-    """A run's plan. `settings` has no keys or passwords, and only the models that the run calls.
+    """A run's description: its set, settings and planned items.
 
+    `settings` has no keys or passwords, and only the models that the run calls.
     `set_size` counts the set's tasks, or its guard questions. `subset` names what left some out (`-k`,
     `-m`, `--lf`, `node ids`, `sample`, `shard`, `served`), and is empty for a whole set. `other_shards`
     holds the selected items that `--birdi-shard` left to other runs. `regraded_from` is a run's id.

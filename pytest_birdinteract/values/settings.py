@@ -16,7 +16,10 @@ STANDARD_PATIENCE = 3
 
 @dataclass(frozen=True)
 class ModelSpec:
-    """A litellm model name and its arguments, which may hold keys."""
+    """A litellm model name and its arguments, which may hold keys.
+
+    `defaulted` says that the name was taken from another role.
+    """
 
     name: str
     args: Mapping[str, Any] = field(default_factory=dict, repr=False)
@@ -25,7 +28,7 @@ class ModelSpec:
 
 @dataclass(frozen=True)
 class Price:
-    """Dollars per million tokens."""
+    """A model's price, in dollars per million tokens."""
 
     input: float
     output: float
@@ -33,7 +36,7 @@ class Price:
 
 @dataclass(frozen=True)
 class Settings:
-    """Each field is the option of the same name; `values/options.py` describes them.
+    """The values of all options, parsed. `options/table.py` describes them, and `run.json` stores them.
 
     `models` has an entry for each role that a model was named for, directly or by default.
     """

@@ -15,7 +15,7 @@ Category = Literal["Query", "Management"]
 
 @dataclass(frozen=True)
 class Conditions:
-    """How rows are compared. `decimal` is None when the task gives no single, usable number."""
+    """A phase's rules for comparing rows. `decimal` is None when the task gives no single, usable number."""
 
     decimal: int | None = None
     distinct: bool = False

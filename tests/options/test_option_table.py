@@ -98,13 +98,12 @@ def test_resume_refuses_a_change_in_each_compared_option(run_pytest, model_serve
     value, phrase = CHANGES[option.name]
     is_guard = option.only_for == "guard" or option.name.startswith("judge")
     command, folder = (GUARD, "runs/guard") if is_guard else ((SHOP, "--birdi-mode=a"), "runs/finished")
+    models = [word for role in ("agent", "user", "judge") for word in model_server.options(role=role)]
 
-    run = run_pytest(
-        *command, *model_server.options(), f"--birdi-{option.name}{value}", "--birdi-resume", run_dir=folder
-    )
+    run = run_pytest(*command, *models, f"--birdi-{option.name}{value}", "--birdi-resume", run_dir=folder)
 
-    assert run.result.ret == pytest.ExitCode.USAGE_ERROR
-    assert f"  {phrase}" in run.output
+    assert run.result.ret == pytest.ExitCode.USAGE_ERROR, run.output
+    assert f"  {phrase}" in run.output, run.output
 
 
 @pytest.mark.usefixtures("stored")

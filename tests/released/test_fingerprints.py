@@ -80,3 +80,9 @@ def test_a_new_template_counts_only_in_runs_that_use_it(monkeypatch):
     for mode, changes in (("c", False), ("a", True)):
         settings = Settings("demo", mode=mode)
         assert (prompts_fingerprint(after, settings) != prompts_fingerprint(before, settings)) == changes
+
+
+def test_a_modes_own_templates_count():
+    templates, settings = load_prompts(None).templates, Settings("demo")
+    of_modes = ({}, {"agent_own": "Be brief."}, {"agent_own": "Be thorough."})
+    assert len({prompts_fingerprint(templates, settings, of_mode) for of_mode in of_modes}) == len(of_modes)

@@ -4,7 +4,7 @@ import pytest
 from msgspec import inspect
 
 from pytest_birdinteract.datasets.set_up import SetUp
-from pytest_birdinteract.models.journal import CallResult, Entry
+from pytest_birdinteract.models.journal import CallResult, JournalEntry
 from pytest_birdinteract.values.manifest import Manifest
 from pytest_birdinteract.values.records import EpisodeRecord
 
@@ -34,12 +34,12 @@ EPISODES = {
         steps? usage? warnings? seconds? guard?""",
     "phases": "request category attempts? reward?",
     "phases.attempts": "sql verdict",
-    "phases.attempts.verdict": """passed cause? explanation? sql_error? timed_out? task_at_fault? disagreement?
-        gold_detail?""",
+    "phases.attempts.verdict": """passed cause? explanation? sql_error? timed_out? task_at_fault?
+        disagreement? gold_detail?""",
     "phases.attempts.verdict.disagreement": "rule reason",
     "budget": "total? left?",
     "steps": """phase tool args? result? cost? budget_left? refused? leaks? input_tokens?
-        output_tokens?""",
+        output_tokens? footer?""",
     "usage": USAGE,
     "guard": "question reply rating reasoning? action? leaks?",
 }
@@ -75,7 +75,7 @@ def stored_names(kind, place=""):
     [
         pytest.param(Manifest, RUN, id="run.json"),
         pytest.param(EpisodeRecord, EPISODES, id="episodes.jsonl"),
-        pytest.param(Entry, JOURNAL, id="journal"),
+        pytest.param(JournalEntry, JOURNAL, id="journal"),
         pytest.param(CallResult, CACHE, id="cache"),
         pytest.param(SetUp, SET_UP, id="setup.json"),
     ],
