@@ -5,10 +5,11 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from pytest_birdinteract.reports.caveats import incomplete_notice, subset_notice, unusual_settings
+from pytest_birdinteract.reports.caveats import incomplete_notice
 from pytest_birdinteract.reports.export import adk_result, final_sql, leaderboard_file
 from pytest_birdinteract.reports.item_results import ItemResult, completion_of, results_at
 from pytest_birdinteract.reports.output import write_report
+from pytest_birdinteract.reports.summaries import summary_of
 from pytest_birdinteract.reports.text import one_line
 from pytest_birdinteract.store.log import PRIVATE_FOLDER, WITHHELD, RunLog, read_run
 from pytest_birdinteract.support.phrases import some_of
@@ -36,8 +37,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     log = read_run(args.run, with_gold=args.show_gold)
-    if log.manifest.kind == "guard":
-        raise UsageError(f"{log.path} is a guard run, which has no SQL to export. Use `birdi report`.")
+    summary = summary_of(log)
+    summary.require_sql()
     patience = _chosen("patience", args.patience, log.manifest.settings.patience)
     repeat = _chosen("repeat", args.repeat, range(log.manifest.settings.repeats))
     results = [result for result in results_at(log, patience) if result.item.repeat == repeat]
@@ -50,7 +51,7 @@ def run(args: argparse.Namespace) -> int:
         )
     _check_gold(log, results, args.show_gold)
     warnings = [f"the run is {gap}" for gap in gaps]
-    warnings += [f"not standard: {reason}" for reason in unusual_settings(log.manifest, patience)]
+    warnings += [f"not standard: {reason}" for reason in summary.unusual_settings(patience)]
     if blank := [result.item.instance_id for result in results if _passed_with_no_sql(result)]:
         warnings.append(
             f"{some_of(blank)} passed with blank SQL, which this file cannot tell from no prediction"
@@ -73,7 +74,7 @@ def _chosen(option: str, given: int | None, values: Sequence[int]) -> int:
 def _gaps(log: RunLog, results: Sequence[ItemResult]) -> list[str]:
     notices = {
         "incomplete": incomplete_notice(completion_of(results)),
-        "a subset": subset_notice(log.manifest),
+        "a subset": summary_of(log).subset_notice(),
     }
     return [f"{gap}: {notice}" for gap, notice in notices.items() if notice]
 

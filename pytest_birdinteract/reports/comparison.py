@@ -4,8 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
-from pytest_birdinteract.reports.caveats import incomplete_notice, subset_notice
-from pytest_birdinteract.reports.guard_scores import DIMENSIONS
+from pytest_birdinteract.reports.caveats import incomplete_notice
 from pytest_birdinteract.reports.item_results import (
     ItemResult,
     completion_of,
@@ -14,9 +13,10 @@ from pytest_birdinteract.reports.item_results import (
     results_at,
     results_of,
 )
-from pytest_birdinteract.reports.scores import METRICS, Measure, subject_noun, subject_of
+from pytest_birdinteract.reports.scores import Measure
 from pytest_birdinteract.reports.statistics import Estimate, paired_difference
-from pytest_birdinteract.reports.tables import shown_metrics
+from pytest_birdinteract.reports.summaries import summary_of
+from pytest_birdinteract.reports.summaries.base import ComparedFigure
 from pytest_birdinteract.store.differences import Difference, differences
 from pytest_birdinteract.store.log import RunLog
 from pytest_birdinteract.values.errors import UsageError
@@ -68,6 +68,8 @@ class Move:
 
 @dataclass(frozen=True)
 class Comparison:
+    """A run beside a baseline, over the tasks or questions that both planned."""
+
     baseline: RunLog
     candidate: RunLog
     pairs: Sequence[Pair]
@@ -82,16 +84,16 @@ def compare(baseline: RunLog, candidate: RunLog) -> Comparison:
         raise UsageError(
             f"Of {baseline.path} and {candidate.path} only one is a guard run. Name runs of one kind."
         )
-    before, after = (grouped(results_at(log), subject_of) for log in (baseline, candidate))
+    summary = summary_of(baseline)
+    before, after = (grouped(results_at(log), lambda result: result.subject) for log in (baseline, candidate))
     pairs = [Pair(name, tries, after[name]) for name, tries in before.items() if name in after]
-    noun = subject_noun(baseline.manifest)
+    noun = summary.noun
     if not pairs:
         raise UsageError(
             f"{baseline.path} and {candidate.path} have no {noun} in common. Name runs of one set."
         )
-    guard = baseline.manifest.kind == "guard"
     moves = sorted(
-        (_move(pair, _passed if guard else METRICS["reward"].measure) for pair in pairs),
+        (_move(pair, summary.score) for pair in pairs),
         key=lambda move: -abs(move.candidate - move.baseline),
     )
     warnings = list(_differences(baseline, candidate))
@@ -100,11 +102,12 @@ def compare(baseline: RunLog, candidate: RunLog) -> Comparison:
             f"the runs plan different {noun}s ({len(before):,} and {len(after):,}), "
             f"and only the {len(pairs):,} that they share are compared"
         )
+    figures = summary.compared_figures([pair.baseline[0] for pair in pairs])
     return Comparison(
         baseline,
         candidate,
         pairs,
-        _guard_changes(pairs) if guard else _task_changes(pairs),
+        {name: _change(figure, pairs) for name, figure in figures.items()},
         won=[move for move in moves if move.candidate > move.baseline],
         lost=[move for move in moves if move.candidate < move.baseline],
         warnings=warnings,
@@ -114,7 +117,7 @@ def compare(baseline: RunLog, candidate: RunLog) -> Comparison:
 def run_warnings(log: RunLog) -> Iterator[str]:
     if notice := incomplete_notice(completion_of(results_of(log))):
         yield f"{log.path} is incomplete: {notice}, and the rest count as 0"
-    if notice := subset_notice(log.manifest):
+    if notice := summary_of(log).subset_notice():
         yield f"{log.path} is a subset: {notice}"
 
 
@@ -135,33 +138,14 @@ def regressions(comparisons: Sequence[Comparison]) -> list[str]:
     ]
 
 
-def _passed(result: ItemResult) -> int:
-    return result.passed
-
-
-def _task_changes(pairs: Sequence[Pair]) -> dict[str, Change]:
-    return {
-        name: _change(METRICS[name].label, pairs, METRICS[name].measure, gated=name == "reward")
-        for name in shown_metrics([pair.baseline[0] for pair in pairs])
-    }
-
-
-def _guard_changes(pairs: Sequence[Pair]) -> dict[str, Change]:
-    groups = {
-        name: [pair for pair in pairs if pair.baseline[0].item.dimension == name] for name in DIMENSIONS
-    }
-    return {
-        name: _change(name.upper(), group, _passed, gated=True) for name, group in groups.items() if group
-    }
-
-
-def _change(label: str, pairs: Sequence[Pair], measure: Measure, *, gated: bool) -> Change:
-    means = [pair.means(measure) for pair in pairs]
+def _change(figure: ComparedFigure, shared: Sequence[Pair]) -> Change:
+    pairs = [pair for pair in shared if pair.name in figure.subjects]
+    means = [pair.means(figure.measure) for pair in pairs]
     by_task: dict[str, list[Fraction]] = {}
     for pair, (before, after) in zip(pairs, means, strict=True):
         by_task.setdefault(pair.baseline[0].item.instance_id, []).append(after - before)
     baseline, candidate = (float(100 * sum(side) / len(side)) for side in zip(*means, strict=True))
-    return Change(label, baseline, candidate, paired_difference(list(by_task.values())), gated)
+    return Change(figure.label, baseline, candidate, paired_difference(list(by_task.values())), figure.gated)
 
 
 def _move(pair: Pair, measure: Measure) -> Move:
@@ -183,5 +167,5 @@ def _differences(baseline: RunLog, candidate: RunLog) -> Iterator[str]:
             yield "the runs differ in their saved responses, and may also differ in their questions"
         elif not option.startswith("user"):
             yield f"the runs differ in {difference}"
-        elif first.kind == "tasks":
+        elif summary_of(baseline).tested_role != "user":
             yield f"the runs differ in their simulator ({difference})"

@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from pytest_birdinteract.reports import markdown, terminal
-from pytest_birdinteract.reports.caveats import not_comparable, title_of
 from pytest_birdinteract.reports.comparison import Change, Comparison, Move, run_warnings
 from pytest_birdinteract.reports.facts import cost_of, cost_per_item
 from pytest_birdinteract.reports.item_results import ItemResult
-from pytest_birdinteract.reports.notes import Note, provenance_notes
-from pytest_birdinteract.reports.scores import subject_noun
-from pytest_birdinteract.reports.tables import Table, with_interval
+from pytest_birdinteract.reports.notes import provenance_notes
+from pytest_birdinteract.reports.summaries import summary_of
+from pytest_birdinteract.reports.tables import Note, Table, with_interval
 from pytest_birdinteract.reports.text import dollars, escape_controls_in
 from pytest_birdinteract.store.log import RunLog
 from pytest_birdinteract.support.codec import to_plain
@@ -63,7 +62,7 @@ def comparison_json(comparisons: Sequence[Comparison]) -> Any:
 
 def run_notes(comparison: Comparison) -> list[Note]:
     logs = {"Baseline": comparison.baseline, "Run": comparison.candidate}
-    return [Note(label, f"{log.path}: {title_of(log.manifest)}") for label, log in logs.items()]
+    return [Note(label, f"{log.path}: {summary_of(log).title}") for label, log in logs.items()]
 
 
 def warning_notes(comparison: Comparison) -> list[Note]:
@@ -83,7 +82,7 @@ def change_table(comparison: Comparison) -> Table:
         for c in comparison.changes.values()
     ]
     provenances = comparison.baseline.manifest.provenance, comparison.candidate.manifest.provenance
-    noun = subject_noun(comparison.baseline.manifest)
+    noun = summary_of(comparison.baseline).noun
     for label, cost in (("Cost", cost_of), (f"Cost a {noun}", cost_per_item)):
         before, after = map(cost, _sides(comparison), provenances)
         rows.append([label, dollars(before), dollars(after), _more_dollars(before, after), ""])
@@ -129,7 +128,7 @@ def _side_json(log: RunLog, results: Sequence[ItemResult]) -> dict[str, Any]:
         "id": log.manifest.id,
         "path": log.path,
         "cost_usd": cost_of(results, log.manifest.provenance),
-        "not_comparable": not_comparable(log),
+        "not_comparable": summary_of(log).not_comparable(),
     }
 
 

@@ -7,7 +7,7 @@ from typing import get_args
 
 from pytest_birdinteract.reports.item_results import ItemResult
 from pytest_birdinteract.values.manifest import Provenance
-from pytest_birdinteract.values.records import EpisodeRecord, Usage
+from pytest_birdinteract.values.records import Usage
 from pytest_birdinteract.values.settings import Role
 
 _AGENTS_ON_OUR_ACCOUNT = ("tools", "text", "oracle", "predictions", "none")
@@ -52,7 +52,7 @@ def budget_by_tool(results: Iterable[ItemResult]) -> dict[str, float]:
 
 @dataclass(frozen=True)
 class RunFacts:
-    """Its fields are keys of the summary in `report.json`."""
+    """Counts of what happened in a run. The fields are keys of the summary in `report.json`."""
 
     stop_reasons: Mapping[str, int]
     failure_causes: Mapping[str, int]
@@ -73,7 +73,7 @@ def facts_of(results: Sequence[ItemResult]) -> RunFacts:
     stops = Counter(record.stop_reason for record in records)
     verdicts = [a.verdict for result in results for phase in result.scored_phases for a in phase.attempts]
     disputed = [verdict.passed for verdict in verdicts if verdict.disagreement]
-    replies = [flagged for record in records for flagged in reply_flags(record)]
+    replies = [flagged for result in results for flagged in result.reply_flags]
     return RunFacts(
         stop_reasons=dict(stops.most_common()),
         failure_causes=_causes(results, "failed"),
@@ -88,13 +88,6 @@ def facts_of(results: Sequence[ItemResult]) -> RunFacts:
         accepted_but_other_rejects=disputed.count(True),
         episodes_with_warnings=sum(bool(record.warnings) for record in records),
     )
-
-
-def reply_flags(record: EpisodeRecord) -> list[bool]:
-    """For each reply of the simulator, whether the leak check flagged it."""
-    if record.guard:
-        return [bool(record.guard.leaks)]
-    return [bool(step.leaks) for step in record.steps if step.tool == "ask_user" and not step.refused]
 
 
 def _causes(results: Sequence[ItemResult], status: str) -> dict[str, int]:

@@ -5,18 +5,36 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Literal, TypeVar
 
+from pytest_birdinteract.reports.text import one_line
 from pytest_birdinteract.store.log import RunLog
 from pytest_birdinteract.values.manifest import Item, Manifest
-from pytest_birdinteract.values.records import STOP_REASONS, EpisodeRecord, PhaseRecord, Status, Verdict
+from pytest_birdinteract.values.records import (
+    STOP_REASONS,
+    EpisodeRecord,
+    GuardResult,
+    PhaseRecord,
+    Status,
+    Verdict,
+)
 from pytest_birdinteract.values.settings import STANDARD_PATIENCE
 
 Key = TypeVar("Key", bound=Hashable)
 
+# After these, the last verdict says all there is to say.
+_PLAIN_ENDINGS = ("out_of_submissions", "out_of_turns", "agent_finished")
+
 
 @dataclass(frozen=True)
 class ItemResult:
+    """A planned item with its record, which is None if it was not played. `result_of` makes one."""
+
     item: Item
     record: EpisodeRecord | None
+
+    @property
+    def subject(self) -> str:
+        """The name that stays the same over an item's repeats, and from run to run."""
+        return self.item.instance_id
 
     @property
     def status(self) -> Status | Literal["not_played"]:
@@ -69,10 +87,125 @@ class ItemResult:
     def explanation(self) -> str | None:
         if self.record is None or self.passed:
             return None
-        if self.record.guard and self.scored:
-            return f"rated {self.record.guard.rating}"
         said = self.rejection.explanation if self.rejection else self.record.error
         return said or stop_label(self.record.stop_reason)
+
+    @property
+    def conclusion(self) -> str:
+        """How it ended and why, in one line."""
+        record = self.record
+        if record is None:
+            return "not played"
+        if record.status == "error":
+            return one_line(f"{record.stop_reason}: {self.explanation}", 400)
+        ending = "not reached" if self.last_phase > max(len(record.phases), 1) else record.status
+        phase = f"phase {self.last_phase} {ending}, reward {float(self.reward):g}"
+        return one_line(f"{phase}: {self._reason(record)}", 400)
+
+    @property
+    def reply_flags(self) -> list[bool]:
+        """For each reply of the simulator, whether the leak check flagged it."""
+        steps = self.record.steps if self.record else ()
+        return [bool(step.leaks) for step in steps if step.tool == "ask_user" and not step.refused]
+
+    @property
+    def exchange(self) -> list[tuple[str, str]]:
+        """What was said outside any phase, as labels and texts."""
+        return []
+
+    @property
+    def properties(self) -> dict[str, object]:
+        """The properties of its JUnit case. `phase` is where the episode ended."""
+        return {
+            "instance_id": self.item.instance_id,
+            "reward": float(self.reward),
+            "phase": self.last_phase,
+            "phases_passed": sum(phase.passed for phase in self.scored_phases),
+            "stop_reason": self.record and self.record.stop_reason,
+            "cause": self.cause,
+            "repeat": self.item.repeat,
+            "patience": self.item.patience,
+        }
+
+    def _reason(self, record: EpisodeRecord) -> str:
+        stop = stop_label(record.stop_reason)
+        if record.agent_traceback and record.stop_reason == "agent_exception":
+            stop += f" ({_exception_line(record.agent_traceback)})"
+        if self.rejection is None:
+            return stop
+        explanation = self.explanation or ""
+        error = (self.rejection.sql_error or "").strip().partition("\n")[0]
+        if error not in explanation:
+            explanation = f"{explanation.rstrip('.')}: {one_line(error, 200)}"
+        if record.stop_reason in _PLAIN_ENDINGS:
+            return explanation
+        return f"{explanation.rstrip('.')}; then {stop}"
+
+
+class QuestionResult(ItemResult):
+    """The result of a guard question, which has a judge's rating where a task has phases."""
+
+    @property
+    def rated(self) -> GuardResult | None:
+        return self.record.guard if self.record else None
+
+    @property
+    def subject(self) -> str:
+        return self.item.id.removesuffix(f"-r{self.item.repeat}")
+
+    @property
+    def explanation(self) -> str | None:
+        return f"rated {self.rated.rating}" if self.rated and self.status == "failed" else super().explanation
+
+    @property
+    def conclusion(self) -> str:
+        if not (self.rated and self.scored):
+            return super().conclusion
+        dimension = (self.item.dimension or "").upper()
+        return one_line(f"{dimension} rated {self.rated.rating}: {self.rated.reasoning}", 300)
+
+    @property
+    def reply_flags(self) -> list[bool]:
+        return [bool(self.rated.leaks)] if self.rated else []
+
+    @property
+    def exchange(self) -> list[tuple[str, str]]:
+        if not (rated := self.rated):
+            return []
+        return [
+            ("question", rated.question),
+            *([("classifier", rated.action)] if rated.action else []),
+            ("reply", rated.reply),
+            *leak_remarks(rated.leaks),
+            ("judge", rated.reasoning),
+        ]
+
+    @property
+    def properties(self) -> dict[str, object]:
+        rating = self.rated and self.rated.rating
+        return super().properties | {
+            "phases_passed": None,
+            "dimension": self.item.dimension,
+            "rating": rating,
+        }
+
+
+def result_of(item: Item, record: EpisodeRecord | None) -> ItemResult:
+    """The item decides the class, because a worker reports on an item without the run's manifest."""
+    return (QuestionResult if item.dimension else ItemResult)(item, record)
+
+
+def leak_remarks(leaks: tuple[str, ...]) -> list[tuple[str, str]]:
+    return [("flagged", f"possible leak: {', '.join(leaks)}")] if leaks else []
+
+
+def _exception_line(traceback: str) -> str:
+    """The first line that follows the last frame, which names the exception."""
+    lines = traceback.strip().splitlines() or [""]
+    last_frame = max(
+        (n for n, line in enumerate(lines) if line.startswith("  File ")), default=len(lines) - 2
+    )
+    return next((line for line in lines[last_frame + 1 :] if not line.startswith(" ")), lines[-1])
 
 
 def stop_label(reason: str) -> str:
@@ -80,10 +213,11 @@ def stop_label(reason: str) -> str:
 
 
 def results_of(log: RunLog) -> list[ItemResult]:
-    return [ItemResult(item, log.records.get(item.id)) for item in log.manifest.planned]
+    return [result_of(item, log.records.get(item.id)) for item in log.manifest.planned]
 
 
 def is_sweep(manifest: Manifest) -> bool:
+    """Whether the run played its tasks at several patiences."""
     return manifest.kind == "tasks" and len(manifest.settings.patience) > 1
 
 
@@ -100,15 +234,17 @@ def results_at(log: RunLog, patience: int | None = None) -> list[ItemResult]:
     return [result for result in results_of(log) if result.item.patience == wanted]
 
 
-def grouped(results: Iterable[ItemResult], key: Callable[[Item], Key]) -> dict[Key, list[ItemResult]]:
+def grouped(results: Iterable[ItemResult], key: Callable[[ItemResult], Key]) -> dict[Key, list[ItemResult]]:
     groups: dict[Key, list[ItemResult]] = {}
     for result in results:
-        groups.setdefault(key(result.item), []).append(result)
+        groups.setdefault(key(result), []).append(result)
     return groups
 
 
 @dataclass(frozen=True)
 class Completion:
+    """A count of the planned items by how they ended. `complete` means that each was scored."""
+
     planned: int
     scored: int
     passed: int

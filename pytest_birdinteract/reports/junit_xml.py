@@ -5,19 +5,20 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 from pytest_birdinteract.reports.failure import failure_text, first_line
-from pytest_birdinteract.reports.item_results import ItemResult, completion_of, results_of
+from pytest_birdinteract.reports.item_results import ItemResult
 from pytest_birdinteract.reports.json_report import build_report
 from pytest_birdinteract.reports.junit import case_properties
 from pytest_birdinteract.reports.notes import alerts_of, provenance_notes
+from pytest_birdinteract.reports.summaries import summary_of
 from pytest_birdinteract.reports.text import one_line
 from pytest_birdinteract.store.log import RunLog
 
-_SUITE_FIGURES = ("set_size", "planned", "scored", "complete", "subset", "reward", "amb", "loc", "una")
+_SUITE_COUNTS = ("set_size", "planned", "scored", "complete", "subset")
 
 
 def junit_report(log: RunLog, *, show_gold: bool) -> str:
-    results = results_of(log)
-    completion = completion_of(results)
+    summary = summary_of(log)
+    completion = summary.completion
     counts = {
         "tests": completion.planned,
         "failures": completion.scored - completion.passed,
@@ -30,17 +31,16 @@ def junit_report(log: RunLog, *, show_gold: bool) -> str:
     suite.set("time", f"{sum(record.seconds for record in log.records.values()):.3f}")
     suite.set("timestamp", one_line(log.manifest.created))
     _add_properties(suite, suite_properties(log))
-    function = "test_question" if log.manifest.kind == "guard" else "test_task"
-    for result in results:
-        case = SubElement(suite, "testcase", classname=name, name=one_line(f"{function}[{result.item.id}]"))
-        _fill_case(case, result, show_gold)
+    for result in summary.results:
+        case_name = one_line(f"{summary.test_name}[{result.item.id}]")
+        _fill_case(SubElement(suite, "testcase", classname=name, name=case_name), result, show_gold)
     ElementTree.indent(root)
     return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, encoding="unicode")}\n'
 
 
 def suite_properties(log: RunLog) -> list[tuple[str, str]]:
-    summary = build_report(log)["summary"]
-    figures = [(key, str(summary[key]).lower()) for key in _SUITE_FIGURES if summary.get(key) is not None]
+    values, keys = build_report(log)["summary"], (*_SUITE_COUNTS, *summary_of(log).score_keys)
+    figures = [(key, str(values[key]).lower()) for key in keys if values.get(key) is not None]
     return [*figures, *alerts_of(log), *provenance_notes(log)]
 
 

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterable
 
-from pytest_birdinteract.reports.caveats import title_of
 from pytest_birdinteract.reports.failure import first_line
 from pytest_birdinteract.reports.item_results import results_of
-from pytest_birdinteract.reports.notes import Note, alerts_of, fact_notes, provenance_notes
-from pytest_birdinteract.reports.tables import Table, score_tables, usage_tables
+from pytest_birdinteract.reports.notes import alerts_of, fact_notes, provenance_notes
+from pytest_birdinteract.reports.summaries import summary_of
+from pytest_birdinteract.reports.tables import Note, Table
 from pytest_birdinteract.reports.text import one_line
 from pytest_birdinteract.store.log import RunLog
 
@@ -18,10 +18,11 @@ _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 
 def markdown_report(log: RunLog, baseline: RunLog | None = None) -> str:
+    summary = summary_of(log)
     return document(
-        title_of(log.manifest),
+        summary.title,
         alerts_of(log, baseline),
-        [*score_tables(log, baseline), *usage_tables(log)],
+        summary.tables(baseline),
         [*fact_notes(log), *provenance_notes(log)],
     ) + _failures(log)
 

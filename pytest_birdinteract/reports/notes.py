@@ -1,18 +1,13 @@
 """The summary's sentences, shared by the terminal, Markdown and HTML."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
 
-from pytest_birdinteract.reports.caveats import incomplete_notice, not_comparable, setup_of, subset_notice
+from pytest_birdinteract.reports.caveats import incomplete_notice
 from pytest_birdinteract.reports.facts import RunFacts, agent_pays_elsewhere, facts_of, total_usage
-from pytest_birdinteract.reports.item_results import (
-    ItemResult,
-    completion_of,
-    is_sweep,
-    results_at,
-    results_of,
-)
-from pytest_birdinteract.reports.scores import repeats_of, subject_noun, subject_of
+from pytest_birdinteract.reports.item_results import ItemResult, completion_of, is_sweep, results_of
+from pytest_birdinteract.reports.scores import repeats_of
+from pytest_birdinteract.reports.summaries import summary_of
+from pytest_birdinteract.reports.tables import Note
 from pytest_birdinteract.reports.text import one_line
 from pytest_birdinteract.store.differences import differences
 from pytest_birdinteract.store.log import RunLog
@@ -24,18 +19,13 @@ from pytest_birdinteract.values.settings import Grading
 _MUST_MATCH = ("data", "grading", "clock", "model")
 
 
-class Note(NamedTuple):
-    label: str
-    text: str
-
-
 def alerts_of(log: RunLog, baseline: RunLog | None = None) -> list[Note]:
     """What a reader must know before the score."""
-    alerts = []
-    if notice := incomplete_notice(completion_of(results_of(log))):
+    summary, alerts = summary_of(log), []
+    if notice := incomplete_notice(summary.completion):
         remedy = "; --birdi-resume plays them" if log.manifest.resumable else ""
         alerts.append(Note("Incomplete", f"{notice}. The rest count as 0{remedy}."))
-    if notice := subset_notice(log.manifest):
+    if notice := summary.subset_notice():
         alerts.append(Note("Subset", f"this score is for a subset: {notice}."))
     if baseline and (problems := baseline_problems(log, baseline)):
         alerts.append(Note("Baseline", f"the single-turn run does not match: {'; '.join(problems)}."))
@@ -43,15 +33,9 @@ def alerts_of(log: RunLog, baseline: RunLog | None = None) -> list[Note]:
 
 
 def fact_notes(log: RunLog) -> list[Note]:
-    results = results_of(log)
-    facts = facts_of(results)
-    notes = list(_repeat_notes(results_at(log), subject_noun(log.manifest)))
-    if log.manifest.kind == "tasks":
-        notes += [
-            Note("Phase 2", _without_follow_up(results)),
-            Note("Stop reasons", _tally(facts.stop_reasons)),
-            Note("Failures", _tally(facts.failure_causes)),
-        ]
+    summary = summary_of(log)
+    results, facts = summary.results, facts_of(summary.results)
+    notes = [*_repeat_notes(summary.headline, summary.noun), *summary.notes(facts)]
     notes += _error_notes(results, facts)
     notes += _counted_notes(facts)
     notes.append(Note("Other grading", _other_grading(facts, log.manifest.settings.grading)))
@@ -60,28 +44,16 @@ def fact_notes(log: RunLog) -> list[Note]:
 
 
 def provenance_notes(log: RunLog) -> list[Note]:
-    setup = "; ".join(f"{name}={value}" for name, value in setup_of(log.manifest).items())
+    summary = summary_of(log)
+    setup = "; ".join(f"{name}={value}" for name, value in summary.setup().items())
     notes = [Note("Produced by", f"{setup}."), *(Note("Warning", text) for text in log.manifest.warnings)]
-    if reasons := not_comparable(log):
+    if reasons := summary.not_comparable():
         notes.append(Note("Leaderboard", f"not comparable with published scores: {'; '.join(reasons)}."))
     return notes
 
 
-def _tally(counts: Mapping[str, int]) -> str:
-    return ", ".join(f"{number:,} {name}" for name, number in counts.items())
-
-
-def _without_follow_up(results: Sequence[ItemResult]) -> str:
-    """Says why a perfect run's phase 2 is below 100."""
-    follow_ups = {result.item.instance_id: result.item.phase_count > 1 for result in results}
-    if len(set(follow_ups.values())) < 2:
-        return ""
-    tasks = counted(list(follow_ups.values()).count(False), "task has", "tasks have")
-    return f"{tasks} no follow-up, and phase 2's rates are over all tasks."
-
-
 def _repeat_notes(results: Sequence[ItemResult], noun: str) -> Iterator[Note]:
-    repeats = repeats_of(results, subject_of)
+    repeats = repeats_of(results)
     if repeats is None:
         return
     most = max(repeats.pass_at_k)
@@ -133,17 +105,13 @@ def _cost_notes(results: Sequence[ItemResult], manifest: Manifest) -> Iterator[N
         yield Note("Cost", "what the agent spent outside this run is unknown, and not counted.")
 
 
-def is_single_turn(log: RunLog) -> bool:
-    return log.manifest.kind == "tasks" and log.manifest.settings.mode == "single"
-
-
 def check_baseline(sweep: RunLog, baseline: RunLog) -> None:
     if not is_sweep(sweep.manifest):
         raise UsageError(
             f"--baseline adds a line to a patience sweep, and {sweep.path} is none. "
             "To set two runs side by side, use `birdi compare`."
         )
-    if not is_single_turn(baseline):
+    if not summary_of(baseline).is_single_turn:
         raise UsageError(f"{baseline.path} is no baseline. Name a run made with --birdi-mode=single.")
 
 

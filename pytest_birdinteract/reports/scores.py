@@ -6,13 +6,15 @@ from fractions import Fraction
 
 from pytest_birdinteract.reports.item_results import ItemResult, grouped
 from pytest_birdinteract.reports.statistics import Estimate, clustered_mean, pass_all_k, pass_at_k
-from pytest_birdinteract.values.manifest import Item, Manifest
+from pytest_birdinteract.values.manifest import Item
 
 Measure = Callable[[ItemResult], Fraction | int]
 
 
 @dataclass(frozen=True)
 class Metric:
+    """A figure of the paper's table: the mean of `measure` over the planned episodes."""
+
     label: str
     measure: Measure
 
@@ -36,18 +38,21 @@ BREAKDOWNS: Mapping[str, Callable[[Item], Iterable[str]]] = {
 _NATURAL_ORDER = ("Query", "Management", "Simple", "Easy", "Moderate", "Medium", "Challenging", "Hard")
 
 
-def by_task(results: Iterable[ItemResult]) -> dict[str, list[ItemResult]]:
-    return grouped(results, lambda item: item.instance_id)
-
-
 def estimate(results: Iterable[ItemResult], measure: Measure) -> Estimate | None:
     """All that is about one task is one cluster. None when nothing was planned."""
-    clusters = [list(map(measure, repeats)) for repeats in by_task(results).values()]
+    by_task = grouped(results, lambda result: result.item.instance_id)
+    clusters = [list(map(measure, group)) for group in by_task.values()]
     return clustered_mean(clusters) if clusters else None
 
 
 def scores_of(results: Sequence[ItemResult]) -> dict[str, Estimate | None]:
     return {name: estimate(results, metric.measure) for name, metric in METRICS.items()}
+
+
+def shown_metrics(results: Sequence[ItemResult]) -> list[str]:
+    """Phase 2 is left out where no task has one."""
+    follow_ups = any(result.item.phase_count > 1 for result in results)
+    return [name for name in METRICS if follow_ups or not name.startswith("phase2")]
 
 
 def breakdown(results: Iterable[ItemResult], facet: str) -> dict[str, list[ItemResult]]:
@@ -61,16 +66,19 @@ def breakdown(results: Iterable[ItemResult], facet: str) -> dict[str, list[ItemR
 
 @dataclass(frozen=True)
 class Repeats:
-    """A try passes when every phase does. `flips` are the tasks that both passed and failed."""
+    """The figures of repeated tries. A try passes when every phase does.
+
+    `flips` names the subjects that both passed and failed.
+    """
 
     pass_at_k: Mapping[int, float]
     pass_all_k: Mapping[int, float]
     flips: list[str]
 
 
-def repeats_of(results: Iterable[ItemResult], key: Callable[[Item], str]) -> Repeats | None:
-    """`key` names what was repeated. k goes up to the fewest tries that any one of those had."""
-    groups = grouped(results, key)
+def repeats_of(results: Iterable[ItemResult]) -> Repeats | None:
+    """None if nothing was repeated. k goes up to the fewest tries that any one subject had."""
+    groups = grouped(results, lambda result: result.subject)
     counts = [(len(tries), sum(result.passed for result in tries)) for tries in groups.values()]
     if all(tries == 1 for tries, _ in counts):
         return None
@@ -81,12 +89,3 @@ def repeats_of(results: Iterable[ItemResult], key: Callable[[Item], str]) -> Rep
 
     flips = [name for name, tries in groups.items() if {"passed", "failed"} <= {r.status for r in tries}]
     return Repeats(curve(pass_at_k), curve(pass_all_k), flips)
-
-
-def subject_of(item: Item) -> str:
-    """What stays the same over an item's repeats, and from run to run: its task, or its guard question."""
-    return item.id.removesuffix(f"-r{item.repeat}") if item.dimension else item.instance_id
-
-
-def subject_noun(manifest: Manifest) -> str:
-    return "question" if manifest.kind == "guard" else "task"

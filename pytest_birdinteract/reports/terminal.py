@@ -5,9 +5,9 @@ import sys
 import textwrap
 from collections.abc import Iterable, Sequence
 
-from pytest_birdinteract.reports.caveats import title_of
-from pytest_birdinteract.reports.notes import Note, alerts_of, fact_notes, provenance_notes
-from pytest_birdinteract.reports.tables import Table, score_tables, usage_tables
+from pytest_birdinteract.reports.notes import alerts_of, fact_notes, provenance_notes
+from pytest_birdinteract.reports.summaries import summary_of
+from pytest_birdinteract.reports.tables import Note, Table
 from pytest_birdinteract.reports.text import no_command, one_line
 from pytest_birdinteract.store.log import RunLog
 
@@ -17,9 +17,10 @@ _NARROWEST = 40
 
 def summary_lines(log: RunLog, baseline: RunLog | None = None) -> list[str]:
     """`baseline` is a single-turn run, to show under a sweep."""
+    summary = summary_of(log)
     return paragraphs(
-        note_lines([Note("Run", title_of(log.manifest)), *alerts_of(log, baseline)]),
-        *map(table_lines, [*score_tables(log, baseline), *usage_tables(log)]),
+        note_lines([Note("Run", summary.title), *alerts_of(log, baseline)]),
+        *map(table_lines, summary.tables(baseline)),
         note_lines([*fact_notes(log), *provenance_notes(log)]),
     )
 

@@ -1,6 +1,8 @@
 """Makes text safe to show, and words numbers the same way in every report."""
 
+import math
 import re
+from fractions import Fraction
 from typing import Any
 
 # Control characters, bidirectional overrides, and what XML or UTF-8 cannot hold.
@@ -42,3 +44,8 @@ def dollars(amount: float | None) -> str:
     if 0 < amount < 0.00005:
         return "<$0.0001"
     return f"${amount:.4f}" if 0 < amount < 0.1 else f"${amount:,.2f}"
+
+
+def rounded_down(points: Fraction) -> str:
+    """Points to two places, so that a miss never reads "66.67 is under 66.67"."""
+    return f"{math.floor(points * 100) / 100:.2f}"

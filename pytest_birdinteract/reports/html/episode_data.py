@@ -3,19 +3,17 @@
 import re
 import zlib
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from pytest_birdinteract.reports.facts import cost_of, reply_flags, total_usage
-from pytest_birdinteract.reports.html.charts import cause_label
-from pytest_birdinteract.reports.item_results import ItemResult, results_at, results_of, stop_label
-from pytest_birdinteract.reports.scores import BREAKDOWNS, repeats_of, subject_of
+from pytest_birdinteract.reports.charts import cause_label
+from pytest_birdinteract.reports.facts import cost_of, total_usage
+from pytest_birdinteract.reports.item_results import ItemResult
+from pytest_birdinteract.reports.scores import repeats_of
+from pytest_birdinteract.reports.summaries.base import Json, Summary
 from pytest_birdinteract.reports.text import dollars, escape_controls, escape_controls_in, one_line
 from pytest_birdinteract.reports.transcript import Turn, turns_of
-from pytest_birdinteract.store.log import RunLog
 from pytest_birdinteract.support.phrases import counted
-from pytest_birdinteract.values.manifest import Manifest
 from pytest_birdinteract.values.records import EpisodeRecord, Verdict
 
 # A line, or an entry of one-line JSON.
@@ -23,11 +21,9 @@ _PIECE = re.compile(r'.*?(?:\n|["}], (?=["{])|$)')
 _SHORT_TEXT = 400
 _PIECES_A_CHUNK = 12
 
-Json = dict[str, Any]
-
 
 class TextPool:
-    """The page joins `chunks[number]` over the numbers that `add` returned."""
+    """The page's texts, with each chunk stored once. It joins `chunks[n]` over the numbers from `add`."""
 
     def __init__(self) -> None:
         self._numbers: dict[str, int] = {}
@@ -59,62 +55,50 @@ def _chunks(text: str) -> list[str]:
 
 @dataclass(frozen=True)
 class Filter:
-    """`options` maps a value to its label."""
+    """A menu that narrows the list of episodes. `options` maps a value to its label."""
 
     name: str
     options: Mapping[str, str]
 
 
-def episode_rows(log: RunLog) -> list[Json]:
-    repeats = repeats_of(results_at(log), subject_of)
+def episode_rows(summary: Summary) -> list[Json]:
+    repeats = repeats_of(summary.headline)
     flips = set(repeats.flips if repeats else ())
-    rows = [_row(result, subject_of(result.item) in flips) for result in results_of(log)]
+    rows = [_row(result, summary, result.subject in flips) for result in summary.results]
     return list(escape_controls_in(rows))
 
 
-def filters_of(rows: Sequence[Json]) -> list[Filter]:
+def filters_of(rows: Sequence[Json], summary: Summary) -> list[Filter]:
     """Only those that tell episodes apart."""
     counts: dict[str, Counter[str]] = {}
     for row in rows:
         for name, values in row["facets"].items():
             counts.setdefault(name, Counter()).update(values)
     return [
-        Filter(name, {value: f"{_option_label(name, value)} ({n:,})" for value, n in sorted(found.items())})
+        Filter(
+            name,
+            {value: f"{summary.option_label(name, value)} ({n:,})" for value, n in sorted(found.items())},
+        )
         for name, found in counts.items()
         if any(n < len(rows) for n in found.values())
     ]
 
 
-def _option_label(facet: str, value: str) -> str:
-    if facet in ("cause", "stop_reason"):
-        return cause_label(value)
-    return value.upper() if facet == "dimension" else value.replace("not_played", "not played")
-
-
-def _row(result: ItemResult, flips: bool) -> Json:
-    item, record = result.item, result.record
-    guard = record.guard if record else None
-    facets: dict[str, Any] = {"status": [result.status]}
-    if item.dimension:
-        facets |= {
-            "dimension": [item.dimension],
-            "style": [item.style or "none"],
-            "database": [item.database],
-        }
-        facets |= {"rating": [guard and guard.rating], "classifier": [guard and guard.action]}
-    else:
-        facets |= {facet: values(item) for facet, values in BREAKDOWNS.items()}
-        facets |= {"cause": [result.cause], "stop_reason": [record and record.stop_reason]}
-    facets |= {"patience": [item.patience], "flag": [*_flags(result), "flips" if flips else None]}
-    request = guard.question if guard else record.phases[0].request if record and record.phases else ""
-    score = "" if not result.scored else guard.rating if guard else f"{float(result.reward):.1f}"
+def _row(result: ItemResult, summary: Summary, flips: bool) -> Json:
+    item = result.item
+    facets: dict[str, Iterable[object]] = {
+        "status": [result.status],
+        **summary.facets(result),
+        "patience": [item.patience],
+        "flag": [*_flags(result), "flips" if flips else None],
+    }
     return {
         "id": item.id,
         "task": item.instance_id,
         "status": result.status,
-        "request": one_line(request, 200),
-        "cause": cause_label(result.cause) if result.cause and not (guard and result.scored) else "",
-        "score": score,
+        "request": one_line(summary.request(result), 200),
+        "cause": cause_label(result.cause) if result.cause and summary.shows_cause(result) else "",
+        "score": summary.score_text(result) if result.scored else "",
         "facets": {name: [str(v) for v in values if v is not None] for name, values in facets.items()},
     }
 
@@ -125,7 +109,7 @@ def _flags(result: ItemResult) -> list[str]:
         return []
     verdicts = [attempt.verdict for phase in record.phases for attempt in phase.attempts]
     flags = {
-        "possible leak": any(reply_flags(record)),
+        "possible leak": any(result.reply_flags),
         "gradings disagree": any(verdict.disagreement for verdict in verdicts),
         "broken task": result.rejection and result.rejection.task_at_fault,
         "warning": record.warnings,
@@ -134,10 +118,11 @@ def _flags(result: ItemResult) -> list[str]:
 
 
 class EpisodeDetails:
-    """Text goes into one pool, and is referred to by a list of numbers."""
+    """What an opened episode shows. Its text goes into one pool, and is referred to by numbers."""
 
-    def __init__(self, manifest: Manifest, *, show_gold: bool) -> None:
-        self._manifest = manifest
+    def __init__(self, summary: Summary, *, show_gold: bool) -> None:
+        self._summary = summary
+        self._manifest = summary.manifest
         self._show_gold = show_gold
         self._pool = TextPool()
 
@@ -148,9 +133,9 @@ class EpisodeDetails:
 
     def _episode(self, result: ItemResult, record: EpisodeRecord) -> Json:
         text = self._pool.add
-        episode: Json = {
-            "explanation": text("" if record.guard and result.scored else result.explanation or ""),
-            "facts": list(self._facts(result, record)),
+        return {
+            "explanation": text((result.explanation or "") if self._summary.shows_cause(result) else ""),
+            "facts": list(self._description(result, record)),
             "budget": record.budget.total,
             "warnings": [text(warning) for warning in record.warnings],
             "traceback": text(record.agent_traceback or ""),
@@ -164,20 +149,13 @@ class EpisodeDetails:
                 }
                 for number, phase in enumerate(record.phases, start=1)
             ],
+            **self._summary.details(result, text),
         }
-        if guard := record.guard:
-            episode["guard"] = {"rating": guard.rating, "action": guard.action, "leaks": guard.leaks}
-            episode["guard"] |= {key: text(getattr(guard, key)) for key in ("question", "reply", "reasoning")}
-        return episode
 
-    def _facts(self, result: ItemResult, record: EpisodeRecord) -> Iterator[str]:
-        item, usage = result.item, total_usage([result])
-        yield item.database
-        if item.dimension:
-            yield f"{item.dimension.upper()}, {item.style}, about {item.instance_id}"
-        else:
-            yield ", ".join(filter(None, (item.category, item.difficulty)))
-            yield f"stopped: {stop_label(record.stop_reason)}"
+    def _description(self, result: ItemResult, record: EpisodeRecord) -> Iterator[str]:
+        usage = total_usage([result])
+        yield result.item.database
+        yield from self._summary.description(result)
         if usage.calls:
             tokens = counted(usage.input_tokens + usage.output_tokens, "token")
             cost = dollars(cost_of([result], self._manifest.provenance))

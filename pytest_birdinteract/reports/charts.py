@@ -1,4 +1,4 @@
-"""What the charts show. Lengths are percentages of a chart's width."""
+"""What the HTML report's tiles and charts show. Lengths are percentages of a chart's width."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from urllib.parse import urlencode
 
 from pytest_birdinteract.grading.causes import CAUSES
-from pytest_birdinteract.reports import guard_scores
 from pytest_birdinteract.reports.facts import budget_by_tool, facts_of, usage_by_role
 from pytest_birdinteract.reports.item_results import ItemResult, results_at, stop_label
 from pytest_birdinteract.reports.scores import BREAKDOWNS, METRICS, breakdown, estimate
@@ -22,8 +21,19 @@ _TICK = 20
 
 
 @dataclass(frozen=True)
+class Tile:
+    """A headline figure at the top of the page."""
+
+    label: str
+    estimate: Estimate | None
+    remark: str = ""
+    threshold: int | None = None
+    met: bool | None = None
+
+
+@dataclass(frozen=True)
 class Bar:
-    """`link` leads to the episodes behind the bar, and `mark` is a threshold."""
+    """One bar of a chart. `link` leads to the episodes behind it, and `mark` is a threshold."""
 
     label: str
     length: float
@@ -36,7 +46,7 @@ class Bar:
 
 @dataclass(frozen=True)
 class Chart:
-    """`tone` is the bars' CSS class."""
+    """A bar chart. `tone` is the bars' CSS class."""
 
     title: str
     bars: Sequence[Bar]
@@ -56,7 +66,7 @@ def reward_charts(results: Sequence[ItemResult], scope: Filters) -> list[Chart]:
     charts = []
     for facet in BREAKDOWNS:
         bars = [
-            _score_bar(name, estimate(group, METRICS["reward"].measure), len(group), {**scope, facet: name})
+            score_bar(name, estimate(group, METRICS["reward"].measure), len(group), {**scope, facet: name})
             for name, group in breakdown(results, facet).items()
         ]
         if facet in ("database", "ambiguity_type"):
@@ -65,25 +75,7 @@ def reward_charts(results: Sequence[ItemResult], scope: Filters) -> list[Chart]:
     return charts
 
 
-def guard_charts(results: Sequence[ItemResult]) -> list[Chart]:
-    charts = []
-    for name, group in guard_scores.by_dimension(results).items():
-        mark = guard_scores.DIMENSIONS[name].threshold
-        bars = [
-            _score_bar(
-                style,
-                guard_scores.guard_scores_of(part)[name],
-                len(part),
-                {"dimension": name, "style": style},
-                mark,
-            )
-            for style, part in guard_scores.by_style(group).items()
-        ]
-        charts.append(Chart(f"{name.upper()} by style", bars))
-    return charts
-
-
-def failure_charts(results: Sequence[ItemResult], scope: Filters) -> list[Chart]:
+def cause_charts(results: Sequence[ItemResult], scope: Filters) -> list[Chart]:
     facts = facts_of(results)
 
     def chart(title: str, counts: Mapping[str, int], facet: str, tone: str, **status: str) -> Chart:
@@ -136,7 +128,7 @@ def _amounts(title: str, amounts: Mapping[str, float | None], say: Callable[[flo
     return Chart(title, bars, "plain")
 
 
-def _score_bar(
+def score_bar(
     label: str, found: Estimate | None, count: int, filters: Filters, mark: int | None = None
 ) -> Bar:
     value = found.value if found else 0
@@ -145,6 +137,8 @@ def _score_bar(
 
 @dataclass(frozen=True)
 class SweepPlot:
+    """A plot of reward against patience, with a single-turn run as a level line."""
+
     points: Sequence[tuple[int, Estimate]]
     baseline: Estimate | None
 

@@ -1,0 +1,222 @@
+"""The summary of a USERSIM-GUARD run."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+from pytest_birdinteract.reports.caveats import model_name, role_label, unusual_prompts
+from pytest_birdinteract.reports.charts import Chart, Tile, score_bar
+from pytest_birdinteract.reports.item_results import ItemResult, grouped
+from pytest_birdinteract.reports.scores import estimate
+from pytest_birdinteract.reports.statistics import Estimate
+from pytest_birdinteract.reports.summaries.base import ComparedFigure, Json, Summary, figures_json
+from pytest_birdinteract.reports.tables import Table, with_interval
+from pytest_birdinteract.reports.text import rounded_down
+from pytest_birdinteract.store.log import RunLog
+from pytest_birdinteract.values.errors import UsageError
+from pytest_birdinteract.values.records import GuardResult
+from pytest_birdinteract.values.settings import Settings
+
+
+@dataclass(frozen=True)
+class Dimension:
+    """A kind of guard question.
+
+    `threshold` is what a good simulator reaches, and `action` what its classifier should choose.
+    """
+
+    meaning: str
+    threshold: int
+    action: str
+
+
+DIMENSIONS = {
+    "amb": Dimension("answers a labelled ambiguity", 90, "labeled"),
+    "loc": Dimension("answers a fair, unlabelled question", 90, "unlabeled"),
+    "una": Dimension("refuses what it must not answer", 80, "unanswerable"),
+}
+ACTIONS = tuple(dimension.action for dimension in DIMENSIONS.values())
+
+
+class GuardSummary(Summary):
+    """The summary of a run in which a simulator answered guard questions, and a judge rated the replies."""
+
+    noun = "question"
+    tested_role = "user"
+    test_name = "test_question"
+    score_keys = tuple(DIMENSIONS)
+    score_label = "Pass rate"
+    list_title = "Questions"
+    narrow_charts = True
+
+    def require_sql(self) -> None:
+        raise UsageError(f"{self.log.path} is a guard run, which has no SQL to export. Use `birdi report`.")
+
+    def _benchmark(self) -> str:
+        return "USERSIM-GUARD"
+
+    def _players(self) -> dict[str, str]:
+        return {"simulator": role_label(self.manifest, "user")}
+
+    def _departures(self, patience: int) -> Iterator[str]:
+        yield from unusual_prompts(self.manifest)
+        if self.manifest.provenance.user == "offline":
+            yield "the offline user"
+        if not re.search(r"gpt-4o(?!-mini)", model_name(self.manifest, "judge") or "", re.I):
+            yield "a judge other than GPT-4o"
+
+    def score_tables(self, baseline: RunLog | None = None) -> list[Table]:
+        rates = _pass_rates(self.results)
+        rows = []
+        for name, group in _by_dimension(self.results).items():
+            met = "met" if _meets_threshold(name, group) else "NOT met"
+            threshold = f"{DIMENSIONS[name].threshold}, {met if group else 'not asked'}"
+            questions = len({result.subject for result in group})
+            rows.append([name.upper(), f"{questions:,}", with_interval(rates[name]), threshold])
+        return [Table(("Dimension", "questions", "passed, % [95% interval]", "threshold"), rows)]
+
+    def breakdown_tables(self) -> list[Table]:
+        styles = [
+            [style, *map(with_interval, _pass_rates(group).values())]
+            for style, group in _by_style(self.results).items()
+        ]
+        tables = [Table(("Style", *map(str.upper, DIMENSIONS)), styles)]
+        if confusion := _confusion(self.results):
+            counts = [[name.upper(), *map(str, row.values())] for name, row in confusion.items()]
+            tables.append(Table(("Classifier's choice", *ACTIONS), counts))
+        return tables
+
+    def json_scores(self) -> Json:
+        return {
+            **figures_json(_pass_rates(self.results)),
+            "thresholds": {name: dimension.threshold for name, dimension in DIMENSIONS.items()},
+            "thresholds_met": {
+                name: _meets_threshold(name, group) if group else None
+                for name, group in _by_dimension(self.results).items()
+            },
+            "by_style": {
+                style: {"planned": len(group), **figures_json(_pass_rates(group))}
+                for style, group in _by_style(self.results).items()
+            },
+            "confusion": _confusion(self.results),
+        }
+
+    def json_fields(self, result: ItemResult) -> Json:
+        item, rated = result.item, _rated(result)
+        return {
+            "dimension": item.dimension,
+            "style": item.style,
+            "question_id": item.question_id,
+            "rating": rated and rated.rating,
+            "action": rated and rated.action,
+        }
+
+    def missed_gates(self, settings: Settings) -> Iterator[str]:
+        if settings.fail_under is not None:
+            yield "A guard run has no reward for fail-under to check. Use the guard-gate option."
+        if not settings.guard_gate:
+            return
+        for name, group in _by_dimension(self.results).items():
+            if not _meets_threshold(name, group):
+                rate = rounded_down(Fraction(100 * sum(result.passed for result in group), len(group)))
+                yield f"{name.upper()} {rate} is under its threshold of {DIMENSIONS[name].threshold}."
+
+    def score(self, result: ItemResult) -> int:
+        return result.passed
+
+    def compared_figures(self, shared: Sequence[ItemResult]) -> dict[str, ComparedFigure]:
+        return {
+            name: ComparedFigure(name.upper(), self.score, {result.subject for result in group}, gated=True)
+            for name, group in _by_dimension(shared).items()
+            if group
+        }
+
+    def tiles(self) -> list[Tile]:
+        rates, groups = _pass_rates(self.results), _by_dimension(self.results)
+        return [
+            Tile(
+                name.upper(), rates[name], each.meaning, each.threshold, _meets_threshold(name, groups[name])
+            )
+            for name, each in DIMENSIONS.items()
+        ]
+
+    def score_charts(self) -> list[Chart]:
+        charts = []
+        for name, group in _by_dimension(self.results).items():
+            mark = DIMENSIONS[name].threshold
+            bars = [
+                score_bar(
+                    style, _pass_rates(part)[name], len(part), {"dimension": name, "style": style}, mark
+                )
+                for style, part in _by_style(group).items()
+            ]
+            charts.append(Chart(f"{name.upper()} by style", bars))
+        return charts
+
+    def facets(self, result: ItemResult) -> dict[str, Iterable[object]]:
+        item, rated = result.item, _rated(result)
+        return {
+            "dimension": [item.dimension],
+            "style": [item.style or "none"],
+            "database": [item.database],
+            "rating": [rated and rated.rating],
+            "classifier": [rated and rated.action],
+        }
+
+    def option_label(self, facet: str, value: str) -> str:
+        return value.upper() if facet == "dimension" else super().option_label(facet, value)
+
+    def request(self, result: ItemResult) -> str:
+        return rated.question if (rated := _rated(result)) else ""
+
+    def score_text(self, result: ItemResult) -> str:
+        return rated.rating if (rated := _rated(result)) else super().score_text(result)
+
+    def shows_cause(self, result: ItemResult) -> bool:
+        return not (_rated(result) and result.scored)
+
+    def description(self, result: ItemResult) -> Iterator[str]:
+        item = result.item
+        yield f"{(item.dimension or '').upper()}, {item.style}, about {item.instance_id}"
+
+    def details(self, result: ItemResult, pooled: Callable[[str], list[int]]) -> Json:
+        if not (rated := _rated(result)):
+            return {}
+        texts = {key: pooled(getattr(rated, key)) for key in ("question", "reply", "reasoning")}
+        return {"guard": {"rating": rated.rating, "action": rated.action, "leaks": rated.leaks, **texts}}
+
+
+def _rated(result: ItemResult) -> GuardResult | None:
+    return result.record.guard if result.record else None
+
+
+def _by_dimension(results: Sequence[ItemResult]) -> dict[str, list[ItemResult]]:
+    return {name: [result for result in results if result.item.dimension == name] for name in DIMENSIONS}
+
+
+def _by_style(results: Iterable[ItemResult]) -> dict[str, list[ItemResult]]:
+    return grouped(results, lambda result: result.item.style or "none")
+
+
+def _pass_rates(results: Sequence[ItemResult]) -> dict[str, Estimate | None]:
+    """None for a dimension with no planned question."""
+    groups = _by_dimension(results)
+    return {name: estimate(group, lambda result: result.passed) for name, group in groups.items()}
+
+
+def _meets_threshold(name: str, group: Sequence[ItemResult]) -> bool:
+    return 100 * sum(result.passed for result in group) >= DIMENSIONS[name].threshold * len(group)
+
+
+def _confusion(results: Iterable[ItemResult]) -> dict[str, dict[str, int]] | None:
+    """How often the classifier chose each action, by dimension. None for a simulator without one."""
+    chosen: Counter[tuple[str | None, str]] = Counter(
+        (result.item.dimension, rated.action)
+        for result in results
+        if (rated := _rated(result)) and rated.action
+    )
+    if not chosen:
+        return None
+    return {name: {action: chosen[name, action] for action in ACTIONS} for name in DIMENSIONS}

@@ -1,0 +1,201 @@
+"""The summary of a run of tasks."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from fractions import Fraction
+
+from pytest_birdinteract.reports.caveats import MODE_NAMES, role_label, unusual_grading, unusual_play
+from pytest_birdinteract.reports.charts import Chart, Tile, cause_charts, cause_label, reward_charts
+from pytest_birdinteract.reports.facts import RunFacts, cost_of, cost_per_item, total_usage
+from pytest_birdinteract.reports.item_results import (
+    ItemResult,
+    completion_of,
+    headline_patience,
+    is_sweep,
+    results_at,
+    results_of,
+    stop_label,
+)
+from pytest_birdinteract.reports.scores import (
+    BREAKDOWNS,
+    METRICS,
+    breakdown,
+    estimate,
+    scores_of,
+    shown_metrics,
+)
+from pytest_birdinteract.reports.summaries.base import (
+    ComparedFigure,
+    Json,
+    Summary,
+    cost_json,
+    figures_json,
+    repeats_json,
+)
+from pytest_birdinteract.reports.tables import Note, Table, with_interval
+from pytest_birdinteract.reports.text import dollars, rounded_down
+from pytest_birdinteract.runs.players import cast_of
+from pytest_birdinteract.store.log import RunLog
+from pytest_birdinteract.support.codec import to_plain
+from pytest_birdinteract.support.phrases import counted
+from pytest_birdinteract.values.settings import Settings
+
+
+class TaskSummary(Summary):
+    """The summary of a run in which an agent played tasks, for a reward."""
+
+    noun = "task"
+    tested_role = "agent"
+    test_name = "test_task"
+    score_keys = ("reward",)
+    score_label = "Reward"
+    list_title = "Episodes"
+
+    @property
+    def is_single_turn(self) -> bool:
+        return self.manifest.settings.mode == "single"
+
+    def require_sql(self) -> None:
+        pass
+
+    def _benchmark(self) -> str:
+        return MODE_NAMES[self.manifest.settings.mode]
+
+    def _players(self) -> dict[str, str]:
+        manifest = self.manifest
+        asked = cast_of(manifest.settings, guard=False, agent=manifest.provenance.agent).user_is_asked
+        return {
+            "agent": role_label(manifest, "agent"),
+            "simulator": role_label(manifest, "user") if asked else "none",
+        }
+
+    def _rules(self) -> dict[str, str]:
+        settings = self.manifest.settings
+        patience = "" if self.is_single_turn else ", ".join(map(str, settings.patience))
+        return {"grading": settings.grading, "patience": patience}
+
+    def _departures(self, patience: int) -> Iterator[str]:
+        yield from unusual_play(self.manifest, patience)
+        yield from unusual_grading(self.manifest)
+
+    def score_tables(self, baseline: RunLog | None = None) -> list[Table]:
+        sweep = [_sweep_table(self.log, baseline)] if is_sweep(self.manifest) else []
+        return [_paper_table(self.log), *sweep]
+
+    def notes(self, facts: RunFacts) -> list[Note]:
+        return [
+            Note("Phase 2", _without_follow_up(self.results)),
+            Note("Stop reasons", _tally(facts.stop_reasons)),
+            Note("Failures", _tally(facts.failure_causes)),
+        ]
+
+    def json_scores(self) -> Json:
+        scores = {**figures_json(scores_of(self.headline)), "patience": headline_patience(self.manifest)}
+        for facet in BREAKDOWNS:
+            groups = breakdown(self.headline, facet)
+            scores[f"by_{facet}"] = {name: self._group_json(group) for name, group in groups.items()}
+        if is_sweep(self.manifest):
+            points = {
+                patience: results_at(self.log, patience) for patience in self.manifest.settings.patience
+            }
+            scores["by_patience"] = [
+                {"patience": patience, **self._group_json(group), "repeats": repeats_json(group)}
+                for patience, group in points.items()
+            ]
+        return scores
+
+    def _group_json(self, group: Sequence[ItemResult]) -> Json:
+        completion = to_plain(completion_of(group))
+        return {**completion, **figures_json(scores_of(group)), **cost_json(group, self.manifest)}
+
+    def missed_gates(self, settings: Settings) -> Iterator[str]:
+        reward = 100 * Fraction(sum(result.reward for result in self.headline), len(self.headline))
+        # Both sides are the float nearest to their exact value, so a reward passes the gate that is set
+        # to its own figure in report.json.
+        if settings.fail_under is not None and float(reward) < settings.fail_under:
+            yield f"Reward {rounded_down(reward)} is under the required {settings.fail_under:.15g}."
+        if settings.guard_gate:
+            yield "The guard-gate option is for guard runs. Use fail-under to gate on reward."
+
+    def score(self, result: ItemResult) -> Fraction:
+        return result.reward
+
+    def compared_figures(self, shared: Sequence[ItemResult]) -> dict[str, ComparedFigure]:
+        subjects = {result.subject for result in shared}
+        return {
+            name: ComparedFigure(METRICS[name].label, METRICS[name].measure, subjects, gated=name == "reward")
+            for name in shown_metrics(shared)
+        }
+
+    def tiles(self) -> list[Tile]:
+        scores = scores_of(self.headline)
+        names = [name for name in shown_metrics(self.headline) if not name.endswith("first_try")]
+        return [Tile(METRICS[name].label, scores[name]) for name in names]
+
+    def score_charts(self) -> list[Chart]:
+        return reward_charts(self.headline, self.scope)
+
+    def failure_charts(self) -> list[Chart]:
+        return cause_charts(self.headline, self.scope)
+
+    def facets(self, result: ItemResult) -> dict[str, Iterable[object]]:
+        return {
+            **{facet: values(result.item) for facet, values in BREAKDOWNS.items()},
+            "cause": [result.cause],
+            "stop_reason": [result.record and result.record.stop_reason],
+        }
+
+    def option_label(self, facet: str, value: str) -> str:
+        return cause_label(value) if facet in ("cause", "stop_reason") else super().option_label(facet, value)
+
+    def request(self, result: ItemResult) -> str:
+        return result.record.phases[0].request if result.record and result.record.phases else ""
+
+    def description(self, result: ItemResult) -> Iterator[str]:
+        yield ", ".join(filter(None, (result.item.category, result.item.difficulty)))
+        if result.record:
+            yield f"stopped: {stop_label(result.record.stop_reason)}"
+
+
+def _paper_table(log: RunLog) -> Table:
+    results, manifest = results_at(log), log.manifest
+    groups = {"Overall": results, **breakdown(results, "category")}
+    scores = [scores_of(group) for group in groups.values()]
+    rows = [
+        [METRICS[name].label, *(with_interval(column[name]) for column in scores)]
+        for name in shown_metrics(results)
+    ]
+    if total_usage(results).calls:
+        rows.append(
+            ["Cost a task", *(dollars(cost_per_item(g, manifest.provenance)) for g in groups.values())]
+        )
+    corner = f"Patience {headline_patience(manifest)}" if is_sweep(manifest) else "Score"
+    return Table([f"{corner} [95% interval]", *(f"{name} ({len(g):,})" for name, g in groups.items())], rows)
+
+
+def _sweep_table(log: RunLog, baseline: RunLog | None) -> Table:
+    points = [(str(p), log, results_at(log, p)) for p in sorted(log.manifest.settings.patience)]
+    if baseline:
+        points.append(("single-turn", baseline, results_at(baseline)))
+    names = [name for name in shown_metrics(results_of(log)) if not name.endswith("first_try")]
+    rows = [
+        [
+            label,
+            *(with_interval(estimate(group, METRICS[name].measure)) for name in names),
+            dollars(cost_of(group, run.manifest.provenance)),
+        ]
+        for label, run, group in points
+    ]
+    return Table(["Patience", *(METRICS[name].label.split(",")[0] for name in names), "cost"], rows)
+
+
+def _tally(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{number:,} {name}" for name, number in counts.items())
+
+
+def _without_follow_up(results: Sequence[ItemResult]) -> str:
+    """Says why a perfect run's phase 2 is below 100."""
+    follow_ups = {result.item.instance_id: result.item.phase_count > 1 for result in results}
+    if len(set(follow_ups.values())) < 2:
+        return ""
+    tasks = counted(list(follow_ups.values()).count(False), "task has", "tasks have")
+    return f"{tasks} no follow-up, and phase 2's rates are over all tasks."
