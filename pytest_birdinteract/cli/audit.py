@@ -12,7 +12,7 @@ from typing import Any
 from pytest_birdinteract.cli.arguments import add_set_argument, settings_from
 from pytest_birdinteract.commands.audit.auditing import Audit, PhaseFault, audit_set
 from pytest_birdinteract.datasets.loading import load_task_set
-from pytest_birdinteract.reports.output import json_text, write_report
+from pytest_birdinteract.reports.output import json_text, write_chosen_file
 from pytest_birdinteract.reports.text import escape_controls
 from pytest_birdinteract.store.destination import require_expendable
 from pytest_birdinteract.values.settings import Settings
@@ -37,7 +37,7 @@ def run(args: argparse.Namespace) -> int:
         print(f"Warning: {warning}", file=sys.stderr)
     print(escape_controls("\n".join(_lines(audit, task_set, args.show_gold))), flush=True)
     if args.json:
-        write_report(args.json, json_text(_as_json(audit, task_set, settings)), logs=())
+        write_chosen_file(args.json, json_text(_as_json(audit, task_set, settings)), logs=())
     return 0
 
 

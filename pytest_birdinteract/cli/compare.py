@@ -11,7 +11,7 @@ from pytest_birdinteract.reports.comparison_views import (
     comparison_markdown,
 )
 from pytest_birdinteract.reports.html.pages import comparison_page
-from pytest_birdinteract.reports.output import chosen_files, json_text, write_report
+from pytest_birdinteract.reports.output import chosen_files, json_text, write_chosen_file
 from pytest_birdinteract.reports.text import one_line
 from pytest_birdinteract.store.log import read_run
 
@@ -41,7 +41,7 @@ def run(args: argparse.Namespace) -> int:
     comparisons = [compare(logs[0], log) for log in logs[1:]]
     files = chosen_files(args, _FILES)
     for name, path in files.items():
-        write_report(path, _FILES[name](comparisons), logs)
+        write_chosen_file(path, _FILES[name](comparisons), logs)
     piped = Path("/dev/stdout") in files.values()
     print(*comparison_lines(comparisons), sep="\n", file=sys.stderr if piped else sys.stdout)
     failures = regressions(comparisons) if args.fail_on_regression else []

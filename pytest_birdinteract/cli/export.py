@@ -8,7 +8,7 @@ from pathlib import Path
 from pytest_birdinteract.reports.caveats import incomplete_notice
 from pytest_birdinteract.reports.export import adk_result, final_sql, leaderboard_file
 from pytest_birdinteract.reports.item_results import ItemResult, completion_of, results_at
-from pytest_birdinteract.reports.output import write_report
+from pytest_birdinteract.reports.output import write_chosen_file
 from pytest_birdinteract.reports.summaries import summary_of
 from pytest_birdinteract.reports.text import one_line
 from pytest_birdinteract.store.log import PRIVATE_FOLDER, WITHHELD, RunLog, read_run
@@ -58,7 +58,7 @@ def run(args: argparse.Namespace) -> int:
         )
     for warning in warnings:
         print(f"birdi export: warning: {one_line(warning)}.", file=sys.stderr)
-    write_report(args.out, _FORMATS[args.format](results, log.manifest), [log])
+    write_chosen_file(args.out, _FORMATS[args.format](results, log.manifest), [log])
     return 0
 
 

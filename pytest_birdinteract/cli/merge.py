@@ -5,12 +5,9 @@ from pathlib import Path
 
 from pytest_birdinteract.cli.arguments import settings_from
 from pytest_birdinteract.commands.merge import merge_runs
+from pytest_birdinteract.reports.concluding import write_report
 from pytest_birdinteract.reports.gates import gate_failures
-from pytest_birdinteract.reports.json_report import build_report
-from pytest_birdinteract.reports.output import json_text
 from pytest_birdinteract.reports.terminal import summary_lines
-from pytest_birdinteract.store.log import REPORT_FILE
-from pytest_birdinteract.support.files import write_output
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -23,7 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     gates = settings_from(args, set="merged")
     log = merge_runs(args.runs, args.out)
-    write_output(args.out / REPORT_FILE, json_text(build_report(log)))
+    write_report(log)
     failures = gate_failures(log, gates)
     print(*summary_lines(log), f"Run folder: {args.out}", *(f"Gate failed: {f}" for f in failures), sep="\n")
     return 1 if failures else 0

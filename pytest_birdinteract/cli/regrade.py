@@ -10,6 +10,7 @@ from pytest_birdinteract.cli.arguments import settings_from
 from pytest_birdinteract.commands.regrade import Change, Regraded, regrade, require_submissions, write_run
 from pytest_birdinteract.datasets.loading import load_task_set
 from pytest_birdinteract.options.table import options_of
+from pytest_birdinteract.reports.concluding import write_report
 from pytest_birdinteract.reports.item_results import (
     completion_of,
     headline_patience,
@@ -17,15 +18,13 @@ from pytest_birdinteract.reports.item_results import (
     results_at,
     results_of,
 )
-from pytest_birdinteract.reports.json_report import build_report
-from pytest_birdinteract.reports.output import json_text, write_report
-from pytest_birdinteract.reports.scores import METRICS, scores_of
-from pytest_birdinteract.reports.tables import Table, shown_metrics
+from pytest_birdinteract.reports.output import json_text, write_chosen_file
+from pytest_birdinteract.reports.scores import METRICS, scores_of, shown_metrics
+from pytest_birdinteract.reports.tables import Table
 from pytest_birdinteract.reports.terminal import table_lines
 from pytest_birdinteract.store.destination import require_expendable
-from pytest_birdinteract.store.log import REPORT_FILE, RunLog, read_run
+from pytest_birdinteract.store.log import RunLog, read_run
 from pytest_birdinteract.store.writer import is_unused
-from pytest_birdinteract.support.files import write_output
 from pytest_birdinteract.support.phrases import counted, some_of
 from pytest_birdinteract.support.secrets import MASK
 from pytest_birdinteract.values.errors import UsageError
@@ -56,10 +55,10 @@ def run(args: argparse.Namespace) -> int:
     print("\n".join(_lines(log, regraded)), flush=True)
     if args.out:
         write_run(regraded, args.out)
-        write_output(args.out / REPORT_FILE, json_text(build_report(read_run(args.out))))
+        write_report(read_run(args.out))
         print(f"The regraded run is in {args.out}.")
     if args.json:
-        write_report(args.json, json_text(_as_json(log, regraded)), logs=())
+        write_chosen_file(args.json, json_text(_as_json(log, regraded)), logs=())
     return 0
 
 

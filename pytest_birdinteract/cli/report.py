@@ -12,7 +12,7 @@ from pytest_birdinteract.reports.json_report import build_report
 from pytest_birdinteract.reports.junit_xml import junit_report
 from pytest_birdinteract.reports.markdown import markdown_report
 from pytest_birdinteract.reports.notes import check_baseline
-from pytest_birdinteract.reports.output import chosen_files, json_text, write_report
+from pytest_birdinteract.reports.output import chosen_files, json_text, write_chosen_file
 from pytest_birdinteract.reports.terminal import summary_lines
 from pytest_birdinteract.store.log import PRIVATE_FOLDER, read_run
 
@@ -59,7 +59,7 @@ def run(args: argparse.Namespace) -> int:
     files = chosen_files(args, _FILES)
     for name, path in files.items():
         score_of = log if name == "json" else None
-        write_report(path, builders[name](), filter(None, (log, baseline)), score_of=score_of)
+        write_chosen_file(path, builders[name](), filter(None, (log, baseline)), score_of=score_of)
     if not files:
         print(*summary_lines(log, baseline), sep="\n")
     failures = gate_failures(log, gates)

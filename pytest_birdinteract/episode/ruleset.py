@@ -21,6 +21,8 @@ class Ruleset:
     """The value of `--birdi-mode`."""
     title: str
     """The name in reports."""
+    on_leaderboard: bool = False
+    """Whether the benchmark's leaderboard has this mode. Reports call any other not comparable."""
 
     tools: tuple[Tool, ...]
     costs: Mapping[str, float]

@@ -4,12 +4,11 @@ import re
 from collections.abc import Iterator
 
 from pytest_birdinteract.databases.interface import OFFICIAL_TIME_ZONE
+from pytest_birdinteract.episode.modes import find_ruleset
 from pytest_birdinteract.reports.item_results import Completion
 from pytest_birdinteract.support.phrases import counted
 from pytest_birdinteract.values.manifest import Manifest
 from pytest_birdinteract.values.settings import STANDARD_PATIENCE, Role, Settings
-
-MODE_NAMES = {"c": "c-Interact", "a": "a-Interact", "single": "single-turn"}
 
 _LEADERBOARD_SIMULATORS = re.compile(r"gpt-4o(?!-mini)|gemini-2\.0-flash(?!-lite)|claude-haiku-4[-.]5", re.I)
 _OFFICIAL_COLLATION = re.compile(r"en_US\.utf-?8", re.I)
@@ -48,9 +47,12 @@ def unusual_play(manifest: Manifest, patience: int) -> Iterator[str]:
     if provenance.agent == "predictions":
         yield "saved predictions, with no dialogue and one submission a phase"
         return
-    if settings.mode == "single":
-        yield "the single-turn baseline"
+    ruleset = find_ruleset(settings.mode)
+    if not ruleset.asks_user:
+        yield f"the {ruleset.title} baseline"
         return
+    if not ruleset.on_leaderboard:
+        yield f"the {ruleset.title} mode, which the leaderboard does not have"
     if settings.graft:
         yield "a dialogue grafted from another run"
     elif provenance.user != "two-stage":

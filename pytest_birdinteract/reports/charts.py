@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from urllib.parse import urlencode
 
+from pytest_birdinteract.episode.ruleset import Ruleset
 from pytest_birdinteract.grading.causes import CAUSES
 from pytest_birdinteract.reports.facts import budget_by_tool, facts_of, usage_by_role
 from pytest_birdinteract.reports.item_results import ItemResult, results_at, stop_label
@@ -12,7 +13,6 @@ from pytest_birdinteract.reports.scores import BREAKDOWNS, METRICS, breakdown, e
 from pytest_birdinteract.reports.statistics import Estimate
 from pytest_birdinteract.reports.text import dollars
 from pytest_birdinteract.store.log import RunLog
-from pytest_birdinteract.values.settings import Mode
 
 Filters = Mapping[str, object]
 
@@ -100,7 +100,7 @@ def cause_charts(results: Sequence[ItemResult], scope: Filters) -> list[Chart]:
     ]
 
 
-def spending_charts(results: Sequence[ItemResult], mode: Mode) -> list[Chart]:
+def spending_charts(results: Sequence[ItemResult], ruleset: Ruleset) -> list[Chart]:
     usages = usage_by_role(results)
     tokens = {
         f"{role}, {way}": count
@@ -110,10 +110,9 @@ def spending_charts(results: Sequence[ItemResult], mode: Mode) -> list[Chart]:
     budget: dict[str, float] = budget_by_tool(results)
     if budget:
         budget["left unspent"] = sum(r.record.budget.left for r in results if r.record)
+    budget_title = "Coins by tool" if ruleset.unit == "coins" else "Questions"
     return [
-        _amounts(
-            "Coins by tool" if mode == "a" else "Questions", budget, lambda n: f"{n:,.1f}".removesuffix(".0")
-        ),
+        _amounts(budget_title, budget, lambda n: f"{n:,.1f}".removesuffix(".0")),
         _amounts("Tokens by role", tokens, "{:,}".format),
         _amounts("Dollars by role", {role: usage.cost_usd for role, usage in usages.items()}, dollars),
     ]

@@ -4,13 +4,13 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from pytest_birdinteract.episode.modes import find_ruleset
 from pytest_birdinteract.reports.caveats import model_name
 from pytest_birdinteract.reports.item_results import ItemResult
 from pytest_birdinteract.reports.output import json_text
 from pytest_birdinteract.values.manifest import Manifest
 from pytest_birdinteract.values.records import EpisodeRecord, Step
 
-_ADK_MODES = {"c": "c-interact", "a": "a-interact", "single": "single"}
 _NOT_TOOLS = ("model", "prompt", "output", "invalid")
 
 
@@ -86,7 +86,9 @@ def adk_result(results: Sequence[ItemResult], manifest: Manifest) -> str:
         "phase2_count": second,
     }
     tasks = [_adk_task(result) for result in results]
-    return json_text({"mode": _ADK_MODES[manifest.settings.mode], "metrics": metrics, "results": tasks})
+    ruleset = find_ruleset(manifest.settings.mode)
+    mode = ruleset.title.lower() if ruleset.on_leaderboard else ruleset.name
+    return json_text({"mode": mode, "metrics": metrics, "results": tasks})
 
 
 def _adk_task(result: ItemResult) -> dict[str, Any]:

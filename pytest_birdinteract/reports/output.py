@@ -23,7 +23,9 @@ def chosen_files(args: Namespace, options: Iterable[str]) -> dict[str, Path]:
     return files
 
 
-def write_report(path: Path, text: str, logs: Iterable[RunLog], *, score_of: RunLog | None = None) -> None:
+def write_chosen_file(
+    path: Path, text: str, logs: Iterable[RunLog], *, score_of: RunLog | None = None
+) -> None:
     """`score_of` is the run whose `report.json` this text is, and may therefore replace."""
     require_expendable(path)
     for log in logs:

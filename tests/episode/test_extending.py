@@ -24,6 +24,7 @@ RULESET = replace(
     C_INTERACT,
     name="three",
     title="three tries",
+    on_leaderboard=False,
     tools=(*C_INTERACT.tools, SHOUT),
     submissions=3,
     rewards={(1, 1): (1.0, 0.5, 0.25), (1, 2): (0.7, 0.5, 0.25), (2, 2): (0.3,)},
@@ -61,6 +62,7 @@ def test_one_file_adds_a_mode_with_its_own_tool_tries_and_rewards(pytester, monk
     record = run.records["roastery_1"]
     assert (record.agent_traceback, record.reward, len(record.phases[0].attempts)) == (None, 0.25, 3)
     assert "three tries" in run.output
+    assert "the three tries mode, which the leaderboard does not have" in " ".join(run.output.split())
 
 
 def test_the_built_in_agents_use_only_public_names():

@@ -194,6 +194,23 @@ def test_bad_options_are_refused_and_the_run_is_kept(tmp_path, monkeypatch, run_
     assert run_birdi("report", "run").code == 0
 
 
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["report", "run"],
+        ["report", "run", "--html=out"],
+        ["report", "run", "--json=out"],
+        ["compare", "run", "run"],
+        ["export", "run", "--out=out"],
+    ],
+)
+def test_a_run_of_an_unknown_mode_is_refused_by_name(tmp_path, monkeypatch, run_birdi, words):
+    monkeypatch.chdir(tmp_path)
+    write_run(tmp_path / "run", episodes("+ +"), settings={"mode": "blitz"})
+    result = run_birdi(*words)
+    assert (result.code, "no mode 'blitz'" in result.err, Path("out").exists()) == (2, True, False)
+
+
 def test_what_the_plugin_imports_stays_light():
     modules = ", ".join(
         f"pytest_birdinteract.reports.{m}" for m in ("failure", "junit", "terminal", "json_report", "gates")

@@ -6,6 +6,7 @@ from pytest_birdinteract.episode.tools import TOOLS
 RULESET = Ruleset(
     name="a",
     title="a-Interact",
+    on_leaderboard=True,
     tools=tuple(TOOLS.values()),
     costs={
         "execute_sql": 1,

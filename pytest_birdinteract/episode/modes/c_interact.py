@@ -6,6 +6,7 @@ from pytest_birdinteract.episode.tools import ASK, DOCUMENTATION_TOOLS, SUBMIT
 RULESET = Ruleset(
     name="c",
     title="c-Interact",
+    on_leaderboard=True,
     tools=(*DOCUMENTATION_TOOLS, ASK, SUBMIT),
     costs={"ask_user": 1},
     unit="questions",

@@ -128,7 +128,7 @@ class EpisodeDetails:
 
     def of(self, results: Sequence[ItemResult]) -> Json:
         episodes = [result.record and self._episode(result, result.record) for result in results]
-        unit = "coins" if self._manifest.settings.mode == "a" else "questions"
+        unit = self._summary.ruleset.unit or "questions"
         return {"unit": unit, "episodes": escape_controls_in(episodes), "chunks": self._pool.chunks}
 
     def _episode(self, result: ItemResult, record: EpisodeRecord) -> Json:

@@ -47,7 +47,7 @@ def run_page(log: RunLog, baseline: RunLog | None = None, *, show_gold: bool = F
         notes=[note for note in fact_notes(log) if note.label not in _CHARTED_NOTES],
         not_comparable=summary.not_comparable(),
         setup=summary.setup(),
-        spending_charts=spending_charts(everything, manifest.settings.mode),
+        spending_charts=spending_charts(everything, summary.ruleset),
         usage_tables=usage_tables(log),
         rows=rows,
         filters=filters_of(rows, summary),

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, ClassVar
 
+from pytest_birdinteract.episode.modes import find_ruleset
 from pytest_birdinteract.reports.caveats import model_name, role_label
 from pytest_birdinteract.reports.charts import Chart, Filters, Tile
 from pytest_birdinteract.reports.facts import RunFacts, cost_of, cost_per_item
@@ -56,6 +57,7 @@ class Summary(ABC):
     def __init__(self, log: RunLog) -> None:
         self.log = log
         self.manifest = log.manifest
+        self.ruleset = find_ruleset(log.manifest.settings.mode)
         self.results = results_of(log)
         self.headline = results_at(log)
         self.completion = completion_of(self.results)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 
-from pytest_birdinteract.reports.caveats import MODE_NAMES, role_label, unusual_grading, unusual_play
+from pytest_birdinteract.reports.caveats import role_label, unusual_grading, unusual_play
 from pytest_birdinteract.reports.charts import Chart, Tile, cause_charts, cause_label, reward_charts
 from pytest_birdinteract.reports.facts import RunFacts, cost_of, cost_per_item, total_usage
 from pytest_birdinteract.reports.item_results import (
@@ -52,13 +52,13 @@ class TaskSummary(Summary):
 
     @property
     def is_single_turn(self) -> bool:
-        return self.manifest.settings.mode == "single"
+        return self.ruleset.clear_request and not self.ruleset.asks_user
 
     def require_sql(self) -> None:
         pass
 
     def _benchmark(self) -> str:
-        return MODE_NAMES[self.manifest.settings.mode]
+        return self.ruleset.title
 
     def _players(self) -> dict[str, str]:
         manifest = self.manifest
@@ -70,7 +70,7 @@ class TaskSummary(Summary):
 
     def _rules(self) -> dict[str, str]:
         settings = self.manifest.settings
-        patience = "" if self.is_single_turn else ", ".join(map(str, settings.patience))
+        patience = ", ".join(map(str, settings.patience)) if self.ruleset.unit else ""
         return {"grading": settings.grading, "patience": patience}
 
     def _departures(self, patience: int) -> Iterator[str]:
