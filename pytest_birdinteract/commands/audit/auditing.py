@@ -11,7 +11,7 @@ from pytest_birdinteract.databases.backends import server_url
 from pytest_birdinteract.databases.clock import reads_clock
 from pytest_birdinteract.databases.interface import Access
 from pytest_birdinteract.databases.sql_tokens import sets_replication_role
-from pytest_birdinteract.episode.rewards import phase_reward
+from pytest_birdinteract.episode.modes import find_ruleset
 from pytest_birdinteract.grading.causes import gold_detail
 from pytest_birdinteract.grading.task_tests.grader import uncompilable_test
 from pytest_birdinteract.support.phrases import some_of
@@ -138,9 +138,10 @@ def _with_gold(phase: Phase, detail: str) -> str:
 
 
 def _highest_reward(phases: Sequence[PhaseAudit], grading: Grading) -> float:
+    """What a-Interact pays for passing, at the first try, each phase that can be passed."""
     reward = 0.0
     for number, phase in enumerate(phases, start=1):
         if grading not in phase.passable_under:
             break
-        reward += phase_reward("a", phase=number, phase_count=len(phases), attempts=1)
+        reward += find_ruleset("a").reward(phase=number, phase_count=len(phases), attempts=1)
     return reward
