@@ -56,7 +56,7 @@ def stored(pytester):
     other.write_text(other.read_text().replace("count(*) FROM customers", "count(1) FROM customers"))
     Path("gold.jsonl").write_text(json.dumps({"instance_id": "shop_1", "sol_sql": ["SELECT 1"]}))
     Path("predictions.jsonl").write_text(json.dumps({"instance_id": "shop_1", "pred_sqls": ["SELECT 1"]}))
-    question = json.loads(Path("sets/questions/data_labeled.jsonl").read_text().splitlines()[0])
+    question = {"instance_id": "best_customers", "question_id": "question_1"}
     responses = (
         json.dumps(question | {"dimension": dimension, "question_type": style, "response": "No."})
         for dimension, style in (("amb", "normal"), ("amb", "concise"), ("loc", "normal"), ("una", "normal"))
