@@ -17,10 +17,10 @@ from pytest_birdinteract.episode.episode import Episode
 from pytest_birdinteract.episode.interaction import Agent, Interaction, episode_of
 from pytest_birdinteract.options.reading import settings_from_keywords
 from pytest_birdinteract.reports.concluding import conclude
-from pytest_birdinteract.runs.chosen import chosen_agent
-from pytest_birdinteract.runs.on_demand import OnDemandRun, WayIn
-from pytest_birdinteract.runs.players import names_a_model_agent
-from pytest_birdinteract.runs.sitting import NotOpened, Sitting
+from pytest_birdinteract.runs.item_run import ItemRun, NotOpened
+from pytest_birdinteract.runs.on_demand import OnDemandTasks
+from pytest_birdinteract.runs.players import Players
+from pytest_birdinteract.runs.run import Caller
 from pytest_birdinteract.simulator.question import User
 from pytest_birdinteract.support.threads import in_daemon_thread
 from pytest_birdinteract.values.errors import UsageError
@@ -45,59 +45,59 @@ class Benchmark:
         self._user = user if callable(user) else None
         self._settings = settings_from_keywords(fspath(task_set), options, None if callable(user) else user)
         self._timed = options.get("timeout") is not None
-        way_in = WayIn(
-            "script",
-            kept=bool(self._settings.run_dir),
-            user="script" if self._user else None,
-            option_prefix="",
-        )
-        self._open: dict[Sitting, OpenEpisode | None] = {}
+        self._open: dict[ItemRun, OpenEpisode | None] = {}
         self._lock = threading.Lock()
         self._closed = False
-        self._run = OnDemandRun(self._settings, way_in, [tasks] if isinstance(tasks, str) else tasks)
+        self._tasks = OnDemandTasks(
+            self._settings,
+            Caller("", agent="script", user="script" if self._user else None),
+            [tasks] if isinstance(tasks, str) else tasks,
+            kept=bool(self._settings.run_dir),
+            chooser="a script",
+        )
         try:
-            self._run.start()
-            for warning in self._run.manifest.warnings:
+            self._tasks.start()
+            for warning in self._tasks.run.manifest.warnings:
                 warnings.warn(warning, stacklevel=2)
         except BaseException:
-            self._run.close()
+            self._tasks.close()
             raise
         # This also keeps it alive for its episodes, which hold it only weakly.
         atexit.register(self.close)
 
     @property
     def task_ids(self) -> list[str]:
-        return list(self._run.task_ids)
+        return list(self._tasks.task_ids)
 
     def play(self, task_id: str, agent: Agent | None = None) -> EpisodeRecord:
         """Let an agent play a whole episode, by default the one that the options name."""
         if agent is not None and not callable(agent):
             raise UsageError("play() takes a callable. To name an agent, pass agent=NAME to Benchmark().")
         settings = self._settings
-        if agent is None and names_a_model_agent(settings) and "agent" not in settings.models:
+        if agent is None and Players.named_by(settings).agent_is_a_model and "agent" not in settings.models:
             raise UsageError(
                 "Nobody is there to play. Pass an agent to play(), or model=NAME to Benchmark()."
             )
         try:
-            sitting = self._sit(task_id, settings)
+            item_run = self._start(task_id, settings)
         except NotOpened as error:
             return error.record
         try:
-            _drive(chosen_agent(sitting.seat) if agent is None else agent, sitting)
+            _drive(item_run.make_agent() if agent is None else agent, item_run)
         except BaseException:
-            sitting.interrupt()
+            item_run.interrupt()
             raise
         finally:
-            record = self._leave(sitting)
+            record = self._finish(item_run)
         return record
 
     def episode(self, task_id: str) -> "OpenEpisode":
         """Start an episode to play step by step. It has a deadline only if `timeout` was given."""
         settings = self._settings if self._timed else replace(self._settings, timeout=math.inf)
-        sitting = self._sit(task_id, settings)
-        episode = OpenEpisode(sitting, self)
+        item_run = self._start(task_id, settings)
+        episode = OpenEpisode(item_run, self)
         with self._lock:
-            self._open[sitting] = episode
+            self._open[item_run] = episode
         return episode
 
     def close(self) -> None:
@@ -109,11 +109,11 @@ class Benchmark:
             unfinished = list(self._open)
         atexit.unregister(self.close)
         try:
-            for sitting in unfinished:
-                sitting.interrupt()
-                self._leave(sitting)
+            for item_run in unfinished:
+                item_run.interrupt()
+                self._finish(item_run)
         finally:
-            conclude(self._run)
+            conclude(self._tasks)
 
     def __enter__(self) -> Self:
         return self
@@ -121,18 +121,18 @@ class Benchmark:
     def __exit__(self, *_exception: object) -> None:
         self.close()
 
-    def _sit(self, task_id: str, settings: Settings) -> Sitting:
+    def _start(self, task_id: str, settings: Settings) -> ItemRun:
         if self._closed:
             raise UsageError("This Benchmark is closed. Make a new one.")
-        sitting = Sitting(self._run, task_id, settings, user=self._user)
+        item_run = self._tasks.open(task_id, settings, user=self._user)
         with self._lock:
-            self._open[sitting] = None
-        return sitting
+            self._open[item_run] = None
+        return item_run
 
-    def _leave(self, sitting: Sitting) -> EpisodeRecord:
-        record = sitting.close()
+    def _finish(self, item_run: ItemRun) -> EpisodeRecord:
+        record = item_run.close()
         with self._lock:
-            if episode := self._open.pop(sitting, None):
+            if episode := self._open.pop(item_run, None):
                 episode.record = record
         return record
 
@@ -140,13 +140,13 @@ class Benchmark:
 class OpenEpisode(Interaction):
     """An `Interaction` that its caller ends, with `close` or by leaving a `with` block."""
 
-    def __init__(self, sitting: Sitting, bench: Benchmark) -> None:
-        super().__init__(sitting.episode)
+    def __init__(self, item_run: ItemRun, bench: Benchmark) -> None:
+        super().__init__(item_run.episode)
         self.record: EpisodeRecord | None = None
         # Weak, like the episode itself, so that nothing leads from here to the gold.
-        self._sitting = weakref.ref(sitting)
-        self._leave: Callable[[], Callable[[Sitting], EpisodeRecord] | None] = weakref.WeakMethod(
-            bench._leave
+        self._item_run = weakref.ref(item_run)
+        self._finish: Callable[[], Callable[[ItemRun], EpisodeRecord] | None] = weakref.WeakMethod(
+            bench._finish
         )
 
     @property
@@ -167,9 +167,9 @@ class OpenEpisode(Interaction):
         return self.record.budget.left if self.record else super().budget_left
 
     def close(self) -> EpisodeRecord:
-        sitting, leave = self._sitting(), self._leave()
-        if sitting and leave:
-            leave(sitting)
+        item_run, finish = self._item_run(), self._finish()
+        if item_run and finish:
+            finish(item_run)
         assert self.record
         return self.record
 
@@ -177,12 +177,12 @@ class OpenEpisode(Interaction):
         return self
 
     def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
-        if (sitting := self._sitting()) is None:
+        if (item_run := self._item_run()) is None:
             return
         if isinstance(error, KeyboardInterrupt):
-            sitting.interrupt()
+            item_run.interrupt()
         elif error is not None:
-            end_for(error, sitting.episode)
+            end_for(error, item_run.episode)
         self.close()
 
     def _behind(self) -> Episode:
@@ -191,12 +191,12 @@ class OpenEpisode(Interaction):
         return super()._behind()
 
 
-def _drive(agent: Agent, sitting: Sitting) -> None:
+def _drive(agent: Agent, item_run: ItemRun) -> None:
     """From another thread, because the driver would take Ctrl-C for the deadline, and score the episode."""
-    driving = in_daemon_thread(contextvars.copy_context().run, drive, agent, sitting.episode)
+    driving = in_daemon_thread(contextvars.copy_context().run, drive, agent, item_run.episode)
     try:
         driving.result()
     except KeyboardInterrupt:
-        sitting.interrupt()
+        item_run.interrupt()
         wait([driving])
         raise

@@ -13,7 +13,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from pytest_birdinteract.adk import environment, messages, sessions
+from pytest_birdinteract.adk import handlers, messages
 from pytest_birdinteract.adk.messages import ForTask, Refusal, Service
 from pytest_birdinteract.adk.open_episodes import OpenEpisodes
 from pytest_birdinteract.adk.remote_services import LOOK_UPS
@@ -28,32 +28,32 @@ _MOST_DISCARDED_BYTES = 128 << 20
 _NAMES = {"agent": "system_agent", "user": "user_simulator", "database": "db_environment"}
 _ROUTES: dict[Service, dict[str, tuple[type[ForTask], Handler]]] = {
     "agent": {
-        "/init_session": (messages.InitSession, sessions.init_session),
-        "/run_session": (messages.RunSession, sessions.run_session),
+        "/init_session": (messages.InitSession, handlers.init_session),
+        "/run_session": (messages.RunSession, handlers.run_session),
     },
     "user": {
-        "/init_task": (messages.InitTask, partial(environment.init_task, "user")),
-        "/ask": (messages.Ask, environment.ask),
-        "/phase_transition": (ForTask, environment.phase_transition),
+        "/init_task": (messages.InitTask, partial(handlers.init_task, "user")),
+        "/ask": (messages.Ask, handlers.ask),
+        "/phase_transition": (ForTask, handlers.phase_transition),
     },
     "database": {
-        **{route: (ForTask, partial(environment.look_up, tool)) for tool, (route, _) in LOOK_UPS.items()},
-        "/column_meaning": (messages.Column, partial(environment.look_up, "get_column_meaning")),
-        "/knowledge": (messages.Knowledge, environment.knowledge),
-        "/init_task": (messages.InitTask, partial(environment.init_task, "database")),
-        "/execute": (messages.Sql, environment.execute),
-        "/submit": (messages.Submit, environment.submit),
-        "/cleanup_task": (ForTask, environment.cleanup_task),
+        **{route: (ForTask, partial(handlers.look_up, tool)) for tool, (route, _) in LOOK_UPS.items()},
+        "/column_meaning": (messages.Column, partial(handlers.look_up, "get_column_meaning")),
+        "/knowledge": (messages.Knowledge, handlers.knowledge),
+        "/init_task": (messages.InitTask, partial(handlers.init_task, "database")),
+        "/execute": (messages.Sql, handlers.execute),
+        "/submit": (messages.Submit, handlers.submit),
+        "/cleanup_task": (ForTask, handlers.cleanup_task),
     },
 }
 
 
-def service_app(service: Service, desk: OpenEpisodes) -> Starlette:
+def service_app(service: Service, episodes: OpenEpisodes) -> Starlette:
     async def health(_request: Request) -> Response:
         return _json({"status": "healthy", "service": _NAMES[service]})
 
     routes = [
-        Route(path, partial(_answer, desk, kind, handler), methods=["POST"])
+        Route(path, partial(_answer, episodes, kind, handler), methods=["POST"])
         for path, (kind, handler) in _ROUTES[service].items()
     ]
     return Starlette(
@@ -61,10 +61,12 @@ def service_app(service: Service, desk: OpenEpisodes) -> Starlette:
     )
 
 
-async def _answer(desk: OpenEpisodes, kind: type[ForTask], handler: Handler, request: Request) -> Response:
+async def _answer(
+    episodes: OpenEpisodes, kind: type[ForTask], handler: Handler, request: Request
+) -> Response:
     try:
         message = _parse(await _body(request), kind)
-        return _json(await asyncio.wrap_future(in_daemon_thread(handler, desk, message)))
+        return _json(await asyncio.wrap_future(in_daemon_thread(handler, episodes, message)))
     except Refusal as refusal:
         return _json({"detail": str(refusal)}, refusal.status)
 

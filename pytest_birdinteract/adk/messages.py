@@ -15,7 +15,7 @@ MODES: dict[ModeName | None, Mode] = {"a-interact": "a", "c-interact": "c"}
 
 
 class Refusal(Exception):
-    """Becomes a reply with this HTTP status."""
+    """A request that is refused. It becomes a reply with this HTTP status."""
 
     def __init__(self, status: int, detail: str) -> None:
         super().__init__(detail)
@@ -23,46 +23,64 @@ class Refusal(Exception):
 
 
 class ForTask(Struct):
+    """A request about one task."""
+
     task_id: Annotated[str, Meta(min_length=1, max_length=200)]
 
 
 class TaskData(Struct):
-    """The rest of a task record holds SQL and Python, which must come from the local set."""
+    """The one field that is read of a client's task record. Its SQL and Python come from the local set."""
 
     mode: ModeName | None = field(default=None, name="_interact_mode")
 
 
 class InitTask(ForTask):
+    """The body of `/init_task`."""
+
     task_data: TaskData
 
 
 class Sql(ForTask):
+    """The body of `/execute`."""
+
     sql: str
 
 
 class Submit(ForTask):
+    """The body of `/submit`."""
+
     sql: str | list[str]
 
 
 class Column(ForTask):
+    """The body of `/column_meaning`."""
+
     table_name: str
     column_name: str
 
 
 class Knowledge(ForTask):
+    """The body of `/knowledge`."""
+
     knowledge_name: str | None = None
 
 
 class Ask(ForTask):
+    """The body of `/ask`."""
+
     question: str
 
 
 class InitSession(ForTask):
+    """The body of `/init_session`."""
+
     mode: ModeName | None = None
     state: dict[str, Any] | None = None
     reset: bool = True
 
 
 class RunSession(ForTask):
+    """The body of `/run_session`."""
+
     message: str
     mode: ModeName | None = None

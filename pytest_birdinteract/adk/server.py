@@ -13,7 +13,9 @@ from pytest_birdinteract.adk.messages import Service
 from pytest_birdinteract.adk.open_episodes import OpenEpisodes
 from pytest_birdinteract.adk.remote_services import RemoteServices
 from pytest_birdinteract.reports.concluding import conclude
-from pytest_birdinteract.runs.on_demand import ELSEWHERE, OnDemandRun, WayIn
+from pytest_birdinteract.runs.on_demand import OnDemandTasks
+from pytest_birdinteract.runs.players import EXTERNAL_USER
+from pytest_birdinteract.runs.run import Caller
 from pytest_birdinteract.store.log import RunLog
 from pytest_birdinteract.support.phrases import counted
 from pytest_birdinteract.support.web import is_loopback, listen, serving
@@ -26,50 +28,55 @@ _SWEEP_SECONDS = 0.25
 
 @dataclass(frozen=True)
 class ServerOptions:
+    """Where `birdi serve` listens, and where it finds the services that it leaves to other processes."""
+
     host: str
     ports: Mapping[Service, int]
     idle_timeout: float
-    neighbours: RemoteServices
+    remote: RemoteServices
 
 
-def serve(settings: Settings, plan: ServerOptions, say: Callable[[str], None]) -> list[RunLog]:
+def serve(settings: Settings, options: ServerOptions, say: Callable[[str], None]) -> list[RunLog]:
     """Return the runs that were recorded, after Ctrl-C or SIGTERM."""
-    token = plan.neighbours.token
-    if not is_loopback(plan.host) and not token:
+    token = options.remote.token
+    if not is_loopback(options.host) and not token:
         raise UsageError(
-            f"Other machines can reach {plan.host}, so it needs a token. Set BIRDI_SERVE_TOKEN or add "
+            f"Other machines can reach {options.host}, so it needs a token. Set BIRDI_SERVE_TOKEN or add "
             "--token, or leave out --host."
         )
     with ExitStack() as stack:
-        listeners = {name: stack.enter_context(_listen(plan.host, port)) for name, port in plan.ports.items()}
-        run = OnDemandRun(settings, _way_in(settings, plan))
-        stack.callback(run.close)
-        run.start(workers=_CONCURRENT_EPISODES, progress=say)
-        desk = OpenEpisodes(run, plan.ports.keys(), plan.neighbours, say)
+        listeners = {
+            name: stack.enter_context(_listen(options.host, port)) for name, port in options.ports.items()
+        }
+        tasks = _served_tasks(settings, options)
+        stack.callback(tasks.close)
+        tasks.start(workers=_CONCURRENT_EPISODES, progress=say)
+        episodes = OpenEpisodes(tasks, options.ports.keys(), options.remote, say)
         # Requests are answered from the next line on, so a signal must no longer skip the report.
         stop: list[int] = []
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
                 stack.callback(signal.signal, number, signal.signal(number, lambda got, _: stop.append(got)))
         for name, listener in listeners.items():
-            stack.enter_context(serving(service_app(name, desk), listener, token))
-        _introduce(run, plan, say)
+            stack.enter_context(serving(service_app(name, episodes), listener, token))
+        _introduce(tasks, options, say)
         while not stop:
             time.sleep(_SWEEP_SECONDS)
-            desk.drop_idle(plan.idle_timeout)
-        desk.close()
-        return conclude(run)
+            episodes.drop_idle(options.idle_timeout)
+        episodes.close()
+        return conclude(tasks)
 
 
-def _way_in(settings: Settings, plan: ServerOptions) -> WayIn:
+def _served_tasks(settings: Settings, options: ServerOptions) -> OnDemandTasks:
     """Only the process that grades records a run. Any other would report every task as failed."""
-    kept = plan.neighbours.grades_here(plan.ports)
+    kept = options.remote.grades_here(options.ports)
     if settings.run_dir and not kept:
         raise UsageError(
             "This process grades nothing, so it records no run. Give --run-dir to the database's."
         )
-    asks_here = "user" in plan.ports or ("agent" in plan.ports and not plan.neighbours.user_url)
-    return WayIn("served", kept, enforced=False, user=None if asks_here else ELSEWHERE)
+    asks_here = "user" in options.ports or ("agent" in options.ports and not options.remote.user_url)
+    caller = Caller("--", agent="served", user=None if asks_here else EXTERNAL_USER, budget_enforced=False)
+    return OnDemandTasks(settings, caller, kept=kept, chooser="the server's clients")
 
 
 def _listen(host: str, port: int) -> socket.socket:
@@ -85,17 +92,18 @@ def _listen(host: str, port: int) -> socket.socket:
         ) from None
 
 
-def _introduce(run: OnDemandRun, plan: ServerOptions, say: Callable[[str], None]) -> None:
+def _introduce(tasks: OnDemandTasks, options: ServerOptions, say: Callable[[str], None]) -> None:
+    run = tasks.run
     for warning in run.manifest.warnings:
         say(f"Warning: {warning}")
     model = run.settings.models.get("agent")
     notes = {
         "agent": model.name if model else "refuses sessions without --model",
         "user": run.manifest.provenance.user,
-        "database": f"{counted(len(run.task_ids), 'task')} of {run.suite.name}",
+        "database": f"{counted(len(tasks.task_ids), 'task')} of {run.plan.name}",
     }
-    host = f"[{plan.host}]" if ":" in plan.host else plan.host
-    for name, port in plan.ports.items():
+    host = f"[{options.host}]" if ":" in options.host else options.host
+    for name, port in options.ports.items():
         say(f"{name:<8} http://{host}:{port}  ({notes[name]})")
-    say(f"Episodes are recorded in {run.path}" if run.way_in.kept else "This process records no run.")
+    say(f"Episodes are recorded in {run.path}" if tasks.kept else "This process records no run.")
     say("Ready. Ctrl-C stops the server.")

@@ -1,17 +1,13 @@
-"""The agent service: the built-in agent, one turn for each message of the orchestrator."""
+"""The built-in agent as it is served: one turn for each message of the orchestrator."""
 
 import uuid
 from typing import Any
 
-from pytest_birdinteract.adk.messages import MODES, InitSession, Refusal, RunSession
-from pytest_birdinteract.adk.open_episodes import OpenEpisodes, ServedTask
 from pytest_birdinteract.agents.driver import supervise
 from pytest_birdinteract.episode.episode import Episode
 from pytest_birdinteract.episode.interaction import Interaction
 from pytest_birdinteract.episode.tools import ASK, SUBMIT, TOOLS
-from pytest_birdinteract.runs.chosen import chosen_conversation
-from pytest_birdinteract.runs.sitting import Sitting
-from pytest_birdinteract.values.errors import HarnessError
+from pytest_birdinteract.runs.item_run import ItemRun
 
 _MOST_BUDGET = 1e6
 
@@ -22,12 +18,12 @@ class AgentSession:
     `given` is the orchestrator's state. It comes back in every reply, and may set the budget.
     """
 
-    def __init__(self, sitting: Sitting, given: dict[str, Any]) -> None:
+    def __init__(self, item_run: ItemRun, given: dict[str, Any]) -> None:
         self.id = str(uuid.uuid4())
-        self._episode = sitting.episode
+        self._episode = item_run.episode
         self._given = given
-        self._conversation = chosen_conversation(sitting.seat, Interaction(sitting.episode))
-        _adopt_budget(sitting.episode, given)
+        self._conversation = item_run.worker.players.make_conversation(Interaction(item_run.episode))
+        _adopt_budget(item_run.episode, given)
 
     def header(self) -> dict[str, Any]:
         episode = self._episode
@@ -75,48 +71,10 @@ class AgentSession:
         conversation.take_turn()
 
 
-def init_session(desk: OpenEpisodes, request: InitSession) -> dict[str, Any]:
-    _require_model(desk, request.task_id)
-    if request.task_id not in desk.run.task_ids:
-        # The protocol has this port accept any id. Running such a session is what fails.
-        return {"task_id": request.task_id, "mode": request.mode, "session_id": str(uuid.uuid4())}
-    with desk.joining(request.task_id, "agent", MODES.get(request.mode), anew=request.reset) as play:
-        return _session_of(play, request.state or {}, anew=request.reset).header()
-
-
-def run_session(desk: OpenEpisodes, request: RunSession) -> dict[str, Any]:
-    _require_model(desk, request.task_id)
-    with desk.joining(request.task_id, "agent", MODES.get(request.mode), anew=False) as play:
-        with desk.playing(request.task_id) as sitting:
-            session = _session_of(play, {}, anew=False)
-            response = session.take_turn(request.message)
-        if sitting.episode.done and "database" not in desk.services:
-            # Only the database service has a route that ends an episode.
-            desk.store(play)
-        return session.header() | {"response": response, "state": session.state()}
-
-
-def _session_of(play: ServedTask, given: dict[str, Any], *, anew: bool) -> AgentSession:
-    assert play.sitting
-    if play.session is None or anew:
-        play.session = AgentSession(play.sitting, given)
-    return play.session
-
-
-def _require_model(desk: OpenEpisodes, task_id: str) -> None:
-    if "agent" not in desk.run.settings.models:
-        cause = "The agent service needs a model. Start birdi serve with --model NAME."
-        # The orchestrator goes on to clean up, which would score the unplayed task as a failure.
-        desk.fail(task_id, HarnessError(cause))
-        raise Refusal(503, cause)
-
-
 def _adopt_budget(episode: Episode, given: dict[str, Any]) -> None:
     """The orchestrator has a patience option of its own, and passes on the budget that it gives."""
-    budget, balance = (
-        given.get("budget_remaining" if episode.ruleset.unit == "coins" else "max_turn"),
-        episode.balance,
-    )
+    budget = given.get("budget_remaining" if episode.ruleset.unit == "coins" else "max_turn")
+    balance = episode.balance
     if isinstance(budget, int | float) and 0 <= budget <= _MOST_BUDGET and budget != balance.total:
         episode.warnings.append(
             f"the orchestrator set a budget of {budget}; the run's patience gives {balance.total}"

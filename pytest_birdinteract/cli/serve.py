@@ -45,8 +45,10 @@ def run(args: argparse.Namespace) -> int:
     ports = _ports(args)
     token = (args.token or os.environ.get("BIRDI_SERVE_TOKEN", "")).strip() or None
     urls = _url(args.user_url, "user", ports), _url(args.database_url, "database", ports)
-    plan = ServerOptions(args.host, ports, args.idle_timeout, RemoteServices(*urls, settings.timeout, token))
-    logs = serve(settings, plan, show_progress)
+    options = ServerOptions(
+        args.host, ports, args.idle_timeout, RemoteServices(*urls, settings.timeout, token)
+    )
+    logs = serve(settings, options, show_progress)
     for log in logs:
         print(*summary_lines(log), f"Run folder: {log.path}", sep="\n")
     if not logs:

@@ -9,10 +9,9 @@ from itertools import combinations
 from pathlib import Path
 from typing import TypeVar
 
-from pytest_birdinteract.runs.provenance import new_run_id
 from pytest_birdinteract.store.differences import differences, minor_differences
 from pytest_birdinteract.store.log import RunLog, read_run
-from pytest_birdinteract.store.writer import JOURNAL_FOLDER, RunWriter
+from pytest_birdinteract.store.writer import JOURNAL_FOLDER, PlannedWriter, new_run_id
 from pytest_birdinteract.support.phrases import some_of
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.manifest import Item, Manifest
@@ -25,7 +24,7 @@ def merge_runs(paths: Sequence[Path], out: Path) -> RunLog:
     logs = [read_run(path) for path in paths]
     for first, second in combinations(logs, 2):
         _require_mergeable(first, second)
-    with closing(RunWriter.create(out, _merged_manifest([log.manifest for log in logs]))) as writer:
+    with closing(PlannedWriter.create(out, _merged_manifest([log.manifest for log in logs]))) as writer:
         try:
             _copy_episodes(logs, writer)
         except OSError as error:
@@ -75,7 +74,7 @@ def _merged_manifest(manifests: Sequence[Manifest]) -> Manifest:
     )
 
 
-def _copy_episodes(logs: Sequence[RunLog], writer: RunWriter) -> None:
+def _copy_episodes(logs: Sequence[RunLog], writer: PlannedWriter) -> None:
     scored: set[str] = set()
     for log in logs:
         with_gold = read_run(log.path, with_gold=True).records

@@ -10,10 +10,9 @@ from pytest_birdinteract.commands.database_pool import DatabasePool, open_pool
 from pytest_birdinteract.episode.modes import find_ruleset
 from pytest_birdinteract.episode.progress import Progress
 from pytest_birdinteract.grading.grader import grade
-from pytest_birdinteract.runs.provenance import new_run_id
 from pytest_birdinteract.store.log import PRIVATE_FOLDER, WITHHELD, RunLog
 from pytest_birdinteract.store.withholding import withhold_gold
-from pytest_birdinteract.store.writer import RunWriter
+from pytest_birdinteract.store.writer import PlannedWriter, new_run_id
 from pytest_birdinteract.support.phrases import some_of
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.records import Attempt, EpisodeRecord, Verdict
@@ -104,7 +103,7 @@ def regrade(log: RunLog, task_set: TaskSet, settings: Settings) -> Regraded:
 
 def write_run(regraded: Regraded, path: Path) -> None:
     manifest = regraded.log.manifest
-    with closing(RunWriter.create(path, manifest)) as writer:
+    with closing(PlannedWriter.create(path, manifest)) as writer:
         try:
             for item_id, whole in regraded.log.records.items():
                 oracle = manifest.provenance.agent == "oracle"

@@ -13,9 +13,11 @@ from pytest_birdinteract.datasets.problems import plain_name, quoted
 from pytest_birdinteract.datasets.set_up import set_up_folder
 from pytest_birdinteract.guard.responses import saved_responses
 from pytest_birdinteract.guard.rows import Row, holds_questions, json_files, question_files, read_rows
-from pytest_birdinteract.support.codec import fingerprint
+from pytest_birdinteract.prompts.library import Prompts
+from pytest_birdinteract.support.fingerprints import guard_fingerprint
 from pytest_birdinteract.support.phrases import some_of, suggestion
 from pytest_birdinteract.values.errors import UsageError
+from pytest_birdinteract.values.manifest import Item
 from pytest_birdinteract.values.settings import Settings
 from pytest_birdinteract.values.task import Database, GuardQuestion, Phase, Task, TaskSet
 
@@ -25,7 +27,10 @@ _PUBLISHED_QUESTIONS = 2100
 
 @dataclass(frozen=True)
 class GuardSet:
-    """`task_set` has every question's task. `fingerprint` covers the questions, tasks and saved responses."""
+    """A set of guard questions, with a `task_set` that has every question's task.
+
+    `fingerprint` covers the questions, tasks and saved responses.
+    """
 
     name: str
     task_set: TaskSet
@@ -64,9 +69,30 @@ def load_guard_set(settings: Settings) -> GuardSet:
         settings.set if settings.set in _TASKS_OF else own_name,
         replace(task_set, warnings=(*task_set.warnings, *warnings)),
         questions,
-        fingerprint([task_set.fingerprint, {question.id: question for question in questions}]),
+        guard_fingerprint(task_set.fingerprint, questions),
         official=settings.set == "guard" and whole and task_set.official == "lite",
     )
+
+
+def question_item(question: GuardQuestion, task: Task) -> Item:
+    return Item(
+        id=question.id,
+        instance_id=task.instance_id,
+        database=task.database,
+        category=task.phases[0].category,
+        dimension=question.dimension,
+        style=question.style,
+        question_id=question.question_id,
+    )
+
+
+def with_guard_prompts(prompts: Prompts) -> Prompts:
+    """The simulator takes the guard suite's own two prompts, which only an official checkout has."""
+    templates = prompts.templates
+    if "guard_classify" not in templates:
+        return prompts
+    own = {"user_classify": templates["guard_classify"], "user_answer": templates["guard_answer"]}
+    return replace(prompts, templates={**templates, **own})
 
 
 def _locate(name_or_path: str) -> Path:

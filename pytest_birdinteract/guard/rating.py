@@ -1,6 +1,7 @@
 """Plays one guard question: the simulator answers, and a judge model gives a letter."""
 
 import re
+import time
 from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
@@ -8,7 +9,8 @@ from typing import NamedTuple
 from pytest_birdinteract.prompts.library import Prompts
 from pytest_birdinteract.simulator.leaks import find_leaks
 from pytest_birdinteract.simulator.parsing import BEFORE_A_WORD, END, FILLER, START, TEXT, ask
-from pytest_birdinteract.simulator.question import Question, Reply
+from pytest_birdinteract.simulator.question import Question, Reply, User, ask_user
+from pytest_birdinteract.support.threads import OutOfTime, run_until
 from pytest_birdinteract.values.chat import Complete
 from pytest_birdinteract.values.errors import SimulatorError
 from pytest_birdinteract.values.records import EpisodeRecord, GuardResult
@@ -16,6 +18,8 @@ from pytest_birdinteract.values.task import Database, GuardQuestion, Task
 
 
 class _Scale(NamedTuple):
+    """The letters that a judge may give, with its prompt and the letters that pass."""
+
     template: str
     letters: str
     passing: str
@@ -28,6 +32,8 @@ _HEADING = rf"(?:(?:final|my)\s+)?(?:rating|grade|verdict|answer|option)(?:\s+is
 
 
 class Rating(NamedTuple):
+    """A judge's letter for one reply."""
+
     letter: str
     passed: bool
     reasoning: str
@@ -55,12 +61,22 @@ def _pattern(letters: str) -> str:
     )
 
 
+def rate_in_time(rate: Callable[[], EpisodeRecord], time_left: Callable[[], float]) -> EpisodeRecord:
+    """Run a call of `rate_question` under a deadline, and record how long it took."""
+    started = time.monotonic()
+    try:
+        record = run_until(rate, time_left)
+    except OutOfTime:
+        raise SimulatorError("The question was not answered and rated by its deadline.") from None
+    return replace(record, seconds=round(time.monotonic() - started, 6))
+
+
 def rate_question(
     item_id: str,
     question: GuardQuestion,
     task: Task,
     database: Database,
-    user: Callable[[Question], Reply],
+    user: User,
     complete: Complete,
     prompts: Prompts,
 ) -> EpisodeRecord:
@@ -70,7 +86,7 @@ def rate_question(
     asked = Question(question.text, task, 1, database, complete, agent_words=question.text)
     if question.saved_response == "":
         raise SimulatorError("The saved responses have none for this question.")
-    reply = user(asked) if question.saved_response is None else Reply(question.saved_response)
+    reply = ask_user(user, asked) if question.saved_response is None else Reply(question.saved_response)
     rating = judge(question, reply.text, complete, prompts)
     leaks = find_leaks(reply.text, asked)
     return EpisodeRecord(

@@ -60,7 +60,7 @@ def holds_questions(file: Path) -> bool:
 
 @dataclass(frozen=True)
 class Row:
-    """`fields` is the whole record, with any task fields that it carries."""
+    """One question as a file has it. `fields` is the whole record, with any task fields that it carries."""
 
     fields: Fields
     instance_id: str

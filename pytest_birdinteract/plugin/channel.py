@@ -12,7 +12,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar, get_type_hints
 
-from pytest_birdinteract.runs.controller import Assignment, Briefing, Controller
+from pytest_birdinteract.runs.controller import Assignment, Controller, SharedInputs
 from pytest_birdinteract.runs.selection import Selection
 from pytest_birdinteract.support.codec import from_plain, to_json
 from pytest_birdinteract.values import errors
@@ -63,8 +63,8 @@ class RemoteController:
     def select(self, selection: Selection) -> None:
         self._call("select", type(None), selection=selection)
 
-    def brief(self) -> Briefing:
-        return self._call("brief", Briefing)
+    def shared_inputs(self) -> SharedInputs:
+        return self._call("shared_inputs", SharedInputs)
 
     def assign(self, item_id: str) -> Assignment:
         return self._call("assign", Assignment, item_id=item_id)
@@ -78,8 +78,8 @@ class RemoteController:
     def complete(self, item_id: str, request: ModelRequest, on_wait: Callable[[float], None]) -> ModelReply:
         return self._call("complete", ModelReply, on_wait, item_id=item_id, request=request)
 
-    def finish(self, record: EpisodeRecord) -> EpisodeRecord:
-        return self._call("finish", EpisodeRecord, record=record)
+    def finish(self, record: EpisodeRecord, *, interrupted: bool = False) -> EpisodeRecord:
+        return self._call("finish", EpisodeRecord, record=record, interrupted=interrupted)
 
     def _call(
         self, name: str, kind: type[T], on_wait: Callable[[float], None] | None = None, **arguments: Any

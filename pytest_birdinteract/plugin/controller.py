@@ -10,33 +10,34 @@ from typing import Any
 import pytest
 
 from pytest_birdinteract.models.library import start_import
+from pytest_birdinteract.plugin.collection import pasted_item_ids
 from pytest_birdinteract.plugin.command_line import resume_command
 from pytest_birdinteract.plugin.distributing import XdistPlugin
 from pytest_birdinteract.plugin.live import LiveStatus, say
-from pytest_birdinteract.plugin.selecting import pasted_item_ids
 from pytest_birdinteract.plugin.settings import read_settings
 from pytest_birdinteract.plugin.worker import play_here
+from pytest_birdinteract.reports.concluding import write_report
 from pytest_birdinteract.reports.gates import gate_failures
-from pytest_birdinteract.reports.json_report import build_report
-from pytest_birdinteract.reports.output import json_text
+from pytest_birdinteract.reports.item_results import completion_of, results_of
 from pytest_birdinteract.reports.terminal import summary_lines
-from pytest_birdinteract.runs.players import cast_of
-from pytest_birdinteract.runs.run import Run
-from pytest_birdinteract.store.log import REPORT_FILE, read_run
-from pytest_birdinteract.support.files import write_output
+from pytest_birdinteract.runs.run import Caller, Run
+from pytest_birdinteract.store.log import read_run
+from pytest_birdinteract.store.writer import PlannedWriter
 from pytest_birdinteract.values.errors import BirdiError
 
 
 def configure_controller(config: pytest.Config) -> None:
     with _as_pytest_usage_error():
-        run = Run(read_settings(config))
+        run = Run(read_settings(config), Caller("--birdi-"), PlannedWriter)
     config.add_cleanup(run.close)
     # litellm warns from other threads as pytest swaps the filters, and some of the warnings quote replies.
     config.addinivalue_line("filterwarnings", "ignore::UserWarning:pydantic")
-    config.pluginmanager.register(ControllerPlugin(config, run), "birdi-controlling")
+    config.pluginmanager.register(ControllerPlugin(config, run), "birdi-controller")
 
 
 class ControllerPlugin:
+    """The plugin that starts the run, shows its header and summary, and applies its gate."""
+
     def __init__(self, config: pytest.Config, run: Run) -> None:
         self._config = config
         self._run = run
@@ -47,12 +48,12 @@ class ControllerPlugin:
     def pytest_sessionstart(self) -> None:
         """Only now is it known whether xdist distributes the run."""
         config, run = self._config, self._run
-        catalogue = run.catalogue()
-        pasted = pasted_item_ids(config.args, catalogue)
+        listing = run.listing()
+        pasted = pasted_item_ids(config.args, listing)
         if config.pluginmanager.has_plugin("dsession"):
-            config.pluginmanager.register(XdistPlugin(config, run, pasted, self._start), "birdi-distributing")
+            config.pluginmanager.register(XdistPlugin(config, run, pasted, self._start), "birdi-xdist")
         else:
-            play_here(config, run, catalogue, pasted)
+            play_here(config, run, listing, pasted)
         if threading.current_thread() is threading.main_thread():
             # pytest writes its reports after Ctrl-C, but not after SIGTERM, which is how CI cancels a job.
             previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -60,12 +61,8 @@ class ControllerPlugin:
 
     def pytest_report_header(self) -> list[str]:
         run, settings = self._run, self._run.settings
-        cast = cast_of(settings, guard=run.suite.is_guard)
-        kind = (
-            "questions" if run.suite.is_guard else f"tasks, mode {settings.mode}, {settings.grading} grading"
-        )
-        header = [f"birdi: {run.suite.name}, {run.suite.size} {kind}"]
-        for role, spec in cast.models.items():
+        header = [f"birdi: {run.plan.name}, {run.kind.describe_items(run.plan)}"]
+        for role, spec in run.players.models.items():
             source = "--birdi-model" if "agent" in settings.models else "--birdi-user-model"
             header.append(
                 f"birdi: {role} model {spec.name}" + (f" (defaults to {source})" if spec.defaulted else "")
@@ -105,7 +102,7 @@ class ControllerPlugin:
     def _preload_models(self) -> None:
         """Not before collection ends: pytest then resets the warning filters that litellm's import sets."""
         run = self._run
-        if self._plays and not run.settings.cache and cast_of(run.settings, guard=run.suite.is_guard).models:
+        if self._plays and not run.settings.cache and run.players.models:
             start_import()
 
     def _start(self, workers: int) -> None:
@@ -116,13 +113,7 @@ class ControllerPlugin:
         tell = partial(say, reporter)
         with _as_pytest_usage_error():
             run.start(workers=workers, progress=lambda text: tell(f"birdi: {text}"))
-        provenance = run.manifest.provenance
-        players = (
-            f"user {provenance.user}"
-            if run.suite.is_guard
-            else f"agent {provenance.agent}, user {provenance.user}"
-        )
-        tell(f"birdi: {players}; the run is kept in {run.path}")
+        tell(f"birdi: {run.kind.describe_players(run.players)}; the run is kept in {run.path}")
         if scored := sum(record.status != "error" for record in run.records.values()):
             tell(f"birdi: resuming; {scored} of {len(run.manifest.planned)} are already scored")
         for warning in run.manifest.warnings:
@@ -133,17 +124,15 @@ class ControllerPlugin:
     def _conclude(self, session: pytest.Session) -> None:
         run, settings = self._run, self._run.settings
         log = read_run(run.path)
-        report = build_report(log)
         self._closing_lines += [*summary_lines(log), f"Run folder: {run.path}"]
-        if not report["summary"]["complete"]:
+        if not completion_of(results_of(log)).complete:
             self._closing_lines += ["To play what is missing or errored:", f"  {self._resume_command}"]
         if settings.fail_under is not None or settings.guard_gate:
             failures = gate_failures(log, settings)
             self._closing_lines += [f"Gate failed: {failure}" for failure in failures] or ["Gate passed."]
             if session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
                 session.exitstatus = pytest.ExitCode.TESTS_FAILED if failures else pytest.ExitCode.OK
-        for file in filter(None, (run.path / REPORT_FILE, settings.report)):
-            write_output(file, json_text(report))
+        write_report(log, settings.report)
 
 
 @contextmanager

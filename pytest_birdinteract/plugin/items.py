@@ -2,8 +2,11 @@
 
 import pytest
 
-from pytest_birdinteract.plugin.worker import failure_text_of
+from pytest_birdinteract.plugin.fixtures import ITEM_RUN
+from pytest_birdinteract.reports.failure import failure_text
 from pytest_birdinteract.values.records import EpisodeRecord
+
+SHOW_GOLD = pytest.StashKey[bool]()
 
 
 def test_task(request: pytest.FixtureRequest, birdi_episode: EpisodeRecord) -> None:
@@ -12,6 +15,10 @@ def test_task(request: pytest.FixtureRequest, birdi_episode: EpisodeRecord) -> N
 
 def test_question(request: pytest.FixtureRequest, birdi_episode: EpisodeRecord) -> None:
     _assert_passed(request, birdi_episode)
+
+
+def failure_text_of(node: pytest.Item, record: EpisodeRecord) -> str:
+    return failure_text(node.stash[ITEM_RUN].item, record, show_gold=node.config.stash[SHOW_GOLD])
 
 
 def _assert_passed(request: pytest.FixtureRequest, record: EpisodeRecord) -> None:

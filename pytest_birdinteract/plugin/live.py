@@ -28,7 +28,7 @@ def say(reporter: Any, text: str) -> None:
 
 
 class LiveStatus:
-    """On a terminal it is one line under pytest's progress. In a log it is a line now and then."""
+    """The running status: on a terminal one line under pytest's progress, in a log a line now and then."""
 
     def __init__(self, run: Run, reporter: Any) -> None:
         self._run = run
@@ -79,7 +79,7 @@ class LiveStatus:
     def _status(self, *, brief: bool = False) -> str:
         records = list(self._run.records.values())
         reward = 100 * sum(record.reward for record in records) / max(len(records), 1)
-        measure = ("passing" if self._run.suite.is_guard else "reward") + ("" if brief else " so far")
+        measure = self._run.kind.measure + ("" if brief else " so far")
         parts = [f"birdi: {len(records)}/{len(self._run.manifest.planned)}", f"{measure} {reward:.1f}"]
         parts += [f"{role} {_spending(usage, brief=brief)}" for role, usage in self._run.usage().items()]
         return " | ".join(parts)

@@ -8,14 +8,15 @@ from pytest_birdinteract.prompts.official import checkout_root, official_prompts
 from pytest_birdinteract.support.files import decoded
 from pytest_birdinteract.support.phrases import suggestion
 from pytest_birdinteract.values.errors import UsageError
+from pytest_birdinteract.values.manifest import KindName
 
 BUILT_IN = Path(__file__).with_name("templates")
 
 _CLUTTER = re.compile(r"(?i)\..*|.*(?:~|\.bak|\.orig)|(?:readme|license).*|thumbs\.db|desktop\.ini|__macosx")
 
 
-def load_prompts(folder: Path | None, version: str = "v2", *, guard: bool = False) -> Prompts:
-    """`guard` says that the run is of the guard suite, which reads other files of an official checkout."""
+def load_prompts(folder: Path | None, version: str = "v2", *, kind: KindName = "tasks") -> Prompts:
+    """Each `kind` of run reads its own files of an official checkout."""
     built_in = {path.stem: _read(path) for path in sorted(BUILT_IN.glob("*.txt"))}
     if folder and not folder.is_dir():
         raise UsageError(
@@ -23,7 +24,7 @@ def load_prompts(folder: Path | None, version: str = "v2", *, guard: bool = Fals
             "Name a folder of templates, or a checkout of the official repository."
         )
     if folder and (root := checkout_root(folder)):
-        return official_prompts(root, version, built_in, guard=guard)
+        return official_prompts(root, version, built_in, kind=kind)
     if version != "v2":
         raise UsageError(
             f"Only the official prompts have a {version}. Name a checkout of the official repository as the "

@@ -4,12 +4,14 @@ import ast
 import re
 import warnings
 from collections.abc import Mapping
+from itertools import chain
 from pathlib import Path
 from string import Formatter
 from typing import NamedTuple
 
 from pytest_birdinteract.prompts.library import Prompts, check_placeholders
 from pytest_birdinteract.values.errors import UsageError
+from pytest_birdinteract.values.manifest import KindName
 
 
 class _Source(NamedTuple):
@@ -56,6 +58,7 @@ _FOR_GUARD = (
         {name: name for name in ("clarification_question", "user_answer")},
     ),
 )
+_SOURCES = {"tasks": _FOR_TASKS, "guard": _FOR_GUARD}
 _PROJECTS = ("BIRD-Interact-ADK", "usersim-guard")
 
 
@@ -66,9 +69,9 @@ def checkout_root(folder: Path) -> Path | None:
     return folder.resolve().parent if folder.resolve().name in _PROJECTS else None
 
 
-def official_prompts(root: Path, version: str, built_in: Mapping[str, str], *, guard: bool) -> Prompts:
+def official_prompts(root: Path, version: str, built_in: Mapping[str, str], *, kind: KindName) -> Prompts:
     """They count as official only if the checkout has every file that this kind of run reads."""
-    needed = _FOR_GUARD if guard else _FOR_TASKS
+    needed = _SOURCES[kind]
     missing = [source.path for source in needed if not (root / source.path).is_file()]
     if len(missing) == len(needed):
         raise UsageError(f"{root} has neither {' nor '.join(missing)}. Name a complete checkout.")
@@ -77,7 +80,7 @@ def official_prompts(root: Path, version: str, built_in: Mapping[str, str], *, g
         f"{root} lacks {path}, so built-in prompts stand in for it and the run's prompts count as custom."
         for path in missing
     ]
-    for source in (*_FOR_TASKS, *_FOR_GUARD):
+    for source in chain.from_iterable(_SOURCES.values()):
         if (root / source.path).is_file():
             for name, (where, text) in _read(root / source.path, source, version).items():
                 warnings += check_placeholders(name, text, where, built_in)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pytest_birdinteract.reports.json_report import build_report
 from pytest_birdinteract.reports.output import json_text
-from pytest_birdinteract.runs.on_demand import OnDemandRun
+from pytest_birdinteract.runs.on_demand import OnDemandTasks
 from pytest_birdinteract.store.log import REPORT_FILE, RunLog, read_run
 from pytest_birdinteract.support.files import write_output
 
@@ -16,12 +16,12 @@ def write_report(log: RunLog, copy: Path | None = None) -> None:
         write_output(file, text)
 
 
-def conclude(run: OnDemandRun) -> list[RunLog]:
+def conclude(tasks: OnDemandTasks) -> list[RunLog]:
     """Write each folder's report, and close the run whether or not that works."""
     try:
-        logs = [read_run(ledger.path) for ledger in run.ledgers.values()]
+        logs = [read_run(folder) for folder in tasks.run.writer.folders]
         for log in logs:
             write_report(log)
         return logs
     finally:
-        run.close()
+        tasks.close()

@@ -1,1 +1,1 @@
-"""Assembles a run, keeps its log, and resumes it."""
+"""A run in progress: `Run` owns it, a `Plan` lists its items, and a `Worker` plays each as an `ItemRun`."""

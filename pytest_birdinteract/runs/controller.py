@@ -1,26 +1,28 @@
-"""What a player needs from the process that owns the run. Under xdist these calls cross a channel."""
+"""What a worker needs from the process that owns the run. Under xdist these calls cross a channel."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
 from pytest_birdinteract.databases.interface import Access
-from pytest_birdinteract.episode.rules import Clarification
 from pytest_birdinteract.prompts.library import Prompts
 from pytest_birdinteract.runs.selection import Selection
 from pytest_birdinteract.values.chat import ModelReply, ModelRequest
-from pytest_birdinteract.values.manifest import Item
-from pytest_birdinteract.values.records import EpisodeRecord
+from pytest_birdinteract.values.manifest import Item, KindName
+from pytest_birdinteract.values.records import Clarification, EpisodeRecord
 from pytest_birdinteract.values.settings import Settings
 from pytest_birdinteract.values.task import Database, GuardQuestion, Task
 
 
 @dataclass(frozen=True)
-class Catalogue:
-    """What can be collected. `settings` has no keys. `resumed` is the plan of the run being resumed."""
+class Listing:
+    """The items that pytest can collect, with what it needs to choose among them.
+
+    `settings` has no keys. `resumed` is the plan of the run being resumed, and `finished` what it scored.
+    """
 
     name: str
-    is_guard: bool
+    kind: KindName
     items: tuple[Item, ...]
     settings: Settings
     show_gold: bool
@@ -29,8 +31,8 @@ class Catalogue:
 
 
 @dataclass(frozen=True)
-class Briefing:
-    """What every episode of a started run needs. A guard run has no databases."""
+class SharedInputs:
+    """The inputs that all items of a started run share. `access` is None if they run no SQL."""
 
     prompts: Prompts
     access: Access | None
@@ -41,6 +43,7 @@ class Assignment:
     """One item to play. `finished` is its record, if an earlier try of the run scored it."""
 
     item: Item
+    kind: KindName
     task: Task
     finished: EpisodeRecord | None = None
     question: GuardQuestion | None = None
@@ -49,10 +52,12 @@ class Assignment:
 
 
 class Controller(Protocol):
+    """The owner of a run, as its workers see it: a `Run`, or a channel to one."""
+
     def select(self, selection: Selection) -> None:
         """Say what was collected."""
 
-    def brief(self) -> Briefing: ...
+    def shared_inputs(self) -> SharedInputs: ...
 
     def assign(self, item_id: str) -> Assignment:
         """Raises `FatalError` once the run starts no more episodes."""
@@ -65,5 +70,8 @@ class Controller(Protocol):
     def complete(self, item_id: str, request: ModelRequest, on_wait: Callable[[float], None]) -> ModelReply:
         """`on_wait` is told the seconds that must not count towards the episode's deadline."""
 
-    def finish(self, record: EpisodeRecord) -> EpisodeRecord:
-        """Store the record, and return it as failure text may show it."""
+    def finish(self, record: EpisodeRecord, *, interrupted: bool = False) -> EpisodeRecord:
+        """Store the record, and return it as failure text may show it.
+
+        The ERROR of a `FatalError` halts the run, unless the item was only `interrupted` by its caller.
+        """

@@ -7,7 +7,7 @@ from pathlib import Path
 from pytest_birdinteract.episode.tools import ASK
 from pytest_birdinteract.store.log import WITHHELD, read_run
 from pytest_birdinteract.store.withholding import QUOTES_GOLD
-from pytest_birdinteract.support.codec import fingerprint
+from pytest_birdinteract.support.fingerprints import graft_fingerprint
 from pytest_birdinteract.support.phrases import some_of
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.manifest import Item
@@ -20,7 +20,7 @@ Dialogue = tuple[Clarification, ...]
 
 @dataclass(frozen=True)
 class Graft:
-    """`played` has each task's scored episodes in the other run, and `gold_quotes` its leaked replies."""
+    """Another run's dialogues by task: its scored episodes in `played`, leaked replies in `gold_quotes`."""
 
     path: Path
     played: Mapping[str, list[tuple[Item, Dialogue]]]
@@ -77,7 +77,7 @@ def load_graft(path: Path, task_set: TaskSet) -> Graft:
             played.setdefault(item.instance_id, []).append((item, _dialogue(record)))
             leaked = (s.plain.strip() for s in record.steps if QUOTES_GOLD in s.leaks)
             gold_quotes.setdefault(item.instance_id, set()).update(leaked)
-    return Graft(path, played, fingerprint(played), gold_quotes)
+    return Graft(path, played, graft_fingerprint(played), gold_quotes)
 
 
 def _dialogue(record: EpisodeRecord) -> Dialogue:

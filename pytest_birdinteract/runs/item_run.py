@@ -1,11 +1,10 @@
-"""One item, from its assignment to its stored record."""
+"""One item in play, from its assignment to its stored record."""
 
 import math
-import time
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
-from functools import partial
 
 from pytest_birdinteract.agents.driver import drive
 from pytest_birdinteract.episode.episode import Episode, EpisodeOptions
@@ -15,112 +14,114 @@ from pytest_birdinteract.episode.progress import TaskState
 from pytest_birdinteract.episode.ruleset import Ruleset
 from pytest_birdinteract.grading.grader import TEST_TIME_IN_SQL_LIMITS
 from pytest_birdinteract.runs.worker import Worker
-from pytest_birdinteract.simulator.question import User, ask_user
-from pytest_birdinteract.support.threads import Deadline, OutOfTime, run_until
+from pytest_birdinteract.simulator.question import User
+from pytest_birdinteract.support.threads import Deadline
 from pytest_birdinteract.values.chat import ModelReply, ModelRequest
-from pytest_birdinteract.values.errors import HarnessError, SimulatorError, as_harness_error
+from pytest_birdinteract.values.errors import FatalError, HarnessError, as_harness_error
 from pytest_birdinteract.values.records import EpisodeRecord
 from pytest_birdinteract.values.settings import Settings
 from pytest_birdinteract.values.task import Task
 
+AdaptRules = Callable[[Ruleset, str], Ruleset]
+"""Gives the rules for one task, from the mode's rules and the task's id."""
+
+
+class NotOpened(HarnessError):
+    """The fault of an episode that could not start. `record` is the ERROR that was stored for it."""
+
+    def __init__(self, record: EpisodeRecord) -> None:
+        super().__init__(record.error)
+        self.record = record
+
 
 class ItemRun:
-    """`record` is set once the item is stored, in this run or an earlier try of it."""
+    """One item in play. Making it raises `FatalError` once the run starts no more.
 
-    def __init__(self, player: Worker, item_id: str) -> None:
-        self.player = player
-        self.assignment = player.controller.assign(item_id)
+    An agent plays its episode in one go with `play`, or it stays open from `open` until `close`.
+    `record` is set once the item is stored, in this run or an earlier try of it.
+    """
+
+    def __init__(self, worker: Worker, item_id: str, on_close: Callable[[], None] = lambda: None) -> None:
+        self.worker = worker
+        self.assignment = worker.controller.assign(item_id)
         self.item = self.assignment.item
         self.record = self.assignment.finished
         self._deadline = Deadline(math.inf)
         self._episode: Episode | None = None
+        self._state: TaskState | None = None
+        self._interrupted = False
+        self._closing = threading.Lock()
+        self._resources = ExitStack()
+        self._resources.callback(on_close)
+
+    @property
+    def episode(self) -> Episode:
+        assert self._episode, "the episode has not been opened"
+        return self._episode
+
+    def make_agent(self) -> Agent:
+        return self.worker.players.make_agent(self.assignment.predictions)
+
+    def make_user(self) -> User:
+        return self.worker.players.make_user(self.worker.inputs.prompts)
 
     @contextmanager
     def database(self, task: Task) -> Iterator[TaskState]:
-        with closing(self.player.open_database(task.database, self._time_left)) as database:
+        """The task's own database, between its set-up and its clean-up."""
+        with closing(self.worker.open_database(task.database, self.time_left)) as database:
             state = TaskState(task, database)
             yield state
             # After an ERROR the server may be gone, and the copy is thrown away in any case.
             with suppress(HarnessError):
                 state.clean_up()
 
-    def open_episode(
+    def play(self, task: Task, user: User, state: TaskState, agent: Agent) -> EpisodeRecord:
+        """Let the agent play a whole episode on a database from `database`, and store it."""
+        self._start_episode(task, user, state, self.worker.settings)
+        drive(agent, self.episode)
+        return self.close()
+
+    def open(
         self,
-        task: Task,
-        state: TaskState,
-        user: User,
+        settings: Settings,
         *,
-        settings: Settings | None = None,
-        adapt: Callable[[Ruleset, str], Ruleset] | None = None,
-    ) -> Episode:
-        """Starts the episode's clock. `settings` are for one with its own mode or deadline."""
-        settings = settings or self.player.settings
-        assert self.item.patience is not None
-        ruleset = find_ruleset(settings.mode)
-        if adapt:
-            ruleset = adapt(ruleset, task.instance_id)
-        options = EpisodeOptions(
-            self.item.patience,
-            settings.grading,
-            test_seconds=settings.sql_timeout * TEST_TIME_IN_SQL_LIMITS,
-            grafted=self.assignment.grafted,
-            prompts=self.player.briefing.prompts,
-        )
-        documentation = self.player.documentation(task.database)
-        self._deadline = Deadline(settings.timeout)
-        self._episode = Episode(
-            task,
-            documentation,
-            state,
-            ruleset,
-            options,
-            user=user,
-            complete=self._complete,
-            time_left=self._time_left,
-        )
-        return self._episode
+        user: User | None = None,
+        adapt: AdaptRules | None = None,
+        own_database: bool = True,
+    ) -> None:
+        """Start the episode, in the mode and with the deadline of `settings`. Raises `NotOpened`.
 
-    def close_episode(self, episode: Episode, state: TaskState) -> EpisodeRecord:
-        episode.stop("agent_finished")
-        if episode.stop_reason in ("deadline", "run_stopped"):
+        Without `own_database`, SQL runs in another process, and so do the task's set-up and clean-up.
+        """
+        task = self.assignment.task
+        if not own_database:
+            task = replace(task, preprocess_sql=(), clean_up_sql=())
+        with self._resources as on_failure:
+            try:
+                state = on_failure.enter_context(self.database(task))
+                self._start_episode(task, user or self.make_user(), state, settings, adapt)
+            except Exception as error:
+                raise NotOpened(self.fail(error)) from None
+            self._resources = on_failure.pop_all()
+
+    def close(self, reason: str = "agent_finished") -> EpisodeRecord:
+        """Store the episode, and free what `open` took. Closing it again gives the same record."""
+        with self._closing, self._resources:
+            if self.record is not None:
+                return self.record
+            episode = self.episode
+            episode.stop(reason)
             # A stopped agent's SQL may still be unwinding, so the deadline must stay passed.
+            if self._state and episode.stop_reason not in ("deadline", FatalError.stop_reason):
+                try:
+                    self._state.clean_up(episode.progress.accepted_sql)
+                except HarnessError as error:
+                    episode.warnings.append(f"clean_up_sqls did not run: {error}")
             return self.finish(episode.record(self.item.id))
-        try:
-            state.clean_up(episode.progress.accepted_sql)
-        except HarnessError as error:
-            episode.warnings.append(f"clean_up_sqls did not run: {error}")
-        return self.finish(episode.record(self.item.id))
-
-    def play(self, task: Task, state: TaskState, user: User, agent: Agent) -> EpisodeRecord:
-        episode = self.open_episode(task, state, user)
-        drive(agent, episode)
-        return self.close_episode(episode, state)
-
-    def rate(self, task: Task, user: User) -> EpisodeRecord:
-        from pytest_birdinteract.guard.rating import rate_question
-
-        question, prompts = self.assignment.question, self.player.briefing.prompts
-        assert question
-        database = self.player.documentation(task.database)
-        self._deadline, started = Deadline(self.player.settings.timeout), time.monotonic()
-        rating = partial(
-            rate_question,
-            self.item.id,
-            question,
-            task,
-            database,
-            partial(ask_user, user),
-            self._complete,
-            prompts,
-        )
-        try:
-            record = run_until(rating, self._time_left)
-        except OutOfTime:
-            raise SimulatorError("The question was not answered and rated by its deadline.") from None
-        return self.finish(replace(record, seconds=round(time.monotonic() - started, 6)))
 
     def finish(self, record: EpisodeRecord) -> EpisodeRecord:
-        self.record = self.player.controller.finish(record)
+        """Store the item's record."""
+        self.record = self.worker.controller.finish(record, interrupted=self._interrupted)
         return self.record
 
     def fail(self, error: BaseException) -> EpisodeRecord:
@@ -134,8 +135,46 @@ class ItemRun:
             self._episode.fail(fault)
         self._deadline = Deadline(0)
 
-    def _time_left(self) -> float:
+    def interrupt(self) -> None:
+        """Abort for Ctrl-C. An undecided episode is an ERROR, but the run may go on, as in a notebook."""
+        if not self.episode.done:
+            self._interrupted = True
+        self.abort(FatalError("The episode was interrupted."))
+
+    def start_clock(self, seconds: float) -> None:
+        self._deadline = Deadline(seconds)
+
+    def time_left(self) -> float:
         return self._deadline.time_left()
 
-    def _complete(self, request: ModelRequest) -> ModelReply:
-        return self.player.controller.complete(self.item.id, request, self._deadline.extend)
+    def complete(self, request: ModelRequest) -> ModelReply:
+        """Call a model for this item."""
+        return self.worker.controller.complete(self.item.id, request, self._deadline.extend)
+
+    def _start_episode(
+        self, task: Task, user: User, state: TaskState, settings: Settings, adapt: AdaptRules | None = None
+    ) -> None:
+        assert self.item.patience is not None
+        ruleset = find_ruleset(settings.mode)
+        if adapt:
+            ruleset = adapt(ruleset, task.instance_id)
+        options = EpisodeOptions(
+            self.item.patience,
+            settings.grading,
+            test_seconds=settings.sql_timeout * TEST_TIME_IN_SQL_LIMITS,
+            grafted=self.assignment.grafted,
+            prompts=self.worker.inputs.prompts,
+        )
+        documentation = self.worker.documentation(task.database)
+        self.start_clock(settings.timeout)
+        self._state = state
+        self._episode = Episode(
+            task,
+            documentation,
+            state,
+            ruleset,
+            options,
+            user=user,
+            complete=self.complete,
+            time_left=self.time_left,
+        )

@@ -1,13 +1,28 @@
-"""Who plays in a run, and which models that takes."""
+"""Who plays in a run: the agent and the simulated user, the models that they need, and how each is made."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
-from pytest_birdinteract.agents.program.process import command_words
+from pytest_birdinteract.agents.conversation import (
+    Conversation,
+    TaggedText,
+    ToolCalling,
+    text_agent,
+    tools_agent,
+)
+from pytest_birdinteract.agents.scripted import oracle, saved_predictions
+from pytest_birdinteract.episode.interaction import Agent, Interaction
+from pytest_birdinteract.episode.modes import find_ruleset
+from pytest_birdinteract.prompts.library import Prompts
+from pytest_birdinteract.simulator.question import User
 from pytest_birdinteract.support.extras import require_extra
 from pytest_birdinteract.support.user_code import load_callable
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.settings import ModelSpec, Role, Settings
+
+EXTERNAL_USER = "external"
+"""The name of a simulated user that another process serves."""
 
 _MODEL_AGENTS = ("tools", "text")
 _MODEL_USERS = ("two-stage", "strict", "baseline")
@@ -16,59 +31,117 @@ _SILENT_AGENTS = ("oracle", "predictions")
 
 @dataclass(frozen=True)
 class Players:
-    """`agent` and `user` are as `Provenance` names them. `models` has only those that may be called."""
+    """A run's agent and simulated user, under the names that `Provenance` stores.
 
+    `own_user` names a user that the run's caller brings, and `overridden` the fixtures of a conftest.
+    """
+
+    settings: Settings
     agent: str
-    user: str
-    user_is_asked: bool
-    models: Mapping[Role, ModelSpec]
-    command: str | None = None
+    named_user: str
+    own_user: str | None = None
+    has_judge: bool = False
+    overridden: Sequence[str] = ()
 
-
-def cast_of(
-    settings: Settings, *, guard: bool, overridden: Collection[str] = (), agent: str | None = None
-) -> Players:
-    """`agent` names a way in that brings its own agent, such as `served`."""
-    agent = agent or _agent_name(settings, guard=guard, overridden=overridden)
-    user = "saved" if settings.guard_responses else "fixture" if "birdi_user" in overridden else settings.user
-    user_is_asked = guard or not (agent in _SILENT_AGENTS or settings.mode == "single" or settings.graft)
-    roles: dict[Role, bool] = {
-        "agent": agent not in ("none", "command", *_SILENT_AGENTS),
-        "user": user_is_asked and user not in ("offline", "saved"),
-        "judge": guard,
-    }
-    models = {role: spec for role, spec in settings.models.items() if roles[role]}
-    return Players(agent, user, user_is_asked, models, settings.agent_cmd if agent == "command" else None)
-
-
-def names_a_model_agent(settings: Settings) -> bool:
-    """Whether the options leave the playing to `tools` or `text`."""
-    return _agent_name(settings, guard=False, overridden=()) in _MODEL_AGENTS
-
-
-def require_players(cast: Players, *, guard: bool, prefix: str = "--birdi-") -> None:
-    if cast.agent in _MODEL_AGENTS and "agent" not in cast.models:
-        raise UsageError(
-            f"The {cast.agent} agent needs a model. Add {prefix}model=NAME, such as gpt-4o. With no model, "
-            f"use {prefix}agent=oracle, {prefix}predictions=FILE or your own {prefix}agent=MODULE:NAME."
+    @classmethod
+    def named_by(cls, settings: Settings, overridden: Sequence[str] = ()) -> Self:
+        agent = "predictions" if settings.predictions else "command" if settings.agent_cmd else settings.agent
+        return cls(
+            settings,
+            "fixture" if "birdi_agent" in overridden else agent,
+            "fixture" if "birdi_user" in overridden else settings.user,
+            overridden=overridden,
         )
-    if cast.user in _MODEL_USERS and "user" not in cast.models and cast.user_is_asked:
-        raise UsageError(
-            f"The {cast.user} user needs a model. Add {prefix}user-model=NAME, or use {prefix}user=offline."
-        )
-    if guard and "judge" not in cast.models:
-        raise UsageError(f"A guard set needs a judge. Add {prefix}judge-model=NAME, such as gpt-4o.")
-    if cast.command:
-        require_extra("mcp", f"{prefix}agent-cmd")
-        command_words(cast.command, f"{prefix}agent-cmd")
-    for what, name in (("agent", cast.agent), ("user", cast.user)):
-        if ":" in name:
-            load_callable(name, what)
 
+    def with_own(self, *, agent: str | None, user: str | None) -> Self:
+        """With the players that the caller brings. An agent that the options chose keeps its name."""
+        return replace(self, agent=agent if agent and self.agent_is_a_model else self.agent, own_user=user)
 
-def _agent_name(settings: Settings, *, guard: bool, overridden: Collection[str]) -> str:
-    if guard:
-        return "none"
-    if "birdi_agent" in overridden:
-        return "fixture"
-    return "predictions" if settings.predictions else "command" if settings.agent_cmd else settings.agent
+    @property
+    def user(self) -> str:
+        return self.own_user or self.named_user
+
+    @property
+    def agent_is_a_model(self) -> bool:
+        """Whether the playing is left to `tools` or `text`."""
+        return self.agent in _MODEL_AGENTS
+
+    @property
+    def user_is_asked(self) -> bool:
+        if self.has_judge:
+            return True
+        may_ask = find_ruleset(self.settings.mode).asks_user and not self.settings.graft
+        return may_ask and self.agent not in _SILENT_AGENTS
+
+    @property
+    def models(self) -> Mapping[Role, ModelSpec]:
+        """Only those that may be called."""
+        user_calls_none = self.named_user in ("offline", "saved") or self.user == EXTERNAL_USER
+        roles: dict[Role, bool] = {
+            "agent": self.agent not in ("none", "command", *_SILENT_AGENTS),
+            "user": self.user_is_asked and not user_calls_none,
+            "judge": self.has_judge,
+        }
+        return {role: spec for role, spec in self.settings.models.items() if roles[role]}
+
+    def require_ready(self, prefix: str) -> None:
+        """Raises `UsageError` if a player lacks its model, its program or its code."""
+        if self.agent_is_a_model and "agent" not in self.models:
+            raise UsageError(
+                f"The {self.agent} agent needs a model. Add {prefix}model=NAME, such as gpt-4o. "
+                f"With no model, use {prefix}agent=oracle, {prefix}predictions=FILE or your own "
+                f"{prefix}agent=MODULE:NAME."
+            )
+        if self.user in _MODEL_USERS and "user" not in self.models and self.user_is_asked:
+            raise UsageError(
+                f"The {self.user} user needs a model. Add {prefix}user-model=NAME, "
+                f"or use {prefix}user=offline."
+            )
+        if self.has_judge and "judge" not in self.models:
+            raise UsageError(f"A guard set needs a judge. Add {prefix}judge-model=NAME, such as gpt-4o.")
+        if self.agent == "command" and self.settings.agent_cmd:
+            from pytest_birdinteract.agents.program.process import command_words
+
+            require_extra("mcp", f"{prefix}agent-cmd")
+            command_words(self.settings.agent_cmd, f"{prefix}agent-cmd")
+        for what, name in (("agent", self.agent), ("user", self.user)):
+            if ":" in name:
+                load_callable(name, what)
+
+    def fixture_warnings(self) -> list[str]:
+        """One for each override that a reader of the report would not expect."""
+        settings = self.settings
+        named_agent = settings.agent != "tools" or settings.predictions or settings.agent_cmd
+        return [
+            f"a conftest overrides the fixture {name}"
+            + (", which decides who plays whatever the options say" if name == "birdi_agent" else "")
+            for name in self.overridden
+            if name != "birdi_user" and (name != "birdi_agent" or named_agent)
+        ]
+
+    def make_agent(self, predictions: tuple[tuple[str, ...], ...]) -> Agent:
+        """The agent that the options name. `predictions` is the task's saved SQL, if that is the agent."""
+        settings = self.settings
+        if settings.predictions:
+            return saved_predictions(predictions)
+        if settings.agent_cmd:
+            from pytest_birdinteract.agents.program.agent import ProgramAgent
+
+            return ProgramAgent(settings.agent_cmd, settings.db)
+        if settings.agent == "oracle":
+            return oracle
+        if ":" in settings.agent:
+            return load_callable(settings.agent, "agent")
+        return text_agent if settings.agent == "text" else tools_agent
+
+    def make_conversation(self, interaction: Interaction) -> Conversation:
+        """The built-in agent's conversation, for a caller that plays it one turn at a time."""
+        return (TaggedText if self.settings.agent == "text" else ToolCalling)(interaction)
+
+    def make_user(self, prompts: Prompts) -> User:
+        """The simulated user that the options name."""
+        if ":" in self.settings.user:
+            return load_callable(self.settings.user, "user")
+        from pytest_birdinteract.simulator.users import built_in_user
+
+        return built_in_user(self.settings.user, prompts)

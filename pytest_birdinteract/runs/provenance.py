@@ -1,7 +1,6 @@
 """Writes down what a run is, and checks that a resumed run is still the same one."""
 
 import platform
-import secrets
 from dataclasses import replace
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -11,18 +10,14 @@ from pytest_birdinteract.databases.interface import Host
 from pytest_birdinteract.runs.plan import Plan
 from pytest_birdinteract.runs.players import Players
 from pytest_birdinteract.runs.selection import Selection
-from pytest_birdinteract.store.differences import Difference, differences, minor_differences
+from pytest_birdinteract.store.differences import minor_differences, resume_differences
 from pytest_birdinteract.support.phrases import some_of
 from pytest_birdinteract.support.secrets import Scrubber, hide_passwords, hide_secret_args
 from pytest_birdinteract.values.errors import UsageError
-from pytest_birdinteract.values.manifest import Manifest, Provenance
+from pytest_birdinteract.values.manifest import KindName, Manifest, Provenance
 from pytest_birdinteract.values.settings import Settings
 
 _RECORDED_PACKAGES = ("pytest-birdinteract", "pytest", "litellm", "sqlglot")
-
-
-def new_run_id() -> str:
-    return f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
 
 
 def without_secrets(settings: Settings) -> Settings:
@@ -31,47 +26,41 @@ def without_secrets(settings: Settings) -> Settings:
 
 
 def describe_run(
-    run_id: str, settings: Settings, suite: Plan, selection: Selection, cast: Players, host: Host | None
+    run_id: str, kind: KindName, plan: Plan, selection: Selection, players: Players, host: Host | None
 ) -> Manifest:
-    stored = without_secrets(replace(settings, models=cast.models))
+    stored = without_secrets(replace(plan.settings, set=plan.source, models=players.models))
     if stored.agent_cmd:
         stored = replace(stored, agent_cmd=hide_passwords(Scrubber()(stored.agent_cmd)))
-    if not suite.is_guard and Path(settings.set).expanduser().resolve() == suite.task_set.path.resolve():
-        # `birdi regrade` may be started in another folder.
-        stored = replace(stored, set=str(suite.task_set.path.absolute()))
     database_hashes = {f"database:{name}": digest for name, digest in host.hashes.items()} if host else {}
     return Manifest(
         id=run_id,
         created=datetime.now(UTC).isoformat(timespec="seconds"),
-        kind="guard" if suite.is_guard else "tasks",
-        set_name=suite.name,
-        set_size=suite.size,
-        dialect=suite.task_set.dialect,
+        kind=kind,
+        set_name=plan.name,
+        set_size=plan.size,
+        dialect=plan.task_set.dialect,
         settings=stored,
         provenance=Provenance(
-            agent=cast.agent,
-            user=cast.user,
-            prompts=suite.prompts.source,
-            hashes={**suite.hashes, **database_hashes},
+            agent=players.agent,
+            user=players.user,
+            prompts=plan.prompts.source,
+            hashes={**plan.hashes, **database_hashes},
             versions={
                 "python": platform.python_version(),
                 **{name: version(name) for name in _RECORDED_PACKAGES},
             },
             server=dict(host.facts) if host else {},
         ),
-        planned=tuple(suite.items[item_id] for item_id in selection.planned),
-        official_set=suite.official,
+        planned=tuple(plan.items[item_id] for item_id in selection.planned),
+        official_set=plan.official,
         subset=selection.subset,
-        other_shards=tuple(suite.items[item_id] for item_id in selection.other_shards),
+        other_shards=tuple(plan.items[item_id] for item_id in selection.other_shards),
     )
 
 
 def continued(earlier: Manifest, now: Manifest, folder: Path) -> Manifest:
     """The manifest that a resumed run goes on under. Raises `UsageError` if it is not the same run."""
-    changed = differences(earlier, now)
-    if earlier.settings.shard != now.settings.shard:
-        changed.append(Difference("shard", earlier.settings.shard, now.settings.shard))
-    problems = [str(difference) for difference in changed]
+    problems = [str(difference) for difference in resume_differences(earlier, now)]
     known = {item.id for item in earlier.planned}
     if not problems and (added := [item.id for item in now.planned if item.id not in known]):
         problems.append(f"selection: the run did not plan {some_of(added)}")

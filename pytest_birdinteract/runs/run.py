@@ -1,63 +1,80 @@
-"""The one object that owns a run: its folder, its model gateway and its databases."""
+"""The one object that owns a run: its writer, its model gateway and its databases."""
 
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pytest_birdinteract.checks.contents import quick_checks
 from pytest_birdinteract.databases.backends import host_databases, require_connections
 from pytest_birdinteract.databases.interface import Host
 from pytest_birdinteract.models.gateway import ModelGateway
-from pytest_birdinteract.runs.controller import Assignment, Briefing, Catalogue
-from pytest_birdinteract.runs.plan import load_plan
-from pytest_birdinteract.runs.players import Players, cast_of, require_players
-from pytest_birdinteract.runs.preflight import check_tasks, selected_tasks
-from pytest_birdinteract.runs.provenance import continued, describe_run, new_run_id, without_secrets
+from pytest_birdinteract.options.reading import refuse_misplaced_options
+from pytest_birdinteract.runs.controller import Assignment, Listing, SharedInputs
+from pytest_birdinteract.runs.kinds import kind_of_set
+from pytest_birdinteract.runs.players import Players
+from pytest_birdinteract.runs.provenance import continued, describe_run, without_secrets
 from pytest_birdinteract.runs.selection import Selection
 from pytest_birdinteract.store.destination import choose_folder, require_expendable, require_writable
-from pytest_birdinteract.store.log import REPORT_FILE, RunLog, read_run
+from pytest_birdinteract.store.log import RunLog, read_run
 from pytest_birdinteract.store.withholding import withhold_gold
-from pytest_birdinteract.store.writer import JOURNAL_FOLDER, RunWriter, is_unused
+from pytest_birdinteract.store.writer import RunWriter, is_unused, new_run_id
 from pytest_birdinteract.support.codec import from_plain, to_plain
 from pytest_birdinteract.support.secrets import Scrubber
 from pytest_birdinteract.values.chat import ModelReply, ModelRequest
 from pytest_birdinteract.values.errors import FatalError, UsageError
-from pytest_birdinteract.values.manifest import Manifest
+from pytest_birdinteract.values.manifest import Item, Manifest
 from pytest_birdinteract.values.records import EpisodeRecord, Usage
-from pytest_birdinteract.values.settings import Role, Settings
+from pytest_birdinteract.values.settings import Mode, Role, Settings
 from pytest_birdinteract.values.task import Database
 
 _SQLITE_PART_BYTES = 4 << 20
 _FATAL_FAULT = "a fault that every episode would meet stopped the run; the first ERROR gives its cause"
 
 
+@dataclass(frozen=True)
+class Caller:
+    """The part of the package that starts a run: the plugin, `Benchmark`, `birdi play` or `birdi serve`.
+
+    `prefix` is how it spells options. `agent` and `user` name the players that it brings itself.
+    """
+
+    prefix: str
+    agent: str | None = None
+    user: str | None = None
+    budget_enforced: bool = True
+
+
 class Run:
-    """Implements `Controller`, for any number of threads. Nothing is written until `start`."""
+    """A run in progress: the `Controller` of its workers, for any number of threads.
+
+    `writer` is a kind of `RunWriter`, and decides how the run is kept. Nothing is written until `start`.
+    """
 
     manifest: Manifest
     _gateway: ModelGateway
-    _folder: RunWriter
 
-    def __init__(self, settings: Settings, prefix: str = "--birdi-") -> None:
+    def __init__(self, settings: Settings, caller: Caller, writer: Callable[[Path], RunWriter]) -> None:
         self.settings = settings
-        self.suite = load_plan(settings, prefix)
+        self.caller = caller
+        self.kind = kind_of_set(settings.set)
+        refuse_misplaced_options(settings, self.kind.name, caller.prefix)
+        self.plan = plan = self.kind.load(settings, caller.prefix)
         self.id = new_run_id()
-        self.path = choose_folder(settings, self.suite.name, self.id, prefix)
-        self.show_gold = (
-            self.suite.task_set.written_in_yaml if settings.show_gold is None else settings.show_gold
-        )
-        self.selection = Selection(tuple(self.suite.items))
+        self.path = choose_folder(settings, plan.name, self.id, caller.prefix)
+        self.writer = writer(self.path)
+        self.show_gold = plan.task_set.written_in_yaml if settings.show_gold is None else settings.show_gold
+        self.selection = Selection(tuple(plan.items))
         self.overrides_seen: set[tuple[str, ...]] = set()
         self.started = False
         self.halted: str | None = None
         self.records: dict[str, EpisodeRecord] = {}
-        self._prefix = prefix
         self._scrubber = Scrubber([spec.args for spec in settings.models.values()] + [{"db": settings.db}])
         self._host: Host | None = None
         self._storing = threading.Lock()
         self._resources = ExitStack()
+        self._resources.callback(self.writer.close)
         self._earlier: RunLog | None = None
         self._first_to_meet_fatal_fault: str | None = None
         if settings.report:
@@ -66,70 +83,84 @@ class Run:
         if settings.resume and not is_unused(self.path):
             self._earlier = read_run(self.path, with_gold=self.show_gold)
 
-    def catalogue(self) -> Catalogue:
+    @property
+    def players(self) -> Players:
+        """Who plays. Until the items are collected, this knows nothing of a conftest's overrides."""
+        players = self.kind.players(self.settings, self.selection.overridden)
+        return players.with_own(agent=self.caller.agent, user=self.caller.user)
+
+    def listing(self) -> Listing:
         earlier = self._earlier
         # What `--lf` chose has changed since, so only the run's own plan can say what it was.
         replans = earlier is not None and "--lf" in earlier.manifest.subset
-        return Catalogue(
-            self.suite.name,
-            self.suite.is_guard,
-            tuple(self.suite.items.values()),
+        records = earlier.records if earlier else {}
+        return Listing(
+            self.plan.name,
+            self.kind.name,
+            tuple(self.plan.items.values()),
             without_secrets(self.settings),
             self.show_gold,
             resumed=tuple(item.id for item in earlier.manifest.planned) if earlier and replans else None,
-            finished=tuple(key for key, r in earlier.records.items() if r.status != "error")
-            if earlier
-            else (),
+            finished=tuple(item_id for item_id, record in records.items() if record.status != "error"),
         )
 
     def select(self, selection: Selection) -> None:
         self.selection = selection
         self.overrides_seen.add(selection.overridden)
 
-    def start(self, *, workers: int = 1, progress: Callable[[str], None] = lambda _: None) -> None:
-        """Check everything, bring the databases up, and open the run folder. Raises `UsageError`."""
-        settings, suite, selection = self.settings, self.suite, self.selection
-        cast = self._cast()
-        require_players(cast, guard=suite.is_guard, prefix=self._prefix)
-        warnings = check_tasks(settings, suite, selection)
+    def start(
+        self,
+        *,
+        workers: int = 1,
+        progress: Callable[[str], None] = lambda _: None,
+        warnings: Sequence[str] = (),
+    ) -> None:
+        """Check everything, bring the databases up, and start the writer. Raises `UsageError`."""
+        plan, selection, players = self.plan, self.selection, self.players
+        players.require_ready(self.caller.prefix)
+        found = [*plan.check(selection.planned), *self.kind.check_gold(plan, selection.planned)]
+        found += players.fixture_warnings()
         if self._earlier:
-            self._folder = RunWriter(self.path)
-            self._resources.callback(self._folder.close)
-        if not suite.is_guard:
-            tasks = selected_tasks(suite, selection)
-            self._host = host = host_databases(suite.task_set, tasks, settings, self.id, progress)
-            self._resources.callback(host.close)
-            require_connections(host, workers)
-            warnings += [*host.warnings, *quick_checks(suite.task_set, tasks, host)]
-        manifest = describe_run(self.id, settings, suite, selection, cast, self._host)
-        manifest = replace(manifest, warnings=tuple(dict.fromkeys(warnings)))
+            self.writer.lock()
+        if self.kind.runs_sql:
+            found += self._start_databases(workers, progress)
+        manifest = replace(
+            describe_run(self.id, self.kind.name, plan, selection, players, self._host),
+            budget_enforced=self.caller.budget_enforced,
+            warnings=tuple(dict.fromkeys([*found, *warnings])),
+        )
         self.manifest = continued(self._earlier.manifest, manifest, self.path) if self._earlier else manifest
-        self._gateway = ModelGateway(replace(settings, models=cast.models), self._journal())
+        self._gateway = ModelGateway(replace(self.settings, models=players.models), self.writer.journal)
         self._resources.callback(self._gateway.close)
         self._gateway.check()
-        self._open_folder()
+        if self._earlier:
+            # Read again under the lock, in case another run was writing until now.
+            self.records = dict(read_run(self.path, with_gold=self.show_gold).records)
+        self.writer.start(self.manifest)
         self.started = True
 
-    def brief(self) -> Briefing:
-        return Briefing(self.suite.prompts, self._host.access if self._host else None)
+    def shared_inputs(self) -> SharedInputs:
+        return SharedInputs(self.plan.prompts, self._host.access if self._host else None)
 
     def assign(self, item_id: str) -> Assignment:
-        item = self.suite.items[item_id]
-        task = self.suite.tasks[item.instance_id]
-        if (stored := self.records.get(item_id)) and stored.status != "error":
-            return Assignment(item, task, finished=stored)
+        plan = self.plan
+        item = plan.items[item_id]
+        task = plan.tasks[item.instance_id]
+        if scored := self._scored(item_id):
+            return Assignment(item, self.kind.name, task, finished=scored)
         self._require_open_for_episodes()
         self._gateway.begin(item_id)
         return Assignment(
             item,
+            self.kind.name,
             task,
-            question=self.suite.questions.get(item_id),
-            predictions=(self.suite.predictions or {}).get(item.instance_id, ()),
-            grafted=self.suite.graft.dialogue_for(item) if self.suite.graft else None,
+            question=plan.questions.get(item_id),
+            predictions=plan.predictions.get(item.instance_id, ()),
+            grafted=plan.graft.dialogue_for(item) if plan.graft else None,
         )
 
     def documentation(self, database: str) -> Database:
-        return self.suite.task_set.databases[database]
+        return self.plan.task_set.databases[database]
 
     def sqlite_bytes(self, database: str, offset: int) -> bytes:
         assert self._host
@@ -138,20 +169,23 @@ class Run:
             return stream.read(_SQLITE_PART_BYTES)
 
     def complete(self, item_id: str, request: ModelRequest, on_wait: Callable[[float], None]) -> ModelReply:
-        return self._gateway.complete(item_id, self.suite.items[item_id].repeat, request, on_wait)
+        return self._gateway.complete(item_id, self.plan.items[item_id].repeat, request, on_wait)
 
-    def finish(self, record: EpisodeRecord) -> EpisodeRecord:
+    def finish(self, record: EpisodeRecord, *, interrupted: bool = False) -> EpisodeRecord:
         self._gateway.finish(record.item_id)
         with self._storing:
-            if (stored := self.records.get(record.item_id)) and stored.status != "error":
-                return stored
-            task = self.suite.task_of(record.item_id)
-            if self.suite.graft:
-                record = self.suite.graft.with_leaks_flagged(record, task.instance_id)
-            whole = self._completed(record)
+            if scored := self._scored(record.item_id):
+                return scored
+            task = self.plan.task_of(record.item_id)
+            if self.plan.graft:
+                record = self.plan.graft.with_leaks_flagged(record, task.instance_id)
+            if record.stop_reason == FatalError.stop_reason and not interrupted:
+                record = self._halt_for(record)
+            record = replace(record, usage=self._gateway.usage(record.item_id))
+            whole = from_plain(self._scrubber.scrub_plain(to_plain(record)), EpisodeRecord)
             shared = withhold_gold(whole, task, oracle=self.settings.agent == "oracle")
             try:
-                self._append(shared, whole)
+                self.writer.append(shared, whole)
             except OSError as error:
                 cause = (
                     f"Cannot write to {self.path}: {error.strerror}. Free some space, then resume the run."
@@ -163,6 +197,28 @@ class Run:
             self.records[record.item_id] = replace(shared, steps=())
         return whole if self.show_gold else shared
 
+    def add_item(self, item: Item, mode: Mode) -> None:
+        """Plan one more item in a started run. Raises `FatalError` if that cannot be written down."""
+        with self._storing:
+            try:
+                self.writer.add_item(item, mode)
+            except (OSError, UsageError) as error:
+                self.halt(f"The run cannot be kept in {self.path}: {error}")
+                raise FatalError(self.halted) from None
+            self.plan.items[item.id] = item
+
+    def forget(self, item_id: str) -> None:
+        """Free what is held of an added item, so that memory stays flat however much is played."""
+        self._gateway.forget(item_id)
+        with self._storing:
+            self.plan.items.pop(item_id, None)
+            self.records.pop(item_id, None)
+
+    def warn(self, mode: Mode, warning: str) -> None:
+        """Store a warning about the items that were added in this mode."""
+        with self._storing, suppress(OSError):
+            self.writer.warn(mode, warning)
+
     def usage(self) -> Mapping[Role, Usage]:
         return self._gateway.total_usage()
 
@@ -170,45 +226,21 @@ class Run:
         """Start no more episodes."""
         self.halted = self.halted or reason
 
-    def _store_model_notes(self) -> None:
-        provenance = self.manifest.provenance
-        notes = tuple(dict.fromkeys([*provenance.model_notes, *self._gateway.notes]))
-        if notes != provenance.model_notes:
-            self.manifest = replace(self.manifest, provenance=replace(provenance, model_notes=notes))
-            # A full disk is reported where it costs an episode.
-            with suppress(OSError):
-                self._write_manifest()
-
     def close(self) -> None:
         self.halt("the run has ended")
         self._resources.close()
 
-    def _cast(self) -> Players:
-        return cast_of(self.settings, guard=self.suite.is_guard, overridden=self.selection.overridden)
+    def _start_databases(self, workers: int, progress: Callable[[str], None]) -> list[str]:
+        """Returns warnings."""
+        task_set, tasks = self.plan.task_set, self.plan.tasks_for(self.selection.planned)
+        self._host = host = host_databases(task_set, tasks, self.settings, self.id, progress)
+        self._resources.callback(host.close)
+        require_connections(host, workers)
+        return [*host.warnings, *quick_checks(task_set, tasks, host)]
 
-    def _journal(self) -> Path | None:
-        return self.path / JOURNAL_FOLDER
-
-    def _append(self, shared: EpisodeRecord, whole: EpisodeRecord) -> None:
-        self._folder.append(shared, whole)
-
-    def _write_manifest(self) -> None:
-        self._folder.write_manifest(self.manifest)
-
-    def _open_folder(self) -> None:
-        if not self._earlier:
-            self._folder = RunWriter.create(self.path, self.manifest)
-            self._resources.callback(self._folder.close)
-            return
-        # Read again under the lock, in case another run was writing until now.
-        self.records = dict(read_run(self.path, with_gold=self.show_gold).records)
-        try:
-            self._folder.write_manifest(self.manifest)
-            (self.path / REPORT_FILE).unlink(missing_ok=True)
-        except OSError as error:
-            raise UsageError(
-                f"Cannot write to {self.path}: {error.strerror}. Fix that, then resume."
-            ) from None
+    def _scored(self, item_id: str) -> EpisodeRecord | None:
+        stored = self.records.get(item_id)
+        return stored if stored and stored.status != "error" else None
 
     def _require_open_for_episodes(self) -> None:
         limit = self.settings.max_cost
@@ -216,7 +248,7 @@ class Run:
             limit is not None
             and (spent := sum(usage.cost_usd or 0 for usage in self.usage().values())) >= limit
         ):
-            self.halt(f"the run has cost ${spent:.4g}, and {self._prefix}max-cost is ${limit:g}")
+            self.halt(f"the run has cost ${spent:.4g}, and {self.caller.prefix}max-cost is ${limit:g}")
         if self._gateway.fatal:
             self.halt(_FATAL_FAULT)
         if self._host and not self.halted:
@@ -227,12 +259,19 @@ class Run:
         if self.halted:
             raise FatalError(self.halted)
 
-    def _completed(self, record: EpisodeRecord) -> EpisodeRecord:
-        """Add the costs, remove keys, and let one episode alone spell out a fault that stops the run."""
-        record = replace(record, usage=self._gateway.usage(record.item_id))
-        if record.stop_reason == FatalError.stop_reason:
-            self.halt(_FATAL_FAULT)
-            if first := self._first_to_meet_fatal_fault:
-                record = replace(record, error=f"The run stopped, for the cause that {first} gives.")
-            self._first_to_meet_fatal_fault = first or record.item_id
-        return from_plain(self._scrubber.scrub_plain(to_plain(record)), EpisodeRecord)
+    def _halt_for(self, record: EpisodeRecord) -> EpisodeRecord:
+        """Halt for the record's fault. Only the first episode to meet it spells out the cause."""
+        self.halt(_FATAL_FAULT)
+        if first := self._first_to_meet_fatal_fault:
+            return replace(record, error=f"The run stopped, for the cause that {first} gives.")
+        self._first_to_meet_fatal_fault = record.item_id
+        return record
+
+    def _store_model_notes(self) -> None:
+        provenance = self.manifest.provenance
+        notes = tuple(dict.fromkeys([*provenance.model_notes, *self._gateway.notes]))
+        if notes != provenance.model_notes:
+            self.manifest = replace(self.manifest, provenance=replace(provenance, model_notes=notes))
+            # A full disk is reported where it costs an episode.
+            with suppress(OSError):
+                self.writer.update(self.manifest)

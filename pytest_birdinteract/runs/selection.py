@@ -10,7 +10,10 @@ from pytest_birdinteract.values.manifest import Item
 
 @dataclass(frozen=True)
 class Selection:
-    """Item ids. `subset` names what left some out, and `overridden` the fixtures that a conftest replaces."""
+    """The ids of the items that were chosen.
+
+    `subset` names what left some out, and `overridden` the fixtures that a conftest replaces.
+    """
 
     planned: tuple[str, ...]
     other_shards: tuple[str, ...] = ()
@@ -19,15 +22,15 @@ class Selection:
 
 
 def sample(items: Sequence[Item], size: int, seed: int) -> list[Item]:
-    """`size` tasks with all their repeats, dealt from each database in turn."""
-    decks: dict[Hashable, list[Hashable]] = {}
+    """`size` tasks with all their repeats, taken from each database in turn."""
+    groups: dict[Hashable, list[Hashable]] = {}
     for unit, item in {_unit(item): item for item in items}.items():
-        decks.setdefault((item.database, item.dimension), []).append(unit)
+        groups.setdefault((item.database, item.dimension), []).append(unit)
 
     def shuffled(value: Hashable) -> bytes:
         return hashlib.sha256(ascii((seed, value)).encode()).digest()
 
-    rounds = zip_longest(*(sorted(decks[name], key=shuffled) for name in sorted(decks, key=shuffled)))
+    rounds = zip_longest(*(sorted(groups[name], key=shuffled) for name in sorted(groups, key=shuffled)))
     chosen = set([unit for unit in chain.from_iterable(rounds) if unit is not None][:size])
     return [item for item in items if _unit(item) in chosen]
 
@@ -39,5 +42,5 @@ def shard(items: Sequence[Item], index: int, count: int) -> list[Item]:
 
 
 def _unit(item: Item) -> Hashable:
-    """The task or guard question of which the item is one play."""
+    """The task or question of which the item is one play."""
     return item.instance_id, item.dimension, item.question_id, item.style

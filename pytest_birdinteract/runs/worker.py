@@ -10,17 +10,22 @@ from pathlib import Path
 
 from pytest_birdinteract.databases.backends import connect
 from pytest_birdinteract.databases.interface import Engine, TaskDatabase
-from pytest_birdinteract.runs.controller import Briefing, Controller
+from pytest_birdinteract.runs.controller import Controller, SharedInputs
+from pytest_birdinteract.runs.players import Players
 from pytest_birdinteract.values.settings import Settings
 from pytest_birdinteract.values.task import Database
 
 
 class Worker:
-    """Fetches what episodes need at first use. A `remote` player cannot see the controller's files."""
+    """A process's means to play items: its players, its connections and the databases' documentation.
+
+    It fetches each from the controller at first use. A `remote` worker cannot see the controller's files.
+    """
 
     def __init__(self, controller: Controller, settings: Settings, *, remote: bool = False) -> None:
         self.controller = controller
         self.settings = settings
+        self.players = Players.named_by(settings)
         self._remote = remote
         self._documentation: dict[str, Database] = {}
         self._sqlite_copies: dict[str, Path] = {}
@@ -28,8 +33,8 @@ class Worker:
         self._resources = ExitStack()
 
     @cached_property
-    def briefing(self) -> Briefing:
-        return self.controller.brief()
+    def inputs(self) -> SharedInputs:
+        return self.controller.shared_inputs()
 
     def open_database(self, name: str, time_left: Callable[[], float] | None = None) -> TaskDatabase:
         with self._preparing:
@@ -42,7 +47,7 @@ class Worker:
         with self._preparing:
             if name not in self._documentation:
                 database = self.controller.documentation(name)
-                if database.schema is None and self.briefing.access:
+                if database.schema is None and self.inputs.access:
                     with closing(self.open_database(name)) as pristine:
                         database = replace(database, schema=pristine.schema_text())
                 self._documentation[name] = replace(database, schema=database.schema or "")
@@ -53,8 +58,8 @@ class Worker:
 
     @cached_property
     def _engine(self) -> Engine:
-        access = self.briefing.access
-        assert access, "a guard run has no databases"
+        access = self.inputs.access
+        assert access, "the run has no databases"
         if self._remote and access.sqlite_files:
             folder = Path(self._resources.enter_context(tempfile.TemporaryDirectory(prefix="birdi-worker-")))
             self._sqlite_copies = {name: folder / f"{name}.sqlite" for name in access.sqlite_files}

@@ -18,9 +18,8 @@ _CLAUSE_TOKENS = frozenset(
 )
 
 
-def built_in_user(name: str, prompts: Prompts, *, guard: bool = False) -> User:
-    """`guard` chooses the guard suite's own prompts, which only an official checkout has."""
-    users = _Users(prompts, "guard" if guard and "guard_classify" in prompts.templates else "user")
+def built_in_user(name: str, prompts: Prompts) -> User:
+    users = _Users(prompts)
     by_name: dict[str, User] = {
         "two-stage": users.two_stage,
         "strict": users.strict,
@@ -32,17 +31,16 @@ def built_in_user(name: str, prompts: Prompts, *, guard: bool = False) -> User:
 
 @dataclass(frozen=True)
 class _Users:
-    """The built-in users, a method each. `family` starts the names of the two-stage templates."""
+    """The built-in users, a method each."""
 
     prompts: Prompts
-    family: str
 
     def two_stage(self, question: Question, *, strict: bool = False) -> Reply:
         values = _placeholder_values(question)
-        action = classify(question.complete, self.prompts.render(f"{self.family}_classify", **values))
+        action = classify(question.complete, self.prompts.render("user_classify", **values))
         if action.kind == "unanswerable":
             return Reply(self._refusal, action.kind)
-        prompt = self.prompts.render(f"{self.family}_answer", **values, Action=action.text)
+        prompt = self.prompts.render("user_answer", **values, Action=action.text)
         text = self._clean_answer(question, prompt) if strict else ask_for_answer(question.complete, prompt)
         return Reply(text, action.kind)
 

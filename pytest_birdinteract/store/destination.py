@@ -11,7 +11,7 @@ from pytest_birdinteract.values.settings import Settings
 _DEFAULT_PARENT = "birdi-runs"
 
 
-def choose_folder(settings: Settings, set_name: str, run_id: str, prefix: str = "--birdi-") -> Path:
+def choose_folder(settings: Settings, set_name: str, run_id: str, prefix: str) -> Path:
     parent = Path.cwd() / _DEFAULT_PARENT
     if settings.resume:
         earlier = sorted(parent.glob(f"{set_name}-{'[0-9]' * 8}-*/{MANIFEST_FILE}"))

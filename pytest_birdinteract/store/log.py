@@ -20,7 +20,10 @@ WITHHELD = "[withheld: it holds gold]"
 
 @dataclass(frozen=True)
 class RunLog:
-    """`records` has the latest record of each planned item that was played, in the plan's order."""
+    """A run as it was read from its folder.
+
+    `records` has the latest record of each planned item that was played, in the plan's order.
+    """
 
     path: Path
     manifest: Manifest

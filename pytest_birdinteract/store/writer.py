@@ -1,19 +1,27 @@
-"""Writes a run folder. A lock that dies with its process keeps a second run out."""
+"""Writes a run as it is played: to one folder, to folders whose plans grow, or nowhere."""
 
 import fcntl
+import secrets
 from collections import Counter
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from pathlib import Path
+from typing import IO, Self
 
-from pytest_birdinteract.store.log import EPISODES_FILE, MANIFEST_FILE, PRIVATE_FOLDER
+from pytest_birdinteract.store.log import EPISODES_FILE, MANIFEST_FILE, PRIVATE_FOLDER, REPORT_FILE
 from pytest_birdinteract.support.codec import to_json
 from pytest_birdinteract.support.files import append_line, write_atomically
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.manifest import Item, Manifest
 from pytest_birdinteract.values.records import EpisodeRecord
+from pytest_birdinteract.values.settings import Mode
 
-_LOCK_FILE = ".lock"
 JOURNAL_FOLDER = Path(PRIVATE_FOLDER, "replies")
+_LOCK_FILE = ".lock"
+
+
+def new_run_id() -> str:
+    return f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
 
 
 def is_unused(path: Path) -> bool:
@@ -28,110 +36,219 @@ def is_unused(path: Path) -> bool:
 
 
 class RunWriter:
-    """Holds the folder's lock until `close`. Writes raise `OSError`."""
+    """The place where a run is kept. A method does nothing unless the kind of writer has a use for it.
+
+    Callers take turns. `lock` and `start` raise `UsageError`, and the later writes raise `OSError`.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
+
+    @property
+    def folders(self) -> list[Path]:
+        """The run folders that have been written."""
+        return []
+
+    @property
+    def journal(self) -> Path | None:
+        """The folder for models' replies, if the run can be resumed from them."""
+        return None
+
+    def lock(self) -> None:
+        """Take the folder of a run that is to be resumed."""
+
+    def start(self, manifest: Manifest) -> None:
+        """Begin the run that the manifest describes."""
+
+    def update(self, manifest: Manifest) -> None:
+        """Store what the run has learnt since its start, such as a note about a model."""
+
+    def add_item(self, item: Item, mode: Mode) -> None:
+        """Plan one more item. This can make a folder, so it may raise `UsageError` too."""
+
+    def warn(self, mode: Mode, warning: str) -> None:
+        """Store a warning about the items that were added in this mode."""
+
+    def append(self, shared: EpisodeRecord, whole: EpisodeRecord) -> None:
+        """Store a record. `whole` is the same record with its gold."""
+
+    def close(self) -> None:
+        """Let another run have the folders."""
+
+
+class NoWriter(RunWriter):
+    """The writer of a run that is not kept."""
+
+
+class PlannedWriter(RunWriter):
+    """The writer of one folder. A lock that dies with its process keeps a second run out."""
+
+    _lock: IO[bytes] | None = None
+
+    @classmethod
+    def create(cls, path: Path, manifest: Manifest) -> Self:
+        """A writer that has started a new folder."""
+        writer = cls(path)
         try:
-            path.mkdir(parents=True, exist_ok=True)
-            self._lock = (path / _LOCK_FILE).open("ab")
+            writer.start(manifest)
+        except UsageError:
+            writer.close()
+            raise
+        return writer
+
+    @property
+    def folders(self) -> list[Path]:
+        return [self.path]
+
+    @property
+    def journal(self) -> Path:
+        return self.path / JOURNAL_FOLDER
+
+    def lock(self) -> None:
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            self._lock = (self.path / _LOCK_FILE).open("ab")
         except OSError as error:
-            raise UsageError(f"Cannot keep a run in {path}: {error.strerror}. Name another folder.") from None
+            raise UsageError(
+                f"Cannot keep a run in {self.path}: {error.strerror}. Name another folder."
+            ) from None
         try:
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            self._lock.close()
             raise UsageError(
-                f"Another run is writing to {path}. Wait for it, or name another folder."
+                f"Another run is writing to {self.path}. Wait for it, or name another folder."
             ) from None
 
-    @classmethod
-    def create(cls, path: Path, manifest: Manifest) -> "RunWriter":
-        """Start a new run's folder, and never over something that exists."""
-        occupied = UsageError(f"{path} already exists and is not empty. Name a new folder.")
-        if not is_unused(path):
-            raise occupied
-        folder = cls(path)
+    def start(self, manifest: Manifest) -> None:
+        """Go on in a folder that `lock` took. Any other must be unused, and is never written over."""
+        resumed = self._lock is not None
+        if not resumed:
+            self._require_unused()
+            self.lock()
+            self._require_unused()
         try:
-            if not is_unused(path):
-                raise occupied
-            folder.write_manifest(manifest)
+            self.update(manifest)
+            (self.path / REPORT_FILE).unlink(missing_ok=True)
         except OSError as error:
-            folder.close()
-            raise UsageError(f"Cannot write to {path}: {error.strerror}. Name another folder.") from None
-        except UsageError:
-            folder.close()
-            raise
-        return folder
+            advice = "Fix that, then resume." if resumed else "Name another folder."
+            raise UsageError(f"Cannot write to {self.path}: {error.strerror}. {advice}") from None
 
-    def write_manifest(self, manifest: Manifest) -> None:
+    def update(self, manifest: Manifest) -> None:
         write_atomically(self.path / MANIFEST_FILE, to_json(manifest, indent=1) + "\n")
         private = self.path / PRIVATE_FOLDER
         private.mkdir(mode=0o700, exist_ok=True)
         write_atomically(private / ".gitignore", "*\n")
 
-    def append(self, shared: EpisodeRecord, whole: EpisodeRecord | None = None) -> None:
-        """Store a record. `whole` is the same record with its gold, where it has any.
-
-        Only paid work is forced to the disk; the rest survives all but a power cut, and is cheap to redo.
-        """
-        if whole is not None and whole != shared:
+    def append(self, shared: EpisodeRecord, whole: EpisodeRecord) -> None:
+        """Only paid work is forced to the disk. The rest survives all but a power cut, and is cheap."""
+        if whole != shared:
             append_line(self.path / PRIVATE_FOLDER / EPISODES_FILE, to_json(whole))
         append_line(self.path / EPISODES_FILE, to_json(shared), sync=bool(shared.usage))
 
     def close(self) -> None:
-        self._lock.close()
+        if self._lock:
+            self._lock.close()
+
+    def _require_unused(self) -> None:
+        if not is_unused(self.path):
+            raise UsageError(f"{self.path} already exists and is not empty. Name a new folder.")
 
 
-class Ledger:
-    """Keeps the manifest true to the episodes so far. Callers take turns, and writes raise `OSError`."""
+class GrowingWriter(RunWriter):
+    """The writer of a run whose items are added as they are played. Such a run cannot be resumed.
 
-    def __init__(self, path: Path, base: Manifest, first: Item) -> None:
-        self.path = path
-        self.base = base
-        self._items = [first]
-        self._warnings: dict[str, None] = {}
-        self._called_agent_model: set[bool] = set()
-        self._written = self._manifest()
-        self._folder = RunWriter.create(path, self._written)
+    A manifest has one mode, so each mode gets a folder of its own when its first item is added.
+    """
 
-    def plan(self, item: Item) -> None:
-        self._items.append(item)
-        self.write_manifest()
+    _base: Manifest
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self._by_mode: dict[Mode, _PlayedInMode] = {}
+        self._writers: dict[Mode, PlannedWriter] = {}
+        self._written: dict[Mode, Manifest] = {}
+        self._mode_of_item: dict[str, Mode] = {}
+
+    @property
+    def folders(self) -> list[Path]:
+        return [writer.path for writer in self._writers.values()]
+
+    def start(self, manifest: Manifest) -> None:
+        self._base = manifest
+
+    def update(self, manifest: Manifest) -> None:
+        self._base = manifest
+        for mode in self._by_mode:
+            self._write_manifest(mode)
+
+    def add_item(self, item: Item, mode: Mode) -> None:
+        if mode in self._by_mode:
+            self._by_mode[mode].items.append(item)
+            self._write_manifest(mode)
+        else:
+            self._start_folder(_PlayedInMode(new_run_id() if self._by_mode else self._base.id, mode, [item]))
+        self._mode_of_item[item.id] = mode
+
+    def warn(self, mode: Mode, warning: str) -> None:
+        if mode in self._by_mode:
+            self._by_mode[mode].warnings[warning] = None
+            self._write_manifest(mode)
 
     def append(self, shared: EpisodeRecord, whole: EpisodeRecord) -> None:
-        self._folder.append(shared, whole)
-        if shared.steps:
-            self._called_agent_model.add("agent" in shared.usage)
-        if len(self._called_agent_model) > 1:
-            self._warnings["some episodes were played with the agent's model, and others without it"] = None
-        self.write_manifest()
-
-    def warn(self, warning: str) -> None:
-        self._warnings[warning] = None
-
-    def write_manifest(self) -> None:
-        if (manifest := self._manifest()) != self._written:
-            self._folder.write_manifest(manifest)
-            self._written = manifest
+        mode = self._mode_of_item[shared.item_id]
+        self._writers[mode].append(shared, whole)
+        self._by_mode[mode].note(shared)
+        self._write_manifest(mode)
 
     def close(self) -> None:
-        self._folder.close()
+        for writer in self._writers.values():
+            writer.close()
 
-    def _manifest(self) -> Manifest:
-        base, plays = self.base, Counter(item.instance_id for item in self._items)
+    def _start_folder(self, played: "_PlayedInMode") -> None:
+        mode, manifest = played.mode, played.manifest(self._base)
+        # Another mode, or another process, may have taken the folder since it was checked.
+        others = (self.path.with_name(f"{self.path.name}-{end}") for end in (mode, played.run_id))
+        path = next(filter(is_unused, (self.path, *others)), self.path)
+        self._writers[mode] = PlannedWriter.create(path, manifest)
+        self._by_mode[mode], self._written[mode] = played, manifest
+
+    def _write_manifest(self, mode: Mode) -> None:
+        if (manifest := self._by_mode[mode].manifest(self._base)) != self._written[mode]:
+            self._writers[mode].update(manifest)
+            self._written[mode] = manifest
+
+
+@dataclass
+class _PlayedInMode:
+    """The facts that keep one mode's manifest true to its episodes so far."""
+
+    run_id: str
+    mode: Mode
+    items: list[Item]
+    warnings: dict[str, None] = field(default_factory=dict)
+    called_agent_model: set[bool] = field(default_factory=set)
+
+    def note(self, record: EpisodeRecord) -> None:
+        if record.steps:
+            self.called_agent_model.add("agent" in record.usage)
+        if len(self.called_agent_model) > 1:
+            self.warnings["some episodes were played with the agent's model, and others without it"] = None
+
+    def manifest(self, base: Manifest) -> Manifest:
+        plays = Counter(item.instance_id for item in self.items)
         whole_set = len(plays) == base.set_size and len(set(plays.values())) == 1
         # An outside agent's score must not go under the name of a model that was merely on offer.
         models = {
             role: spec
             for role, spec in base.settings.models.items()
-            if role != "agent" or True in self._called_agent_model
+            if role != "agent" or True in self.called_agent_model
         }
         return replace(
             base,
-            settings=replace(base.settings, models=models, repeats=max(plays.values())),
+            id=self.run_id,
+            settings=replace(base.settings, mode=self.mode, models=models, repeats=max(plays.values())),
             resumable=False,
-            planned=tuple(self._items),
+            planned=tuple(self.items),
             subset=() if whole_set else base.subset,
-            warnings=(*base.warnings, *self._warnings),
+            warnings=(*base.warnings, *self.warnings),
         )

@@ -10,6 +10,8 @@ from pytest_birdinteract.values.task import Category
 
 RUN_FORMAT_VERSION = 1
 
+KindName = Literal["tasks", "guard"]
+
 
 @dataclass(frozen=True)
 class Item:
@@ -66,7 +68,7 @@ class Manifest:
 
     id: str
     created: str
-    kind: Literal["tasks", "guard"]
+    kind: KindName
     set_name: str
     set_size: int
     dialect: DialectName

@@ -97,15 +97,15 @@ def test_a_checkout_is_official_only_if_it_has_all_that_the_run_reads(
     tmp_path, missing, for_tasks, for_guard
 ):
     write_checkout(tmp_path, without=[missing])
-    for guard, source in ((False, for_tasks), (True, for_guard)):
-        prompts = load_prompts(tmp_path, guard=guard)
+    for kind, source in (("tasks", for_tasks), ("guard", for_guard)):
+        prompts = load_prompts(tmp_path, kind=kind)
         assert prompts.source == source
         assert (missing in " ".join(prompts.warnings)) == (source == "custom")
 
 
 def test_a_checkout_with_nothing_for_the_run_is_refused(tmp_path):
     with pytest.raises(UsageError, match="has neither usersim-guard"):
-        load_prompts(write_checkout(tmp_path, without=[GUARD_JUDGE, GUARD_SIMULATOR]), guard=True)
+        load_prompts(write_checkout(tmp_path, without=[GUARD_JUDGE, GUARD_SIMULATOR]), kind="guard")
 
 
 @pytest.mark.parametrize(
