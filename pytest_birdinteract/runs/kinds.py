@@ -113,8 +113,7 @@ class _GuardQuestions(ItemKind):
     def load(self, settings: Settings, prefix: str) -> Plan:
         from pytest_birdinteract.guard.loading import load_guard_set, question_item, with_guard_prompts
         from pytest_birdinteract.prompts.loading import load_prompts
-        from pytest_birdinteract.runs.plan import Plan, repeated
-        from pytest_birdinteract.support.fingerprints import prompts_fingerprint
+        from pytest_birdinteract.runs.plan import Plan, prompts_hash, repeated
 
         prompts = load_prompts(settings.prompts, settings.prompts_version, kind=self.name)
         guard_set = load_guard_set(settings)
@@ -135,7 +134,7 @@ class _GuardQuestions(ItemKind):
             prompts=with_guard_prompts(prompts),
             hashes={
                 "data": guard_set.fingerprint,
-                "prompts": prompts_fingerprint(prompts.templates, settings),
+                "prompts": prompts_hash(prompts, settings),
             },
             questions={item.id: question for item, question in asked},
         )

@@ -98,10 +98,14 @@ def plan_tasks(settings: Settings, prefix: str) -> Plan:
         task_set=task_set,
         items={item.id: item for task in task_set.tasks for item in _task_items(task, settings)},
         prompts=prompts,
-        hashes={**hashes, "prompts": prompts_fingerprint(prompts.templates, settings)},
+        hashes={**hashes, "prompts": prompts_hash(prompts, settings)},
         predictions=predictions or {},
         graft=graft,
     )
+
+
+def prompts_hash(prompts: Prompts, settings: Settings) -> str:
+    return prompts_fingerprint(prompts.templates, settings, find_ruleset(settings.mode).templates)
 
 
 def task_item(task: Task, patience: int) -> Item:

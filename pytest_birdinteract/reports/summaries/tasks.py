@@ -33,7 +33,7 @@ from pytest_birdinteract.reports.summaries.base import (
 )
 from pytest_birdinteract.reports.tables import Note, Table, with_interval
 from pytest_birdinteract.reports.text import dollars, rounded_down
-from pytest_birdinteract.runs.players import cast_of
+from pytest_birdinteract.runs.players import Players
 from pytest_birdinteract.store.log import RunLog
 from pytest_birdinteract.support.codec import to_plain
 from pytest_birdinteract.support.phrases import counted
@@ -62,7 +62,7 @@ class TaskSummary(Summary):
 
     def _players(self) -> dict[str, str]:
         manifest = self.manifest
-        asked = cast_of(manifest.settings, guard=False, agent=manifest.provenance.agent).user_is_asked
+        asked = Players(manifest.settings, manifest.provenance.agent, manifest.provenance.user).user_is_asked
         return {
             "agent": role_label(manifest, "agent"),
             "simulator": role_label(manifest, "user") if asked else "none",
