@@ -81,3 +81,13 @@ def test_what_does_not_exist_is_found(tmp_path):
     )
     assert broken_links(page) == ["#d", "gone.md", "gone.png"]
     assert sorted(missing_paths(page)) == ["gone/run.py", "runs/gone.py", "tests/gone"]
+
+
+def test_each_class_in_the_glossary_is_in_the_file_that_it_names():
+    glossary = (PROJECT / "docs/glossary.md").read_text(encoding="utf-8")
+    rows = re.findall(r"^\| `(\w+)` \|.*\| `(.+)` \|$", glossary, re.MULTILINE)
+    assert rows
+    for name, file in rows:
+        assert re.search(rf"^class {name}\b", (PACKAGE / file).read_text(encoding="utf-8"), re.MULTILINE), (
+            name
+        )
