@@ -6,7 +6,7 @@ from pathlib import Path
 from pytest_birdinteract.cli.arguments import settings_from
 from pytest_birdinteract.commands.merge import merge_runs
 from pytest_birdinteract.reports.concluding import write_report
-from pytest_birdinteract.reports.gates import gate_failures
+from pytest_birdinteract.reports.summaries import summary_of
 from pytest_birdinteract.reports.terminal import summary_lines
 
 
@@ -21,6 +21,6 @@ def run(args: argparse.Namespace) -> int:
     gates = settings_from(args, set="merged")
     log = merge_runs(args.runs, args.out)
     write_report(log)
-    failures = gate_failures(log, gates)
+    failures = summary_of(log).gate_failures(gates)
     print(*summary_lines(log), f"Run folder: {args.out}", *(f"Gate failed: {f}" for f in failures), sep="\n")
     return 1 if failures else 0

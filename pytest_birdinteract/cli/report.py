@@ -6,13 +6,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 from pytest_birdinteract.cli.arguments import settings_from
-from pytest_birdinteract.reports.gates import gate_failures
 from pytest_birdinteract.reports.html.pages import run_page
 from pytest_birdinteract.reports.json_report import build_report
 from pytest_birdinteract.reports.junit_xml import junit_report
 from pytest_birdinteract.reports.markdown import markdown_report
 from pytest_birdinteract.reports.notes import check_baseline
 from pytest_birdinteract.reports.output import chosen_files, json_text, write_chosen_file
+from pytest_birdinteract.reports.summaries import summary_of
 from pytest_birdinteract.reports.terminal import summary_lines
 from pytest_birdinteract.store.log import PRIVATE_FOLDER, read_run
 
@@ -62,7 +62,7 @@ def run(args: argparse.Namespace) -> int:
         write_chosen_file(path, builders[name](), filter(None, (log, baseline)), score_of=score_of)
     if not files:
         print(*summary_lines(log, baseline), sep="\n")
-    failures = gate_failures(log, gates)
+    failures = summary_of(log).gate_failures(gates)
     for failure in failures:
         print(f"birdi report: {failure}", file=sys.stderr)
     return 1 if failures else 0

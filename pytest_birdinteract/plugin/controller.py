@@ -17,8 +17,8 @@ from pytest_birdinteract.plugin.live import LiveStatus, say
 from pytest_birdinteract.plugin.settings import read_settings
 from pytest_birdinteract.plugin.worker import play_here
 from pytest_birdinteract.reports.concluding import write_report
-from pytest_birdinteract.reports.gates import gate_failures
 from pytest_birdinteract.reports.item_results import completion_of, results_of
+from pytest_birdinteract.reports.summaries import summary_of
 from pytest_birdinteract.reports.terminal import summary_lines
 from pytest_birdinteract.runs.run import Caller, Run
 from pytest_birdinteract.store.log import read_run
@@ -128,7 +128,7 @@ class ControllerPlugin:
         if not completion_of(results_of(log)).complete:
             self._closing_lines += ["To play what is missing or errored:", f"  {self._resume_command}"]
         if settings.fail_under is not None or settings.guard_gate:
-            failures = gate_failures(log, settings)
+            failures = summary_of(log).gate_failures(settings)
             self._closing_lines += [f"Gate failed: {failure}" for failure in failures] or ["Gate passed."]
             if session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
                 session.exitstatus = pytest.ExitCode.TESTS_FAILED if failures else pytest.ExitCode.OK

@@ -17,8 +17,7 @@ from pytest_birdinteract.plugin.command_line import without_secrets
 from pytest_birdinteract.plugin.fixtures import OVERRIDABLE
 from pytest_birdinteract.plugin.options import NODE_ID
 from pytest_birdinteract.plugin.unused_plugins import options_that_block_them
-from pytest_birdinteract.reports.failure import failure_text
-from pytest_birdinteract.reports.junit import case_properties
+from pytest_birdinteract.reports.failure import case_properties, failure_text
 from pytest_birdinteract.runs.run import Run
 from pytest_birdinteract.support.codec import to_json
 from pytest_birdinteract.values.records import EpisodeRecord

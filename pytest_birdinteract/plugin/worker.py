@@ -10,7 +10,7 @@ from pytest_birdinteract.plugin.channel import RemoteController
 from pytest_birdinteract.plugin.collection import CollectionPlugin, SelectionPlugin, item_id_of
 from pytest_birdinteract.plugin.fixtures import ITEM_RUN
 from pytest_birdinteract.plugin.items import SHOW_GOLD, failure_text_of
-from pytest_birdinteract.reports.junit import case_properties
+from pytest_birdinteract.reports.failure import case_properties
 from pytest_birdinteract.runs.controller import Controller, Listing
 from pytest_birdinteract.runs.item_run import ItemRun
 from pytest_birdinteract.runs.worker import Worker

@@ -1,4 +1,7 @@
-"""The text of a failed or errored item. Every worker imports this, so it stays light."""
+"""What pytest shows of one item: its failure text and its JUnit properties.
+
+Every worker imports this, so it stays light.
+"""
 
 from collections.abc import Iterable, Iterator
 
@@ -30,6 +33,11 @@ def failure_text(item: Item, record: EpisodeRecord, *, show_gold: bool) -> str:
 def first_line(item: Item, record: EpisodeRecord) -> str:
     """The reason in one line. It stands alone, because pytest's short summary and CI pages show no more."""
     return result_of(item, record).conclusion
+
+
+def case_properties(item: Item, record: EpisodeRecord) -> list[tuple[str, str]]:
+    properties = result_of(item, record).properties
+    return [(name, one_line(str(value))) for name, value in properties.items() if value is not None]
 
 
 def _phase_lines(record: EpisodeRecord, number: int, show_gold: bool) -> Iterator[str]:

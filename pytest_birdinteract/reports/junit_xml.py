@@ -4,10 +4,9 @@ from collections.abc import Iterable
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
-from pytest_birdinteract.reports.failure import failure_text, first_line
+from pytest_birdinteract.reports.failure import case_properties, failure_text, first_line
 from pytest_birdinteract.reports.item_results import ItemResult
 from pytest_birdinteract.reports.json_report import build_report
-from pytest_birdinteract.reports.junit import case_properties
 from pytest_birdinteract.reports.notes import alerts_of, provenance_notes
 from pytest_birdinteract.reports.summaries import summary_of
 from pytest_birdinteract.reports.text import one_line

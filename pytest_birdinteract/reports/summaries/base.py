@@ -7,7 +7,7 @@ from fractions import Fraction
 from typing import Any, ClassVar
 
 from pytest_birdinteract.episode.modes import find_ruleset
-from pytest_birdinteract.reports.caveats import model_name, role_label
+from pytest_birdinteract.reports.caveats import incomplete_notice, model_name, role_label
 from pytest_birdinteract.reports.charts import Chart, Filters, Tile
 from pytest_birdinteract.reports.facts import RunFacts, cost_of, cost_per_item
 from pytest_birdinteract.reports.item_results import (
@@ -160,8 +160,18 @@ class Summary(ABC):
 
     # Gates and comparisons
 
+    def gate_failures(self, settings: Settings) -> list[str]:
+        """Why the gates of `settings` are not met, in sentences. Empty when they are, or there is none."""
+        if settings.fail_under is None and not settings.guard_gate:
+            return []
+        notice = incomplete_notice(self.completion)
+        failures = [f"The run is incomplete: {notice}."] if notice else []
+        if not self.headline:
+            return [*failures, "The run has no items to score."]
+        return [*failures, *self._missed_gates(settings)]
+
     @abstractmethod
-    def missed_gates(self, settings: Settings) -> Iterator[str]:
+    def _missed_gates(self, settings: Settings) -> Iterator[str]:
         """A sentence for each gate of `settings` that is missed, or is for another kind of run."""
 
     @abstractmethod

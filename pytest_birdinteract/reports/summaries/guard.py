@@ -113,7 +113,7 @@ class GuardSummary(Summary):
             "action": rated and rated.action,
         }
 
-    def missed_gates(self, settings: Settings) -> Iterator[str]:
+    def _missed_gates(self, settings: Settings) -> Iterator[str]:
         if settings.fail_under is not None:
             yield "A guard run has no reward for fail-under to check. Use the guard-gate option."
         if not settings.guard_gate:

@@ -107,7 +107,7 @@ class TaskSummary(Summary):
         completion = to_plain(completion_of(group))
         return {**completion, **figures_json(scores_of(group)), **cost_json(group, self.manifest)}
 
-    def missed_gates(self, settings: Settings) -> Iterator[str]:
+    def _missed_gates(self, settings: Settings) -> Iterator[str]:
         reward = 100 * Fraction(sum(result.reward for result in self.headline), len(self.headline))
         # Both sides are the float nearest to their exact value, so a reward passes the gate that is set
         # to its own figure in report.json.
