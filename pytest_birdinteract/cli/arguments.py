@@ -20,11 +20,3 @@ def settings_from(args: argparse.Namespace, **overrides: Any) -> Settings:
 
 def show_progress(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
-
-
-DATABASE_OPTIONS: tuple[str, ...] = ()
-MODEL_OPTIONS: tuple[str, ...] = ()
-
-
-def add_options(parser: argparse.ArgumentParser, names: object) -> None:
-    """Does nothing, because `cli/main.py` adds the options. Only `cli/play.py` still calls it."""

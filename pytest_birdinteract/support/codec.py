@@ -1,6 +1,5 @@
 """Frozen values to and from JSON. The text is ASCII, so lone surrogates and NUL bytes travel safely."""
 
-import hashlib
 import json
 from collections.abc import Mapping
 from pathlib import Path
@@ -29,10 +28,6 @@ def to_json(value: Any, *, indent: int | None = None) -> str:
 
 def from_json(text: str | bytes, kind: type[T]) -> T:
     return from_plain(json.loads(text), kind)
-
-
-def fingerprint(value: Any) -> str:
-    return hashlib.sha256(json.dumps(to_plain(value), sort_keys=True).encode()).hexdigest()
 
 
 def _encode(value: Any) -> Any:
