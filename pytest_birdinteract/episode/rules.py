@@ -1,3 +1,0 @@
-from pytest_birdinteract.values.records import Clarification
-
-__all__ = ["Clarification"]

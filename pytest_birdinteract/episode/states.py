@@ -1,3 +1,0 @@
-from pytest_birdinteract.episode.progress import TaskState
-
-__all__ = ["TaskState"]
