@@ -21,7 +21,7 @@ MARKERS = {
     "management": "the first request changes the database",
     "follow_up": "the task has a second phase",
     **dict.fromkeys(("simple", "moderate", "challenging", "easy", "medium", "hard"), "a difficulty tier"),
-    **dict.fromkeys(("amb", "loc", "una"), "a dimension of the guard plan"),
+    **dict.fromkeys(("amb", "loc", "una"), "a dimension of the guard suite"),
     **dict.fromkeys(("normal", "concise", "verbose"), "a style of guard question"),
 }
 _PYTESTS_MARKERS = {"skip", "skipif", "xfail", "parametrize", "usefixtures", "filterwarnings", "timeout"}
