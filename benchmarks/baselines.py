@@ -1,7 +1,10 @@
-"""What the product is measured against: the SQL alone, and a harness that clones for every submission."""
+"""What the product is measured against: the SQL alone, a clone for every submission, and pytest alone."""
 
+import subprocess
 import time
+import venv
 from contextlib import closing
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -38,3 +41,11 @@ def clone_for_every_submission(server: StockServer, tasks: list[dict[str, Any]])
                         connection.cursor().execute(sql)
                 admin.cursor().execute("DROP DATABASE clone")
     return time.perf_counter() - started
+
+
+def python_with_pytest_alone(folder: Path) -> str:
+    """The Python of a new environment that has the same pytest, and none of the plugins that we bring."""
+    venv.create(folder, with_pip=True, symlinks=True)
+    python = str(folder / "bin/python")
+    subprocess.run([python, "-m", "pip", "install", "--quiet", f"pytest=={version('pytest')}"], check=True)
+    return python

@@ -3,6 +3,7 @@
 import argparse
 import os
 import re
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -12,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import made_set
-from benchmarks.baselines import TEMPLATE, bare_sql, clone_for_every_submission
+from benchmarks.baselines import TEMPLATE, bare_sql, clone_for_every_submission, python_with_pytest_alone
 from benchmarks.timing import PYTEST, Timing, in_turns, time_command
 from tests.support.model_server import ModelServer, Reply, Request, call
 from tests.support.postgres import StockServer
@@ -21,6 +22,8 @@ ORACLE = "--birdi-agent=oracle"
 
 
 class Bench:
+    """The server, folder and number of rounds that one measure works with."""
+
     def __init__(self, server: StockServer, folder: Path, rounds: int) -> None:
         self.server = server
         self.folder = folder
@@ -30,13 +33,13 @@ class Bench:
     def command(self, tasks: list[dict[str, Any]], *options: str) -> Callable[..., Timing]:
         """A whole pytest command on the existing server. It must exit 0, so every task must pass."""
         path = made_set.write_set(self.folder / f"set-{next(self._numbers)}", tasks)
-        words = [*PYTEST, f"--birdi-set={path}", f"--birdi-db={self.server.url}", *options]
+        words = [sys.executable, *PYTEST, f"--birdi-set={path}", f"--birdi-db={self.server.url}", *options]
         return partial(time_command, words, self.folder)
 
-    def unrelated(self, *options: str) -> float:
+    def unrelated(self, *options: str, python: str = sys.executable) -> float:
         test = self.folder / "test_nothing.py"
         test.write_text("def test_nothing():\n    pass\n", encoding="utf-8")
-        return time_command([*PYTEST, test, *options], self.folder).seconds
+        return time_command([python, *PYTEST, test, *options], self.folder).seconds
 
 
 def oracle(bench: Bench) -> Iterator[str]:
@@ -84,10 +87,18 @@ def many_workers(bench: Bench) -> Iterator[str]:
 
 
 def idle(bench: Bench) -> Iterator[str]:
-    off = partial(bench.unrelated, "-p", "no:birdinteract")
-    # The difference is smaller than the noise, which only ever adds time.
-    without, loaded = in_turns(bench.rounds * 15, off, bench.unrelated, summary=min)
-    yield f"{without * 1000:.0f} ms, and {(loaded - without) * 1000:+.0f} ms with the plugin (goal: 20)"
+    runs = {
+        "pytest alone": partial(bench.unrelated, python=python_with_pytest_alone(bench.folder / ".alone")),
+        "with this package and its dependencies": bench.unrelated,
+        "with -p no:pytest_postgresql": partial(bench.unrelated, "-p", "no:pytest_postgresql"),
+        "with -p no:birdinteract": partial(bench.unrelated, "-p", "no:birdinteract"),
+    }
+    # Some of the differences are smaller than the noise, which only ever adds time.
+    times = in_turns(bench.rounds * 15, *runs.values(), summary=min)
+    for name, seconds in zip(runs, times, strict=True):
+        yield f"{name}: {seconds * 1000:.0f} ms, {seconds / times[0]:.2f} x pytest alone"
+    _, installed, _, without_ours = times
+    yield f"our own plugin's share: {(installed - without_ours) * 1000:+.0f} ms (goal: 20)"
 
 
 def _scripted_model(

@@ -1,7 +1,6 @@
 """Times a whole command, and watches the memory of its processes."""
 
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
@@ -13,14 +12,17 @@ from statistics import median
 import psutil
 
 # The tests' own dependencies bring plugins that a user would not have.
-PYTEST = (sys.executable, "-m", "pytest", "-q", "-p", "no:hypothesispytest", "-p", "no:cacheprovider")
+PYTEST = ("-m", "pytest", "-q", "-p", "no:hypothesispytest", "-p", "no:cacheprovider")
 
 _SECONDS_BETWEEN_SAMPLES = 0.25
 
 
 @dataclass
 class Timing:
-    """Memory is resident megabytes: the peak of all processes together, and the first worker's over time."""
+    """What one command took.
+
+    Memory is resident megabytes: the peak of all processes together, and the first worker's over time.
+    """
 
     seconds: float = 0.0
     peak_total: float = 0.0
