@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import dataclass
-from functools import lru_cache
 
 from pytest_birdinteract.prompts.library import Prompts
 from pytest_birdinteract.simulator.leaks import LEAK_KINDS, find_leaks
@@ -98,7 +97,6 @@ def _labels(question: Question) -> str:
     )
 
 
-@lru_cache(maxsize=64)
 def _clauses(sql: str, dialect: DialectName) -> str:
     import sqlglot
 

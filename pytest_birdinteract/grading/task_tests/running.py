@@ -8,7 +8,6 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import lru_cache
 from types import CodeType
 from typing import Any
 
@@ -29,7 +28,6 @@ _warnings_lock = threading.Lock()
 _SECONDS_TO_UNWIND = 2.0
 
 
-@lru_cache(maxsize=256)
 def compile_test(source: str) -> CodeType | str:
     """The code, or why there is none. The user's -O and -W flags must not change a verdict."""
     try:
