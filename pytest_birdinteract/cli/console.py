@@ -93,12 +93,15 @@ class Console:
             line = self._read(_GOING_ON)
             if line is None or not (line.strip() or _is_open(text)):
                 break
-            if not self._at_terminal and _is_command(line) and not _is_open(text):
+            if not self._at_terminal and self._is_command(line) and not _is_open(text):
                 self._pushed_back = line
                 break
             self._echo(_GOING_ON, line)
             text += f"\n{line}"
         return text.strip()
+
+    def _is_command(self, line: str) -> bool:
+        return line.partition(" ")[0] in (*self._commands, *TOOLS, *_OTHER_COMMANDS)
 
     def _read(self, prompt: str) -> str | None:
         """None at the end of the input."""
@@ -135,10 +138,6 @@ class Console:
 
 def _usage(name: str, tool: Tool) -> str:
     return " ".join([name, *(each.removesuffix("_name").upper() for each in tool.arguments)])
-
-
-def _is_command(line: str) -> bool:
-    return line.partition(" ")[0] in (*_COMMANDS, *TOOLS, *_OTHER_COMMANDS)
 
 
 def _is_complete(sql: str) -> bool:

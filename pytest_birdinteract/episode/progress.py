@@ -42,7 +42,7 @@ class Progress:
 
     @property
     def reward(self) -> float:
-        return round(sum(phase.reward for phase in self.opened), 2)
+        return round(sum(phase.reward for phase in self.opened), 6)
 
     @property
     def accepted_sql(self) -> tuple[str, ...]:

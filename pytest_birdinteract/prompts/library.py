@@ -3,10 +3,12 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from pytest_birdinteract.support.phrases import suggestion
 from pytest_birdinteract.values.errors import UsageError
 
+BUILT_IN = Path(__file__).with_name("templates")
 PLACEHOLDER = re.compile(r"\[\[(\w+)\]\]")
 
 _GOLD = frozenset({"amb_json", "SQL_Glot", "clear_query", "GT_SQL"})

@@ -3,14 +3,12 @@
 import re
 from pathlib import Path
 
-from pytest_birdinteract.prompts.library import Prompts, check_placeholders
+from pytest_birdinteract.prompts.library import BUILT_IN, Prompts, check_placeholders
 from pytest_birdinteract.prompts.official import checkout_root, official_prompts
 from pytest_birdinteract.support.files import decoded
 from pytest_birdinteract.support.phrases import suggestion
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.manifest import KindName
-
-BUILT_IN = Path(__file__).with_name("templates")
 
 _CLUTTER = re.compile(r"(?i)\..*|.*(?:~|\.bak|\.orig)|(?:readme|license).*|thumbs\.db|desktop\.ini|__macosx")
 

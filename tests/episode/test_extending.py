@@ -48,11 +48,15 @@ def birdi_agent(birdi_task):
 """
 
 
-def test_one_file_adds_a_mode_with_its_own_tool_tries_and_rewards(pytester, monkeypatch, run_pytest):
+def add_mode(pytester, monkeypatch, source):
     copy = pytester.mkdir("checkout")
     shutil.copytree(PACKAGE, copy / PACKAGE.name)
-    (copy / PACKAGE.name / "episode/modes/three_tries.py").write_text(THREE_TRIES)
+    (copy / PACKAGE.name / "episode/modes/three_tries.py").write_text(source)
     monkeypatch.setenv("PYTHONPATH", str(copy))
+
+
+def test_one_file_adds_a_mode_with_its_own_tool_tries_and_rewards(pytester, monkeypatch, run_pytest):
+    add_mode(pytester, monkeypatch, THREE_TRIES)
     pytester.makeconftest(THIRD_TIME_RIGHT)
 
     run = run_pytest(
@@ -63,6 +67,17 @@ def test_one_file_adds_a_mode_with_its_own_tool_tries_and_rewards(pytester, monk
     assert (record.agent_traceback, record.reward, len(record.phases[0].attempts)) == (None, 0.25, 3)
     assert "three tries" in run.output
     assert "the three tries mode, which the leaderboard does not have" in " ".join(run.output.split())
+
+
+def test_slips_in_a_mode_are_named_before_anything_is_played(pytester, monkeypatch, run_pytest):
+    slips = "costs={'submit': 4}, rewards={(1, 1): (1,)}, instructions='agent_typo'"
+    add_mode(pytester, monkeypatch, f"{THREE_TRIES}RULESET = replace(RULESET, {slips})")
+
+    run = run_pytest(f"--birdi-set={PROJECT / 'tasks/demo'}", "--birdi-mode=three", subprocess=True)
+
+    assert run.result.ret == pytest.ExitCode.USAGE_ERROR
+    assert "costs names 'submit', which is no tool; rewards lacks the key (1, 2)" in run.output
+    assert "instructions names 'agent_typo'" in run.output
 
 
 def test_the_built_in_agents_use_only_public_names():

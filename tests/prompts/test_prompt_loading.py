@@ -2,7 +2,8 @@ import shutil
 
 import pytest
 
-from pytest_birdinteract.prompts.loading import BUILT_IN, load_prompts
+from pytest_birdinteract.prompts.library import BUILT_IN
+from pytest_birdinteract.prompts.loading import load_prompts
 from pytest_birdinteract.values.errors import UsageError
 from tests.support.official_checkout import (
     ADK_AGENT,

@@ -4,19 +4,35 @@ import pkgutil
 from functools import cache
 from importlib import import_module
 
-from pytest_birdinteract.episode.ruleset import Ruleset
+from pytest_birdinteract.episode.ruleset import UNREADABLE, Ruleset
+from pytest_birdinteract.episode.tools import TOOLS
+from pytest_birdinteract.prompts.library import BUILT_IN
 from pytest_birdinteract.values.errors import UsageError
 
 _DEFAULT = "c"
+_PHASES = ((1, 1), (1, 2), (2, 2))
 
 
 @cache
 def _rulesets() -> dict[str, Ruleset]:
-    found = [import_module(f"{__name__}.{module.name}").RULESET for module in pkgutil.iter_modules(__path__)]
+    found = [_load(module.name) for module in pkgutil.iter_modules(__path__)]
     names = [ruleset.name for ruleset in found]
     if twice := {name for name in names if names.count(name) > 1}:
         raise UsageError(f"Two files in {__path__[0]} name their mode {min(twice)!r}. Rename one.")
     return {each.name: each for each in sorted(found, key=lambda each: each.name != _DEFAULT)}
+
+
+def _load(module: str) -> Ruleset:
+    """A slip in a mode's file would otherwise make a tool free, or end an episode half way."""
+    ruleset: Ruleset = import_module(f"{__name__}.{module}").RULESET
+    costed = {UNREADABLE, *TOOLS, *(tool.name for tool in ruleset.tools)}
+    problems = [f"costs names {name!r}, which is no tool" for name in ruleset.costs if name not in costed]
+    problems += [f"rewards lacks the key {key}" for key in _PHASES if not ruleset.rewards.get(key)]
+    if not (ruleset.instructions in ruleset.templates or (BUILT_IN / f"{ruleset.instructions}.txt").exists()):
+        problems.append(f"instructions names {ruleset.instructions!r}, which is no template")
+    if problems:
+        raise UsageError(f"Correct the mode in {__path__[0]}/{module}.py: {'; '.join(problems)}.")
+    return ruleset
 
 
 def mode_names() -> tuple[str, ...]:
