@@ -50,10 +50,14 @@ class Conversation(ABC):
         """Play the reply and add its results to the messages. False means that it called no tool."""
 
     def play(self) -> None:
-        self.instruct()
-        self.tell_request()
+        self.start()
         while not self.interaction.done:
             self.step(self._call_model())
+
+    def start(self) -> None:
+        """Write the opening messages."""
+        self.instruct()
+        self.tell_request()
 
     def next_messages(self) -> list[Message]:
         """What to send to the model now."""

@@ -196,7 +196,8 @@ class Episode:
             reply = ask_user(self._user, question)
         finally:
             self._awaiting_user = False
-        return ToolResult(reply.text, leaks=find_leaks(reply.text, question))
+        leaks = find_leaks(reply.text, question)
+        return ToolResult(reply.text, leaks=leaks, action=reply.action, terms=tuple(reply.terms))
 
     def submit(self, sql: str | Sequence[str], grade: Grade | None = None) -> ToolResult:
         """The work of `submit_sql`. `grade` stands in for the grader, where another process grades."""
@@ -306,6 +307,8 @@ class Episode:
                 result.refused,
                 result.leaks,
                 footer=result.footer,
+                action=result.action,
+                terms=result.terms,
             )
         )
         return result

@@ -26,7 +26,7 @@ Grade = Callable[[tuple[str, ...]], Verdict]
 
 @dataclass(frozen=True)
 class ToolResult:
-    """What one call gives back. It holds nothing that is hidden from the agent.
+    """What one call gives back. Only its text, and what a pass sets, is for the agent.
 
     `plain` is the result itself, and `footer` says how much of the budget is left. `paid` and `follow_up`
     are set by a submission that passes.
@@ -37,6 +37,8 @@ class ToolResult:
     footer: str = ""
     refused: bool = False
     leaks: tuple[str, ...] = ()
+    action: str | None = None
+    terms: tuple[str, ...] = ()
     paid: float = 0.0
     follow_up: str | None = None
 

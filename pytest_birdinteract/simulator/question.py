@@ -35,15 +35,18 @@ class Question:
 
 @dataclass(frozen=True)
 class Reply:
-    """`action` is the classifier's choice, for simulators that have one."""
+    """A simulated user's answer. `action` is the classifier's choice, and `terms` the labels chosen."""
 
     text: str
     action: ActionKind | None = None
+    terms: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         # Users make replies too, and a run's log with another action in it could not be read again.
         if not isinstance(self.text, str) or self.action not in (None, *get_args(ActionKind)):
             raise ValueError(f"A Reply takes text, and None or one of the actions {get_args(ActionKind)}.")
+        if not isinstance(self.terms, list | tuple) or not all(isinstance(term, str) for term in self.terms):
+            raise ValueError("A Reply's terms are a tuple of texts.")
 
 
 User = Callable[[Question], str | Reply | Awaitable[str | Reply]]

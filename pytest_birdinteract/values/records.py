@@ -131,6 +131,7 @@ class Step:
     `output` (what an outside program printed). `refused` marks a call that the rules did not let run.
     `leaks` names what the leak check found in a simulator's reply. `phase` counts from 1.
     `result` is what the agent was shown, and `footer` the end of it that states the budget.
+    A question has the `action` and `terms` of its reply, where the simulator gives them.
     """
 
     phase: int
@@ -144,6 +145,8 @@ class Step:
     input_tokens: int = 0
     output_tokens: int = 0
     footer: str | None = None
+    action: str | None = None
+    terms: tuple[str, ...] = ()
 
     @property
     def plain(self) -> str:

@@ -39,7 +39,7 @@ EPISODES = {
     "phases.attempts.verdict.disagreement": "rule reason",
     "budget": "total? left?",
     "steps": """phase tool args? result? cost? budget_left? refused? leaks? input_tokens?
-        output_tokens? footer?""",
+        output_tokens? footer? action? terms?""",
     "usage": USAGE,
     "guard": "question reply rating reasoning? action? leaks?",
 }
