@@ -22,7 +22,10 @@ class AgentSession:
         self.id = str(uuid.uuid4())
         self._episode = item_run.episode
         self._given = given
-        self._conversation = item_run.worker.players.make_conversation(Interaction(item_run.episode))
+        worker = item_run.worker
+        self._conversation = worker.players.make_conversation(
+            Interaction(item_run.episode), worker.inputs.prompts
+        )
         _adopt_budget(item_run.episode, given)
 
     def header(self) -> dict[str, Any]:

@@ -49,6 +49,10 @@ class Conversation(ABC):
     def act(self, reply: ModelReply) -> bool:
         """Play the reply and add its results to the messages. False means that it called no tool."""
 
+    def arguments(self) -> dict[str, Any]:
+        """What to pass to litellm with the next model call, such as a token cap."""
+        return {}
+
     def play(self) -> None:
         self.start()
         while not self.interaction.done:
@@ -104,7 +108,9 @@ class Conversation(ABC):
         self.messages.append({"role": role, "content": text})
 
     def _call_model(self) -> ModelReply:
-        return self.interaction.complete(self.next_messages(), self.specs(), in_sequence=True)
+        return self.interaction.complete(
+            self.next_messages(), self.specs(), in_sequence=True, arguments=self.arguments()
+        )
 
     def _play_reply(self, reply: ModelReply) -> bool:
         self._model_calls += 1

@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from pytest_birdinteract.commands.database_pool import DatabasePool, open_pool
-from pytest_birdinteract.episode.modes import find_ruleset
 from pytest_birdinteract.episode.progress import Progress
 from pytest_birdinteract.grading.grader import grade
+from pytest_birdinteract.protocols import find_protocol
 from pytest_birdinteract.store.log import PRIVATE_FOLDER, WITHHELD, RunLog
 from pytest_birdinteract.store.withholding import withhold_gold
 from pytest_birdinteract.store.writer import PlannedWriter, new_run_id
@@ -114,8 +114,10 @@ def write_run(regraded: Regraded, path: Path) -> None:
 
 def _replay(record: EpisodeRecord, task: Task, settings: Settings, pool: DatabasePool) -> EpisodeRecord:
     """A phase ends at its first pass, and phase 2 starts from the SQL that this grading accepts."""
-    progress = Progress(task, find_ruleset(settings.mode))
     with pool.starting_state(task) as state:
+        progress = Progress(
+            task, find_protocol(settings.protocol).rules(settings.mode, state.database.dialect)
+        )
         for position, recorded in enumerate(record.phases[: len(task.phases)]):
             if position:
                 state.open_phase_two(progress.accepted_sql)

@@ -142,13 +142,17 @@ class Interaction:
         tools: Sequence[Mapping[str, Any]] = (),
         *,
         in_sequence: bool = False,
+        arguments: Mapping[str, Any] | None = None,
     ) -> ModelReply:
         """Call `--birdi-model`, under the run's retries, limits, cache and cost accounts.
 
         `in_sequence` promises that the agent makes its calls one after another. A resumed episode can then
-        replay them by position, even if a query's output has changed since.
+        replay them by position, even if a query's output has changed since. `arguments`, such as
+        `max_tokens` or `stop`, go to litellm unless `--birdi-model-arg` sets them.
         """
-        request = ModelRequest("agent", list(messages), list(tools), in_sequence=in_sequence)
+        request = ModelRequest(
+            "agent", list(messages), list(tools), in_sequence=in_sequence, arguments=dict(arguments or {})
+        )
         # Messages that are not JSON raise here, as the agent's own fault and not the harness's.
         return episode_of(self).complete(from_json(to_json(request), ModelRequest))
 

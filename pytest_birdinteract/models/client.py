@@ -64,7 +64,7 @@ class ModelClient:
 
     def call(self, request: ModelRequest) -> CallResult:
         """Raises `CallFault`. A default of ours that the model refuses is changed for another try."""
-        arguments = dict(self._arguments)
+        arguments = self._arguments_for(request)
         while True:
             try:
                 return self._read(request, *self._send(request, arguments))
@@ -82,6 +82,13 @@ class ModelClient:
         if fault.kind not in _ADVICE:
             return None
         return f"{_ADVICE[fault.kind].format(model=self.title, option=self._option)} ({fault})"
+
+    def _arguments_for(self, request: ModelRequest) -> dict[str, Any]:
+        """The protocol's arguments replace our defaults, but not the user's own."""
+        own = {*self._spec.args, *(_TOKEN_CAPS if self._spec.args.keys() & _TOKEN_CAPS else ())}
+        if self._arguments["temperature"] is None:
+            own.add("temperature")
+        return self._arguments | {name: value for name, value in request.arguments.items() if name not in own}
 
     def _check(self, *, needs_price: bool) -> None:
         name, option = self._spec.name, self._option

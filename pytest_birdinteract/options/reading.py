@@ -17,6 +17,8 @@ _SAMPLING_ARGS = frozenset(
         *("tool_choice", "parallel_tool_calls"),
     }
 )
+# A protocol has its own defaults for these, so it must know whether the user set them.
+_PROTOCOL_DEFAULTS = ("protocol", "agent", "prompts_version")
 
 
 def parse_settings(given: Mapping[str, Any], prefix: str = "--birdi-") -> Settings:
@@ -35,7 +37,7 @@ def parse_settings(given: Mapping[str, Any], prefix: str = "--birdi-") -> Settin
     players = [f"{prefix}{key.replace('_', '-')}" for key in PLAYER_KEYS if key in given]
     if len(players) > 1:
         raise UsageError(f"{' and '.join(players)} each choose who plays. Give only one of them.")
-    return Settings(**fields)
+    return Settings(**fields, given=tuple(key for key in _PROTOCOL_DEFAULTS if key in given))
 
 
 def settings_from_keywords(task_set: str, keywords: Mapping[str, Any], user: str | None) -> Settings:

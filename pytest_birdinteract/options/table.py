@@ -89,6 +89,15 @@ OPTIONS = (
         also_in=("Benchmark", "play"),
     ),
     Option(
+        "protocol",
+        "native|adk|paper",
+        "whose rules and words the episodes follow (default: adk or paper for official data, else native)",
+        compared="value",
+        parse=parsers.choice("native", "adk", "paper"),
+        also_in=_PLAYING,
+        only_for="tasks",
+    ),
+    Option(
         "model",
         "NAME",
         "the agent's model, as litellm names it",

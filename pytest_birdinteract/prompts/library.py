@@ -28,15 +28,29 @@ _ESSENTIAL = frozenset({"clarification_Q", "clarification_question", "user_answe
 
 @dataclass(frozen=True)
 class Prompts:
-    """A run's prompt templates, by name. `source` is `built-in`, `custom`, `official-v1` or `official-v2`."""
+    """A run's prompt templates, by name. `source` is `built-in`, `custom`, `official-v1` or `official-v2`.
+
+    `words` are the templates that an official protocol read from the official copy, and `edited` the files
+    of that copy which were read and are not as at the pinned commit.
+    """
 
     templates: Mapping[str, str] = field(repr=False)
     source: str = "built-in"
     warnings: tuple[str, ...] = ()
+    words: Mapping[str, str] = field(default_factory=dict, repr=False)
+    edited: tuple[str, ...] = ()
 
     def render(self, name: str, /, **values: object) -> str:
-        """Fill in one pass, so that text in a value can never act as a placeholder."""
-        return PLACEHOLDER.sub(lambda match: str(values.get(match[1], match[0])), self.templates[name])
+        return fill(self.templates[name], values)
+
+    def say(self, name: str, /, **values: object) -> str:
+        """One of the protocol's `words`, filled in."""
+        return fill(self.words[name], values)
+
+
+def fill(template: str, values: Mapping[str, object]) -> str:
+    """Fill in one pass, so that text in a value can never act as a placeholder."""
+    return PLACEHOLDER.sub(lambda match: str(values.get(match[1], match[0])), template)
 
 
 def check_placeholders(name: str, text: str, where: str, built_in: Mapping[str, str]) -> list[str]:

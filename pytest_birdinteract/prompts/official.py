@@ -1,8 +1,6 @@
 """The prompts in a user's checkout of the official repository."""
 
-import ast
 import re
-import warnings
 from collections.abc import Mapping
 from itertools import chain
 from pathlib import Path
@@ -10,6 +8,7 @@ from string import Formatter
 from typing import NamedTuple
 
 from pytest_birdinteract.prompts.library import Prompts, check_placeholders
+from pytest_birdinteract.prompts.official_copy import OfficialCopy, SourceFile
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.manifest import KindName
 
@@ -80,27 +79,22 @@ def official_prompts(root: Path, version: str, built_in: Mapping[str, str], *, k
         f"{root} lacks {path}, so built-in prompts stand in for it and the run's prompts count as custom."
         for path in missing
     ]
+    copy = OfficialCopy(root)
     for source in chain.from_iterable(_SOURCES.values()):
         if (root / source.path).is_file():
-            for name, (where, text) in _read(root / source.path, source, version).items():
+            for name, (where, text) in _read(copy.file(source.path), source, version).items():
                 warnings += check_placeholders(name, text, where, built_in)
                 templates[name] = text
-    return Prompts(templates, "custom" if missing else f"official-{version}", tuple(warnings))
+    edited = tuple(source.path for source in needed if source.path in copy.edited)
+    return Prompts(templates, "custom" if missing else f"official-{version}", tuple(warnings), edited=edited)
 
 
-def _read(path: Path, source: _Source, version: str) -> dict[str, tuple[str, str]]:
-    constants = read_constants(path)
+def _read(file: SourceFile, source: _Source, version: str) -> dict[str, tuple[str, str]]:
     found = {}
     for name, pattern in source.constants.items():
         constant = pattern.format(version=version)
-        text = constants.get(constant)
-        if not text:
-            problem = "is not a plain string" if constant in constants else "is missing"
-            raise UsageError(
-                f"{path}: {constant} {problem}. The file is read and never run, so each prompt must be a "
-                "module-level string. Use an unchanged checkout, such as commit 451fe2c."
-            )
-        where = f"{path}: {constant}"
+        text = file.constant(constant)
+        where = f"{file.path}: {constant}"
         found[name] = (where, text if source.fields is None else _from_braces(text, source.fields, where))
     return found
 
@@ -121,44 +115,3 @@ def _from_braces(text: str, fields: Mapping[str, str], where: str) -> str:
         pass
     # Bare braces, as in a JSON example, show that this is no format string, so doubled ones are text too.
     return re.sub(r"\{([A-Za-z_]\w*)\}", lambda match: placeholder(match[1]), text)
-
-
-def read_constants(path: Path) -> dict[str, str | None]:
-    """Maps each module-level name to its text, or to None if only running the file would tell."""
-    constants: dict[str, str | None] = {}
-    for statement in _parse(path).body:
-        match statement:
-            case ast.Assign(targets=targets, value=value):
-                text = _text(value, constants)
-                constants |= {target.id: text for target in targets if isinstance(target, ast.Name)}
-            case ast.AnnAssign(target=ast.Name(id=name), value=ast.expr() as value):
-                constants[name] = _text(value, constants)
-            case ast.AugAssign(target=ast.Name(id=name) as target, op=operator, value=value):
-                constants[name] = _text(ast.BinOp(target, operator, value), constants)
-    return constants
-
-
-def _parse(path: Path) -> ast.Module:
-    try:
-        # Prompts are full of backslashes that Python would warn about.
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(path.read_bytes())
-    except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror}. Check its permissions.") from None
-    except (SyntaxError, ValueError) as error:
-        raise UsageError(f"{path} is not valid Python: {error}. Restore it from its repository.") from None
-
-
-def _text(node: ast.expr, known: dict[str, str | None]) -> str | None:
-    match node:
-        case ast.Constant(value=str(text)):
-            return text
-        case ast.Name(id=name):
-            return known.get(name)
-        case ast.BinOp(left=left, op=ast.Add(), right=right):
-            start, end = _text(left, known), _text(right, known)
-            return None if start is None or end is None else start + end
-        case ast.Call(func=ast.Attribute(value=value, attr="strip"), args=[]):
-            padded = _text(value, known)
-            return padded and padded.strip()
-    return None

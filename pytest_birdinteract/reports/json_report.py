@@ -35,6 +35,7 @@ def _run(summary: Summary) -> Json:
         "official_set": manifest.official_set,
         "dialect": manifest.dialect,
         "mode": manifest.settings.mode,
+        "protocol": manifest.settings.protocol,
         "model": model_name(manifest, "agent"),
         "user_model": model_name(manifest, "user"),
         "judge_model": model_name(manifest, "judge"),

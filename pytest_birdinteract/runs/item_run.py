@@ -9,10 +9,10 @@ from dataclasses import replace
 from pytest_birdinteract.agents.driver import drive
 from pytest_birdinteract.episode.episode import Episode, EpisodeOptions
 from pytest_birdinteract.episode.interaction import Agent
-from pytest_birdinteract.episode.modes import find_ruleset
 from pytest_birdinteract.episode.progress import TaskState
 from pytest_birdinteract.episode.ruleset import Ruleset
 from pytest_birdinteract.grading.grader import TEST_TIME_IN_SQL_LIMITS
+from pytest_birdinteract.protocols import find_protocol
 from pytest_birdinteract.runs.worker import Worker
 from pytest_birdinteract.simulator.question import User
 from pytest_birdinteract.support.threads import Deadline
@@ -60,7 +60,7 @@ class ItemRun:
         return self._episode
 
     def make_agent(self) -> Agent:
-        return self.worker.players.make_agent(self.assignment.predictions)
+        return self.worker.players.make_agent(self.assignment.predictions, self.worker.inputs.prompts)
 
     def make_user(self) -> User:
         return self.worker.players.make_user(self.worker.inputs.prompts)
@@ -155,7 +155,10 @@ class ItemRun:
         self, task: Task, user: User, state: TaskState, settings: Settings, adapt: AdaptRules | None = None
     ) -> None:
         assert self.item.patience is not None
-        ruleset = find_ruleset(settings.mode)
+        documentation = self.worker.documentation(task.database)
+        in_mode = replace(self.worker.settings, mode=settings.mode)
+        protocol = find_protocol(in_mode.protocol)
+        ruleset = protocol.ruleset(in_mode, documentation.dialect, self.worker.inputs.prompts)
         if adapt:
             ruleset = adapt(ruleset, task.instance_id)
         options = EpisodeOptions(
@@ -165,7 +168,6 @@ class ItemRun:
             grafted=self.assignment.grafted,
             prompts=self.worker.inputs.prompts,
         )
-        documentation = self.worker.documentation(task.database)
         self.start_clock(settings.timeout)
         self._state = state
         self._episode = Episode(

@@ -9,7 +9,7 @@ from pytest_birdinteract.datasets.loading import load_task_set
 from pytest_birdinteract.datasets.predictions import load_predictions
 from pytest_birdinteract.episode.modes import find_ruleset
 from pytest_birdinteract.prompts.library import Prompts
-from pytest_birdinteract.prompts.loading import load_prompts
+from pytest_birdinteract.protocols.choosing import choose_protocol
 from pytest_birdinteract.runs.graft import Graft, load_graft
 from pytest_birdinteract.support.fingerprints import predictions_fingerprint, prompts_fingerprint
 from pytest_birdinteract.support.phrases import some_of
@@ -72,8 +72,8 @@ def plan_tasks(settings: Settings, prefix: str) -> Plan:
     ruleset = find_ruleset(settings.mode)
     if not ruleset.asks_user:
         _refuse_options_for_asking(settings, prefix)
-    prompts = load_prompts(settings.prompts, settings.prompts_version)
     task_set = load_task_set(settings.set, settings.gold)
+    settings, prompts = choose_protocol(settings, task_set, prefix)
     if ruleset.clear_request and not any(task.clear_request for task in task_set.tasks):
         raise UsageError(
             f"{prefix}mode={settings.mode} needs each task's clear request, and {task_set.name} has none. "
@@ -105,7 +105,8 @@ def plan_tasks(settings: Settings, prefix: str) -> Plan:
 
 
 def prompts_hash(prompts: Prompts, settings: Settings) -> str:
-    return prompts_fingerprint(prompts.templates, settings, find_ruleset(settings.mode).templates)
+    brought = {**find_ruleset(settings.mode).templates, **prompts.words}
+    return prompts_fingerprint(prompts.templates, settings, brought)
 
 
 def task_item(task: Task, patience: int) -> Item:

@@ -4,17 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
-from pytest_birdinteract.agents.conversation import (
-    Conversation,
-    TaggedText,
-    ToolCalling,
-    text_agent,
-    tools_agent,
-)
+from pytest_birdinteract.agents.conversation import Conversation, TaggedText, ToolCalling
 from pytest_birdinteract.agents.scripted import oracle, saved_predictions
 from pytest_birdinteract.episode.interaction import Agent, Interaction
 from pytest_birdinteract.episode.modes import find_ruleset
 from pytest_birdinteract.prompts.library import Prompts
+from pytest_birdinteract.protocols import find_protocol
+from pytest_birdinteract.protocols.base import Protocol
 from pytest_birdinteract.simulator.question import User
 from pytest_birdinteract.support.extras import require_extra
 from pytest_birdinteract.support.user_code import load_callable
@@ -58,13 +54,17 @@ class Players:
         return replace(self, agent=agent if agent and self.agent_is_a_model else self.agent, own_user=user)
 
     @property
+    def protocol(self) -> Protocol:
+        return find_protocol(self.settings.protocol)
+
+    @property
     def user(self) -> str:
         return self.own_user or self.named_user
 
     @property
     def agent_is_a_model(self) -> bool:
-        """Whether the playing is left to `tools` or `text`."""
-        return self.agent in _MODEL_AGENTS
+        """Whether the playing is left to `tools`, `text` or the protocol's own agent."""
+        return self.agent in (*_MODEL_AGENTS, self.protocol.agent)
 
     @property
     def user_is_asked(self) -> bool:
@@ -111,7 +111,7 @@ class Players:
     def fixture_warnings(self) -> list[str]:
         """One for each override that a reader of the report would not expect."""
         settings = self.settings
-        named_agent = settings.agent != "tools" or settings.predictions or settings.agent_cmd
+        named_agent = settings.agent != self.protocol.agent or settings.predictions or settings.agent_cmd
         return [
             f"a conftest overrides the fixture {name}"
             + (", which decides who plays whatever the options say" if name == "birdi_agent" else "")
@@ -119,7 +119,7 @@ class Players:
             if name != "birdi_user" and (name != "birdi_agent" or named_agent)
         ]
 
-    def make_agent(self, predictions: tuple[tuple[str, ...], ...]) -> Agent:
+    def make_agent(self, predictions: tuple[tuple[str, ...], ...], prompts: Prompts) -> Agent:
         """The agent that the options name. `predictions` is the task's saved SQL, if that is the agent."""
         settings = self.settings
         if settings.predictions:
@@ -132,16 +132,22 @@ class Players:
             return oracle
         if ":" in settings.agent:
             return load_callable(settings.agent, "agent")
-        return text_agent if settings.agent == "text" else tools_agent
+        return lambda interaction: self.make_conversation(interaction, prompts).play()
 
-    def make_conversation(self, interaction: Interaction) -> Conversation:
+    def make_conversation(self, interaction: Interaction, prompts: Prompts) -> Conversation:
         """The built-in agent's conversation, for a caller that plays it one turn at a time."""
+        if self.settings.agent == self.protocol.agent:
+            return self.protocol.conversation(
+                interaction, replace(self.settings, mode=interaction.mode), prompts
+            )
         return (TaggedText if self.settings.agent == "text" else ToolCalling)(interaction)
 
     def make_user(self, prompts: Prompts) -> User:
         """The simulated user that the options name."""
         if ":" in self.settings.user:
             return load_callable(self.settings.user, "user")
+        if self.settings.user == "two-stage":
+            return self.protocol.simulator(self.settings, prompts)
         from pytest_birdinteract.simulator.users import built_in_user
 
         return built_in_user(self.settings.user, prompts)

@@ -44,6 +44,7 @@ def describe_run(
             agent=players.agent,
             user=players.user,
             prompts=plan.prompts.source,
+            edited_files=plan.prompts.edited,
             hashes={**plan.hashes, **database_hashes},
             versions={
                 "python": platform.python_version(),

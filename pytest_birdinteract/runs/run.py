@@ -56,7 +56,6 @@ class Run:
     _gateway: ModelGateway
 
     def __init__(self, settings: Settings, caller: Caller, writer: Callable[[Path], RunWriter]) -> None:
-        self.settings = settings
         self.caller = caller
         self.kind = kind_of_set(settings.set)
         refuse_misplaced_options(settings, self.kind.name, caller.prefix)
@@ -82,6 +81,12 @@ class Run:
             require_expendable(settings.report, settings)
         if settings.resume and not is_unused(self.path):
             self._earlier = read_run(self.path, with_gold=self.show_gold)
+            self._keep_protocol(settings, self._earlier.manifest.settings.protocol)
+
+    @property
+    def settings(self) -> Settings:
+        """With the protocol that the set and the options led to."""
+        return self.plan.settings
 
     @property
     def players(self) -> Players:
@@ -229,6 +234,12 @@ class Run:
     def close(self) -> None:
         self.halt("the run has ended")
         self._resources.close()
+
+    def _keep_protocol(self, settings: Settings, earlier: str) -> None:
+        """A resumed run keeps its protocol, although the default may have changed since it started."""
+        if "protocol" not in settings.given and earlier != self.settings.protocol:
+            named = replace(settings, protocol=earlier, given=(*settings.given, "protocol"))
+            self.plan = self.kind.load(named, self.caller.prefix)
 
     def _start_databases(self, workers: int, progress: Callable[[str], None]) -> list[str]:
         """Returns warnings."""

@@ -72,7 +72,9 @@ HASHED_FIELDS: Mapping[type, Hashed] = {
         )
     ),
     Clarification: Hashed(always=("phase", "question", "answer")),
-    ModelRequest: Hashed(always=("role", "messages", "tools", "accept"), never=("in_sequence",)),
+    ModelRequest: Hashed(
+        always=("role", "messages", "tools", "accept"), when_set=("arguments",), never=("in_sequence",)
+    ),
 }
 
 TEMPLATES_ALWAYS_HASHED = (

@@ -17,6 +17,8 @@ class ModelRequest:
     match. Any other reply is paid for and retried, and is never replayed or cached.
     `in_sequence` promises that the episode makes this role's calls one after another, so that a resumed
     episode can replay them by position even if a query's output has changed since.
+    `arguments` are what the protocol passes to litellm, such as `max_tokens` or `stop`. None leaves one out.
+    The user's own model arguments win over them.
     """
 
     role: Role
@@ -24,6 +26,7 @@ class ModelRequest:
     tools: Sequence[Mapping[str, Any]] = ()
     accept: str | None = None
     in_sequence: bool = False
+    arguments: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,7 @@ class Provenance:
     `built-in`, `custom`, `official-v1` or `official-v2`. `hashes` has `data` and `prompts`, and where
     they apply `database:<name>`, `predictions` and `graft`. `server` has `version`, and on PostgreSQL
     `time_zone` and `collation`. `model_notes` lists what was changed for a model, such as a dropped
-    temperature.
+    temperature. `edited_files` are those of the official copy that were read and are not as pinned.
     """
 
     agent: str
@@ -54,6 +54,7 @@ class Provenance:
     versions: Mapping[str, str] = field(default_factory=dict)
     server: Mapping[str, str] = field(default_factory=dict)
     model_notes: tuple[str, ...] = ()
+    edited_files: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,7 @@ class Settings:
     """The values of all options, parsed. `options/table.py` describes them, and `run.json` stores them.
 
     `models` has an entry for each role that a model was named for, directly or by default.
+    `given` has the keys of the options with a protocol's default that the user set, such as `agent`.
     """
 
     set: str
@@ -78,3 +79,5 @@ class Settings:
     guard_tasks: str | None = None
     guard_responses: Path | None = None
     guard_gate: bool = False
+    protocol: str = "native"
+    given: tuple[str, ...] = ()

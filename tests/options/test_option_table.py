@@ -21,6 +21,7 @@ CHANGES = {
     "set": ("=sets/other", "data: hash"),
     "gold": ("=gold.jsonl", "data: hash"),
     "mode": ("=c", "mode: a against c"),
+    "protocol": ("=adk --birdi-prompts=checkout", "protocol: native against adk"),
     "model": ("=openai/other", "model: openai/gpt-4o against openai/other"),
     "user-model": ("=openai/other", "user-model: openai/gpt-4o against openai/other"),
     "judge-model": ("=openai/other", "judge-model: openai/gpt-4o against openai/other"),
@@ -73,7 +74,7 @@ def row_of(option):
 
 
 def test_every_option_has_a_field_in_settings_and_every_field_an_option():
-    assert {option.field for option in OPTIONS} == {field.name for field in fields(Settings)}
+    assert {"given", *(option.field for option in OPTIONS)} == {field.name for field in fields(Settings)}
 
 
 def test_an_option_is_offered_only_by_commands_that_exist():
@@ -100,7 +101,9 @@ def test_resume_refuses_a_change_in_each_compared_option(run_pytest, model_serve
     command, folder = (GUARD, "runs/guard") if is_guard else ((SHOP, "--birdi-mode=a"), "runs/finished")
     models = [word for role in ("agent", "user", "judge") for word in model_server.options(role=role)]
 
-    run = run_pytest(*command, *models, f"--birdi-{option.name}{value}", "--birdi-resume", run_dir=folder)
+    run = run_pytest(
+        *command, *models, *f"--birdi-{option.name}{value}".split(), "--birdi-resume", run_dir=folder
+    )
 
     assert run.result.ret == pytest.ExitCode.USAGE_ERROR, run.output
     assert f"  {phrase}" in run.output, run.output

@@ -22,10 +22,10 @@ RUN = {
         user? patience? prompts? prompts_version? graft? grading? clock? superuser?
         run_dir? resume? report? show_gold? timeout? sql_timeout? fail_under? repeats?
         sample? seed? shard? max_cost? prices? rpm? retries? cache? fast_paths?
-        guard_tasks? guard_responses? guard_gate?""",
+        guard_tasks? guard_responses? guard_gate? protocol? given?""",
     "settings.models": "name args? defaulted?",
     "settings.prices": "input output",
-    "provenance": "agent user prompts? hashes? versions? server? model_notes?",
+    "provenance": "agent user prompts? hashes? versions? server? model_notes? edited_files?",
     "planned": ITEM,
     "other_shards": ITEM,
 }

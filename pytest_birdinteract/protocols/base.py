@@ -1,0 +1,58 @@
+"""What a protocol supplies to a run."""
+
+from collections.abc import Mapping
+
+from pytest_birdinteract.agents.conversation import Conversation, ToolCalling
+from pytest_birdinteract.episode.interaction import Interaction
+from pytest_birdinteract.episode.modes import find_ruleset
+from pytest_birdinteract.episode.ruleset import Ruleset
+from pytest_birdinteract.prompts.library import Prompts
+from pytest_birdinteract.prompts.official_copy import OfficialCopy
+from pytest_birdinteract.simulator.question import User
+from pytest_birdinteract.values.dialects import DialectName
+from pytest_birdinteract.values.settings import Mode, Settings
+from pytest_birdinteract.values.task import TaskSet
+
+
+class Protocol:
+    """One runner's rules and words. This class is `native`, and an official protocol overrides it."""
+
+    name = "native"
+    agent = "tools"
+    """The name of its own agent, which plays unless the options choose another."""
+    modes: tuple[Mode, ...] | None = None
+    """The modes that it has, or None for all."""
+    dialects: tuple[DialectName, ...] = ("postgresql", "sqlite")
+    """The dialects that its words were written for."""
+
+    def has_mode(self, mode: Mode) -> bool:
+        return self.modes is None or mode in self.modes
+
+    def with_defaults(self, settings: Settings, task_set: TaskSet) -> Settings:
+        """The settings with this protocol's own defaults for options that are not in `settings.given`."""
+        return settings
+
+    def read_words(self, copy: OfficialCopy, settings: Settings, task_set: TaskSet) -> Mapping[str, str]:
+        """Its templates by name, which become `Prompts.words`. Raises `UnreadableCopy`.
+
+        `birdi serve` plays both interactive modes with the words of one call.
+        """
+        return {}
+
+    def rules(self, mode: Mode, dialect: DialectName) -> Ruleset:
+        """The mode's rules without the official words, which reports and regrading do not have."""
+        return find_ruleset(mode)
+
+    def ruleset(self, settings: Settings, dialect: DialectName, prompts: Prompts) -> Ruleset:
+        """The rules with their words, for an episode."""
+        return self.rules(settings.mode, dialect)
+
+    def conversation(self, interaction: Interaction, settings: Settings, prompts: Prompts) -> Conversation:
+        """The conversation of its own agent."""
+        return ToolCalling(interaction)
+
+    def simulator(self, settings: Settings, prompts: Prompts) -> User:
+        """Its `two-stage` user."""
+        from pytest_birdinteract.simulator.users import built_in_user
+
+        return built_in_user("two-stage", prompts)

@@ -1,0 +1,90 @@
+"""Decides which protocol a run follows, and loads its prompts and words."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from pytest_birdinteract.prompts.library import Prompts
+from pytest_birdinteract.prompts.loading import load_prompts
+from pytest_birdinteract.prompts.official import checkout_root
+from pytest_birdinteract.prompts.official_copy import OfficialCopy, UnreadableCopy
+from pytest_birdinteract.protocols import NATIVE, find_protocol
+from pytest_birdinteract.protocols.base import Protocol
+from pytest_birdinteract.values.dialects import DIALECTS
+from pytest_birdinteract.values.errors import UsageError
+from pytest_birdinteract.values.settings import Settings
+from pytest_birdinteract.values.task import TaskSet
+
+# The first that has the run's mode and dialect is the default.
+_OFFICIAL_PROTOCOLS = ("adk", "paper")
+
+
+def choose_protocol(settings: Settings, task_set: TaskSet, prefix: str) -> tuple[Settings, Prompts]:
+    """The settings with the protocol and its defaults filled in, and the prompts. Raises `UsageError`."""
+    named = "protocol" in settings.given or settings.protocol != NATIVE.name
+    if named and settings.protocol == NATIVE.name:
+        return settings, _native_prompts(settings)
+    root = official_copy(settings, task_set, named=named)
+    if named:
+        protocol = find_protocol(settings.protocol)
+        return _follow(protocol, _require_playable(protocol, root, settings, prefix), settings, task_set)
+    default = _default(settings, task_set) if root else None
+    if root is None or default is None:
+        return settings, _native_prompts(settings)
+    try:
+        return _follow(default, root, settings, task_set)
+    except UnreadableCopy as error:
+        prompts = _native_prompts(settings)
+        warning = f"{error.problem}, so the run follows the native protocol and not {default.name}."
+        return settings, replace(prompts, warnings=(*prompts.warnings, warning))
+
+
+def official_copy(settings: Settings, task_set: TaskSet, *, named: bool) -> Path | None:
+    """The copy that the run may read. `named` says that the options name an official protocol."""
+    return checkout_root(settings.prompts) if settings.prompts else None
+
+
+def _default(settings: Settings, task_set: TaskSet) -> Protocol | None:
+    if task_set.written_in_yaml:
+        return None
+    protocols = map(find_protocol, _OFFICIAL_PROTOCOLS)
+    return next((p for p in protocols if p.has_mode(settings.mode) and task_set.dialect in p.dialects), None)
+
+
+def _require_playable(protocol: Protocol, root: Path | None, settings: Settings, prefix: str) -> Path:
+    option = f"{prefix}protocol={protocol.name}"
+    if not protocol.has_mode(settings.mode):
+        raise UsageError(
+            f"{option} has no mode {settings.mode}, only {' and '.join(protocol.modes or ())}. "
+            "Choose one of those, or another protocol."
+        )
+    if root is None:
+        found = f", and {settings.prompts} is not one" if settings.prompts else ""
+        raise UsageError(
+            f"{option} reads its words from a copy of the official repository{found}. "
+            f"Run `birdi setup official`, or name a checkout with {prefix}prompts=DIR."
+        )
+    return root
+
+
+def _native_prompts(settings: Settings) -> Prompts:
+    return load_prompts(settings.prompts, settings.prompts_version)
+
+
+def _follow(
+    protocol: Protocol, root: Path, settings: Settings, task_set: TaskSet
+) -> tuple[Settings, Prompts]:
+    agent = (
+        protocol.agent if settings.agent == NATIVE.agent and "agent" not in settings.given else settings.agent
+    )
+    settings = protocol.with_defaults(replace(settings, protocol=protocol.name, agent=agent), task_set)
+    copy = OfficialCopy(root)
+    words = protocol.read_words(copy, settings, task_set)
+    prompts = load_prompts(root, settings.prompts_version)
+    warnings = list(prompts.warnings)
+    if task_set.dialect not in protocol.dialects:
+        title = DIALECTS[task_set.dialect].title
+        warnings.append(
+            f"The {protocol.name} protocol tells the model to write another dialect than {title}."
+        )
+    edited = tuple(sorted({*prompts.edited, *copy.edited}))
+    return settings, replace(prompts, words=words, edited=edited, warnings=tuple(warnings))
