@@ -6,8 +6,9 @@
     model_server.script = script
     run_pytest("--birdi-set=demo", *model_server.options())
 
-A script returns text, a `Reply`, a `Fault`, a `Raw` body or `DROP`. It runs on its connection's own
-thread, so it may sleep or wait for an event. Outside pytest, use `with ModelServer(script) as server`.
+A script returns text, a `Reply`, a `Fault`, a `Raw` body, `DROP` or `DRIP`. It runs on its connection's
+own thread, so it may sleep or wait for an event. Outside pytest, use `with ModelServer(script) as server`.
+Any other provider's route works with `Raw` bodies.
 """
 
 import contextlib
@@ -26,6 +27,9 @@ DEFAULT_MODELS = {"openai": "openai/gpt-4o", "anthropic": "anthropic/claude-sonn
 DROP = object()
 """Close the connection without an answer."""
 
+DRIP = object()
+"""Answer 200, and then send a newline ten times a second until the connection closes."""
+
 
 @dataclass
 class Request:
@@ -36,6 +40,7 @@ class Request:
     headers: dict
     number: int
     received_at: float
+    path: str = ""
 
     @property
     def model(self):
@@ -169,7 +174,7 @@ class ModelServer:
     def _answer(self, path, headers, body):
         api = "anthropic" if path.partition("?")[0].endswith("/messages") else "openai"
         with self._lock:
-            request = Request(api, json.loads(body), headers, len(self.requests) + 1, time.monotonic())
+            request = Request(api, json.loads(body), headers, len(self.requests) + 1, time.monotonic(), path)
             self.requests.append(request)
         try:
             answer = self.script(request)
@@ -268,6 +273,8 @@ class _Handler(BaseHTTPRequestHandler):
         if answer is DROP:
             self.close_connection = True
             return
+        if answer is DRIP:
+            self._drip()
         time.sleep(answer.delay)
         payload = answer.body if isinstance(answer.body, bytes) else json.dumps(answer.body).encode()
         self.send_response(answer.status)
@@ -276,6 +283,15 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(payload)
+
+    def _drip(self):
+        self.send_response(200)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Transfer-Encoding", "chunked")
+        self.end_headers()
+        while True:
+            self.wfile.write(b"1\r\n\n\r\n")
+            time.sleep(0.1)
 
     def log_message(self, *_arguments):
         pass
