@@ -35,11 +35,15 @@ class Question:
 
 @dataclass(frozen=True)
 class Reply:
-    """A simulated user's answer. `action` is the classifier's choice, and `terms` the labels chosen."""
+    """A simulated user's answer. `action` is the classifier's choice, and `terms` the labels chosen.
+
+    An empty answer is a fault of the simulator, unless `may_be_empty`: the official runners pass one on.
+    """
 
     text: str
     action: ActionKind | None = None
     terms: tuple[str, ...] = ()
+    may_be_empty: bool = False
 
     def __post_init__(self) -> None:
         # Users make replies too, and a run's log with another action in it could not be read again.
@@ -63,6 +67,6 @@ def ask_user(user: User, question: Question) -> Reply:
     reply = Reply(answer) if isinstance(answer, str) else answer
     if not isinstance(reply, Reply):
         raise SimulatorError(f"The simulated user returned {type(answer).__name__}. It must return text.")
-    if not reply.text.strip():
+    if not (reply.text.strip() or reply.may_be_empty):
         raise SimulatorError("The simulated user's reply is empty.")
     return reply
