@@ -46,6 +46,9 @@ class SqlSession(Protocol):
     def run(self, sqls: Sequence[str], *, every_row: bool = False) -> SqlResult:
         """Run each string by the benchmark's rules. `every_row` lifts the official row limit."""
 
+    def raise_if_fault(self, error: BaseException) -> None:
+        """Raise `DatabaseError` if this error, which a test met on `connection`, is not its SQL's own."""
+
 
 class TaskDatabase(Protocol):
     """One episode's database, in the current phase's starting state. One thread at a time may use it."""

@@ -35,7 +35,8 @@ _BYTES_PER_ELEMENT = 120
 
 # The server's own statement_timeout gets this long to act first, which keeps the connection usable.
 _GRACE_SECONDS = 0.5
-_SERVER_FAULTS = (errorcodes.DISK_FULL, errorcodes.IO_ERROR, errorcodes.DATA_CORRUPTED)
+# Class 53 is what all episodes share: the disk, memory, the lock table and connections.
+_SERVER_FAULTS = ("53", "58000", errorcodes.IO_ERROR, errorcodes.DATA_CORRUPTED, errorcodes.INDEX_CORRUPTED)
 # The server's own limits on one value, and on temporary files.
 _OVERSIZE = re.compile(r"invalid memory alloc request|length too large|Cannot enlarge string|temp_file_limit")
 # SQL with none of these can neither end a backend nor run text that it has put together.
@@ -44,6 +45,16 @@ _CAN_END_ITS_BACKEND = re.compile(
     re.IGNORECASE,
 )
 _LOST = failure("The SQL ended its own connection to the database.")
+
+
+def _servers_code(error: psycopg2.Error) -> str:
+    """The error's SQLSTATE, unless SQL chose it with RAISE."""
+    return "" if error.diag.source_function == "exec_stmt_raise" else error.pgcode or ""
+
+
+def _is_oversize(error: psycopg2.Error) -> bool:
+    reason = f"{error.diag.message_primary} {error.diag.message_detail}"
+    return _servers_code(error).startswith(("53", "54", "XX")) and bool(_OVERSIZE.search(reason))
 
 
 def _metered(original: Any) -> Any:
@@ -121,6 +132,12 @@ class PostgresSession:
             self.first_run = not_blank(sqls) if result.error is None else []
         return result
 
+    def raise_if_fault(self, error: BaseException) -> None:
+        if not isinstance(error, psycopg2.Error) or _is_oversize(error):
+            return
+        if _servers_code(error).startswith(_SERVER_FAULTS):
+            raise DatabaseError(f"The PostgreSQL server failed: {error.diag.message_primary}")
+
     def close(self) -> None:
         """Raises `DatabaseError` if the server failed under a test, whose verdict is then worth nothing."""
         closed_by_a_test = self.connection.closed == 1
@@ -167,12 +184,9 @@ class PostgresSession:
         self.sqlstate = error.pgcode
         if error.pgcode == errorcodes.QUERY_CANCELED:
             return TIMED_OUT
-        if error.pgcode and error.diag.source_function != "exec_stmt_raise":
-            if error.pgcode in _SERVER_FAULTS:
-                raise DatabaseError(f"The PostgreSQL server failed: {error.diag.message_primary}")
-            reason = f"{error.diag.message_primary} {error.diag.message_detail}"
-            if error.pgcode[:2] in ("53", "54", "XX") and _OVERSIZE.search(reason):
-                return TOO_LARGE
+        self.raise_if_fault(error)
+        if _is_oversize(error):
+            return TOO_LARGE
         denied = error.pgcode == errorcodes.INSUFFICIENT_PRIVILEGE
         return failure(self._scrub(unpin(str(error))), needs_superuser=denied)
 

@@ -1,12 +1,13 @@
 """Episodes on SQLite. Copies are SQLite's own nameless temporary databases, so a killed run leaves none."""
 
+import resource
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import date
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from pytest_birdinteract.databases.clock import SQLITE_KEYWORDS, SQLITE_TIME_ARGUMENTS, pinned_moment
 from pytest_birdinteract.databases.interface import Access, SqlResult
@@ -19,13 +20,18 @@ from pytest_birdinteract.databases.running import (
     with_sample,
 )
 from pytest_birdinteract.databases.sql_tokens import code_tokens, quote_name, split_at_semicolons
-from pytest_birdinteract.databases.sqlite.limits import TURNS, OnlyReading, limit_heap, stay_in_the_copy
+from pytest_birdinteract.databases.sqlite.limits import OnlyReading, stay_in_the_copy
+from pytest_birdinteract.databases.sqlite.memory import HEAP_LIMIT, TURNS
 from pytest_birdinteract.databases.sqlite.session import SqliteSession
 from pytest_birdinteract.values.dialects import DialectName
 from pytest_birdinteract.values.errors import DatabaseError
 
-# The caches of all open episodes count towards the one memory limit.
-_CACHE_KILOBYTES = 500
+T = TypeVar("T")
+
+# SQL runs with SQLite's default cache. A state that waits keeps its pages in its file.
+_CACHE_KILOBYTES = 2000
+_IDLE_CACHE_KILOBYTES = 64
+_MOST_OPEN_FILES = 10_240
 _SCHEMA_QUERY = r"""
     SELECT type, name, sql FROM sqlite_master WHERE sql NOT NULL AND name NOT LIKE 'sqlite\_%' ESCAPE '\'
     ORDER BY type != 'table', rowid"""
@@ -36,7 +42,7 @@ class SqliteEngine:
 
     def __init__(self, access: Access) -> None:
         self._access = access
-        limit_heap()
+        _allow_more_open_files()
 
     def open(self, name: str, time_left: Callable[[], float] | None = None) -> "SqliteDatabase":
         if name not in self._access.sqlite_files:
@@ -66,17 +72,20 @@ class SqliteDatabase:
                 result = session.run(sqls)
                 if not session.stuck:
                     # Copying again leaves behind temporary tables, pragmas and the like.
-                    with self._own_work():
-                        self._own_state = self._copy_of(session.connection)
+                    self._own_state = self._own_work(
+                        lambda: self._copy_of(session.connection, _IDLE_CACHE_KILOBYTES)
+                    )
         return replace(result, rows=None, columns=(), cut=False)
 
     @contextmanager
     def fresh_copy(self) -> Iterator[SqliteSession]:
-        with self._own_work():
-            session = SqliteSession(self._copy_of(self._state()), self._limit)
-            session.connection.set_authorizer(stay_in_the_copy)
+        copy = self._own_work(lambda: self._copy_of(self._state(), _CACHE_KILOBYTES))
+        copy.set_authorizer(stay_in_the_copy)
+        session = SqliteSession(copy, self._limit)
         try:
-            yield session
+            # A task's test can run the submission on the connection itself.
+            with HEAP_LIMIT.applied():
+                yield session
         finally:
             session.interrupt()
 
@@ -85,20 +94,25 @@ class SqliteDatabase:
         if not (self._access.fast_paths and len(sqls) == 1 and _is_one_query(sqls[0])):
             return None
         authorizer = OnlyReading()
-        with self._own_work():
-            session = SqliteSession(self._state(), self._limit, read_only=True)
-            session.connection.set_authorizer(authorizer)
-        result = session.run(sqls, every_row=every_row)
-        if session.stuck:
-            self._state_is_stuck = session.connection is self._own_state
-        else:
-            session.connection.set_authorizer(None)
+        state = self._own_work(lambda: _with_cache(self._state(), _CACHE_KILOBYTES))
+        state.set_authorizer(authorizer)
+        session = SqliteSession(state, self._limit, read_only=True)
+        try:
+            result = session.run(sqls, every_row=every_row)
+        finally:
+            if session.stuck:
+                self._state_is_stuck = state is self._own_state
+            else:
+                state.set_authorizer(None)
+                self._own_work(lambda: _with_cache(state, _IDLE_CACHE_KILOBYTES))
         return None if authorizer.refused else result
 
     def schema_text(self) -> str:
-        with self._own_work():
+        def describe_all() -> str:
             state = self._state()
             return "\n\n".join(_describe(state, *entry) for entry in state.execute(_SCHEMA_QUERY).fetchall())
+
+        return self._own_work(describe_all)
 
     def without_generated_names(self, text: str) -> str:
         return text
@@ -106,11 +120,13 @@ class SqliteDatabase:
     def close(self) -> None:
         self._own_state = None
 
-    @contextmanager
-    def _own_work(self) -> Iterator[None]:
+    def _own_work(self, work: Callable[[], T]) -> T:
         try:
-            with TURNS.together():
-                yield
+            # Another episode's SQL may have taken all the memory that the limit allows.
+            with suppress(MemoryError), TURNS.together():
+                return work()
+            with TURNS.alone():
+                return work()
         except (sqlite3.Error, MemoryError) as error:
             raise DatabaseError(f"Cannot read or copy the SQLite database {self.name}: {error!r}") from None
 
@@ -123,10 +139,11 @@ class SqliteDatabase:
         file = self._access.sqlite_files[self.name]
         return self._prepare(_connect(f"{file.absolute().as_uri()}?mode=ro&immutable=1"))
 
-    def _copy_of(self, source: sqlite3.Connection) -> sqlite3.Connection:
-        copy = _connect("")
-        copy.execute(f"PRAGMA cache_size = -{_CACHE_KILOBYTES}")
+    def _copy_of(self, source: sqlite3.Connection, cache_kilobytes: int) -> sqlite3.Connection:
+        copy = _with_cache(_connect(""), cache_kilobytes)
         source.backup(copy)
+        # The cache was counted in pages, and the copy has now taken the source's page size.
+        _with_cache(copy, cache_kilobytes)
         (pages,), (page_size,) = (copy.execute(f"PRAGMA {x}").fetchone() for x in ("page_count", "page_size"))
         copy.execute(f"PRAGMA max_page_count = {pages + LARGEST_SCRATCH_SPACE // page_size}")
         return self._prepare(copy)
@@ -154,6 +171,20 @@ class _Connection(sqlite3.Connection):
 def _connect(uri: str) -> sqlite3.Connection:
     # A cached statement would not be shown to the next authorizer.
     return sqlite3.connect(uri, uri=True, check_same_thread=False, factory=_Connection, cached_statements=0)
+
+
+def _with_cache(connection: sqlite3.Connection, kilobytes: int) -> sqlite3.Connection:
+    connection.execute(f"PRAGMA cache_size = -{kilobytes}")
+    return connection
+
+
+def _allow_more_open_files() -> None:
+    """Each episode with a state of its own holds a file open, and many systems start with 256 or 1,024."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _MOST_OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _MOST_OPEN_FILES)
+    if 0 <= soft < wanted:
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 def _is_one_query(sql: str) -> bool:

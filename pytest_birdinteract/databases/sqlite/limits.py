@@ -1,11 +1,6 @@
-"""What untrusted SQL may do on SQLite, and how much memory it may take."""
+"""What untrusted SQL may do on SQLite."""
 
 import sqlite3
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
-
-from pytest_birdinteract.databases.running import MEGABYTE
 
 _FORBIDDEN_FUNCTIONS = frozenset({"load_extension", "fts3_tokenizer"})
 # They take an argument, but only look.
@@ -26,8 +21,6 @@ _IGNORED_PRAGMAS = frozenset(
 )
 _READING_ACTIONS = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_RECURSIVE)
 _UNREPEATABLE_FUNCTIONS = frozenset({"random", "randomblob"})
-
-_LARGEST_HEAP = 160 * MEGABYTE
 
 
 def stay_in_the_copy(action: int, first: str | None, second: str | None, *_where: str | None) -> int:
@@ -59,49 +52,3 @@ class OnlyReading:
 
 def _answer(allowed: bool) -> int:
     return sqlite3.SQLITE_OK if allowed else sqlite3.SQLITE_DENY
-
-
-def limit_heap() -> None:
-    """The limit on a value's length is not enough: a row has many, and JSON aggregates check it last."""
-    with closing(sqlite3.connect(":memory:")) as connection:
-        connection.execute(f"PRAGMA hard_heap_limit = {_LARGEST_HEAP}")
-
-
-class _Turns:
-    """A lock that lets SQL run side by side, or alone after it ran out of memory beside other SQL."""
-
-    def __init__(self) -> None:
-        self._changed = threading.Condition()
-        self._running = 0
-        self._started = 0
-        self._waiting_to_run_alone = 0
-
-    @contextmanager
-    def together(self) -> Iterator[Callable[[], bool]]:
-        """Gives a function that says whether any other SQL has run meanwhile."""
-        with self._changed:
-            self._changed.wait_for(lambda: not self._waiting_to_run_alone)
-            joined_others = self._running > 0
-            self._running += 1
-            self._started += 1
-            place = self._started
-        try:
-            yield lambda: joined_others or self._started != place
-        finally:
-            with self._changed:
-                self._running -= 1
-                self._changed.notify_all()
-
-    @contextmanager
-    def alone(self) -> Iterator[None]:
-        with self._changed:
-            self._waiting_to_run_alone += 1
-            try:
-                self._changed.wait_for(lambda: not self._running)
-                yield
-            finally:
-                self._waiting_to_run_alone -= 1
-                self._changed.notify_all()
-
-
-TURNS = _Turns()

@@ -1,13 +1,14 @@
 """Runs SQL on one SQLite connection, within the limits."""
 
+import os
 import shutil
 import sqlite3
-import tempfile
 import threading
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from itertools import islice
+from pathlib import Path
 
 from pytest_birdinteract.databases.interface import Row, SqlResult
 from pytest_birdinteract.databases.running import (
@@ -24,7 +25,7 @@ from pytest_birdinteract.databases.running import (
     run_each,
 )
 from pytest_birdinteract.databases.sql_tokens import code_tokens
-from pytest_birdinteract.databases.sqlite.limits import TURNS
+from pytest_birdinteract.databases.sqlite.memory import HEAP_LIMIT, TURNS
 from pytest_birdinteract.support.threads import Deadline, OutOfTime, run_until
 from pytest_birdinteract.values.errors import DatabaseError
 
@@ -33,6 +34,12 @@ _MOST_DROPPED_CELLS = 10_000_000
 _SECONDS_TO_STOP = 2.0
 _STORAGE_FAULTS = (sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_NOTADB)
 _TRANSACTION_ENDS = ("commit", "end")
+# In the order in which SQLite tries them, after SQLITE_TMPDIR and TMPDIR. Python's order differs.
+_TEMPORARY_FOLDERS = ("/var/tmp", "/usr/tmp", "/tmp", ".")
+
+
+class _CopyFull(Exception):
+    """The error for a write that found no space, although the disk has some now."""
 
 
 class SqliteSession:
@@ -54,21 +61,25 @@ class SqliteSession:
         with suppress(sqlite3.ProgrammingError):  # A test may have closed the connection.
             self.connection.interrupt()
 
+    def raise_if_fault(self, error: BaseException) -> None:
+        if isinstance(error, MemoryError):
+            raise DatabaseError("SQLite ran out of memory in a task's test.")
+        _raise_if_storage_fault(error, is_query=False)
+
     def _run_string(self, sql: str, seconds: float, every_row: bool) -> SqlResult:
         statements, kept_rows = list(_statements(sql)), row_limit(sql, every_row)
-        with TURNS.together() as others_ran:
-            try:
+        with TURNS.together() as others_ran, HEAP_LIMIT.applied():
+            with suppress(MemoryError, _CopyFull):
                 return self._run_in_time(statements, kept_rows, seconds)
-            except MemoryError:
-                if not others_ran():
-                    return TOO_LARGE
+            shared = others_ran()
+        # Something else may have held the memory or the disk, so only a second failure is the SQL's own.
         if any(word in _TRANSACTION_ENDS for word, _ in statements[:-1]):
-            raise DatabaseError("SQLite ran out of memory while several episodes were using it.")
-        with TURNS.alone():
-            try:
-                return self._run_in_time(statements, kept_rows, self._limit.for_next_string())
-            except MemoryError:
-                return TOO_LARGE
+            if shared:
+                raise DatabaseError("SQLite ran out of memory or space while several episodes were using it.")
+            return TOO_LARGE
+        with TURNS.alone(), suppress(MemoryError, _CopyFull):
+            return self._run_in_time(statements, kept_rows, self._limit.for_next_string())
+        return TOO_LARGE
 
     def _run_in_time(self, statements: list[tuple[str, str]], kept: int | None, seconds: float) -> SqlResult:
         if self.stuck:
@@ -79,7 +90,7 @@ class SqliteSession:
             try:
                 return self._run_transaction(statements, kept)
             except (sqlite3.Error, sqlite3.Warning, TooLarge, UnicodeError) as error:
-                return _explain(error)
+                return _explain(error, is_query=self._read_only or all(map(_is_query, statements)))
             finally:
                 with suppress(sqlite3.Error):
                     self.connection.rollback()
@@ -148,17 +159,34 @@ def _collect(cursor: sqlite3.Cursor, kept_rows: int | None) -> SqlResult:
     return SqlResult(rows, columns, cut)
 
 
-def _explain(error: Exception) -> SqlResult:
+def _is_query(statement: tuple[str, str]) -> bool:
+    word, text = statement
+    writes = (token.key in ("into", "update", "delete") for token in code_tokens(text, "sqlite"))
+    return word in ("select", "with", "values") and not any(writes)
+
+
+def _explain(error: Exception, *, is_query: bool) -> SqlResult:
+    _raise_if_storage_fault(error, is_query=is_query)
+    code = getattr(error, "sqlite_errorcode", 0)
+    if code == sqlite3.SQLITE_FULL:
+        raise _CopyFull
+    return TOO_LARGE if isinstance(error, TooLarge) or code == sqlite3.SQLITE_TOOBIG else failure(str(error))
+
+
+def _raise_if_storage_fault(error: BaseException, *, is_query: bool) -> None:
     code = getattr(error, "sqlite_errorcode", 0)
     # SQL can corrupt a virtual table, which has a code of its own, but not the file.
-    is_storage_fault = code & 0xFF in _STORAGE_FAULTS or code == sqlite3.SQLITE_CORRUPT
-    if is_storage_fault or (code == sqlite3.SQLITE_FULL and _disk_is_short()):
+    if code & 0xFF in _STORAGE_FAULTS or code == sqlite3.SQLITE_CORRUPT:
         raise DatabaseError(f"SQLite cannot use its files: {error}.")
-    if isinstance(error, TooLarge) or code in (sqlite3.SQLITE_TOOBIG, sqlite3.SQLITE_FULL):
-        return TOO_LARGE
-    return failure(str(error))
+    # SQLite has one error for a full disk and for a copy that grew past its limit. A query grows no copy.
+    if code == sqlite3.SQLITE_FULL:
+        folder = _temporary_folder()
+        if is_query or shutil.disk_usage(folder).free < LARGEST_SCRATCH_SPACE:
+            raise DatabaseError(
+                f"SQLite's temporary folder, {folder}, is full. Free some space, or set SQLITE_TMPDIR."
+            )
 
 
-def _disk_is_short() -> bool:
-    """SQLite has one error for a full disk and for a copy that grew past its limit."""
-    return shutil.disk_usage(tempfile.gettempdir()).free < LARGEST_SCRATCH_SPACE
+def _temporary_folder() -> str:
+    folders = (os.environ.get("SQLITE_TMPDIR", ""), os.environ.get("TMPDIR", ""), *_TEMPORARY_FOLDERS)
+    return next((each for each in folders if os.access(each, os.W_OK | os.X_OK) and Path(each).is_dir()), ".")
