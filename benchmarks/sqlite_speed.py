@@ -14,7 +14,8 @@ from pytest_birdinteract.databases.interface import Access, SqlResult
 
 _ROUNDS = 5
 _TABLE = """
-    CREATE TABLE {name} AS WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers LIMIT {rows})
+    CREATE TABLE {name} AS
+    WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers LIMIT {rows})
     SELECT n, n * 7919 % {rows} AS other, printf('%0100d', n) AS note FROM numbers"""
 # The small table fits SQLite's default page cache, and the large one does not.
 _ROWS = {"small": 12_000, "large": 200_000}
