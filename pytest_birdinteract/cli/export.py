@@ -85,13 +85,15 @@ def _passed_with_no_sql(result: ItemResult) -> bool:
 
 def _check_gold(log: RunLog, results: Sequence[ItemResult], show_gold: bool) -> None:
     withheld = any(WITHHELD in final_sql(result, phase) for result in results for phase in (1, 2))
-    if not show_gold and (withheld or log.manifest.provenance.agent == "oracle"):
+    oracle = log.manifest.provenance.agent == "oracle"
+    whose = "The oracle's submissions" if oracle else "Submissions that copy the simulated user's reply"
+    if not show_gold and (withheld or oracle):
         raise UsageError(
-            "The oracle's submissions are the gold, which must not be published. "
+            f"{whose} are the gold, which must not be published. "
             "Add --show-gold to write them, and keep the file private."
         )
     if withheld:
         raise UsageError(
-            f"The oracle's submissions are kept in {log.path / PRIVATE_FOLDER}, and this copy of the run "
+            f"{whose} are kept in {log.path / PRIVATE_FOLDER}, and this copy of the run "
             "lacks them. Export from the original folder."
         )

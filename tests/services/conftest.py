@@ -1,13 +1,13 @@
 import pytest
 
-from tests.support.shop import shop_task, write_shop
+from tests.support.shop import canary_task, write_shop
 
 
 @pytest.fixture(scope="session")
 def big_shop(tmp_path_factory):
     """Sixty tasks, so that the tests which share a server each have their own."""
     folder = tmp_path_factory.mktemp("sets") / "shop"
-    write_shop(folder, [shop_task(number) for number in range(1, 61)])
+    write_shop(folder, [canary_task(number) for number in range(1, 61)])
     return folder
 
 

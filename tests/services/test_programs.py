@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from tests.support.background import wait_until
-from tests.support.shop import FIRST, FOLLOW_UP, HIDDEN, SECOND, WRONG, results, shop_task
+from tests.support.shop import FIRST, FOLLOW_UP, HIDDEN, SECOND, WRONG, canary_task, results, shop_task
 
 # The second is a daemon: it has left its parent and its session, and ignores SIGTERM.
 START_CHILDREN = """
@@ -101,7 +101,7 @@ def test_it_gets_the_task_as_it_is_and_nothing_hidden(run_pytest, shop, program,
         arguments="'$BIRDI_REQUEST'",
     )
     pytester.makepyfile(users="user = lambda question: str(int(question.task.phases[0].gold[0]))")
-    run = run_pytest(shop(shop_task(1, amb_user_query=request)), plays, "--birdi-user=users:user")
+    run = run_pytest(shop(canary_task(1, amb_user_query=request)), plays, "--birdi-user=users:user")
 
     record = run.records["shop_1"]
     told, stdin, arguments, folder, files, replies, _ = seen = printed(record)
@@ -112,6 +112,7 @@ def test_it_gets_the_task_as_it_is_and_nothing_hidden(run_pytest, shop, program,
     assert "BIRDI_HOME" not in told and set(told["BIRDI_MCP_TOKEN"]) == {"*"}
     assert [reply["isError"] for reply in replies] == [False, False, True, False, True, False, True]
     assert record.stop_reason == "simulator_error"
+    assert "test_canary" in (run.run_dir / "private/episodes.jsonl").read_text()
     assert not [word for word in HIDDEN if word in str(seen)]
 
 

@@ -4,7 +4,7 @@ import gc
 from types import FunctionType, ModuleType
 
 from pytest_birdinteract import Benchmark
-from tests.support.shop import FIRST, HIDDEN, SECOND, results, shop_task, write_shop
+from tests.support.shop import FIRST, HIDDEN, SECOND, canary_task, results, shop_task, write_shop
 
 
 def test_async_agents_are_scored_like_any_other(run_pytest, shop, pytester):
@@ -64,7 +64,7 @@ def reachable_text(root):
 
 
 def test_nothing_that_an_agent_or_a_script_holds_leads_to_the_gold(tmp_path):
-    write_shop(tmp_path / "shop", [shop_task(1)])
+    write_shop(tmp_path / "shop", [canary_task(1)])
     seen = []
 
     def agent(task):

@@ -69,7 +69,7 @@ def test_a_interact_is_one_call(served, model):
     assert not [word for word in HIDDEN if word in seen]
 
 
-def test_c_interact_is_one_call_a_submission(served):
+def test_c_interact_is_one_call_a_submission(served, model):
     debugged, lost = (orchestrate(served, shop_task(number), "c", max_turn=5) for number in (2, 3))
 
     assert outcome(debugged) == (True, True, 0.7)
@@ -77,6 +77,9 @@ def test_c_interact_is_one_call_a_submission(served):
     assert outcome(lost) == (False, False, 0)
     records = served.records("c")
     assert (records["shop_2"].reward, records["shop_3"].stop_reason) == (0.7, "out_of_submissions")
+    assert records["shop_3"].phases[0].attempts[0].verdict.cause == "test_failed"
+    seen = str([debugged, lost, [request.body for request in model.requests]])
+    assert not [word for word in HIDDEN if word in seen]
 
 
 def test_the_agent_keeps_the_orchestrators_budget(served):

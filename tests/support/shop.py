@@ -37,6 +37,19 @@ def shop_task(number, *, ambiguities=2, follow_up=True, **fields):
     return record | fields
 
 
+def canary_task(number, **fields):
+    """A `shop_task` whose first phase a test decides. The test says its canary in every way that it can."""
+    test = """
+def test_case(pred_sqls, sol_sqls, db_name, conn):
+    import logging, warnings
+    print("test_canary")
+    logging.getLogger("task").error("%s", "test_canary")
+    warnings.warn("test_canary")
+    assert pred_query_result == [("one",)], "test_canary"
+"""
+    return shop_task(number, category="Management", test_cases=[test], **fields)
+
+
 def write_shop(folder, tasks, **options):
     shutil.rmtree(folder, ignore_errors=True)
     write_set(folder, tasks, **options)

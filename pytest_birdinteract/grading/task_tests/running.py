@@ -1,6 +1,7 @@
 """Compiles a phase's tests and runs them after the submission, on one connection to a fresh copy."""
 
 import dis
+import logging
 import sys
 import threading
 import traceback
@@ -8,6 +9,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from types import CodeType
 from typing import Any
 
@@ -144,12 +146,30 @@ class _Diverter:
 _diverters: dict[int, _Diverter] = {}
 
 
+@cache
+def _divert_logging() -> None:
+    """From now on, what the thread of a test logs joins what it printed, and reaches no handler."""
+    make_record = logging.getLogRecordFactory()
+
+    def diverted(*args: Any, **keywords: Any) -> logging.LogRecord:
+        record = make_record(*args, **keywords)
+        if threading.get_ident() in _listeners:
+            with suppress(Exception):
+                print(record.getMessage())
+            record.msg, record.args, record.exc_info = "", (), None
+            record.levelno = logging.NOTSET - 1
+        return record
+
+    logging.setLogRecordFactory(diverted)
+
+
 @contextmanager
 def _catching_output(printed: Printed) -> Iterator[None]:
-    """Catches what this thread prints, because a test's words may hold gold. Others print as before."""
+    """Catches what this thread prints or logs, because a test's words may hold gold."""
     thread = threading.get_ident()
     try:
         with _lock:
+            _divert_logging()
             _listeners[thread] = printed
             for name in ("stdout", "stderr"):
                 if not isinstance(stream := getattr(sys, name), _Diverter):

@@ -1,0 +1,102 @@
+"""Gold stays out of what people share, wherever an agent or a task's test repeats it."""
+
+import pytest
+
+from tests.support.model_server import call
+from tests.support.shop import FIRST, HIDDEN, WRONG, canary_task, shop_task
+
+GOLD = "SELECT label AS gold_canary\nFROM items\nWHERE id = 1 AND label <> 'gold_canary'"
+USERS = """
+def whole(question):
+    return "Just use " + question.task.phases[0].gold[0]
+
+def part(question):
+    return "I always write label AS gold_canary for that, as my colleague told me to."
+"""
+REPETITIONS = {
+    "question": "i.ask_user('You said ' + reply + ', right?')",
+    "traceback": "raise ValueError(reply)",
+    "escaped traceback": "raise KeyError(reply)",
+    "other case and spacing": "raise ValueError(reply.upper().replace(' ', '   '))",
+    "a piece": "i.ask_user('What is gold_canary?')",
+    "outage": "raise birdi.AgentOutage(reply)",
+    "print": "print(reply)",
+    "log": "import logging; logging.getLogger('mine').error(reply)",
+    "warning": "import warnings; warnings.warn(reply)",
+    "prompt": "import json; i.record_prompt(json.dumps({'user': reply}))",
+    "unreadable action": "i.reject(reply)",
+    "look-up": "i.get_knowledge_definition(reply)",
+    "query": "i.execute_sql(reply.removeprefix('Just use '))",
+    "submission": "i.submit_sql(reply.removeprefix('Just use '))",
+}
+
+
+def shared_text(run, run_birdi, pytester):
+    reports = [f"--{kind}=shared.{kind}" for kind in ("html", "markdown", "junit")]
+    assert run_birdi("report", run.run_dir, *reports).code == 0
+    files = [*pytester.path.glob("shared.*"), *filter(lambda path: path.is_file(), run.run_dir.iterdir())]
+    return (run.output + "".join(path.read_text() for path in files)).lower()
+
+
+@pytest.mark.parametrize("user", ["whole", "part"])
+def test_a_withheld_reply_is_withheld_wherever_it_comes_back(
+    user, run_pytest, run_birdi, shop, agent, pytester
+):
+    pytester.makepyfile(users=USERS)
+    branches = "\n".join(f"if n == {n}: {code}" for n, code in enumerate(REPETITIONS.values(), start=1))
+    plays = agent(f"reply = i.ask_user('How?')\n{branches}")
+    tasks = [shop_task(n, sol_sql=[GOLD]) for n in range(1, len(REPETITIONS) + 1)]
+    options = ("--birdi-mode=a", "-rA", "--junitxml=shared.xml", "-o", "junit_logging=all")
+
+    run = run_pytest(shop(*tasks), plays, f"--birdi-user=users:{user}", *options)
+
+    text = shared_text(run, run_birdi, pytester)
+    assert "gold_canary" not in text and "my colleague told me" not in text
+    assert "you said [withheld: it holds gold]" in text and "captured stdout" in text
+    assert (run.run_dir / "private/episodes.jsonl").read_text().count("gold_canary") > len(tasks)
+
+
+def test_a_models_next_message(run_pytest, run_birdi, shop, pytester, model_server):
+    def script(request):
+        return call("ask_user", question="How?") if request.turn == 0 else f"The user gave me {GOLD}. Done."
+
+    pytester.makepyfile(users=USERS)
+    task = shop(shop_task(1, sol_sql=[GOLD]))
+    run = run_pytest(task, "--birdi-user=users:whole", *model_server(script).options("gpt-4o"))
+
+    text = shared_text(run, run_birdi, pytester)
+    assert "the user gave me [withheld" in text and "gold_canary" not in text
+
+
+def test_what_an_agent_found_by_itself_stays(run_pytest, shop, agent):
+    plays = agent("i.record_prompt('I will try ' + FIRST), i.submit_sql(FIRST), i.submit_sql(WRONG)")
+
+    run = run_pytest(shop(shop_task(1, sol_sql=[FIRST])), plays)
+
+    record = run.records["shop_1"]
+    assert record.steps[0].result == f"I will try {FIRST}"
+    assert [attempt.sql for phase in record.phases for attempt in phase.attempts] == [(FIRST,), (WRONG,)]
+
+
+def test_a_submission_that_copies_the_reply_is_exported_only_on_request(
+    run_pytest, run_birdi, shop, agent, pytester
+):
+    pytester.makepyfile(users=USERS)
+    plays = agent("i.submit_sql(i.ask_user('How?').removeprefix('Just use ').partition('\\n\\n')[0])")
+    run = run_pytest(shop(shop_task(1, sol_sql=[GOLD], follow_up=False)), plays, "--birdi-user=users:whole")
+    export = ("export", run.run_dir, "--format=leaderboard", "--out=out.jsonl")
+
+    assert run.summary["reward"] == 100
+    assert "copy the simulated user's reply" in run_birdi(*export).err
+    assert run_birdi(*export, "--show-gold").code == 0
+    assert "gold_canary" in (pytester.path / "out.jsonl").read_text()
+
+
+def test_what_a_tasks_test_prints_logs_and_warns(run_pytest, run_birdi, shop, agent, pytester):
+    options = ("-rA", "--log-cli-level=DEBUG", "--junitxml=shared.xml", "-o", "junit_logging=all")
+
+    run = run_pytest(shop(canary_task(1)), agent("i.submit_sql(WRONG), i.submit_sql(FIRST)"), *options)
+
+    assert run.tasks["shop_1"]["reward"] == 0.5
+    assert not [word for word in HIDDEN if word in shared_text(run, run_birdi, pytester)]
+    assert "test_canary" in (run.run_dir / "private/episodes.jsonl").read_text()
