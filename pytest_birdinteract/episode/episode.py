@@ -26,7 +26,7 @@ from pytest_birdinteract.values.errors import (
     SimulatorError,
     as_harness_error,
 )
-from pytest_birdinteract.values.records import Attempt, Clarification, EpisodeRecord, Step, Verdict
+from pytest_birdinteract.values.records import Attempt, Clarification, EpisodeRecord, Step, Usage, Verdict
 from pytest_birdinteract.values.settings import Grading
 from pytest_birdinteract.values.task import Database, Task
 
@@ -91,6 +91,8 @@ class Episode:
         self._awaiting_user = False
         self._user_phase = 1
         self._enforcing = True
+        self._own_usage = Usage()
+        self._recorded = False
         self._calls = 0
         self._late_calls = 0
         self._error: str | None = None
@@ -176,6 +178,17 @@ class Episode:
             with self._faults_end_the_episode():
                 return self._play(tool, {argument: arguments[argument] for argument in tool.arguments})
 
+    def database_url(self) -> str:
+        with self._turn, self._faults_end_the_episode():
+            if self._recorded:
+                raise EpisodeOver("The episode is over.")
+            return self._state.publish()
+
+    def add_usage(self, usage: Usage) -> None:
+        """Count model calls that the agent made with a client of its own."""
+        with self._stopping:
+            self._own_usage += usage
+
     def reject(self, problem: str, *, charged: bool = False) -> ToolResult:
         """Answer an action that cannot be read."""
         cost = self.balance.charge(UNREADABLE) if charged and self.balance.allows(UNREADABLE) else 0.0
@@ -250,6 +263,7 @@ class Episode:
         self.busy(_SETTLING_SECONDS)
 
     def record(self, item_id: str) -> EpisodeRecord:
+        self._recorded = True
         failed = self._error is not None
         return EpisodeRecord(
             item_id,
@@ -261,6 +275,8 @@ class Episode:
             phases=tuple(self.progress.opened),
             budget=self.balance.record(),
             steps=tuple(self.steps),
+            usage={} if self._own_usage == Usage() else {"agent": self._own_usage},
+            used_database_url=self._state.published,
             warnings=(*self._state.warnings, *self.warnings),
             seconds=round(time.monotonic() - self._started, 6),
         )
@@ -337,6 +353,8 @@ class Episode:
             self.stop("out_of_budget")
         elif self.progress.current.passed:
             self._state.open_phase_two(self.progress.accepted_sql)
+            if self._state.published:
+                self._state.publish()
             return self.progress.open_next()
         elif self._enforcing and self.progress.submissions_left == 0:
             self.stop("out_of_submissions")

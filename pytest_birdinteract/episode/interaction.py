@@ -2,9 +2,11 @@
 
 import asyncio
 import json
+import math
 import weakref
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
 from pytest_birdinteract.episode.episode import Episode
@@ -13,6 +15,7 @@ from pytest_birdinteract.support.codec import from_json, to_json
 from pytest_birdinteract.values.chat import Message, ModelReply, ModelRequest
 from pytest_birdinteract.values.dialects import DialectName
 from pytest_birdinteract.values.errors import EpisodeOver
+from pytest_birdinteract.values.records import Usage
 
 # The reasons that only an agent knows. The others are the harness's to give.
 _AGENTS_STOP_REASONS = (
@@ -103,6 +106,32 @@ class Interaction:
         """The system prompt of the built-in agents."""
         return self.prompt(episode_of(self).ruleset.instructions)
 
+    @property
+    def database_url(self) -> str:
+        """A URL with which to read the database as the current phase finds it, outside the budget.
+
+        Reports say that a run used it. When a follow-up changes the data, connect again.
+        """
+        return episode_of(self).database_url()
+
+    def add_usage(
+        self,
+        input_tokens: int = 0,
+        output_tokens: int = 0,
+        cost_usd: float | None = None,
+        *,
+        calls: int = 1,
+        cached_input_tokens: int = 0,
+    ) -> None:
+        """Count calls that the agent made with its own client. With no `cost_usd`, the cost is unknown."""
+        counts = (calls, input_tokens, output_tokens, cached_input_tokens)
+        if not all(isinstance(count, Integral) and int(count) >= 0 for count in counts):
+            raise ValueError("add_usage takes tokens and calls as whole numbers of at least 0.")
+        cost = None if cost_usd is None else float(cost_usd)
+        if cost is not None and not 0 <= cost < math.inf:
+            raise ValueError("add_usage takes cost_usd as dollars, at least 0, or None if it is not known.")
+        episode_of(self).add_usage(Usage(*map(int, counts), cost_usd=cost))
+
     def prompt(self, name: str, /, **values: object) -> str:
         """One of the run's `agent_*` templates, filled in for this episode and with `values`."""
         return episode_of(self).prompt(name, values)
@@ -167,30 +196,60 @@ class Interaction:
         return await asyncio.to_thread(self.complete, messages, tools)
 
     def execute_sql(self, sql: str) -> str:
+        """Run a SELECT, WITH or EXPLAIN query and see its first rows. The database does not change.
+
+        Args:
+            sql: The query.
+        """
         return self._use("execute_sql", sql=sql).text
 
     def get_schema(self) -> str:
+        """Read the database's schema."""
         return self._use("get_schema").text
 
     def get_all_column_meanings(self) -> str:
+        """Read the meaning of every column."""
         return self._use("get_all_column_meanings").text
 
     def get_column_meaning(self, table_name: str, column_name: str) -> str:
+        """Read the meaning of one column.
+
+        Args:
+            table_name: The table.
+            column_name: The column.
+        """
         return self._use("get_column_meaning", table_name=table_name, column_name=column_name).text
 
     def get_all_external_knowledge_names(self) -> str:
+        """List the names in the knowledge base."""
         return self._use("get_all_external_knowledge_names").text
 
     def get_knowledge_definition(self, knowledge_name: str) -> str:
+        """Read one entry of the knowledge base.
+
+        Args:
+            knowledge_name: The entry's exact name.
+        """
         return self._use("get_knowledge_definition", knowledge_name=knowledge_name).text
 
     def get_all_knowledge_definitions(self) -> str:
+        """Read the whole knowledge base."""
         return self._use("get_all_knowledge_definitions").text
 
     def ask_user(self, question: str) -> str:
+        """Ask the user one question about what the request means.
+
+        Args:
+            question: The question, in plain words.
+        """
         return self._use("ask_user", question=question).text
 
     def submit_sql(self, sql: str | list[str] | tuple[str, ...]) -> Submission:
+        """Submit SQL as the answer to the current request.
+
+        Args:
+            sql: The complete SQL.
+        """
         result = self._use("submit_sql", sql=sql)
         return Submission(result.succeeded, result.text, result.follow_up)
 

@@ -76,6 +76,7 @@ class TaskState:
         self.database = database
         self.warnings: list[str] = []
         self._task = task
+        self.published = False
         self._cleaned = False
         self._advance("preprocess_sql", task.preprocess_sql)
 
@@ -85,6 +86,11 @@ class TaskState:
             self.warnings.append("the accepted phase-1 SQL failed when it ran again")
         self._cleaned = True
         self._advance("clean_up_sqls", self._task.clean_up_sql)
+
+    def publish(self) -> str:
+        """The URL of a read-only copy of the starting state."""
+        self.published = True
+        return self.database.publish()
 
     def clean_up(self, accepted: Sequence[str] = ()) -> None:
         """Run the clean-up SQL, unless phase 2 already has. It expects what an accepted answer made."""

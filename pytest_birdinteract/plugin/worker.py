@@ -1,6 +1,7 @@
 """A process that collects and plays: an xdist worker, or the only process of a plain run."""
 
 import gc
+import warnings
 from collections.abc import Generator
 from typing import Any
 
@@ -21,7 +22,8 @@ from pytest_birdinteract.values.errors import FatalError
 class WorkerPlugin:
     """The plugin that gives each node its `ItemRun`, and turns a fault in a fixture into an ERROR."""
 
-    def __init__(self, worker: Worker) -> None:
+    def __init__(self, worker: Worker, *, show_gold: bool) -> None:
+        self._show_gold = show_gold
         self._worker = worker
         self._item_run: ItemRun | None = None
 
@@ -52,10 +54,20 @@ class WorkerPlugin:
         elif item_run and call.when == "setup":
             self._settle(item, item_run, call)
         report = yield
+        if item_run and not self._show_gold:
+            report.sections = [(title, item_run.without_gold(text)) for title, text in report.sections]
         crash: Any = getattr(report.longrepr, "reprcrash", None)
         if item_run and crash:
             crash.message = crash.message.removeprefix("Failed: ").partition("\n")[0]
         return report
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_warning_recorded(self, warning_message: warnings.WarningMessage, when: str) -> None:
+        """An agent may warn with what the simulator told it."""
+        if when == "runtest" and self._item_run and not self._show_gold:
+            text = str(warning_message.message)
+            if (shown := self._item_run.without_gold(text)) != text:
+                warning_message.message = shown
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self) -> None:
@@ -101,7 +113,7 @@ def play_here(
 ) -> WorkerPlugin:
     config.stash[SHOW_GOLD] = listing.show_gold
     collection = CollectionPlugin(config, listing)
-    plugin = WorkerPlugin(Worker(controller, listing.settings, remote=remote))
+    plugin = WorkerPlugin(Worker(controller, listing.settings, remote=remote), show_gold=listing.show_gold)
     config.pluginmanager.register(collection, "birdi-collection")
     config.pluginmanager.register(
         SelectionPlugin(config, listing, collection, controller, pasted), "birdi-selection"

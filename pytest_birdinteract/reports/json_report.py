@@ -77,6 +77,7 @@ def _task(result: ItemResult, record: EpisodeRecord, summary: Summary) -> Json:
         "repeat": item.repeat,
         "patience": headline_patience(manifest) if item.patience is None else item.patience,
         "status": record.status,
+        "used_database_url": record.used_database_url,
         "reward": float(result.reward),
         "stop_reason": record.stop_reason,
         "error": record.error,

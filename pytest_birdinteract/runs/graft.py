@@ -42,12 +42,15 @@ class Graft:
 
     def with_leaks_flagged(self, record: EpisodeRecord, instance_id: str) -> EpisodeRecord:
         """What the other run kept out of its shared files must stay out of this one's."""
-        quotes = self.gold_quotes.get(instance_id, ())
+        quotes = self.withheld_replies(instance_id)
         steps = (
             replace(step, leaks=(QUOTES_GOLD,)) if any(quote in step.result for quote in quotes) else step
             for step in record.steps
         )
         return replace(record, steps=tuple(steps))
+
+    def withheld_replies(self, instance_id: str) -> set[str]:
+        return self.gold_quotes.get(instance_id, set())
 
     def require(self, items: Iterable[Item]) -> None:
         chosen = {item.instance_id: item for item in items}

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
+from functools import cached_property
 
 from pytest_birdinteract.agents.driver import drive
 from pytest_birdinteract.episode.episode import Episode, EpisodeOptions
@@ -15,6 +16,7 @@ from pytest_birdinteract.grading.grader import TEST_TIME_IN_SQL_LIMITS
 from pytest_birdinteract.protocols import find_protocol
 from pytest_birdinteract.runs.worker import Worker
 from pytest_birdinteract.simulator.question import User
+from pytest_birdinteract.store.withholding import Masks
 from pytest_birdinteract.support.threads import Deadline
 from pytest_birdinteract.values.chat import ModelReply, ModelRequest
 from pytest_birdinteract.values.errors import FatalError, HarnessError, as_harness_error
@@ -49,6 +51,7 @@ class ItemRun:
         self._deadline = Deadline(math.inf)
         self._episode: Episode | None = None
         self._state: TaskState | None = None
+        self._whole: EpisodeRecord | None = None
         self._interrupted = False
         self._closing = threading.Lock()
         self._resources = ExitStack()
@@ -121,8 +124,15 @@ class ItemRun:
 
     def finish(self, record: EpisodeRecord) -> EpisodeRecord:
         """Store the item's record."""
+        self._whole = record
         self.record = self.worker.controller.finish(record, interrupted=self._interrupted)
         return self.record
+
+    @cached_property
+    def without_gold(self) -> Callable[[str], str]:
+        """Hides gold in text that is no part of the record, such as what the agent printed."""
+        record = self._whole or EpisodeRecord(self.item.id, "error", HarnessError.stop_reason)
+        return Masks(record, self.assignment.task).text
 
     def fail(self, error: BaseException) -> EpisodeRecord:
         """Store an ERROR for a fault outside the episode's own calls."""

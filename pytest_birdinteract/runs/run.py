@@ -182,13 +182,14 @@ class Run:
             if scored := self._scored(record.item_id):
                 return scored
             task = self.plan.task_of(record.item_id)
+            heard = self.plan.graft.withheld_replies(task.instance_id) if self.plan.graft else ()
             if self.plan.graft:
                 record = self.plan.graft.with_leaks_flagged(record, task.instance_id)
             if record.stop_reason == FatalError.stop_reason and not interrupted:
                 record = self._halt_for(record)
             record = replace(record, usage=self._gateway.usage(record.item_id))
             whole = from_plain(self._scrubber.scrub_plain(to_plain(record)), EpisodeRecord)
-            shared = withhold_gold(whole, task, oracle=self.settings.agent == "oracle")
+            shared = withhold_gold(whole, task, oracle=self.settings.agent == "oracle", heard=heard)
             try:
                 self.writer.append(shared, whole)
             except OSError as error:

@@ -206,3 +206,4 @@ class EpisodeRecord:
     warnings: tuple[str, ...] = ()
     seconds: float = 0.0
     guard: GuardResult | None = None
+    used_database_url: bool = False

@@ -60,9 +60,10 @@ def test_a_models_next_message(run_pytest, run_birdi, shop, pytester, model_serv
     def script(request):
         return call("ask_user", question="How?") if request.turn == 0 else f"The user gave me {GOLD}. Done."
 
+    model_server.script = script
     pytester.makepyfile(users=USERS)
     task = shop(shop_task(1, sol_sql=[GOLD]))
-    run = run_pytest(task, "--birdi-user=users:whole", *model_server(script).options("gpt-4o"))
+    run = run_pytest(task, "--birdi-user=users:whole", *model_server.options())
 
     text = shared_text(run, run_birdi, pytester)
     assert "the user gave me [withheld" in text and "gold_canary" not in text

@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from tests.support.background import wait_until
-from tests.support.shop import FIRST, FOLLOW_UP, HIDDEN, SECOND, WRONG, canary_task, results, shop_task
+from tests.support.shop import FIRST, FOLLOW_UP, HIDDEN, SECOND, WRONG, canary_task, results
 
 # The second is a daemon: it has left its parent and its session, and ignores SIGTERM.
 START_CHILDREN = """

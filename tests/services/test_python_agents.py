@@ -4,7 +4,7 @@ import gc
 from types import FunctionType, ModuleType
 
 from pytest_birdinteract import Benchmark
-from tests.support.shop import FIRST, HIDDEN, SECOND, canary_task, results, shop_task, write_shop
+from tests.support.shop import FIRST, HIDDEN, SECOND, canary_task, results, write_shop
 
 
 def test_async_agents_are_scored_like_any_other(run_pytest, shop, pytester):

@@ -19,6 +19,7 @@ from pytest_birdinteract.databases.postgres.plain_queries import (
     names_of_one_query,
     tells_copies_apart,
 )
+from pytest_birdinteract.databases.postgres.published import PublishedCopy
 from pytest_birdinteract.databases.postgres.schema import describe
 from pytest_birdinteract.databases.postgres.session import PostgresSession
 from pytest_birdinteract.databases.running import TimeLimit, not_blank
@@ -77,6 +78,8 @@ class PostgresDatabase:
         self._own_state: Copy | None = None
         self._graded: GradedCopy | None = None
         self._history: list[str] = []
+        self._published: PublishedCopy | None = None
+        self._published_after: list[str] | None = None
         self._proven_harmless: set[str] = set()
         self._roles = leftovers.CreatedRoles(engine.admin, limit)
 
@@ -134,6 +137,14 @@ class PostgresDatabase:
 
             return describe(query)
 
+    def publish(self) -> str:
+        engine = self._engine
+        self._published = self._published or PublishedCopy(engine.admin, engine.copies, engine.postgres.dsn)
+        if self._published_after != self._history:
+            self._published.show(self._copy_state())
+            self._published_after = list(self._history)
+        return self._published.url
+
     def without_generated_names(self, text: str) -> str:
         postgres = self._engine.postgres
         text = _TEMPORARY_SCHEMA.sub(r"\1", text.replace(postgres.owner_role, "owner"))
@@ -141,6 +152,8 @@ class PostgresDatabase:
 
     def close(self) -> None:
         with suppress(DatabaseError):
+            if self._published:
+                self._published.close()
             self._forget_graded()
             self._replace_state(None)
         self._roles.close()

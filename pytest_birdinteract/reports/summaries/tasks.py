@@ -76,6 +76,8 @@ class TaskSummary(Summary):
     def _departures(self, patience: int) -> Iterator[str]:
         yield from unusual_play(self.manifest, patience)
         yield from unusual_grading(self.manifest)
+        if around := sum(record.used_database_url for record in self.log.records.values()):
+            yield f"{counted(around, 'episode')} read the database through database_url, outside the budget"
 
     def score_tables(self, baseline: RunLog | None = None) -> list[Table]:
         sweep = [_sweep_table(self.log, baseline)] if is_sweep(self.manifest) else []
