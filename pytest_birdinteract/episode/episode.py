@@ -182,7 +182,7 @@ class Episode:
         with self._turn, self._faults_end_the_episode():
             if self._recorded:
                 raise EpisodeOver("The episode is over.")
-            return self._state.publish()
+            return self._state.url or self._state.publish()
 
     def add_usage(self, usage: Usage) -> None:
         """Count model calls that the agent made with a client of its own."""
@@ -276,7 +276,7 @@ class Episode:
             budget=self.balance.record(),
             steps=tuple(self.steps),
             usage={} if self._own_usage == Usage() else {"agent": self._own_usage},
-            used_database_url=self._state.published,
+            used_database_url=self._state.url is not None,
             warnings=(*self._state.warnings, *self.warnings),
             seconds=round(time.monotonic() - self._started, 6),
         )
@@ -353,7 +353,7 @@ class Episode:
             self.stop("out_of_budget")
         elif self.progress.current.passed:
             self._state.open_phase_two(self.progress.accepted_sql)
-            if self._state.published:
+            if self._state.url:
                 self._state.publish()
             return self.progress.open_next()
         elif self._enforcing and self.progress.submissions_left == 0:

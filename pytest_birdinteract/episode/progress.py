@@ -76,7 +76,7 @@ class TaskState:
         self.database = database
         self.warnings: list[str] = []
         self._task = task
-        self.published = False
+        self.url: str | None = None
         self._cleaned = False
         self._advance("preprocess_sql", task.preprocess_sql)
 
@@ -88,9 +88,9 @@ class TaskState:
         self._advance("clean_up_sqls", self._task.clean_up_sql)
 
     def publish(self) -> str:
-        """The URL of a read-only copy of the starting state."""
-        self.published = True
-        return self.database.publish()
+        """Bring the read-only copy of the starting state up to date, and return its URL."""
+        self.url = self.database.publish()
+        return self.url
 
     def clean_up(self, accepted: Sequence[str] = ()) -> None:
         """Run the clean-up SQL, unless phase 2 already has. It expects what an accepted answer made."""

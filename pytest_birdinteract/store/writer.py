@@ -230,7 +230,7 @@ class _PlayedInMode:
 
     def note(self, record: EpisodeRecord) -> None:
         if record.steps:
-            self.called_agent_model.add("agent" in record.usage)
+            self.called_agent_model.add(any(step.tool == "model" for step in record.steps))
         if len(self.called_agent_model) > 1:
             self.warnings["some episodes were played with the agent's model, and others without it"] = None
 

@@ -70,7 +70,7 @@ def test_a_models_next_message(run_pytest, run_birdi, shop, pytester, model_serv
 
 
 def test_what_an_agent_found_by_itself_stays(run_pytest, shop, agent):
-    plays = agent("i.record_prompt('I will try ' + FIRST), i.submit_sql(FIRST), i.submit_sql(WRONG)")
+    plays = agent("i.reject('I will try ' + FIRST), i.submit_sql(FIRST), i.submit_sql(WRONG)")
 
     run = run_pytest(shop(shop_task(1, sol_sql=[FIRST])), plays)
 

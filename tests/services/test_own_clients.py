@@ -12,21 +12,20 @@ from tests.services.test_examples import EXAMPLES, LOSS, TASK
 from tests.support.model_server import KEY, call, in_turn
 
 SET = """
-dialect: {dialect}
-databases:
-  shop:
-    dump: shop.sql
+database:
+  name: shop
+  dialect: {dialect}
+  sql: shop.sql
 tasks:
   - id: shop_1
-    database: shop
     request: Add item two.
     category: Management
-    gold: INSERT INTO items VALUES (2)
+    sql: INSERT INTO items VALUES (2)
     tests:
       - "def test_case(a, b, c, d): pass"
     follow_up:
       request: How many are there?
-      gold: SELECT count(*) FROM items
+      sql: SELECT count(*) FROM items
 """
 
 

@@ -22,6 +22,7 @@ from pytest_birdinteract.databases.running import (
 from pytest_birdinteract.databases.sql_tokens import code_tokens, quote_name, split_at_semicolons
 from pytest_birdinteract.databases.sqlite.limits import OnlyReading, stay_in_the_copy
 from pytest_birdinteract.databases.sqlite.memory import HEAP_LIMIT, TURNS
+from pytest_birdinteract.databases.sqlite.published import PublishedFile
 from pytest_birdinteract.databases.sqlite.session import SqliteSession
 from pytest_birdinteract.values.dialects import DialectName
 from pytest_birdinteract.values.errors import DatabaseError
@@ -64,6 +65,7 @@ class SqliteDatabase:
         self._limit = limit
         self._own_state: sqlite3.Connection | None = None
         self._state_is_stuck = False
+        self._published: PublishedFile | None = None
 
     def advance(self, sqls: Sequence[str]) -> SqlResult:
         result = self.read(sqls) if not_blank(sqls) else SqlResult()
@@ -114,11 +116,18 @@ class SqliteDatabase:
 
         return self._own_work(describe_all)
 
+    def publish(self) -> str:
+        published = self._published = self._published or PublishedFile()
+        self._own_work(lambda: published.show(self._state()))
+        return published.url
+
     def without_generated_names(self, text: str) -> str:
         return text
 
     def close(self) -> None:
         self._own_state = None
+        if self._published:
+            self._published.close()
 
     def _own_work(self, work: Callable[[], T]) -> T:
         try:
