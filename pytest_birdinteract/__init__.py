@@ -7,8 +7,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from pytest_birdinteract.api import Benchmark, OpenEpisode
+    from pytest_birdinteract.api import Benchmark, TaskInfo
     from pytest_birdinteract.episode.interaction import Interaction, Submission
+    from pytest_birdinteract.open_episode import OpenEpisode
     from pytest_birdinteract.simulator.question import Question, Reply
     from pytest_birdinteract.values.chat import Message, ModelReply
     from pytest_birdinteract.values.errors import AgentOutage, BirdiError
@@ -26,6 +27,7 @@ __all__ = [
     "Question",
     "Reply",
     "Submission",
+    "TaskInfo",
 ]
 
 _MODULES = {
@@ -36,10 +38,11 @@ _MODULES = {
     "Interaction": "episode.interaction",
     "Message": "values.chat",
     "ModelReply": "values.chat",
-    "OpenEpisode": "api",
+    "OpenEpisode": "open_episode",
     "Question": "simulator.question",
     "Reply": "simulator.question",
     "Submission": "episode.interaction",
+    "TaskInfo": "api",
 }
 
 

@@ -1,20 +1,21 @@
 """The benchmark from a plain script, for notebooks and reinforcement learning."""
 
+import asyncio
 import atexit
 import contextvars
 import math
 import threading
 import warnings
-import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from concurrent.futures import wait
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from os import PathLike, fspath
 from typing import Any, Self
 
-from pytest_birdinteract.agents.driver import drive, end_for
-from pytest_birdinteract.episode.episode import Episode
-from pytest_birdinteract.episode.interaction import Agent, Interaction, episode_of
+from pytest_birdinteract.agents.driver import adrive, drive
+from pytest_birdinteract.episode.interaction import Agent
+from pytest_birdinteract.open_episode import OpenEpisode, OpeningEpisode, finish_on_loop
 from pytest_birdinteract.options.reading import settings_from_keywords
 from pytest_birdinteract.reports.concluding import conclude
 from pytest_birdinteract.runs.item_run import ItemRun, NotOpened
@@ -23,15 +24,27 @@ from pytest_birdinteract.runs.players import Players
 from pytest_birdinteract.runs.run import Caller
 from pytest_birdinteract.simulator.question import User
 from pytest_birdinteract.support.threads import in_daemon_thread
-from pytest_birdinteract.values.errors import UsageError
+from pytest_birdinteract.support.waiting import in_pool, on_loop, to_the_end
+from pytest_birdinteract.values.errors import BirdiError, UsageError
 from pytest_birdinteract.values.records import EpisodeRecord
 from pytest_birdinteract.values.settings import Settings
+
+
+@dataclass(frozen=True)
+class TaskInfo:
+    """What may be known of a task before it is played. `category` is that of its first phase."""
+
+    instance_id: str
+    database: str
+    category: str
+    has_follow_up: bool
 
 
 class Benchmark:
     """A task set with its databases up. The keywords are the plugin's options, without `--birdi-`.
 
-    Threads may share it, and a task may be played any number of times. Nothing that it returns holds gold.
+    Threads and coroutines may share it, and a task may be played any number of times, also at once.
+    Nothing that it returns holds gold.
     """
 
     def __init__(
@@ -69,17 +82,20 @@ class Benchmark:
     def task_ids(self) -> list[str]:
         return list(self._tasks.task_ids)
 
+    @property
+    def tasks(self) -> list[TaskInfo]:
+        """The tasks of `task_ids`, with what is needed to split them."""
+        tasks = (self._tasks.run.plan.tasks[task_id] for task_id in self._tasks.task_ids)
+        return [
+            TaskInfo(task.instance_id, task.database, task.phases[0].category, len(task.phases) > 1)
+            for task in tasks
+        ]
+
     def play(self, task_id: str, agent: Agent | None = None) -> EpisodeRecord:
         """Let an agent play a whole episode, by default the one that the options name."""
-        if agent is not None and not callable(agent):
-            raise UsageError("play() takes a callable. To name an agent, pass agent=NAME to Benchmark().")
-        settings = self._settings
-        if agent is None and Players.named_by(settings).agent_is_a_model and "agent" not in settings.models:
-            raise UsageError(
-                "Nobody is there to play. Pass an agent to play(), or model=NAME to Benchmark()."
-            )
+        self._require_player(agent)
         try:
-            item_run = self._start(task_id, settings)
+            item_run = self._start(task_id, self._settings)
         except NotOpened as error:
             return error.record
         try:
@@ -91,14 +107,34 @@ class Benchmark:
             record = self._finish(item_run)
         return record
 
-    def episode(self, task_id: str) -> "OpenEpisode":
+    async def aplay(self, task_id: str, agent: Agent | None = None) -> EpisodeRecord:
+        """`play`, on the running event loop. If it is cancelled, the episode is an ERROR."""
+        self._require_player(agent)
+        try:
+            item_run = await self._astart(task_id, self._settings)
+        except NotOpened as error:
+            return error.record
+        try:
+            player = item_run.make_agent() if agent is None else agent
+            await adrive(player, item_run.episode, item_run.interrupt)
+        except BaseException:
+            item_run.interrupt()
+            raise
+        finally:
+            record = await finish_on_loop(item_run, self._finish)
+        return record
+
+    def episode(self, task_id: str) -> OpenEpisode:
         """Start an episode to play step by step. It has a deadline only if `timeout` was given."""
-        settings = self._settings if self._timed else replace(self._settings, timeout=math.inf)
-        item_run = self._start(task_id, settings)
-        episode = OpenEpisode(item_run, self)
-        with self._lock:
-            self._open[item_run] = episode
-        return episode
+        return self._hand_out(self._start(task_id, self._stepping_settings))
+
+    def aepisode(self, task_id: str) -> OpeningEpisode:
+        """`episode`, for `async with`. The simulated user runs on the running event loop."""
+
+        async def opening() -> OpenEpisode:
+            return self._hand_out(await self._astart(task_id, self._stepping_settings))
+
+        return OpeningEpisode(opening)
 
     def close(self) -> None:
         """Episodes that are still undecided become ERRORs. With `run_dir`, write report.json."""
@@ -121,6 +157,52 @@ class Benchmark:
     def __exit__(self, *_exception: object) -> None:
         self.close()
 
+    @property
+    def _stepping_settings(self) -> Settings:
+        return self._settings if self._timed else replace(self._settings, timeout=math.inf)
+
+    def _require_player(self, agent: Agent | None) -> None:
+        if agent is not None and not callable(agent):
+            raise UsageError("play() takes a callable. To name an agent, pass agent=NAME to Benchmark().")
+        settings = self._tasks.run.settings
+        if agent is None and Players.named_by(settings).agent_is_a_model and "agent" not in settings.models:
+            raise UsageError(
+                "Nobody is there to play. Pass an agent to play(), or model=NAME to Benchmark()."
+            )
+
+    def _hand_out(self, item_run: ItemRun) -> OpenEpisode:
+        episode = OpenEpisode(item_run, self._finish)
+        with self._lock:
+            if item_run in self._open:
+                self._open[item_run] = episode
+            else:
+                episode.record = item_run.record
+        return episode
+
+    async def _astart(self, task_id: str, settings: Settings) -> ItemRun:
+        cancelled = threading.Event()
+
+        def start() -> ItemRun:
+            if cancelled.is_set():
+                raise UsageError("The episode was cancelled before it started.")
+            return self._start(task_id, settings)
+
+        async def undo() -> None:
+            with suppress(BirdiError):
+                item_run = await starting
+                item_run.interrupt()
+                await finish_on_loop(item_run, self._finish)
+
+        starting: asyncio.Task[ItemRun] = asyncio.create_task(on_loop(in_pool, start))
+        try:
+            item_run = await asyncio.shield(starting)
+        except asyncio.CancelledError:
+            cancelled.set()
+            await to_the_end(undo())
+            raise
+        item_run.episode.loop = asyncio.get_running_loop()
+        return item_run
+
     def _start(self, task_id: str, settings: Settings) -> ItemRun:
         if self._closed:
             raise UsageError("This Benchmark is closed. Make a new one.")
@@ -135,60 +217,6 @@ class Benchmark:
             if episode := self._open.pop(item_run, None):
                 episode.record = record
         return record
-
-
-class OpenEpisode(Interaction):
-    """An `Interaction` that its caller ends, with `close` or by leaving a `with` block."""
-
-    def __init__(self, item_run: ItemRun, bench: Benchmark) -> None:
-        super().__init__(item_run.episode)
-        self.record: EpisodeRecord | None = None
-        # Weak, like the episode itself, so that nothing leads from here to the gold.
-        self._item_run = weakref.ref(item_run)
-        self._finish: Callable[[], Callable[[ItemRun], EpisodeRecord] | None] = weakref.WeakMethod(
-            bench._finish
-        )
-
-    @property
-    def reward(self) -> float:
-        """What has been earned so far."""
-        return self.record.reward if self.record else episode_of(self).progress.reward
-
-    @property
-    def request(self) -> str:
-        return self.record.phases[-1].request if self.record else super().request
-
-    @property
-    def phase(self) -> int:
-        return len(self.record.phases) if self.record else super().phase
-
-    @property
-    def budget_left(self) -> float:
-        return self.record.budget.left if self.record else super().budget_left
-
-    def close(self) -> EpisodeRecord:
-        item_run, finish = self._item_run(), self._finish()
-        if item_run and finish:
-            finish(item_run)
-        assert self.record
-        return self.record
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
-        if (item_run := self._item_run()) is None:
-            return
-        if isinstance(error, KeyboardInterrupt):
-            item_run.interrupt()
-        elif error is not None:
-            end_for(error, item_run.episode)
-        self.close()
-
-    def _behind(self) -> Episode:
-        if self.record:
-            raise UsageError("This episode is closed. Start another with Benchmark.episode().")
-        return super()._behind()
 
 
 def _drive(agent: Agent, item_run: ItemRun) -> None:

@@ -1,15 +1,34 @@
 """Lets an agent play, and ends the episode whatever the agent does."""
 
-from collections.abc import Callable
+import asyncio
+import inspect
+import threading
+from collections.abc import Awaitable, Callable
 
 from pytest_birdinteract.episode.episode import Episode
-from pytest_birdinteract.episode.interaction import Agent, Interaction
-from pytest_birdinteract.support.threads import Deadline, OutOfTime, run_until
-from pytest_birdinteract.support.user_code import call_sync_or_async, users_traceback
+from pytest_birdinteract.episode.interaction import Agent, Interaction, hand_to_caller
+from pytest_birdinteract.support.threads import Deadline, OutOfTime, run_until, tell_to_unwind
+from pytest_birdinteract.support.user_code import call_sync_or_async, is_async, suits_a_loop, users_traceback
+from pytest_birdinteract.support.waiting import (
+    in_own_thread,
+    is_being_cancelled,
+    on_loop,
+    pause_for,
+    to_the_end,
+)
 from pytest_birdinteract.values.errors import ContextOverflow, EpisodeOver, HarnessError
 
 # Time for an agent to tidy up and return once its episode is decided.
 _GRACE_SECONDS = 20
+# Time for an async agent to unwind once it is told to.
+_UNWINDING_SECONDS = 2
+_POLL_SECONDS = 1
+
+_OF_ANOTHER_LOOP = ("is bound to a different event loop", "attached to a different loop")
+_SEVERAL_LOOPS = (
+    "The agent uses something that belongs to another event loop. Play all episodes that share it on one "
+    "loop, with Benchmark.aplay: those that threads play at once each have their own."
+)
 
 
 class SelfTimed:
@@ -17,20 +36,53 @@ class SelfTimed:
 
 
 def drive(agent: Agent, episode: Episode) -> None:
+    """Let the agent play the whole episode, on a thread of its own."""
     supervise(agent, episode)
+    episode.stop("agent_finished")
+
+
+async def adrive(agent: Agent, episode: Episode, interrupt: Callable[[], None]) -> None:
+    """`drive`, on the running loop. When it is cancelled, it calls `interrupt` and then stops the agent."""
+    play = _Play(agent, episode)
+    playing = asyncio.create_task(on_loop(play.on_this_loop))
+    timed_here = not isinstance(agent, SelfTimed)
+    time_left = time_to_play(episode) if timed_here else lambda: _POLL_SECONDS
+    try:
+        while not playing.done() and (left := time_left()) > 0:
+            await asyncio.wait([playing], timeout=min(left, _POLL_SECONDS))
+        if playing.done():
+            playing.result()
+        else:
+            await on_loop(episode.expire)
+            raise OutOfTime
+    except OutOfTime:
+        _note_stopped(episode)
+    except BaseException:
+        interrupt()
+        raise
+    finally:
+        if not playing.done():
+            if timed_here:
+                playing.cancel()
+                play.unwind_thread()
+            playing.add_done_callback(lambda task: task.cancelled() or task.exception())
+            await to_the_end(asyncio.wait([playing], timeout=_UNWINDING_SECONDS if timed_here else None))
     episode.stop("agent_finished")
 
 
 def supervise(agent: Agent, episode: Episode) -> None:
     """Let the agent play until it returns, which leaves the episode open, or raises, or is out of time."""
+    play = _Play(agent, episode)
     try:
         if isinstance(agent, SelfTimed):
-            _play(agent, episode)
+            play.on_this_thread()
         else:
-            run_until(lambda: _play(agent, episode), time_to_play(episode), before_stop=episode.expire)
+            run_until(play.on_this_thread, time_to_play(episode), before_stop=episode.expire)
     except OutOfTime:
-        if episode.stop_reason != "deadline" and episode.error is None:
-            episode.warnings.append("the agent did not return after the episode ended, and was stopped")
+        _note_stopped(episode)
+        if is_async(agent):
+            # The next episode is to get the same loop.
+            play.ended.wait(_UNWINDING_SECONDS)
 
 
 def time_to_play(episode: Episode) -> Callable[[], float]:
@@ -55,20 +107,81 @@ def end_for(error: BaseException, episode: Episode) -> None:
         episode.fail(cause)
     elif isinstance(cause, ContextOverflow):
         episode.stop("context_overflow")
+    elif isinstance(cause, RuntimeError) and any(words in str(cause) for words in _OF_ANOTHER_LOOP):
+        episode.fail(HarnessError(f"{_SEVERAL_LOOPS} ({cause})"))
     else:
         episode.stop("agent_exception", agent_traceback=users_traceback(error))
 
 
-def _play(agent: Agent, episode: Episode) -> None:
-    try:
-        returned = call_sync_or_async(agent, Interaction(episode))
-    except (KeyboardInterrupt, OutOfTime):
-        raise
-    except BaseException as error:
-        end_for(error, episode)
-    else:
-        if isinstance(returned, str) and not episode.done and not episode.progress.opened[0].attempts:
-            episode.warnings.append("the agent returned text, which is ignored: pass SQL to submit_sql")
+class _Play:
+    """One call of an agent, on a thread or on an event loop. Whatever it raises is scored."""
+
+    def __init__(self, agent: Agent, episode: Episode) -> None:
+        self.ended = threading.Event()
+        self._agent = agent
+        self._episode = episode
+        self._thread: threading.Thread | None = None
+
+    def on_this_thread(self) -> None:
+        self._score(lambda interaction: call_sync_or_async(self._call, interaction))
+
+    def on_this_loop(self) -> None:
+        self._score(self._call_from_loop)
+
+    def unwind_thread(self) -> None:
+        """Stop a plain agent that `on_this_loop` gave a thread."""
+        if thread := self._thread:
+            tell_to_unwind(thread)
+
+    def _score(self, call: Callable[[Interaction], object]) -> None:
+        episode = self._episode
+        interaction = Interaction(episode)
+        episode.unwinds_agent = True
+        try:
+            returned = call(interaction)
+        except (KeyboardInterrupt, OutOfTime):
+            raise
+        except BaseException as error:
+            if isinstance(error, asyncio.CancelledError) and is_being_cancelled():
+                raise
+            end_for(error, episode)
+        else:
+            if isinstance(returned, str) and not episode.done and not episode.progress.opened[0].attempts:
+                episode.warnings.append("the agent returned text, which is ignored: pass SQL to submit_sql")
+        finally:
+            self.ended.set()
+        episode.unwinds_agent = False
+        hand_to_caller(interaction)
+
+    def _call(self, interaction: Interaction) -> object:
+        returned = self._agent(interaction)
+        return self._with_its_loop(returned) if inspect.isawaitable(returned) else returned
+
+    async def _with_its_loop(self, awaitable: Awaitable[object]) -> object:
+        self._episode.loop = asyncio.get_running_loop()
+        try:
+            return await awaitable
+        finally:
+            self._episode.loop = None
+
+    def _call_from_loop(self, interaction: Interaction) -> object:
+        if suits_a_loop(self._agent) and not isinstance(self._agent, SelfTimed):
+            returned = self._agent(interaction)
+        else:
+            returned = in_own_thread(self._call_in_thread, interaction)
+        return pause_for(returned) if inspect.isawaitable(returned) else returned
+
+    def _call_in_thread(self, interaction: Interaction) -> object:
+        self._thread = threading.current_thread()
+        try:
+            return self._agent(interaction)
+        finally:
+            self._thread = None
+
+
+def _note_stopped(episode: Episode) -> None:
+    if episode.stop_reason != "deadline" and episode.error is None:
+        episode.warnings.append("the agent did not return after the episode ended, and was stopped")
 
 
 def _decisive_member(error: BaseException) -> BaseException:

@@ -1,5 +1,6 @@
 """One episode. Budgets, rewards and the secrecy of the gold hold here, whoever calls."""
 
+import asyncio
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -11,12 +12,15 @@ from pytest_birdinteract.databases.interface import TaskDatabase
 from pytest_birdinteract.episode.documentation import Documentation
 from pytest_birdinteract.episode.progress import Progress, TaskState
 from pytest_birdinteract.episode.ruleset import UNREADABLE, Balance, Ruleset
-from pytest_birdinteract.episode.tools import ASK, SUBMIT, TOOLS, Grade, Tool, ToolResult
+from pytest_birdinteract.episode.tools import ASK, TOOLS, Grade, Tool, ToolResult
+from pytest_birdinteract.episode.turns import Turns
 from pytest_birdinteract.episode.wording import Wording
 from pytest_birdinteract.grading.grader import grade
 from pytest_birdinteract.prompts.library import Prompts
+from pytest_birdinteract.simulator.agent_words import AgentWords
 from pytest_birdinteract.simulator.leaks import find_leaks
 from pytest_birdinteract.simulator.question import Question, User, ask_user
+from pytest_birdinteract.support.waiting import in_pool
 from pytest_birdinteract.values.chat import Complete, ModelReply, ModelRequest
 from pytest_birdinteract.values.dialects import DIALECTS
 from pytest_birdinteract.values.errors import (
@@ -24,6 +28,7 @@ from pytest_birdinteract.values.errors import (
     EpisodeOver,
     HarnessError,
     SimulatorError,
+    UsageError,
     as_harness_error,
 )
 from pytest_birdinteract.values.records import Attempt, Clarification, EpisodeRecord, Step, Usage, Verdict
@@ -35,6 +40,7 @@ MOST_TOOL_CALLS = 1000
 # An agent may well make a few more calls before it looks at `done`.
 _MOST_LATE_CALLS = 25
 _SETTLING_SECONDS = 10
+_NOT_AWAITED = "(The call was cancelled before its result came.)"
 
 
 @dataclass(frozen=True)
@@ -52,9 +58,11 @@ class EpisodeOptions:
 
 
 class Episode:
-    """One play of one task. Tool calls may come from any thread, and take turns.
+    """One play of one task. Tool calls may come from any thread or event loop, and take turns.
 
     It is also the `ToolContext` of its tools. The first reason to stop counts.
+    `loop` is the event loop of whoever plays, on which an async user runs too. `unwinds_agent` is true
+    while a driver is there to catch `EpisodeOver`.
     """
 
     def __init__(
@@ -82,13 +90,16 @@ class Episode:
         self.steps: list[Step] = []
         self.warnings: list[str] = []
         self.stop_reason: str | None = None
+        self.loop: asyncio.AbstractEventLoop | None = None
+        self.unwinds_agent = False
         self._state = state
         self._user = user
         self._complete = complete
         self._started = time.monotonic()
-        self._turn = threading.Lock()
+        self._turns = Turns()
+        self._agent_words = AgentWords()
         self._stopping = threading.Lock()
-        self._awaiting_user = False
+        self._open_questions = 0
         self._user_phase = 1
         self._enforcing = True
         self._own_usage = Usage()
@@ -123,10 +134,11 @@ class Episode:
 
     def busy(self, seconds: float) -> bool:
         """Whether a call is still in flight after waiting that long for it."""
-        if not self._turn.acquire(timeout=seconds):
-            return True
-        self._turn.release()
-        return False
+        return self._turns.busy(seconds)
+
+    def settle(self) -> None:
+        """Wait a while for SQL in flight, whose caller may have been stopped or cancelled."""
+        self._turns.settle(_SETTLING_SECONDS)
 
     def move_user_to_follow_up(self) -> None:
         """For a user that is served apart from the database, and so sees no submission."""
@@ -161,28 +173,18 @@ class Episode:
         Without `enforce`, spending is counted but nothing is refused, and an episode that is over goes on
         answering, though it pays no more. That is how the ADK's services behave.
         """
-        with self._turn:
-            self._enforcing = enforce
-            if self._calls >= MOST_TOOL_CALLS:
-                self.stop("tool_call_limit")
-            if self.time_left() <= 0:
-                self.stop("deadline")
-            if not self._answering:
-                return self._refuse_late_call()
-            self._calls += 1
-            tool = self.ruleset.tool(name) or TOOLS.get(name)
-            if tool is None:
-                return self.reject(self.wording.unknown_tool(name))
-            if problem := tool.problem_with(arguments):
-                return self.reject(problem)
-            with self._faults_end_the_episode():
-                return self._play(tool, {argument: arguments[argument] for argument in tool.arguments})
+        tool = self.ruleset.tool(name) or TOOLS.get(name)
+        with self._turns.queued():
+            if name == ASK.name:
+                return self._call(name, tool, arguments, enforce)
+            return in_pool(self._call, name, tool, arguments, enforce)
 
     def database_url(self) -> str:
-        with self._turn, self._faults_end_the_episode():
+        with self._turns.locked():
             if self._recorded:
-                raise EpisodeOver("The episode is over.")
-            return self._state.url or self._state.publish()
+                raise self._over()
+            with self._faults_end_the_episode():
+                return self._state.url or self._state.publish()
 
     def add_usage(self, usage: Usage) -> None:
         """Count model calls that the agent made with a client of its own."""
@@ -198,23 +200,23 @@ class Episode:
 
     def ask(self, text: str) -> ToolResult:
         """The work of `ask_user`. Only a tool's code calls this, once the call is paid for."""
-        earlier = (
-            str(value) for s in self.steps if s.tool in (ASK.name, SUBMIT.name) for value in s.args.values()
-        )
-        words = "\n".join([*earlier, text])
+        heard = self._agent_words
+        heard.add(text)
         phase = max(self.progress.number, self._user_phase)
-        question = Question(text, self.task, phase, self.database, self._complete, words)
-        self._awaiting_user = True
+        question = Question(text, self.task, phase, self.database, self._complete, heard.text, heard)
+        self._open_questions += 1
         try:
-            reply = ask_user(self._user, question)
+            with self._turns.unlocked():
+                reply = ask_user(self._user, question, self.loop)
         finally:
-            self._awaiting_user = False
+            self._open_questions -= 1
         leaks = find_leaks(reply.text, question)
         return ToolResult(reply.text, leaks=leaks, action=reply.action, terms=tuple(reply.terms))
 
     def submit(self, sql: str | Sequence[str], grade: Grade | None = None) -> ToolResult:
         """The work of `submit_sql`. `grade` stands in for the grader, where another process grades."""
         statements = (sql,) if isinstance(sql, str) else tuple(sql)
+        self._agent_words.add("\n".join(statements))
         verdict = (grade or self._grade)(statements)
         if self.time_left() <= 0:
             self.stop("deadline")
@@ -232,11 +234,15 @@ class Episode:
     def complete(self, request: ModelRequest) -> ModelReply:
         """Make a model call for the agent."""
         if self.done:
-            raise EpisodeOver
+            raise self._over()
         with self._faults_end_the_episode():
             reply = self._complete(request)
-        self.note("model", reply.content, input_tokens=reply.input_tokens, output_tokens=reply.output_tokens)
+        self.note_reply(reply)
         return reply
+
+    def note_reply(self, reply: ModelReply) -> None:
+        """Add a reply of the agent's model to the transcript."""
+        self.note("model", reply.content, input_tokens=reply.input_tokens, output_tokens=reply.output_tokens)
 
     def note(self, tool: str, result: str, footer: str = "", **details: Any) -> None:
         """Add a step that is no tool call to the transcript."""
@@ -256,11 +262,11 @@ class Episode:
 
     def expire(self) -> None:
         """End the episode at its deadline, and wait for SQL in flight, which the deadline cuts short."""
-        if self._awaiting_user:
+        if self._open_questions:
             self.fail(SimulatorError("The simulated user had not answered by the episode's deadline."))
             return
         self.stop("deadline")
-        self.busy(_SETTLING_SECONDS)
+        self.settle()
 
     def record(self, item_id: str) -> EpisodeRecord:
         self._recorded = True
@@ -286,9 +292,29 @@ class Episode:
         keeps_answering = not self._enforcing and self._calls < MOST_TOOL_CALLS
         return not self.done or (keeps_answering and self._error is None and self.time_left() > 0)
 
+    def _call(self, name: str, tool: Tool | None, arguments: Mapping[str, Any], enforce: bool) -> ToolResult:
+        with self._turns.locked():
+            self._enforcing = enforce
+            if self._calls >= MOST_TOOL_CALLS:
+                self.stop("tool_call_limit")
+            if self.time_left() <= 0:
+                self.stop("deadline")
+            if not self._answering:
+                return self._refuse_late_call()
+            self._calls += 1
+            if tool is None:
+                return self.reject(self.wording.unknown_tool(name))
+            if problem := tool.problem_with(arguments):
+                return self.reject(problem)
+            with self._faults_end_the_episode():
+                return self._play(tool, {argument: arguments[argument] for argument in tool.arguments})
+
+    def _over(self) -> BaseException:
+        return (EpisodeOver if self.unwinds_agent else UsageError)("The episode is over.")
+
     def _refuse_late_call(self) -> ToolResult:
         self._late_calls += 1
-        if self._late_calls > _MOST_LATE_CALLS and self._enforcing:
+        if self._late_calls > _MOST_LATE_CALLS and self._enforcing and self.unwinds_agent:
             raise EpisodeOver("The episode is over, and the agent went on calling its tools.")
         return ToolResult(self.wording.episode_over(), False, self.balance.footer(None), refused=True)
 
@@ -310,7 +336,11 @@ class Episode:
             result = ToolResult(refusal, succeeded=False, refused=True)
         else:
             cost = self.balance.charge(tool.name)
-            result = tool.run(self, **arguments)
+            try:
+                result = tool.run(self, **arguments)
+            except asyncio.CancelledError:
+                self.note(tool.name, _NOT_AWAITED, args=arguments, cost=cost)
+                raise
         result = replace(result, footer=self.balance.footer(tool.name))
         self.steps.append(
             Step(

@@ -1,6 +1,5 @@
 """The agent's side of an episode."""
 
-import asyncio
 import json
 import math
 import weakref
@@ -12,9 +11,10 @@ from typing import Any
 from pytest_birdinteract.episode.episode import Episode
 from pytest_birdinteract.episode.tools import TOOLS, ToolResult
 from pytest_birdinteract.support.codec import from_json, to_json
+from pytest_birdinteract.support.waiting import on_loop
 from pytest_birdinteract.values.chat import Message, ModelReply, ModelRequest
 from pytest_birdinteract.values.dialects import DialectName
-from pytest_birdinteract.values.errors import EpisodeOver
+from pytest_birdinteract.values.errors import EpisodeOver, UsageError
 from pytest_birdinteract.values.records import Usage
 
 # The reasons that only an agent knows. The others are the harness's to give.
@@ -50,6 +50,7 @@ class Interaction:
         self.mode: str = episode.ruleset.name
         # Weak, so that a framework that logs or copies its inputs cannot walk from here to the gold.
         self._episode = weakref.ref(episode)
+        self._over: type[BaseException] = EpisodeOver
 
     def __repr__(self) -> str:
         return f"<Interaction {self.instance_id}>"
@@ -187,13 +188,13 @@ class Interaction:
 
     async def acall(self, name: str, arguments: Mapping[str, Any] | str | None = None) -> str:
         """`call`, without blocking the event loop."""
-        return await asyncio.to_thread(self.call, name, arguments)
+        return await on_loop(self.call, name, arguments)
 
     async def acomplete(
         self, messages: Sequence[Message], tools: Sequence[Mapping[str, Any]] = ()
     ) -> ModelReply:
         """`complete`, without blocking the event loop. Several may be awaited at once."""
-        return await asyncio.to_thread(self.complete, messages, tools)
+        return await on_loop(self.complete, messages, tools)
 
     def execute_sql(self, sql: str) -> str:
         """Run a SELECT, WITH or EXPLAIN query and see its first rows. The database does not change.
@@ -261,11 +262,16 @@ class Interaction:
     def _behind(self) -> Episode:
         episode = self._episode()
         if episode is None:
-            raise EpisodeOver("The episode is over.")
+            raise self._over("The episode is over.")
         return episode
 
 
 Agent = Callable[[Interaction], Awaitable[object] | object]
+
+
+def hand_to_caller(interaction: Interaction) -> None:
+    """Say that the agent has returned. Whoever still holds its interaction gets only ordinary exceptions."""
+    interaction._over = UsageError
 
 
 def episode_of(interaction: Interaction) -> Episode:

@@ -7,9 +7,10 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 
+from pytest_birdinteract.agents.conversation import Conversation
 from pytest_birdinteract.agents.driver import drive
 from pytest_birdinteract.episode.episode import Episode, EpisodeOptions
-from pytest_birdinteract.episode.interaction import Agent
+from pytest_birdinteract.episode.interaction import Agent, Interaction
 from pytest_birdinteract.episode.progress import TaskState
 from pytest_birdinteract.episode.ruleset import Ruleset
 from pytest_birdinteract.grading.grader import TEST_TIME_IN_SQL_LIMITS
@@ -18,6 +19,7 @@ from pytest_birdinteract.runs.worker import Worker
 from pytest_birdinteract.simulator.question import User
 from pytest_birdinteract.store.withholding import Masks
 from pytest_birdinteract.support.threads import Deadline
+from pytest_birdinteract.support.waiting import in_own_thread
 from pytest_birdinteract.values.chat import ModelReply, ModelRequest
 from pytest_birdinteract.values.errors import FatalError, HarnessError, as_harness_error
 from pytest_birdinteract.values.records import EpisodeRecord
@@ -64,6 +66,9 @@ class ItemRun:
 
     def make_agent(self) -> Agent:
         return self.worker.players.make_agent(self.assignment.predictions, self.worker.inputs.prompts)
+
+    def make_conversation(self, interaction: Interaction) -> Conversation:
+        return self.worker.players.make_conversation(interaction, self.worker.inputs.prompts)
 
     def make_user(self) -> User:
         return self.worker.players.make_user(self.worker.inputs.prompts)
@@ -159,7 +164,7 @@ class ItemRun:
 
     def complete(self, request: ModelRequest) -> ModelReply:
         """Call a model for this item."""
-        return self.worker.controller.complete(self.item.id, request, self._deadline.extend)
+        return in_own_thread(self.worker.controller.complete, self.item.id, request, self._deadline.extend)
 
     def _start_episode(
         self, task: Task, user: User, state: TaskState, settings: Settings, adapt: AdaptRules | None = None

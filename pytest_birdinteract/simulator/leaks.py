@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from pytest_birdinteract.simulator.agent_words import AgentWords, as_lines, pairs_in, tokens_in, words_in
 from pytest_birdinteract.simulator.question import Question
 from pytest_birdinteract.simulator.words import SchemaNames, looks_like_code, schema_names
 
@@ -54,10 +55,6 @@ _MARK = r"""["'*\u2018\u2019“”]"""
 _USED_AS_NAME = rf"""(?ix) `(\w+)` | \b{_STORAGE}\s+(?:(?:called|named)\s+{_MARK}*|{_MARK}+)(\w+)
     | \b(\w+){_MARK}*\s+{_STORAGE}\b"""
 
-_TOKEN = r"(?<!\w)'[^'\n]*'(?!\w)|\d++(?:\.\d++)?(?!\w)|\w+|->>?|[<>!]=|<>|::|\|\||[-+*/<>=(),.]"
-_SPELLINGS = str.maketrans(
-    {"\u00d7": "*", "÷": "/", "\u2212": "-", "≤": "<=", "≥": ">=", "≠": "!=", '"': "", "`": ""}
-)
 _OPERATORS = frozenset(
     {"+", "-", "*", "/", "<", ">", "=", "<=", ">=", "!=", "<>", "->", "->>", "::", "||", "("}
 )
@@ -74,19 +71,21 @@ def find_leaks(reply: str, question: Question) -> tuple[str, ...]:
     reply = _without_hidden_knowledge(reply, question).replace("\\_", "_")
     names = schema_names(question.database)
     requests = "\n".join(phase.request for phase in question.task.phases[: question.phase])
-    agent_words = f"{question.agent_words}\n{question.text}"
-    known = f"{requests}\n{agent_words}"
+    agent = question.heard or AgentWords(question.agent_words, question.text)
     gold = [sql for phase in question.task.phases for sql in phase.gold]
     gold += [label.sql_snippet for label in question.task.ambiguities]
     has_sql = _has_sql(reply, names)
-    new_aliases = (_words(reply) & _aliases(question)) - names.every - _words(known)
+    requested = words_in(requests)
+    new_aliases = (words_in(reply) & _aliases(question)) - names.every - requested - agent.words
     # A request that speaks of orders does not give away that there is an orders table.
-    given = _words(agent_words) | _names_used(requests, names) | (_words(requests) - names.tables)
-    new_names = (_names_used(reply, names) - given) | (_qualified(reply, names) - _qualified(known, names))
+    given = _names_used(requests, names) | (requested - names.tables)
+    new_names = _names_used(reply, names) - given - agent.words
+    new_pairs = _qualified(reply, names) - pairs_in(requests) - agent.pairs
+    known = f"\n{as_lines(tokens_in(requests))}{agent.token_lines}"
     found = {
         "sql": has_sql,
         "gold_fragment": new_aliases or _quotes_gold(reply, gold, known, names, has_sql=has_sql),
-        "schema_name": new_names,
+        "schema_name": new_names or new_pairs,
         "ground_truth": re.search(_GROUND_TRUTH, reply),
     }
     return tuple(kind for kind in LEAK_KINDS if found[kind])
@@ -119,26 +118,22 @@ def _aliases(question: Question) -> set[str]:
 def _names_used(reply: str, names: SchemaNames) -> frozenset[str]:
     marked = {"".join(groups).lower() for groups in re.findall(_USED_AS_NAME, reply)}
     camel_case = {word.lower() for word in re.findall(r"\w+", reply) if looks_like_code(word)}
-    return names.every & (marked | camel_case) | names.coined & _words(reply)
+    return names.every & (marked | camel_case) | names.coined & words_in(reply)
 
 
 def _qualified(text: str, names: SchemaNames) -> set[tuple[str, str]]:
-    pairs = re.findall(r'\b(\w+)"?\."?(\w+)', text.lower())
+    pairs = pairs_in(text)
     return {(table, column) for table, column in pairs if table in names.tables and column in names.every}
 
 
-def _words(text: str) -> set[str]:
-    return set(re.findall(r"\w+", text.lower()))
-
-
 def _quotes_gold(reply: str, gold: Iterable[str], known: str, names: SchemaNames, *, has_sql: bool) -> bool:
-    """`known` is what the agent wrote or was told before. Repeating that gives nothing away."""
-    said, heard = _tokens(reply), _tokens(known)
-    sources = [_tokens(sql) for sql in gold]
+    """`known` has the tokens that the agent wrote or was told before. Repeating them gives nothing away."""
+    said = tokens_in(reply)
+    sources = [tokens_in(sql) for sql in gold]
 
     def quoted(length: int) -> set[tuple[str, ...]]:
-        secret = {run for source in sources for run in _runs(source, length)} - set(_runs(heard, length))
-        return secret.intersection(_runs(said, length))
+        secret = {run for source in sources for run in _runs(source, length)}
+        return {run for run in secret.intersection(_runs(said, length)) if f"\n{as_lines(run)}" not in known}
 
     if has_sql and quoted(_RUN_AMID_SQL):
         return True
@@ -153,9 +148,3 @@ def _is_code(run: tuple[str, ...], names: SchemaNames) -> bool:
 
 def _runs(tokens: list[str], length: int) -> Iterator[tuple[str, ...]]:
     return (tuple(tokens[start : start + length]) for start in range(len(tokens) - length + 1))
-
-
-def _tokens(text: str) -> list[str]:
-    text = text.translate(_SPELLINGS).replace("**", "").lower()
-    unqualified = re.sub(r"\b[a-z_]\w*\.(?=[a-z_])", "", text)
-    return [re.sub(r"(?<=\d)\.0+$", "", token) for token in re.findall(_TOKEN, unqualified)]

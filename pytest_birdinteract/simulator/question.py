@@ -1,10 +1,13 @@
 """What a simulated user is given, and what it gives back."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
+from pytest_birdinteract.simulator.agent_words import AgentWords
 from pytest_birdinteract.support.user_code import call_sync_or_async
+from pytest_birdinteract.support.waiting import on_loop
 from pytest_birdinteract.values.chat import Complete, ModelRequest
 from pytest_birdinteract.values.errors import HarnessError, SimulatorError
 from pytest_birdinteract.values.task import Database, Task
@@ -17,7 +20,7 @@ class Question:
     """A question to the simulated user, with everything that the user knows, gold included.
 
     `phase` counts from 1. `database.schema` is always filled in. `agent_words` is all that the agent has
-    written to the user or submitted so far, this question included.
+    written to the user or submitted so far, this question included. `heard` is the same, for the leak check.
     """
 
     text: str
@@ -26,11 +29,16 @@ class Question:
     database: Database
     complete: Complete = field(repr=False)
     agent_words: str = ""
+    heard: AgentWords | None = field(default=None, repr=False, compare=False)
 
     def ask_model(self, prompt: str) -> str:
         """Send one message to the run's user model, under the run's retries, limits and accounts."""
         request = ModelRequest("user", [{"role": "user", "content": prompt}], accept=r"\S")
         return self.complete(request).content
+
+    async def aask_model(self, prompt: str) -> str:
+        """`ask_model`, without blocking the event loop."""
+        return await on_loop(self.ask_model, prompt)
 
 
 @dataclass(frozen=True)
@@ -56,10 +64,13 @@ class Reply:
 User = Callable[[Question], str | Reply | Awaitable[str | Reply]]
 
 
-def ask_user(user: User, question: Question) -> Reply:
-    """Put a question to any simulated user, so that no failure of the user counts against the agent."""
+def ask_user(user: User, question: Question, loop: asyncio.AbstractEventLoop | None = None) -> Reply:
+    """Put a question to any simulated user, so that no failure of the user counts against the agent.
+
+    An async user runs on `loop`, the episode's, if there is one.
+    """
     try:
-        answer = call_sync_or_async(user, question)
+        answer = call_sync_or_async(user, question, loop)
     except HarnessError:
         raise
     except (Exception, SystemExit) as error:

@@ -73,14 +73,15 @@ def run_until(
     except BaseException:
         if before_stop:
             before_stop()
-        _tell_to_unwind(thread)
+        tell_to_unwind(thread)
         raise
     if errors:
         raise errors[0]
     return results[0]
 
 
-def _tell_to_unwind(thread: threading.Thread) -> None:
+def tell_to_unwind(thread: threading.Thread) -> None:
+    """Raise `OutOfTime` in the thread, as soon as it runs Python."""
     # On Python 3.11 a thread that is starting still has its starter's id, and would get the exception
     # instead. The starter would then wait for it for ever, with whatever locks it holds.
     deadline = Deadline(_POLL_SECONDS)

@@ -7,13 +7,20 @@ import inspect
 import sys
 import traceback
 from collections.abc import Awaitable, Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from pytest_birdinteract.support.threads import in_daemon_thread
+from pytest_birdinteract.support.waiting import (
+    blocks_a_loop,
+    can_pause,
+    in_own_thread,
+    is_being_cancelled,
+    pause_for,
+)
 from pytest_birdinteract.values.errors import UsageError
 
 _PACKAGE = str(Path(__file__).parents[1])
@@ -64,18 +71,62 @@ def _import(name: str) -> ModuleType:
     return importlib.import_module(name)
 
 
-def call_sync_or_async(function: Callable[[Any], Any], argument: object) -> Any:
-    result = function(argument)
+def is_async(function: Callable[..., Any]) -> bool:
+    """Whether it is declared `async`. A plain function may still return something to await."""
+    return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
+
+
+def suits_a_loop(function: Callable[..., Any]) -> bool:
+    """Whether calling it leaves an event loop free: it is async, or it is ours and so pauses to wait."""
+    while isinstance(function, partial):
+        function = function.func
+    return is_async(function) or str(getattr(function, "__module__", "")).startswith("pytest_birdinteract.")
+
+
+def call_sync_or_async(
+    function: Callable[[Any], Any], argument: object, loop: asyncio.AbstractEventLoop | None = None
+) -> Any:
+    """Call a player or a tool, and await what it returns. A thread has `loop` await it, if that runs."""
+    result = function(argument) if suits_a_loop(function) else in_own_thread(function, argument)
     if not inspect.isawaitable(result):
         return result
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        pass
-    else:
-        # An async agent is asking an async user, and loops do not nest.
+    if can_pause():
+        return pause_for(_owning_cancellation(result))
+    if blocks_a_loop():
+        # A coroutine has called a plain method, and loops do not nest.
         return in_daemon_thread(_wait_for, result).result()
+    if loop and loop.is_running():
+        return _wait_on(loop, result)
     return _wait_for(result)
+
+
+async def _owning_cancellation(awaitable: Awaitable[Any]) -> Any:
+    """A `CancelledError` that the code raises by itself is its own fault, and must not cancel its caller."""
+    try:
+        return await awaitable
+    except asyncio.CancelledError as error:
+        if is_being_cancelled():
+            raise
+        raise RuntimeError("something that it awaited was cancelled") from error
+
+
+def _wait_on(loop: asyncio.AbstractEventLoop, awaitable: Awaitable[Any]) -> Any:
+    async def without_exit() -> Any:
+        try:
+            return await awaitable
+        except SystemExit as error:
+            # It would end the loop, which is not ours.
+            raise RuntimeError(f"SystemExit: {error}") from error
+
+    future = asyncio.run_coroutine_threadsafe(without_exit(), loop)
+    try:
+        # In short waits, so that this thread can be stopped at its deadline.
+        while not future.done() and not loop.is_closed():
+            wait([future], _HEARTBEAT_SECONDS)
+        return future.result(0)
+    finally:
+        if not loop.is_closed():
+            future.cancel()
 
 
 class _DaemonThreads(ThreadPoolExecutor):
