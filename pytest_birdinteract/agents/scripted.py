@@ -7,14 +7,21 @@ from pytest_birdinteract.episode.interaction import Agent, Interaction, episode_
 
 def oracle(interaction: Interaction) -> None:
     """Submits the gold. No other agent can reach that."""
-    _submit_each(interaction, [phase.gold for phase in episode_of(interaction).task.phases])
+    episode = episode_of(interaction)
+    _submit_each(interaction, [phase.gold for phase in episode.task.phases])
+    episode.stop("no_gold")
 
 
 def saved_predictions(sql_by_phase: Sequence[tuple[str, ...]]) -> Agent:
-    return lambda interaction: _submit_each(interaction, sql_by_phase)
+    def submit(interaction: Interaction) -> None:
+        _submit_each(interaction, sql_by_phase)
+        interaction.stop("no_prediction")
+
+    return submit
 
 
 def _submit_each(interaction: Interaction, sql_by_phase: Sequence[tuple[str, ...]]) -> None:
+    """The episode is still open afterwards only if a phase has no SQL."""
     for sql in sql_by_phase:
         if not sql:
             break
@@ -22,4 +29,3 @@ def _submit_each(interaction: Interaction, sql_by_phase: Sequence[tuple[str, ...
             interaction.stop("out_of_submissions")
         if interaction.done:
             return
-    interaction.stop("no_prediction")

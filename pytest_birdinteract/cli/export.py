@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from pytest_birdinteract.reports.caveats import incomplete_notice
+from pytest_birdinteract.reports.caveats import accepted_errors_notice, incomplete_notice
 from pytest_birdinteract.reports.export import adk_result, final_sql, leaderboard_file
 from pytest_birdinteract.reports.item_results import ItemResult, completion_of, results_at
 from pytest_birdinteract.reports.output import write_chosen_file
@@ -74,6 +74,7 @@ def _chosen(option: str, given: int | None, values: Sequence[int]) -> int:
 def _gaps(log: RunLog, results: Sequence[ItemResult]) -> list[str]:
     notices = {
         "incomplete": incomplete_notice(completion_of(results)),
+        "a lower bound": accepted_errors_notice(results),
         "a subset": summary_of(log).subset_notice(),
     }
     return [f"{gap}: {notice}" for gap, notice in notices.items() if notice]

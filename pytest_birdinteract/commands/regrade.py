@@ -146,7 +146,9 @@ def _replay(record: EpisodeRecord, task: Task, settings: Settings, pool: Databas
 
 
 def _scored(log: RunLog) -> list[EpisodeRecord]:
-    return [record for record in log.records.values() if record.status != "error"]
+    return [
+        record for record in log.records.values() if record.status != "error" and not record.accepted_error
+    ]
 
 
 def _changes(before: Sequence[EpisodeRecord], after: Sequence[EpisodeRecord]) -> list[Change]:

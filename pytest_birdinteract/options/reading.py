@@ -37,6 +37,11 @@ def parse_settings(given: Mapping[str, Any], prefix: str = "--birdi-") -> Settin
     players = [f"{prefix}{key.replace('_', '-')}" for key in PLAYER_KEYS if key in given]
     if len(players) > 1:
         raise UsageError(f"{' and '.join(players)} each choose who plays. Give only one of them.")
+    if fields.get("accept_errors") and not fields.get("resume"):
+        raise UsageError(
+            f"{prefix}accept-errors scores an ERROR that comes back, so it needs {prefix}resume. "
+            "Play the run without it, and then resume with both."
+        )
     return Settings(**fields, given=tuple(key for key in _PROTOCOL_DEFAULTS if key in given))
 
 

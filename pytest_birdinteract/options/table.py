@@ -246,6 +246,12 @@ OPTIONS = (
         also_in=("Benchmark", "serve"),
     ),
     Option("resume", None, "continue the run: play only what is missing or errored", compared="never"),
+    Option(
+        "accept-errors",
+        None,
+        "with --birdi-resume: score 0 for an ERROR that comes back with the same cause",
+        compared="never",
+    ),
     Option("report", "FILE", "write a copy of the run's report.json", compared="never", parse=parsers.path),
     Option(
         "show-gold",

@@ -14,6 +14,7 @@ from pytest_birdinteract.plugin.collection import pasted_item_ids
 from pytest_birdinteract.plugin.command_line import resume_command
 from pytest_birdinteract.plugin.distributing import XdistPlugin
 from pytest_birdinteract.plugin.live import LiveStatus, say
+from pytest_birdinteract.plugin.other_options import refuse_unfit_options, show_warnings_as_warnings
 from pytest_birdinteract.plugin.settings import read_settings
 from pytest_birdinteract.plugin.worker import play_here
 from pytest_birdinteract.reports.concluding import write_report
@@ -23,10 +24,12 @@ from pytest_birdinteract.reports.terminal import summary_lines
 from pytest_birdinteract.runs.run import Caller, Run
 from pytest_birdinteract.store.log import read_run
 from pytest_birdinteract.store.writer import PlannedWriter
+from pytest_birdinteract.support.phrases import some_of
 from pytest_birdinteract.values.errors import BirdiError
 
 
 def configure_controller(config: pytest.Config) -> None:
+    refuse_unfit_options(config)
     with _as_pytest_usage_error():
         run = Run(read_settings(config), Caller("--birdi-"), PlannedWriter)
     config.add_cleanup(run.close)
@@ -71,6 +74,7 @@ class ControllerPlugin:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
+        show_warnings_as_warnings()
         self._preload_models()
         if session.items and self._plays and not session.testsfailed:
             self._start(1)
@@ -127,6 +131,11 @@ class ControllerPlugin:
         self._closing_lines += [*summary_lines(log), f"Run folder: {run.path}"]
         if not completion_of(results_of(log)).complete:
             self._closing_lines += ["To play what is missing or errored:", f"  {self._resume_command}"]
+        if run.returned_errors and not settings.accept_errors:
+            self._closing_lines.append(
+                f"The same ERROR came back for {some_of(run.returned_errors, 3)}. "
+                "If it cannot be mended, add --birdi-accept-errors to score it 0."
+            )
         if settings.fail_under is not None or settings.guard_gate:
             failures = summary_of(log).gate_failures(settings)
             self._closing_lines += [f"Gate failed: {failure}" for failure in failures] or ["Gate passed."]

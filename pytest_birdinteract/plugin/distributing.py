@@ -89,9 +89,10 @@ class XdistPlugin:
             return
         crash = EpisodeRecord(item.id, "error", "worker_crash", error=f"The {report.longrepr}.")
         record = self._run.finish(crash)
-        if record.status == "error":
+        if record.status == "error" or record.accepted_error:
             error = copy.copy(report)
-            error.when, error.longrepr = "setup", failure_text(item, record, show_gold=False)
+            error.when = "call" if record.accepted_error else "setup"
+            error.longrepr = failure_text(item, record, show_gold=False)
             self._config.hook.pytest_runtest_logreport(report=error)
         report.when, report.outcome, report.longrepr = "teardown", "passed", None
         report.user_properties = list(case_properties(item, record))

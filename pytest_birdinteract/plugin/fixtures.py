@@ -61,7 +61,12 @@ def birdi_episode(request: pytest.FixtureRequest, birdi_task: Task) -> EpisodeRe
     if record is None:
         # Requested only here, so that an episode which a resumed run has already scored costs nothing.
         kind = find_kind(item_run.assignment.kind)
-        record = kind.play(item_run, birdi_task, lambda part: request.getfixturevalue(f"birdi_{part}"))
+        try:
+            record = kind.play(item_run, birdi_task, lambda part: request.getfixturevalue(f"birdi_{part}"))
+        except Exception as error:
+            # Stored here, so that an accepted error goes on to the test, and is a failure there.
+            if item_run.record or not (record := item_run.fail(error)).accepted_error:
+                raise
     if record.status == "error":
         pytest.fail(str(record.error), pytrace=False)
     return record

@@ -11,6 +11,7 @@ from pytest_birdinteract.plugin.channel import RemoteController
 from pytest_birdinteract.plugin.collection import CollectionPlugin, SelectionPlugin, item_id_of
 from pytest_birdinteract.plugin.fixtures import ITEM_RUN
 from pytest_birdinteract.plugin.items import SHOW_GOLD, failure_text_of
+from pytest_birdinteract.plugin.other_options import show_warnings_as_warnings
 from pytest_birdinteract.reports.failure import case_properties
 from pytest_birdinteract.runs.controller import Controller, Listing
 from pytest_birdinteract.runs.item_run import ItemRun
@@ -26,6 +27,7 @@ class WorkerPlugin:
         self._show_gold = show_gold
         self._worker = worker
         self._item_run: ItemRun | None = None
+        self._node: pytest.Item | None = None
 
     def abort(self, fault: FatalError) -> None:
         if item_run := self._item_run:
@@ -34,24 +36,32 @@ class WorkerPlugin:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> bool | None:
         """An item that the run will not start is neither failed nor skipped: it is left to a resumed run."""
-        if (item_id := item_id_of(item)) is None:
+        if (item_id := item_id_of(item)) is None or item.config.getoption("setupplan", False):
             return None
+        if self._node:
+            # pytest keeps every node to the end, and an `ItemRun` holds a whole transcript. Its teardown
+            # is too early to let go, since a plugin may run the node again, and must find the same record.
+            del self._node.stash[ITEM_RUN]
+            self._node = None
         try:
             self._item_run = item.stash[ITEM_RUN] = ItemRun(self._worker, item_id)
         except FatalError as reason:
             item.session.shouldstop = str(reason)
             return True
+        self._node = item
         return None
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_setup(self) -> None:
+        """pytest applies its warning filters anew for each node."""
+        show_warnings_as_warnings()
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         item_run = item.stash.get(ITEM_RUN, None)
-        if item_run and call.when == "teardown":
-            # pytest keeps every item to the end, and its `ItemRun` holds a whole transcript.
-            del item.stash[ITEM_RUN]
-        elif item_run and call.when == "setup":
+        if item_run and call.when == "setup":
             self._settle(item, item_run, call)
         report = yield
         if item_run and not self._show_gold:
@@ -85,7 +95,8 @@ class WorkerPlugin:
                 return
         if item_run.record is None:
             return
-        item.user_properties.extend(case_properties(item_run.item, item_run.record))
+        properties = case_properties(item_run.item, item_run.record)
+        item.user_properties.extend(each for each in properties if each not in item.user_properties)
         if item_run.record.status == "error":
             try:
                 pytest.fail(failure_text_of(item, item_run.record), pytrace=False)

@@ -1,12 +1,12 @@
 """Who played in a run, and what keeps its score from standing beside the published ones."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from pytest_birdinteract.databases.interface import OFFICIAL_TIME_ZONE
 from pytest_birdinteract.episode.modes import find_ruleset
-from pytest_birdinteract.reports.item_results import Completion
-from pytest_birdinteract.support.phrases import counted
+from pytest_birdinteract.reports.item_results import Completion, ItemResult
+from pytest_birdinteract.support.phrases import counted, some_of
 from pytest_birdinteract.values.manifest import Manifest
 from pytest_birdinteract.values.settings import STANDARD_PATIENCE, Role, Settings
 
@@ -32,6 +32,12 @@ def incomplete_notice(completion: Completion) -> str | None:
     gaps = {"ended in an error": completion.errors, "not played": completion.not_played}
     said = ", ".join(f"{number:,} {what}" for what, number in gaps.items() if number)
     return f"{completion.scored:,} of {counted(completion.planned, 'planned item')} scored ({said})"
+
+
+def accepted_errors_notice(results: Iterable[ItemResult]) -> str | None:
+    names = [f"{each.item.id} ({each.cause})" for each in results if each.accepted_error]
+    errors = counted(len(names), "ERROR that came back was", "ERRORs that came back were")
+    return f"{errors} accepted and scored 0 (--birdi-accept-errors): {some_of(names, 3)}" if names else None
 
 
 def unusual_prompts(manifest: Manifest) -> Iterator[str]:

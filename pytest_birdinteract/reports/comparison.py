@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
-from pytest_birdinteract.reports.caveats import incomplete_notice
+from pytest_birdinteract.reports.caveats import accepted_errors_notice, incomplete_notice
 from pytest_birdinteract.reports.item_results import (
     ItemResult,
     completion_of,
@@ -117,6 +117,8 @@ def compare(baseline: RunLog, candidate: RunLog) -> Comparison:
 def run_warnings(log: RunLog) -> Iterator[str]:
     if notice := incomplete_notice(completion_of(results_of(log))):
         yield f"{log.path} is incomplete: {notice}, and the rest count as 0"
+    if notice := accepted_errors_notice(results_of(log)):
+        yield f"in {log.path}, {notice}"
     if notice := summary_of(log).subset_notice():
         yield f"{log.path} is a subset: {notice}"
 

@@ -104,7 +104,11 @@ def _adk_task(result: ItemResult) -> dict[str, Any]:
         "total_reward": float(result.reward),
         "dialogue_history": list(_dialogue(calls)),
         "tool_trajectory": [{"tool": s.tool, "args": dict(s.args), "result": s.result} for s in calls],
-        **({} if result.scored else {"error": result.explanation or "not played"}),
+        **(
+            {}
+            if result.scored and not result.accepted_error
+            else {"error": result.explanation or "not played"}
+        ),
     }
 
 

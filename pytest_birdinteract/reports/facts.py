@@ -57,6 +57,7 @@ class RunFacts:
     stop_reasons: Mapping[str, int]
     failure_causes: Mapping[str, int]
     error_causes: Mapping[str, int]
+    accepted_errors: int
     context_overflows: int
     cut_off_replies: int
     phases_without_prediction: int
@@ -78,10 +79,12 @@ def facts_of(results: Sequence[ItemResult]) -> RunFacts:
         stop_reasons=dict(stops.most_common()),
         failure_causes=_causes(results, "failed"),
         error_causes=_causes(results, "error"),
+        accepted_errors=sum(record.accepted_error for record in records),
         context_overflows=stops["context_overflow"],
         cut_off_replies=total_usage(results).cut_off_replies,
         phases_without_prediction=stops["no_prediction"],
-        broken_phases=sum(bool(r.rejection and r.rejection.task_at_fault) for r in results),
+        broken_phases=sum(bool(r.rejection and r.rejection.task_at_fault) for r in results)
+        + stops["no_gold"],
         simulator_replies=len(replies),
         flagged_replies=sum(replies),
         rejected_but_other_accepts=disputed.count(False),

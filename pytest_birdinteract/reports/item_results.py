@@ -45,6 +45,10 @@ class ItemResult:
         return self.status in ("passed", "failed")
 
     @property
+    def accepted_error(self) -> bool:
+        return self.record is not None and self.record.accepted_error
+
+    @property
     def passed(self) -> bool:
         return self.status == "passed"
 
@@ -58,7 +62,7 @@ class ItemResult:
     @property
     def scored_phases(self) -> tuple[PhaseRecord, ...]:
         """An errored episode earns nothing, so its phases count for nothing either."""
-        return self.record.phases if self.record and self.scored else ()
+        return self.record.phases if self.record and self.scored and not self.accepted_error else ()
 
     def passed_phase(self, number: int, *, first_try: bool = False) -> bool:
         phases = self.scored_phases[number - 1 : number]
@@ -96,8 +100,9 @@ class ItemResult:
         record = self.record
         if record is None:
             return "not played"
-        if record.status == "error":
-            return one_line(f"{record.stop_reason}: {self.explanation}", 400)
+        if record.status == "error" or self.accepted_error:
+            note = "accepted error, scored 0: " * self.accepted_error
+            return one_line(f"{note}{record.stop_reason}: {self.explanation}", 400)
         ending = "not reached" if self.last_phase > max(len(record.phases), 1) else record.status
         phase = f"phase {self.last_phase} {ending}, reward {float(self.reward):g}"
         return one_line(f"{phase}: {self._reason(record)}", 400)
@@ -123,6 +128,7 @@ class ItemResult:
             "phases_passed": sum(phase.passed for phase in self.scored_phases),
             "stop_reason": self.record and self.record.stop_reason,
             "cause": self.cause,
+            "accepted_error": self.accepted_error or None,
             "repeat": self.item.repeat,
             "patience": self.item.patience,
         }

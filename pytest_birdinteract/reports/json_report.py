@@ -81,6 +81,7 @@ def _task(result: ItemResult, record: EpisodeRecord, summary: Summary) -> Json:
         "reward": float(result.reward),
         "stop_reason": record.stop_reason,
         "error": record.error,
+        "accepted_error": record.accepted_error,
         "cause": result.cause,
         "explanation": result.explanation,
         "phases": [_phase(phase) for phase in record.phases],

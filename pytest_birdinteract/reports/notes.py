@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from pytest_birdinteract.reports.caveats import incomplete_notice
+from pytest_birdinteract.reports.caveats import accepted_errors_notice, incomplete_notice
 from pytest_birdinteract.reports.facts import RunFacts, agent_pays_elsewhere, facts_of, total_usage
 from pytest_birdinteract.reports.item_results import ItemResult, completion_of, is_sweep, results_of
 from pytest_birdinteract.reports.scores import repeats_of
@@ -25,6 +25,8 @@ def alerts_of(log: RunLog, baseline: RunLog | None = None) -> list[Note]:
     if notice := incomplete_notice(summary.completion):
         remedy = "; --birdi-resume plays them" if log.manifest.resumable else ""
         alerts.append(Note("Incomplete", f"{notice}. The rest count as 0{remedy}."))
+    if notice := accepted_errors_notice(summary.results):
+        alerts.append(Note("Accepted errors", f"{notice}."))
     if notice := summary.subset_notice():
         alerts.append(Note("Subset", f"this score is for a subset: {notice}."))
     if baseline and (problems := baseline_problems(log, baseline)):

@@ -11,6 +11,7 @@ from pytest_birdinteract.databases.backends import host_databases, require_conne
 from pytest_birdinteract.databases.interface import Host
 from pytest_birdinteract.models.gateway import ModelGateway
 from pytest_birdinteract.options.reading import refuse_misplaced_options
+from pytest_birdinteract.runs.accepted_errors import accepted, came_back
 from pytest_birdinteract.runs.controller import Assignment, Listing, SharedInputs
 from pytest_birdinteract.runs.kinds import kind_of_set
 from pytest_birdinteract.runs.players import Players
@@ -69,6 +70,7 @@ class Run:
         self.started = False
         self.halted: str | None = None
         self.records: dict[str, EpisodeRecord] = {}
+        self.returned_errors: list[str] = []
         self._scrubber = Scrubber([spec.args for spec in settings.models.values()] + [{"db": settings.db}])
         self._host: Host | None = None
         self._storing = threading.Lock()
@@ -190,6 +192,11 @@ class Run:
             record = replace(record, usage=self._gateway.usage(record.item_id))
             whole = from_plain(self._scrubber.scrub_plain(to_plain(record)), EpisodeRecord)
             shared = withhold_gold(whole, task, oracle=self.settings.agent == "oracle", heard=heard)
+            earlier = self._earlier.records.get(record.item_id) if self._earlier else None
+            if came_back(earlier, whole if self.show_gold else shared):
+                self.returned_errors.append(record.item_id)
+                if self.settings.accept_errors:
+                    shared, whole = accepted(shared), accepted(whole)
             try:
                 self.writer.append(shared, whole)
             except OSError as error:

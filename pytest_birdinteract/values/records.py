@@ -28,6 +28,7 @@ STOP_REASONS = {
     "context_overflow": "the conversation outgrew the model's context window",
     "reply_cut_off": "the model's reply was cut off at the token limit",
     "no_prediction": "the predictions file has no SQL for the phase",
+    "no_gold": "the task is broken for the oracle: the phase's gold SQL is blank",
     "deadline": "the episode ran past its deadline",
     "agent_exception": "the agent raised an exception",
     "abandoned": "the client left the episode",
@@ -87,7 +88,8 @@ class Verdict:
     Only `passed`, `sql_error` and `timed_out` may reach the agent; the last two describe the submission
     as written. `cause` (a short name, None for a pass) and `explanation` are for the user, and hold no
     gold. `gold_detail` may hold gold SQL, expected rows or a test's words, so it is stored in `private/`.
-    `task_at_fault` marks a failure caused by a broken gold or test.
+    `task_at_fault` marks a failure caused by a broken gold or test. `warning` says why the same SQL
+    could get another verdict next time.
     """
 
     passed: bool
@@ -98,6 +100,7 @@ class Verdict:
     task_at_fault: bool = False
     disagreement: Disagreement | None = None
     gold_detail: str | None = field(default=None, repr=False)
+    warning: str | None = None
 
 
 @dataclass(frozen=True)
@@ -207,3 +210,8 @@ class EpisodeRecord:
     seconds: float = 0.0
     guard: GuardResult | None = None
     used_database_url: bool = False
+
+    @property
+    def accepted_error(self) -> bool:
+        """Whether it is an ERROR that `--birdi-accept-errors` scored 0."""
+        return self.status == "failed" and self.error is not None

@@ -61,6 +61,7 @@ class Settings:
     superuser: bool = False
     run_dir: Path | None = None
     resume: bool = False
+    accept_errors: bool = False
     report: Path | None = None
     show_gold: bool | None = None
     timeout: float = 1800.0

@@ -20,7 +20,7 @@ RUN = {
         warnings? format_version?""",
     "settings": """set gold? db? postgresql_exec? mode? models? agent? agent_cmd? predictions?
         user? patience? prompts? prompts_version? graft? grading? clock? superuser?
-        run_dir? resume? report? show_gold? timeout? sql_timeout? fail_under? repeats?
+        run_dir? resume? accept_errors? report? show_gold? timeout? sql_timeout? fail_under? repeats?
         sample? seed? shard? max_cost? prices? rpm? retries? cache? fast_paths?
         guard_tasks? guard_responses? guard_gate? protocol? given?""",
     "settings.models": "name args? defaulted?",
@@ -35,7 +35,7 @@ EPISODES = {
     "phases": "request category attempts? reward?",
     "phases.attempts": "sql verdict",
     "phases.attempts.verdict": """passed cause? explanation? sql_error? timed_out? task_at_fault?
-        disagreement? gold_detail?""",
+        disagreement? gold_detail? warning?""",
     "phases.attempts.verdict.disagreement": "rule reason",
     "budget": "total? left?",
     "steps": """phase tool args? result? cost? budget_left? refused? leaks? input_tokens?

@@ -22,7 +22,7 @@ _LARGEST_FIXED_HEAP = 2048 * MEGABYTE
 def _load_library() -> ctypes.PyDLL | None:
     """The SQLite that `sqlite3` uses, unless this Python hides its functions."""
     try:
-        library = ctypes.PyDLL(getattr(_sqlite3, "__file__", None))  # type: ignore[arg-type]
+        library = ctypes.PyDLL(getattr(_sqlite3, "__file__", None))
         for function in (library.sqlite3_hard_heap_limit64, library.sqlite3_soft_heap_limit64):
             function.argtypes, function.restype = [ctypes.c_int64], ctypes.c_int64
         library.sqlite3_memory_used.restype = ctypes.c_int64

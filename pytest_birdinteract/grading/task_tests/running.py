@@ -72,6 +72,7 @@ class FailedTest:
     detail: str
     undefined_name: bool = False
     limit: float | None = None
+    error: BaseException | None = None
 
 
 @dataclass(frozen=True)
@@ -106,8 +107,17 @@ def run_tests(
             if helpers.outage:
                 raise helpers.outage
             if failed:
+                for error in _with_causes(failed.error):
+                    session.raise_if_fault(error)
                 break
         return TestRun(written, failed)
+
+
+def _with_causes(error: BaseException | None) -> Iterator[BaseException]:
+    """A test may catch the database's error, and raise one of its own."""
+    while error:
+        yield error
+        error = error.__context__
 
 
 class Printed:
@@ -163,13 +173,29 @@ def _divert_logging() -> None:
     logging.setLogRecordFactory(diverted)
 
 
+class _MatchesInTests(type):
+    """The type of a class of which every class is a subclass, but only in the thread of a test."""
+
+    def __subclasscheck__(cls, subclass: type) -> bool:
+        return threading.get_ident() in _listeners
+
+
+class _WarningOfATest(Warning, metaclass=_MatchesInTests):
+    """The category that lets a warning filter, which is the whole process's, apply to tests alone."""
+
+
 @contextmanager
 def _catching_output(printed: Printed) -> Iterator[None]:
-    """Catches what this thread prints or logs, because a test's words may hold gold."""
+    """Catches what this thread prints or logs, because a test's words may hold gold.
+
+    Its warnings are dropped for the same reason, and so that `-W error` cannot fail the test.
+    """
     thread = threading.get_ident()
     try:
         with _lock:
             _divert_logging()
+            if not any(category is _WarningOfATest for _, _, category, _, _ in warnings.filters[:1]):
+                warnings.simplefilter("ignore", _WarningOfATest)
             _listeners[thread] = printed
             for name in ("stdout", "stderr"):
                 if not isinstance(stream := getattr(sys, name), _Diverter):
@@ -226,7 +252,8 @@ class _TestCall:
                 top_level["test_case"](*self.arguments)
         except BaseException as error:
             sections = (section("Its error", self._describe(error)), section("It printed", printed.text))
-            return FailedTest(self.number, "\n".join(filter(None, sections)), isinstance(error, NameError))
+            detail = "\n".join(filter(None, sections))
+            return FailedTest(self.number, detail, isinstance(error, NameError), error=error)
         return None
 
     def _describe(self, error: BaseException) -> str:
