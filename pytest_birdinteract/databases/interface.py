@@ -25,6 +25,8 @@ class SqlResult:
     `rows` belong to the last statement of the last string, and are None if it returns no result. `cut`
     says that there were more than the official row limit lets count. `error` is set for every failure,
     and the three flags after it say which kind it was. It never holds a generated name or a path.
+    `padded` has the positions of the char(n) columns. `unfetched` says that one of the strings started with
+    SELECT or WITH and returned no result.
     """
 
     rows: list[Row] | None = None
@@ -34,6 +36,8 @@ class SqlResult:
     timed_out: bool = False
     too_large: bool = False
     needs_superuser: bool = False
+    padded: tuple[int, ...] = field(default=(), compare=False)
+    unfetched: bool = field(default=False, compare=False)
 
 
 class SqlSession(Protocol):
@@ -72,6 +76,9 @@ class TaskDatabase(Protocol):
         A result is the one a fresh copy would give, and proves that the query left nothing behind that
         later SQL on its connection could notice. None means that the caller must use a fresh copy.
         """
+
+    def publish(self) -> str:
+        """The URL of a read-only copy of the starting state. Calling it again brings that copy up to date."""
 
     def schema_text(self) -> str:
         """CREATE statements for the starting state, for a set that brings no schema text."""

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from sys import getsizeof
 from typing import Any
 
@@ -62,22 +62,26 @@ def not_blank(sqls: Sequence[str]) -> list[str]:
 
 def run_each(sqls: Sequence[str], limit: TimeLimit, run: Callable[[str, float], SqlResult]) -> SqlResult:
     """Call `run(sql, seconds)` for each string until one fails."""
-    result = SqlResult()
+    result, unfetched = SqlResult(), False
     for sql in not_blank(sqls):
-        if found := _UNSENDABLE.search(sql):
-            return failure(f"SQL cannot contain the character U+{ord(found[0]):04X}.")
-        if (seconds := limit.for_next_string()) <= 0:
-            return TIMED_OUT
         del result  # Its rows would sit in memory beside the next ones.
-        result = run(sql, seconds)
+        if found := _UNSENDABLE.search(sql):
+            result = failure(f"SQL cannot contain the character U+{ord(found[0]):04X}.")
+        else:
+            result = run(sql, seconds) if (seconds := limit.for_next_string()) > 0 else TIMED_OUT
         if result.error is not None:
             break
-    return result
+        unfetched |= result.rows is None and starts_like_a_query(sql)
+    return replace(result, unfetched=True) if unfetched else result
+
+
+def starts_like_a_query(sql: str) -> bool:
+    """As the official runners tell, which do not look past a comment."""
+    return sql.lstrip()[:6].lower().startswith(("select", "with"))
 
 
 def row_limit(sql: str, every_row: bool) -> int | None:
-    limited = not every_row and sql.lstrip()[:6].lower().startswith(("select", "with"))
-    return OFFICIAL_ROW_LIMIT if limited else None
+    return OFFICIAL_ROW_LIMIT if not every_row and starts_like_a_query(sql) else None
 
 
 def row_size(row: Sequence[Any]) -> int:

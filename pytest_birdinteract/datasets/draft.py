@@ -9,6 +9,7 @@ from pytest_birdinteract.datasets.json_records import Fields, scan_by_id
 from pytest_birdinteract.datasets.problems import Place, Problems
 from pytest_birdinteract.support.phrases import some_of
 from pytest_birdinteract.values.dialects import DialectName
+from pytest_birdinteract.values.settings import Grading
 from pytest_birdinteract.values.task import Database, Phase, Task
 
 
@@ -19,8 +20,8 @@ class Draft:
     `places` says where things were written, for problems that are found later.
 
     Its keys are `(instance_id, phase index, "gold")`, `(instance_id, phase index, test index)` and, in a
-    YAML set, `(instance_id, "preprocess_sql" or "clean_up_sql")`. `database_places` has the definitions of a
-    YAML set's databases.
+    YAML set, `(instance_id, "preprocess_sql" or "clean_up_sql")` and `(instance_id, phase index,
+    "also_right", position)`. `database_places` has the definitions of a YAML set's databases.
     """
 
     path: Path
@@ -30,6 +31,7 @@ class Draft:
     databases: dict[str, Database] = field(default_factory=dict)
     places: dict[tuple[str | int, ...], Place] = field(default_factory=dict)
     database_places: dict[str, Place] = field(default_factory=dict)
+    grading: Grading | None = None
 
 
 def merge_gold(draft: Draft, path: Path, problems: Problems) -> None:
@@ -50,7 +52,7 @@ def merge_gold(draft: Draft, path: Path, problems: Problems) -> None:
 def with_gold(phase: Phase, fields: Fields, draft: Draft, key: tuple[str, int]) -> Phase:
     """The phase with the gold and the tests that the record gives, in place of any that it had."""
     if gold := fields.texts("sol_sql"):
-        phase = replace(phase, gold=gold)
+        phase = replace(phase, gold=gold, also_right=())
         draft.places[*key, "gold"] = fields.place("sol_sql")
     if (tests := fields.texts("test_cases")) or (gold and fields.has("test_cases")):
         phase = replace(phase, tests=tests)

@@ -130,4 +130,5 @@ def _finish(
         official=official,
         written_in_yaml=draft.written_in_yaml,
         warnings=tuple(problems.warnings),
+        grading=draft.grading,
     )

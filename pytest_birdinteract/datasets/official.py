@@ -123,16 +123,23 @@ def _task(task_id: str, database: str, fields: Fields, draft: Draft) -> Task:
 
 def _phase(fields: Fields, request_key: str) -> Phase:
     conditions = fields.inner("conditions")
-    places = as_whole_number(conditions.record.get("decimal"))
+    decimal = conditions.record.get("decimal")
+    listed = set(map(_places, decimal)) if isinstance(decimal, list) else set()
     return Phase(
         request=fields.required_text(request_key),
         category=_category(fields),
         conditions=Conditions(
-            decimal=places if places is not None and places >= 0 else None,
+            decimal=_places(decimal),
             distinct=conditions.flag("distinct"),
             order=conditions.flag("order"),
+            listed_decimal=listed.pop() if len(listed) == 1 else None,
         ),
     )
+
+
+def _places(value: object) -> int | None:
+    places = as_whole_number(value)
+    return places if places is not None and places >= 0 else None
 
 
 def _category(fields: Fields) -> Category:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from textwrap import indent
 
 from pytest_birdinteract.databases.interface import Row, SqlResult
+from pytest_birdinteract.grading.fetching import FETCH_RULE, UNFETCHED
 from pytest_birdinteract.values.records import Verdict
 
 _TASK_CAUSES = {
@@ -20,6 +21,7 @@ CAUSES = {
     "timed_out": "the SQL timed out",
     "too_large": "the result is too large",
     "needs_superuser": "the SQL needs a superuser",
+    "nothing_to_fetch": "the SQL starts like a query, and returns no result",
     "breaks_when_rewritten": "the SQL breaks when rewritten",
     "cannot_run_twice": "the SQL cannot run twice",
     "broke_the_gold": "the SQL broke what the gold reads",
@@ -31,6 +33,9 @@ CAUSES = {
     "columns_swapped": "columns swapped",
     "value_differs": "a value differs",
     "type_or_rounding": "a type or rounding difference",
+    "changed_the_database": "a query changed the database",
+    "tables_differ": "the tables are not as the gold leaves them",
+    "tables_unreadable": "the tables could not be read",
     "test_failed": "a test failed",
     "test_timed_out": "a test did not finish",
     **_TASK_CAUSES,
@@ -47,7 +52,9 @@ def failure(cause: str, explanation: str, gold_detail: str | None = None) -> Ver
 
 def failure_to_run(written: SqlResult, gold_detail: str) -> Verdict:
     """The verdict on a submission that failed as written, the only one whose error the agent is told."""
-    if written.timed_out:
+    if written is UNFETCHED:
+        cause, explanation = "nothing_to_fetch", FETCH_RULE
+    elif written.timed_out:
         cause, explanation = "timed_out", "The SQL ran past the time limit."
     elif written.too_large:
         cause, explanation = "too_large", "The result is too large to hold in memory."
@@ -63,6 +70,8 @@ def failure_to_run(written: SqlResult, gold_detail: str) -> Verdict:
 
 def how_it_stopped(result: SqlResult) -> str:
     """What became of SQL that failed, without its error, which can quote the SQL."""
+    if result is UNFETCHED:
+        return "starts with SELECT or WITH and returns no result, and so fails official grading"
     if result.timed_out:
         return "runs past the time limit"
     if result.too_large:

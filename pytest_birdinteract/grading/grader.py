@@ -4,7 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from pytest_birdinteract.databases.interface import TaskDatabase
+from pytest_birdinteract.databases.survey import Unreadable
+from pytest_birdinteract.grading.causes import failure, gold_detail, section
+from pytest_birdinteract.grading.gradings import GradingRules, find_grading
 from pytest_birdinteract.grading.rows.grader import RowGrader
+from pytest_birdinteract.grading.state_grader import grade_by_state
 from pytest_birdinteract.grading.task_tests.grader import TestGrader
 from pytest_birdinteract.values.records import Verdict
 from pytest_birdinteract.values.settings import Grading
@@ -18,23 +22,36 @@ def grade(
     submission: Sequence[str],
     phase: Phase,
     database: TaskDatabase,
-    grading: Grading,
+    grading: Grading | GradingRules,
     *,
     test_time_limit: Callable[[], float],
 ) -> Verdict:
-    """The verdict under `grading`, with a note if the other grading would decide the opposite.
+    """The verdict under `grading`, with a note if its second opinion would decide the opposite.
 
     The database's starting state stays as it is. `test_time_limit()` gives the seconds of a test that
     is about to start. Raises `DatabaseError` if the database fails before the verdict is known.
     """
+    grading = find_grading(grading)
     grader = (
         TestGrader(submission, phase, database, test_time_limit)
         if phase.graded_by_tests
         else RowGrader(submission, phase, database)
     )
-    verdict = grader.verdict(grading)
     try:
-        disagreement = grader.disagreement(verdict, "corrected" if grading == "official" else "official")
+        if grading.checks_state and phase.category != "Query" and not phase.tests:
+            return grade_by_state(submission, phase, database, grading)
+        verdict = grader.verdict(grading)
+    except Unreadable as error:
+        explanation = (
+            "The tables could not be read, to see what the SQL changed. If they are large, "
+            "raise --birdi-sql-timeout."
+        )
+        detail = gold_detail(phase.gold, section("The error of reading the tables", str(error)))
+        return failure("tables_unreadable", explanation, detail)
+    if grading.second_opinion is None:
+        return verdict
+    try:
+        disagreement = grader.disagreement(verdict, grading.second_opinion)
     except Exception:
         # The second opinion is a note, and must not cost the user a verdict that is already known.
         return verdict

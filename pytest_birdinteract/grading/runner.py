@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from pytest_birdinteract.databases.interface import OFFICIAL_ROW_LIMIT, SqlResult, TaskDatabase
+from pytest_birdinteract.databases.survey import take_survey
 
 Side = Literal["submission", "gold"]
 _Key = tuple[Side, tuple[str, ...]]
@@ -45,6 +46,23 @@ class SqlRunner:
                 result = session.run(sqls, every_row=every_row)
             kept = self._keep(side, sqls, _KeptResult(result, every_row, left_nothing=False))
         return kept.result
+
+    def changes(self, side: Side, sqls: Sequence[str]) -> list[str]:
+        """What the SQL changes, such as `table orders`. Raises `Unreadable`.
+
+        Call it before `alone`, which then needs no second run.
+        """
+        kept = self._recall(side, sqls, True) or self._read(side, sqls, True)
+        if kept and kept.left_nothing:
+            return []
+        with self.database.fresh_copy() as session:
+            result = session.run(sqls, every_row=True)
+            self._keep(side, sqls, _KeptResult(result, every_row=True, left_nothing=False))
+            if result.error is not None:
+                return []
+            after = take_survey(session, self.database.dialect)
+        with self.database.fresh_copy() as session:
+            return after.changes_since(take_survey(session, self.database.dialect))
 
     def in_turn(self, steps: Sequence[tuple[Side, Sequence[str]]]) -> list[SqlResult]:
         """What each step does on one connection with nothing reset, up to the first that fails."""

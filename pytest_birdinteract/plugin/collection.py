@@ -60,7 +60,8 @@ class CollectionPlugin:
         self.overridden: tuple[str, ...] = ()
         self._databases = {item.database for item in listing.items if item.database.isidentifier()}
         self._databases -= _PYTESTS_MARKERS
-        for name, meaning in (dict.fromkeys(sorted(self._databases), "a database") | MARKERS).items():
+        tags = dict.fromkeys(sorted({tag for item in listing.items for tag in item.tags}), "a tag of the set")
+        for name, meaning in (tags | dict.fromkeys(sorted(self._databases), "a database") | MARKERS).items():
             config.addinivalue_line("markers", f"{name}: BIRD-Interact: {meaning}")
 
     @pytest.hookimpl(tryfirst=True)
@@ -86,6 +87,7 @@ class CollectionPlugin:
                 yield getattr(pytest.mark, label.lower())
         if item.database in self._databases and not item.database.startswith("_"):
             yield getattr(pytest.mark, item.database)
+        yield from (getattr(pytest.mark, tag) for tag in item.tags)
 
     def _adopt_conftest_fixtures(self, module: SetModule) -> None:
         """Our items lie in no folder, so they would not see the overrides of a `tests/conftest.py`."""

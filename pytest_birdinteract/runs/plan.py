@@ -73,6 +73,8 @@ def plan_tasks(settings: Settings, prefix: str) -> Plan:
     if not ruleset.asks_user:
         _refuse_options_for_asking(settings, prefix)
     task_set = load_task_set(settings.set, settings.gold)
+    if task_set.grading and "grading" not in settings.given:
+        settings = replace(settings, grading=task_set.grading)
     settings, prompts = choose_protocol(settings, task_set, prefix)
     if ruleset.clear_request and not any(task.clear_request for task in task_set.tasks):
         raise UsageError(
@@ -118,6 +120,7 @@ def task_item(task: Task, patience: int) -> Item:
         category=task.phases[0].category,
         phase_count=len(task.phases),
         difficulty=task.difficulty,
+        tags=task.tags,
         ambiguity_types=tuple(dict.fromkeys(each.type for each in task.ambiguities if each.type)),
     )
 

@@ -61,7 +61,7 @@ class Masks:
     def __init__(self, record: EpisodeRecord, task: Task, heard: Iterable[str] = ()) -> None:
         self._record = record
         self._task = task
-        sqls = (sql for phase in task.phases for sql in phase.gold)
+        sqls = (sql for phase in task.phases for gold in phase.golds for sql in gold)
         self._golds = [_tokens(sql) for sql in sqls if len(sql.split()) > 2]
         heard = list(heard)
         self.heard_before = bool(heard)

@@ -27,6 +27,8 @@ class Dialect:
     # ORDER BY finds a result column in any letter case and through COLLATE or a plus sign, and may use
     # an alias inside an expression.
     loose_sort_keys: bool
+    # Fetching rows is an error after a statement that returned no result.
+    fetch_needs_result: bool
 
 
 _LETTER = r"A-Za-z_\x80-\U0010ffff"
@@ -63,6 +65,7 @@ POSTGRESQL = Dialect(
     has_pragmas=False,
     has_replication_role=True,
     loose_sort_keys=False,
+    fetch_needs_result=True,
 )
 
 SQLITE = Dialect(
@@ -83,6 +86,7 @@ SQLITE = Dialect(
     has_pragmas=True,
     has_replication_role=False,
     loose_sort_keys=True,
+    fetch_needs_result=False,
 )
 
 DIALECTS: Mapping[DialectName, Dialect] = {dialect.name: dialect for dialect in (POSTGRESQL, SQLITE)}

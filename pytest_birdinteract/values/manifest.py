@@ -18,7 +18,7 @@ class Item:
     """One planned episode or guard question, with all that a report needs to know before it is played.
 
     `id` is the parameter in the node id, and the key of the item everywhere. `repeat` counts from 0.
-    The last three fields are set for guard questions only.
+    `dimension`, `style` and `question_id` are set for guard questions only.
     """
 
     id: str
@@ -33,6 +33,7 @@ class Item:
     dimension: Literal["amb", "loc", "una"] | None = None
     style: str | None = None
     question_id: str | None = None
+    tags: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ class Provenance:
     they apply `database:<name>`, `predictions` and `graft`. `server` has `version`, and on PostgreSQL
     `time_zone` and `collation`. `model_notes` lists what was changed for a model, such as a dropped
     temperature. `edited_files` are those of the official copy that were read and are not as pinned.
+    `grading_revision` is the oldest revision of the gradings that gave any of the verdicts.
     """
 
     agent: str
@@ -55,6 +57,7 @@ class Provenance:
     server: Mapping[str, str] = field(default_factory=dict)
     model_notes: tuple[str, ...] = ()
     edited_files: tuple[str, ...] = ()
+    grading_revision: int = 1
 
 
 @dataclass(frozen=True)

@@ -9,28 +9,46 @@ from pathlib import Path
 from typing import Any, Literal
 
 from pytest_birdinteract.values.dialects import DialectName
+from pytest_birdinteract.values.settings import Grading
 
 Category = Literal["Query", "Management"]
+Columns = Literal["exact", "any_order", "extra"]
 
 
 @dataclass(frozen=True)
 class Conditions:
-    """A phase's rules for comparing rows. `decimal` is None when the task gives no single, usable number."""
+    """A phase's rules for comparing rows. `decimal` is None when the task gives no single, usable number.
+
+    `listed_decimal` is the number that an official record gives as a list of one value. It has a field of
+    its own because release 0.1.0 did not read it, and left it out of the set's hash.
+    `order_stated` says that a YAML task sets `order`, to either value.
+    """
 
     decimal: int | None = None
     distinct: bool = False
     order: bool = False
+    columns: Columns = "exact"
+    listed_decimal: int | None = None
+    order_stated: bool = field(default=False, compare=False)
 
 
 @dataclass(frozen=True)
 class Phase:
-    """One request and what decides it. `gold` has no blank items, and is empty when it is not known."""
+    """One request and what decides it. `gold` has no blank items, and is empty when it is not known.
+
+    `also_right` has more golds, any of which a submission may match.
+    """
 
     request: str
     category: Category = "Query"
     conditions: Conditions = Conditions()
     gold: tuple[str, ...] = field(default=(), repr=False)
     tests: tuple[str, ...] = field(default=(), repr=False)
+    also_right: tuple[tuple[str, ...], ...] = field(default=(), repr=False)
+
+    @property
+    def golds(self) -> tuple[tuple[str, ...], ...]:
+        return (self.gold, *self.also_right)
 
     @property
     def graded_by_tests(self) -> bool:
@@ -66,6 +84,7 @@ class Task:
     preprocess_sql: tuple[str, ...] = field(default=(), repr=False)
     clean_up_sql: tuple[str, ...] = field(default=(), repr=False)
     difficulty: str | None = None
+    tags: tuple[str, ...] = ()
 
     @property
     def ambiguity_count(self) -> int:
@@ -112,7 +131,8 @@ class TaskSet:
 
     `name` is safe in a node id and a folder name. `official` says which release it is, if any.
     `fingerprint` hashes the parsed tasks, gold and documentation, so it does not depend on paths or on
-    how the files were saved. `db_url` is the server that `birdi setup --db` recorded.
+    how the files were saved. `db_url` is the server that `birdi setup --db` recorded. `grading` is the one
+    that a YAML set names.
     """
 
     name: str
@@ -125,6 +145,7 @@ class TaskSet:
     written_in_yaml: bool = False
     db_url: str | None = field(default=None, repr=False)
     warnings: tuple[str, ...] = ()
+    grading: Grading | None = None
 
 
 @dataclass(frozen=True)

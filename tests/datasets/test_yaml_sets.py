@@ -71,7 +71,7 @@ def test_text_stays_as_it_was_typed(load):
     assert (first.instance_id, second.instance_id, second.phases[0].request) == ("007", "1.10", "null")
     (phase,), (ambiguity,) = first.phases, first.ambiguities
     assert (phase.request, phase.gold) == ("2024-01-31", ("SELECT 'a\u2028b\x85'",))
-    assert vars(phase.conditions) == {"order": True, "distinct": False, "decimal": 2}
+    assert (phase.conditions.order, phase.conditions.distinct, phase.conditions.decimal) == (True, False, 2)
     assert (ambiguity.term, ambiguity.answer, ambiguity.group) == ("12:30", "no", "non_critical")
     assert task_set.databases["shop"].column_meanings == {
         "shop|order|distinct": "no",

@@ -1,16 +1,15 @@
 """Audits one phase: by its rows, with what its gold leaves to chance, or by its tests."""
 
-from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import get_args
 
 from pytest_birdinteract.databases.interface import OFFICIAL_ROW_LIMIT, SqlResult, TaskDatabase
-from pytest_birdinteract.databases.sql_tokens import code_tokens, split_at_semicolons, with_replacements
 from pytest_birdinteract.grading.causes import how_it_stopped, section
+from pytest_birdinteract.grading.gradings import rules_for
+from pytest_birdinteract.grading.rows.limits import limit_cuts_a_tie
 from pytest_birdinteract.grading.rows.pipeline import check_rows, explain_failure, gold_fault
 from pytest_birdinteract.grading.rows.query import Query
-from pytest_birdinteract.grading.rows.rules import RowRules, rules_for, same_results
+from pytest_birdinteract.grading.rows.rules import RowRules, same_results
 from pytest_birdinteract.grading.rows.ties import tie_ranks
 from pytest_birdinteract.grading.runner import SqlRunner
 from pytest_birdinteract.grading.task_tests.grader import uncompilable_test
@@ -24,12 +23,10 @@ from pytest_birdinteract.grading.task_tests.running import (
 from pytest_birdinteract.values.settings import Grading
 from pytest_birdinteract.values.task import Phase
 
-GRADINGS: tuple[Grading, ...] = get_args(Grading)
+GRADINGS: tuple[Grading, ...] = ("official", "corrected")
 
 # The gold gets in its own way, where another answer with the same rows would not.
 _AVOIDABLE_CAUSES = ("cannot_run_twice", "broke_the_gold")
-
-_MOST_COLUMNS = 255
 
 _DOING_NOTHING = ("SELECT 1 WHERE 1 = 0",)
 
@@ -77,7 +74,7 @@ def audit_rows(audit: PhaseAudit, phase: Phase, database: TaskDatabase) -> None:
         audit.add_failure_to_run(written)
     if written.timed_out:
         return
-    rules = {grading: rules_for(grading, phase.conditions, database.dialect) for grading in GRADINGS}
+    rules = {grading: rules_for(grading, phase, database) for grading in GRADINGS}
     for grading in GRADINGS:
         if _is_passable(audit, phase.gold, written, grading, rules[grading], runner):
             audit.passable_under.add(grading)
@@ -127,7 +124,7 @@ def _audit_open_choices(
 ) -> None:
     if rules.ordered and (reason := _why_order_is_open(gold, expected, rules, runner)):
         audit.add("order_undetermined", f"The order is graded, but {reason}.")
-    if _limit_is_open(gold, expected, rules, runner):
+    if limit_cuts_a_tie(gold, expected, rules, runner):
         audit.add("limit_undetermined", "A LIMIT cuts through tied rows, so other rows are just as right.")
 
 
@@ -146,85 +143,6 @@ def _why_order_is_open(
     if ranks and len(set(zip(rows, ranks, strict=True))) > len(set(ranks)):
         return "the gold's ORDER BY leaves different rows tied"
     return None
-
-
-def _limit_is_open(gold: Sequence[str], expected: SqlResult, rules: RowRules, runner: SqlRunner) -> bool:
-    """Break the ties before each LIMIT in two opposite ways, and see whether the result changes."""
-    dialect = runner.database.dialect
-    as_sets = replace(rules, ordered=False, duplicates_count=False)
-    for number, sql in enumerate(gold):
-        statements = split_at_semicolons(code_tokens(sql, dialect))
-        for statement in statements:
-            outer = Query(sql, statement, dialect)
-            gives_result = number == len(gold) - 1 and statement is statements[-1]
-            for query in filter(_cuts_rows, [outer, *outer.subqueries()]):
-                limited = _LimitedQuery(gold[:number], query, gold[number + 1 :], as_sets, runner)
-                if limited.is_open(
-                    len(expected.columns) if gives_result and query is outer else limited.width()
-                ):
-                    return True
-    return False
-
-
-def _cuts_rows(query: Query) -> bool:
-    return query.limit is not None and all(token.key != "ties" for token in query.tokens[query.limit :])
-
-
-@dataclass(frozen=True)
-class _LimitedQuery:
-    """A query with a LIMIT, and the gold's strings before and after the one that holds it."""
-
-    before: Sequence[str]
-    query: Query
-    after: Sequence[str]
-    rules: RowRules
-    runner: SqlRunner
-
-    def width(self) -> int:
-        items = next(self.query.select_lists, [])
-        if all(item[-1].text != "*" for item in items):
-            return len(items)
-        # Only the database knows what a star stands for. It refuses to sort by a column past the last.
-        columns = range(1, _MOST_COLUMNS + 1)
-        return bisect_left(columns, True, key=lambda column: self._run([column], "ASC").rows is None)
-
-    def is_open(self, width: int) -> bool:
-        columns = range(1, width + 1)
-        if (ascending := self._run(columns, "ASC")).rows is None:
-            # Some types, such as json, cannot be sorted. The other columns still tell.
-            return any(self._changes([column]) for column in columns)
-        return self._differ(ascending, self._run(columns, "DESC")) or self._keeps_the_middle_of_a_tie(columns)
-
-    def _keeps_the_middle_of_a_tie(self, columns: Sequence[int]) -> bool:
-        """The middle is the same from both ends. One row further on either side, the two ways mirror."""
-        return (
-            self.query.offset is not None
-            and int(self.query.offset.text) > 0
-            and self._changes(columns, -1)
-            and self._changes(columns, +1)
-            and not self._differ(self._run(columns, "ASC", -1), self._run(columns, "DESC", +1))
-        )
-
-    def _changes(self, columns: Sequence[int], shift: int = 0) -> bool:
-        return self._differ(self._run(columns, "ASC", shift), self._run(columns, "DESC", shift))
-
-    def _differ(self, first: SqlResult, second: SqlResult) -> bool:
-        both_ran = first.rows is not None and second.rows is not None
-        return both_ran and not same_results(first, second, self.rules)
-
-    def _run(self, columns: Sequence[int], direction: str, shift: int = 0) -> SqlResult:
-        """The gold's result with the ties broken by `columns`, and the OFFSET moved by `shift`."""
-        query, sql = self.query, self.query.sql
-        terms = ", ".join(f"{column} {direction}" for column in columns)
-        if query.sort_terms:
-            position, opening = query.sort_terms[-1][-1].end, ","
-        else:
-            position, opening = query.tokens[query.limit or 0].start, " ORDER BY"
-        edits = [(position, position, f"{opening} {terms} ")]
-        if shift and (offset := query.offset):
-            edits.append((offset.start, offset.end, str(int(offset.text) + shift)))
-        changed = with_replacements(sql, sorted(edits))
-        return self.runner.alone("gold", [*self.before, changed, *self.after], every_row=True)
 
 
 def audit_tests(

@@ -32,6 +32,8 @@ from pytest_birdinteract.values.errors import DatabaseError, HarnessError
 # A reply this small cannot go over the limit, whatever it holds.
 _SURELY_SMALL = MEGABYTE // 2
 _BYTES_PER_ELEMENT = 120
+# The ids of char(n), and of an array of it.
+_PADDED_TYPES = (1042, 1014)
 
 # The server's own statement_timeout gets this long to act first, which keeps the connection usable.
 _GRACE_SECONDS = 0.5
@@ -94,7 +96,9 @@ class MeteredCursor(extensions.cursor):
             for row in islice(self, most_rows):
                 self.allowance.spend(row_size(row))
                 rows.append(row)
-        return SqlResult(rows, tuple(column.name for column in self.description), self.rowcount > len(rows))
+        names = tuple(column.name for column in self.description)
+        padded = tuple(at for at, column in enumerate(self.description) if column.type_code in _PADDED_TYPES)
+        return SqlResult(rows, names, self.rowcount > len(rows), padded=padded)
 
 
 class PostgresSession:

@@ -1,5 +1,6 @@
 """Puts a set together from YAML files, and reads its tasks."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,12 +9,27 @@ from typing import Any
 from pytest_birdinteract.datasets.draft import Draft, official_labels
 from pytest_birdinteract.datasets.own.databases import databases_in, read_database
 from pytest_birdinteract.datasets.own.document import read_documents
+from pytest_birdinteract.datasets.own.phases import read_phase
 from pytest_birdinteract.datasets.own.schema import Section, checked_values
 from pytest_birdinteract.datasets.problems import Ids, Place, Problems, plain_name, quoted
 from pytest_birdinteract.support.phrases import some_of, suggestion
-from pytest_birdinteract.values.task import Ambiguity, Conditions, Database, Phase, Task
+from pytest_birdinteract.values.task import Ambiguity, Database, Task
 
 _GROUPS = ("critical", "non_critical", "knowledge")
+_TAG = re.compile(r"[^\W_][\w.+-]*")
+# The words of a -m expression, and the markers that would change how pytest runs the task.
+_RESERVED_TAGS = (
+    "and",
+    "or",
+    "not",
+    "skip",
+    "skipif",
+    "xfail",
+    "parametrize",
+    "usefixtures",
+    "filterwarnings",
+    "timeout",
+)
 
 
 def read_own(files: Sequence[Path], folder: Path, problems: Problems) -> Draft:
@@ -25,6 +41,7 @@ def read_own(files: Sequence[Path], folder: Path, problems: Problems) -> Draft:
             for document in read_documents(path, problems):
                 sections.append(Section(checked_values(document, problems), document, problems))
     problems.errors += unreadable.errors
+    _read_grading(sections, draft)
     defined = [_define(section, draft) for section in sections]
     if not draft.databases and len(loose := databases_in(folder)) == 1:
         draft.databases[loose[0].name] = loose[0]
@@ -42,6 +59,18 @@ def read_own(files: Sequence[Path], folder: Path, problems: Problems) -> Draft:
         )
     draft.dialect = next((database.dialect for database in draft.databases.values()), "sqlite")
     return draft
+
+
+def _read_grading(sections: Sequence[Section], draft: Draft) -> None:
+    naming = [section for section in sections if "grading" in section.values]
+    for section in naming:
+        draft.grading = naming[0].values["grading"]
+        if section.values["grading"] != draft.grading:
+            where = naming[0].place("grading")
+            section.complain(
+                "grading",
+                f"a set has one grading, and line {where.line} of {where.path} says {draft.grading}.",
+            )
 
 
 def _define(section: Section, draft: Draft) -> Database | None:
@@ -106,7 +135,7 @@ def _read_task(section: Section, task_id: str, database: Database, draft: Draft)
     return Task(
         instance_id=task_id,
         database=database.name,
-        phases=tuple(_phase(part, draft, (task_id, index)) for index, part in enumerate(sections)),
+        phases=tuple(read_phase(part, draft, (task_id, index)) for index, part in enumerate(sections)),
         clear_request=section.text("clear_request") or None,
         ambiguities=tuple(ambiguities),
         labels=official_labels(
@@ -115,32 +144,22 @@ def _read_task(section: Section, task_id: str, database: Database, draft: Draft)
         preprocess_sql=section.texts("preprocess_sql"),
         clean_up_sql=_clean_up(section),
         difficulty=section.text("difficulty") or None,
+        tags=_tags(section),
     )
 
 
-def _phase(section: Section, draft: Draft, key: tuple[str, int]) -> Phase:
-    draft.places[*key, "gold"] = section.place("gold")
-    tests = section.numbered_texts("tests")
-    for index, position in enumerate(tests):
-        draft.places[*key, index] = section.place("tests", position)
-    is_management = section.text("category") == "Management"
-    if tests and not is_management:
-        section.complain(
-            "tests", "would never run, because a Query compares rows. Add `category: Management`."
-        )
-    conditions = section.inner("conditions").values
-    places = conditions.get("decimal", -1)
-    return Phase(
-        request=section.text("request"),
-        category="Management" if is_management else "Query",
-        conditions=Conditions(
-            decimal=places if places >= 0 else None,
-            distinct=conditions.get("distinct", False),
-            order=conditions.get("order", False),
-        ),
-        gold=section.texts("gold"),
-        tests=tuple(tests.values()),
-    )
+def _tags(section: Section) -> tuple[str, ...]:
+    tags = tuple(dict.fromkeys(tag.strip() for tag in section.texts("tags")))
+    for tag in tags:
+        if tag in _RESERVED_TAGS:
+            section.complain("tags", f"{quoted(tag)} means something else to pytest. Choose another word.")
+        elif not _TAG.fullmatch(tag):
+            section.complain(
+                "tags",
+                f"-m cannot select {quoted(tag)}. Use letters and digits, joined by _ - . or +, and write "
+                "several tags as [one, two].",
+            )
+    return tags
 
 
 def _clean_up(section: Section) -> tuple[str, ...]:

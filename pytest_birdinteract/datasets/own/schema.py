@@ -31,6 +31,8 @@ _KINDS = {
 _OTHER_WORDS = {
     "request": ("amb_user_query", "question", "query", "prompt"),
     "gold": ("sol_sql", "sql", "solution", "answer"),
+    "also_right": ("golds", "alternatives", "other_golds"),
+    "tags": ("markers", "labels"),
     "id": ("instance_id",),
     "database": ("selected_database", "db"),
     "tests": ("test_cases",),
@@ -48,6 +50,8 @@ def checked_values(document: Document, problems: Problems) -> dict[str, Any]:
     schema = _schema()
     values = _typed(document.root, schema)
     for error in list(Draft202012Validator(schema).iter_errors(values)):
+        if error.validator == "anyOf":
+            continue  # The reader of a phase says more plainly that its gold is missing.
         for keys, message in _explained(error):
             problems.add(document.place(*keys), message)
         if error.validator not in ("required", "additionalProperties"):
@@ -79,6 +83,8 @@ def _typed(node: Node, schema: dict[str, Any]) -> Any:
     value, types = node.value, _types(schema)
     if "array" in types and not isinstance(value, list):
         return [_typed(node, schema["items"])]
+    if isinstance(value, list) and len(value) == 1 and "integer" in types:
+        return _typed(value[0], schema)
     if isinstance(value, list):
         return [None if item.value is None else _typed(item, schema.get("items", {})) for item in value]
     if isinstance(value, dict):
@@ -159,6 +165,18 @@ class Section:
 
     def place(self, *keys: str | int) -> Place:
         return self.document.place(*self.keys, *keys)
+
+    def mentions(self, key: str) -> bool:
+        """Whether the key is written here, even if misspelt or with a value that was refused."""
+        node = self.document.root
+        for step in self.keys:
+            node = node.value[step] if step != 0 or isinstance(node.value, list) else node
+        known = {"properties": _schema()["properties"]["tasks"]["items"]["properties"]}
+        return any(
+            inner.value is not None if name == key else repr(key) in _nearest(name, known)
+            for name, inner in node.value.items()
+            if name == key or name not in known["properties"]
+        )
 
     def complain(self, key: str, message: str) -> None:
         self.problems.add(self.place(key), message)

@@ -52,6 +52,13 @@ def corrected_cell(value: Any, places: int) -> Hashable:
     return value if isinstance(value, Hashable) and value == value else (repr(value),)
 
 
+def without_padding(value: Any) -> Any:
+    """A value of a char(n) column, or an array of them, without the spaces that fill it up."""
+    if isinstance(value, list):
+        return [without_padding(inner) for inner in value]
+    return value.rstrip(" ") if isinstance(value, str) else value
+
+
 def iso_day(value: date) -> str:
     return date.isoformat(value)
 

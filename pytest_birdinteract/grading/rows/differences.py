@@ -4,22 +4,19 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import date, datetime
 from decimal import Decimal
-from itertools import islice, product
 from typing import Any
 
 from pytest_birdinteract.databases.interface import Row, SqlResult
 from pytest_birdinteract.grading.causes import diff_lines
 from pytest_birdinteract.grading.rows.cells import as_decimal, corrected_cell, iso_day
+from pytest_birdinteract.grading.rows.columns import column_choices
 from pytest_birdinteract.grading.rows.rules import RowRules, rows_that_count, same_in_any_order
-
-# Columns with the same values can be matched up in very many ways.
-_COLUMN_ORDERS_TRIED = 300
 
 
 def describe_difference(submitted: SqlResult, expected: SqlResult, rules: RowRules) -> tuple[str, str]:
     """The cause and the explanation, for results that the rules found different."""
     width, gold_width = len(submitted.columns), len(expected.columns)
-    if width != gold_width:
+    if not rules.allows_width(width, gold_width):
         return "column_count", f"The result has {_count(width, 'column')}, and the gold's has {gold_width}."
     rows, gold_rows = rules.normalise(submitted.rows or ()), rules.normalise(expected.rows or ())
     kept, gold_kept = rows_that_count(rows, rules), rows_that_count(gold_rows, rules)
@@ -32,7 +29,9 @@ def describe_difference(submitted: SqlResult, expected: SqlResult, rules: RowRul
             f"The result has {_row_count(submitted, kept)}, and the gold's has "
             f"{_row_count(expected, gold_kept)}.{note}",
         )
-    if order := _matching_column_order(kept, gold_kept, rules):
+    if rules.columns != "exact":
+        return "value_differs", _why_no_choice_fits(kept, gold_kept, rules)
+    if order := next(column_choices(kept, gold_kept, duplicates_count=rules.duplicates_count), None):
         places = ", ".join(str(position + 1) for position in order)
         return "columns_swapped", f"The columns are swapped: they match the gold's in the order {places}."
     return _difference_in_values(submitted.rows or [], expected.rows or [], rules)
@@ -66,18 +65,16 @@ def _unmatched(items: Sequence[Any], others: Sequence[Any], rules: RowRules) -> 
     return positions
 
 
-def _matching_column_order(rows: list[Row], gold_rows: list[Row], rules: RowRules) -> tuple[int, ...] | None:
-    columns = [Counter(column) for column in zip(*rows, strict=True)]
-    candidates = [
-        [position for position, column in enumerate(columns) if column == wanted]
-        for wanted in map(Counter, zip(*gold_rows, strict=True))
+def _why_no_choice_fits(rows: list[Row], gold_rows: list[Row], rules: RowRules) -> str:
+    columns = list(zip(*rows, strict=True))
+    lacking = [
+        number
+        for number, wanted in enumerate(zip(*gold_rows, strict=True), start=1)
+        if not any(same_in_any_order(column, wanted, rules) for column in columns)
     ]
-    for order in islice(product(*candidates), _COLUMN_ORDERS_TRIED):
-        if len(set(order)) == len(order):
-            moved = [tuple(row[position] for position in order) for row in rows]
-            if same_in_any_order(moved, gold_rows, rules):
-                return order
-    return None
+    if lacking:
+        return f"No column holds the values of the gold's {_columns(lacking)}."
+    return "The values are all there, but no choice of columns gives the gold's rows."
 
 
 def _difference_in_values(rows: list[Row], gold_rows: list[Row], rules: RowRules) -> tuple[str, str]:

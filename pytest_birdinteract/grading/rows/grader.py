@@ -6,6 +6,9 @@ from datetime import date
 from typing import Any
 
 from pytest_birdinteract.databases.interface import TaskDatabase
+from pytest_birdinteract.grading.causes import failure, gold_detail
+from pytest_birdinteract.grading.fetching import FETCH_RULE
+from pytest_birdinteract.grading.gradings import GradingRules, rules_for
 from pytest_birdinteract.grading.rows.cells import (
     OFFICIAL_PLACES,
     corrected_cell,
@@ -13,10 +16,11 @@ from pytest_birdinteract.grading.rows.cells import (
     official_cell,
     officially_comparable,
 )
-from pytest_birdinteract.grading.rows.pipeline import check_rows, explain_failure
+from pytest_birdinteract.grading.rows.pipeline import RowCheck, check_rows, clock_hint, explain_failure
 from pytest_birdinteract.grading.rows.rewrites import without_comments, without_distinct, without_round
-from pytest_birdinteract.grading.rows.rules import RowRules, rules_for
+from pytest_birdinteract.grading.rows.rules import RowRules
 from pytest_birdinteract.grading.runner import SqlRunner
+from pytest_birdinteract.support.phrases import some_of
 from pytest_birdinteract.values.records import Disagreement, Verdict
 from pytest_birdinteract.values.settings import Grading
 from pytest_birdinteract.values.task import Phase
@@ -24,10 +28,15 @@ from pytest_birdinteract.values.task import Phase
 _REASONS = {
     "ties": "Corrected grading lets rows that the gold's ORDER BY leaves tied come in any order.",
     "duplicates": (
-        "Corrected grading counts duplicate rows when the task asks for distinct ones, and official "
-        "grading counts them when it asks for an order."
+        "Corrected grading counts duplicate rows when the task asks for distinct ones. Where the order is "
+        "graded, official grading always counts them, and corrected grading unless the gold says DISTINCT."
     ),
-    "empty_result": "Official grading fails every empty result, even when the gold's is empty too.",
+    "empty_result": (
+        "Official grading fails every empty result. The gold's is empty too, which proves nothing about "
+        "the answer."
+    ),
+    "padding": "Official grading counts the spaces that fill up a char(n) value.",
+    "nothing_to_fetch": FETCH_RULE,
     "timestamps": "Official grading cuts a timestamp down to its date. Corrected grading keeps the time.",
     "decimal_places": "Official grading compares two decimal places, whatever number the task declares.",
     "any_value": "Official grading cannot compare NaN, a numeric array or a huge number, even with itself.",
@@ -51,27 +60,60 @@ class RowGrader:
         self._phase = phase
         self._runner = SqlRunner(database)
 
-    def verdict(self, grading: Grading) -> Verdict:
-        rules = self._rules(grading)
-        check = check_rows(self._submission, self._phase.gold, rules, self._runner)
-        if check.passed:
-            return Verdict(True)
-        return explain_failure(check, self._submission, self._phase.gold, rules, self._runner)
+    def verdict(self, grading: GradingRules) -> Verdict:
+        """Raises `Unreadable`, if the grading checks the state."""
+        changes = self._runner.changes("submission", self._submission) if grading.checks_state else []
+        if changes:
+            explanation = f"A query must change nothing, and this SQL changes {some_of(changes, 3)}."
+            return failure("changed_the_database", explanation, gold_detail(self._phase.gold))
+        failed = []
+        for gold, rules in self._rules(grading):
+            check = check_rows(self._submission, gold, rules, self._runner)
+            if check.passed:
+                return Verdict(True, explanation=self._doubt(check, gold))
+            failed.append((check, gold, rules))
+        check, gold, rules = min(failed, key=lambda each: _distance(each[0]))
+        verdict = explain_failure(check, self._submission, gold, rules, self._runner)
+        if len(failed) > 1 and verdict.sql_error is None:
+            note = f"It matches none of the {len(failed)} golds. Against the nearest:"
+            return replace(verdict, explanation=f"{note} {verdict.explanation}")
+        return verdict
 
     def disagreement(self, verdict: Verdict, other: Grading) -> Disagreement | None:
-        # Both gradings fail SQL that does not run, unless only the rows past the official limit are to blame.
-        if verdict.sql_error is not None and (other == "corrected" or verdict.timed_out):
+        # Both gradings fail SQL that does not run, unless only the fetching of its rows is to blame.
+        ran = verdict.sql_error is None or verdict.cause == "nothing_to_fetch"
+        if not ran and (other == "corrected" or verdict.timed_out):
             return None
-        if self._passes(self._rules(other)) == verdict.passed:
+        if any(self._passes(*each) for each in self._rules(other)) == verdict.passed:
             return None
         officially = verdict.passed == (other == "corrected")
-        return name_disagreement(self._rules("corrected"), lambda rules: self._passes(rules) == officially)
+        accepting = self._rules("official" if officially else "corrected")
+        position = next(at for at, each in enumerate(accepting) if self._passes(*each))
+        gold, corrected = self._rules("corrected")[position]
+        return name_disagreement(corrected, lambda rules: self._passes(gold, rules) == officially)
 
-    def _rules(self, grading: Grading) -> RowRules:
-        return rules_for(grading, self._phase.conditions, self._runner.database.dialect)
+    def _rules(self, grading: Grading | GradingRules) -> list[tuple[Sequence[str], RowRules]]:
+        """Each gold, with the rules for it."""
+        phase, database = self._phase, self._runner.database
+        return [(gold, rules_for(grading, replace(phase, gold=gold), database)) for gold in phase.golds]
 
-    def _passes(self, rules: RowRules) -> bool:
-        return check_rows(self._submission, self._phase.gold, rules, self._runner).passed
+    def _passes(self, gold: Sequence[str], rules: RowRules) -> bool:
+        return check_rows(self._submission, gold, rules, self._runner).passed
+
+    def _doubt(self, check: RowCheck, gold: Sequence[str]) -> str:
+        if check.expected and check.expected.rows:
+            return ""
+        return (
+            f"Both results are empty, which proves nothing.{clock_hint(gold, self._runner.database.dialect)}"
+        )
+
+
+def _distance(check: RowCheck) -> tuple[bool, bool, bool]:
+    """How unlike the two results are in shape. A gold that gave no result comes last."""
+    submitted, expected = check.submitted, check.expected
+    if not (submitted and expected) or submitted.rows is None or expected.rows is None:
+        return True, True, True
+    return False, len(submitted.columns) != len(expected.columns), len(submitted.rows) != len(expected.rows)
 
 
 def name_disagreement(corrected: RowRules, decides_officially: Callable[[RowRules], bool]) -> Disagreement:
@@ -93,9 +135,11 @@ def _steps_back(corrected: RowRules) -> Iterator[tuple[str, dict[str, Any]]]:
     def or_failing(value: Any) -> Any:
         return by_day(value) if officially_comparable(value) else official_cell(value)
 
+    yield "nothing_to_fetch", {"unfetched_fails": True}
     yield "ties", {"ties_forgiven": False}
     yield "duplicates", {"duplicates_count": corrected.ordered}
     yield "empty_result", {"empty_can_pass": False}
+    yield "padding", {"padding_counts": True}
     yield "timestamps", {"cell": lambda value: by_day(value, corrected.places)}
     yield "decimal_places", {"cell": by_day}
     yield "any_value", {"cell": or_failing}

@@ -1,22 +1,32 @@
-"""The pipeline that both gradings share: run as written, rewrite, run both sides, compare.
+"""The pipeline that the gradings share: run as written, rewrite, run both sides, compare.
 
 When the comparison fails, it finds whose fault that is: the task's, or the submission's and in what way.
-
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
+from pytest_birdinteract.databases.clock import reads_clock
 from pytest_birdinteract.databases.interface import SqlResult
 from pytest_birdinteract.grading.causes import failure, failure_to_run, gold_detail, how_it_stopped, section
+from pytest_birdinteract.grading.fetching import officially_fetched
 from pytest_birdinteract.grading.rows.cells import CELL_ERRORS, official_cell, officially_comparable
 from pytest_birdinteract.grading.rows.differences import describe_difference, row_diff
-from pytest_birdinteract.grading.rows.rules import RowRules, same_results
+from pytest_birdinteract.grading.rows.limits import limit_cuts_a_tie
+from pytest_birdinteract.grading.rows.rules import (
+    RowRules,
+    same_results,
+    with_columns_chosen,
+    without_their_padding,
+)
 from pytest_birdinteract.grading.rows.ties import tie_ranks
 from pytest_birdinteract.grading.runner import Side, SqlRunner
+from pytest_birdinteract.values.dialects import DialectName
 from pytest_birdinteract.values.records import Verdict
 
 _INCOMPARABLE = "a value that official grading cannot compare, such as NaN, a numeric array or a huge number"
+_CAUSES_OF_OTHER_ROWS = ("row_count", "value_differs", "type_or_rounding")
 
 
 @dataclass(frozen=True)
@@ -43,8 +53,10 @@ def check_rows(
         ("gold", rewritten_gold),
     ]
     results = _each_alone(steps, rules, runner) if rules.isolated else runner.in_turn(steps)
-    if results[-1].error is not None:
-        return RowCheck(False, *results)
+    results = [_fetched(result, rules, runner) for result in results]
+    for count, result in enumerate(results, start=1):
+        if result.error is not None:
+            return RowCheck(False, *results[:count])
     _, submitted, expected = results
     try:
         passed = same_results(submitted, expected, rules, lambda: tie_ranks(rewritten_gold, expected, runner))
@@ -52,6 +64,14 @@ def check_rows(
         # Officially, a value that cannot be normalised fails the phase.
         passed = False
     return RowCheck(passed, *results)
+
+
+def _fetched(result: SqlResult, rules: RowRules, runner: SqlRunner) -> SqlResult:
+    return officially_fetched(result, runner.database.dialect) if rules.unfetched_fails else result
+
+
+def _alone(side: Side, sqls: Sequence[str], rules: RowRules, runner: SqlRunner) -> SqlResult:
+    return _fetched(runner.alone(side, sqls, every_row=rules.every_row), rules, runner)
 
 
 def _each_alone(
@@ -85,17 +105,40 @@ def explain_failure(
     for result in (check.submitted, check.expected):
         if column := _incomparable_column(result, rules):
             return failure("not_comparable", f"Column {column} holds {_INCOMPARABLE}.", gold_detail(gold))
-    cause, explanation = describe_difference(check.submitted, check.expected, rules)
-    diff = section("Rows (- expected, + submitted)", row_diff(check.submitted, check.expected, rules))
+    submitted, expected = check.submitted, check.expected
+    if submitted.rows and expected.rows and rules.allows_width(len(submitted.columns), len(expected.columns)):
+        submitted = next(with_columns_chosen(submitted, expected, rules), submitted)
+    submitted, expected = without_their_padding(submitted, expected, rules)
+    cause, explanation = describe_difference(submitted, expected, rules)
+    if not expected.rows:
+        explanation += clock_hint(gold, runner.database.dialect)
+    elif cause in _CAUSES_OF_OTHER_ROWS and submitted.rows:
+        explanation += _limit_hint(gold, expected, rules, runner)
+    diff = section("Rows (- expected, + submitted)", row_diff(submitted, expected, rules))
     return failure(cause, explanation, gold_detail(gold, diff))
+
+
+def clock_hint(gold: Sequence[str], dialect: DialectName) -> str:
+    """For a gold that returns no rows. It starts with a space, unless it is empty."""
+    if not any(reads_clock(sql, dialect) for sql in gold):
+        return ""
+    return " The gold reads the clock: try --birdi-clock=YYYY-MM-DD, with a day that the data covers."
+
+
+def _limit_hint(gold: Sequence[str], expected: SqlResult, rules: RowRules, runner: SqlRunner) -> str:
+    # The rows beyond the LIMIT may hold a value that official grading cannot compare.
+    with suppress(*CELL_ERRORS):
+        if limit_cuts_a_tie(rules.rewrite(gold), expected, rules, runner):
+            return " The gold's LIMIT cuts a tie, so other rows may be just as right."
+    return ""
 
 
 def gold_fault(gold: Sequence[str], rules: RowRules, runner: SqlRunner) -> Verdict | None:
     """The verdict on every submission, if the gold is such that no answer can match it."""
-    expected = runner.alone("gold", rules.rewrite(gold), every_row=rules.every_row)
+    expected = _alone("gold", rules.rewrite(gold), rules, runner)
     detail = gold_detail(gold, section("Its error", expected.error))
     if expected.error is not None:
-        if runner.alone("gold", gold, every_row=rules.every_row).error is not None:
+        if _alone("gold", gold, rules, runner).error is not None:
             return failure("gold_does_not_run", f"The gold {how_it_stopped(expected)}.", detail)
         explanation = f"The gold {how_it_stopped(expected)} once the grader has rewritten it."
         return failure("gold_breaks_when_rewritten", explanation, detail)
@@ -103,7 +146,9 @@ def gold_fault(gold: Sequence[str], rules: RowRules, runner: SqlRunner) -> Verdi
         return failure("gold_returns_nothing", "The gold returns no result to compare.", detail)
     if not (expected.rows or rules.empty_can_pass):
         explanation = "The gold returns no rows, and official grading fails every empty result."
-        return failure("gold_returns_nothing", explanation, detail)
+        return failure(
+            "gold_returns_nothing", explanation + clock_hint(gold, runner.database.dialect), detail
+        )
     if column := _incomparable_column(expected, rules):
         return failure("gold_not_comparable", f"Column {column} of the gold holds {_INCOMPARABLE}.", detail)
     return None
@@ -113,7 +158,7 @@ def _failure_of_second_run(
     submitted: SqlResult, submission: Sequence[str], gold: Sequence[str], rules: RowRules, runner: SqlRunner
 ) -> Verdict:
     detail = gold_detail(gold, section("The error of the rewritten submission", submitted.error))
-    if runner.alone("submission", rules.rewrite(submission), every_row=rules.every_row).error is None:
+    if _alone("submission", rules.rewrite(submission), rules, runner).error is None:
         explanation = "The SQL runs once, but official grading runs it again on the same connection."
         return failure("cannot_run_twice", explanation, detail)
     explanation = (

@@ -38,6 +38,12 @@ class Query:
         return self._find(_SET_OPERATIONS) is not None
 
     @property
+    def is_distinct(self) -> bool:
+        """Whether it says SELECT DISTINCT itself, as opposed to in a subquery."""
+        keys = [key for _, key in self._keywords]
+        return ("select", "distinct") in pairwise(keys)
+
+    @property
     def limit(self) -> int | None:
         """Where LIMIT, OFFSET or FETCH starts."""
         return self._find(DIALECTS[self.dialect].limit_words)

@@ -5,6 +5,8 @@ from dataclasses import replace
 
 from pytest_birdinteract.databases.interface import TaskDatabase
 from pytest_birdinteract.grading.causes import failure, failure_to_run, gold_detail, how_it_stopped, section
+from pytest_birdinteract.grading.fetching import FETCH_RULE
+from pytest_birdinteract.grading.gradings import GradingRules
 from pytest_birdinteract.grading.task_tests.running import (
     FailedTest,
     TestRun,
@@ -19,6 +21,7 @@ from pytest_birdinteract.values.task import Phase
 _TOP_LEVEL_NAMES = Disagreement(
     "test_names", "Official grading hides a test's own imports and top-level names from its functions."
 )
+_NOTHING_TO_FETCH = Disagreement("nothing_to_fetch", FETCH_RULE)
 
 
 class TestGrader:
@@ -31,9 +34,11 @@ class TestGrader:
         self._phase = phase
         self._database = database
         self._time_limit = time_limit
+        self._met_unfetched = False
 
-    def verdict(self, grading: Grading) -> Verdict:
+    def verdict(self, grading: GradingRules) -> Verdict:
         run = self._run_tests(self._submission, grading)
+        self._met_unfetched = run.met_unfetched
         if run.written.error is not None:
             return failure_to_run(run.written, gold_detail(self._phase.gold))
         if run.failed is None:
@@ -41,19 +46,23 @@ class TestGrader:
         return uncompilable_test(self._phase) or self._explain(run, run.failed, grading)
 
     def disagreement(self, verdict: Verdict, other: Grading) -> Disagreement | None:
-        if verdict.sql_error is not None or not any(map(uses_own_top_level_names, self._phase.tests)):
+        names_matter = verdict.sql_error is None and any(map(uses_own_top_level_names, self._phase.tests))
+        if not (names_matter or self._met_unfetched):
             return None
         if verdict.cause == "test_timed_out":
             return None
         # With the whole limit, a test that loops only here could use up the episode and void its verdict.
         run = run_tests(self._submission, self._phase, self._database, other, lambda: self._time_limit() / 2)
         undecided = run.failed is not None and run.failed.limit is not None
-        return None if undecided or run.passed == verdict.passed else _TOP_LEVEL_NAMES
+        if undecided or run.passed == verdict.passed:
+            return None
+        met_officially = run.met_unfetched if other == "official" else self._met_unfetched
+        return _NOTHING_TO_FETCH if met_officially else _TOP_LEVEL_NAMES
 
-    def _run_tests(self, submission: Sequence[str], grading: Grading) -> TestRun:
+    def _run_tests(self, submission: Sequence[str], grading: GradingRules) -> TestRun:
         return run_tests(submission, self._phase, self._database, grading, self._time_limit)
 
-    def _explain(self, run: TestRun, failed: FailedTest, grading: Grading) -> Verdict:
+    def _explain(self, run: TestRun, failed: FailedTest, grading: GradingRules) -> Verdict:
         golds = self._run_of_gold(run, failed, grading)
         fails_gold = bool(golds and golds.failed and golds.failed.number == failed.number)
         name = f"Test {failed.number}"
@@ -68,7 +77,7 @@ class TestGrader:
             return failure("gold_fails_own_test", f"{name} failed, but it fails the gold too.", detail)
         return failure("test_failed", f"{name} failed.{_doubt_about(golds) if golds else ''}", detail)
 
-    def _run_of_gold(self, run: TestRun, failed: FailedTest, grading: Grading) -> TestRun | None:
+    def _run_of_gold(self, run: TestRun, failed: FailedTest, grading: GradingRules) -> TestRun | None:
         """Only the gold, put through the same tests, tells a wrong answer from a test that none passes."""
         episode_is_ending = self._time_limit() < (failed.limit or 0)
         if not self._phase.gold or episode_is_ending:

@@ -1,4 +1,4 @@
-"""The globals that a task's test is written against. They behave the same under both gradings."""
+"""The globals that a task's test is written against. They compare officially under every grading."""
 
 import sqlite3
 from collections.abc import Callable, Mapping, Sequence
@@ -6,6 +6,8 @@ from datetime import date
 from typing import Any
 
 from pytest_birdinteract.databases.interface import Row, SqlResult, SqlSession
+from pytest_birdinteract.databases.running import not_blank
+from pytest_birdinteract.grading.fetching import UNFETCHED, officially_fetched
 from pytest_birdinteract.grading.rows.rewrites import without_comments, without_distinct, without_round
 from pytest_birdinteract.grading.rows.rules import official_rules, same_results
 from pytest_birdinteract.support.threads import OutOfTime
@@ -18,12 +20,22 @@ class Helpers:
 
     `outage` keeps a failure of the database, which the test may have swallowed.
 
-    Once `stopped` is set, a test that is still running can run no more SQL.
+    Once `stopped` is set, a test that is still running can run no more SQL. `met_unfetched` says that some
+    string fell under the rule of `fetching.py`, which `unfetched_fails` applies.
     """
 
-    def __init__(self, session: SqlSession, dialect: DialectName, submitted_rows: list[Row] | None) -> None:
+    def __init__(
+        self,
+        session: SqlSession,
+        dialect: DialectName,
+        submitted_rows: list[Row] | None,
+        *,
+        unfetched_fails: bool,
+    ) -> None:
         self.outage: HarnessError | None = None
         self.stopped = False
+        self.met_unfetched = False
+        self._unfetched_fails = unfetched_fails
         self._session = session
         self._dialect = dialect
         self._submitted_rows = submitted_rows
@@ -76,13 +88,25 @@ class Helpers:
         if self.stopped:
             raise OutOfTime
         try:
-            return self._session.run([queries] if isinstance(queries, str) else list(queries or ()))
+            return self._run_in_turn([queries] if isinstance(queries, str) else list(queries or ()))
         except HarnessError as error:
             self.outage = error
             raise
         except Exception as error:
             # The test passed something that is not SQL, and `execute_queries` never raises.
             return SqlResult(error=str(error))
+
+    def _run_in_turn(self, sqls: list[str]) -> SqlResult:
+        """One string at a time, since none may run after one whose rows could not be fetched."""
+        result = SqlResult()
+        for sql in not_blank(sqls):
+            result = self._session.run([sql])
+            if officially_fetched(result, self._dialect) is UNFETCHED:
+                self.met_unfetched = True
+                result = UNFETCHED if self._unfetched_fails else result
+            if result.error is not None:
+                break
+        return result
 
 
 def _for_lists(rewrite: Callable[[str], str]) -> Callable[[Sequence[str]], list[str]]:

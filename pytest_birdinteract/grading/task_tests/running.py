@@ -15,6 +15,8 @@ from typing import Any
 
 from pytest_birdinteract.databases.interface import SqlResult, SqlSession, TaskDatabase
 from pytest_birdinteract.grading.causes import section
+from pytest_birdinteract.grading.fetching import UNFETCHED, officially_fetched
+from pytest_birdinteract.grading.gradings import GradingRules, find_grading
 from pytest_birdinteract.grading.task_tests.helpers import Helpers
 from pytest_birdinteract.support.threads import Deadline, OutOfTime, run_until
 from pytest_birdinteract.values.settings import Grading
@@ -77,10 +79,14 @@ class FailedTest:
 
 @dataclass(frozen=True)
 class TestRun:
-    """One run of a submission and then its tests. `written` is the submission's own result."""
+    """One run of a submission and then its tests. `written` is the submission's own result.
+
+    `met_unfetched` says that the submission, or SQL that a test ran, fell under the rule of `fetching.py`.
+    """
 
     written: SqlResult
     failed: FailedTest | None = None
+    met_unfetched: bool = False
 
     @property
     def passed(self) -> bool:
@@ -91,15 +97,21 @@ def run_tests(
     submission: Sequence[str],
     phase: Phase,
     database: TaskDatabase,
-    grading: Grading,
+    grading: Grading | GradingRules,
     time_limit: Callable[[], float],
 ) -> TestRun:
+    grading = find_grading(grading)
     # Leaving the copy raises if a test met a dead server through its raw connection.
     with database.fresh_copy() as session:
         written = session.run(submission)
+        unfetched = officially_fetched(written, database.dialect) is UNFETCHED
+        if unfetched and grading.unfetched_fails:
+            return TestRun(UNFETCHED, met_unfetched=True)
         if written.error is not None:
             return TestRun(written)
-        helpers = Helpers(session, database.dialect, written.rows)
+        helpers = grading.helpers(
+            session, database.dialect, written.rows, unfetched_fails=grading.unfetched_fails
+        )
         arguments = (list(submission), list(phase.gold), database.name, session.connection)
         failed = None
         for number, source in enumerate(phase.tests, start=1):
@@ -110,7 +122,7 @@ def run_tests(
                 for error in _with_causes(failed.error):
                     session.raise_if_fault(error)
                 break
-        return TestRun(written, failed)
+        return TestRun(written, failed, unfetched or helpers.met_unfetched)
 
 
 def _with_causes(error: BaseException | None) -> Iterator[BaseException]:
@@ -217,7 +229,7 @@ class _TestCall:
     source: str
     helpers: Helpers
     arguments: tuple[Any, ...]
-    grading: Grading
+    grading: GradingRules
 
     def run(self, session: SqlSession, seconds: float) -> FailedTest | None:
         deadline, printed, ended = Deadline(seconds), Printed(), threading.Event()
@@ -245,7 +257,7 @@ class _TestCall:
             return FailedTest(self.number, section("Its error", code))
         names = self.helpers.as_globals()
         # Officially the top level has a scope of its own, which the test's functions cannot see.
-        top_level = names if self.grading == "corrected" else {}
+        top_level = names if self.grading.tests_see_own_names else {}
         try:
             exec(code, names, top_level)
             if "test_case" in top_level:

@@ -1,0 +1,65 @@
+"""The table of gradings. A grading is one entry, and no other module asks for a grading's name."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+
+from pytest_birdinteract.databases.interface import TaskDatabase
+from pytest_birdinteract.grading.rows.rules import (
+    RowRules,
+    corrected_rules,
+    first_corrected_rules,
+    official_rules,
+    strict_rules,
+)
+from pytest_birdinteract.grading.task_tests.helpers import Helpers
+from pytest_birdinteract.values.settings import Grading
+from pytest_birdinteract.values.task import Phase
+
+
+@dataclass(frozen=True)
+class GradingRules:
+    """All that one grading decides. The defaults are those of official grading."""
+
+    row_rules: Callable[[Phase, TaskDatabase], RowRules] = lambda phase, _: official_rules(
+        phase.conditions.order
+    )
+    helpers: type[Helpers] = Helpers
+    """What gives a task's test its globals."""
+    tests_see_own_names: bool = False
+    unfetched_fails: bool = True
+    """Whether a string that starts like a query must return a result: see `fetching.py`."""
+    checks_state: bool = False
+    """Whether a Query must change nothing, and a Management phase with no tests is decided by its tables."""
+    second_opinion: Grading | None = "corrected"
+    """The grading whose disagreement a verdict notes."""
+
+
+_CORRECTED = GradingRules(
+    corrected_rules, tests_see_own_names=True, unfetched_fails=False, second_opinion="official"
+)
+
+GRADINGS: Mapping[Grading, GradingRules] = {
+    "official": GradingRules(),
+    "corrected": _CORRECTED,
+    "strict": replace(_CORRECTED, row_rules=strict_rules, checks_state=True, second_opinion=None),
+}
+
+FIRST_REVISION: Mapping[Grading, GradingRules] = {
+    "official": GradingRules(unfetched_fails=False, second_opinion=None),
+    "corrected": replace(_CORRECTED, row_rules=first_corrected_rules, second_opinion=None),
+}
+"""The gradings as release 0.1.0 had them, by which `birdi regrade` reproduces the verdicts of its runs."""
+
+
+def find_grading(grading: Grading | GradingRules) -> GradingRules:
+    return GRADINGS[grading] if isinstance(grading, str) else grading
+
+
+def rules_for(grading: Grading | GradingRules, phase: Phase, database: TaskDatabase) -> RowRules:
+    """The rules by which a grading compares this phase's rows."""
+    grading = find_grading(grading)
+    return replace(
+        grading.row_rules(phase, database),
+        columns=phase.conditions.columns,
+        unfetched_fails=grading.unfetched_fails,
+    )
