@@ -43,10 +43,15 @@ HASHED_FIELDS: Mapping[type, Hashed] = {
         always=(
             *("instance_id", "database", "phases", "clear_request", "ambiguities", "labels"),
             *("preprocess_sql", "clean_up_sql", "difficulty"),
-        )
+        ),
+        never=("tags",),
     ),
-    Phase: Hashed(always=("request", "category", "conditions", "gold", "tests")),
-    Conditions: Hashed(always=("decimal", "distinct", "order")),
+    Phase: Hashed(always=("request", "category", "conditions", "gold", "tests"), when_set=("also_right",)),
+    Conditions: Hashed(
+        always=("decimal", "distinct", "order"),
+        when_set=("columns",),
+        never=("listed_decimal", "order_stated"),
+    ),
     Ambiguity: Hashed(always=("term", "group", "type", "sql_snippet", "answer", "deleted_knowledge")),
     # The set's hash has the name and the dialect already, and the data has a hash of its own.
     Database: Hashed(
@@ -69,7 +74,8 @@ HASHED_FIELDS: Mapping[type, Hashed] = {
         always=(
             *("id", "instance_id", "database", "repeat", "patience", "category", "phase_count", "difficulty"),
             *("ambiguity_types", "dimension", "style", "question_id"),
-        )
+        ),
+        never=("tags",),
     ),
     Clarification: Hashed(always=("phase", "question", "answer")),
     ModelRequest: Hashed(
