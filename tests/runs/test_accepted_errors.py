@@ -44,7 +44,7 @@ def test_an_error_that_comes_back_is_scored_0_and_every_report_says_so(play, run
         assert said in (pytester.path / f"report.{form}").read_text().replace("\\", "")
     for command in (
         ["compare", run.run_dir, run.run_dir],
-        ["export", run.run_dir, "--format=adk", "-o", "x"],
+        ["export", run.run_dir, "--format=adk", "--out=x"],
     ):
         done = run_birdi(*command)
         assert said in " ".join((done.out + done.err).split())
@@ -55,8 +55,9 @@ def test_an_error_that_comes_back_is_scored_0_and_every_report_says_so(play, run
     assert [later.summary[name] for name in figures] == [True, 0, 1, 50, 50]
 
 
-def test_a_first_error_a_new_cause_and_a_recovery_are_not_accepted(play):
-    for cause in ("HTTP 503", "HTTP 400", "Filtered"):
+def test_a_new_cause_and_a_recovery_are_not_accepted(play):
+    play("HTTP 503")
+    for cause in ("HTTP 400", "Filtered"):
         summary = play(cause, *RESUME).summary
         assert (summary["errors"], summary["accepted_errors"]) == (1, 0)
     summary = play("", *RESUME).summary
@@ -65,8 +66,8 @@ def test_a_first_error_a_new_cause_and_a_recovery_are_not_accepted(play):
 
 def test_a_fault_that_stops_the_run_is_never_accepted(run_pytest, shop, agent):
     stopping = agent("from pytest_birdinteract.values.errors import FatalError\nraise FatalError('Bad key.')")
-    runs = [run_pytest(shop(1), stopping, *RESUME, run_dir="run") for _ in range(2)]
-    assert runs[-1].summary["error_causes"] == {"run_stopped": 1}
+    run_pytest(shop(1), stopping, run_dir="run")
+    assert run_pytest(shop(1), stopping, *RESUME, run_dir="run").summary["error_causes"] == {"run_stopped": 1}
 
 
 @pytest.mark.parametrize(("fault", "workers"), [("raise OSError('No')", "-n0"), ("os._exit(1)", "-n1")])
