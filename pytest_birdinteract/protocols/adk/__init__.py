@@ -1,12 +1,42 @@
 """The `adk` protocol: BIRD-Interact-ADK, the harness that the benchmark's authors recommend."""
 
+from collections.abc import Mapping
+
+from pytest_birdinteract.agents.conversation import Conversation
+from pytest_birdinteract.episode.interaction import Interaction
+from pytest_birdinteract.episode.ruleset import Ruleset
+from pytest_birdinteract.prompts.library import Prompts
+from pytest_birdinteract.prompts.official_copy import OfficialCopy
+from pytest_birdinteract.protocols.adk.conversation import AgenticConversation, TurnByTurnConversation
+from pytest_birdinteract.protocols.adk.rules import adk_rules, with_words
+from pytest_birdinteract.protocols.adk.simulator import AdkSimulator
+from pytest_birdinteract.protocols.adk.words import read_words
 from pytest_birdinteract.protocols.base import Protocol
+from pytest_birdinteract.simulator.question import User
+from pytest_birdinteract.values.dialects import DialectName
+from pytest_birdinteract.values.settings import Mode, Settings
+from pytest_birdinteract.values.task import TaskSet
 
 
 class _Adk(Protocol):
     name = "adk"
     modes = ("c", "a")
     dialects = ("postgresql",)
+
+    def read_words(self, copy: OfficialCopy, settings: Settings, task_set: TaskSet) -> Mapping[str, str]:
+        return read_words(copy)
+
+    def rules(self, mode: Mode, dialect: DialectName) -> Ruleset:
+        return adk_rules(mode)
+
+    def ruleset(self, settings: Settings, dialect: DialectName, prompts: Prompts) -> Ruleset:
+        return with_words(adk_rules(settings.mode), prompts)
+
+    def conversation(self, interaction: Interaction, settings: Settings, prompts: Prompts) -> Conversation:
+        return (AgenticConversation if settings.mode == "a" else TurnByTurnConversation)(interaction, prompts)
+
+    def simulator(self, settings: Settings, prompts: Prompts) -> User:
+        return AdkSimulator(prompts, settings.prompts_version)
 
 
 PROTOCOL = _Adk()

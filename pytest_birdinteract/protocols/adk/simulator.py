@@ -1,0 +1,54 @@
+"""The ADK's simulated user. Both stages always run, and no reply is asked for again."""
+
+import re
+from dataclasses import dataclass
+
+from pytest_birdinteract.prompts.library import Prompts
+from pytest_birdinteract.simulator.question import ActionKind, Question, Reply
+from pytest_birdinteract.simulator.users import placeholder_values
+from pytest_birdinteract.values.chat import ModelRequest
+
+_CLASSIFIER_TOKENS = {"v1": 200, "v2": 500}
+_ANSWER_TOKENS = 1024
+_OPEN, _CLOSE = "<s>", "</s>"
+_KINDS: dict[str, ActionKind] = {"labeled": "labeled", "unlabeled": "unlabeled", "unanswerable": "unanswerable"}
+
+
+@dataclass(frozen=True)
+class AdkSimulator:
+    """The `two-stage` user of the `adk` protocol. `version` is that of its prompts."""
+
+    prompts: Prompts
+    version: str
+
+    def __call__(self, question: Question) -> Reply:
+        values = placeholder_values(question)
+        prompt = self.prompts.render("user_classify", **values)
+        choice = _ask(question, prompt, _CLASSIFIER_TOKENS[self.version])
+        action = _after_first_tag(choice.partition(_CLOSE if _CLOSE in choice else "\n")[0])
+        said = _ask(question, self.prompts.render("user_answer", **values, Action=action), _ANSWER_TOKENS)
+        if _CLOSE in said:
+            answer = _after_first_tag(said.partition(_CLOSE)[0])
+        else:
+            answer = said.split(_OPEN)[1].strip() if _OPEN in said else self.prompts.say("no_answer")
+        return Reply(answer, *_about(action), may_be_empty=True)
+
+
+def _ask(question: Question, prompt: str, most_tokens: int) -> str:
+    arguments = {"temperature": 0, "max_tokens": most_tokens}
+    request = ModelRequest("user", [{"role": "user", "content": prompt}], in_sequence=True, arguments=arguments)
+    return question.complete(request).content.strip()
+
+
+def _after_first_tag(text: str) -> str:
+    return text.split(_OPEN, 1)[-1].replace(_OPEN, "").strip()
+
+
+def _about(action: str) -> tuple[ActionKind | None, tuple[str, ...]]:
+    """What the question was about, for the reports. The ADK itself passes the action on unread."""
+    found = re.search(r"\b(labeled|unlabeled|unanswerable)\b(.*)", action.replace("labelled", "labeled"), re.I | re.S)
+    if not found:
+        return None, ()
+    kind = _KINDS[found[1].lower()]
+    terms = re.findall(r"""(["'])(.+?)\1\s*[,)]""", found[2]) if kind == "labeled" else []
+    return kind, tuple(term for _, term in terms)

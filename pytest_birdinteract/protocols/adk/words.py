@@ -1,0 +1,88 @@
+"""Where each of the ADK's sentences stands in the official copy, and our name for it."""
+
+from typing import NamedTuple
+
+from pytest_birdinteract.episode.tools import TOOLS
+from pytest_birdinteract.prompts.official_copy import OfficialCopy
+
+_PROJECT = "BIRD-Interact-ADK"
+_TOOLS_FILE = "system_agent/tools.py"
+
+
+class Place(NamedTuple):
+    """The strings that a function gives to one name, as `Function.literals` finds them.
+
+    `names` has an entry for each, in order: our name and then those of its fields, or None to skip it.
+    """
+
+    function: str
+    given_to: str | None
+    names: tuple[str | None, ...]
+
+
+PLACES = {
+    "system_agent/agent.py": (
+        Place("build_agent", "name", ("a_name", "c_name")),
+        Place("build_agent", "description", ("a_description", "c_description")),
+    ),
+    "orchestrator/ainteract.py": (
+        Place("run_single_task", "initial_message", ("a_opening database task request budget",)),
+    ),
+    "orchestrator/cinteract.py": (
+        Place("run_single_task", "phase1_msg", ("c_opening request budget",)),
+        Place("run_single_task", "debug_msg", ("retry_after_error_1 error", "retry_1")),
+        Place("run_single_task", "fu_msg", ("c_follow_up request",)),
+        Place("run_single_task", "p2_debug_msg", ("retry_after_error_2 error", "retry_2")),
+    ),
+    "system_agent/callbacks.py": (
+        Place("before_tool_callback", "error", ("unaffordable left",)),
+        Place("after_tool_callback", "budget_note", ("coins_note left total",)),
+    ),
+    "system_agent/callbacks_cinteract.py": (
+        Place("before_model_callback", "text", (None, None, "after_submission")),
+        Place("after_tool_callback", "return", ("questions_note left total",)),
+    ),
+    _TOOLS_FILE: (
+        Place(
+            "execute_sql",
+            "return",
+            ("sql_rejected status body", None, None, "sql_failure error", None),
+        ),
+        Place("get_column_meaning", "return", (None, "column_rejected", None)),
+        Place("get_knowledge_definition", "return", (None, "knowledge_rejected", None)),
+        Place("ask_user", "answer", (None, "question_rejected")),
+        Place("submit_sql", "parts.append", ("reward reward", "follow_up request", "coins_left left")),
+    ),
+    "db_environment/server.py": (
+        Place("_format_result", "return", ("no_result", "no_rows")),
+        Place("_execute_sql_sync", "error", ("query_error error", "query_timed_out")),
+        Place("execute_sql_endpoint", "error", ("not_a_query",)),
+        Place(
+            "_submit_sql_sync",
+            "message",
+            (
+                *(None, "did_not_run error", "timed_out", None, "wrong", None, None, None, None),
+                *("passed_with_follow_up reward", "passed_1 reward", "passed_2 reward"),
+                *("failed phase message", None),
+            ),
+        ),
+        Place("get_column_meaning", "meaning", ("no_column_meaning",)),
+        Place("get_knowledge", "knowledge", ("no_knowledge",)),
+    ),
+    "user_simulator/server.py": (Place("_generate_response", "return", (None, None, None, None, "no_answer")),),
+}
+
+
+def read_words(copy: OfficialCopy) -> dict[str, str]:
+    """Raises `UnreadableCopy`. A tool's description goes under the tool's name."""
+    tools = copy.file(f"{_PROJECT}/{_TOOLS_FILE}")
+    words = {name: tools.function(name).docstring for name in TOOLS}
+    for path, places in PLACES.items():
+        file = copy.file(f"{_PROJECT}/{path}")
+        for function, given_to, names in places:
+            literals = file.function(function).literals(given_to, count=len(names))
+            for entry, literal in zip(names, literals, strict=True):
+                if entry:
+                    name, *fields = entry.split()
+                    words[name] = literal.template(*fields)
+    return words
