@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from pytest_birdinteract.databases.interface import TaskDatabase
+from pytest_birdinteract.databases.interface import SqlResult, TaskDatabase
 from pytest_birdinteract.episode.documentation import Documentation
 from pytest_birdinteract.episode.wording import Wording
 from pytest_birdinteract.values.dialects import DIALECTS
@@ -29,7 +29,7 @@ class ToolResult:
     """What one call gives back. Only its text, and what a pass sets, is for the agent.
 
     `plain` is the result itself, and `footer` says how much of the budget is left. `paid` and `follow_up`
-    are set by a submission that passes.
+    are set by a submission that passes. `message` is what the database service answers, if not `plain`.
     """
 
     plain: str
@@ -41,6 +41,7 @@ class ToolResult:
     terms: tuple[str, ...] = ()
     paid: float = 0.0
     follow_up: str | None = None
+    message: str | None = None
 
     @property
     def text(self) -> str:
@@ -93,16 +94,21 @@ class Tool:
         return None
 
 
+def explore(database: TaskDatabase, sql: str) -> SqlResult:
+    """Run SQL so that it leaves no trace."""
+    if (result := database.read([sql])) is not None:
+        return result
+    with database.fresh_copy() as session:
+        return session.run([sql])
+
+
 def _execute_sql(context: ToolContext, sql: str) -> ToolResult:
     """What it accepts is a rule of the benchmark. A copy is what protects the state."""
     database = context.task_database
     pragmas = DIALECTS[database.dialect].has_pragmas
     if not (_QUERY.match(sql) or (pragmas and _READING_PRAGMA.match(sql))):
         return ToolResult(context.wording.not_a_query(pragmas=pragmas), succeeded=False)
-    result = database.read([sql])
-    if result is None:
-        with database.fresh_copy() as session:
-            result = session.run([sql])
+    result = explore(database, sql)
     return ToolResult(context.wording.query_result(result), succeeded=result.error is None)
 
 

@@ -31,6 +31,9 @@ class Wording:
             return ""
         return f"\n\n[{(unit or 'questions').title()} left: {budget.left:g} of {budget.total}]"
 
+    def submission_footer(self, unit: str | None, budget: Budget) -> str:
+        return self.footer(unit, budget, after_question=False)
+
     def opening_budget(self, unit: str | None, left: float) -> str:
         return f"[{unit.title()} left: {left:g}]" if unit else ""
 
@@ -72,13 +75,25 @@ class Wording:
         if result.rows is None:
             return "The statement ran, and returns no result."
         lines = [result.columns, *result.rows[:_MOST_ROWS]]
-        text = "\n".join(" | ".join(map(_cell, line)) for line in lines)
+        text = "\n".join(" | ".join(map(cell_text, line)) for line in lines)
         words = list(islice(re.finditer(r"\S+", text), _MOST_WORDS + 1))
         if len(words) > _MOST_WORDS:
             return text[: words[_MOST_WORDS - 1].end()] + "\n(truncated)"
         if len(result.rows) > _MOST_ROWS:
             return text + "\n(truncated)"
         return text if result.rows else text + "\n(no rows)"
+
+    def query_failure(self, message: str) -> str:
+        """What an agent is told of a query that was refused or failed."""
+        return message
+
+    def verdict(self, phase: int, verdict: Verdict, paid: float, *, opens_follow_up: bool) -> str:
+        """The verdict alone, as the database service words it."""
+        return self.passed(phase, paid, None) if verdict.passed else self.failed(verdict)
+
+    def submitted(self, phase: int, verdict: Verdict, paid: float, follow_up: str | None) -> str:
+        """What an agent is told of its submission."""
+        return self.passed(phase, paid, follow_up) if verdict.passed else self.failed(verdict)
 
     def passed(self, phase: int, paid: float, follow_up: str | None) -> str:
         text = f"Phase {phase} passed. Reward: {paid}"
@@ -102,7 +117,7 @@ def read_failure(message: str) -> Verdict:
     return Verdict(passed=False, sql_error=error, timed_out=_TIMED_OUT in message)
 
 
-def _cell(value: object) -> str:
+def cell_text(value: object) -> str:
     # A memoryview prints as its address, which would differ in every run.
     shown = bytes(value[:_MOST_CELL_CHARACTERS]) if isinstance(value, memoryview) else value
     return str(shown)[:_MOST_CELL_CHARACTERS]

@@ -97,8 +97,8 @@ class Function:
     def literals(self, given_to: str | None = None, *, count: int | None = None) -> list[Literal]:
         """The strings and f-strings of the body, in the order of the source.
 
-        `given_to` keeps those that are somewhere in a value given to that variable, keyword argument or
-        dictionary key, or to `return`. With `count`, any other number raises `UnreadableCopy`, so that
+        `given_to` keeps those that are somewhere in a value given to that variable, function, keyword
+        argument or dictionary key, or to `return`. With `count`, any other number raises `UnreadableCopy`, so that
         an edit cannot put one sentence in another's place.
         """
         body = self.node.body[1:] if ast.get_docstring(self.node) else self.node.body
@@ -185,6 +185,8 @@ def _values_given_to(name: str, statement: ast.AST) -> Iterator[ast.AST]:
                 yield value
             case ast.AugAssign(target=target, value=value) if ast.unparse(target) == name:
                 yield value
+            case ast.Call(func=function, args=arguments) if ast.unparse(function) == name:
+                yield from arguments
             case ast.keyword(arg=keyword, value=value) if keyword == name:
                 yield value
             case ast.Dict(keys=keys, values=values):

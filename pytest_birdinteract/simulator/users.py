@@ -35,7 +35,7 @@ class _Users:
     prompts: Prompts
 
     def two_stage(self, question: Question, *, strict: bool = False) -> Reply:
-        values = _placeholder_values(question)
+        values = placeholder_values(question)
         action = classify(question.complete, self.prompts.render("user_classify", **values))
         if action.kind == "unanswerable":
             return Reply(self._refusal, action.kind)
@@ -47,7 +47,7 @@ class _Users:
         return self.two_stage(question, strict=True)
 
     def baseline(self, question: Question) -> Reply:
-        prompt = self.prompts.render("user_baseline", **_placeholder_values(question))
+        prompt = self.prompts.render("user_baseline", **placeholder_values(question))
         return Reply(ask_for_answer(question.complete, prompt))
 
     def offline(self, question: Question) -> Reply:
@@ -71,7 +71,7 @@ class _Users:
         return self.prompts.render("user_refusal")
 
 
-def _placeholder_values(question: Question) -> dict[str, str]:
+def placeholder_values(question: Question) -> dict[str, str]:
     """In the formats of the official simulator."""
     task, database = question.task, question.database
     gold = task.phases[question.phase - 1].gold

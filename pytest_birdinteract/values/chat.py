@@ -40,7 +40,10 @@ class ToolCall:
 
 @dataclass(frozen=True)
 class ModelReply:
-    """A model's reply. `message` is its form that any provider accepts back in the next call's messages."""
+    """A model's reply. `message` is its form that any provider accepts back in the next call's messages.
+
+    `reasoning` is the thinking that the provider showed apart from the content.
+    """
 
     content: str
     tool_calls: tuple[ToolCall, ...] = ()
@@ -48,6 +51,7 @@ class ModelReply:
     cut_off: bool = False
     input_tokens: int = 0
     output_tokens: int = 0
+    reasoning: str = ""
 
 
 Complete = Callable[[ModelRequest], ModelReply]
