@@ -169,7 +169,10 @@ SCRIPTS = {
         (
             *(SCHEMA, NAMES, call("get_all_column_meanings"), call("get_all_knowledge_definitions")),
             *(call("get_column_meaning", table_name="ITEMS", column_name=c) for c in ("label", "extra", "x")),
-            *(call("get_knowledge_definition", knowledge_name=n) for n in ("Café price", "Hidden", "plain", "")),
+            *(
+                call("get_knowledge_definition", knowledge_name=n)
+                for n in ("Café price", "Hidden", "plain", "")
+            ),
             *(RIGHT, NEXT),
         ),
     ),

@@ -11,16 +11,25 @@ _LONGEST_REJECTION = 200
 
 def identity(name: str, description: str) -> str:
     """What follows the system prompt."""
-    return f'\n\nYou are an agent. Your internal name is "{name}". The description about you is "{description}".'
+    return (
+        f'\n\nYou are an agent. Your internal name is "{name}". The description about you is "{description}".'
+    )
 
 
 def tool_spec(tool: Tool) -> dict[str, Any]:
     """With the schema that pydantic makes of the tool's signature."""
-    properties = {name: {"title": name.replace("_", " ").title(), "type": "string"} for name in tool.arguments}
+    properties = {
+        name: {"title": name.replace("_", " ").title(), "type": "string"} for name in tool.arguments
+    }
     parameters: dict[str, Any] = {"type": "object", "properties": {}}
     if properties:
         title = f"{tool.name}Params"
-        parameters = {"properties": properties, "required": list(properties), "title": title, "type": "object"}
+        parameters = {
+            "properties": properties,
+            "required": list(properties),
+            "title": title,
+            "type": "object",
+        }
     function = {"name": tool.name, "description": tool.description, "parameters": parameters}
     return {"type": "function", "function": function}
 

@@ -12,7 +12,8 @@ from pytest_birdinteract.values.chat import Message, ModelReply, ToolCall
 
 _UNREADABLE = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
 _STRING_OR_BARE_KEY = re.compile(
-    r""""(?:\\.|[^"\\])*+"?|'(?:\\.|[^'\\])*+'?|(?P<before>[{,]\s*)(?P<key>[A-Za-z_]\w*)(?=\s*:)""", re.S | re.A
+    r""""(?:\\.|[^"\\])*+"?|'(?:\\.|[^'\\])*+'?|(?P<before>[{,]\s*)(?P<key>[A-Za-z_]\w*)(?=\s*:)""",
+    re.S | re.A,
 )
 _SPACE = re.compile(r"\s*")
 _OPENING = re.compile(r"(?:\s*<think>.*?</think>)*+\s*(?:<\|python_tag\|>|\[TOOL_CALLS\])?\s*", re.S)
@@ -166,7 +167,9 @@ def _json_calls(text: str, position: int) -> tuple[list[ToolCall], int]:
 
 
 def _is_call(value: Any) -> bool:
-    return isinstance(value, dict) and isinstance(value.get("name"), str) and value.get("arguments") is not None
+    return (
+        isinstance(value, dict) and isinstance(value.get("name"), str) and value.get("arguments") is not None
+    )
 
 
 def _first_object(text: str) -> str | None:

@@ -142,7 +142,11 @@ def _get_knowledge_definition(context: ToolContext, knowledge_name: str) -> Tool
     """An empty name gets every entry, for the price of one."""
     documentation = context.documentation
     try:
-        found = documentation.knowledge_entry(knowledge_name) if knowledge_name else documentation.knowledge_entries()
+        found = (
+            documentation.knowledge_entry(knowledge_name)
+            if knowledge_name
+            else documentation.knowledge_entries()
+        )
     except KeyError:
         return ToolResult(context.wording.no_knowledge())
     return ToolResult(context.wording.documentation(found))

@@ -11,7 +11,11 @@ from pytest_birdinteract.values.chat import ModelRequest
 _CLASSIFIER_TOKENS = {"v1": 200, "v2": 500}
 _ANSWER_TOKENS = 1024
 _OPEN, _CLOSE = "<s>", "</s>"
-_KINDS: dict[str, ActionKind] = {"labeled": "labeled", "unlabeled": "unlabeled", "unanswerable": "unanswerable"}
+_KINDS: dict[str, ActionKind] = {
+    "labeled": "labeled",
+    "unlabeled": "unlabeled",
+    "unanswerable": "unanswerable",
+}
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,9 @@ class AdkSimulator:
 
 def _ask(question: Question, prompt: str, most_tokens: int) -> str:
     arguments = {"temperature": 0, "max_tokens": most_tokens}
-    request = ModelRequest("user", [{"role": "user", "content": prompt}], in_sequence=True, arguments=arguments)
+    request = ModelRequest(
+        "user", [{"role": "user", "content": prompt}], in_sequence=True, arguments=arguments
+    )
     return question.complete(request).content.strip()
 
 
@@ -46,7 +52,9 @@ def _after_first_tag(text: str) -> str:
 
 def _about(action: str) -> tuple[ActionKind | None, tuple[str, ...]]:
     """What the question was about, for the reports. The ADK itself passes the action on unread."""
-    found = re.search(r"\b(labeled|unlabeled|unanswerable)\b(.*)", action.replace("labelled", "labeled"), re.I | re.S)
+    found = re.search(
+        r"\b(labeled|unlabeled|unanswerable)\b(.*)", action.replace("labelled", "labeled"), re.I | re.S
+    )
     if not found:
         return None, ()
     kind = _KINDS[found[1].lower()]

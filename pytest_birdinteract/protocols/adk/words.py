@@ -69,7 +69,9 @@ PLACES = {
         Place("get_column_meaning", "meaning", ("no_column_meaning",)),
         Place("get_knowledge", "knowledge", ("no_knowledge",)),
     ),
-    "user_simulator/server.py": (Place("_generate_response", "return", (None, None, None, None, "no_answer")),),
+    "user_simulator/server.py": (
+        Place("_generate_response", "return", (None, None, None, None, "no_answer")),
+    ),
 }
 
 
