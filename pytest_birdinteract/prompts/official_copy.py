@@ -98,8 +98,8 @@ class Function:
         """The strings and f-strings of the body, in the order of the source.
 
         `given_to` keeps those that are somewhere in a value given to that variable, function, keyword
-        argument or dictionary key, or to `return`. With `count`, any other number raises `UnreadableCopy`, so that
-        an edit cannot put one sentence in another's place.
+        argument or dictionary key, or to `return`. With `count`, any other number raises `UnreadableCopy`,
+        so that an edit cannot put one sentence in another's place.
         """
         body = self.node.body[1:] if ast.get_docstring(self.node) else self.node.body
         values = body if given_to is None else [v for each in body for v in _values_given_to(given_to, each)]

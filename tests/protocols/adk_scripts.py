@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from tests.support.made_sets import write_dump, write_records
 from tests.support.model_server import Call, Reply, call
 
-TABLES = """CREATE TABLE items (id integer PRIMARY KEY, label text, price numeric(6, 2), sold date, extra jsonb);
-"""
+TABLES = (
+    "CREATE TABLE items (id integer PRIMARY KEY, label text, price numeric(6, 2), sold date, extra jsonb);\n"
+)
 ROWS = """INSERT INTO items SELECT n, 'thé ' || n, n * 1.25, date '2024-01-01' + n, jsonb_build_object('n', n)
 FROM generate_series(1, 150) n;
 """
@@ -151,7 +152,8 @@ _EITHER_MODE = {
             "So <\uff5ctool\u2581calls\u2581begin\uff5c><\uff5ctool\u2581call\u2581begin\uff5c>function"
             f"<\uff5ctool\u2581sep\uff5c>submit_sql\n```json\n{json.dumps({'sql': FIRST})}\n```"
             "<\uff5ctool\u2581call\u2581end\uff5c><\uff5ctool\u2581calls\u2581end\uff5c>",
-            f"```\n<tool_call>{written('look')}</tool_call>\n```\n\n    <tool_call>{written('y')}</tool_call>",
+            f"```\n<tool_call>{written('look')}</tool_call>\n```\n\n"
+            f"    <tool_call>{written('y')}</tool_call>",
             f"<think><tool_call>{written('look')}</tool_call></think>",
         ),
         {},
@@ -194,7 +196,8 @@ SCRIPTS = {
                 (
                     *("SELECT * FROM items ORDER BY id LIMIT 2", "SELECT * FROM items ORDER BY id"),
                     *("SELECT id FROM items ORDER BY id", "SELECT id FROM items WHERE false", "SELECT"),
-                    "SELECT repeat('a b', 90), NULL, 1.5::float, ARRAY[1], interval '1 day', true, E'x\\n\"y'",
+                    "SELECT repeat('a b', 90), NULL, 1.5::float, ARRAY[1], interval '1 day', "
+                    "true, E'x\\n\"y'",
                     "SELECT " + ", ".join(f"1 AS {letter * 60}" for letter in "abcd"),
                     *("SELECT 1; SELECT 2", "WITH x AS (SELECT 1) SELECT * FROM x", "EXPLAIN SELECT 1"),
                     "SELECT n, n, n FROM generate_series(1, 99) n",

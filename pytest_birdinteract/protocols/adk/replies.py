@@ -1,4 +1,4 @@
-"""Reads a model's reply as google-adk 2.17.1 does. It mends some broken arguments, and finds calls in text."""
+"""Reads a model's reply as google-adk 2.17.1 does: it mends some arguments, and finds calls in text."""
 
 import ast
 import hashlib

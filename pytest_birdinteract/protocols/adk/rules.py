@@ -12,6 +12,7 @@ from pytest_birdinteract.episode.modes import find_ruleset
 from pytest_birdinteract.episode.ruleset import Ruleset
 from pytest_birdinteract.episode.tools import ASK, ToolContext, ToolResult, explore
 from pytest_birdinteract.episode.wording import Wording, cell_text
+from pytest_birdinteract.grading.fetching import officially_fetched
 from pytest_birdinteract.prompts.library import Prompts
 from pytest_birdinteract.values.records import Budget, Verdict
 from pytest_birdinteract.values.settings import Mode
@@ -22,9 +23,6 @@ ERROR_FLAG = "[exec_err_flg] "
 _MOST_ROWS = 100
 _MOST_WORDS = 500
 _LONGEST_RULE = 200
-# The ADK fetches rows after any string that starts so, and this is what psycopg2 says if there are none.
-_FETCHED = ("select", "with")
-_NOTHING_TO_FETCH = "no results to fetch"
 
 
 def adk_rules(mode: Mode) -> Ruleset:
@@ -114,9 +112,8 @@ def _execute_sql(context: ToolContext, sql: str) -> ToolResult:
     wording = context.wording
     bare = re.sub(r"/\*.*?\*/", "", re.sub(r"--.*", "", sql), flags=re.DOTALL)
     if bare.strip().upper().startswith(("SELECT", "WITH", "EXPLAIN")):
-        result = explore(context.task_database, sql)
-        if result.error is None and result.rows is None and sql.strip().lower().startswith(_FETCHED):
-            result = SqlResult(error=_NOTHING_TO_FETCH)
+        database = context.task_database
+        result = officially_fetched(explore(database, sql), database.dialect)
         message = wording.query_result(result)
         if result.error is None:
             return ToolResult(message)
