@@ -8,10 +8,26 @@ from dataclasses import replace
 from typing import Any
 
 from pytest_birdinteract.models.cache import ADDRESS_ARGS
-from pytest_birdinteract.models.faults import CallFault, FaultKind, diagnose
+from pytest_birdinteract.models.endings import ending_fault, gemini_bad_call
+from pytest_birdinteract.models.faults import NO_ROOM_FOR_A_REPLY, CallFault, FaultKind, diagnose
 from pytest_birdinteract.models.journal import CallResult
-from pytest_birdinteract.models.library import Pricing, listed_facts, load_litellm, missing_keys, provider_of
-from pytest_birdinteract.models.replies import broke_off, cached_tokens, first_choice, read_reply, sendable
+from pytest_birdinteract.models.library import (
+    Pricing,
+    is_ollama,
+    listed_facts,
+    load_litellm,
+    missing_keys,
+    provider_of,
+)
+from pytest_birdinteract.models.replies import (
+    as_mapping,
+    cached_tokens,
+    extra_field_names,
+    first_choice,
+    read_reply,
+    sendable,
+)
+from pytest_birdinteract.models.symptoms import warnings_for
 from pytest_birdinteract.support.secrets import Scrubber
 from pytest_birdinteract.values.chat import ModelRequest
 from pytest_birdinteract.values.errors import UsageError
@@ -19,6 +35,8 @@ from pytest_birdinteract.values.records import Usage
 from pytest_birdinteract.values.settings import Role, Settings
 
 _CALL_TIMEOUT = 600
+# Ollama's own default is about 4,000 tokens, and it cuts a longer prompt without a word.
+_OLLAMA_CONTEXT = 32_768
 _RESERVED_ARGS = ("model", "messages", "tools", "stream")
 _TOKEN_CAPS = ("max_tokens", "max_completion_tokens")
 _TOOL_ARGS = ("tool_choice", "parallel_tool_calls")
@@ -31,13 +49,20 @@ _ARG_TYPES: dict[str, tuple[Any, str]] = {
 }
 # The first message is shared by a database's tasks, and the last by the conversation's next call.
 _CACHE_POINTS = ({"location": "message", "index": 0}, {"location": "message", "index": -1})
-_CAP_ABOVE_MAXIMUM = re.compile(r"max_tokens: \d+ > (\d+)")
+_CAP_ABOVE_MAXIMUM = re.compile(
+    r"(?:max_tokens: \d+ >|tokens you requested exceeds the model limit of) (\d+)"
+)
 _CAP_ABOVE_ROOM = re.compile(r"exceed context limit: (\d+) \+ \d+ > (\d+)")
+_TOTAL_ABOVE_CONTEXT = re.compile(
+    r"context length is (\d+) tokens.{0,40}?(\d+) tokens \(.{0,120}?(\d+) in the (?:output|completion)"
+)
+_UNKNOWN_FIELD = re.compile(r"unsupported|unknown|unrecognized|not (permitted|allowed)", re.IGNORECASE)
 _ADVICE = {
     FaultKind.KEY: "The provider refused the key for {model}. Check it in the environment or {option}-arg.",
     FaultKind.PERMISSION: "The key has no permission to use {model}. Check the account, or change {option}.",
     FaultKind.QUOTA: "The quota for {model} is exhausted. Add credit or wait for it to renew.",
     FaultKind.UNKNOWN_MODEL: "The provider does not know {model}. Check {option} and any api_base.",
+    FaultKind.UNAVAILABLE: "The provider does not offer {model} in this region or way. Check {option}.",
     FaultKind.NO_TOOLS: "Function calling is not available for {model}. Use --birdi-agent=text.",
     FaultKind.ARGUMENT: "An argument was refused for {model}. Check {option}-arg.",
 }
@@ -46,7 +71,8 @@ _ADVICE = {
 class ModelClient:
     """The client for one role's model.
 
-    Making one raises `UsageError` if the model cannot be called as it is set up.
+    Making one raises `UsageError` if the model cannot be called as it is set up. `timeout` is the seconds
+    that one attempt may take, or None.
     """
 
     def __init__(self, role: Role, settings: Settings) -> None:
@@ -59,18 +85,32 @@ class ModelClient:
         self._pricing = Pricing(spec, settings.prices)
         self._check(needs_price=settings.max_cost is not None)
         self._arguments = {"temperature": 0, "timeout": _CALL_TIMEOUT, **self._claude_arguments(role)}
+        if is_ollama(spec):
+            self._arguments["num_ctx"] = _OLLAMA_CONTEXT
         self._arguments |= {**spec.args, "max_retries": 0, "num_retries": 0}
+        self.timeout: float | None = spec.args.get("request_timeout") or self._arguments["timeout"]
         self._notes: tuple[str, ...] = ()
+        self._refused_fields: frozenset[str] = frozenset()
 
     def call(self, request: ModelRequest) -> CallResult:
         """Raises `CallFault`. A default of ours that the model refuses is changed for another try."""
         arguments = self._arguments_for(request)
         while True:
+            sent = self._without_refused_fields(request)
             try:
-                return self._read(request, *self._send(request, arguments))
+                return self._read(sent, *self._send(sent, arguments))
             except CallFault as fault:
-                if self._drop_temperature(fault, arguments) or self._lower_cap(fault, arguments):
+                if (
+                    self._drop_temperature(fault, arguments)
+                    or self._lower_cap(fault, arguments)
+                    or self._drop_fields(fault, sent)
+                ):
                     continue
+                if fault.kind is FaultKind.BAD_CALL:
+                    # The provider refused the request, so there are no token counts and nothing to pay.
+                    return _judged(request, CallResult(Usage(1), read_reply({}, (), {}), notes=self._notes))
+                if NO_ROOM_FOR_A_REPLY.search(str(fault)) and _caps_below_one(arguments):
+                    raise CallFault(FaultKind.ARGUMENT, str(fault)) from None
                 # A simulator or a judge that overflows is a fault of the set-up, and not the agent's.
                 if fault.kind is not FaultKind.OVERFLOW or request.role != "agent":
                     raise
@@ -134,29 +174,55 @@ class ModelClient:
         )
         if not refused or arguments["temperature"] != 0:
             return False
-        self._notes = (f"{self._spec.name} refuses temperature=0, so it ran at its default temperature.",)
+        self._note("refuses temperature=0, so it ran at its default temperature.")
         arguments["temperature"] = self._arguments["temperature"] = None
         return True
 
     def _lower_cap(self, fault: CallFault, arguments: dict[str, Any]) -> bool:
-        """Anthropic refuses a cap above the model's maximum or the room that is left, and names both."""
+        """Some refuse a cap above the model's maximum or the room that is left, and name the numbers."""
         if any(cap in self._spec.args for cap in _TOKEN_CAPS):
             return False
         if maximum := _CAP_ABOVE_MAXIMUM.search(str(fault)):
             cap = self._arguments["max_tokens"] = int(maximum[1])
         elif room := _CAP_ABOVE_ROOM.search(str(fault)):
             cap = int(room[2]) - int(room[1])
+        elif total := _TOTAL_ABOVE_CONTEXT.search(str(fault)):
+            context, requested, output = map(int, total.groups())
+            cap = context - (requested - output)
         else:
             return False
-        if not 0 < cap < arguments.get("max_tokens", cap + 1):
+        if not 0 < cap < (arguments.get("max_tokens") or cap + 1):
             return False
         arguments["max_tokens"] = cap
         return True
 
+    def _drop_fields(self, fault: CallFault, sent: ModelRequest) -> bool:
+        """A strict server refuses a field of its own reply, and names it."""
+        if fault.kind not in (FaultKind.ARGUMENT, FaultKind.PERMANENT) or not _UNKNOWN_FIELD.search(
+            str(fault)
+        ):
+            return False
+        named = extra_field_names(sent.messages) & set(re.findall(r"\w+", str(fault)))
+        self._refused_fields |= named
+        for name in sorted(named):
+            self._note(f"refuses the field {name} of its own replies, so it was not sent back.")
+        return bool(named)
+
+    def _note(self, text: str) -> None:
+        self._notes = tuple(dict.fromkeys([*self._notes, f"{self._spec.name} {text}"]))
+
+    def _without_refused_fields(self, request: ModelRequest) -> ModelRequest:
+        refused = self._refused_fields
+        messages = [
+            {name: value for name, value in message.items() if name not in refused}
+            for message in request.messages
+        ]
+        return replace(request, messages=messages)
+
     def _send(
         self, request: ModelRequest, arguments: Mapping[str, Any]
-    ) -> tuple[Mapping[str, Any], float | None]:
-        """The reply's body, and litellm's figure for its cost."""
+    ) -> tuple[Mapping[str, Any], Mapping[str, Any], float | None]:
+        """The reply in the OpenAI shape, the provider's own body, and litellm's figure for the cost."""
         given = {name: value for name, value in arguments.items() if request.tools or name not in _TOOL_ARGS}
         given |= {"model": self._spec.name, "messages": request.messages, "tools": request.tools or None}
         seen: dict[str, Any] = {}
@@ -169,41 +235,56 @@ class ModelClient:
                     details["log_event_type"], details.get("original_response")
                 ),
             )
-            return response.model_dump(), response._hidden_params.get("response_cost")
+            return response.model_dump(), _received(seen), response._hidden_params.get("response_cost")
         except Exception as error:
-            if body := _rejected_completion(seen.get("post_api_call")):
-                return body, None
+            received = _received(seen)
+            if body := _rejected_completion(received) or gemini_bad_call(received):
+                return body, received, None
             prompt = "\n".join(str(message.get("content")) for message in request.messages)
             raise diagnose(error, prompt, self._scrub) from None
 
     def _read(
-        self, request: ModelRequest, body: Mapping[str, Any], reported_cost: float | None
+        self,
+        request: ModelRequest,
+        body: Mapping[str, Any],
+        received: Mapping[str, Any],
+        reported_cost: float | None,
     ) -> CallResult:
-        reply = read_reply(body, request.messages)
-        if broke_off(body):
-            raise CallFault(FaultKind.TRANSIENT, "the provider broke off its reply")
-        if not first_choice(body) and not reply.input_tokens:
-            raise CallFault(FaultKind.TRANSIENT, "the provider sent no choices")
+        reply = read_reply(body, request.messages, received)
         usage = Usage(1, reply.input_tokens, reply.output_tokens, cached_tokens(body), 0, int(reply.cut_off))
-        paid = CallResult(
-            replace(usage, cost_usd=self._pricing.cost(usage, reported_cost)), notes=self._notes
-        )
-        if request.accept is None or (not reply.cut_off and re.search(request.accept, reply.content)):
-            return replace(paid, reply=reply)
-        # The reply is not quoted, because a simulator's may hold gold.
-        if reply.cut_off:
-            return replace(paid, unusable="was cut off at the token limit")
-        return replace(
-            paid, unusable="was not in the form asked for" if reply.content.strip() else "was empty"
-        )
+        usage = replace(usage, cost_usd=self._pricing.cost(usage, reported_cost))
+        if fault := ending_fault(reply, body, received):
+            fault.paid = usage if usage.input_tokens or usage.output_tokens else None
+            raise fault
+        seen = tuple(warnings_for(request, reply, self._spec.name, self._option))
+        return _judged(request, CallResult(usage, reply, notes=self._notes, warnings=seen))
 
 
-def _rejected_completion(received: Any) -> Mapping[str, Any] | None:
-    """litellm raises on some replies, such as one with a list as its content."""
+def _judged(request: ModelRequest, result: CallResult) -> CallResult:
+    """The result, without its reply if the request does not accept that."""
+    reply = result.deliver()
+    if request.accept is None or (not reply.cut_off and re.search(request.accept, reply.content)):
+        return result
+    # The reply is not quoted, because a simulator's may hold gold.
+    why = "was not in the form asked for" if reply.content.strip() else "was empty"
+    return replace(result, reply=None, unusable="was cut off at the token limit" if reply.cut_off else why)
+
+
+def _caps_below_one(arguments: Mapping[str, Any]) -> bool:
+    return any(arguments.get(cap) is not None and arguments[cap] < 1 for cap in _TOKEN_CAPS)
+
+
+def _received(seen: Mapping[str, Any]) -> Mapping[str, Any]:
+    """The provider's own body, from what litellm logged."""
+    logged = seen.get("post_api_call")
     try:
-        body = json.loads(received) if isinstance(received, str) else received
+        return as_mapping(json.loads(logged) if isinstance(logged, str) else logged)
     except ValueError:
-        return None
-    if isinstance(body, Mapping) and isinstance(first_choice(body).get("message"), Mapping):
-        return None if body.get("error") else body
-    return None
+        return {}
+
+
+def _rejected_completion(received: Mapping[str, Any]) -> Mapping[str, Any] | None:
+    """litellm raises on some replies, such as one with a list as its content, or with no message."""
+    choice = first_choice(received)
+    readable = isinstance(choice.get("message"), Mapping) or choice.get("finish_reason") == "content_filter"
+    return received if readable and not received.get("error") else None

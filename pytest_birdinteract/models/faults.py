@@ -4,13 +4,17 @@ litellm's exception classes do not tell: an exhausted quota is a RateLimitError,
 connection an InternalServerError. So the status and the provider's own words decide.
 """
 
+import json
 import math
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from email.utils import mktime_tz, parsedate_tz
 from enum import Enum, auto
 from typing import Any
+
+from pytest_birdinteract.values.records import Usage
 
 
 class FaultKind(Enum):
@@ -19,7 +23,10 @@ class FaultKind(Enum):
     RATE_LIMIT = auto()
     TRANSIENT = auto()
     PERMANENT = auto()
+    FILTERED = auto()
+    BAD_CALL = auto()
     OVERFLOW = auto()
+    UNAVAILABLE = auto()
     KEY = auto()
     PERMISSION = auto()
     QUOTA = auto()
@@ -32,12 +39,14 @@ class CallFault(Exception):
     """A failed model call.
 
     Its text is safe to show. `retry_after` is the wait, in seconds, that the provider asked for.
+    `paid` is set if the provider billed the call all the same.
     """
 
     def __init__(self, kind: FaultKind, text: str, retry_after: float | None = None) -> None:
         super().__init__(text)
         self.kind = kind
         self.retry_after = retry_after
+        self.paid: Usage | None = None
 
 
 def _any_of(*phrases: str) -> re.Pattern[str]:
@@ -45,16 +54,35 @@ def _any_of(*phrases: str) -> re.Pattern[str]:
 
 
 _QUOTA = _any_of(
-    r"insufficient[_ ](quota|balance|credits|funds)",
+    r"insufficient[_ ](balance|credits|funds)",
     r"credit balance is too low",
     r"billing[_ ](hard[_ ]limit|not[_ ]active|error)",
-    r"reached your specified .{0,20}usage limits",
+    r"reached your .{0,30}usage limits",
+    r"spend(ing)?[_ ](limit|cap)",
+    r"credits (are|have been) (depleted|exhausted)",
+    r"free (allocated )?quota exceeded",
+    r"\blimit: 0(?!\.?\d)",
     r"budget has been exceeded",
     r"RequestsPerDay",
 )
 # Gemini and Azure say this of a limit for the minute too, and then they name the minute or a wait.
-_QUOTA_OR_RATE = _any_of(r"exceeded your current quota", r"quota (is |has been )?exhausted")
-_PASSES_SOON = _any_of(r"per[_ ]?min", r"retry ?(in|after|delay)", r"try again in")
+# Alibaba's DashScope says it of nothing else, and links to its page on that limit.
+_QUOTA_OR_RATE = _any_of(
+    r"insufficient[_ ]quota", r"exceeded your current quota", r"quota (is |has been )?exhausted"
+)
+_PASSES_SOON = _any_of(
+    *(r"per[_ ]?min", r"retry ?(in|after|delay)", r"try again in"),
+    *(r"#token-limit", r"allocated quota exceeded", r"dashscope"),
+)
+# The server could not read the tool call that the model wrote: Groq, Ollama, llama.cpp, Bedrock.
+_BAD_CALL = _any_of(
+    r"tool_use_failed|output_parse_failed",
+    r"error parsing tool call",
+    r"failed to parse tool call arguments",
+    r"invalid sequence as part of ToolUse",
+)
+NO_ROOM_FOR_A_REPLY = _any_of(r"max_tokens must be at least 1")
+"""vLLM sets the cap to what is left of the context, and then refuses its own number."""
 _OVERFLOW = _any_of(
     r"context[_ ](length|window|size|limit)[_ ]?(is |has been )?exceeded",
     r"maximum (context|prompt|input|model|sequence) length",
@@ -65,6 +93,7 @@ _OVERFLOW = _any_of(
     r"exceeded model token limit",
     r"reduce the length of (the|your) (input )?(messages|prompt)",
     r"range of input length should be",
+    NO_ROOM_FOR_A_REPLY.pattern,
     r"`inputs` (tokens \+|must have less than)",
 )
 _REFUSALS = {
@@ -79,18 +108,34 @@ _REFUSALS = {
         r"\bmodel\b.{0,80}(does not exist|decommissioned)",
     ),
     FaultKind.NO_TOOLS: _any_of(
-        r"not support.{0,30}(tools|tool (use|call)|function call)",
-        r"(tools|tool use|(tool|function) calling).{0,12}not supported",
+        r"(not|n.t) support.{0,30}(tools|tool (use|call)|function call)",
+        r"(tools|tool use|(tool|function) calling).{0,12}not (supported|enabled)",
         r"enable-auto-tool-choice",
+    ),
+    FaultKind.UNAVAILABLE: _any_of(
+        r"on-demand throughput",
+        r"(location|region|country|territory).{0,12}not supported",
+        r"(not|n.t) (available|supported|allowed) (in|from) .{0,20}(location|region|countr)",
+        r"unsupported[_ ]countr",
+        r"use case details",
+        r"(developer|system) instructions? (is|are) not enabled",
+        r"n.t support system messages",
     ),
     FaultKind.ARGUMENT: _any_of(
         r"UnsupportedParamsError",
         r"(unsupported|unknown|unrecognized)[_ ](parameter|value|request argument)",
         r"temperature.{0,60}(support|allowed|deprecated|only|must be)",
         r"(support|invalid).{0,30}temperature",
+        r"reasoning is mandatory",
+        r"thinking[_ ](level|budget).{0,40}(not supported|invalid)",
+        r"only works in thinking mode",
     ),
 }
-_FLAGGED = _any_of(r"moderation", r"flagged", r"content[_ ](policy|filter)")
+# These come with a status that says otherwise: 404 from OpenRouter, and 500 from llama.cpp.
+_NO_TOOLS = _any_of(r"no endpoints found that support tool", r"--jinja", r"unsupported param: tool")
+_FLAGGED = _any_of(
+    r"moderation", r"flagged", r"content[_ ]?(management )?(policy|filter)", r"data_?inspection_?failed"
+)
 _BY_STATUS = {
     401: FaultKind.KEY,
     402: FaultKind.QUOTA,
@@ -112,9 +157,20 @@ def diagnose(error: Exception, prompt: str, scrub: Callable[[str], str]) -> Call
     # litellm drops the OpenAI error code, which the client's own exception still has.
     causes = _chain(error)
     codes = " ".join(str(getattr(cause, name, "")) for cause in causes for name in ("code", "type"))
+    codes += f" {_code_in_body(causes)} {getattr(error, 'llm_provider', '')}"
     kind = _kind(status, f"{type(error).__name__} {codes} {' '.join(said.split())}")
     headers = getattr(error, "litellm_response_headers", None) or {}
     return CallFault(kind, _describe(said, causes), _retry_after(headers, said))
+
+
+def _code_in_body(causes: list[BaseException]) -> str:
+    """On routes without OpenAI's client, only the HTTP response has it."""
+    for cause in causes:
+        with suppress(AttributeError, LookupError, RuntimeError, TypeError, ValueError):
+            error = json.loads(cause.response.text)["error"]  # type: ignore[attr-defined]
+            if isinstance(error, Mapping):
+                return str(error.get("code"))
+    return ""
 
 
 def _describe(said: str, causes: list[BaseException]) -> str:
@@ -130,12 +186,16 @@ def _describe(said: str, causes: list[BaseException]) -> str:
 
 
 def _kind(status: int, text: str) -> FaultKind:
+    if _BAD_CALL.search(text):
+        return FaultKind.BAD_CALL
     if _QUOTA.search(text) or (_QUOTA_OR_RATE.search(text) and not _PASSES_SOON.search(text)):
         return FaultKind.QUOTA
     if status == 429:
         return FaultKind.RATE_LIMIT
-    if status == 403 and _FLAGGED.search(text):
-        return FaultKind.PERMANENT
+    if status in (400, 403) and _FLAGGED.search(text):
+        return FaultKind.FILTERED
+    if _NO_TOOLS.search(text):
+        return FaultKind.NO_TOOLS
     if status in _BY_STATUS:
         return _BY_STATUS[status]
     if text.startswith("ContextWindowExceededError") or _OVERFLOW.search(text):

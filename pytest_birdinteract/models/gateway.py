@@ -2,7 +2,9 @@
 
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -21,6 +23,9 @@ from pytest_birdinteract.values.settings import Role, Settings
 _TRIES_FOR_A_USABLE_REPLY = 3
 _LONGEST_RETRY_AFTER = 900
 _IMPORT_POLL = 0.2
+_ERRORS_IN_A_ROW_TO_STOP = 10
+# The HTTP client's own timeout goes first where it can, because it also closes the connection.
+_TIMEOUT_GRACE = 0.5
 
 
 @dataclass(frozen=True)
@@ -55,6 +60,7 @@ class ModelGateway:
         self._clients: dict[Role, ModelClient] = {}
         self._connecting = threading.Lock()
         self._closed = False
+        self._failed_in_a_row: dict[Role, set[str]] = defaultdict(set)
         self._cache_notes: tuple[str, ...] = ()
         self.fatal: str | None = None
 
@@ -101,6 +107,15 @@ class ModelGateway:
             return self._keep(call, cached.from_cache()).deliver()
         return self._fetch_usable(call).deliver()
 
+    def add_usage(self, item_id: str, usage: Usage) -> None:
+        """Count what an agent spent through a client of its own."""
+        with self._lock:
+            # A full disk is reported where the episode is stored.
+            with suppress(OSError):
+                self._journal.add(JournalEntry(item_id, "agent", None, CallResult(usage)))
+            if usage.cost_usd is None and self._settings.max_cost is not None:
+                self._stop("add_usage got no cost_usd, so --birdi-max-cost cannot hold. Pass the cost.")
+
     def usage(self, item_id: str) -> dict[Role, Usage]:
         """All that the run paid for the item, earlier tries and unusable replies included."""
         with self._lock:
@@ -114,6 +129,11 @@ class ModelGateway:
     def notes(self) -> tuple[str, ...]:
         with self._lock:
             return (*self._journal.notes, *self._cache_notes)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        with self._lock:
+            return tuple(self._journal.warnings)
 
     def close(self) -> None:
         """Every waiting or later call raises `FatalError`, and nothing more is written."""
@@ -166,40 +186,81 @@ class ModelGateway:
 
     def _fetch(self, call: _Call, client: ModelClient) -> tuple[CallResult, float]:
         """A result, and when the attempt that got it started."""
-        failures = 0
+        failures, successes = 0, self._pacer.successes
         while True:
             self._pacer.wait_for_turn(call.sleep)
             started = time.monotonic()
             try:
-                result = call.item_calls.run(lambda: self._keep(call, client.call(call.request)))
-            except CallFault as fault:
-                backoff = self._backoff(fault, failures, client)
-                call.on_wait(time.monotonic() - started)
-                failures += 1
-                if failures > self._settings.retries:
-                    tries = "1 try" if failures == 1 else f"{failures} tries"
-                    raise ProviderError(f"A call to {client.title} failed after {tries} ({fault})") from None
-                call.sleep(backoff)
-            else:
-                self._pacer.succeeded()
-                return result, started
+                with self._pacer.attempt():
+                    return self._attempt(call, client), started
+            except CallFault as raised:
+                fault = raised
+            self._raise_if_lasting(fault, call, client)
+            # A limit that lets other calls through is a queue, and waiting in it uses up no retries.
+            queued = fault.kind is FaultKind.RATE_LIMIT
+            backoff = self._pacer.failed(
+                fault, 0 if queued and self._pacer.successes > successes else failures
+            )
+            call.on_wait(time.monotonic() - started)
+            failures += 1
+            if queued and failures > self._settings.retries:
+                self._pacer.await_success(successes, call.sleep)
+            if queued and self._pacer.successes > successes:
+                failures, successes = 0, self._pacer.successes
+            if failures > self._settings.retries:
+                tries = "1 try" if failures == 1 else f"{failures} tries"
+                raise self._give_up(call, f"A call to {client.title} failed after {tries} ({fault})")
+            call.sleep(backoff)
 
-    def _backoff(self, fault: CallFault, earlier_failures: int, client: ModelClient) -> float:
+    def _attempt(self, call: _Call, client: ModelClient) -> CallResult:
+        """Raises `CallFault`. The HTTP client times only silence, so the whole attempt is timed here."""
+        # Whoever takes it first decides whether the reply came in time.
+        first = threading.Lock()
+
+        def work() -> CallResult:
+            try:
+                result = client.call(call.request)
+            except CallFault as fault:
+                if fault.paid:
+                    self._keep(call, CallResult(fault.paid, unusable="was a fault of the provider"))
+                raise
+            if not first.acquire(blocking=False):
+                return self._keep(call, CallResult(result.usage, unusable="came too late"))
+            with self._lock:
+                self._failed_in_a_row[call.request.role].clear()
+            return self._keep(call, result)
+
+        limit = min(client.timeout + _TIMEOUT_GRACE, threading.TIMEOUT_MAX) if client.timeout else None
+        attempt = call.item_calls.run(work, limit)
+        if not attempt.done() and first.acquire(blocking=False):
+            raise CallFault(FaultKind.TRANSIENT, f"no whole reply within the timeout of {client.timeout:g} s")
+        return attempt.result()
+
+    def _raise_if_lasting(self, fault: CallFault, call: _Call, client: ModelClient) -> None:
         """Raises the error for a fault that waiting cannot cure."""
         if advice := client.advice(fault):
-            raise self._stop(advice) from None
+            raise self._stop(advice)
         if fault.kind is FaultKind.OVERFLOW:
-            raise ProviderError(
-                f"The prompt does not fit the context window of {client.title} ({fault})"
-            ) from None
+            raise ProviderError(f"The prompt does not fit the context window of {client.title} ({fault})")
+        if fault.kind is FaultKind.FILTERED:
+            raise ProviderError(f"A content filter stopped a call to {client.title} ({fault})")
         if fault.kind is FaultKind.PERMANENT:
-            raise ProviderError(f"A call to {client.title} was refused ({fault})") from None
+            raise self._give_up(call, f"A call to {client.title} was refused ({fault})")
         if fault.retry_after and fault.retry_after > _LONGEST_RETRY_AFTER:
             minutes = f"{fault.retry_after / 60:,.0f} minutes"
-            raise self._stop(
-                f"The provider of {client.title} asks for a wait of {minutes} ({fault})"
-            ) from None
-        return self._pacer.failed(fault, earlier_failures)
+            raise self._stop(f"The provider of {client.title} asks for a wait of {minutes} ({fault})")
+
+    def _give_up(self, call: _Call, message: str) -> ProviderError | FatalError:
+        """The error for one item, until so many fail in a row that the fault cannot be theirs."""
+        with self._lock:
+            failed = self._failed_in_a_row[call.request.role]
+            failed.add(call.item_calls.item_id)
+            if len(failed) < _ERRORS_IN_A_ROW_TO_STOP:
+                return ProviderError(message)
+            return self._stop(
+                f"{len(failed)} episodes in a row met a provider error, with no reply between them. "
+                f"Check the provider and the model's options. The last: {message}"
+            )
 
     def _keep(self, call: _Call, result: CallResult) -> CallResult:
         """Put a result on disk before anybody acts on it."""

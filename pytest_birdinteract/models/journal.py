@@ -28,7 +28,7 @@ class CallResult:
     """What one model call came to.
 
     It is a `reply`, an `overflow` of the context, or neither: a reply that was paid for and is `unusable`.
-    `notes` say what had to be changed for the model.
+    `notes` say what had to be changed for the model, and `warnings` what seems wrong with its server.
     """
 
     usage: Usage = field(default_factory=Usage)
@@ -36,6 +36,7 @@ class CallResult:
     overflow: str | None = None
     unusable: str | None = None
     notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
 
     def deliver(self) -> ModelReply:
         if self.reply is None:
@@ -72,6 +73,7 @@ class Journal:
         self.by_item: dict[str, dict[Role, Usage]] = {}
         self.total: dict[Role, Usage] = {}
         self.notes: dict[str, None] = {}
+        self.warnings: dict[str, None] = {}
         for path in sorted(folder.glob("*.jsonl")) if folder else ():
             for entry in filter(None, _read(path)):
                 self._count(entry)
@@ -101,6 +103,7 @@ class Journal:
         for sums in (self.by_item.setdefault(entry.item_id, {}), self.total):
             sums[entry.role] = sums.get(entry.role, Usage()) + entry.outcome.usage
         self.notes |= dict.fromkeys(entry.outcome.notes)
+        self.warnings |= dict.fromkeys(entry.outcome.warnings)
 
 
 def _read(path: Path) -> Iterator[JournalEntry | None]:
@@ -155,13 +158,16 @@ class ItemCalls:
     def sleep(self, seconds: float) -> None:
         self._wait(lambda: False, seconds)
 
-    def run(self, work: Callable[[], T]) -> T:
-        """An HTTP call cannot be interrupted, so it runs on a thread that nobody has to wait for."""
+    def run(self, work: Callable[[], T], seconds: float | None) -> Future[T]:
+        """Wait for `work`, for at most that long.
+
+        An HTTP call cannot be interrupted, so it runs on a thread that nobody has to wait for.
+        """
         self.raise_if_stopped()
         result = in_daemon_thread(work, name="birdi-model-call")
         result.add_done_callback(self._wake)
-        self._wait(result.done, None)
-        return result.result()
+        self._wait(result.done, seconds)
+        return result
 
     def _wake(self, _result: Future[Any]) -> None:
         with self._changed:

@@ -88,6 +88,18 @@ def provider_of(spec: ModelSpec) -> str | None:
         return None
 
 
+def is_ollama(spec: ModelSpec) -> bool:
+    return provider_of(spec) in ("ollama", "ollama_chat")
+
+
+def count_tokens(text: str) -> int:
+    """By the tokenizer that comes with litellm, whatever the model. 0 if that fails."""
+    try:
+        return int(load_litellm().token_counter(model="", text=text))
+    except Exception:
+        return 0
+
+
 def missing_keys(spec: ModelSpec) -> list[str]:
     """The environment variables that must be set before the model can be called."""
     provider = provider_of(spec)
@@ -105,6 +117,9 @@ def missing_keys(spec: ModelSpec) -> list[str]:
 def listed_facts(spec: ModelSpec) -> Mapping[str, Any]:
     """litellm's entry for the model, or nothing."""
     litellm = load_litellm()
+    if is_ollama(spec):
+        # litellm would ask a server at the default address, wherever the model is.
+        return {}
     try:
         return dict(litellm.get_model_info(_listed_name(spec), spec.args.get("custom_llm_provider")))
     except Exception:

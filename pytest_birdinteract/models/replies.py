@@ -12,20 +12,32 @@ from pytest_birdinteract.values.chat import Message, ModelReply, ToolCall
 _NO_TEXT = "(no reply)"
 _LONGEST_TOOL_NAME = 64
 _UNSENDABLE = re.compile("[\0\ud800-\udfff]")
+# A reply's fields go back to the provider, except those that are written anew or are only for reading.
+_NOT_SENT_BACK = (
+    *("role", "content", "tool_calls", "function_call", "provider_specific_fields"),
+    *("refusal", "annotations", "citations", "audio", "images", "stop_reason", "stop_details"),
+)
+_STANDARD_FIELDS = ("role", "content", "tool_calls")
 
 
-def read_reply(body: Mapping[str, Any], conversation: Sequence[Message]) -> ModelReply:
-    """`body` has the OpenAI shape. `conversation` is what was sent, for the tool-call ids in use."""
+def read_reply(
+    body: Mapping[str, Any], conversation: Sequence[Message], received: Mapping[str, Any]
+) -> ModelReply:
+    """`body` has the OpenAI shape. `conversation` is what was sent, for the tool-call ids in use.
+
+    `received` is the provider's own body, or empty where litellm does not show it.
+    """
     choice = first_choice(body)
-    message = _mapping(choice.get("message"))
-    content = _text(message.get("content")) or _text(message.get("refusal"))
-    made = [_mapping(call) for call in _list(message.get("tool_calls"))]
+    message = as_mapping(choice.get("message"))
+    content = text_of(message.get("content")) or text_of(message.get("refusal"))
+    made = [as_mapping(call) for call in _list(message.get("tool_calls"))]
     calls = tuple(_tool_calls(made, conversation))
-    usage = _mapping(body.get("usage"))
+    usage = as_mapping(body.get("usage"))
+    extra = _extra_fields(message, as_mapping(first_choice(received).get("message")))
     return ModelReply(
         content,
         calls,
-        _replayable(message, content, [_replayable_call(*pair) for pair in zip(calls, made, strict=True)]),
+        _replayable(extra, content, [_replayable_call(*pair) for pair in zip(calls, made, strict=True)]),
         cut_off=choice.get("finish_reason") == "length",
         input_tokens=_tokens(usage.get("prompt_tokens")),
         output_tokens=_tokens(usage.get("completion_tokens")),
@@ -33,18 +45,23 @@ def read_reply(body: Mapping[str, Any], conversation: Sequence[Message]) -> Mode
 
 
 def first_choice(body: Mapping[str, Any]) -> Mapping[str, Any]:
-    return _mapping(next(iter(_list(body.get("choices"))), None))
+    return first_of(body.get("choices"))
 
 
-def broke_off(body: Mapping[str, Any]) -> bool:
-    """A router that loses its upstream in mid-reply still answers 200, with the part that it has."""
-    choice = first_choice(body)
-    native = _mapping(choice.get("provider_specific_fields")).get("native_finish_reason")
-    return "error" in (choice.get("finish_reason"), native)
+def first_of(objects: Any) -> Mapping[str, Any]:
+    return as_mapping(next(iter(_list(objects)), None))
+
+
+def extra_field_names(conversation: Sequence[Message]) -> set[str]:
+    """The fields of the model's messages that not every provider knows."""
+    replies = (message for message in conversation if message.get("role") == "assistant")
+    return {name for message in replies for name in message if name not in _STANDARD_FIELDS}
 
 
 def cached_tokens(body: Mapping[str, Any]) -> int:
-    return _tokens(_mapping(_mapping(body.get("usage")).get("prompt_tokens_details")).get("cached_tokens"))
+    return _tokens(
+        as_mapping(as_mapping(body.get("usage")).get("prompt_tokens_details")).get("cached_tokens")
+    )
 
 
 def sendable(value: Any) -> Any:
@@ -60,35 +77,48 @@ def sendable(value: Any) -> Any:
 
 def _tool_calls(made: Sequence[Mapping[str, Any]], conversation: Sequence[Message]) -> Iterator[ToolCall]:
     taken = {
-        _mapping(call).get("id") for message in conversation for call in _list(message.get("tool_calls"))
+        as_mapping(call).get("id") for message in conversation for call in _list(message.get("tool_calls"))
     }
     # Nine letters and digits are the one form that every provider accepts.
     spare_ids = (spare for number in count(1) if (spare := f"call{number:05}") not in taken)
     for call in made:
-        given = sendable(_text(call.get("id")).strip())
+        given = sendable(text_of(call.get("id")).strip())
         call_id = given if given and given not in taken else next(spare_ids)
         taken.add(call_id)
-        function = _mapping(call.get("function"))
+        function = as_mapping(call.get("function"))
         arguments = function.get("arguments")
         if not isinstance(arguments, str):
             arguments = "" if arguments is None else json.dumps(arguments)
-        yield ToolCall(call_id, _text(function.get("name")), arguments)
+        yield ToolCall(call_id, text_of(function.get("name")), arguments)
 
 
-def _replayable(message: Mapping[str, Any], content: str, calls: list[Message]) -> Message:
-    kept = _present(message, "thinking_blocks", "reasoning_items")
-    if signed := _present(_mapping(message.get("provider_specific_fields")), "thought_signatures"):
-        kept["provider_specific_fields"] = signed
-    if calls:
-        kept |= {"tool_calls": calls, **_present(message, "reasoning_content")}
+def _extra_fields(message: Mapping[str, Any], original: Mapping[str, Any]) -> dict[str, Any]:
+    """Reasoning, signatures and whatever else the provider may want back, under the names that it gave.
+
+    litellm moves the fields of `original` that it does not know into `provider_specific_fields`, and
+    does not move them back. It also makes a `reasoning_content` of `reasoning`, or of <think> tags.
+    """
+    extra = _other_fields(message, *_NOT_SENT_BACK) | _other_fields(original, *_NOT_SENT_BACK)
+    if original.get("reasoning_content") is not None:
+        # DeepSeek wants even an empty one.
+        extra["reasoning_content"] = original["reasoning_content"]
+    elif original and (original.get("reasoning") or not message.get("tool_calls")):
+        extra.pop("reasoning_content", None)
+    moved = as_mapping(message.get("provider_specific_fields"))
+    if kept := _other_fields(moved, *_NOT_SENT_BACK, *extra):
+        extra["provider_specific_fields"] = kept
+    return extra
+
+
+def _replayable(extra: Mapping[str, Any], content: str, calls: list[Message]) -> Message:
     text = sendable(content) if content.strip() else None if calls else _NO_TEXT
-    return {"role": "assistant", "content": text, **kept}
+    return {"role": "assistant", "content": text, **extra, **({"tool_calls": calls} if calls else {})}
 
 
 def _replayable_call(call: ToolCall, made: Mapping[str, Any]) -> Message:
     name = re.sub(r"[^a-zA-Z0-9_-]", "_", call.name)[:_LONGEST_TOOL_NAME] or "unnamed"
     function = {"name": name, "arguments": call.arguments if _is_json_object(call.arguments) else "{}"}
-    signed = _present(made, "provider_specific_fields", "extra_content")
+    signed = _other_fields(made, "id", "type", "function", "index")
     return {"id": call.id, "type": "function", "function": function, **signed}
 
 
@@ -102,19 +132,19 @@ def _is_json_object(text: str) -> bool:
     return isinstance(value, dict)
 
 
-def _text(content: Any) -> str:
+def text_of(content: Any) -> str:
     if isinstance(content, list):
-        return "".join(map(_text, content))
+        return "".join(map(text_of, content))
     if isinstance(content, Mapping):
-        return _text(content.get("text")) if content.get("type") in (None, "text", "output_text") else ""
+        return text_of(content.get("text")) if content.get("type") in (None, "text", "output_text") else ""
     return "" if content is None else str(content)
 
 
-def _present(source: Mapping[str, Any], *names: str) -> dict[str, Any]:
-    return {name: source[name] for name in names if source.get(name)}
+def _other_fields(source: Mapping[str, Any], *left_out: str) -> dict[str, Any]:
+    return {name: value for name, value in source.items() if value and name not in left_out}
 
 
-def _mapping(value: Any) -> Mapping[str, Any]:
+def as_mapping(value: Any) -> Mapping[str, Any]:
     return value if isinstance(value, Mapping) else {}
 
 

@@ -1,0 +1,57 @@
+"""Signs of a server whose set-up lowers the score without any error: a cut prompt, or no tool parser."""
+
+import re
+from collections.abc import Iterator
+
+from pytest_birdinteract.models.library import count_tokens
+from pytest_birdinteract.models.replies import as_mapping, text_of
+from pytest_birdinteract.values.chat import ModelReply, ModelRequest
+
+# Less than this is no server's context, but a count of something else.
+_SMALLEST_CONTEXT = 256
+# Schemas and SQL have fewer, so an ordinary call is spared the counting.
+_CHARACTERS_PER_TOKEN = 4.2
+# Tokenizers differ, but by less than this.
+_SMALLEST_SHARE = 0.8
+# The marks around a call, and vLLM's name for the parser that reads them.
+_PARSERS = {
+    r"<tool_call>\s*<function=": "qwen3_coder",
+    r"<tool_call>": "hermes",
+    r"\[TOOL_CALLS\]": "mistral",
+    r"<\|python_tag\|>": "llama3_json",
+}
+
+
+def warnings_for(request: ModelRequest, reply: ModelReply, model: str, option: str) -> Iterator[str]:
+    """Each is the same text for every call that shows it, so that a run says it once."""
+    if _prompt_was_cut(request, reply):
+        yield (
+            f"The server of {model} counted far fewer tokens than a prompt has, so it seems to cut prompts, "
+            f"which lowers the score. Give it a longer context: for Ollama, {option}-arg=num_ctx=N with an "
+            "ollama_chat/ name, or OLLAMA_CONTEXT_LENGTH on the server."
+        )
+    if parser := _missing_parser(request, reply):
+        yield (
+            f"{model} wrote a tool call as text, which cannot be played. Its server may have no tool parser: "
+            f"start vLLM with --enable-auto-tool-choice --tool-call-parser {parser}, or give Ollama a model "
+            "whose template has tools. Or use --birdi-agent=text."
+        )
+
+
+def _prompt_was_cut(request: ModelRequest, reply: ModelReply) -> bool:
+    prompt = "\n".join(text_of(message.get("content")) for message in request.messages)
+    if not _SMALLEST_CONTEXT <= reply.input_tokens < len(prompt) / _CHARACTERS_PER_TOKEN:
+        return False
+    return reply.input_tokens < _SMALLEST_SHARE * count_tokens(prompt)
+
+
+def _missing_parser(request: ModelRequest, reply: ModelReply) -> str | None:
+    names = [str(as_mapping(tool.get("function")).get("name")) for tool in request.tools]
+    if reply.tool_calls or reply.cut_off or not any(name in reply.content for name in names):
+        return None
+    for marks, parser in _PARSERS.items():
+        if re.search(marks, reply.content):
+            return parser
+    tool = "|".join(map(re.escape, names))
+    unmarked = rf'"name"\s*:\s*"({tool})"|<function=({tool})|^\s*\[({tool})\('
+    return "NAME" if re.search(unmarked, reply.content) else None
