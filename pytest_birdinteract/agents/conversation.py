@@ -12,7 +12,10 @@ from pytest_birdinteract.values.chat import Message, ModelReply
 
 _MOST_MODEL_CALLS = 60
 _TOOL = re.compile(r"<tool>\s*(\w+)\s*</tool>", re.IGNORECASE)
-_FENCED = re.compile(r"```(?:\w*\n)?(.*)```", re.DOTALL)
+# A fence's language is a word like "sql", or any word alone on its line that cannot start a statement.
+_STATEMENTS = "select|with|values|insert|update|delete|create|alter|drop|explain|begin|do"
+_LANGUAGE = rf"[ \t]*(?:(?:\w*sql\w*|postgres)(?=[\s(])|(?!(?:{_STATEMENTS})\b)\w+[ \t]*(?=[\r\n]))"
+_FENCED = re.compile(rf"`{{3,}}+(?:{_LANGUAGE})?(.*?)(?<!`)`{{3,}}+", re.DOTALL | re.IGNORECASE)
 
 
 def tools_agent(interaction: Interaction) -> None:

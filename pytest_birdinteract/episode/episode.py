@@ -27,6 +27,7 @@ from pytest_birdinteract.values.errors import (
     ContextOverflow,
     EpisodeOver,
     HarnessError,
+    ProviderError,
     SimulatorError,
     UsageError,
     as_harness_error,
@@ -40,6 +41,9 @@ MOST_TOOL_CALLS = 1000
 # An agent may well make a few more calls before it looks at `done`.
 _MOST_LATE_CALLS = 25
 _SETTLING_SECONDS = 10
+_MODEL_TOO_LATE = (
+    "The agent's model had not replied by the episode's deadline. If it is only slow, raise --birdi-timeout."
+)
 _NOT_AWAITED = "(The call was cancelled before its result came.)"
 
 
@@ -100,6 +104,7 @@ class Episode:
         self._agent_words = AgentWords()
         self._stopping = threading.Lock()
         self._open_questions = 0
+        self._open_model_calls: set[object] = set()
         self._user_phase = 1
         self._enforcing = True
         self._own_usage = Usage()
@@ -219,7 +224,7 @@ class Episode:
         self._agent_words.add("\n".join(statements))
         verdict = (grade or self._grade)(statements)
         if self.time_left() <= 0:
-            self.stop("deadline")
+            self._stop_at_deadline()
         if not self._answering:
             return ToolResult(self.wording.not_graded(), succeeded=False)
         phase = self.progress.number
@@ -235,7 +240,10 @@ class Episode:
         """Make a model call for the agent."""
         if self.done:
             raise self._over()
-        with self._faults_end_the_episode():
+        if self.time_left() <= 0:
+            self._stop_at_deadline()
+            raise self._over()
+        with self._faults_end_the_episode(), self._awaiting_model():
             reply = self._complete(request)
         self.note_reply(reply)
         return reply
@@ -265,7 +273,7 @@ class Episode:
         if self._open_questions:
             self.fail(SimulatorError("The simulated user had not answered by the episode's deadline."))
             return
-        self.stop("deadline")
+        self._stop_at_deadline()
         self.settle()
 
     def record(self, item_id: str) -> EpisodeRecord:
@@ -298,7 +306,7 @@ class Episode:
             if self._calls >= MOST_TOOL_CALLS:
                 self.stop("tool_call_limit")
             if self.time_left() <= 0:
-                self.stop("deadline")
+                self._stop_at_deadline()
             if not self._answering:
                 return self._refuse_late_call()
             self._calls += 1
@@ -311,6 +319,22 @@ class Episode:
 
     def _over(self) -> BaseException:
         return (EpisodeOver if self.unwinds_agent else UsageError)("The episode is over.")
+
+    def _stop_at_deadline(self) -> None:
+        if self._open_model_calls:
+            self.fail(ProviderError(_MODEL_TOO_LATE))
+        self.stop("deadline")
+
+    @contextmanager
+    def _awaiting_model(self) -> Iterator[None]:
+        """Surrounds a model call. A deadline that falls inside it is not the agent's doing."""
+        self._open_model_calls.add(mark := object())
+        try:
+            yield
+            if self.time_left() <= 0:
+                raise ProviderError(_MODEL_TOO_LATE)
+        finally:
+            self._open_model_calls.remove(mark)
 
     def _refuse_late_call(self) -> ToolResult:
         self._late_calls += 1

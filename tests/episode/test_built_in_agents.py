@@ -77,6 +77,19 @@ def test_the_text_protocol_charges_for_an_unreadable_action(run_pytest, shop, mo
     assert not any(request.tools for request in model_server.requests)
 
 
+def test_the_text_protocol_unwraps_any_code_fence(run_pytest, shop, model_server):
+    sql = FIRST.replace(" ", "\n", 1)
+    forms = [
+        *("```sql {}```", "```sql\r\n{}\r\n```", "```sql \n{}\n```", "``` SQL\n{}\n```", "```{}```"),
+        *("```\r\n{}```", "```postgresql {} ```", "````sqlite\n{}\n````", "```text\n{}\n```"),
+    ]
+    model_server.script = by_task(
+        *([f"<tool>submit_sql</tool><sql>{form.format(sql)}</sql>", "Done.", "Done."] for form in forms)
+    )
+    run = run_pytest(shop(len(forms)), *model_server.options(), "--birdi-agent=text")
+    assert [record.phases[0].attempts[0].sql for record in run.records.values()] == [(sql,)] * len(forms)
+
+
 @pytest.mark.parametrize(("mode", "protocol"), [("c", "tools"), ("a", "tools"), ("c", "text"), ("a", "text")])
 def test_nothing_hidden_reaches_the_agents_model(run_pytest, shop, model_server, mode, protocol):
     actions = [

@@ -9,7 +9,7 @@ import time
 import pytest
 
 from tests.models.calling import APIS, NONSENSE, busy, wait_until
-from tests.support.model_server import DROP, KEY, Fault, ModelServer, Reply, call
+from tests.support.model_server import DRIP, DROP, KEY, Fault, ModelServer, Reply, call
 from tests.support.running import WITHOUT_OTHER_PLUGINS
 from tests.support.shop import FIRST, SECOND
 
@@ -85,6 +85,16 @@ def test_backoff_does_not_count_against_the_deadline(run_pytest, shop, server):
     late = len(server.requests) + 1
     server.script = lambda r: Fault(429, headers={"Retry-After": 4}) if r.number == late else solve(r)
     assert statuses(run_pytest(shop(1), *server.options(), "--birdi-timeout=3.5")) == ["passed"]
+
+
+def test_a_deadline_inside_the_providers_call_is_an_error_that_resume_mends(run_pytest, shop, server):
+    server.script = lambda request: DRIP if is_agent(request) else solve(request)
+    run = run_pytest(shop(1), *server.options(), "--birdi-timeout=1", run_dir="run")
+    record = run.records["shop_1"]
+    assert (record.status, record.stop_reason) == ("error", "provider_error")
+    assert "deadline" in record.error
+    server.script = solve
+    assert statuses(run_pytest(shop(1), *server.options(), "--birdi-resume", run_dir="run")) == ["passed"]
 
 
 def test_a_lasting_fault_is_an_error_and_an_overflow_a_failure(run_pytest, shop, server):
