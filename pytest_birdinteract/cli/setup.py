@@ -1,4 +1,4 @@
-"""`birdi setup SET`: gets an official set ready to run from any folder."""
+"""`birdi setup SET`: gets an official set, or the official protocols, ready to run from any folder."""
 
 import argparse
 from pathlib import Path
@@ -11,14 +11,21 @@ from pytest_birdinteract.commands.setup.installing import (
     install_tasks,
     load_databases,
 )
+from pytest_birdinteract.commands.setup.official import has_official_copy, install_official_copy
 from pytest_birdinteract.datasets.releases import GUARD, RELEASES, TASK_RELEASES
 from pytest_birdinteract.support.secrets import hide_passwords
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.settings import Settings
 
+_OFFICIAL = "official"
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("set", metavar="SET", help="lite, full, mini or guard; or a set whose dumps to load")
+    parser.add_argument(
+        "set",
+        metavar="SET",
+        help="lite, full, mini or guard; official, for the official words; or a set whose dumps to load",
+    )
     parser.add_argument(
         "--from", dest="folder", metavar="DIR", help="a copy of the release, in place of a download"
     )
@@ -35,7 +42,18 @@ def run(args: argparse.Namespace) -> int:
             raise UsageError(
                 f"{option} takes a path, not a URL. Download the files, or name a server with --db."
             )
-    installed = _install(Inputs(_path(args.folder), settings.gold, _path(args.dumps), settings.db), settings)
+    inputs = Inputs(_path(args.folder), settings.gold, _path(args.dumps), settings.db)
+    if settings.set == _OFFICIAL:
+        return _set_up_official_copy(inputs)
+    installed = _install(inputs, settings)
+    if settings.set in RELEASES and not has_official_copy():
+        try:
+            install_official_copy(None, show_progress)
+        except UsageError as error:
+            print(
+                f"warning: {settings.set} will run under the native protocol, whose scores are not "
+                f"comparable with published ones, until `birdi setup official` has worked. {error}"
+            )
     for warning in installed.warnings:
         print(f"warning: {warning}")
     if installed.needs:
@@ -45,6 +63,17 @@ def run(args: argparse.Namespace) -> int:
         server = " --birdi-db=URL" if settings.db and settings.set not in RELEASES else ""
         print(f"{settings.set} is ready: {installed.summary}.")
         print(f"Run it with: pytest --birdi-set={settings.set}{server} {option}=MODEL")
+    return 0
+
+
+def _set_up_official_copy(inputs: Inputs) -> int:
+    if inputs.gold or inputs.dumps or inputs.db_url:
+        raise UsageError("official takes only --from. Give --gold, --dumps and --db to lite, full or mini.")
+    if inputs.folder or not has_official_copy():
+        print(f"official is ready: {install_official_copy(inputs.folder, show_progress)}.")
+    else:
+        print("official is ready: the stored copy is unchanged.")
+    print("Lite, Full, Mini and the guard suite now follow the official protocols by default.")
     return 0
 
 

@@ -27,6 +27,8 @@ class Draft:
     path: Path
     dialect: DialectName = "postgresql"
     written_in_yaml: bool = False
+    single_turn: bool = False
+    without_category: set[tuple[str, int]] = field(default_factory=set)
     tasks: list[Task] = field(default_factory=list)
     databases: dict[str, Database] = field(default_factory=dict)
     places: dict[tuple[str | int, ...], Place] = field(default_factory=dict)

@@ -5,7 +5,13 @@ from pathlib import Path
 
 from pytest_birdinteract.datasets.draft import Draft, merge_gold
 from pytest_birdinteract.datasets.files import entries, files_under
-from pytest_birdinteract.datasets.official import TASK_FILE_STEMS, find_task_file, read_official
+from pytest_birdinteract.datasets.official import (
+    LIVESQLBENCH_STEMS,
+    TASK_FILE_STEMS,
+    find_task_file,
+    read_official,
+    skipped_tests,
+)
 from pytest_birdinteract.datasets.problems import Place, Problems, plain_name, refusal
 from pytest_birdinteract.datasets.releases import RELEASES, TASK_RELEASES, OfficialName, release_with
 from pytest_birdinteract.datasets.set_up import SetUp, require_set_up, store_folder
@@ -51,10 +57,10 @@ def read_task_set(name_or_path: str, gold: Path | None, problems: Problems) -> t
             return _read_set_up(name, require_set_up(name), gold, problems)
     path = _locate(name_or_path)
     draft = _read_path(path, problems)
-    official = None if draft.written_in_yaml else release_with(draft.databases)
+    official = None if draft.written_in_yaml or draft.single_turn else release_with(draft.databases)
     if official and RELEASES[official].dialect != draft.dialect:
         official = None
-    named_by_folder = path.is_dir() or path.stem.lower() in (*TASK_FILE_STEMS, "tasks")
+    named_by_folder = path.is_dir() or path.stem.lower() in (*TASK_FILE_STEMS, *LIVESQLBENCH_STEMS, "tasks")
     set_name = plain_name(draft.path.resolve().name if named_by_folder else path.stem, "tasks")
     return _finish(draft, set_name, official, gold, problems), draft
 
@@ -115,6 +121,7 @@ def _finish(
 ) -> TaskSet:
     if gold:
         merge_gold(draft, gold, problems)
+    problems.warnings += skipped_tests(draft)
     if official and len(draft.tasks) != RELEASES[official].tasks:
         problems.warnings.append(
             f"The set has {len(draft.tasks)} tasks, and the published {official} has "
@@ -131,4 +138,5 @@ def _finish(
         written_in_yaml=draft.written_in_yaml,
         warnings=tuple(problems.warnings),
         grading=draft.grading,
+        single_turn=draft.single_turn,
     )

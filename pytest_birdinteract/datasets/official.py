@@ -24,6 +24,7 @@ from pytest_birdinteract.values.task import Ambiguity, Category, Conditions, Dat
 
 _MINI_STEM = "mini_interact"
 TASK_FILE_STEMS = ("bird_interact_data", _MINI_STEM)
+LIVESQLBENCH_STEMS = ("livesqlbench_data", "livesqlbench_data_sqlite")
 
 _Group = Literal["critical", "non_critical", "knowledge"]
 
@@ -33,7 +34,10 @@ DUMP_FOLDERS = ("postgre_table_dumps", "postgre_table_dumps_full")
 
 
 def find_task_file(folder: Path) -> Path | None:
-    found = [path for stem in TASK_FILE_STEMS if (path := child(folder, f"{stem}.jsonl", f"{stem}.json"))]
+    def named(stems: Iterable[str]) -> list[Path]:
+        return [path for stem in stems if (path := child(folder, f"{stem}.jsonl", f"{stem}.json"))]
+
+    found = named(TASK_FILE_STEMS) or named(LIVESQLBENCH_STEMS)
     if len(found) > 1:
         raise refusal(
             Place(folder), f"holds both {found[0].name} and {found[1].name}. Name one of the files."
@@ -64,7 +68,7 @@ def read_official(
 
 
 def _dialect(task_file: Path, names: list[str], dump_files: Mapping[str, object]) -> DialectName:
-    if task_file.stem.lower().startswith(_MINI_STEM):
+    if task_file.stem.lower().startswith((_MINI_STEM, LIVESQLBENCH_STEMS[1])):
         return "sqlite"
     if dump_files:
         return "postgresql"
@@ -81,7 +85,10 @@ def _dialect(task_file: Path, names: list[str], dump_files: Mapping[str, object]
 def read_tasks(path: Path, draft: Draft, problems: Problems) -> None:
     before = len(problems.errors)
     spellings: dict[str, str] = {}
-    for task_id, fields in scan_by_id(path, problems):
+    records = list(scan_by_id(path, problems))
+    # One task without its ambiguous request is a slip. A whole file without any is LiveSQLBench's.
+    draft.single_turn = bool(records) and all(_is_single_turn(fields) for _, fields in records)
+    for task_id, fields in records:
         written = fields.required_text("selected_database").strip()
         # Files are found in any letter case, so two spellings are one database.
         database = spellings.setdefault(written.lower(), written)
@@ -96,12 +103,35 @@ def read_tasks(path: Path, draft: Draft, problems: Problems) -> None:
         )
 
 
+def _is_single_turn(fields: Fields) -> bool:
+    interactive = ("amb_user_query", "user_query_ambiguity", "knowledge_ambiguity", "follow_up")
+    return fields.has("query") and not any(key in fields.record for key in interactive)
+
+
+def skipped_tests(draft: Draft) -> list[str]:
+    """A warning, if a phase has tests that do not run because it names no category."""
+    skipping = [
+        task.instance_id
+        for task in draft.tasks
+        if any(p.tests and (task.instance_id, n) in draft.without_category for n, p in enumerate(task.phases))
+    ]
+    warning = (
+        "These tasks have tests but no category, so they count as Query and their rows are compared in "
+        f"place of the tests: {some_of(skipping, 6)}. For the tests to decide, add the category Management."
+    )
+    return [warning] if skipping else []
+
+
 def _task(task_id: str, database: str, fields: Fields, draft: Draft) -> Task:
-    phases = [with_gold(_phase(fields, "amb_user_query"), fields, draft, (task_id, 0))]
+    request_key = "query" if draft.single_turn else "amb_user_query"
+    phases = [with_gold(_phase(fields, request_key), fields, draft, (task_id, 0))]
     follow_up = fields.inner("follow_up")
     # A data frame gives a task with no follow-up an object whose fields are all empty.
     if any(follow_up.record.values()):
         phases.append(with_gold(_phase(follow_up, "query"), follow_up, draft, (task_id, 1)))
+    for index, source in enumerate((fields, follow_up)):
+        if not source.text("category").strip():
+            draft.without_category.add((task_id, index))
     of_request = fields.inner("user_query_ambiguity")
     labels: dict[_Group, list[Fields]] = {
         "critical": of_request.each("critical_ambiguity"),

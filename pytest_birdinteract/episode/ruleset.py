@@ -9,6 +9,9 @@ from pytest_birdinteract.episode.tools import ASK, DOCUMENTATION_TOOLS, SUBMIT, 
 from pytest_birdinteract.episode.wording import Wording
 from pytest_birdinteract.values.records import Budget
 
+# Prompts state the budget as a number. No episode has calls enough to spend this one.
+FREE_BUDGET = 99_999
+
 UNREADABLE = "invalid"
 """The name, among the costs and in the transcript, of an action that cannot be read."""
 
@@ -73,6 +76,10 @@ class Ruleset:
     def without(self, name: str) -> Self:
         """These rules with one tool fewer."""
         return replace(self, tools=tuple(tool for tool in self.tools if tool.name != name))
+
+    def free(self) -> Self:
+        """These rules in the leaderboard's Free mode, where coins are counted and never run out."""
+        return replace(self, budget=lambda ambiguities, patience: FREE_BUDGET)
 
     def cost(self, name: str) -> Decimal:
         """A Decimal, so that a cost of 0.2 adds up exactly."""

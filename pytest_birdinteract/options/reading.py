@@ -18,7 +18,7 @@ _SAMPLING_ARGS = frozenset(
     }
 )
 # A protocol has its own defaults for these, so it must know whether the user set them.
-_PROTOCOL_DEFAULTS = ("protocol", "agent", "prompts_version")
+_PROTOCOL_DEFAULTS = ("protocol", "mode", "agent", "prompts_version")
 
 
 def parse_settings(given: Mapping[str, Any], prefix: str = "--birdi-") -> Settings:

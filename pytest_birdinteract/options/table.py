@@ -190,6 +190,15 @@ OPTIONS = (
         also_in=_PLAYING,
     ),
     Option(
+        "budget",
+        "stress|free",
+        "free lifts a-Interact's limit on coins, which are still counted (default: stress)",
+        compared="value",
+        parse=parsers.choice("stress", "free"),
+        also_in=("Benchmark", "play"),
+        only_for="tasks",
+    ),
+    Option(
         "prompts",
         "DIR",
         "a folder of templates, or a checkout of the official repository",

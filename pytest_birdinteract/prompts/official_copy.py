@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 
+from pytest_birdinteract.support.files import birdi_home
 from pytest_birdinteract.values.errors import UsageError
 
 PINNED_COMMIT = "451fe2c"
@@ -19,6 +20,15 @@ PINNED_COMMIT = "451fe2c"
 def pinned_hashes() -> Mapping[str, str]:
     """The `file_hash` of each Python file at the pinned commit, by its path in the repository."""
     return dict(json.loads(Path(__file__).with_name("pinned_files.json").read_bytes()))
+
+
+def stored_copy_folder() -> Path:
+    """Where `birdi setup official` keeps its copy. The name holds the version of that folder's format."""
+    return birdi_home() / "official" / f"v1-{PINNED_COMMIT}"
+
+
+def stored_copy() -> Path | None:
+    return stored_copy_folder() if stored_copy_folder().is_dir() else None
 
 
 def file_hash(content: bytes) -> str:

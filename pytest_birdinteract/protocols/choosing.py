@@ -6,7 +6,7 @@ from pathlib import Path
 from pytest_birdinteract.prompts.library import Prompts
 from pytest_birdinteract.prompts.loading import load_prompts
 from pytest_birdinteract.prompts.official import checkout_root
-from pytest_birdinteract.prompts.official_copy import OfficialCopy, UnreadableCopy
+from pytest_birdinteract.prompts.official_copy import OfficialCopy, UnreadableCopy, stored_copy
 from pytest_birdinteract.protocols import NATIVE, find_protocol
 from pytest_birdinteract.protocols.base import Protocol
 from pytest_birdinteract.values.dialects import DIALECTS
@@ -40,7 +40,9 @@ def choose_protocol(settings: Settings, task_set: TaskSet, prefix: str) -> tuple
 
 def official_copy(settings: Settings, task_set: TaskSet, *, named: bool) -> Path | None:
     """The copy that the run may read. `named` says that the options name an official protocol."""
-    return checkout_root(settings.prompts) if settings.prompts else None
+    if settings.prompts:
+        return checkout_root(settings.prompts)
+    return stored_copy() if named or task_set.official else None
 
 
 def _default(settings: Settings, task_set: TaskSet) -> Protocol | None:

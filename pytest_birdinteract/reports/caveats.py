@@ -5,12 +5,17 @@ from collections.abc import Iterable, Iterator
 
 from pytest_birdinteract.databases.interface import OFFICIAL_TIME_ZONE
 from pytest_birdinteract.episode.modes import find_ruleset
+from pytest_birdinteract.protocols import NATIVE, find_protocol
 from pytest_birdinteract.reports.item_results import Completion, ItemResult
+from pytest_birdinteract.reports.text import one_line
+from pytest_birdinteract.store.differences import answering_args
 from pytest_birdinteract.support.phrases import counted, some_of
+from pytest_birdinteract.values.dialects import DIALECTS
 from pytest_birdinteract.values.manifest import Manifest
 from pytest_birdinteract.values.settings import STANDARD_PATIENCE, Role, Settings
 
-_LEADERBOARD_SIMULATORS = re.compile(r"gpt-4o(?!-mini)|gemini-2\.0-flash(?!-lite)|claude-haiku-4[-.]5", re.I)
+# These say where a provider keeps the model, and leave the request as it is.
+_ROUTING = re.compile(r"^(?:aws|vertex|azure)_|^(?:api_version|base_model|custom_llm_provider|organization)$")
 _OFFICIAL_COLLATION = re.compile(r"en_US\.utf-?8", re.I)
 
 
@@ -40,36 +45,61 @@ def accepted_errors_notice(results: Iterable[ItemResult]) -> str | None:
     return f"{errors} accepted and scored 0 (--birdi-accept-errors): {some_of(names, 3)}" if names else None
 
 
-def unusual_prompts(manifest: Manifest) -> Iterator[str]:
-    prompts = manifest.provenance.prompts
-    if not prompts.startswith("official"):
-        yield f"{prompts} prompts, not the official ones"
+def unusual_protocol(manifest: Manifest) -> Iterator[str]:
+    """How the rules and words differ from those of an official runner."""
+    provenance, protocol = manifest.provenance, find_protocol(manifest.settings.protocol)
+    if protocol is NATIVE:
+        yield "the native protocol, which is no official runner's"
+    elif manifest.dialect not in protocol.dialects:
+        yield f"the {protocol.name} protocol, which was not written for {DIALECTS[manifest.dialect].title}"
+    if not provenance.prompts.startswith("official"):
+        yield f"{provenance.prompts} prompts, not the official ones"
+    if provenance.edited_files:
+        yield f"an edited copy of the official repository ({some_of(provenance.edited_files, 3)})"
+
+
+def unusual_requests(manifest: Manifest) -> Iterator[str]:
+    """How the calls to models differ from the protocol's."""
+    for role, spec in manifest.settings.models.items():
+        if arguments := {k: v for k, v in answering_args(spec).items() if not _ROUTING.search(k)}:
+            given = ", ".join(f"{name}={value}" for name, value in arguments.items())
+            yield f"arguments of its own for the {role} model ({one_line(given, 120)})"
+    if manifest.provenance.model_notes:
+        yield "what the model notes say"
 
 
 def unusual_play(manifest: Manifest, patience: int) -> Iterator[str]:
     settings, provenance = manifest.settings, manifest.provenance
-    if provenance.agent == "oracle":
-        yield "the oracle submits the gold"
-    if provenance.agent == "predictions":
-        yield "saved predictions, with no dialogue and one submission a phase"
-        return
+    yield from _unusual_agent(manifest)
     ruleset = find_ruleset(settings.mode)
     if not ruleset.asks_user:
         yield f"the {ruleset.title} baseline"
-        return
-    if not ruleset.on_leaderboard:
+    elif not ruleset.on_leaderboard:
         yield f"the {ruleset.title} mode, which the leaderboard does not have"
+    yield from unusual_protocol(manifest)
+    yield from unusual_requests(manifest)
+    if provenance.agent == "predictions" or not ruleset.asks_user:
+        return
     if settings.graft:
         yield "a dialogue grafted from another run"
     elif provenance.user != "two-stage":
         yield f"the {provenance.user} user, not the two-stage simulator"
-    elif not _LEADERBOARD_SIMULATORS.search(model_name(manifest, "user") or ""):
-        yield "a simulator model other than GPT-4o, Gemini-2.0-Flash or Claude Haiku 4.5"
-    yield from unusual_prompts(manifest)
-    if patience != STANDARD_PATIENCE:
+    if settings.budget == "free":
+        yield "Free mode, which compares only with other Free mode scores"
+    elif patience != STANDARD_PATIENCE:
         yield f"patience {patience}, not {STANDARD_PATIENCE}"
     if not manifest.budget_enforced:
         yield "the budget was tallied, not enforced"
+
+
+def _unusual_agent(manifest: Manifest) -> Iterator[str]:
+    agent = manifest.provenance.agent
+    if agent == "oracle":
+        yield "the oracle submits the gold"
+    elif agent == "predictions":
+        yield "saved predictions, with no dialogue and one submission a phase"
+    elif agent != find_protocol(manifest.settings.protocol).agent:
+        yield f"the agent {agent}, not the protocol's own"
 
 
 def unusual_grading(manifest: Manifest) -> Iterator[str]:

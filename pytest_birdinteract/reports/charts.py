@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from urllib.parse import urlencode
 
-from pytest_birdinteract.episode.ruleset import Ruleset
+from pytest_birdinteract.episode.ruleset import FREE_BUDGET, Ruleset
 from pytest_birdinteract.grading.causes import CAUSES
 from pytest_birdinteract.reports.facts import budget_by_tool, facts_of, usage_by_role
 from pytest_birdinteract.reports.item_results import ItemResult, results_at, stop_label
@@ -108,7 +108,7 @@ def spending_charts(results: Sequence[ItemResult], ruleset: Ruleset) -> list[Cha
         for way, count in (("in", usage.input_tokens), ("out", usage.output_tokens))
     }
     budget: dict[str, float] = budget_by_tool(results)
-    if budget:
+    if budget and all(r.record.budget.total < FREE_BUDGET for r in results if r.record):
         budget["left unspent"] = sum(r.record.budget.left for r in results if r.record)
     budget_title = "Coins by tool" if ruleset.unit == "coins" else "Questions"
     return [

@@ -174,6 +174,8 @@ class ItemRun:
         in_mode = replace(self.worker.settings, mode=settings.mode)
         protocol = find_protocol(in_mode.protocol)
         ruleset = protocol.ruleset(in_mode, documentation.dialect, self.worker.inputs.prompts)
+        if in_mode.budget == "free":
+            ruleset = ruleset.free()
         if adapt:
             ruleset = adapt(ruleset, task.instance_id)
         options = EpisodeOptions(

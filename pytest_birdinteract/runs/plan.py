@@ -7,7 +7,8 @@ from pathlib import Path
 
 from pytest_birdinteract.datasets.loading import load_task_set
 from pytest_birdinteract.datasets.predictions import load_predictions
-from pytest_birdinteract.episode.modes import find_ruleset
+from pytest_birdinteract.episode.modes import find_ruleset, single_turn
+from pytest_birdinteract.episode.ruleset import Ruleset
 from pytest_birdinteract.prompts.library import Prompts
 from pytest_birdinteract.protocols.choosing import choose_protocol
 from pytest_birdinteract.runs.graft import Graft, load_graft
@@ -69,10 +70,14 @@ class Plan:
 
 
 def plan_tasks(settings: Settings, prefix: str) -> Plan:
+    task_set = load_task_set(settings.set, settings.gold)
+    if task_set.single_turn and "mode" not in settings.given:
+        settings = replace(settings, mode=single_turn.RULESET.name)
     ruleset = find_ruleset(settings.mode)
     if not ruleset.asks_user:
         _refuse_options_for_asking(settings, prefix)
-    task_set = load_task_set(settings.set, settings.gold)
+    if settings.budget == "free":
+        _require_coins(ruleset, settings, prefix)
     if task_set.grading and "grading" not in settings.given:
         settings = replace(settings, grading=task_set.grading)
     settings, prompts = choose_protocol(settings, task_set, prefix)
@@ -137,6 +142,15 @@ def _task_items(task: Task, settings: Settings) -> Iterator[Item]:
         if len(settings.patience) > 1:
             item = replace(item, id=f"{item.id}-p{patience}")
         yield from repeated(item, settings.repeats)
+
+
+def _require_coins(ruleset: Ruleset, settings: Settings, prefix: str) -> None:
+    if ruleset.unit != "coins":
+        raise UsageError(f"{prefix}budget=free lifts the limit on coins, so it needs {prefix}mode=a.")
+    if len(settings.patience) > 1:
+        raise UsageError(
+            f"With {prefix}budget=free the patience changes nothing. Leave out {prefix}patience."
+        )
 
 
 def _refuse_options_for_asking(settings: Settings, prefix: str) -> None:

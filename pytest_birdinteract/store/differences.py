@@ -74,11 +74,14 @@ def _conditions(manifest: Manifest) -> dict[str, Any]:
     }
     for role, spec in manifest.settings.models.items():
         conditions[_MODEL_OPTIONS[role]] = spec.name
-        conditions |= {f"{_MODEL_OPTIONS[role]}-arg {key}": value for key, value in _model_args(spec).items()}
+        conditions |= {
+            f"{_MODEL_OPTIONS[role]}-arg {key}": value for key, value in answering_args(spec).items()
+        }
     return conditions | {name: f"hash {digest[:12]}" for name, digest in provenance.hashes.items()}
 
 
-def _model_args(spec: ModelSpec) -> Mapping[str, Any]:
+def answering_args(spec: ModelSpec) -> Mapping[str, Any]:
+    """The arguments that can change what a model answers."""
     return {key: value for key, value in deciding_args(spec).items() if key not in _CONNECTION_ARGS}
 
 

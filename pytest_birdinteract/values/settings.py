@@ -81,4 +81,5 @@ class Settings:
     guard_responses: Path | None = None
     guard_gate: bool = False
     protocol: str = "native"
+    budget: Literal["stress", "free"] = "stress"
     given: tuple[str, ...] = ()

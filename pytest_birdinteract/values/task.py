@@ -146,6 +146,8 @@ class TaskSet:
     db_url: str | None = field(default=None, repr=False)
     warnings: tuple[str, ...] = ()
     grading: Grading | None = None
+    single_turn: bool = False
+    """Whether it has only clear requests, as LiveSQLBench has."""
 
 
 @dataclass(frozen=True)

@@ -91,7 +91,16 @@ def test_what_went_wrong_is_counted(summary_of):
         ({"provenance": {"agent": "predictions"}}, "saved predictions"),
         ({"provenance": {"server": {"collation": "C"}}}, "collation C"),
         ({"provenance": {"server": {"collation": "en_US.UTF-8", "time_zone": "UTC"}}}, "time zone UTC"),
-        ({"settings": {"models": {"user": ModelSpec("gpt-4o-mini")}}}, "a simulator model other than"),
+        ({"settings": {"protocol": "native"}}, "the native protocol"),
+        ({"dialect": "sqlite"}, "the adk protocol, which was not written for SQLite"),
+        ({"provenance": {"agent": "text"}}, "the agent text, not the protocol's own"),
+        ({"provenance": {"edited_files": ("a/b.py",)}}, "an edited copy of the official repository (a/b.py)"),
+        ({"provenance": {"model_notes": ("It refuses temperature=0.",)}}, "what the model notes say"),
+        (
+            {"settings": {"models": {"user": ModelSpec("m", {"max_tokens": 9, "api_base": "x"})}}},
+            "arguments of its own for the user model (max_tokens=9)",
+        ),
+        ({"settings": {"mode": "a", "budget": "free"}}, "Free mode"),
         ({"settings": {"grading": "corrected"}}, "corrected grading"),
         ({"settings": {"patience": (5,)}}, "patience 5"),
         ({"settings": {"mode": "single"}}, "the single-turn baseline"),
@@ -232,7 +241,13 @@ def test_what_the_plugin_imports_stays_light():
 def test_a_run_that_can_ask_nothing_names_no_simulator(summary_of, facts):
     text = summary_of([episode("a", "+ +")], **facts)
     assert "simulator=none;" in text
-    assert "a simulator model other than" not in text
+    assert "not the two-stage simulator" not in text
+
+
+def test_any_simulator_model_is_comparable_and_is_named_with_the_protocol(summary_of):
+    text = summary_of(episodes("+ +"), settings={"models": {"user": ModelSpec("a-new-model")}})
+    assert "simulator=two-stage (a-new-model); protocol=adk;" in text
+    assert "not comparable" not in text
 
 
 def test_wrapping_starts_no_line_with_a_ci_command(tmp_path, run_birdi):

@@ -20,12 +20,12 @@ tasks:
   - id: shop_1
     request: Add item two.
     category: Management
-    sql: INSERT INTO items VALUES (2)
+    gold: INSERT INTO items VALUES (2)
     tests:
       - "def test_case(a, b, c, d): pass"
     follow_up:
       request: How many are there?
-      sql: SELECT count(*) FROM items
+      gold: SELECT count(*) FROM items
 """
 
 

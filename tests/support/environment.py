@@ -42,6 +42,8 @@ def _isolated_environment(tmp_path_factory):
     """One BIRDI_HOME serves a whole session, so that its loaded databases are reused."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("BIRDI_HOME", str(tmp_path_factory.mktemp("birdi-home")))
+        # No test may reach for the real repository.
+        patch.setenv("BIRDI_OFFICIAL_URL", (tmp_path_factory.getbasetemp() / "no-archive").as_uri())
         for name in list(os.environ):
             if name.startswith(("OPENAI_", "ANTHROPIC_", "PYTEST_XDIST_")):
                 patch.delenv(name)

@@ -73,7 +73,9 @@ def write_run(folder, played, *, settings=None, provenance=None, private=(), **f
         set_name="lite",
         set_size=len({item.instance_id for item in items}),
         dialect="postgresql",
-        settings=Settings(**{"set": "lite", "user": "two-stage", "models": _MODELS, **(settings or {})}),
+        settings=Settings(
+            **{"set": "lite", "protocol": "adk", "user": "two-stage", "models": _MODELS, **(settings or {})}
+        ),
         provenance=Provenance(
             **{"agent": "tools", "user": "two-stage", "prompts": "official-v2", **(provenance or {})}
         ),

@@ -102,6 +102,11 @@ def _load_into(url: str, task_set: TaskSet, progress: ShowProgress) -> list[str]
 
 
 def _require_own_files(name: OfficialName, task_set: TaskSet, inputs: Inputs) -> None:
+    if task_set.single_turn:
+        raise UsageError(
+            f"These are the files of LiveSQLBench, not {name}. They need no set-up: name their folder with "
+            "--birdi-set."
+        )
     if (other := release_with(task_set.databases)) not in (None, name):
         raise UsageError(f"These are the files of {other}, not {name}. Run `birdi setup {other}` with them.")
     if inputs.dumps and not any(database.dumps for database in task_set.databases.values()):

@@ -79,6 +79,7 @@ class Summary(ABC):
         entries = {
             **self._players(),
             "judge": model_name(self.manifest, "judge"),
+            "protocol": settings.protocol,
             "prompts": provenance.prompts,
             **self._rules(),
             "repeats": settings.repeats > 1 and settings.repeats,

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
-from pytest_birdinteract.reports.caveats import model_name, role_label, unusual_prompts
+from pytest_birdinteract.reports.caveats import model_name, role_label, unusual_protocol, unusual_requests
 from pytest_birdinteract.reports.charts import Chart, Tile, score_bar
 from pytest_birdinteract.reports.item_results import ItemResult, grouped
 from pytest_birdinteract.reports.scores import estimate
@@ -61,7 +61,8 @@ class GuardSummary(Summary):
         return {"simulator": role_label(self.manifest, "user")}
 
     def _departures(self, patience: int) -> Iterator[str]:
-        yield from unusual_prompts(self.manifest)
+        yield from unusual_protocol(self.manifest)
+        yield from unusual_requests(self.manifest)
         if self.manifest.provenance.user == "offline":
             yield "the offline user"
         if not re.search(r"gpt-4o(?!-mini)", model_name(self.manifest, "judge") or "", re.I):

@@ -58,7 +58,7 @@ class TaskSummary(Summary):
         pass
 
     def _benchmark(self) -> str:
-        return self.ruleset.title
+        return self.ruleset.title + (" in Free mode" if self.manifest.settings.budget == "free" else "")
 
     def _players(self) -> dict[str, str]:
         manifest = self.manifest
@@ -70,7 +70,9 @@ class TaskSummary(Summary):
 
     def _rules(self) -> dict[str, str]:
         settings = self.manifest.settings
-        patience = ", ".join(map(str, settings.patience)) if self.ruleset.unit else ""
+        patience = (
+            ", ".join(map(str, settings.patience)) if self.ruleset.unit and settings.budget != "free" else ""
+        )
         return {"grading": settings.grading, "patience": patience}
 
     def _departures(self, patience: int) -> Iterator[str]:
