@@ -36,7 +36,8 @@ def run(args: argparse.Namespace) -> int:
         for warning in tasks.run.manifest.warnings:
             show_progress(escape_controls(f"Warning: {warning}"))
         return _play(
-            tasks.open(args.task, replace(settings, timeout=math.inf)), show_gold=tasks.run.show_gold
+            tasks.open(args.task, replace(tasks.run.settings, timeout=math.inf)),
+            show_gold=tasks.run.show_gold,
         )
     finally:
         conclude(tasks)
