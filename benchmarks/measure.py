@@ -17,6 +17,7 @@ from benchmarks.baselines import TEMPLATE, bare_sql, clone_for_every_submission,
 from benchmarks.timing import PYTEST, Timing, in_turns, time_command
 from tests.support.model_server import ModelServer, Reply, Request, call
 from tests.support.postgres import StockServer
+from tests.support.provider_faults import TokenLimit
 
 ORACLE = "--birdi-agent=oracle"
 
@@ -72,6 +73,17 @@ def slow_model(bench: Bench) -> Iterator[str]:
     yield f"{seconds:.0f} s against an ideal {ideal:.1f} s: {seconds / ideal - 1:.1%} more (goal: 15%)"
 
 
+def rate_limit(bench: Bench) -> Iterator[str]:
+    """The limit lets through about three calls a second, where 16 workers would make 16."""
+    tasks = made_set.tasks(300)
+    limit = TokenLimit(partial(_scripted_model, tasks, explorations=0, delay=1), per_minute=120_000, burst=2)
+    with ModelServer(limit) as model:
+        seconds = bench.command(tasks, *model.options(), "-n16")().seconds
+    allowed = (limit.spent - limit.capacity) / limit.rate
+    yield f"every task passes, with {limit.spent:,} tokens let through and {limit.refused:,} calls refused"
+    yield f"{seconds:.0f} s against the limit's {allowed:.1f} s: {seconds / allowed - 1:.1%} more (goal: 15%)"
+
+
 def scale(bench: Bench) -> Iterator[str]:
     small, large = (bench.command(made_set.tasks(n), ORACLE, "-n2")(watch_memory=True) for n in (300, 3000))
     ratio = large.seconds / small.seconds
@@ -115,7 +127,9 @@ def _scripted_model(
     return reply
 
 
-MEASURES = {each.__name__: each for each in (oracle, start_up, slow_model, scale, many_workers, idle)}
+MEASURES = {
+    each.__name__: each for each in (oracle, start_up, slow_model, rate_limit, scale, many_workers, idle)
+}
 
 
 def main() -> None:

@@ -40,6 +40,8 @@ def fact_notes(log: RunLog) -> list[Note]:
     notes = [*_repeat_notes(summary.headline, summary.noun), *summary.notes(facts)]
     notes += _error_notes(results, facts)
     notes += _counted_notes(facts)
+    if log.manifest.settings.agent_cmd:
+        notes += _program_notes(results)
     notes.append(Note("Other grading", _other_grading(facts, log.manifest.settings.grading)))
     notes += _cost_notes(results, log.manifest)
     return [note for note in notes if note.text]
@@ -88,6 +90,16 @@ def _counted_notes(facts: RunFacts) -> Iterator[Note]:
             yield Note(label, f"{counted(number, singular, plural)} {rest}.")
     if facts.simulator_replies:
         yield Note("Leak check", f"{facts.flagged_replies:,} of {replies} flagged.")
+
+
+def _program_notes(results: Sequence[ItemResult]) -> Iterator[Note]:
+    failed = [result.record for result in results if result.record and result.record.status == "failed"]
+    if idle := sum(all(step.tool == "output" for step in record.steps) for record in failed):
+        yield Note(
+            "Program",
+            f"it called no tool in {counted(idle, 'episode')}. Check that it connects to the MCP server, and "
+            "may call its tools without asking. Its output is in the transcripts.",
+        )
 
 
 def _other_grading(facts: RunFacts, grading: Grading) -> str:

@@ -202,3 +202,18 @@ def test_a_program_that_the_system_cannot_run_is_an_error(run_pytest, shop, pyte
     pytester.makefile("", broken="#!/no/such/interpreter").chmod(0o755)
     task = run_pytest(shop(1), "--birdi-agent-cmd=./broken").tasks["shop_1"]
     assert task["status"] == "error" and "could not be started" in task["error"]
+
+
+def test_tools_are_annotated_and_a_program_that_calls_none_is_pointed_out(run_pytest, shop, program):
+    plays = program(
+        """
+        print(json.dumps(send("tools/list", {})[1]["result"]["tools"]))
+        NUMBER == 1 or call("get_schema")
+        """
+    )
+    run = run_pytest(shop(2), plays, "--birdi-mode=a")
+    hints = {tool["name"]: tool["annotations"] for tool in printed(run.records["shop_1"])}
+    assert {(each["destructiveHint"], each["openWorldHint"]) for each in hints.values()} == {(False, False)}
+    assert {name for name, each in hints.items() if not each["readOnlyHint"]} == {"ask_user", "submit_sql"}
+    assert "it called no tool in 1 episode." in run.output
+    assert [len(record.warnings) for record in run.records.values()] == [1, 0]

@@ -57,6 +57,10 @@ class ProgramAgent(SelfTimed):
                     episode.note("output", output)
         if status == os.EX_TEMPFAIL:
             raise AgentOutage(f"The agent's program reported an outage.\n{_last_lines(output)}".strip())
+        if not tools.called:
+            episode.warnings.append(
+                "the program called no tool: check that it may use the MCP server's tools"
+            )
         if status:
             ending = f"exited with status {status}" if status > 0 else f"was killed by signal {-status}"
             said = f"{_last_lines(output)}\nThe program {ending}.".strip()

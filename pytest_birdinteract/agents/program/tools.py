@@ -8,7 +8,7 @@ from mcp.server.lowlevel import Server
 from starlette.types import ASGIApp
 
 from pytest_birdinteract.episode.interaction import Interaction, episode_of
-from pytest_birdinteract.episode.tools import SUBMIT
+from pytest_birdinteract.episode.tools import ASK, SUBMIT, TOOLS
 from pytest_birdinteract.support.threads import in_daemon_thread
 from pytest_birdinteract.values.errors import EpisodeOver, HarnessError
 
@@ -17,10 +17,14 @@ PATH = "/mcp"
 
 
 class McpTools:
-    """The MCP server of one episode. `overstayed` says that the program went on calling after the end."""
+    """The MCP server of one episode.
+
+    `called` says that the program called a tool, and `overstayed` that it went on calling after the end.
+    """
 
     def __init__(self, interaction: Interaction) -> None:
         self.overstayed = False
+        self.called = False
         self._interaction = interaction
 
     def app(self) -> ASGIApp:
@@ -32,13 +36,17 @@ class McpTools:
         return types.ListToolsResult(
             tools=[
                 types.Tool(
-                    name=each["name"], description=each["description"], input_schema=each["parameters"]
+                    name=each["name"],
+                    description=each["description"],
+                    input_schema=each["parameters"],
+                    annotations=_annotations(each["name"]),
                 )
                 for each in functions
             ]
         )
 
     async def _call(self, _context: object, params: types.CallToolRequestParams) -> types.CallToolResult:
+        self.called = True
         try:
             return await asyncio.wrap_future(in_daemon_thread(self._play, params))
         except EpisodeOver:
@@ -63,6 +71,12 @@ class McpTools:
                 "done": episode.done,
             }
         return reply
+
+
+def _annotations(name: str) -> types.ToolAnnotations:
+    """Without these a tool counts as destructive, and a client with nobody to ask cancels its calls."""
+    reads = name in TOOLS and name not in (ASK.name, SUBMIT.name)
+    return types.ToolAnnotations(read_only_hint=reads, destructive_hint=False, open_world_hint=False)
 
 
 def _reply(text: str, *, is_error: bool) -> types.CallToolResult:
