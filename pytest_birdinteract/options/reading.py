@@ -17,8 +17,8 @@ _SAMPLING_ARGS = frozenset(
         *("tool_choice", "parallel_tool_calls"),
     }
 )
-# A protocol has its own defaults for these, so it must know whether the user set them.
-_PROTOCOL_DEFAULTS = ("protocol", "mode", "agent", "prompts_version")
+# A protocol or a set has its own defaults for these, so it must know whether the user set them.
+_PROTOCOL_DEFAULTS = ("protocol", "mode", "agent", "prompts_version", "grading")
 
 
 def parse_settings(given: Mapping[str, Any], prefix: str = "--birdi-") -> Settings:

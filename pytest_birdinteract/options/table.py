@@ -225,11 +225,11 @@ OPTIONS = (
     ),
     Option(
         "grading",
-        "official|corrected",
-        "the rules that decide a submission (default: official)",
+        "official|corrected|strict",
+        "the rules that decide a submission (default: the set's `grading`, else official)",
         compared="value",
-        parse=parsers.choice("official", "corrected"),
-        also_in=_PLAYING,
+        parse=parsers.choice("official", "corrected", "strict"),
+        also_in=(*_PLAYING, "audit", "validate"),
     ),
     Option(
         "clock",

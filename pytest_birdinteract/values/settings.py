@@ -8,7 +8,9 @@ from typing import Any, Literal
 
 Mode = str
 """The name of a ruleset in `episode/modes/`."""
-Grading = Literal["official", "corrected"]
+Grading = Literal["official", "corrected", "strict"]
+GRADING_REVISION = 2
+"""Raised whenever a grading comes to decide some submission differently."""
 Role = Literal["agent", "user", "judge"]
 
 STANDARD_PATIENCE = 3
@@ -39,7 +41,7 @@ class Settings:
     """The values of all options, parsed. `options/table.py` describes them, and `run.json` stores them.
 
     `models` has an entry for each role that a model was named for, directly or by default.
-    `given` has the keys of the options with a protocol's default that the user set, such as `agent`.
+    `given` names the options that the user set, among those whose default a protocol or a set decides.
     """
 
     set: str

@@ -11,7 +11,7 @@ from pytest_birdinteract.values.records import EpisodeRecord
 # The names in each object of a file, by the object's place. One that a file may leave out ends in `?`.
 # Add a new field here with a `?`. To rename or remove one, raise the format's version and migrate old files.
 ITEM = """id instance_id database repeat? patience? category? phase_count? difficulty?
-    ambiguity_types? dimension? style? question_id?"""
+    ambiguity_types? dimension? style? question_id? tags?"""
 USAGE = """calls? input_tokens? output_tokens? cached_input_tokens? cached_calls?
     cut_off_replies? cost_usd?"""
 RUN = {
@@ -25,7 +25,8 @@ RUN = {
         guard_tasks? guard_responses? guard_gate? protocol? budget? given?""",
     "settings.models": "name args? defaulted?",
     "settings.prices": "input output",
-    "provenance": "agent user prompts? hashes? versions? server? model_notes? edited_files?",
+    "provenance": """agent user prompts? hashes? versions? server? model_notes? edited_files?
+        grading_revision?""",
     "planned": ITEM,
     "other_shards": ITEM,
 }
