@@ -32,6 +32,7 @@ CHANGES = {
     "agent-cmd": ("=true", "agent-cmd: none against true"),
     "predictions": ("=predictions.jsonl", "predictions: none against hash"),
     "user": ("=strict", "user: two-stage against strict"),
+    "budget": ("=free", "budget: stress against free"),
     "patience": ("=5", "patience: 3 against 5"),
     "prompts": ("=checkout", "prompts: hash"),
     "graft": ("=runs/regraded", "graft: none against hash"),

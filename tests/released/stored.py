@@ -157,6 +157,9 @@ def differences(released, current, place=""):
             for key, value in released.items()
             for line in differences(value, current.get(key, "(no such key)"), f"{place}.{key}")
         ]
+    if place.endswith(".not_comparable") and isinstance(current, list):
+        # The release left out reasons, such as the native protocol. None that it gave may go.
+        return [f"{place}: lacks {reason!r}" for reason in released if reason not in current]
     if isinstance(released, list) and isinstance(current, list) and len(released) == len(current):
         pairs = enumerate(zip(released, current, strict=True))
         return [line for index, pair in pairs for line in differences(*pair, f"{place}[{index}]")]

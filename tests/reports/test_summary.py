@@ -246,7 +246,7 @@ def test_a_run_that_can_ask_nothing_names_no_simulator(summary_of, facts):
 
 def test_any_simulator_model_is_comparable_and_is_named_with_the_protocol(summary_of):
     text = summary_of(episodes("+ +"), settings={"models": {"user": ModelSpec("a-new-model")}})
-    assert "simulator=two-stage (a-new-model); protocol=adk;" in text
+    assert "protocol=adk; agent=tools; simulator=two-stage (a-new-model);" in text
     assert "not comparable" not in text
 
 

@@ -77,9 +77,9 @@ class Summary(ABC):
         """Who played, under which prompts and settings."""
         settings, provenance = self.manifest.settings, self.manifest.provenance
         entries = {
+            "protocol": settings.protocol,
             **self._players(),
             "judge": model_name(self.manifest, "judge"),
-            "protocol": settings.protocol,
             "prompts": provenance.prompts,
             **self._rules(),
             "repeats": settings.repeats > 1 and settings.repeats,
