@@ -232,9 +232,9 @@ class Episode:
         if not self.done:
             paid = self.progress.add(Attempt(statements, verdict))
             follow_up = self._move_on()
-        if verdict.passed:
-            return ToolResult(self.wording.passed(phase, paid, follow_up), paid=paid, follow_up=follow_up)
-        return ToolResult(self.wording.failed(verdict), succeeded=False)
+        text = self.wording.submitted(phase, verdict, paid, follow_up)
+        message = self.wording.verdict(phase, verdict, paid, opens_follow_up=follow_up is not None)
+        return ToolResult(text, verdict.passed, paid=paid, follow_up=follow_up, message=message)
 
     def complete(self, request: ModelRequest) -> ModelReply:
         """Make a model call for the agent."""
@@ -267,6 +267,11 @@ class Episode:
 
     def fail(self, fault: HarnessError) -> None:
         self.stop(fault.stop_reason, error=str(fault) or type(fault).__name__)
+
+    def overrule(self, fault: HarnessError) -> None:
+        """Make the episode an ERROR even if it has ended, for a fault that a client played on after."""
+        with self._stopping:
+            self.stop_reason, self._error = fault.stop_reason, str(fault) or type(fault).__name__
 
     def expire(self) -> None:
         """End the episode at its deadline, and wait for SQL in flight, which the deadline cuts short."""
