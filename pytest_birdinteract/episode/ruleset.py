@@ -126,6 +126,8 @@ class Balance:
 
     def footer(self, name: str | None) -> str:
         """What follows the result of the named tool."""
+        if name == SUBMIT.name:
+            return self._ruleset.wording.submission_footer(self._ruleset.unit, self.record())
         return self._ruleset.wording.footer(
             self._ruleset.unit, self.record(), after_question=name == ASK.name
         )

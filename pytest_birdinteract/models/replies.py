@@ -41,7 +41,7 @@ def read_reply(
         cut_off=choice.get("finish_reason") == "length",
         input_tokens=_tokens(usage.get("prompt_tokens")),
         output_tokens=_tokens(usage.get("completion_tokens")),
-        reasoning=_text(message.get("reasoning_content")),
+        reasoning=text_of(message.get("reasoning_content")),
     )
 
 
