@@ -19,6 +19,8 @@ NEVER_COMMITTED = "the file is cut off before the COMMIT that ends this transact
 UNSUPPORTED = "this command is not supported in a dump"
 
 _DECLARED_ENCODING = re.compile(rb"^SET client_encoding = '(\w+)'", re.MULTILINE | re.IGNORECASE)
+_DATABASE_SETTING = re.compile(rb"ALTER\s+DATABASE\s[^;]{1,200}?\sSET\s", re.IGNORECASE)
+_CORRECT_IT = "Correct the file, or get a new copy of it."
 _LONGEST_QUOTE = 300
 _PG_DUMP_START, _PG_DUMP_END = b"-- Dumped from database version", b"-- PostgreSQL database dump complete"
 _EDGE_BYTES = 2048
@@ -29,13 +31,13 @@ class Dump:
     path: Path
     text: str
 
-    def error(self, offset: int, statement: str, reason: str, lines_on: int = 0) -> UsageError:
+    def error(self, offset: int, statement: str, reason: str, lines_on: int = 0, fix: str = "") -> UsageError:
         line = self.text.count("\n", 0, offset) + 1 + lines_on
         quote = statement[:_LONGEST_QUOTE] + " ..." * (len(statement) > _LONGEST_QUOTE)
         return UsageError(
             f"{self.path}, line {line}: the dump does not load: {reason}\n"
             f"  Statement: {hide_passwords(' '.join(quote.split()))}\n"
-            "Correct the file, or get a new copy of it."
+            f"{fix or _CORRECT_IT}"
         )
 
 
@@ -74,6 +76,11 @@ def hash_dumps(database: Database) -> str:
     """The same for the same text, wherever it is and however it was saved."""
     parts = (hashlib.sha256(_clean_bytes(path)).digest() for path in database.dumps)
     return hashlib.sha256(b"".join(parts)).hexdigest()
+
+
+def may_have_settings(database: Database) -> bool:
+    """False if no dump has an `ALTER DATABASE ... SET`."""
+    return any(_DATABASE_SETTING.search(_clean_bytes(path)) for path in database.dumps)
 
 
 def seems_cut_off(path: Path) -> bool:

@@ -1,10 +1,10 @@
 """What a run asks of its host, and the checks that every kind of host makes."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from pytest_birdinteract.databases.interface import Access, PostgresAccess, Row, Table
+from pytest_birdinteract.databases.interface import OFFICIAL_TIME_ZONE, Access, PostgresAccess
 from pytest_birdinteract.support.phrases import counted, some_of
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.settings import Settings
@@ -27,9 +27,13 @@ class HostRequest:
 
     @property
     def databases(self) -> list[Database]:
+        """Only a set in YAML may have a time zone of its own."""
         known = self.task_set.databases
         names = sorted({task.database for task in self.tasks})
-        return [known.get(name) or Database(name, self.task_set.dialect) for name in names]
+        found = [known.get(name) or Database(name, self.task_set.dialect) for name in names]
+        if self.task_set.written_in_yaml:
+            return found
+        return [replace(database, timezone=OFFICIAL_TIME_ZONE) for database in found]
 
     def access(
         self, postgres: PostgresAccess | None = None, sqlite_files: Mapping[str, Path] | None = None
@@ -77,14 +81,3 @@ def emptiness(tables: int, has_rows: bool) -> str | None:
     if not tables:
         return "is empty: it has no tables"
     return None if has_rows else "is empty: none of its tables has a row"
-
-
-def list_tables(rows: Callable[[str], Sequence[Row]], columns_query: str) -> list[Table]:
-    """Each row of `columns_query` is a table's name, its name as SQL, and one of its columns."""
-    columns: dict[tuple[str, str], list[str]] = {}
-    for table, spelled, column in rows(columns_query):
-        columns.setdefault((table, spelled), []).append(column)
-    return [
-        Table(table, tuple(names), empty=not rows(f"SELECT 1 FROM {spelled} LIMIT 1"))
-        for (table, spelled), names in columns.items()
-    ]

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 
-from pytest_birdinteract.databases.interface import Row
+from pytest_birdinteract.databases.clock import CLOCK_SCHEMA, unpin
+from pytest_birdinteract.databases.interface import Description, Relation, Row
 from pytest_birdinteract.databases.running import LONGEST_SAMPLE_CELL, SAMPLE_SIZE, with_sample
 from pytest_birdinteract.databases.sql_tokens import quote_name
 
@@ -19,7 +20,8 @@ _TYPES = f"""
             (SELECT string_agg(format('%I %s', attname, format_type(atttypid, atttypmod)), ', '
                 ORDER BY attnum)
              FROM pg_attribute WHERE attrelid = typrelid AND NOT attisdropped))
-        END
+        END,
+        'COMMENT ON TYPE ' || t.oid::regtype || ' IS ' || quote_literal(obj_description(t.oid, 'pg_type'))
     FROM pg_type t LEFT JOIN pg_class c ON c.oid = typrelid
     WHERE t.oid >= 16384 AND (typtype IN ('e', 'd') OR relkind = 'c') AND t.oid {_NOT_FROM_AN_EXTENSION}
     ORDER BY t.oid::regtype::text COLLATE "C"
@@ -47,24 +49,75 @@ _TABLES = f"""
     ORDER BY c.oid::regclass::text COLLATE "C"
 """
 _VIEWS = f"""
-    SELECT format(E'CREATE %sVIEW %s AS\\n%s', CASE relkind WHEN 'm' THEN 'MATERIALIZED ' END, oid::regclass,
+    SELECT oid::regclass::text, format(E'CREATE %sVIEW %s AS\\n%s', CASE relkind WHEN 'm' THEN 'MATERIALIZED ' END, oid::regclass,
         pg_get_viewdef(oid, true))
     FROM pg_class WHERE oid >= 16384 AND relkind IN ('v', 'm') AND oid {_NOT_FROM_AN_EXTENSION}
     ORDER BY oid::regclass::text COLLATE "C"
 """
+# A long body would crowd out the tables. Nobody can call a trigger's function, so those are left out.
+_LONGEST_ROUTINE = 1000
+_ROUTINES = f"""
+    SELECT CASE WHEN prokind IN ('f', 'p') AND length(prosrc) <= {_LONGEST_ROUTINE}
+            THEN rtrim(pg_get_functiondef(oid), E'\\n') || ';'
+            ELSE format('CREATE %s %s(%s)%s ...;', kind, name, pg_get_function_arguments(oid),
+                ' RETURNS ' || pg_get_function_result(oid)) END,
+        'COMMENT ON ' || kind || ' ' || oid::regprocedure || ' IS '
+            || quote_literal(obj_description(oid, 'pg_proc'))
+    FROM pg_proc, split_part(oid::regprocedure::text, '(', 1) AS name,
+        upper(CASE prokind WHEN 'a' THEN 'aggregate' WHEN 'p' THEN 'procedure' ELSE 'function' END) AS kind
+    WHERE oid >= 16384 AND prorettype NOT IN ('trigger'::regtype, 'event_trigger'::regtype)
+        AND pronamespace IS DISTINCT FROM to_regnamespace('{CLOCK_SCHEMA}')
+        AND NOT EXISTS (
+            SELECT FROM pg_depend WHERE (classid, objid) = (pg_proc.tableoid, oid) AND deptype IN ('e', 'i'))
+    ORDER BY oid::regprocedure::text COLLATE "C"
+"""
+_SCHEMA_COMMENTS = f"""
+    SELECT format('COMMENT ON SCHEMA %I IS %L;', nspname, note)
+    FROM pg_namespace, obj_description(oid, 'pg_namespace') AS note
+    WHERE oid >= 16384 AND note <> 'standard public schema' AND oid {_NOT_FROM_AN_EXTENSION}
+    ORDER BY nspname
+"""
+_RELATIONS = f"""
+    SELECT c.oid::regclass::text,
+        CASE relkind WHEN 'v' THEN 'VIEW' WHEN 'm' THEN 'MATERIALIZED VIEW' ELSE 'TABLE' END,
+        obj_description(c.oid, 'pg_class'), nspname, relname, pg_table_is_visible(c.oid),
+        ARRAY(SELECT ARRAY[quote_ident(attname), attname::text, note]
+            FROM pg_attribute, col_description(attrelid, attnum) AS note
+            WHERE attrelid = c.oid AND NOT attisdropped AND note IS NOT NULL ORDER BY attnum)
+    FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+    WHERE c.oid >= 16384 AND relkind IN ('r', 'p', 'v', 'm') AND NOT relispartition
+        AND c.oid {_NOT_FROM_AN_EXTENSION}
+    ORDER BY c.oid::regclass::text COLLATE "C"
+"""
+
+Query = Callable[[str], list[Row]]
 
 
-def describe(query: Callable[[str], list[Row]]) -> str:
-    types = [statement for (statement,) in query(_TYPES)]
-    tables = [_describe_table(query, *table) for table in query(_TABLES)]
-    return "\n\n".join([*types, *tables, *(statement for (statement,) in query(_VIEWS))])
+def describe(query: Query, *, sample_rows: bool) -> Description:
+    comments, relations = {}, []
+    for spelled, kind, note, schema, name, visible, columns in query(_RELATIONS):
+        notes = [(f"{kind} {spelled}", note), *((f"COLUMN {spelled}.{sql}", text) for sql, _, text in columns)]
+        comments[spelled] = "".join(f"\nCOMMENT ON {on} IS {_literal(text)};" for on, text in notes if text)
+        relations.append(Relation(schema, name, visible, {column: text for _, column, text in columns}))
+    parts = [statement for (statement,) in query(_SCHEMA_COMMENTS)]
+    parts += [_commented(*row) for row in query(_TYPES)]
+    for name, columns, lines, key in query(_TABLES):
+        statement = f"CREATE TABLE {name} (\n    " + ",\n    ".join(lines) + f"\n);{comments[name]}"
+        parts.append(with_sample(statement, columns, _sample(query, name, columns, key) if sample_rows else []))
+    parts += [statement + comments[name] for name, statement in query(_VIEWS)]
+    parts += [unpin(_commented(*row)) for row in query(_ROUTINES)]
+    return Description("\n\n".join(parts), relations)
 
 
-def _describe_table(
-    query: Callable[[str], list[Row]], name: str, columns: list[str], lines: list[str], key: list[str]
-) -> str:
-    statement = f"CREATE TABLE {name} (\n    " + ",\n    ".join(lines) + "\n);"
+def _commented(statement: str, comment: str | None) -> str:
+    return f"{statement}\n{comment};" if comment else statement
+
+
+def _literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def _sample(query: Query, name: str, columns: list[str], key: list[str]) -> list[Row]:
     cells = ", ".join(f"left(t.{quote_name(column)}::text, {LONGEST_SAMPLE_CELL + 1})" for column in columns)
     order = ", ".join(f"t.{quote_name(column)}" for column in key or ("tableoid", "ctid"))
-    rows = query(f"SELECT {cells} FROM {name} t ORDER BY {order} LIMIT {SAMPLE_SIZE}")
-    return with_sample(statement, columns, rows)
+    return query(f"SELECT {cells} FROM {name} t ORDER BY {order} LIMIT {SAMPLE_SIZE}")

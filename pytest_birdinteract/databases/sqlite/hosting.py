@@ -8,21 +8,19 @@ from functools import cached_property
 from pathlib import Path
 
 from pytest_birdinteract.databases.dump_files import LFS_FAULT, hash_dumps
-from pytest_birdinteract.databases.host_request import HostRequest, emptiness, list_tables
+from pytest_birdinteract.databases.host_request import HostRequest, emptiness
 from pytest_birdinteract.databases.interface import Table
 from pytest_birdinteract.databases.scratch import Scratch
 from pytest_birdinteract.databases.sqlite.loading import build_file, is_write_fault
+from pytest_birdinteract.databases.sqlite.schema import list_tables, read_text
 from pytest_birdinteract.support.files import LFS_POINTER, SQLITE_HEADER
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.task import Database
 
 _PAGE_SIZE = slice(16, 18)
 _WRITE_VERSION_AT = 18
+_PAGE_COUNT = slice(28, 32)
 _WAL_MODE = b"\2"
-
-_COLUMNS = """
-    SELECT t.name, printf('"%w"', t.name), c.name FROM sqlite_master t, pragma_table_xinfo(t.name) c
-    WHERE t.type = 'table' AND t.rootpage > 0 AND t.name NOT GLOB 'sqlite_*'"""
 
 
 class _Unusable(Exception):
@@ -66,7 +64,7 @@ class SqliteHost:
                         f"Cannot write a copy of {database.name} in {self._scratch.parent}: {error}. "
                         "Free some space there, or set TMPDIR to another folder."
                     ) from None
-                faults[database.name] = f"{database.file or 'its file'} cannot be read: {error}"
+                faults[database.name] = f"{database.file or 'its file'} cannot be read: {_reason(error)}"
         request.refuse(faults, f"Put a complete SQLite file for each in {request.task_set.path}.")
         return files
 
@@ -111,26 +109,31 @@ def _ends_inside_a_page(file: Path, header: bytes) -> bool:
     """SQLite notices missing pages, but reads the missing part of the last one as zeros."""
     stated = int.from_bytes(header[_PAGE_SIZE])
     page_size = stated if stated > 1 else 65_536
-    return file.stat().st_size % page_size != 0
+    size, pages = file.stat().st_size, int.from_bytes(header[_PAGE_COUNT])
+    # Bytes after the last page, such as a signature or a line break, do no harm.
+    return size % page_size != 0 and not 0 < pages * page_size <= size
+
+
+def _reason(error: Exception) -> str:
+    """SQLite calls a schema malformed when it does not know its syntax."""
+    if str(error).startswith("malformed database schema"):
+        return f"{error}. If a newer SQLite than this {sqlite3.sqlite_version} wrote it, use a newer Python"
+    return str(error)
 
 
 def _emptiness(file: Path) -> str | None:
-    with _reading(file) as connection:
-        tables = connection.execute(
-            "SELECT printf('\"%w\"', name) FROM sqlite_master "
-            "WHERE type = 'table' AND rootpage > 0 AND name NOT GLOB 'sqlite_*'"
-        ).fetchall()
-        has_rows = any(connection.execute(f"SELECT 1 FROM {name} LIMIT 1").fetchone() for (name,) in tables)
-    return emptiness(len(tables), has_rows)
+    tables = _tables_of(file)
+    return emptiness(len(tables), not all(table.empty for table in tables))
 
 
 def read_tables(name: str, file: Path) -> list[Table]:
     try:
-        with _reading(file) as connection:
-            return list_tables(lambda sql: connection.execute(sql).fetchall(), _COLUMNS)
+        return _tables_of(file)
     except sqlite3.Error as error:
-        raise UsageError(f"The database {name} is damaged: {error}. Copy its file again.") from None
+        raise UsageError(f"The database {name} is damaged: {_reason(error)}. Copy its file again.") from None
 
 
-def _reading(file: Path) -> closing[sqlite3.Connection]:
-    return closing(sqlite3.connect(f"{file.as_uri()}?mode=ro&immutable=1", uri=True))
+def _tables_of(file: Path) -> list[Table]:
+    with closing(sqlite3.connect(f"{file.as_uri()}?mode=ro&immutable=1", uri=True)) as connection:
+        connection.text_factory = read_text
+        return list_tables(connection)

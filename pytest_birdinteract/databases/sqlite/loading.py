@@ -30,6 +30,8 @@ _LEFT_OUT = re.compile(
 )
 # `.dump` ends like this when it could not read all of a database.
 _ROLLBACK = re.compile(r"ROLLBACK\b", re.IGNORECASE)
+_ESCAPE = re.compile(r"\\(?:\\|u?([0-9a-fA-F]{4})|\+([0-9a-fA-F]{6})|U([0-9a-fA-F]{8}))")
+_NO_COLLATION = "no such collation sequence: "
 
 
 def is_write_fault(error: Exception) -> bool:
@@ -41,9 +43,28 @@ def is_write_fault(error: Exception) -> bool:
 def build_file(database: Database, target: Path) -> None:
     with closing(sqlite3.connect(target, isolation_level=None)) as connection:
         connection.execute("PRAGMA synchronous = OFF")
+        if sqlite3.sqlite_version_info < (3, 50):
+            connection.create_function("unistr", 1, _unistr, deterministic=True)
         connection.execute("BEGIN")
         load_in_any_order([_Script(dump, connection) for dump in read_dumps(database)])
         connection.commit()
+
+
+def _unistr(text: str) -> str:
+    """The function with which `.dump` writes control characters, from SQLite 3.50 on."""
+    return _ESCAPE.sub(lambda code: chr(int(code[code.lastindex], 16)) if code.lastindex else "\\", text)
+
+
+def stand_in_for_collation(connection: sqlite3.Connection, error: sqlite3.Error) -> bool:
+    """If `error` is for a collation of the database's application, add one of that name, and say so.
+
+    It serves to build the file. Tasks never get it, so SQL that needs the real order still fails.
+    """
+    name = str(error).removeprefix(_NO_COLLATION)
+    if name == str(error):
+        return False
+    connection.create_collation(name, lambda one, other: (one > other) - (one < other))
+    return True
 
 
 class _Script:
@@ -65,6 +86,8 @@ class _Script:
             except sqlite3.Error as error:
                 if is_write_fault(error):
                     raise
+                if stand_in_for_collation(self._connection, error):
+                    continue
                 self.waiting = self._dump.error(offset, statement, str(error))
                 if not str(error).startswith("no such "):
                     raise self.waiting from None

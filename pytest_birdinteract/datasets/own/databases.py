@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from zoneinfo import available_timezones
 
 from pytest_birdinteract.datasets.files import entries, files_under, read_text
 from pytest_birdinteract.datasets.own.schema import Section
@@ -20,7 +21,7 @@ def read_database(section: Section) -> Database:
     sources = [section.text("file"), *section.texts("sql")]
     name = section.text("name") or plain_name(section.path_to(sources[0] or sources[-1]).stem, "main")
     dialect = _dialect(section)
-    if not any(sources) and (loose := _only_fitting_file(section)):
+    if not any(sources) and not section.texts("load") and (loose := _only_fitting_file(section)):
         name, dialect, file, dumps = loose.name, loose.dialect, loose.file, loose.dumps
     check_database_name(name, section.place("name"), section.problems)
     return Database(
@@ -31,6 +32,10 @@ def read_database(section: Section) -> Database:
         knowledge=_knowledge(section),
         file=file,
         dumps=dumps,
+        loaders=(loaders := _loaders(section, dialect)),
+        folder=section.document.path.parent if loaders else None,
+        timezone=_time_zone(section, dialect),
+        sample_rows=section.values.get("sample_rows", True),
     )
 
 
@@ -88,6 +93,38 @@ def _dialect(section: Section) -> DialectName:
     elif has_file and section.text("dialect") == "postgresql":
         section.complain("file", "is for SQLite files. Name a PostgreSQL dump with `sql`.")
     return "sqlite" if has_file or section.text("dialect") == "sqlite" else "postgresql"
+
+
+def _loaders(section: Section, dialect: DialectName) -> tuple[str, ...]:
+    """Each as MODULE:NAME. pytest-postgresql takes a dot for the colon too."""
+    if section.texts("load") and dialect == "sqlite":
+        section.complain("load", "builds a PostgreSQL database. Give a SQLite one as `file` or `sql`.")
+        return ()
+    loaders = []
+    for text in map(str.strip, section.texts("load")):
+        module, _, name = text.rpartition(":" if ":" in text else ".")
+        if module and name not in ("", "py", "sql"):
+            loaders.append(f"{module}:{name}")
+        else:
+            message = f"{quoted(text)} names no function. Write MODULE:NAME, or name a SQL file with `sql`."
+            section.complain("load", message)
+    return tuple(loaders)
+
+
+def _time_zone(section: Section, dialect: DialectName) -> str | None:
+    """Offsets are refused, because PostgreSQL reads `UTC+2` as two hours west."""
+    if not (name := section.text("timezone")):
+        return None
+    if dialect == "sqlite":
+        section.complain("timezone", "is for PostgreSQL, as a SQLite database has no time zone. Remove it.")
+        return None
+    known = available_timezones()
+    found = next((zone for zone in known if zone.lower() == name.lower()), None)
+    if known and not found:
+        hint = suggestion(name, known) or " Give a name such as UTC or Europe/Berlin."
+        section.complain("timezone", f"there is no time zone {quoted(name)}.{hint}")
+        return None
+    return found or name
 
 
 def _schema_text(section: Section) -> str | None:

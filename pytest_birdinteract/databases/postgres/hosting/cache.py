@@ -19,7 +19,9 @@ from pathlib import Path
 import filelock
 import msgspec
 
+from pytest_birdinteract.databases.dump_files import may_have_settings
 from pytest_birdinteract.databases.host_request import ShowProgress
+from pytest_birdinteract.databases.interface import OFFICIAL_TIME_ZONE
 from pytest_birdinteract.databases.postgres.hosting import installation
 from pytest_birdinteract.databases.postgres.hosting.cluster import Cluster
 from pytest_birdinteract.databases.postgres.hosting.installation import Binaries
@@ -40,9 +42,13 @@ CACHED_PREFIX = "stock_"
 CACHED_OWNER = "stock_owner"
 
 
-def cached_name(database: Database, dumps_hash: str) -> str:
+def cached_name(database: Database, dumps_hash: str, *, official: bool) -> str:
     """What a database is called in the cache, and on the server until the run renames it."""
-    return CACHED_PREFIX + hashlib.sha256(f"{database.name} {dumps_hash}".encode()).hexdigest()[:40]
+    key = f"{database.name} {dumps_hash}"
+    # A zone decides what the dump's times mean. Other databases keep the key that release 0.1.0 gave them.
+    if database.timezone not in (None, OFFICIAL_TIME_ZONE) or (not official and may_have_settings(database)):
+        key += f" with settings, in {database.timezone}"
+    return CACHED_PREFIX + hashlib.sha256(key.encode()).hexdigest()[:40]
 
 
 class CacheLoader:
@@ -88,7 +94,8 @@ class CacheLoader:
         pool = ThreadPoolExecutor(THREADS)
         try:
             jobs = {pool.submit(self._load, name, database): name for name, database in databases.items()}
-            self._progress(f"Loading the dumps of {', '.join(d.name for d in databases.values())}")
+            if databases:
+                self._progress(f"Loading the dumps of {', '.join(d.name for d in databases.values())}")
             for number, job in enumerate(as_completed(jobs), 1):
                 try:
                     places[jobs[job]] = job.result()

@@ -12,6 +12,7 @@ from pytest_birdinteract.databases.interface import PostgresAccess
 from pytest_birdinteract.databases.postgres.hosting import templates
 from pytest_birdinteract.databases.postgres.hosting.lease import Lease, sweep_server
 from pytest_birdinteract.databases.postgres.hosting.loading import load_database
+from pytest_birdinteract.databases.postgres.hosting.own_settings import session_settings
 from pytest_birdinteract.databases.postgres.hosting.server import (
     AdminConnection,
     describe,
@@ -65,10 +66,11 @@ class ExistingHost:
 
         for_each(adopt, enumerate(sources))
         request.refuse(faults, f"Drop each empty template, and load it again. {_how_to_load(request)}")
-        postgres = templates.publish_templates(admin.dsn, names, list(sources))
+        settings = {d.name: session_settings(admin, sources[d.name], d, request) for d in request.databases}
+        postgres = templates.publish_templates(admin.dsn, names, settings)
         _require_logins(admin, postgres)
         self.access = request.access(postgres)
-        self.facts = templates.server_facts(admin, collations or [templates.collation_of(admin)])
+        self.facts = templates.server_facts(admin, collations or [templates.collation_of(admin)], postgres)
         self.warnings = templates.collation_warnings(self.facts["collation"], _LOCALE_FIX)
         self.warnings += templates.allow_replication_role(admin, names.owner, request)
 
@@ -153,7 +155,7 @@ def load_into_server(url: str, databases: Sequence[Database], progress: ShowProg
     with reach(url) as admin:
         try:
             missing = [database for database in databases if not find_template(admin, database.name)]
-            if no_dumps := [f"{database.name}_template" for database in missing if not database.dumps]:
+            if no_dumps := [f"{database.name}_template" for database in missing if not database.has_data]:
                 raise UsageError(
                     f"{server_label(admin.dsn)} lacks {', '.join(no_dumps)}, and there are no dumps to load. "
                     "Name them with --dumps."
@@ -167,7 +169,7 @@ def load_into_server(url: str, databases: Sequence[Database], progress: ShowProg
 
 def unused_dump_warnings(databases: Sequence[Database], loaded: Sequence[Database]) -> list[str]:
     """Dumps that were not loaded may be newer than what the server has."""
-    if kept := [f"{each.name}_template" for each in databases if each.dumps and each not in loaded]:
+    if kept := [f"{each.name}_template" for each in databases if each.has_data and each not in loaded]:
         return [
             f"The server already has {some_of(kept, 5)}, so those dumps were not loaded. "
             "To load one again, drop its template first."

@@ -66,7 +66,7 @@ def find_binaries(chosen: str | None) -> Binaries:
     """`chosen` is a program of the installation or its folder. No other is used in its place."""
     account = _server_account()
     faults = []
-    for folder in [_folder_of(chosen)] if chosen else dict.fromkeys(_candidates()):
+    for folder in [_folder_of(chosen)] if chosen else dict.fromkeys(_candidates("initdb", "pg_ctl")):
         try:
             return _inspect(folder, account)
         except UsageError as fault:
@@ -78,6 +78,20 @@ def find_binaries(chosen: str | None) -> Binaries:
     raise UsageError("\n".join([*lines, *(f"  {fault}" for fault in faults), _FIX]))
 
 
+def find_dump_programs(server_version: int) -> Path:
+    """The folder of a pg_dump and a pg_restore that can read a server of this major version."""
+    for folder in dict.fromkeys(_candidates("pg_dump")):
+        with suppress(OSError, subprocess.SubprocessError):
+            version = subprocess.check_output([folder / "pg_dump", "--version"], stderr=subprocess.PIPE)
+            if _numbers(version.decode()) >= [server_version] and shutil.which("pg_restore", path=folder):
+                return folder
+    raise UsageError(
+        f"The server runs PostgreSQL {server_version}, and no pg_dump of that version or a newer one was "
+        f"found. Install one and put it on PATH: `apt-get install postgresql-{server_version}`, "
+        f"`conda install -c conda-forge postgresql`, or `brew install postgresql@{server_version}`."
+    )
+
+
 def _folder_of(chosen: str) -> Path:
     path = Path(shutil.which(chosen) or chosen).expanduser().resolve()
     if not path.exists():
@@ -85,13 +99,13 @@ def _folder_of(chosen: str) -> Path:
     return path if path.is_dir() else path.parent
 
 
-def _candidates() -> Iterator[Path]:
+def _candidates(*programs: str) -> Iterator[Path]:
     folders = [Path(entry) for entry in os.get_exec_path()]
     folders.append(Path(sys.prefix, "bin"))
     for pattern in _INSTALL_FOLDERS:
         folders += sorted(Path("/").glob(pattern), key=lambda folder: _numbers(str(folder)), reverse=True)
     for folder in folders:
-        if program := shutil.which("initdb", path=folder) or shutil.which("pg_ctl", path=folder):
+        if program := next(filter(None, (shutil.which(name, path=folder) for name in programs)), None):
             yield Path(program).resolve().parent
     with suppress(OSError, subprocess.SubprocessError):
         yield Path(

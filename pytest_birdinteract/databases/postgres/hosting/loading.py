@@ -1,4 +1,4 @@
-"""Loads a database's dumps into an empty PostgreSQL database."""
+"""Loads a database's dumps into an empty PostgreSQL database, and then has its loaders run."""
 
 import io
 import re
@@ -15,9 +15,12 @@ from pytest_birdinteract.databases.dump_files import (
     load_in_any_order,
     read_dumps,
 )
+from pytest_birdinteract.databases.postgres.hosting import own_settings
+from pytest_birdinteract.databases.postgres.hosting.loaders import run_loaders
 from pytest_birdinteract.databases.postgres.hosting.server import AdminConnection, describe
 from pytest_birdinteract.databases.postgres.hosting.statements import Statement, split_dump
 from pytest_birdinteract.databases.postgres.hosting.templates import database_emptiness
+from pytest_birdinteract.databases.sql_tokens import quote_name
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.task import Database
 
@@ -66,6 +69,12 @@ _REFUSED = _pattern(r"\\", r"ROLLBACK\b", r"ABORT\b")
 _SQLITE_ONLY = _pattern(r"PRAGMA\b")
 _NOT_POSTGRESQL = "it is for SQLite, not PostgreSQL. In a YAML set, give the database `dialect: sqlite`"
 _CONNECT = _pattern(r"\\c(?:onnect)?\b")
+_DATABASE_SETTING = _pattern(
+    rf"ALTER DATABASE {_NAME} (?P<clause>(?:RE)?SET (?P<name>TIME ZONE|{_QUALIFIED}).*)"
+)
+_EXTENSION = _pattern(rf"CREATE EXTENSION (?:IF NOT EXISTS )?({_NAME})")
+# Version 14 gives the first code for an extension that is not installed, and later ones the second.
+_NOT_INSTALLED = (errorcodes.UNDEFINED_FILE, errorcodes.FEATURE_NOT_SUPPORTED)
 _CLAUSE_LEFT_OUT = _pattern(
     rf"(CREATE SCHEMA (?:IF NOT EXISTS )?{_NAME}) AUTHORIZATION {_NAME}",
     # A restart of the server would empty such a table, in the template too.
@@ -74,7 +83,9 @@ _CLAUSE_LEFT_OUT = _pattern(
 _ENUM = _pattern(rf"CREATE TYPE ({_QUALIFIED}) (AS ENUM\b.*)")
 _HARMLESS = {
     # A setting of another version, or a policy for an unknown role. No policy applies to a table's owner.
-    errorcodes.UNDEFINED_OBJECT: _pattern(r"SET (?!CONSTRAINTS)", "CREATE POLICY "),
+    errorcodes.UNDEFINED_OBJECT: _pattern(r"SET (?!CONSTRAINTS)", "CREATE POLICY ", "ALTER DATABASE "),
+    # A locale of another operating system.
+    errorcodes.INVALID_PARAMETER_VALUE: _pattern(rf'ALTER DATABASE {_NAME} SET "?lc_'),
     errorcodes.DUPLICATE_SCHEMA: _pattern(rf"CREATE SCHEMA {_NAME}\s*\Z"),
     errorcodes.DUPLICATE_OBJECT: _pattern("CREATE EXTENSION "),
     errorcodes.INSUFFICIENT_PRIVILEGE: _pattern("COMMENT ON (?:EXTENSION|SCHEMA) "),
@@ -85,15 +96,28 @@ def load_database(dsn: str, target: str, database: Database) -> None:
     """Raises `UsageError`, after which `target` is half loaded and must not be used."""
     dumps = read_dumps(database)
     with AdminConnection(dsn, target) as admin:
-        load_in_any_order([_Script(dump, admin, alone=len(dumps) == 1) for dump in dumps])
+        if database.timezone:
+            _set_time_zone(admin, target, database)
+        load_in_any_order([_Script(dump, admin, database, alone=len(dumps) == 1) for dump in dumps])
+        run_loaders(admin, database)
     with AdminConnection(dsn, target) as admin:
         if fault := database_emptiness(admin):
-            raise UsageError(
-                f"The database {database.name}, loaded from {database.dumps[0].parent}, {fault}. "
-                "Get dumps that hold its data."
-            )
+            source = ", ".join(database.loaders) or database.dumps[0].parent
+            fix = "Have the loader add rows, and commit" if database.loaders else "Get dumps that hold its data"
+            raise UsageError(f"The database {database.name}, loaded from {source}, {fault}. {fix}.")
         # Plans, and with them the order of unsorted rows, must not change when autovacuum gets to it.
         admin.run("VACUUM (FREEZE, ANALYZE)")
+
+
+def _set_time_zone(admin: AdminConnection, target: str, database: Database) -> None:
+    try:
+        admin.rows("SELECT set_config('TimeZone', %s, false)", database.timezone)
+    except psycopg2.DataError:
+        raise UsageError(
+            f"This PostgreSQL does not know {database.timezone!r}, the time zone of {database.name}. "
+            "Give `timezone` a name from pg_timezone_names."
+        ) from None
+    admin.run("ALTER DATABASE {} SET TimeZone FROM CURRENT", target)
 
 
 class _Script:
@@ -102,17 +126,18 @@ class _Script:
     A file's statements run in their order, except that a foreign key waits for the table it names.
     """
 
-    def __init__(self, dump: Dump, admin: AdminConnection, alone: bool) -> None:
+    def __init__(self, dump: Dump, admin: AdminConnection, database: Database, alone: bool) -> None:
         self._dump = dump
         self._admin = admin
         self._alone = alone
-        self._left = deque(_batches(_statements_to_run(dump)))
+        target = admin.connection.info.dbname
+        self._left = deque(_batches(_statements_to_run(dump, target, database)))
         self._settings: list[str] = []
         self.waiting: UsageError | None = None
 
     def advance(self) -> bool:
         self._admin.reset_settings()
-        for setting in self._settings:
+        for setting in (own_settings.ADOPT_ALL, *self._settings):
             self._admin.run(setting)
         advanced, self.waiting = False, None
         foreign_keys = []
@@ -164,10 +189,24 @@ class _Script:
     def _explain(self, statement: Statement, error: psycopg2.Error) -> UsageError:
         row = re.search(r"^COPY .*?, line (\d+)", error.diag.context or "", re.MULTILINE)
         lines_on = statement.text.count("\n") + int(row[1]) if row and statement.data else 0
-        return self._dump.error(statement.offset, statement.text, describe(error), lines_on)
+        fix = ""
+        if error.pgcode in _NOT_INSTALLED and (extension := _EXTENSION.match(statement.text)):
+            fix = (
+                f"Install the extension {extension[1]} for PostgreSQL {self._admin.major_version}, or use a "
+                "server that has it: `birdi setup SET --db URL`, and then --birdi-db=URL."
+            )
+        return self._dump.error(statement.offset, statement.text, describe(error), lines_on, fix)
 
 
-def _statements_to_run(dump: Dump) -> Iterator[Statement]:
+def _for_target(setting: re.Match[str], target: str, database: Database) -> list[str]:
+    """What runs in place of an ALTER DATABASE ... SET. A time zone holds at once, for the rows that follow."""
+    name = re.sub(r'["\s]', "", setting["name"]).lower()
+    if not own_settings.is_carried(name) or (database.timezone and name in ("timezone", "all")):
+        return []
+    return [f"ALTER DATABASE {quote_name(target)} {setting['clause']}", own_settings.ADOPT_TIME_ZONE]
+
+
+def _statements_to_run(dump: Dump, target: str, database: Database) -> Iterator[Statement]:
     connected_to = transaction = None
     for statement in split_dump(dump):
         text = statement.text
@@ -175,6 +214,9 @@ def _statements_to_run(dump: Dump) -> Iterator[Statement]:
             if connected_to not in (None, text):
                 raise dump.error(statement.offset, text, "it holds several databases. Dump one with pg_dump")
             connected_to = text
+            yield Statement(statement.offset, own_settings.ADOPT_ALL)
+        if setting := _DATABASE_SETTING.match(text):
+            yield from (Statement(statement.offset, sql) for sql in _for_target(setting, target, database))
         if _LEFT_OUT.match(text):
             continue
         if _REFUSED.match(text):

@@ -17,6 +17,8 @@ from pytest_birdinteract.databases.postgres.hosting.cache import (
 )
 from pytest_birdinteract.databases.postgres.hosting.cluster import Cluster
 from pytest_birdinteract.databases.postgres.hosting.installation import find_binaries
+from pytest_birdinteract.databases.postgres.hosting.loading import load_database
+from pytest_birdinteract.databases.postgres.hosting.own_settings import session_settings
 from pytest_birdinteract.databases.postgres.hosting.server import AdminConnection, RunNames
 from pytest_birdinteract.values.errors import DatabaseError, FatalError, UsageError
 from pytest_birdinteract.values.task import Database
@@ -29,17 +31,20 @@ class PrivateHost:
 
     def __init__(self, request: HostRequest) -> None:
         request.refuse(
-            {database.name: "its dumps are missing" for database in request.databases if not database.dumps},
+            {each.name: "its dumps are missing" for each in request.databases if not each.has_data},
             _where_dumps_go(request),
         )
         binaries = find_binaries(request.settings.postgresql_exec)
-        self.hashes = {database.name: hash_dumps(database) for database in request.databases}
+        # Nothing tells when a loader's migrations change, so what it builds has no hash and is not cached.
+        dumped = [database for database in request.databases if not database.loaders]
+        self.hashes = {database.name: hash_dumps(database) for database in dumped}
         self._turn = threading.Lock()
         self._failure: str | None = None
         with ExitStack() as on_failure:
             try:
                 self._cluster = on_failure.enter_context(closing(Cluster(binaries)))
-                cached = {cached_name(d, self.hashes[d.name]): d for d in request.databases}
+                official = bool(request.task_set.official)
+                cached = {cached_name(d, self.hashes[d.name], official=official): d for d in dumped}
                 loader = CacheLoader(binaries, self._cluster, request.progress)
                 loader.fill(cached)
                 self.warnings = loader.warnings
@@ -74,13 +79,24 @@ class PrivateHost:
         admin, names = self._admin, RunNames.for_run(request.run_id)
         _rename_cached(admin, names, list(cached))
         copy_files = "STRATEGY FILE_COPY" if admin.major_version >= 15 else ""
-        postgres = templates.publish_templates(
-            admin.dsn, names, [d.name for d in cached.values()], copy_files
-        )
+        settings = {}
+        for number, database in enumerate([*cached.values(), *(d for d in request.databases if d.loaders)]):
+            if database.loaders:
+                request.progress(f"Building {database.name} with {', '.join(database.loaders)}")
+                _build(admin, names.template(number), database, names.owner)
+            settings[database.name] = session_settings(admin, names.template(number), database, request)
+        postgres = templates.publish_templates(admin.dsn, names, settings, copy_files)
         self.access = request.access(postgres)
-        self.facts = templates.server_facts(admin, [templates.collation_of(admin)])
+        self.facts = templates.server_facts(admin, [templates.collation_of(admin)], postgres)
         self.warnings += templates.collation_warnings(self.facts["collation"], _LOCALE_FIX)
         self.warnings += templates.allow_replication_role(admin, names.owner, request)
+
+
+def _build(admin: AdminConnection, template: str, database: Database, owner: str) -> None:
+    admin.run("CREATE DATABASE {} TEMPLATE template0", template)
+    load_database(admin.dsn, template, database)
+    with AdminConnection(admin.dsn, template) as inside:
+        templates.hand_over(inside, owner)
 
 
 def _rename_cached(admin: AdminConnection, names: RunNames, cached: list[str]) -> None:
@@ -97,7 +113,7 @@ def _where_dumps_go(request: HostRequest) -> str:
     if task_set.official:
         fix = f"Load the dumps with `birdi setup {task_set.official} --dumps ZIP`"
     elif task_set.written_in_yaml:
-        fix = "Name the dumps under `sql` in the database's definition"
+        fix = "Name the dumps under `sql`, or a loader under `load`, in the database's definition"
     else:
         fix = f"Put the dumps in {task_set.path}/postgre_table_dumps/<db>_template/"
     return f"{fix}, or use a server that holds <db>_template with --birdi-db."

@@ -148,11 +148,11 @@ def describe(error: psycopg2.Error) -> str:
 
 def reach(url: str) -> AdminConnection:
     """The admin's `dsn` is complete, so it works in a worker that has other PG* variables."""
-    parameters = _DEFAULTS | _parse(url)
+    parameters = parse_url(url)
     try:
         admin = _connect(parameters)
     except psycopg2.Error as error:
-        raise UsageError(_explain(describe(error))) from None
+        raise connection_refusal(error) from None
     if admin.major_version < OLDEST_VERSION:
         admin.close()
         raise UsageError(
@@ -166,13 +166,13 @@ def server_label(dsn: str) -> str:
     return f"The PostgreSQL server at {parameters['host']}:{parameters['port']}"
 
 
-def _parse(url: str) -> dict[str, str]:
+def parse_url(url: str) -> dict[str, str]:
     """libpq's messages quote the URL, or the piece of a password that it took for a host or a port."""
     with suppress(psycopg2.Error, ValueError):
         parameters: dict[str, str] = parse_dsn(re.sub(r"^(postgres(?:ql)?)\+\w+:", r"\1:", url.strip()))
         misread = any("@" in parameters.get(key, "") for key in ("host", "dbname"))
         if not misread and re.fullmatch(r"[\d,]*", parameters.get("port", "")):
-            return parameters
+            return _DEFAULTS | parameters
     raise UsageError(f"The database URL cannot be read. {_URL_FIX}")
 
 
@@ -188,12 +188,13 @@ def _connect(parameters: dict[str, str]) -> AdminConnection:
     return admin
 
 
-def _explain(reason: str) -> str:
+def connection_refusal(error: psycopg2.Error) -> UsageError:
+    reason = describe(error)
     if re.search("password|authentication|pg_hba|role .* does not exist", reason):
-        return (
+        return UsageError(
             f"The PostgreSQL server refused the login: {reason}.\nCheck the user and the password. {_URL_FIX}"
         )
-    return (
+    return UsageError(
         f"Cannot connect to the PostgreSQL server: {reason}.\n"
         "Check that it is running, and the host, port and database in its URL."
     )

@@ -2,15 +2,15 @@
 
 import random
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from importlib.resources import files
 
 import psycopg2
 from psycopg2 import errors
 
-from pytest_birdinteract.databases.host_request import HostRequest, emptiness, list_tables
-from pytest_birdinteract.databases.interface import OFFICIAL_TIME_ZONE, Catalog, PostgresAccess, Table
+from pytest_birdinteract.databases.host_request import HostRequest, emptiness
+from pytest_birdinteract.databases.interface import OFFICIAL_TIME_ZONE, TIME_ZONE, Catalog, PostgresAccess, Table
 from pytest_birdinteract.databases.postgres.hosting.server import AdminConnection, RunNames, describe
 from pytest_birdinteract.databases.scratch import for_each
 from pytest_birdinteract.databases.sql_tokens import sets_replication_role
@@ -27,10 +27,13 @@ _TABLES = """
     )
 """
 _COLUMNS = """
-    SELECT relname, t.oid::regclass::text, attname FROM pg_class t JOIN pg_attribute ON attrelid = t.oid
-    WHERE t.oid >= 16384 AND relkind IN ('r', 'p') AND NOT relispartition AND attnum > 0 AND NOT attisdropped
+    SELECT t.oid::regclass::text, nspname, relname, ARRAY(
+        SELECT attname::text FROM pg_attribute WHERE attrelid = t.oid AND attnum > 0 AND NOT attisdropped
+        ORDER BY attnum)
+    FROM pg_class t JOIN pg_namespace n ON n.oid = relnamespace
+    WHERE t.oid >= 16384 AND relkind IN ('r', 'p') AND NOT relispartition
     AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = t.tableoid AND objid = t.oid AND deptype = 'e')
-    ORDER BY 2, attnum"""
+    ORDER BY 1"""
 # Most of the time for a catalog goes into the first connection to each database.
 _CATALOG_CONNECTIONS = 4
 # The locale's columns differ between versions. macOS and musl accept the official name, yet sort by bytes.
@@ -51,7 +54,10 @@ def read_catalog(postgres: PostgresAccess) -> Catalog:
     def read_tables(name: str) -> list[Table]:
         try:
             with AdminConnection(postgres.dsn, copies[name]) as admin:
-                return list_tables(admin.rows, _COLUMNS)
+                return [
+                    Table(table, tuple(columns), not admin.rows(f"SELECT FROM {spelled} LIMIT 1"), schema)
+                    for spelled, schema, table, columns in admin.rows(_COLUMNS)
+                ]
         except psycopg2.Error as error:
             raise UsageError(
                 f"Cannot read the database {name}: {describe(error)}. Check the server."
@@ -83,10 +89,11 @@ def collation_of(admin: AdminConnection) -> str:
     return OFFICIAL_COLLATION if ignores_case and encoding == "UTF8" else f"{name} (in byte order)"
 
 
-def server_facts(admin: AdminConnection, collations: Sequence[str]) -> dict[str, str]:
+def server_facts(admin: AdminConnection, collations: Sequence[str], postgres: PostgresAccess) -> dict[str, str]:
+    zones = {settings[TIME_ZONE] for settings in postgres.settings.values()}
     return {
         "version": admin.value("SHOW server_version").split()[0],
-        "time_zone": OFFICIAL_TIME_ZONE,
+        "time_zone": ", ".join(sorted(zones)) or OFFICIAL_TIME_ZONE,
         "collation": ", ".join(sorted(set(collations))),
     }
 
@@ -101,9 +108,12 @@ def collation_warnings(collation: str, fix: str) -> list[str]:
 
 
 def publish_templates(
-    dsn: str, names: RunNames, databases: Sequence[str], options: str = ""
+    dsn: str, names: RunNames, databases: Mapping[str, Mapping[str, str]], options: str = ""
 ) -> PostgresAccess:
-    """Close the run's templates, which are numbered as `databases` is, and make a shared copy of each."""
+    """Close the run's templates, and make a shared copy of each.
+
+    `databases` has the settings of each, in the order of the templates' numbers.
+    """
     templates = {name: names.template(number) for number, name in enumerate(databases)}
     shared_copies = {name: names.shared_copy(number) for number, name in enumerate(databases)}
 
@@ -117,7 +127,7 @@ def publish_templates(
             open_database(admin, shared, names.owner, "CONNECT")
 
     for_each(publish, databases)
-    return PostgresAccess(dsn, names.prefix, names.owner, templates, shared_copies)
+    return PostgresAccess(dsn, names.prefix, names.owner, templates, shared_copies, databases)
 
 
 def open_database(admin: AdminConnection, database: str, role: str, privilege: str) -> None:
