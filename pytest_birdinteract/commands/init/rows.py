@@ -1,0 +1,178 @@
+"""Reads the rows of a team's questions: from CSV or TSV, from JSON Lines, or from `.sql` files."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pytest_birdinteract.datasets.files import MAX_FILE_BYTES, files_under, read_text
+from pytest_birdinteract.datasets.json_records import scan_records
+from pytest_birdinteract.datasets.problems import Place, Problems, plain_name, quoted, refusal
+from pytest_birdinteract.support.phrases import some_of
+
+# What people call each field. A heading is compared by its words, in lower case.
+_HEADINGS = {
+    "request": r"(?:(?:user|nl|business|natural language) )?(?:question|request|prompt)s?(?: text)?"
+    r"|nlq?|natural language(?: query)?|utterance",
+    "gold": r"(?:(?:gold|golden|expected|correct|reference|answer|solution|sol|ground truth) )?"
+    r"(?:sql|query|queries|sql query|sql statement)|gold|ground truth",
+    "id": r"(?:(?:task|question|instance|test) )?id",
+    "database": r"(?:selected )?(?:db|database)(?: name| id)?",
+    "instructions": r"instructions?|evidence|hints?",
+    "also_right": r"also right",
+    "order": r"order(?: matters)?|ordered",
+    "tags": r"tags?",
+    "difficulty": r"difficulty",
+}
+_REMARK = re.compile(r"\(.*\)|\[.*\]")
+_DELIMITERS = ",;\t|"
+_MOST_TITLE_ROWS = 30
+_SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
+_NAME_THEM = "Head one column `question` and another `sql`."
+
+_OPENING_COMMENT = re.compile(r"\s*(?:/\*(?P<block>.*?)\*/|(?P<lines>(?:--[^\n]*(?:\n[ \t]*|\Z))+))", re.DOTALL)
+_LABEL = re.compile(r"^([\w ]{1,20}):\s*", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Row:
+    """One question as it was typed. `cells` are by field, and a list in JSON stays one."""
+
+    place: Place
+    cells: dict[str, Any]
+
+
+def read_rows(path: Path, problems: Problems) -> list[Row]:
+    suffix = path.suffix.lower()
+    if path.is_dir():
+        rows = [row for file in files_under(path, ".sql") for row in _sql_file(file, problems)]
+    elif suffix == ".sql":
+        rows = list(_sql_file(path, problems))
+    elif suffix in _SPREADSHEETS:
+        raise refusal(Place(path), "a workbook cannot be read. Save its sheet of questions as CSV.")
+    elif suffix in (".jsonl", ".ndjson", ".json"):
+        rows = list(_json_rows(path, problems))
+    else:
+        rows = list(_table_rows(path, problems))
+    if not rows and not problems.errors:
+        fix = "Add a .sql file for each" if path.is_dir() else "Add some"
+        problems.add(Place(path), f"there are no questions. {fix}, or leave out --questions.")
+    return rows
+
+
+def _words(heading: str) -> str:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", _REMARK.sub("", heading))
+    return " ".join(re.findall(r"[^\W_]+", spaced.lower()))
+
+
+def _positions(headings: Sequence[str]) -> dict[str, list[int]]:
+    """For each field, the columns that could be it."""
+    words = [_words(heading) for heading in headings]
+    found = {
+        field: [position for position, text in enumerate(words) if re.fullmatch(pattern, text)]
+        for field, pattern in _HEADINGS.items()
+    }
+    # Beside `sql`, and with no other request, `query` is the question.
+    if not found["request"] and len(found["gold"]) == 2:
+        found["request"] = [position for position in found["gold"] if words[position] == "query"][:1]
+        found["gold"] = [position for position in found["gold"] if position not in found["request"]]
+    return {field: positions for field, positions in found.items() if positions}
+
+
+def _has_both(headings: Sequence[str]) -> bool:
+    return {"request", "gold"} <= _positions(headings).keys()
+
+
+def _columns(headings: Sequence[str], place: Place) -> dict[str, int]:
+    found = _positions(headings)
+    for field, positions in found.items():
+        if len(positions) > 1:
+            names = " and ".join(quoted(headings[position]) for position in positions)
+            raise refusal(place, f"{names} could each be the {field}. Remove or rename all but one.")
+    return {field: positions[0] for field, positions in found.items()}
+
+
+def _table_rows(path: Path, problems: Problems) -> Iterator[Row]:
+    text = read_text(path, or_windows_1252=True)
+    csv.field_size_limit(MAX_FILE_BYTES)
+    delimiter, number, line, headings = _find_headings(path, text)
+    columns = _columns(headings, Place(path, line, f"row {number}"))
+    width = max(position for position, heading in enumerate(headings, 1) if heading.strip())
+    reader = _reader("\n".join(text.split("\n")[line:]), delimiter, strict=True)
+    while True:
+        number += 1
+        place = Place(path, line + reader.line_num + 1, f"row {number}")
+        try:
+            cells = next(reader)
+        except StopIteration:
+            return
+        except csv.Error:
+            problems.add(place, 'its quotes do not pair up. Put the cell in quotes, and write " in it as "".')
+            return
+        if not any(cell.strip() for cell in cells) or _has_both(cells):
+            continue
+        # A column with no heading may hold notes, unless it follows a cell that may have spilled into it.
+        spills = len(cells) > len(headings) or width - 1 == columns["gold"]
+        if spills and any(cell.strip() for cell in cells[width:]):
+            message = f"it has more cells than there are headings. Put a cell that holds {delimiter!r} in quotes"
+            problems.add(place, f"{message}, or give every column a heading.")
+        else:
+            yield Row(place, {field: cells[at] for field, at in columns.items() if at < len(cells)})
+
+
+def _reader(text: str, delimiter: str, *, strict: bool) -> Any:
+    return csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict)
+
+
+def _find_headings(path: Path, text: str) -> tuple[str, int, int, list[str]]:
+    """The delimiter, and the number, last line and cells of the first row that names both columns."""
+    found = []
+    for delimiter in _DELIMITERS:
+        reader = _reader(text, delimiter, strict=False)
+        for number, cells in zip(range(1, _MOST_TITLE_ROWS + 1), reader, strict=False):
+            if _has_both(cells):
+                found.append((delimiter, number, reader.line_num, cells))
+                break
+    if found:
+        return min(found, key=lambda each: (each[2], -len(each[3])))
+    lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+    if not lines:
+        raise refusal(Place(path), "the file is empty. Add questions, or leave out --questions.")
+    number, first = lines[0]
+    message = f"no row has headings for the question and its SQL. This one reads {quoted(first)}."
+    raise refusal(Place(path, number, f"row {number}"), f"{message} {_NAME_THEM}")
+
+
+def _json_rows(path: Path, problems: Problems) -> Iterator[Row]:
+    for number, (line, record) in enumerate(scan_records(path, problems), 1):
+        place, keys = Place(path, line, f"row {number}"), list(record)
+        with problems.collecting():
+            if not _has_both(keys):
+                raise refusal(place, f"it needs the keys `question` and `sql`, and has {some_of(keys) or 'none'}.")
+            yield Row(place, {field: record[keys[at]] for field, at in _columns(keys, place).items()})
+
+
+def _sql_file(path: Path, problems: Problems) -> Iterator[Row]:
+    """Its opening comment is the question, or else has a line `Question: ...`."""
+    with problems.collecting():
+        sql, comments = read_text(path, or_windows_1252=True), []
+        while opening := _OPENING_COMMENT.match(sql):
+            text = opening["block"] or opening["lines"] or ""
+            lines = (re.sub(r"^\s*[-*=]*|[-*=]{3,}\s*$", "", line).strip() for line in text.split("\n"))
+            comments.append("\n".join(filter(None, lines)))
+            sql = sql[opening.end() :]
+        if not any(comments):
+            raise refusal(Place(path, 1), "there is no question. Start the file with it, as a `--` comment.")
+        yield Row(Place(path), {"id": plain_name(path.stem, ""), **_labelled(comments), "gold": sql})
+
+
+def _labelled(comments: Sequence[str]) -> dict[str, str]:
+    cells: dict[str, str] = {}
+    for comment in comments:
+        _, *parts = _LABEL.split(comment)
+        for field, positions in _positions(parts[::2]).items():
+            cells.setdefault(field, " ".join(parts[2 * positions[0] + 1].split()))
+    return cells if "request" in cells else {"request": " ".join(next(filter(None, comments)).split())}
