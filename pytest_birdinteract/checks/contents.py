@@ -106,9 +106,14 @@ def undocumented_columns(task_set: TaskSet, catalog: Catalog) -> Iterator[Findin
 def stray_meanings(task_set: TaskSet, catalog: Catalog) -> Iterator[Finding]:
     names = []
     for name, tables in catalog.items():
-        known = {f"{table.name}.{column}".lower() for table in tables for column in table.columns}
+        known = {
+            f"{spelling}.{column}".lower()
+            for table in tables
+            for spelling in (table.name, f"{table.schema}.{table.name}")
+            for column in table.columns
+        }
         described = (".".join(key.split("|")[1:]) for key in task_set.databases[name].column_meanings)
-        names += [f"{name}.{column}" for column in described if column.lower() not in known]
+        names += [f"{name}.{each}" for each in described if each.replace('"', "").lower() not in known]
     if names:
         text = f"`columns` describes columns that no table has: {some_of(names)}. Check their spelling."
         yield Finding("warning", "schema", text)
@@ -126,8 +131,9 @@ def other_version(task_set: TaskSet, facts: Mapping[str, str]) -> Iterator[Findi
         )
 
 
-def other_time_zone(facts: Mapping[str, str]) -> Iterator[Finding]:
-    if (zone := facts.get("time_zone", OFFICIAL_TIME_ZONE)) != OFFICIAL_TIME_ZONE:
+def other_time_zone(task_set: TaskSet, facts: Mapping[str, str]) -> Iterator[Finding]:
+    zone = facts.get("time_zone", OFFICIAL_TIME_ZONE)
+    if zone != OFFICIAL_TIME_ZONE and not task_set.written_in_yaml:
         text = f"The time zone is {zone}, and the official one is {OFFICIAL_TIME_ZONE}."
         yield Finding("warning", "server", text)
 

@@ -90,7 +90,7 @@ def gold_advice(task_set: TaskSet) -> str:
 def _missing_files(task_set: TaskSet, tasks: Sequence[Task]) -> str:
     """Named here too, so that nobody waits for the gold only to meet a second obstacle."""
     used = [task_set.databases[name] for name in sorted({task.database for task in tasks})]
-    names = [each.name for each in used if not (BACKENDS[each.dialect].has_server or each.file or each.dumps)]
+    names = [each.name for each in used if not (BACKENDS[each.dialect].has_server or each.has_data)]
     return f"These databases are missing too: {some_of(names, 30)}.\n" if names else ""
 
 

@@ -92,12 +92,12 @@ def inspect_databases(
 
 def absent_databases(task_set: TaskSet) -> list[str]:
     databases = task_set.databases.values()
-    return [] if task_set.db_url else [each.name for each in databases if not (each.file or each.dumps)]
+    return [] if task_set.db_url else [each.name for each in databases if not each.has_data]
 
 
 def absence_advice(task_set: TaskSet, names: Sequence[str]) -> str:
     if task_set.written_in_yaml:
-        fix = "Give each a `file` or `sql`, or name a server that holds it with --db"
+        fix = "Give each a `file`, `sql` or `load`, or name a server that holds it with --db"
     elif not BACKENDS[task_set.dialect].has_server:
         fix = "Get a copy of the set that has <db>/<db>.sqlite for each"
     elif task_set.official:

@@ -9,6 +9,7 @@ from pytest_birdinteract.checks.findings import Finding
 from pytest_birdinteract.cli.arguments import settings_from, show_progress
 from pytest_birdinteract.commands.init.making import NewSet, make_set
 from pytest_birdinteract.commands.validate import validate
+from pytest_birdinteract.datasets.loading import path_for_set
 from pytest_birdinteract.support.phrases import counted
 from pytest_birdinteract.values.errors import UsageError
 

@@ -16,6 +16,7 @@ from pytest_birdinteract.values.errors import BirdiError
 
 COMMANDS = {
     "setup": "get an official set ready to run",
+    "init": "make a set of your own from a database and your questions",
     "doctor": "check what a set's score depends on",
     "validate": "check a set's files, and report every problem",
     "audit": "find the phases whose gold or tests are at fault",

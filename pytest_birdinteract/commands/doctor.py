@@ -70,7 +70,7 @@ def _server(task_set: TaskSet, inspection: Inspection) -> Iterator[Finding]:
     yield Finding("ok", "server", f"{DIALECTS[task_set.dialect].title} {described}")
     yield from contents.other_version(task_set, facts)
     yield from _warnings("server", inspection.warnings)
-    yield from contents.other_time_zone(facts)
+    yield from contents.other_time_zone(task_set, facts)
 
 
 def _keys(settings: Settings) -> Iterator[Finding]:

@@ -1,6 +1,7 @@
 """Folders and text files, however an editor, a zip or another operating system left them."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from pytest_birdinteract.datasets.problems import Place, refusal
@@ -54,8 +55,11 @@ def _walk(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
             yield path
 
 
-def read_text(path: Path, max_bytes: int = MAX_FILE_BYTES) -> str:
-    """The text with no byte-order mark, and with `\\n` for every kind of line break."""
+def read_text(path: Path, max_bytes: int = MAX_FILE_BYTES, *, or_windows_1252: bool = False) -> str:
+    """The text with no byte-order mark, and with `\\n` for every kind of line break.
+
+    `or_windows_1252` is for what spreadsheets save. A file that is partly UTF-8 is still refused.
+    """
     data = _read_bytes(path, max_bytes)
     if data.startswith(LFS_POINTER):
         raise refusal(Place(path), LFS_ADVICE)
@@ -69,6 +73,9 @@ def read_text(path: Path, max_bytes: int = MAX_FILE_BYTES) -> str:
         return decoded(data)
     except UnicodeDecodeError as error:
         encoding = encoding_of(data)
+        if or_windows_1252 and encoding == "utf-8" and data.decode(errors="ignore").isascii():
+            with suppress(UnicodeDecodeError):
+                return decoded(data.decode("cp1252").encode())
         line = data[: error.start].decode(encoding, "replace").count("\n") + 1
         message = f"the text is not valid {encoding.upper()}. Save the file as UTF-8."
         raise refusal(Place(path, line), message) from None

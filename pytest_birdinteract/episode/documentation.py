@@ -1,10 +1,47 @@
 """A database's documentation as one task's agent may see it."""
 
-from collections.abc import Set
-from dataclasses import asdict
+from collections.abc import Sequence, Set
+from dataclasses import asdict, replace
 from typing import Any
 
+from pytest_birdinteract.databases.interface import Relation, TaskDatabase
 from pytest_birdinteract.values.task import Database
+
+
+def documented_by_itself(database: Database, pristine: TaskDatabase) -> Database:
+    """With generated schema text, and with a column's comment as its meaning where the set gives none."""
+    relations = pristine.relations()
+    database = replace(database, full_names=_full_names(relations))
+    described = {_column_of(database, *key.split("|")[-2:]) for key in database.column_meanings if "|" in key}
+    comments = {
+        f"{database.name}|{each.name if each.on_search_path else each.full_name}|{column}": comment
+        for each in relations
+        for column, comment in each.comments.items()
+        if _column_of(database, each.full_name, column) not in described
+    }
+    return replace(
+        database,
+        schema=pristine.schema_text(sample_rows=database.sample_rows),
+        column_meanings={**database.column_meanings, **comments},
+    )
+
+
+def _full_names(relations: Sequence[Relation]) -> dict[str, str]:
+    """A name with no schema means the table on the search path, or else the only one of that name."""
+    by_name: dict[str, list[Relation]] = {}
+    for relation in sorted(relations, key=lambda each: not each.on_search_path):
+        by_name.setdefault(relation.name.casefold(), []).append(relation)
+    return {
+        name: first.full_name.casefold()
+        for name, (first, *others) in by_name.items()
+        if first.on_search_path or not others
+    }
+
+
+def _column_of(database: Database, table: str, column: str) -> tuple[str, str]:
+    """The same for every way to write one column."""
+    name = table.replace('"', "").casefold()
+    return database.full_names.get(name, name), column.casefold()
 
 
 class Documentation:
@@ -12,6 +49,7 @@ class Documentation:
 
     def __init__(self, database: Database, hidden_knowledge: Set[int]) -> None:
         self.schema = database.schema or ""
+        self._database = database
         self._meanings = database.column_meanings
         # Where two entries share a name, the last one counts, as in the official harness.
         self._knowledge = {e.knowledge: e for e in database.knowledge if e.id not in hidden_knowledge}
@@ -26,6 +64,11 @@ class Documentation:
         for key, meaning in self._meanings.items():
             if key.casefold().split("|")[-2:] == wanted:
                 return meaning
+        if self._database.full_names:
+            asked = _column_of(self._database, table, column)
+            for key, meaning in self._meanings.items():
+                if "|" in key and _column_of(self._database, *key.split("|")[-2:]) == asked:
+                    return meaning
         raise KeyError(column)
 
     def knowledge_names(self) -> list[str]:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from pytest_birdinteract.databases.backends import connect
 from pytest_birdinteract.databases.interface import Engine, TaskDatabase
+from pytest_birdinteract.episode.documentation import documented_by_itself
 from pytest_birdinteract.runs.controller import Controller, SharedInputs
 from pytest_birdinteract.runs.players import Players
 from pytest_birdinteract.values.settings import Settings
@@ -49,7 +50,7 @@ class Worker:
                 database = self.controller.documentation(name)
                 if database.schema is None and self.inputs.access:
                     with closing(self.open_database(name)) as pristine:
-                        database = replace(database, schema=pristine.schema_text())
+                        database = documented_by_itself(database, pristine)
                 self._documentation[name] = replace(database, schema=database.schema or "")
             return self._documentation[name]
 

@@ -32,11 +32,11 @@ _TIDYING_SECONDS = 5
 _idle_loops: list[asyncio.AbstractEventLoop] = []
 
 
-def load_callable(reference: str, what: str) -> Callable[..., Any]:
-    """Find MODULE:NAME, where MODULE is importable from the working folder, or is a `.py` file."""
+def load_callable(reference: str, what: str, beside: Path | None = None) -> Callable[..., Any]:
+    """Find MODULE:NAME, where MODULE is a `.py` file, or imports from `beside` or the working folder."""
     module_name, _, name = reference.rpartition(":")
     try:
-        module = _import(module_name)
+        module = _import(module_name, beside)
     except (Exception, SystemExit) as error:
         raise UsageError(
             f"Cannot import {module_name} for the {what} {reference}: {type(error).__name__}: {error}. "
@@ -60,13 +60,14 @@ def users_traceback(error: BaseException) -> str:
     return "".join(summary.format()).rstrip()
 
 
-def _import(name: str) -> ModuleType:
-    folder = Path.cwd()
+def _import(name: str, beside: Path | None) -> ModuleType:
+    folders = [Path.cwd(), beside] if beside else [Path.cwd()]
     if name.endswith(".py"):
-        file = Path(name).resolve(strict=True)
-        folder, name = file.parent, file.stem
-    if str(folder) not in sys.path:
-        sys.path.insert(0, str(folder))
+        file = (beside / name if beside and (beside / name).exists() else Path(name)).resolve(strict=True)
+        folders, name = [file.parent], file.stem
+    for folder in map(str, folders):
+        if folder not in sys.path:
+            sys.path.insert(0, folder)
     importlib.invalidate_caches()
     return importlib.import_module(name)
 

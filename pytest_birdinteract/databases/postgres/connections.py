@@ -2,9 +2,10 @@
 
 import os
 import random
+import re
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -41,7 +42,7 @@ NEUTRAL_SETTINGS = {
     "lock_timeout": "0",
     "standard_conforming_strings": "on",
 }
-_COMMON_SETTINGS = {**NEUTRAL_SETTINGS, "default_transaction_isolation": r"read\ committed"}
+_COMMON_SETTINGS = {**NEUTRAL_SETTINGS, "default_transaction_isolation": "read committed"}
 _SECONDS_FOR_A_FREE_SLOT = 300
 _SECONDS_FOR_A_STATEMENT = 600
 _ADMIN = "admin"
@@ -137,6 +138,11 @@ class IdleConnections:
                 expired.close()
             else:
                 time.sleep(seconds)
+
+
+def as_options(settings: Mapping[str, str]) -> str:
+    """The value of libpq's `options` that starts a session with these settings."""
+    return " ".join("-c " + re.sub(r"[\s\\]", r"\\\g<0>", f"{name}={value}") for name, value in settings.items())
 
 
 def is_server_full(error: psycopg2.Error) -> bool:
@@ -246,7 +252,7 @@ class AdminPool:
         chosen = {**_COMMON_SETTINGS, **(settings or _ADMIN_SETTINGS)}
         return psycopg2.connect(
             self._dsn,
-            options=" ".join(f"-c {name}={value}" for name, value in chosen.items()),
+            options=as_options(chosen),
             client_encoding="UTF8",
             application_name="birdi",
             connect_timeout=SECONDS_TO_ANSWER,

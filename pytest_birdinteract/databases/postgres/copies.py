@@ -56,6 +56,8 @@ class Copies:
         facts, self._used = self._admin.facts, True
         # Copying files is the faster way, unless its two checkpoints have to wait for the disk.
         strategy = "STRATEGY FILE_COPY" if facts.version >= 150000 and not facts.syncs_to_disk else ""
+        # A copy does not inherit its template's settings.
+        self._logins.own_settings[name] = self._logins.own_settings.get(template, {})
         self._dropper.let_batch_pass()
         with self._admin.borrow() as connection:
             self._admin.run_on(
@@ -100,9 +102,11 @@ class Copies:
         return connection
 
     def discard(self, name: str) -> None:
+        self._logins.own_settings.pop(name, None)
         self._dropper.drop_soon(name)
 
     def drop(self, name: str) -> None:
+        self._logins.own_settings.pop(name, None)
         self._dropper.drop(name)
 
     def close(self) -> None:

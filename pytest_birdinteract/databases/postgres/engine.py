@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from psycopg2 import errorcodes
 
-from pytest_birdinteract.databases.interface import Access, Row, SqlResult
+from pytest_birdinteract.databases.interface import TIME_ZONE, Access, Relation, Row, SqlResult
 from pytest_birdinteract.databases.postgres import leftovers
 from pytest_birdinteract.databases.postgres.connections import AdminPool
 from pytest_birdinteract.databases.postgres.copies import RESTARTED, Copies, Copy
@@ -20,7 +20,7 @@ from pytest_birdinteract.databases.postgres.plain_queries import (
     tells_copies_apart,
 )
 from pytest_birdinteract.databases.postgres.published import PublishedCopy
-from pytest_birdinteract.databases.postgres.schema import describe
+from pytest_birdinteract.databases.postgres.schema import Query, describe, list_relations
 from pytest_birdinteract.databases.postgres.session import PostgresSession
 from pytest_birdinteract.databases.running import TimeLimit, not_blank
 from pytest_birdinteract.databases.sql_tokens import quote_name
@@ -52,7 +52,9 @@ class PostgresEngine:
             raise DatabaseError(f"This run has no database named {name}.")
         template, shared = self.postgres.templates[name], self.postgres.shared_copies[name]
         if self._pinned:
-            template, shared = self._pinned.names(template)
+            settings = self.postgres.settings[name]
+            template, shared = self._pinned.names(template, settings[TIME_ZONE])
+            self.logins.own_settings |= {template: settings, shared: settings}
         return PostgresDatabase(self, name, template, shared, TimeLimit(self.access.sql_timeout, time_left))
 
     def close(self) -> None:
@@ -71,6 +73,8 @@ class PostgresDatabase:
         self, engine: PostgresEngine, name: str, template: str, shared: str, limit: TimeLimit
     ) -> None:
         self.name = name
+        self._settings = engine.postgres.settings[name]
+        self.time_zone = self._settings[TIME_ZONE]
         self._engine = engine
         self._template = template
         self._shared = shared
@@ -123,7 +127,16 @@ class PostgresDatabase:
             self._proven_harmless.update(sqls)
         return None if session.sqlstate in _ONLY_ON_A_SHARED_CONNECTION else result
 
-    def schema_text(self) -> str:
+    def schema_text(self, *, sample_rows: bool = True) -> str:
+        with self._reading_the_catalog() as query:
+            return describe(query, sample_rows=sample_rows)
+
+    def relations(self) -> list[Relation]:
+        with self._reading_the_catalog() as query:
+            return list_relations(query)
+
+    @contextmanager
+    def _reading_the_catalog(self) -> Iterator[Query]:
         with self._engine.readers.borrow(self._own_state or self._shared) as connection:
             session = PostgresSession(
                 connection, self._engine.admin, TimeLimit(60), self.without_generated_names
@@ -135,11 +148,11 @@ class PostgresDatabase:
                     raise DatabaseError(f"Cannot read the schema of {self.name}: {result.error}")
                 return result.rows
 
-            return describe(query)
+            yield query
 
     def publish(self) -> str:
         engine = self._engine
-        self._published = self._published or PublishedCopy(engine.admin, engine.copies, engine.postgres.dsn)
+        self._published = self._published or PublishedCopy(engine.admin, engine.copies, engine.postgres.dsn, self._settings)
         if self._published_after != self._history:
             self._published.show(self._copy_state())
             self._published_after = list(self._history)

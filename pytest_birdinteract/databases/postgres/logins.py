@@ -8,7 +8,7 @@ import secrets
 from functools import cached_property, partial
 from typing import cast
 
-from pytest_birdinteract.databases.interface import OFFICIAL_TIME_ZONE, Access, PostgresAccess
+from pytest_birdinteract.databases.interface import OFFICIAL_TIME_ZONE, TIME_ZONE, Access, PostgresAccess
 from pytest_birdinteract.databases.postgres.connections import ONE_BACKEND, AdminPool, GuardedConnection
 from pytest_birdinteract.databases.postgres.watched import WatchedConnection
 from pytest_birdinteract.databases.running import LARGEST_SCRATCH_SPACE
@@ -19,7 +19,7 @@ _CANCEL = f"SELECT pg_cancel_backend(pid) {ONE_BACKEND}"
 _LONGEST_STATEMENT_TIMEOUT = 2**31 - 1
 # The official server's, whatever this one's are.
 _OFFICIAL_SETTINGS = {
-    "TimeZone": OFFICIAL_TIME_ZONE,
+    TIME_ZONE: OFFICIAL_TIME_ZONE,
     "IntervalStyle": "postgres",
     "bytea_output": "hex",
     "extra_float_digits": "1",
@@ -27,12 +27,20 @@ _OFFICIAL_SETTINGS = {
 
 
 class Logins:
-    """The maker of login roles, and of their connections with the official settings."""
+    """The maker of login roles, and of their connections with the official settings.
+
+    `own_settings` has those that a database has in their place, by its name on the server.
+    """
 
     def __init__(self, admin: AdminPool, access: Access, postgres: PostgresAccess) -> None:
         self._admin = admin
         self._access = access
         self._owner = postgres.owner_role
+        self.own_settings = {
+            names[name]: settings
+            for names in (postgres.templates, postgres.shared_copies)
+            for name, settings in postgres.settings.items()
+        }
         self._password = secrets.token_urlsafe(24)
         self._verifier = _scram_verifier(self._password)
 
@@ -53,7 +61,7 @@ class Logins:
 
     def connect(self, role: str, database: str) -> GuardedConnection:
         connection = self._admin.connect(
-            self._settings,
+            {**self._settings, **self.own_settings.get(database, {})},
             dbname=database,
             user=role,
             password=self._password,

@@ -4,9 +4,10 @@ import hashlib
 import threading
 from collections.abc import Callable
 from datetime import date
+from functools import partial
 
 from pytest_birdinteract.databases.clock import CLOCK_SCHEMA, pin, pinned_moment
-from pytest_birdinteract.databases.interface import OFFICIAL_TIME_ZONE, PostgresAccess
+from pytest_birdinteract.databases.interface import PostgresAccess
 from pytest_birdinteract.databases.postgres.connections import AdminPool
 from pytest_birdinteract.databases.postgres.copies import Copies
 from pytest_birdinteract.databases.sql_tokens import quote_name
@@ -68,7 +69,7 @@ class PinnedTemplates:
         self._lock = threading.Lock()
         self._ready: dict[str, str] = {}
 
-    def names(self, original: str) -> tuple[str, str]:
+    def names(self, original: str, time_zone: str) -> tuple[str, str]:
         """The pinned template and its shared copy."""
         stem = (
             self._postgres.prefix
@@ -79,7 +80,7 @@ class PinnedTemplates:
         epoch = self._admin.epoch()
         with self._lock:
             if self._ready.get(original) != epoch:
-                self._ensure(template, original, self._pin)
+                self._ensure(template, original, partial(self._pin, time_zone))
                 self._ensure(shared, template, self._share)
                 self._ready[original] = epoch
         return template, shared
@@ -105,8 +106,13 @@ class PinnedTemplates:
         owner = quote_name(self._postgres.owner_role)
         self._admin.run(f"GRANT CONNECT ON DATABASE {quote_name(database)} TO {owner}")
 
-    def _pin(self, database: str) -> None:
-        now = ("now", "", "timestamptz", f"'{pinned_moment(self._today)} {OFFICIAL_TIME_ZONE}'")
+    def _instant(self, time_zone: str) -> str:
+        """The pinned moment on the database's own clock."""
+        query = "SELECT (%s::timestamp AT TIME ZONE %s)::text"
+        return str(self._admin.run(query, [pinned_moment(self._today), time_zone])[0][0])
+
+    def _pin(self, time_zone: str, database: str) -> None:
+        now = ("now", "", "timestamptz", f"'{self._instant(time_zone)}'")
         functions = "".join(_create_function(*entry) for entry in (now, *_STAND_INS))
         with self._admin.inside(database) as connection:
             self._admin.run_on(

@@ -1,11 +1,12 @@
 """The copy of an episode's database that an agent connects to by itself."""
 
 import secrets
+from collections.abc import Mapping
 from urllib.parse import quote, urlencode
 
 from psycopg2 import extensions
 
-from pytest_birdinteract.databases.postgres.connections import AdminPool, server_faults
+from pytest_birdinteract.databases.postgres.connections import AdminPool, as_options, server_faults
 from pytest_birdinteract.databases.postgres.copies import Copies, Copy
 from pytest_birdinteract.databases.sql_tokens import quote_name
 
@@ -29,7 +30,7 @@ class PublishedCopy:
     The login is no member of the owner's role, so it cannot see the gold that other connections run.
     """
 
-    def __init__(self, admin: AdminPool, copies: Copies, dsn: str) -> None:
+    def __init__(self, admin: AdminPool, copies: Copies, dsn: str, own_settings: Mapping[str, str]) -> None:
         self._admin = admin
         self._copies = copies
         self._name = copies.new_name()
@@ -48,6 +49,9 @@ class PublishedCopy:
             place, options = "", {"host": host, "port": port}
         else:
             place = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+        # Only a superuser could store an application's own setting with the role.
+        if others := {name: value for name, value in own_settings.items() if f"'{name}'" not in _SETTINGS}:
+            options["options"] = as_options(others)
         query = f"?{urlencode(options, safe='/', quote_via=quote)}" if options else ""
         self.url = f"postgresql://{self._name}:{password}@{place}/{self._name}{query}"
 

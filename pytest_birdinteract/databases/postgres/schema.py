@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from pytest_birdinteract.databases.clock import CLOCK_SCHEMA, unpin
-from pytest_birdinteract.databases.interface import Description, Relation, Row
+from pytest_birdinteract.databases.interface import Relation, Row
 from pytest_birdinteract.databases.running import LONGEST_SAMPLE_CELL, SAMPLE_SIZE, with_sample
 from pytest_birdinteract.databases.sql_tokens import quote_name
 
@@ -93,12 +93,11 @@ _RELATIONS = f"""
 Query = Callable[[str], list[Row]]
 
 
-def describe(query: Query, *, sample_rows: bool) -> Description:
-    comments, relations = {}, []
-    for spelled, kind, note, schema, name, visible, columns in query(_RELATIONS):
+def describe(query: Query, *, sample_rows: bool) -> str:
+    comments = {}
+    for spelled, kind, note, *_, columns in query(_RELATIONS):
         notes = [(f"{kind} {spelled}", note), *((f"COLUMN {spelled}.{sql}", text) for sql, _, text in columns)]
         comments[spelled] = "".join(f"\nCOMMENT ON {on} IS {_literal(text)};" for on, text in notes if text)
-        relations.append(Relation(schema, name, visible, {column: text for _, column, text in columns}))
     parts = [statement for (statement,) in query(_SCHEMA_COMMENTS)]
     parts += [_commented(*row) for row in query(_TYPES)]
     for name, columns, lines, key in query(_TABLES):
@@ -106,7 +105,14 @@ def describe(query: Query, *, sample_rows: bool) -> Description:
         parts.append(with_sample(statement, columns, _sample(query, name, columns, key) if sample_rows else []))
     parts += [statement + comments[name] for name, statement in query(_VIEWS)]
     parts += [unpin(_commented(*row)) for row in query(_ROUTINES)]
-    return Description("\n\n".join(parts), relations)
+    return "\n\n".join(parts)
+
+
+def list_relations(query: Query) -> list[Relation]:
+    return [
+        Relation(schema, name, visible, {column: text for _, column, text in columns})
+        for *_, schema, name, visible, columns in query(_RELATIONS)
+    ]
 
 
 def _commented(statement: str, comment: str | None) -> str:

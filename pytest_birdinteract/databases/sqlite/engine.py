@@ -10,19 +10,18 @@ from functools import partial
 from typing import Any, TypeVar
 
 from pytest_birdinteract.databases.clock import SQLITE_KEYWORDS, SQLITE_TIME_ARGUMENTS, pinned_moment
-from pytest_birdinteract.databases.interface import Access, SqlResult
+from pytest_birdinteract.databases.interface import OFFICIAL_TIME_ZONE, Access, Relation, SqlResult
 from pytest_birdinteract.databases.running import (
     LARGEST_SCRATCH_SPACE,
     LARGEST_VALUE,
-    SAMPLE_SIZE,
     TimeLimit,
     not_blank,
-    with_sample,
 )
-from pytest_birdinteract.databases.sql_tokens import code_tokens, quote_name, split_at_semicolons
+from pytest_birdinteract.databases.sql_tokens import code_tokens, split_at_semicolons
 from pytest_birdinteract.databases.sqlite.limits import OnlyReading, stay_in_the_copy
 from pytest_birdinteract.databases.sqlite.memory import HEAP_LIMIT, TURNS
 from pytest_birdinteract.databases.sqlite.published import PublishedFile
+from pytest_birdinteract.databases.sqlite.schema import describe, read_text
 from pytest_birdinteract.databases.sqlite.session import SqliteSession
 from pytest_birdinteract.values.dialects import DialectName
 from pytest_birdinteract.values.errors import DatabaseError
@@ -33,9 +32,6 @@ T = TypeVar("T")
 _CACHE_KILOBYTES = 2000
 _IDLE_CACHE_KILOBYTES = 64
 _MOST_OPEN_FILES = 10_240
-_SCHEMA_QUERY = r"""
-    SELECT type, name, sql FROM sqlite_master WHERE sql NOT NULL AND name NOT LIKE 'sqlite\_%' ESCAPE '\'
-    ORDER BY type != 'table', rowid"""
 
 
 class SqliteEngine:
@@ -58,6 +54,7 @@ class SqliteDatabase:
     """The `TaskDatabase` for SQLite: the hosted file, until SQL changes the state."""
 
     dialect: DialectName = "sqlite"
+    time_zone = OFFICIAL_TIME_ZONE
 
     def __init__(self, name: str, access: Access, limit: TimeLimit) -> None:
         self.name = name
@@ -109,12 +106,11 @@ class SqliteDatabase:
                 self._own_work(lambda: _with_cache(state, _IDLE_CACHE_KILOBYTES))
         return None if authorizer.refused else result
 
-    def schema_text(self) -> str:
-        def describe_all() -> str:
-            state = self._state()
-            return "\n\n".join(_describe(state, *entry) for entry in state.execute(_SCHEMA_QUERY).fetchall())
+    def schema_text(self, *, sample_rows: bool = True) -> str:
+        return self._own_work(lambda: describe(self._state(), sample_rows=sample_rows))
 
-        return self._own_work(describe_all)
+    def relations(self) -> list[Relation]:
+        return []
 
     def publish(self) -> str:
         published = self._published = self._published or PublishedFile()
@@ -160,6 +156,7 @@ class SqliteDatabase:
     def _prepare(self, connection: sqlite3.Connection) -> sqlite3.Connection:
         # A damaged file must fail here, where it cannot be taken for the SQL's error.
         connection.execute("SELECT count(*) FROM sqlite_master").fetchall()
+        connection.text_factory = read_text
         connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, LARGEST_VALUE)
         if self._access.clock:
             pin_clock(connection, _connect(":memory:"), self._access.clock)
@@ -199,15 +196,6 @@ def _allow_more_open_files() -> None:
 def _is_one_query(sql: str) -> bool:
     statements = split_at_semicolons(code_tokens(sql, "sqlite"))
     return len(statements) == 1 and statements[0][0].key in ("select", "with", "values")
-
-
-def _describe(state: sqlite3.Connection, kind: str, name: str, statement: str) -> str:
-    if kind == "table":
-        # A virtual table's module may be missing, or a value unreadable. The statement is still of use.
-        with suppress(sqlite3.OperationalError, sqlite3.DataError):
-            cursor = state.execute(f"SELECT * FROM {quote_name(name)} NOT INDEXED LIMIT {SAMPLE_SIZE}")
-            return with_sample(f"{statement};", [column[0] for column in cursor.description], list(cursor))
-    return f"{statement};"
 
 
 def pin_clock(connection: sqlite3.Connection, originals: sqlite3.Connection, today: date) -> None:
