@@ -80,7 +80,9 @@ def _check(made: NewSet, args: argparse.Namespace) -> int:
         print(f"For {counted(more, 'more warning')}: birdi validate {path}")
     if found.problems:
         print(*(_with_its_row(problem, made) for problem in found.problems), sep="\n")
-        print(f"Problems: {len(found.problems)}. Correct them in the set, and then run: birdi validate {path}")
+        print(
+            f"Problems: {len(found.problems)}. Correct them in the set, and then run: birdi validate {path}"
+        )
         return 1
     print(f"No problems. {found.checked}.\nNext: pytest --birdi-set={path} --birdi-agent=oracle")
     return 0

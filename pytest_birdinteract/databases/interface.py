@@ -14,6 +14,8 @@ from pytest_birdinteract.values.dialects import DialectName
 
 OFFICIAL_ROW_LIMIT = 10_000
 OFFICIAL_TIME_ZONE = "Asia/Hong_Kong"
+# The name of PostgreSQL's setting.
+TIME_ZONE = "TimeZone"
 
 Row = tuple[Any, ...]
 
@@ -40,6 +42,20 @@ class SqlResult:
     unfetched: bool = field(default=False, compare=False)
 
 
+@dataclass(frozen=True)
+class Relation:
+    """A table or a view in a schema, with its columns' comments."""
+
+    schema: str
+    name: str
+    on_search_path: bool
+    comments: Mapping[str, str]
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.schema}.{self.name}"
+
+
 class SqlSession(Protocol):
     """A new connection to a copy that nobody else sees."""
 
@@ -64,6 +80,10 @@ class TaskDatabase(Protocol):
     def name(self) -> str:
         """The set's name for the database."""
 
+    @property
+    def time_zone(self) -> str:
+        """The one that its sessions start in. SQLite has none, and gives the official one."""
+
     def advance(self, sqls: Sequence[str]) -> SqlResult:
         """Run SQL once, on a new connection, to make the next starting state. The rows are not kept."""
 
@@ -80,8 +100,11 @@ class TaskDatabase(Protocol):
     def publish(self) -> str:
         """The URL of a read-only copy of the starting state. Calling it again brings that copy up to date."""
 
-    def schema_text(self) -> str:
+    def schema_text(self, *, sample_rows: bool = True) -> str:
         """CREATE statements for the starting state, for a set that brings no schema text."""
+
+    def relations(self) -> list[Relation]:
+        """None on SQLite, which has neither schemas nor comments."""
 
     def without_generated_names(self, text: str) -> str:
         """For rows shown to an agent: catalogs hold database and role names that differ in every run."""
@@ -107,6 +130,7 @@ class PostgresAccess:
     `owner_role` owns every object in the templates, and cannot log in. Every database and role that the
     run creates has a name that starts with `prefix`, by which the host finds and drops it.
     `shared_copies` are copies of the templates that any episode may connect to for reading.
+    `settings` has each database's own, which every session on it gets. The time zone is always among them.
     """
 
     dsn: str = field(repr=False)
@@ -114,6 +138,7 @@ class PostgresAccess:
     owner_role: str
     templates: Mapping[str, str]
     shared_copies: Mapping[str, str]
+    settings: Mapping[str, Mapping[str, str]]
 
 
 @dataclass(frozen=True)
@@ -136,6 +161,7 @@ class Table:
     name: str
     columns: tuple[str, ...]
     empty: bool
+    schema: str = "main"
 
 
 # Each database's tables, by the set's name for the database.

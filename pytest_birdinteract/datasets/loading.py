@@ -77,6 +77,11 @@ def _read_set_up(
     return replace(_finish(draft, name, name, gold, problems), db_url=set_up.db_url), draft
 
 
+def path_for_set(path: Path) -> str:
+    """How to give a path as a set, so that it is not taken for the name of a built-in one."""
+    return f"./{path}" if str(path) in (*TASK_RELEASES, *_BUNDLED, *_GUARD_SETS) else str(path)
+
+
 def _locate(name_or_path: str) -> Path:
     if name_or_path in _BUNDLED:
         return bundled_folder() / name_or_path

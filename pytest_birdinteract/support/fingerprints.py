@@ -55,7 +55,9 @@ HASHED_FIELDS: Mapping[type, Hashed] = {
     Ambiguity: Hashed(always=("term", "group", "type", "sql_snippet", "answer", "deleted_knowledge")),
     # The set's hash has the name and the dialect already, and the data has a hash of its own.
     Database: Hashed(
-        always=("schema", "column_meanings", "knowledge"), never=("name", "dialect", "file", "dumps")
+        always=("schema", "column_meanings", "knowledge"),
+        when_set=("loaders", "timezone", "sample_rows"),
+        never=("name", "dialect", "file", "dumps", "folder", "full_names"),
     ),
     Knowledge: Hashed(always=("id", "knowledge", "description", "definition")),
     GuardQuestion: Hashed(

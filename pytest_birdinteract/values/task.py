@@ -113,7 +113,11 @@ class Database:
     `schema` is None when the set has no schema text; one is then generated from the database.
     `column_meanings` keeps the official `db|Table|Column` keys. The data is a SQLite `file`, or
     `dumps` (SQL files in either dialect, in no particular order), or neither when it is missing or
-    lives on an existing server.
+    lives on an existing server. `loaders` are functions, as MODULE:NAME, that build it after any dumps.
+    They are looked for in `folder` first. `timezone` overrules the one that the data sets.
+
+    `sample_rows` says whether generated schema text shows rows. `full_names` is generated with that text: it
+    gives `schema.table` for a table's name alone, both in lower case.
     """
 
     name: str
@@ -123,6 +127,16 @@ class Database:
     knowledge: tuple[Knowledge, ...] = field(default=(), repr=False)
     file: Path | None = None
     dumps: tuple[Path, ...] = ()
+    loaders: tuple[str, ...] = ()
+    folder: Path | None = None
+    timezone: str | None = None
+    sample_rows: bool = True
+    full_names: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+    @property
+    def has_data(self) -> bool:
+        """Whether the set itself brings the data."""
+        return bool(self.file or self.dumps or self.loaders)
 
 
 @dataclass(frozen=True)

@@ -90,7 +90,7 @@ def _obstacle(task: Task, task_set: TaskSet, settings: Settings) -> str | None:
     on_a_server = server_url(task_set, settings)
     if lacking_gold([task]):
         return "no gold"
-    return None if database.file or database.dumps or on_a_server else f"no database {database.name}"
+    return None if database.has_data or on_a_server else f"no database {database.name}"
 
 
 def _audit_task(task: Task, pool: DatabasePool) -> list[PhaseAudit]:

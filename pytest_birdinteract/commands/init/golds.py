@@ -1,7 +1,7 @@
 """Turns the SQL in a cell into a task's golds."""
 
 from collections.abc import Iterator
-from itertools import combinations
+from itertools import combinations, pairwise
 from typing import NamedTuple
 
 from pytest_birdinteract.databases.sql_tokens import Token, code_tokens, split_at_semicolons, tokenize
@@ -39,7 +39,7 @@ def read_golds(cell: str, dialect: DialectName) -> Golds:
 
 
 def _tidied(cell: str, dialect: DialectName) -> str:
-    """Without a Markdown fence. Outside strings, tabs and no-break spaces become spaces, and lines are trimmed."""
+    """Without a Markdown fence and, outside strings, without tabs, no-break spaces and trailing spaces."""
     sql = cell.strip()
     if sql.startswith("```") and sql.endswith("```"):
         sql = sql[3:-3].removeprefix("sql")
@@ -62,8 +62,9 @@ def _changes_data(statement: list[Token]) -> bool:
         return statement[0].key in _CHANGING_STARTS
     # As in WITH gone AS (DELETE ...), WITH old AS (...) UPDATE ..., and SELECT ... INTO.
     keys = [token.key for token in statement]
-    pairs = set(zip(keys, keys[1:], strict=False))
-    return "into" in keys or ("delete", "from") in pairs or bool({("(", "update"), (")", "update")} & pairs and "set" in keys)
+    pairs = set(pairwise(keys))
+    updates = "set" in keys and not pairs.isdisjoint({("(", "update"), (")", "update")})
+    return updates or "into" in keys or ("delete", "from") in pairs
 
 
 def _with_each_choice(sql: str, statement: list[Token]) -> Iterator[str]:

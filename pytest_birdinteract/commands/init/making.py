@@ -71,7 +71,9 @@ def make_set(
                 Path(draft, _TASK_FILE).write_text(text, encoding="utf-8")
                 _move_in(Path(draft), files)
         except OSError as error:
-            raise UsageError(f"Cannot write the set in {folder}: {error}. Name a folder you can write.") from None
+            raise UsageError(
+                f"Cannot write the set in {folder}: {error}. Name a folder you can write."
+            ) from None
         finally:
             for each in new_folders:
                 with suppress(OSError):  # It stays once it holds the set.

@@ -74,7 +74,8 @@ _UNCHECKABLE_KEYS = """
 # A sequence that cannot be read starts after the greatest value in the columns that it fills.
 _RESTARTS = """
     SELECT attrelid, format(
-        'SELECT pg_catalog.setval(%%L, max(%%I)) FROM %%s HAVING max(%%2$I) >= (SELECT last_value FROM %%1$s);',
+        'SELECT pg_catalog.setval(%%L, max(%%I)) FROM %%s '
+        || 'HAVING max(%%2$I) >= (SELECT last_value FROM %%1$s);',
         seqrelid::regclass, attname, attrelid::regclass)
     FROM pg_sequence JOIN (
         SELECT objid, refobjid, refobjsubid FROM pg_depend WHERE classid = 'pg_class'::regclass
@@ -172,7 +173,9 @@ class PostgresSource:
         values = own_settings.carried(source, [*source.rows(_SETTINGS), *at_login])
         if secret := [name for name, value in values.items() if hide_secret_args(value, name) != value]:
             notes.append(f"These settings look like secrets, and were left out: {some_of(secret)}.")
-        timezone = values.pop(TIME_ZONE) if values[TIME_ZONE] in available_timezones() - {"localtime"} else None
+        timezone = (
+            values.pop(TIME_ZONE) if values[TIME_ZONE] in available_timezones() - {"localtime"} else None
+        )
         lists = {name: [value] for name, value in values.items() if name not in secret}
         lists["search_path"] = search_path or [""]
         statements = [
@@ -199,14 +202,17 @@ class PostgresSource:
         environment = os.environ | password | {"LANGUAGE": "C"}
         done = subprocess.run([program, *arguments], capture_output=True, env=environment)
         if done.returncode:
+            reason = hide_passwords(done.stderr.decode(errors="replace").strip())
             raise UsageError(
-                f"Cannot snapshot {self.name}:\n{hide_passwords(done.stderr.decode(errors='replace').strip())}\n"
+                f"Cannot snapshot {self.name}:\n{reason}\n"
                 "If a table is the cause, leave it out with --exclude-table, or let the login read it."
             )
         return done.stdout.decode(errors="replace")
 
 
-def _notes(relations: Sequence[_Relation], chosen: set[int], closed: set[int], gone: set[int]) -> Iterator[str]:
+def _notes(
+    relations: Sequence[_Relation], chosen: set[int], closed: set[int], gone: set[int]
+) -> Iterator[str]:
     own = [each for each in relations if each.kind != "S" and not each.of_extension]
     foreign = {each.oid for each in own if each.kind == "f"} - chosen
     groups = {
@@ -225,7 +231,7 @@ def _notes(relations: Sequence[_Relation], chosen: set[int], closed: set[int], g
 
 def _kept_entries(listing: str, gone: set[ObjectId]) -> list[str]:
     """Some entries, such as comments, have no id of their own. They follow the one that they depend on."""
-    kept, dropped = [], set()
+    kept, dropped = [], set[str]()
     for number, catalog, oid, needs in _ENTRY.findall(listing):
         if (int(catalog), int(oid)) in gone or (catalog == "0" and dropped.intersection(needs.split())):
             dropped.add(number)

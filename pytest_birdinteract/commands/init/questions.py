@@ -63,7 +63,9 @@ def _id(row: Row, database: str, number: int) -> str:
     typed = _text(row, "id")
     if not typed or (digits := re.fullmatch(r"(\d+)(?:[.,]0+)?", typed)):
         return f"{database}_{digits[1] if typed and digits else number}"
-    return typed if re.fullmatch(r"\w[\w.+-]*", typed, re.ASCII) else plain_name(typed, f"{database}_{number}")
+    return (
+        typed if re.fullmatch(r"\w[\w.+-]*", typed, re.ASCII) else plain_name(typed, f"{database}_{number}")
+    )
 
 
 def _task(row: Row, dialect: DialectName) -> dict[str, Any]:

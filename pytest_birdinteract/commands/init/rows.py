@@ -33,7 +33,9 @@ _MOST_TITLE_ROWS = 30
 _SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 _NAME_THEM = "Head one column `question` and another `sql`."
 
-_OPENING_COMMENT = re.compile(r"\s*(?:/\*(?P<block>.*?)\*/|(?P<lines>(?:--[^\n]*(?:\n[ \t]*|\Z))+))", re.DOTALL)
+_OPENING_COMMENT = re.compile(
+    r"\s*(?:/\*(?P<block>.*?)\*/|(?P<lines>(?:--[^\n]*(?:\n[ \t]*|\Z))+))", re.DOTALL
+)
 _LABEL = re.compile(r"^([\w ]{1,20}):\s*", re.MULTILINE)
 
 
@@ -117,7 +119,9 @@ def _table_rows(path: Path, problems: Problems) -> Iterator[Row]:
         # A column with no heading may hold notes, unless it follows a cell that may have spilled into it.
         spills = len(cells) > len(headings) or width - 1 == columns["gold"]
         if spills and any(cell.strip() for cell in cells[width:]):
-            message = f"it has more cells than there are headings. Put a cell that holds {delimiter!r} in quotes"
+            message = (
+                f"it has more cells than there are headings. Put a cell that holds {delimiter!r} in quotes"
+            )
             problems.add(place, f"{message}, or give every column a heading.")
         else:
             yield Row(place, {field: cells[at] for field, at in columns.items() if at < len(cells)})
@@ -151,7 +155,9 @@ def _json_rows(path: Path, problems: Problems) -> Iterator[Row]:
         place, keys = Place(path, line, f"row {number}"), list(record)
         with problems.collecting():
             if not _has_both(keys):
-                raise refusal(place, f"it needs the keys `question` and `sql`, and has {some_of(keys) or 'none'}.")
+                raise refusal(
+                    place, f"it needs the keys `question` and `sql`, and has {some_of(keys) or 'none'}."
+                )
             yield Row(place, {field: record[keys[at]] for field, at in _columns(keys, place).items()})
 
 

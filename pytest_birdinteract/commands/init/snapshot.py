@@ -24,7 +24,7 @@ class Snapshot:
 
 
 def matching_tables(patterns: Sequence[str], tables: Mapping[Key, Sequence[str]]) -> set[Key]:
-    """`tables` has the names of each. A pattern that matches none is an error: a typo would copy the table."""
+    """`tables` has the names of each. A pattern must match some, or a typo would copy the table."""
     chosen: set[Key] = set()
     for pattern in patterns:
         wanted = pattern.strip().replace('"', "").lower()

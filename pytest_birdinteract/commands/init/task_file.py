@@ -42,7 +42,9 @@ class _Dumper(yaml.SafeDumper):
         super().increase_indent(flow, indentless=False)
 
     def represent_text(self, text: str) -> yaml.ScalarNode:
-        style = '"' if _ODD_BREAK.search(text) else "|" if "\n" in text or re.search("'|: | #", text) else None
+        style = (
+            '"' if _ODD_BREAK.search(text) else "|" if "\n" in text or re.search("'|: | #", text) else None
+        )
         return self.represent_scalar("tag:yaml.org,2002:str", text, style)
 
 
@@ -56,7 +58,11 @@ def task_file(database: Mapping[str, Any], questions: Sequence[Question], filled
     tasks = [_item([question.task]) for question in questions]
     if not tasks:
         request = f"How many rows does the table {filled_table.replace(chr(34), '')} have?"
-        sample = {"id": f"{database['name']}_1", "request": request, "gold": f"SELECT count(*) FROM {filled_table}"}
+        sample = {
+            "id": f"{database['name']}_1",
+            "request": request,
+            "gold": f"SELECT count(*) FROM {filled_table}",
+        }
         tasks = [_SAMPLE_TASK.format(task=_item([sample]))]
     return f"{_OPENING}{definition}\ntasks:\n" + "\n".join(tasks)
 

@@ -142,7 +142,9 @@ class IdleConnections:
 
 def as_options(settings: Mapping[str, str]) -> str:
     """The value of libpq's `options` that starts a session with these settings."""
-    return " ".join("-c " + re.sub(r"[\s\\]", r"\\\g<0>", f"{name}={value}") for name, value in settings.items())
+    return " ".join(
+        "-c " + re.sub(r"[\s\\]", r"\\\g<0>", f"{name}={value}") for name, value in settings.items()
+    )
 
 
 def is_server_full(error: psycopg2.Error) -> bool:

@@ -152,7 +152,9 @@ class PostgresDatabase:
 
     def publish(self) -> str:
         engine = self._engine
-        self._published = self._published or PublishedCopy(engine.admin, engine.copies, engine.postgres.dsn, self._settings)
+        self._published = self._published or PublishedCopy(
+            engine.admin, engine.copies, engine.postgres.dsn, self._settings
+        )
         if self._published_after != self._history:
             self._published.show(self._copy_state())
             self._published_after = list(self._history)

@@ -49,8 +49,8 @@ _TABLES = f"""
     ORDER BY c.oid::regclass::text COLLATE "C"
 """
 _VIEWS = f"""
-    SELECT oid::regclass::text, format(E'CREATE %sVIEW %s AS\\n%s', CASE relkind WHEN 'm' THEN 'MATERIALIZED ' END, oid::regclass,
-        pg_get_viewdef(oid, true))
+    SELECT oid::regclass::text, format(E'CREATE %sVIEW %s AS\\n%s',
+        CASE relkind WHEN 'm' THEN 'MATERIALIZED ' END, oid::regclass, pg_get_viewdef(oid, true))
     FROM pg_class WHERE oid >= 16384 AND relkind IN ('v', 'm') AND oid {_NOT_FROM_AN_EXTENSION}
     ORDER BY oid::regclass::text COLLATE "C"
 """
@@ -96,13 +96,18 @@ Query = Callable[[str], list[Row]]
 def describe(query: Query, *, sample_rows: bool) -> str:
     comments = {}
     for spelled, kind, note, *_, columns in query(_RELATIONS):
-        notes = [(f"{kind} {spelled}", note), *((f"COLUMN {spelled}.{sql}", text) for sql, _, text in columns)]
+        notes = [
+            (f"{kind} {spelled}", note),
+            *((f"COLUMN {spelled}.{sql}", text) for sql, _, text in columns),
+        ]
         comments[spelled] = "".join(f"\nCOMMENT ON {on} IS {_literal(text)};" for on, text in notes if text)
     parts = [statement for (statement,) in query(_SCHEMA_COMMENTS)]
     parts += [_commented(*row) for row in query(_TYPES)]
     for name, columns, lines, key in query(_TABLES):
         statement = f"CREATE TABLE {name} (\n    " + ",\n    ".join(lines) + f"\n);{comments[name]}"
-        parts.append(with_sample(statement, columns, _sample(query, name, columns, key) if sample_rows else []))
+        parts.append(
+            with_sample(statement, columns, _sample(query, name, columns, key) if sample_rows else [])
+        )
     parts += [statement + comments[name] for name, statement in query(_VIEWS)]
     parts += [unpin(_commented(*row)) for row in query(_ROUTINES)]
     return "\n\n".join(parts)

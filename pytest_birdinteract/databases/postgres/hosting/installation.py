@@ -66,7 +66,7 @@ def find_binaries(chosen: str | None) -> Binaries:
     """`chosen` is a program of the installation or its folder. No other is used in its place."""
     account = _server_account()
     faults = []
-    for folder in [_folder_of(chosen)] if chosen else dict.fromkeys(_candidates("initdb", "pg_ctl")):
+    for folder in [_folder_of(chosen)] if chosen else dict.fromkeys(_candidates()):
         try:
             return _inspect(folder, account)
         except UsageError as fault:
@@ -80,7 +80,7 @@ def find_binaries(chosen: str | None) -> Binaries:
 
 def find_dump_programs(server_version: int) -> Path:
     """The folder of a pg_dump and a pg_restore that can read a server of this major version."""
-    for folder in dict.fromkeys(_candidates("pg_dump")):
+    for folder in dict.fromkeys(_candidates(("pg_dump",))):
         with suppress(OSError, subprocess.SubprocessError):
             version = subprocess.check_output([folder / "pg_dump", "--version"], stderr=subprocess.PIPE)
             if _numbers(version.decode()) >= [server_version] and shutil.which("pg_restore", path=folder):
@@ -99,7 +99,7 @@ def _folder_of(chosen: str) -> Path:
     return path if path.is_dir() else path.parent
 
 
-def _candidates(*programs: str) -> Iterator[Path]:
+def _candidates(programs: tuple[str, ...] = ("initdb", "pg_ctl")) -> Iterator[Path]:
     folders = [Path(entry) for entry in os.get_exec_path()]
     folders.append(Path(sys.prefix, "bin"))
     for pattern in _INSTALL_FOLDERS:

@@ -103,7 +103,9 @@ def load_database(dsn: str, target: str, database: Database) -> None:
     with AdminConnection(dsn, target) as admin:
         if fault := database_emptiness(admin):
             source = ", ".join(database.loaders) or database.dumps[0].parent
-            fix = "Have the loader add rows, and commit" if database.loaders else "Get dumps that hold its data"
+            fix = (
+                "Have the loader add rows, and commit" if database.loaders else "Get dumps that hold its data"
+            )
             raise UsageError(f"The database {database.name}, loaded from {source}, {fault}. {fix}.")
         # Plans, and with them the order of unsorted rows, must not change when autovacuum gets to it.
         admin.run("VACUUM (FREEZE, ANALYZE)")
@@ -199,7 +201,7 @@ class _Script:
 
 
 def _for_target(setting: re.Match[str], target: str, database: Database) -> list[str]:
-    """What runs in place of an ALTER DATABASE ... SET. A time zone holds at once, for the rows that follow."""
+    """What runs in place of an ALTER DATABASE ... SET. A time zone holds at once, for later rows."""
     name = re.sub(r'["\s]', "", setting["name"]).lower()
     if not own_settings.is_carried(name) or (database.timezone and name in ("timezone", "all")):
         return []

@@ -10,7 +10,13 @@ import psycopg2
 from psycopg2 import errors
 
 from pytest_birdinteract.databases.host_request import HostRequest, emptiness
-from pytest_birdinteract.databases.interface import OFFICIAL_TIME_ZONE, TIME_ZONE, Catalog, PostgresAccess, Table
+from pytest_birdinteract.databases.interface import (
+    OFFICIAL_TIME_ZONE,
+    TIME_ZONE,
+    Catalog,
+    PostgresAccess,
+    Table,
+)
 from pytest_birdinteract.databases.postgres.hosting.server import AdminConnection, RunNames, describe
 from pytest_birdinteract.databases.scratch import for_each
 from pytest_birdinteract.databases.sql_tokens import sets_replication_role
@@ -89,7 +95,9 @@ def collation_of(admin: AdminConnection) -> str:
     return OFFICIAL_COLLATION if ignores_case and encoding == "UTF8" else f"{name} (in byte order)"
 
 
-def server_facts(admin: AdminConnection, collations: Sequence[str], postgres: PostgresAccess) -> dict[str, str]:
+def server_facts(
+    admin: AdminConnection, collations: Sequence[str], postgres: PostgresAccess
+) -> dict[str, str]:
     zones = {settings[TIME_ZONE] for settings in postgres.settings.values()}
     return {
         "version": admin.value("SHOW server_version").split()[0],
