@@ -82,12 +82,12 @@ class Client:
 class Served(Client):
     """Works in `folder`. Leaving its `with` block stops it."""
 
-    def __init__(self, folder, *arguments, base_port=None, token=None):
+    def __init__(self, folder, *arguments, base_port=None, token=None, launcher=()):
         super().__init__(base_port or free_base_port(), token)
         self.folder = folder
         folder.mkdir(exist_ok=True)
         self._log = folder / "served.txt"
-        command = [*BIRDI, "serve", *map(str, arguments), f"--base-port={self.base_port}"]
+        command = [*launcher, *BIRDI, "serve", *map(str, arguments), f"--base-port={self.base_port}"]
         with self._log.open("wb") as log:
             self._process = subprocess.Popen(
                 command,
