@@ -109,6 +109,8 @@ def end_for(error: BaseException, episode: Episode) -> None:
         episode.stop("context_overflow")
     elif isinstance(cause, RuntimeError) and any(words in str(cause) for words in _OF_ANOTHER_LOOP):
         episode.fail(HarnessError(f"{_SEVERAL_LOOPS} ({cause})"))
+    elif isinstance(cause, Warning):
+        episode.fail(HarnessError(f"A filter such as -W error raised the agent's warning: {cause!r}"))
     else:
         episode.stop("agent_exception", agent_traceback=users_traceback(error))
 

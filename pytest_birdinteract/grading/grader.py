@@ -39,8 +39,8 @@ def grade(
     )
     try:
         if grading.checks_state and phase.category != "Query" and not phase.tests:
-            return grade_by_state(submission, phase, database, grading)
-        verdict = grader.verdict(grading)
+            return _blaming_a_broken_gold(grade_by_state(submission, phase, database, grading), submission, phase)
+        verdict = _blaming_a_broken_gold(grader.verdict(grading), submission, phase)
     except Unreadable as error:
         explanation = (
             "The tables could not be read, to see what the SQL changed. If they are large, "
@@ -56,3 +56,12 @@ def grade(
         # The second opinion is a note, and must not cost the user a verdict that is already known.
         return verdict
     return replace(verdict, disagreement=disagreement)
+
+
+def _blaming_a_broken_gold(verdict: Verdict, submission: Sequence[str], phase: Phase) -> Verdict:
+    """SQL that does not run is the task's fault when it is the gold itself, as the oracle's is."""
+    if verdict.sql_error is None or tuple(submission) != phase.gold:
+        return verdict
+    if verdict.cause == "did_not_run":
+        verdict = replace(verdict, cause="gold_does_not_run", explanation="The gold does not run.")
+    return replace(verdict, task_at_fault=True)

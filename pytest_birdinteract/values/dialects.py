@@ -29,6 +29,8 @@ class Dialect:
     loose_sort_keys: bool
     # Fetching rows is an error after a statement that returned no result.
     fetch_needs_result: bool
+    # The same SQL on the same history gives its rows in the same order, whatever else is running.
+    repeats_row_order: bool
 
 
 _LETTER = r"A-Za-z_\x80-\U0010ffff"
@@ -66,6 +68,7 @@ POSTGRESQL = Dialect(
     has_replication_role=True,
     loose_sort_keys=False,
     fetch_needs_result=True,
+    repeats_row_order=False,
 )
 
 SQLITE = Dialect(
@@ -87,6 +90,7 @@ SQLITE = Dialect(
     has_replication_role=False,
     loose_sort_keys=True,
     fetch_needs_result=False,
+    repeats_row_order=True,
 )
 
 DIALECTS: Mapping[DialectName, Dialect] = {dialect.name: dialect for dialect in (POSTGRESQL, SQLITE)}

@@ -120,6 +120,7 @@ def ending_of(record, calm):
     return "calm" if same else f"{record.status} with {record.reward}: {record.stop_reason}"
 
 
+@pytest.mark.filterwarnings("ignore:The (gold|schema text|databases):UserWarning")
 @pytest.mark.parametrize("way", WAYS_IN)
 @pytest.mark.parametrize("engine", ["sqlite", pytest.param("postgresql", marks=pytest.mark.postgres)])
 def test_the_verdict_is_a_calm_runs_or_an_error(runs, engine, way):

@@ -8,9 +8,12 @@ from tests.services.adk import AGENT, Served
 from tests.support.environment import WITHOUT_OTHER_PLUGINS
 
 _SCRIPT = """
+import warnings
 from pytest_birdinteract import Benchmark
 
-with Benchmark("shop", **{options!r}) as bench:
+with warnings.catch_warnings(action="ignore", category=UserWarning):  # Those about the set and the server.
+    bench = Benchmark("shop", **{options!r})
+with bench:
     idle = [bench.episode(name) for name in {idle!r}]
     for name in {names!r}:
         bench.play(name)

@@ -141,6 +141,10 @@ class PostgresSession:
             return
         if _servers_code(error).startswith(_SERVER_FAULTS):
             raise DatabaseError(f"The PostgreSQL server failed: {error.diag.message_primary}")
+        if _servers_code(error) == errorcodes.QUERY_CANCELED and "user request" in str(error):
+            by_the_sql = any("cancel" in sql.lower() or _CAN_END_ITS_BACKEND.search(sql) for sql in self._history)
+            if not (by_the_sql or getattr(self.connection, "cancelled", False)):
+                raise DatabaseError("The SQL was cancelled from outside the run.")
 
     def close(self) -> None:
         """Raises `DatabaseError` if the server failed under a test, whose verdict is then worth nothing."""
@@ -186,9 +190,9 @@ class PostgresSession:
 
     def _explain(self, error: psycopg2.Error) -> SqlResult:
         self.sqlstate = error.pgcode
+        self.raise_if_fault(error)
         if error.pgcode == errorcodes.QUERY_CANCELED:
             return TIMED_OUT
-        self.raise_if_fault(error)
         if _is_oversize(error):
             return TOO_LARGE
         denied = error.pgcode == errorcodes.INSUFFICIENT_PRIVILEGE

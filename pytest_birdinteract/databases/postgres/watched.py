@@ -30,10 +30,12 @@ class WatchedConnection(extensions.connection):
 
     on_sql: Callable[[str], None] | None = None
     on_cancel: Callable[[], object]
+    cancelled = False
     _today: date | None = None
 
     def cancel(self) -> None:
         """libpq's own way would wait for ever on a frozen server."""
+        self.cancelled = True
         self.on_cancel()
 
     def pin_clock(self, today: date) -> None:

@@ -10,17 +10,20 @@ from pytest_birdinteract.grading.causes import failure, gold_detail
 from pytest_birdinteract.grading.fetching import FETCH_RULE
 from pytest_birdinteract.grading.gradings import GradingRules, rules_for
 from pytest_birdinteract.grading.rows.cells import (
+    CELL_ERRORS,
     OFFICIAL_PLACES,
     corrected_cell,
     iso_day,
     official_cell,
     officially_comparable,
 )
+from pytest_birdinteract.grading.rows.luck import luck_in
 from pytest_birdinteract.grading.rows.pipeline import RowCheck, check_rows, clock_hint, explain_failure
 from pytest_birdinteract.grading.rows.rewrites import without_comments, without_distinct, without_round
 from pytest_birdinteract.grading.rows.rules import RowRules
 from pytest_birdinteract.grading.runner import SqlRunner
 from pytest_birdinteract.support.phrases import some_of
+from pytest_birdinteract.values.errors import DatabaseError
 from pytest_birdinteract.values.records import Disagreement, Verdict
 from pytest_birdinteract.values.settings import Grading
 from pytest_birdinteract.values.task import Phase
@@ -70,10 +73,11 @@ class RowGrader:
         for gold, rules in self._rules(grading):
             check = check_rows(self._submission, gold, rules, self._runner)
             if check.passed:
-                return Verdict(True, explanation=self._doubt(check, gold))
+                return Verdict(True, explanation=self._doubt(check, gold), warning=self._luck(check, gold, rules))
             failed.append((check, gold, rules))
         check, gold, rules = min(failed, key=lambda each: _distance(each[0]))
         verdict = explain_failure(check, self._submission, gold, rules, self._runner)
+        verdict = replace(verdict, warning=self._luck(check, gold, rules))
         if len(failed) > 1 and verdict.sql_error is None:
             note = f"It matches none of the {len(failed)} golds. Against the nearest:"
             return replace(verdict, explanation=f"{note} {verdict.explanation}")
@@ -99,6 +103,13 @@ class RowGrader:
 
     def _passes(self, gold: Sequence[str], rules: RowRules) -> bool:
         return check_rows(self._submission, gold, rules, self._runner).passed
+
+    def _luck(self, check: RowCheck, gold: Sequence[str], rules: RowRules) -> str | None:
+        try:
+            return luck_in(check, self._submission, gold, rules, self._runner)
+        except (DatabaseError, *CELL_ERRORS):
+            # It is a note, and must not cost the user a verdict that is already known.
+            return None
 
     def _doubt(self, check: RowCheck, gold: Sequence[str]) -> str:
         if check.expected and check.expected.rows:
