@@ -39,7 +39,9 @@ def grade(
     )
     try:
         if grading.checks_state and phase.category != "Query" and not phase.tests:
-            return _blaming_a_broken_gold(grade_by_state(submission, phase, database, grading), submission, phase)
+            return _blaming_a_broken_gold(
+                grade_by_state(submission, phase, database, grading), submission, phase
+            )
         verdict = _blaming_a_broken_gold(grader.verdict(grading), submission, phase)
     except Unreadable as error:
         explanation = (

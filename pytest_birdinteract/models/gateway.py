@@ -255,7 +255,8 @@ class ModelGateway:
         with self._lock:
             failed = self._failed_in_a_row[call.request.role]
             failed.add(call.item_calls.item_id)
-            if len(failed) < _ERRORS_IN_A_ROW_TO_STOP:
+            # A resumed run plays its errors one after another, and a stop could not be accepted.
+            if len(failed) < _ERRORS_IN_A_ROW_TO_STOP or self._settings.accept_errors:
                 return ProviderError(message)
             return self._stop(
                 f"{len(failed)} episodes in a row met a provider error, with no reply between them. "

@@ -142,7 +142,9 @@ class PostgresSession:
         if _servers_code(error).startswith(_SERVER_FAULTS):
             raise DatabaseError(f"The PostgreSQL server failed: {error.diag.message_primary}")
         if _servers_code(error) == errorcodes.QUERY_CANCELED and "user request" in str(error):
-            by_the_sql = any("cancel" in sql.lower() or _CAN_END_ITS_BACKEND.search(sql) for sql in self._history)
+            by_the_sql = any(
+                "cancel" in sql.lower() or _CAN_END_ITS_BACKEND.search(sql) for sql in self._history
+            )
             if not (by_the_sql or getattr(self.connection, "cancelled", False)):
                 raise DatabaseError("The SQL was cancelled from outside the run.")
 

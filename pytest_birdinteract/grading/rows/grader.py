@@ -73,7 +73,9 @@ class RowGrader:
         for gold, rules in self._rules(grading):
             check = check_rows(self._submission, gold, rules, self._runner)
             if check.passed:
-                return Verdict(True, explanation=self._doubt(check, gold), warning=self._luck(check, gold, rules))
+                return Verdict(
+                    True, explanation=self._doubt(check, gold), warning=self._luck(check, gold, rules)
+                )
             failed.append((check, gold, rules))
         check, gold, rules = min(failed, key=lambda each: _distance(each[0]))
         verdict = explain_failure(check, self._submission, gold, rules, self._runner)

@@ -59,4 +59,6 @@ def _keys(query: Query) -> list[list[str]]:
 def _has_ties(sqls: Sequence[str], result: SqlResult, runner: SqlRunner) -> bool:
     """Whether rows that differ share a rank."""
     ranks = tie_ranks(sqls, result, runner)
-    return ranks is not None and len(set(zip(ranks, map(repr, result.rows or ()), strict=True))) > len(set(ranks))
+    return ranks is not None and len(set(zip(ranks, map(repr, result.rows or ()), strict=True))) > len(
+        set(ranks)
+    )
