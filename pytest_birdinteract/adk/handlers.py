@@ -41,7 +41,8 @@ def run_session(episodes: OpenEpisodes, request: messages.RunSession) -> Reply:
 
 
 def init_task(service: Service, episodes: OpenEpisodes, request: messages.InitTask) -> Reply:
-    with episodes.joining(request.task_id, service, MODES.get(request.task_data.mode)):
+    with episodes.joining(request.task_id, service, MODES.get(request.task_data.mode)) as served:
+        served.orchestrated |= service == "user" and not served.begun
         return {"status": "ok", "task_id": request.task_id}
 
 
@@ -53,7 +54,7 @@ def cleanup_task(episodes: OpenEpisodes, request: messages.ForTask) -> Reply:
 def execute(episodes: OpenEpisodes, request: messages.Sql) -> Reply:
     with episodes.playing(request.task_id) as item_run:
         result = _call(item_run.episode, EXECUTE.name, request)
-    text, error = (result.plain, None) if result.succeeded else ("", result.plain)
+    text, error = (result.plain, None) if result.succeeded else ("", result.message or result.plain)
     return {"result": text, "success": result.succeeded, "error": error}
 
 
@@ -63,7 +64,7 @@ def submit(episodes: OpenEpisodes, request: messages.Submit) -> Reply:
         result = _call(item_run.episode, SUBMIT.name, request)
     return {
         "passed": result.succeeded,
-        "message": result.plain,
+        "message": result.message or result.plain,
         "reward": result.paid,
         "phase_completed": phase if result.succeeded else None,
         "has_follow_up": result.follow_up is not None,
@@ -84,7 +85,7 @@ def knowledge(episodes: OpenEpisodes, request: messages.Knowledge) -> Reply:
 
 
 def ask(episodes: OpenEpisodes, request: messages.Ask) -> Reply:
-    with episodes.playing(request.task_id) as item_run:
+    with episodes.asking(request.task_id) as item_run:
         return {"answer": _call(item_run.episode, ASK.name, request).plain}
 
 

@@ -25,15 +25,24 @@ class ServedTask:
     """One play of a task that clients have announced. It has no `item_run` until its mode is needed.
 
     `joined` are the services that were told of it. `begun` is set by any request but those that announce it.
+    `orchestrated` says that the user was told before that, as the orchestrator does for an agent's play.
+    `fault` is the first failure of `/ask`.
     """
 
     task_id: str
     joined: set[Service] = field(default_factory=set)
     begun: bool = False
+    orchestrated: bool = False
+    fault: HarnessError | None = None
     item_run: ItemRun | None = None
     session: AgentSession | None = None
     record: EpisodeRecord | None = None
     last_used: float = field(default_factory=time.monotonic)
+
+    @property
+    def player(self) -> str:
+        """Who played. The orchestrator's oracle and its test harness call the database directly."""
+        return "model" if self.session else "agent" if self.orchestrated else "direct"
 
 
 class OpenEpisodes:
@@ -87,6 +96,22 @@ class OpenEpisodes:
             if item_run.episode.error is not None:
                 raise self._failure(self.store(served))
 
+    @contextmanager
+    def asking(self, task_id: str) -> Iterator[ItemRun]:
+        """`playing`, but a fault is a 500 only for this question, and the episode is stored as an ERROR later.
+
+        The ADK's agent ignores the status, and would take a failing `/submit` for a wrong answer.
+        """
+        with self.playing(task_id) as item_run:
+            served = self._served[task_id]
+            try:
+                with item_run.episode.outlasting_faults():
+                    yield item_run
+            except HarnessError as fault:
+                served.fault = served.fault or fault
+                self._say(one_line(f"{task_id}: a question failed: {fault}"))
+                raise Refusal(500, _as_error(fault.stop_reason)) from None
+
     def fail(self, task_id: str, fault: HarnessError) -> None:
         """Make the task's open episode, if it has one, an ERROR."""
         if task_id in self._turns:
@@ -108,6 +133,11 @@ class OpenEpisodes:
                 episode.warnings.append(
                     "no call reached this process, so the agent may have played elsewhere"
                 )
+            if served.fault:
+                episode.overrule(served.fault)
+            # A play with no call says nothing of who played.
+            if episode.steps or served.session:
+                self.tasks.run.writer.name_player(served.item_run.item.id, served.player)
             served.record = served.item_run.close(reason)
             self._announce(served.record)
         return served.record
@@ -190,9 +220,12 @@ class OpenEpisodes:
 
     @staticmethod
     def _failure(record: EpisodeRecord) -> Refusal:
-        # The cause may quote a simulator's prompt, which holds the gold.
-        cause = stop_label(record.stop_reason)
-        return Refusal(500, f"The episode ended as an ERROR: {cause}. The server's output has the cause.")
+        return Refusal(500, _as_error(record.stop_reason))
+
+
+def _as_error(stop_reason: str) -> str:
+    # The cause may quote a simulator's prompt, which holds the gold.
+    return f"The episode counts as an ERROR: {stop_label(stop_reason)}. The server's output has the cause."
 
 
 def _is_another_play(served: ServedTask, service: Service, mode: Mode | None, anew: bool) -> bool:

@@ -72,9 +72,11 @@ class RemoteServices:
 
 
 def _remote(tool: Tool, post: Callable[..., Any]) -> Tool:
-    def execute(_context: ToolContext, sql: str) -> ToolResult:
+    def execute(context: ToolContext, sql: str) -> ToolResult:
         reply = post("/execute", sql=sql)
-        return ToolResult(str(reply["result" if reply["success"] else "error"]), bool(reply["success"]))
+        if reply["success"]:
+            return ToolResult(str(reply["result"]))
+        return ToolResult(context.wording.query_failure(str(reply["error"])), succeeded=False)
 
     def grade(sql: tuple[str, ...]) -> Verdict:
         reply = post("/submit", sql=sql[0] if len(sql) == 1 else sql)

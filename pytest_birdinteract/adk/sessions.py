@@ -6,7 +6,7 @@ from typing import Any
 from pytest_birdinteract.agents.driver import supervise
 from pytest_birdinteract.episode.episode import Episode
 from pytest_birdinteract.episode.interaction import Interaction
-from pytest_birdinteract.episode.tools import ASK, SUBMIT, TOOLS
+from pytest_birdinteract.reports.export import dialogue_history, tool_trajectory
 from pytest_birdinteract.runs.item_run import ItemRun
 
 _MOST_BUDGET = 1e6
@@ -43,8 +43,6 @@ class AgentSession:
 
     def state(self) -> dict[str, Any]:
         episode, progress = self._episode, self._episode.progress
-        calls = [step for step in episode.steps if step.tool in TOOLS]
-        played = [(step, step.plain) for step in calls if not step.refused]
         passed = [phase.passed for phase in progress.opened]
         return self._given | {
             "current_phase": progress.number,
@@ -53,14 +51,9 @@ class AgentSession:
             "phase2_completed": passed[1:] == [True],
             "total_reward": progress.reward,
             "budget_remaining": episode.balance.left,
-            "dialogue_history": [
-                {"role": role, "content": content}
-                for step, answer in played
-                if step.tool == ASK.name
-                for role, content in (("agent", step.args["question"]), ("user", answer))
-            ],
-            "tool_trajectory": [{"tool": s.tool, "args": s.args, "result": s.result} for s in calls],
-            "_last_submit_raw": next((text for s, text in reversed(played) if s.tool == SUBMIT.name), ""),
+            "dialogue_history": list(dialogue_history(episode.steps)),
+            "tool_trajectory": list(tool_trajectory(episode.steps, episode.balance.total)),
+            "_last_submit_raw": _last_verdict(episode),
         }
 
     def _converse(self, message: str) -> None:
@@ -83,3 +76,12 @@ def _adopt_budget(episode: Episode, given: dict[str, Any]) -> None:
             f"the orchestrator set a budget of {budget}; the run's patience gives {balance.total}"
         )
         balance.reset(float(budget))
+
+
+def _last_verdict(episode: Episode) -> str:
+    """As the database service words it. The orchestrator looks for its flag."""
+    for number, phase in reversed(list(enumerate(episode.progress.opened, 1))):
+        if phase.attempts:
+            opens = number < len(episode.progress.opened)
+            return episode.wording.verdict(number, phase.attempts[-1].verdict, phase.reward, opens_follow_up=opens)
+    return ""

@@ -9,7 +9,7 @@ from pytest_birdinteract.reports.caveats import model_name
 from pytest_birdinteract.reports.item_results import ItemResult
 from pytest_birdinteract.reports.output import json_text
 from pytest_birdinteract.values.manifest import Manifest
-from pytest_birdinteract.values.records import EpisodeRecord, Step
+from pytest_birdinteract.values.records import Budget, EpisodeRecord, Step
 
 _NOT_TOOLS = ("model", "prompt", "output", "invalid")
 
@@ -39,7 +39,12 @@ def final_sql(result: ItemResult, phase: int) -> list[str]:
 
 
 def _prompt_flow(record: EpisodeRecord) -> list[dict[str, Any]]:
-    """One entry an action. Its `prompt` is what the agent was told since the entry before."""
+    """One entry an action, and a last one for what the agent was told after its last action.
+
+    `prompt` is what was new to the agent. A model sees results only at its next call, so the later
+    actions of one reply have none.
+    """
+    has_model = any(step.tool == "model" for step in record.steps)
     flow: list[dict[str, Any]] = []
     unseen = (
         [] if any(step.tool == "prompt" for step in record.steps) else [p.request for p in record.phases[:1]]
@@ -50,14 +55,18 @@ def _prompt_flow(record: EpisodeRecord) -> list[dict[str, Any]]:
             unseen.append(step.result)
         if step.tool in ("prompt", "output"):
             continue
-        if step.tool == "model" or not flow or flow[-1]["action"]:
+        if step.tool == "model" or not has_model:
             flow.append(_flow_entry("\n\n".join(unseen), step, left))
             unseen = []
+        elif not flow or flow[-1]["action"]:
+            flow.append(_flow_entry("", step, left))
         if step.tool != "model":
             left = max(step.budget_left, 0)
             action = f"{step.tool}({json.dumps(dict(step.args), ensure_ascii=False)})"
             flow[-1] |= {"action": action, "action_cost": step.cost, "remaining_budget": left}
             unseen.append(step.result)
+    if flow and any(unseen):
+        flow.append(_flow_entry("\n\n".join(unseen), Step(len(record.phases), "prompt"), left))
     return flow
 
 
@@ -85,15 +94,16 @@ def adk_result(results: Sequence[ItemResult], manifest: Manifest) -> str:
         "phase1_count": first,
         "phase2_count": second,
     }
-    tasks = [_adk_task(result) for result in results]
     ruleset = find_ruleset(manifest.settings.mode)
+    tasks = [_adk_task(result, in_coins=ruleset.unit == "coins") for result in results]
     mode = ruleset.title.lower() if ruleset.on_leaderboard else ruleset.name
     return json_text({"mode": mode, "metrics": metrics, "results": tasks})
 
 
-def _adk_task(result: ItemResult) -> dict[str, Any]:
+def _adk_task(result: ItemResult, *, in_coins: bool) -> dict[str, Any]:
     item, record = result.item, result.record
-    calls = [step for step in (record.steps if record else ()) if step.tool not in _NOT_TOOLS]
+    steps, budget = (record.steps, record.budget) if record else ((), Budget())
+    left = max(budget.left, 0)
     return {
         "task_id": item.instance_id,
         "instance_id": item.instance_id,
@@ -102,8 +112,10 @@ def _adk_task(result: ItemResult) -> dict[str, Any]:
         "phase2_passed": result.passed_phase(2),
         "has_follow_up": item.phase_count > 1,
         "total_reward": float(result.reward),
-        "dialogue_history": list(_dialogue(calls)),
-        "tool_trajectory": [{"tool": s.tool, "args": dict(s.args), "result": s.result} for s in calls],
+        "dialogue_history": list(dialogue_history(steps)),
+        "tool_trajectory": list(tool_trajectory(steps, budget.total)),
+        "elapsed_seconds": record.seconds if record else 0.0,
+        **({"budget_used": budget.total - left, "budget_remaining": left} if in_coins else {}),
         **(
             {}
             if result.scored and not result.accepted_error
@@ -112,8 +124,18 @@ def _adk_task(result: ItemResult) -> dict[str, Any]:
     }
 
 
-def _dialogue(calls: Sequence[Step]) -> Iterator[dict[str, Any]]:
-    for step in calls:
+def tool_trajectory(steps: Sequence[Step], total: float) -> Iterator[dict[str, Any]]:
+    """The tool calls in the ADK's form. `total` is the budget at the start."""
+    before = total
+    for step in steps:
+        if step.tool not in _NOT_TOOLS:
+            call = {"type": "tool", "tool": step.tool, "args": dict(step.args), "result": step.result}
+            yield call | {"cost": step.cost, "budget_before": before, "budget_after": step.budget_left}
+        before = step.budget_left
+
+
+def dialogue_history(steps: Sequence[Step]) -> Iterator[dict[str, Any]]:
+    for step in steps:
         if step.tool == "ask_user" and not step.refused:
             yield {"role": "agent", "content": step.args.get("question", "")}
             yield {"role": "user", "content": step.plain}

@@ -66,6 +66,9 @@ class RunWriter:
     def add_item(self, item: Item, mode: Mode) -> None:
         """Plan one more item. This can make a folder, so it may raise `UsageError` too."""
 
+    def name_player(self, item_id: str, player: str) -> None:
+        """Say who played an added item, before its record is stored. Players never share a score."""
+
     def warn(self, mode: Mode, warning: str) -> None:
         """Store a warning about the items that were added in this mode."""
 
@@ -157,17 +160,19 @@ class PlannedWriter(RunWriter):
 class GrowingWriter(RunWriter):
     """The writer of a run whose items are added as they are played. Such a run cannot be resumed.
 
-    A manifest has one mode, so each mode gets a folder of its own when its first item is added.
+    A manifest has one mode, so each mode gets a folder of its own when its first item is added. That folder
+    is for the first player to be named. Another player's items move to a further folder as they end.
     """
 
     _base: Manifest
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        self._by_mode: dict[Mode, _PlayedInMode] = {}
-        self._writers: dict[Mode, PlannedWriter] = {}
-        self._written: dict[Mode, Manifest] = {}
+        self._by_mode: dict[Mode, list[_PlayedInMode]] = {}
+        self._writers: dict[str, PlannedWriter] = {}
+        self._written: dict[str, Manifest] = {}
         self._mode_of_item: dict[str, Mode] = {}
+        self._player_of_item: dict[str, str] = {}
 
     @property
     def folders(self) -> list[Path]:
@@ -179,43 +184,67 @@ class GrowingWriter(RunWriter):
     def update(self, manifest: Manifest) -> None:
         self._base = manifest
         for mode in self._by_mode:
-            self._write_manifest(mode)
+            self._write_manifests(mode)
 
     def add_item(self, item: Item, mode: Mode) -> None:
         if mode in self._by_mode:
-            self._by_mode[mode].items.append(item)
-            self._write_manifest(mode)
+            self._by_mode[mode][0].items.append(item)
+            self._write_manifests(mode)
         else:
             self._start_folder(_PlayedInMode(new_run_id() if self._by_mode else self._base.id, mode, [item]))
         self._mode_of_item[item.id] = mode
 
+    def name_player(self, item_id: str, player: str) -> None:
+        self._player_of_item[item_id] = player
+
     def warn(self, mode: Mode, warning: str) -> None:
-        if mode in self._by_mode:
-            self._by_mode[mode].warnings[warning] = None
-            self._write_manifest(mode)
+        for played in self._by_mode.get(mode, ()):
+            played.warnings[warning] = None
+        self._write_manifests(mode)
 
     def append(self, shared: EpisodeRecord, whole: EpisodeRecord) -> None:
-        mode = self._mode_of_item[shared.item_id]
-        self._writers[mode].append(shared, whole)
-        self._by_mode[mode].note(shared)
-        self._write_manifest(mode)
+        played = self._with_its_player(shared.item_id)
+        self._writers[played.run_id].append(shared, whole)
+        played.note(shared)
+        self._write_manifests(played.mode)
 
     def close(self) -> None:
         for writer in self._writers.values():
             writer.close()
 
-    def _start_folder(self, played: "_PlayedInMode") -> None:
-        mode, manifest = played.mode, played.manifest(self._base)
-        # Another mode, or another process, may have taken the folder since it was checked.
-        others = (self.path.with_name(f"{self.path.name}-{end}") for end in (mode, played.run_id))
-        path = next(filter(is_unused, (self.path, *others)), self.path)
-        self._writers[mode] = PlannedWriter.create(path, manifest)
-        self._by_mode[mode], self._written[mode] = played, manifest
+    def _with_its_player(self, item_id: str) -> "_PlayedInMode":
+        first, *others = self._by_mode[self._mode_of_item[item_id]]
+        player = self._player_of_item.pop(item_id, None)
+        first.player = first.player or player
+        if player in (None, first.player):
+            return first
+        item = next(each for each in reversed(first.items) if each.id == item_id)
+        if played := next((each for each in others if each.player == player), None):
+            played.items.append(item)
+        else:
+            played = _PlayedInMode(new_run_id(), first.mode, [item], player)
+            try:
+                self._start_folder(played)
+            except UsageError as error:
+                raise OSError(None, str(error)) from None
+        first.items.remove(item)
+        return played
 
-    def _write_manifest(self, mode: Mode) -> None:
-        if (manifest := self._by_mode[mode].manifest(self._base)) != self._written[mode]:
-            self._writers[mode].update(manifest)
-            self._written[mode] = manifest
+    def _start_folder(self, played: "_PlayedInMode") -> None:
+        manifest = played.manifest(self._base)
+        # Another mode or player, or another process, may have taken the folder since it was checked.
+        ends = (f"{played.mode}-{played.player}" if played.player else played.mode, played.run_id)
+        others = (self.path.with_name(f"{self.path.name}-{end}") for end in ends)
+        path = next(filter(is_unused, (self.path, *others)), self.path)
+        self._writers[played.run_id] = PlannedWriter.create(path, manifest)
+        self._written[played.run_id] = manifest
+        self._by_mode.setdefault(played.mode, []).append(played)
+
+    def _write_manifests(self, mode: Mode) -> None:
+        for played in self._by_mode.get(mode, ()):
+            if (manifest := played.manifest(self._base)) != self._written[played.run_id]:
+                self._writers[played.run_id].update(manifest)
+                self._written[played.run_id] = manifest
 
 
 @dataclass
@@ -225,6 +254,7 @@ class _PlayedInMode:
     run_id: str
     mode: Mode
     items: list[Item]
+    player: str | None = None
     warnings: dict[str, None] = field(default_factory=dict)
     called_agent_model: set[bool] = field(default_factory=set)
 
@@ -235,7 +265,13 @@ class _PlayedInMode:
             self.warnings["some episodes were played with the agent's model, and others without it"] = None
 
     def manifest(self, base: Manifest) -> Manifest:
-        plays = Counter(item.instance_id for item in self.items)
+        plays: Counter[str] = Counter()
+        planned = []
+        for item in self.items:
+            # The plays that went to another folder leave no gap in the repeats.
+            repeat = plays[item.instance_id]
+            planned.append(item if item.repeat == repeat else replace(item, repeat=repeat))
+            plays[item.instance_id] += 1
         whole_set = len(plays) == base.set_size and len(set(plays.values())) == 1
         # An outside agent's score must not go under the name of a model that was merely on offer.
         models = {
@@ -248,7 +284,7 @@ class _PlayedInMode:
             id=self.run_id,
             settings=replace(base.settings, mode=self.mode, models=models, repeats=max(plays.values())),
             resumable=False,
-            planned=tuple(self.items),
+            planned=tuple(planned),
             subset=() if whole_set else base.subset,
             warnings=(*base.warnings, *self.warnings),
         )

@@ -11,7 +11,7 @@ from pytest_birdinteract.cli.main import COMMANDS
 from pytest_birdinteract.options.table import OPTIONS
 from pytest_birdinteract.values.settings import Settings
 from tests.released.stored import GUARD, SHOP, copy_into, scripted_model
-from tests.support.official_checkout import write_checkout
+from tests.support.adk_checkout import write_adk_checkout
 
 PAGE = Path(__file__).parents[2] / "docs/reference/options.md"
 ON_RESUME = {"value": "refused", "effect": "refused", "on resume": "refused", "warning": "noted", "never": ""}
@@ -53,7 +53,7 @@ CHANGES = {
 def stored(pytester):
     """The release's runs, and the files that `CHANGES` names."""
     copy_into(pytester.path)
-    write_checkout(pytester.path / "checkout")
+    write_adk_checkout(pytester.path / "checkout")
     other = Path(shutil.copytree("sets/shop", "sets/other"), "shop.yaml")
     other.write_text(other.read_text().replace("count(*) FROM customers", "count(1) FROM customers"))
     Path("gold.jsonl").write_text(json.dumps({"instance_id": "shop_1", "sol_sql": ["SELECT 1"]}))

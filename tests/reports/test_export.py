@@ -104,7 +104,11 @@ def test_each_phase_has_its_last_submission_and_each_action_its_step(export):
         "action_cost": 2,
     }
     spent = [(step["action_input_tokens"], step["action_cost"]) for step in first["prompt_flow"]]
-    assert spent == [(100, 2), (0, 1), (150, 3)]
+    assert spent == [(100, 2), (0, 1), (150, 3), (0, 0)]
+    assert (first["prompt_flow"][-1]["prompt"], first["prompt_flow"][-1]["action"]) == ("Passed.", "")
+    # The second action came in the same reply as the first, so the model had seen nothing new.
+    assert first["prompt_flow"][1]["prompt"] == ""
+    assert "2024." in first["prompt_flow"][2]["prompt"]
     assert second["prompt_flow"][0]["prompt"] == "Request 1 of b"
 
 

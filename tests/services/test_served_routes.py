@@ -91,11 +91,16 @@ def test_no_route_tells_what_is_hidden(served):
     assert not [word for word in HIDDEN if word in str([replies, broken])]
 
 
-def test_a_fault_of_the_user_is_an_error_until_the_task_starts_again(served):
+def test_a_fault_of_the_user_is_an_error_and_a_right_answer_is_still_called_right(served):
     served.init("shop_3")
     assert served.send(USER, "/ask", {"task_id": "shop_3", "question": "Break."})[0] == 500
-    assert served.send(DATABASE, "/submit", {"task_id": "shop_3", "sql": FIRST})[0] == 500
-    assert served.records()["shop_3"].stop_reason == "simulator_error"
+    assert served.ask("shop_3", "Which?") == "Phase 1 of shop_3."
+    first = served.submit("shop_3", FIRST)
+    assert (first["message"], first["follow_up_query"]) == ("Phase 1 passed. Reward: 0.7", FOLLOW_UP)
+    assert served.submit("shop_3", SECOND)["passed"]
+    served.clean_up("shop_3")
+    record = served.records()["shop_3"]
+    assert (record.status, record.stop_reason, record.reward) == ("error", "simulator_error", 0)
 
     served.init("shop_3")
     assert served.submit("shop_3", FIRST)["reward"] == 0.7
