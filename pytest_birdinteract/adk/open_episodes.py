@@ -98,7 +98,7 @@ class OpenEpisodes:
 
     @contextmanager
     def asking(self, task_id: str) -> Iterator[ItemRun]:
-        """`playing`, but a fault is a 500 only for this question, and the episode is stored as an ERROR later.
+        """`playing`, but a fault is a 500 for this question only. The episode is still stored as an ERROR.
 
         The ADK's agent ignores the status, and would take a failing `/submit` for a wrong answer.
         """
@@ -225,7 +225,7 @@ class OpenEpisodes:
 
 def _as_error(stop_reason: str) -> str:
     # The cause may quote a simulator's prompt, which holds the gold.
-    return f"The episode counts as an ERROR: {stop_label(stop_reason)}. The server's output has the cause."
+    return f"The episode ended as an ERROR: {stop_label(stop_reason)}. The server's output has the cause."
 
 
 def _is_another_play(served: ServedTask, service: Service, mode: Mode | None, anew: bool) -> bool:

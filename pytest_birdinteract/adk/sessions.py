@@ -83,5 +83,7 @@ def _last_verdict(episode: Episode) -> str:
     for number, phase in reversed(list(enumerate(episode.progress.opened, 1))):
         if phase.attempts:
             opens = number < len(episode.progress.opened)
-            return episode.wording.verdict(number, phase.attempts[-1].verdict, phase.reward, opens_follow_up=opens)
+            return episode.wording.verdict(
+                number, phase.attempts[-1].verdict, phase.reward, opens_follow_up=opens
+            )
     return ""

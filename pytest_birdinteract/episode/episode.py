@@ -107,6 +107,7 @@ class Episode:
         self._open_model_calls: set[object] = set()
         self._user_phase = 1
         self._enforcing = True
+        self._outlasts_faults = False
         self._own_usage = Usage()
         self._recorded = False
         self._calls = 0
@@ -268,6 +269,15 @@ class Episode:
     def fail(self, fault: HarnessError) -> None:
         self.stop(fault.stop_reason, error=str(fault) or type(fault).__name__)
 
+    @contextmanager
+    def outlasting_faults(self) -> Iterator[None]:
+        """Within this a call's fault is raised, but ends nothing. The caller must `overrule` later."""
+        self._outlasts_faults = True
+        try:
+            yield
+        finally:
+            self._outlasts_faults = False
+
     def overrule(self, fault: HarnessError) -> None:
         """Make the episode an ERROR even if it has ended, for a fault that a client played on after."""
         with self._stopping:
@@ -356,7 +366,8 @@ class Episode:
             raise
         except Exception as error:
             fault = as_harness_error(error)
-            self.fail(fault)
+            if not self._outlasts_faults:
+                self.fail(fault)
             raise fault from None
 
     def _play(self, tool: Tool, arguments: dict[str, Any]) -> ToolResult:

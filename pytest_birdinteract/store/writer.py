@@ -272,7 +272,10 @@ class _PlayedInMode:
             repeat = plays[item.instance_id]
             planned.append(item if item.repeat == repeat else replace(item, repeat=repeat))
             plays[item.instance_id] += 1
-        whole_set = len(plays) == base.set_size and len(set(plays.values())) == 1
+        uneven = len(set(plays.values())) > 1
+        # A server's client may start a task again, and has then still played the whole set.
+        whole_set = len(plays) == base.set_size and (not uneven or self.player is not None)
+        weighted = ["some tasks were played more often than others, and weigh more"] * (whole_set and uneven)
         # An outside agent's score must not go under the name of a model that was merely on offer.
         models = {
             role: spec
@@ -286,5 +289,5 @@ class _PlayedInMode:
             resumable=False,
             planned=tuple(planned),
             subset=() if whole_set else base.subset,
-            warnings=(*base.warnings, *self.warnings),
+            warnings=(*base.warnings, *self.warnings, *weighted),
         )

@@ -47,7 +47,7 @@ EPISODES = {
 CACHE = {
     "": "usage? reply? overflow? unusable? notes?",
     "usage": USAGE,
-    "reply": "content tool_calls? message? cut_off? input_tokens? output_tokens?",
+    "reply": "content tool_calls? message? cut_off? input_tokens? output_tokens? reasoning?",
     "reply.tool_calls": "id name arguments",
 }
 JOURNAL = {

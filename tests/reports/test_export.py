@@ -127,9 +127,14 @@ def test_the_adks_result(export):
     }
     trajectory = result["results"][0].pop("tool_trajectory")
     assert trajectory[1:] == [
-        {"tool": "get_schema", "args": {}, "result": "CREATE TABLE t"},
-        {"tool": "submit_sql", "args": {"sql": "SELECT 10"}, "result": "Passed."},
+        {"type": "tool", "tool": "get_schema", "args": {}, "result": "CREATE TABLE t"}
+        | {"cost": 1, "budget_before": 10, "budget_after": 9},
+        {"type": "tool", "tool": "submit_sql", "args": {"sql": "SELECT 10"}, "result": "Passed."}
+        | {"cost": 3, "budget_before": 9, "budget_after": 6},
     ]
+    budget = played[0][1].budget
+    spent = [result["results"][0].pop(key) for key in ("elapsed_seconds", "budget_used", "budget_remaining")]
+    assert spent == [played[0][1].seconds, budget.total - budget.left, budget.left]
     assert result["results"][0] == {
         "task_id": "a",
         "instance_id": "a",

@@ -57,9 +57,10 @@ def read_reply(reply: ModelReply, position: int) -> tuple[Message | None, list[C
         return None, []
     sent = {call["id"]: call for call in reply.message.get("tool_calls", ())}
     # What a provider signed, such as a thought, has to go back to it.
-    message = {name: value for name, value in reply.message.items() if name != "tool_calls"}
-    message |= {"role": "assistant", "content": text or None}
-    if reply.reasoning and "thinking_blocks" not in message:
+    message: dict[str, Any] = {"role": "assistant", "content": text or None}
+    if blocks := reply.message.get("thinking_blocks"):
+        message["thinking_blocks"] = blocks
+    elif reply.reasoning:
         message["reasoning_content"] = reply.reasoning
     if calls:
         message["tool_calls"] = [{**sent.get(call.id, {}), **_as_sent(call)} for call in calls]
