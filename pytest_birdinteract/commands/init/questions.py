@@ -37,7 +37,7 @@ def read_questions(
             ids.claim(task["id"], row.place)
             questions.append(Question(row.place, task))
     problems.raise_any()
-    notes = []
+    notes = problems.warnings
     if others := len(rows) - len(own):
         notes.append(f"Left out {counted(others, 'question')} about other databases than {database}.")
     if several := [each.task["id"] for each in questions if "also_right" in each.task]:

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -31,6 +31,7 @@ _REMARK = re.compile(r"\(.*\)|\[.*\]")
 _DELIMITERS = ",;\t|"
 _MOST_TITLE_ROWS = 30
 _SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
+_HOW_TO_QUOTE = 'Put the cell in quotes, and write " in it as "".'
 _NAME_THEM = "Head one column `question` and another `sql`."
 
 _OPENING_COMMENT = re.compile(
@@ -103,17 +104,19 @@ def _table_rows(path: Path, problems: Problems) -> Iterator[Row]:
     delimiter, number, line, headings = _find_headings(path, text)
     columns = _columns(headings, Place(path, line, f"row {number}"))
     width = max(position for position, heading in enumerate(headings, 1) if heading.strip())
-    reader = _reader("\n".join(text.split("\n")[line:]), delimiter, strict=True)
-    while True:
-        number += 1
-        place = Place(path, line + reader.line_num + 1, f"row {number}")
-        try:
-            cells = next(reader)
-        except StopIteration:
-            return
-        except csv.Error:
-            problems.add(place, 'its quotes do not pair up. Put the cell in quotes, and write " in it as "".')
-            return
+    lines = [f"{each}\n" for each in text.split("\n")][line:]
+    reader, end = _reader(lines, delimiter, strict=False), 0
+    for cells in reader:
+        number, start, end = number + 1, end, reader.line_num
+        place = Place(path, line + start + 1, f"row {number}")
+        if fault := _fault_of_quotes(lines[start:end], delimiter):
+            # On a later line, the quote may be that of another row, which an unclosed cell has swallowed.
+            if fault > 1 or len(cells) != len(headings):
+                problems.add(place, f"its quotes do not pair up. {_HOW_TO_QUOTE}")
+                continue
+            problems.warnings.append(
+                f"{place}: a stray quote was read as a spreadsheet reads it. Check the text."
+            )
         if not any(cell.strip() for cell in cells) or _has_both(cells):
             continue
         # A column with no heading may hold notes, unless it follows a cell that may have spilled into it.
@@ -127,15 +130,25 @@ def _table_rows(path: Path, problems: Problems) -> Iterator[Row]:
             yield Row(place, {field: cells[at] for field, at in columns.items() if at < len(cells)})
 
 
-def _reader(text: str, delimiter: str, *, strict: bool) -> Any:
-    return csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict)
+def _fault_of_quotes(lines: list[str], delimiter: str) -> int | None:
+    """The line of a row at which its quoting goes wrong. For a cell that never closes, one past the last."""
+    reader = _reader([*lines, ""], delimiter, strict=True)
+    try:
+        next(reader)
+    except csv.Error:
+        return int(reader.line_num)
+    return None
+
+
+def _reader(lines: Iterable[str], delimiter: str, *, strict: bool) -> Any:
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
 
 
 def _find_headings(path: Path, text: str) -> tuple[str, int, int, list[str]]:
     """The delimiter, and the number, last line and cells of the first row that names both columns."""
     found = []
     for delimiter in _DELIMITERS:
-        reader = _reader(text, delimiter, strict=False)
+        reader = _reader(io.StringIO(text), delimiter, strict=False)
         for number, cells in zip(range(1, _MOST_TITLE_ROWS + 1), reader, strict=False):
             if _has_both(cells):
                 found.append((delimiter, number, reader.line_num, cells))
