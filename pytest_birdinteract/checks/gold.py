@@ -12,6 +12,7 @@ from pytest_birdinteract.databases.backends import BACKENDS
 from pytest_birdinteract.datasets.releases import how_to_get_gold
 from pytest_birdinteract.support.phrases import some_of
 from pytest_birdinteract.values.dialects import DIALECTS, Dialect
+from pytest_birdinteract.values.settings import Grading
 from pytest_birdinteract.values.task import Database, Phase, Task, TaskSet
 
 _STRINGS_AND_COMMENTS = re.compile(r"'[^']*'|--[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
@@ -47,7 +48,7 @@ def missing_gold(task_set: TaskSet, tasks: Sequence[Task]) -> Iterator[Finding]:
             f"Tests but no gold SQL, which the oracle and the simulated user need: {some_of(only_tests, 5)}."
         )
         yield Finding("warning", "gold", text)
-    if hopeless := [task.instance_id for task in tasks if any(map(cannot_pass, task.phases))]:
+    if hopeless := [t.instance_id for t in tasks if any(cannot_pass(p, task_set.grading) for p in t.phases)]:
         text = f"No answer can pass {some_of(hopeless, 5)}: the gold returns no rows, and no tests grade it."
         yield Finding("warning", "gold", text)
 
@@ -70,8 +71,10 @@ def _can_be_graded(phase: Phase) -> bool:
     return bool(phase.gold) or tests_suffice
 
 
-def cannot_pass(phase: Phase) -> bool:
+def cannot_pass(phase: Phase, grading: Grading | None) -> bool:
     """Its rows would be compared, and its gold ends in a statement that returns none."""
+    if grading == "strict" and phase.category != "Query":
+        return False
     last = _code(phase.gold[-1:]).rstrip("; \t\n").rpartition(";")[2]
     return not phase.graded_by_tests and bool(_WRITE.match(last)) and "returning" not in last
 

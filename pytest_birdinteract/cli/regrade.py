@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from pytest_birdinteract.cli.arguments import settings_from
 from pytest_birdinteract.commands.regrade import Change, Regraded, regrade, require_submissions, write_run
@@ -28,7 +28,7 @@ from pytest_birdinteract.store.writer import is_unused
 from pytest_birdinteract.support.phrases import counted, some_of
 from pytest_birdinteract.support.secrets import MASK
 from pytest_birdinteract.values.errors import UsageError
-from pytest_birdinteract.values.settings import Settings
+from pytest_birdinteract.values.settings import Grading, Settings
 from pytest_birdinteract.values.task import TaskSet
 
 _FORMAT_VERSION = 1
@@ -37,7 +37,7 @@ _FORMAT_VERSION = 1
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("run", metavar="RUN", type=Path, help="the folder of a run")
     parser.add_argument(
-        "--grading", choices=("official", "corrected"), default="corrected", help="(default: corrected)"
+        "--grading", choices=get_args(Grading), help="(default: strict if the set says so, else corrected)"
     )
     parser.add_argument("--out", metavar="DIR", type=Path, help="keep the regraded run in this new folder")
     parser.add_argument("--json", metavar="FILE", type=Path, help="write the scores and changes as JSON")
@@ -51,7 +51,10 @@ def run(args: argparse.Namespace) -> int:
     settings = _settings(args, log)
     if args.json:
         require_expendable(args.json, settings)
-    regraded = regrade(log, _load_set(settings), settings)
+    task_set = _load_set(settings)
+    if not args.grading:
+        settings = replace(settings, grading="strict" if task_set.grading == "strict" else "corrected")
+    regraded = regrade(log, task_set, settings)
     print("\n".join(_lines(log, regraded)), flush=True)
     if args.out:
         write_run(regraded, args.out)
@@ -101,7 +104,7 @@ def _scores(log: RunLog) -> dict[str, float]:
 
 def _is_lower_bound(log: RunLog, regraded: Regraded) -> bool:
     return (
-        bool(log.manifest.regraded_from)
+        bool(log.manifest.regraded_from or regraded.revised)
         or regraded.log.manifest.settings.grading != log.manifest.settings.grading
     )
 
@@ -116,6 +119,7 @@ def _as_json(log: RunLog, regraded: Regraded) -> dict[str, Any]:
         "complete": completion_of(results_of(log)).complete,
         "subset": log.manifest.subset,
         "unplayed_follow_ups": regraded.unplayed_follow_ups,
+        "revised_verdicts": len(regraded.revised),
         "changes": [
             {
                 "item": change.item_id,
@@ -124,17 +128,24 @@ def _as_json(log: RunLog, regraded: Regraded) -> dict[str, Any]:
                 "attempt": change.attempt,
                 "passed_before": change.before.passed,
                 "passed": not change.before.passed,
-                "rule": _rule_and_reason(change)[0],
-                "reason": _rule_and_reason(change)[1],
+                "rule": _rule_and_reason(change, log, regraded)[0],
+                "reason": _rule_and_reason(change, log, regraded)[1],
             }
             for change in regraded.changes
         ],
     }
 
 
-def _rule_and_reason(change: Change) -> tuple[str | None, str]:
+def _rule_and_reason(change: Change, log: RunLog, regraded: Regraded) -> tuple[str | None, str]:
     if change.after is None:
         return None, "Phase 1 now fails, so this phase no longer opens."
+    old, new = log.manifest.settings.grading, regraded.log.manifest.settings.grading
+    why = change.after.explanation or f"It failed before: {change.before.explanation}"
+    if any(each.place == change.place for each in regraded.revised):
+        return "revised", f"The rules of {old} grading have been mended since the run. {why}"
+    # A disagreement is between official and corrected grading, and so says nothing of strict.
+    if "strict" in (old, new):
+        return None, why
     if change.after.disagreement:
         return change.after.disagreement.rule, change.after.disagreement.reason
     return None, change.after.explanation or "It passes on the state that the new phase-1 answer leaves."
@@ -143,9 +154,14 @@ def _rule_and_reason(change: Change) -> tuple[str | None, str]:
 def _lines(log: RunLog, regraded: Regraded) -> Iterator[str]:
     old, new = log.manifest.settings.grading, regraded.log.manifest.settings.grading
     yield f"Reproduced the {counted(regraded.reproduced, 'recorded verdict')} of run {log.manifest.id}."
+    if regraded.revised:
+        yield (
+            f"That took the rules of release 0.1.0: {old} grading has been mended since, and now decides "
+            f"{counted(len(regraded.revised), 'verdict')} differently."
+        )
     yield f"{counted(len(regraded.changes), 'verdict changes', 'verdicts change')} under {new} grading."
     for change in regraded.changes:
-        rule, reason = _rule_and_reason(change)
+        rule, reason = _rule_and_reason(change, log, regraded)
         turn = "passed -> failed" if change.before.passed else "failed -> passed"
         yield (
             f"  {change.item_id}, phase {change.phase}, attempt {change.attempt}: {turn}"

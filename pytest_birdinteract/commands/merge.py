@@ -60,6 +60,7 @@ def _merged_manifest(manifests: Sequence[Manifest]) -> Manifest:
     provenance = replace(
         first.provenance,
         hashes={name: digest for each in manifests for name, digest in each.provenance.hashes.items()},
+        grading_revision=min(each.provenance.grading_revision for each in manifests),
         model_notes=_unique(note for each in manifests for note in each.provenance.model_notes),
     )
     return replace(

@@ -9,6 +9,7 @@ from pathlib import Path
 from pytest_birdinteract.commands.database_pool import DatabasePool, open_pool
 from pytest_birdinteract.episode.progress import Progress
 from pytest_birdinteract.grading.grader import grade
+from pytest_birdinteract.grading.gradings import FIRST_REVISION, GRADINGS, GradingRules
 from pytest_birdinteract.protocols import find_protocol
 from pytest_birdinteract.store.log import PRIVATE_FOLDER, WITHHELD, RunLog
 from pytest_birdinteract.store.withholding import withhold_gold
@@ -16,7 +17,7 @@ from pytest_birdinteract.store.writer import PlannedWriter, new_run_id
 from pytest_birdinteract.support.phrases import some_of
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.records import Attempt, EpisodeRecord, Verdict
-from pytest_birdinteract.values.settings import Settings
+from pytest_birdinteract.values.settings import GRADING_REVISION, Settings
 from pytest_birdinteract.values.task import Task, TaskSet
 
 
@@ -33,6 +34,10 @@ class Change:
     before: Verdict
     after: Verdict | None
 
+    @property
+    def place(self) -> tuple[str, int, int]:
+        return self.item_id, self.phase, self.attempt
+
 
 @dataclass(frozen=True)
 class Regraded:
@@ -41,6 +46,7 @@ class Regraded:
     `log` is the run under the new grading, in memory. `tasks` has each item's task.
 
     `unplayed_follow_ups` are the items whose phase 1 only now passes, so that phase 2 was never asked.
+    `revised` are the verdicts that the run's own grading has come to decide differently since.
     """
 
     log: RunLog
@@ -48,6 +54,7 @@ class Regraded:
     reproduced: int
     changes: Sequence[Change]
     unplayed_follow_ups: Sequence[str]
+    revised: Sequence[Change] = ()
 
 
 def require_submissions(log: RunLog) -> None:
@@ -72,20 +79,27 @@ def regrade(log: RunLog, task_set: TaskSet, settings: Settings) -> Regraded:
     with open_pool(task_set, list({t.instance_id: t for t in needed.values()}.values()), settings) as pool:
         _require_same_data(log, {f"database:{name}": digest for name, digest in pool.host.hashes.items()})
 
-        def replay_all(chosen: Settings, label: str) -> list[EpisodeRecord]:
+        def replay(records: Sequence[EpisodeRecord], rules: GradingRules, label: str) -> list[EpisodeRecord]:
             return pool.map(
-                lambda record: _replay(record, tasks[record.item_id], chosen, pool), recorded, label
+                lambda record: _replay(record, tasks[record.item_id], settings, rules, pool), records, label
             )
 
-        replayed = replay_all(replace(settings, grading=log.manifest.settings.grading), "Reproducing")
-        _require_same_verdicts(log, _changes(recorded, replayed))
-        if settings.grading != log.manifest.settings.grading:
-            replayed = replay_all(settings, "Regrading")
+        own = log.manifest.settings.grading
+        replayed = replay(recorded, GRADINGS[own], "Reproducing")
+        unexplained = revised = _changes(recorded, replayed)
+        if revised and log.manifest.provenance.grading_revision == 1 and own in FIRST_REVISION:
+            # Only these episodes, because a resumed run may have been graded by both revisions.
+            differing = [log.records[item_id] for item_id in dict.fromkeys(c.item_id for c in revised)]
+            unexplained = _changes(differing, replay(differing, FIRST_REVISION[own], "Reproducing"))
+        _require_same_verdicts(log, unexplained)
+        if settings.grading != own:
+            replayed = replay(recorded, GRADINGS[settings.grading], "Regrading")
     manifest = replace(
         log.manifest,
         id=new_run_id(),
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         settings=replace(log.manifest.settings, grading=settings.grading, clock=settings.clock),
+        provenance=replace(log.manifest.provenance, grading_revision=GRADING_REVISION),
         regraded_from=log.manifest.id,
     )
     return Regraded(
@@ -98,6 +112,7 @@ def regrade(log: RunLog, task_set: TaskSet, settings: Settings) -> Regraded:
             for new in replayed
             if new.stop_reason == "regraded" and new.phases[-1].passed and new.status != "passed"
         ],
+        revised=revised,
     )
 
 
@@ -112,7 +127,9 @@ def write_run(regraded: Regraded, path: Path) -> None:
             raise UsageError(f"Cannot write to {path}: {error.strerror}. Name another folder.") from None
 
 
-def _replay(record: EpisodeRecord, task: Task, settings: Settings, pool: DatabasePool) -> EpisodeRecord:
+def _replay(
+    record: EpisodeRecord, task: Task, settings: Settings, grading: GradingRules, pool: DatabasePool
+) -> EpisodeRecord:
     """A phase ends at its first pass, and phase 2 starts from the SQL that this grading accepts."""
     with pool.starting_state(task) as state:
         progress = Progress(
@@ -127,7 +144,7 @@ def _replay(record: EpisodeRecord, task: Task, settings: Settings, pool: Databas
                     attempt.sql,
                     progress.phase,
                     state.database,
-                    settings.grading,
+                    grading,
                     test_time_limit=pool.test_time_limit,
                 )
                 progress.add(Attempt(attempt.sql, verdict))

@@ -14,6 +14,7 @@ from pytest_birdinteract.databases.interface import Engine
 from pytest_birdinteract.datasets.draft import Draft
 from pytest_birdinteract.datasets.loading import read_task_set
 from pytest_birdinteract.datasets.problems import Place, Problems
+from pytest_birdinteract.grading.gradings import with_chosen_grading
 from pytest_birdinteract.guard.loading import is_guard_set, load_guard_set
 from pytest_birdinteract.support.phrases import some_of
 from pytest_birdinteract.values.errors import UsageError
@@ -39,6 +40,8 @@ def validate(settings: Settings, progress: ShowProgress) -> Validation:
             checked = f"Questions: {len(load_guard_set(settings).questions)}"
         else:
             task_set, draft = read_task_set(settings.set, settings.gold, in_files)
+            task_set = with_chosen_grading(task_set, settings)
+            draft.grading = task_set.grading
             checked = f"Tasks: {len(task_set.tasks)}"
             later += _check_tasks(task_set, draft)
             had_problems = bool(in_files.errors) or any(each.level == "problem" for each in later)

@@ -1,4 +1,4 @@
-"""The table of gradings. A grading is one entry, and no other module asks for a grading's name."""
+"""The table of gradings. A grading is one entry."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -12,8 +12,8 @@ from pytest_birdinteract.grading.rows.rules import (
     strict_rules,
 )
 from pytest_birdinteract.grading.task_tests.helpers import Helpers
-from pytest_birdinteract.values.settings import Grading
-from pytest_birdinteract.values.task import Phase
+from pytest_birdinteract.values.settings import Grading, Settings
+from pytest_birdinteract.values.task import Phase, TaskSet
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,11 @@ FIRST_REVISION: Mapping[Grading, GradingRules] = {
     "corrected": replace(_CORRECTED, row_rules=first_corrected_rules, second_opinion=None),
 }
 """The gradings as release 0.1.0 had them, by which `birdi regrade` reproduces the verdicts of its runs."""
+
+
+def with_chosen_grading(task_set: TaskSet, settings: Settings) -> TaskSet:
+    """The set with the grading that the options name in place of its own. None if neither names one."""
+    return replace(task_set, grading=settings.grading) if "grading" in settings.given else task_set
 
 
 def find_grading(grading: Grading | GradingRules) -> GradingRules:

@@ -73,7 +73,10 @@ def facts_of(results: Sequence[ItemResult]) -> RunFacts:
     records = [result.record for result in results if result.record]
     stops = Counter(record.stop_reason for record in records)
     verdicts = [a.verdict for result in results for phase in result.scored_phases for a in phase.attempts]
-    disputed = [verdict.passed for verdict in verdicts if verdict.disagreement]
+    # That an empty result equals the gold's does not make a rejected answer right.
+    disputed = [
+        v.passed for v in verdicts if v.disagreement and (v.passed or v.disagreement.rule != "empty_result")
+    ]
     replies = [flagged for result in results for flagged in result.reply_flags]
     return RunFacts(
         stop_reasons=dict(stops.most_common()),

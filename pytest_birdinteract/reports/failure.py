@@ -71,7 +71,12 @@ def _turn_lines(turn: Turn) -> list[str]:
 
 
 def _verdict_lines(verdict: Verdict, show_gold: bool) -> Iterator[str]:
-    yield from _block("verdict", "passed" if verdict.passed else f"failed: {verdict.explanation}")
+    yield from _block(
+        "verdict",
+        f"passed. {verdict.explanation}".removesuffix(". ")
+        if verdict.passed
+        else f"failed: {verdict.explanation}",
+    )
     if verdict.sql_error and verdict.sql_error.strip() not in verdict.explanation:
         yield from _block("database", verdict.sql_error, _LINES_OF_OUTPUT)
     if verdict.task_at_fault:

@@ -86,8 +86,10 @@ class _Tasks(ItemKind):
 
     def check_gold(self, plan: Plan, item_ids: Sequence[str]) -> list[str]:
         from pytest_birdinteract.checks.gold import require_gold
+        from pytest_birdinteract.checks.misjudged import warnings_for_run
 
-        return require_gold(plan.task_set, plan.tasks_for(item_ids))
+        tasks = plan.tasks_for(item_ids)
+        return [*require_gold(plan.task_set, tasks), *warnings_for_run(plan.task_set, tasks)]
 
     def require_tasks(self, settings: Settings) -> None:
         pass

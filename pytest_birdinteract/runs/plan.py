@@ -9,6 +9,7 @@ from pytest_birdinteract.datasets.loading import load_task_set
 from pytest_birdinteract.datasets.predictions import load_predictions
 from pytest_birdinteract.episode.modes import find_ruleset, single_turn
 from pytest_birdinteract.episode.ruleset import Ruleset
+from pytest_birdinteract.grading.gradings import with_chosen_grading
 from pytest_birdinteract.prompts.library import Prompts
 from pytest_birdinteract.protocols.choosing import choose_protocol
 from pytest_birdinteract.runs.graft import Graft, load_graft
@@ -78,8 +79,8 @@ def plan_tasks(settings: Settings, prefix: str) -> Plan:
         _refuse_options_for_asking(settings, prefix)
     if settings.budget == "free":
         _require_coins(ruleset, settings, prefix)
-    if task_set.grading and "grading" not in settings.given:
-        settings = replace(settings, grading=task_set.grading)
+    task_set = with_chosen_grading(task_set, settings)
+    settings = replace(settings, grading=task_set.grading or settings.grading)
     settings, prompts = choose_protocol(settings, task_set, prefix)
     if ruleset.clear_request and not any(task.clear_request for task in task_set.tasks):
         raise UsageError(

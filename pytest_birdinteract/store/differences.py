@@ -88,6 +88,7 @@ def answering_args(spec: ModelSpec) -> Mapping[str, Any]:
 def _circumstances(manifest: Manifest) -> dict[str, Any]:
     return {
         **_options(manifest, "warning"),
+        "revision of the grading rules": manifest.provenance.grading_revision,
         **{f"{name} version": value for name, value in manifest.provenance.versions.items()},
         **{f"server {name}": value for name, value in manifest.provenance.server.items()},
     }

@@ -44,9 +44,28 @@ class Depot:
         self.dialect = access.dialect
         self.engine = connect(access)
 
-    def grade(self, submission, gold, grading="official", *, tests=(), seconds=60, before=(), **conditions):
-        category = "Management" if tests else "Query"
-        phase = Phase("Tell me.", category, Conditions(**conditions), _as_list(gold), _as_list(tests))
+    def grade(
+        self,
+        submission,
+        gold,
+        grading="official",
+        *,
+        tests=(),
+        seconds=60,
+        before=(),
+        category="Query",
+        also_right=(),
+        **conditions,
+    ):
+        category = "Management" if tests else category
+        phase = Phase(
+            "Tell me.",
+            category,
+            Conditions(**conditions),
+            _as_list(gold),
+            _as_list(tests),
+            tuple(map(_as_list, also_right)),
+        )
         with closing(self.engine.open("depot")) as database:
             assert not before or database.advance(_as_list(before)).error is None
             return grade(_as_list(submission), phase, database, grading, test_time_limit=lambda: seconds)

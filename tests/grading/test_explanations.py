@@ -111,3 +111,18 @@ def test_the_diff_stays_compact(depot):
     detail = depot.grade(many.format(10), many.format(0)).gold_detail
     assert "- and 211 more" in detail
     assert len(detail.splitlines()) < 20
+
+
+@pytest.mark.parametrize("grading", ["official", "corrected", "strict"])
+def test_a_failure_names_a_limit_that_cuts_a_tie(depot, grading):
+    gold = "SELECT name FROM sites WHERE docks > 0 ORDER BY docks LIMIT {}"
+    assert "LIMIT cuts a tie" in depot.grade("SELECT 'oak'", gold.format(1), grading).explanation
+    assert "LIMIT" not in depot.grade("SELECT 'oak'", gold.format(2), grading).explanation
+
+
+@pytest.mark.parametrize("grading", ["official", "corrected", "strict"])
+@pytest.mark.parametrize("submission", ["SELECT 1", "SELECT 1 WHERE 1 = 0"])
+def test_a_gold_that_the_clock_empties_suggests_pinning_it(depot, grading, submission):
+    gold = "SELECT 1 WHERE CURRENT_DATE < '2000-01-01'"
+    assert "--birdi-clock" in depot.grade(submission, gold, grading).explanation
+    assert "--birdi-clock" not in depot.grade(submission, "SELECT 1 WHERE 1 = 2", grading).explanation

@@ -79,6 +79,11 @@ ON_BOTH_ENGINES = [
 LEVELS = 600 if sys.version_info < (3, 12) else 1200
 DEEP = f"SELECT (repeat('[', {LEVELS}) || '{{}}' || repeat(']', {LEVELS}))::json"
 ON_POSTGRESQL = [
+    ("SELECT 'ab'", "SELECT 'ab'::char(5)", {}, False, True, "padding"),
+    ("SELECT ARRAY['ab'::char(3)]", "SELECT ARRAY['ab']", {}, False, True, "padding"),
+    ("SELECT 'ab   '", "SELECT 'ab'::char(5)", {}, True, True, None),
+    ("SELECT 'ab '", "SELECT 'ab'", {}, False, False, None),
+    ("SELECT 1, 'ab'::char(5)", "SELECT 'ab'", {"columns": "extra"}, False, True, "padding"),
     ("SELECT 6.9::float8", "SELECT 6.9", {}, False, True, "numbers"),
     ("SELECT ARRAY[1.0::float8]", "SELECT ARRAY[1]", {}, False, True, "numbers"),
     ("SELECT '[-0.001, 100]'::json", "SELECT '[0, 1e2]'::json", {}, False, True, "numbers"),

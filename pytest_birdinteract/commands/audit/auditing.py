@@ -1,11 +1,12 @@
 """Audits a set, task by task."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from pytest_birdinteract.checks.gold import lacking_gold, require_fitting_gold, require_gold
 from pytest_birdinteract.commands.audit.phases import GRADINGS, PhaseAudit, audit_rows, audit_tests
+from pytest_birdinteract.commands.audit.strictly import audit_strictly
 from pytest_birdinteract.commands.database_pool import DatabasePool, open_pool
 from pytest_birdinteract.databases.backends import server_url
 from pytest_birdinteract.databases.clock import reads_clock
@@ -13,6 +14,7 @@ from pytest_birdinteract.databases.interface import Access
 from pytest_birdinteract.databases.sql_tokens import sets_replication_role
 from pytest_birdinteract.episode.modes import find_ruleset
 from pytest_birdinteract.grading.causes import gold_detail
+from pytest_birdinteract.grading.gradings import with_chosen_grading
 from pytest_birdinteract.grading.task_tests.grader import uncompilable_test
 from pytest_birdinteract.support.phrases import some_of
 from pytest_birdinteract.values.errors import UsageError
@@ -53,6 +55,8 @@ class Audit:
 
 
 def audit_set(task_set: TaskSet, settings: Settings) -> Audit:
+    task_set = with_chosen_grading(task_set, settings)
+    gradings: Sequence[Grading] = ("strict",) if task_set.grading == "strict" else GRADINGS
     obstacles = {task.instance_id: _obstacle(task, task_set, settings) for task in task_set.tasks}
     tasks = [task for task in task_set.tasks if obstacles[task.instance_id] is None]
     if not tasks:
@@ -63,7 +67,7 @@ def audit_set(task_set: TaskSet, settings: Settings) -> Audit:
         )
     warnings = require_fitting_gold(task_set, tasks)
     with open_pool(task_set, tasks, settings) as pool:
-        audits = pool.map(partial(_audit_task, pool=pool), tasks, "Auditing")
+        audits = pool.map(partial(_audit_task, gradings=gradings, pool=pool), tasks, "Auditing")
     not_audited = [Omission(task_id, None, reason) for task_id, reason in obstacles.items() if reason]
     faults = []
     for task, phases in zip(tasks, audits, strict=True):
@@ -78,7 +82,7 @@ def audit_set(task_set: TaskSet, settings: Settings) -> Audit:
             ]
     highest = {
         grading: round(100 * sum(_highest_reward(phases, grading) for phases in audits) / len(audits), 6)
-        for grading in GRADINGS
+        for grading in gradings
     }
     return Audit(
         len(tasks), sum(map(len, audits)), faults, not_audited, highest, [*task_set.warnings, *warnings]
@@ -93,7 +97,7 @@ def _obstacle(task: Task, task_set: TaskSet, settings: Settings) -> str | None:
     return None if database.has_data or on_a_server else f"no database {database.name}"
 
 
-def _audit_task(task: Task, pool: DatabasePool) -> list[PhaseAudit]:
+def _audit_task(task: Task, gradings: Sequence[Grading], pool: DatabasePool) -> list[PhaseAudit]:
     with pool.starting_state(task) as state:
         audits = [_audit_text(phase, pool.host.access) for phase in task.phases]
         for warning in state.warnings:
@@ -104,15 +108,21 @@ def _audit_task(task: Task, pool: DatabasePool) -> list[PhaseAudit]:
                     break
                 state.open_phase_two(audits[0].answer or ())
             if phase.graded_by_tests:
-                audit_tests(audit, phase, state.database, pool.test_time_limit)
-            else:
-                audit_rows(audit, phase, state.database)
+                audit_tests(audit, phase, state.database, pool.test_time_limit, gradings)
+                continue
+            # The main gold comes last, so that its answer is the one that opens the follow-up.
+            for gold in reversed(phase.golds):
+                alone = replace(phase, gold=gold, also_right=())
+                if "strict" in gradings:
+                    audit_strictly(audit, alone, state.database, pool.test_time_limit)
+                else:
+                    audit_rows(audit, alone, state.database)
     return audits
 
 
 def _audit_text(phase: Phase, access: Access) -> PhaseAudit:
     audit = PhaseAudit()
-    if any(reads_clock(sql, access.dialect) for sql in phase.gold):
+    if any(reads_clock(sql, access.dialect) for gold in phase.golds for sql in gold):
         audit.add(
             "gold_reads_clock", "The gold reads the clock, so its result depends on the day of the run."
         )

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from pytest_birdinteract.databases.interface import OFFICIAL_ROW_LIMIT, SqlResult, TaskDatabase
 from pytest_birdinteract.grading.causes import how_it_stopped, section
+from pytest_birdinteract.grading.fetching import UNFETCHED
 from pytest_birdinteract.grading.gradings import rules_for
 from pytest_birdinteract.grading.rows.limits import limit_cuts_a_tie
 from pytest_birdinteract.grading.rows.pipeline import check_rows, explain_failure, gold_fault
@@ -24,11 +25,12 @@ from pytest_birdinteract.values.settings import Grading
 from pytest_birdinteract.values.task import Phase
 
 GRADINGS: tuple[Grading, ...] = ("official", "corrected")
+"""Audited together, since they share most runs of SQL. Strict grading is audited alone."""
 
 # The gold gets in its own way, where another answer with the same rows would not.
 _AVOIDABLE_CAUSES = ("cannot_run_twice", "broke_the_gold")
 
-_DOING_NOTHING = ("SELECT 1 WHERE 1 = 0",)
+DOING_NOTHING = ("SELECT 1 WHERE 1 = 0",)
 
 
 @dataclass(frozen=True)
@@ -93,7 +95,7 @@ def audit_rows(audit: PhaseAudit, phase: Phase, database: TaskDatabase) -> None:
             audit.add(
                 "gold_breaks_when_rewritten", "The gold returns other rows once the grader has rewritten it."
             )
-        _audit_open_choices(audit, unwrapped, intended, rules["corrected"], runner)
+        audit_open_choices(audit, unwrapped, intended, rules["corrected"], runner)
 
 
 def _is_passable(
@@ -119,7 +121,7 @@ def _is_passable(
     return verdict.cause in _AVOIDABLE_CAUSES
 
 
-def _audit_open_choices(
+def audit_open_choices(
     audit: PhaseAudit, gold: Sequence[str], expected: SqlResult, rules: RowRules, runner: SqlRunner
 ) -> None:
     if rules.ordered and (reason := _why_order_is_open(gold, expected, rules, runner)):
@@ -146,35 +148,42 @@ def _why_order_is_open(
 
 
 def audit_tests(
-    audit: PhaseAudit, phase: Phase, database: TaskDatabase, time_limit: Callable[[], float]
+    audit: PhaseAudit,
+    phase: Phase,
+    database: TaskDatabase,
+    time_limit: Callable[[], float],
+    gradings: Sequence[Grading] = GRADINGS,
 ) -> None:
     def under_each_grading(submission: Sequence[str]) -> dict[Grading, TestRun]:
-        official = run_tests(submission, phase, database, "official", time_limit)
-        if official.written.error is not None or not any(map(uses_own_top_level_names, phase.tests)):
-            return dict.fromkeys(GRADINGS, official)
-        return {
-            "official": official,
-            "corrected": run_tests(submission, phase, database, "corrected", time_limit),
-        }
+        first = run_tests(submission, phase, database, gradings[0], time_limit)
+        if first.written is UNFETCHED:
+            audit.add_failure_to_run(UNFETCHED)
+            # An agent can still pass, with a comment in front.
+            return under_each_grading([f"/**/{sql}" for sql in submission])
+        names_matter = first.written.error is None and any(map(uses_own_top_level_names, phase.tests))
+        if not (names_matter or first.met_unfetched):
+            return dict.fromkeys(gradings, first)
+        others = {each: run_tests(submission, phase, database, each, time_limit) for each in gradings[1:]}
+        return {gradings[0]: first, **others}
 
     if phase.gold:
         _audit_gold(audit, phase, under_each_grading(phase.gold))
     elif not uncompilable_test(phase):
         # With no gold to try, nothing speaks against a phase whose tests compile.
-        audit.passable_under.update(GRADINGS)
-    if passing := [grading for grading, run in under_each_grading(_DOING_NOTHING).items() if run.passed]:
+        audit.passable_under.update(gradings)
+    if passing := [grading for grading, run in under_each_grading(DOING_NOTHING).items() if run.passed]:
         audit.passable_under.update(passing)
         detail = f"A submission that does nothing passes every test{_only_under(passing)}."
         audit.add("test_passes_when_nothing_done", detail)
 
 
 def _audit_gold(audit: PhaseAudit, phase: Phase, runs: dict[Grading, TestRun]) -> None:
-    if runs["official"].written.error is not None:
-        audit.add_failure_to_run(runs["official"].written)
+    if (written := next(iter(runs.values())).written).error is not None:
+        audit.add_failure_to_run(written)
         return
     audit.answer = phase.gold
     failing = [grading for grading, run in runs.items() if not run.passed]
-    audit.passable_under.update(set(GRADINGS) - set(failing))
+    audit.passable_under.update(set(runs) - set(failing))
     for failed in filter(None, (run.failed for run in runs.values())):
         if not isinstance(compile_test(phase.tests[failed.number - 1]), str):
             detail = f"The gold fails test {failed.number}{_only_under(failing)}{_because(failed)}."

@@ -38,10 +38,14 @@ class Query:
         return self._find(_SET_OPERATIONS) is not None
 
     @property
+    def keywords(self) -> list[str]:
+        """The words outside all brackets, in lower case."""
+        return [key for _, key in self._keywords]
+
+    @property
     def is_distinct(self) -> bool:
         """Whether it says SELECT DISTINCT itself, as opposed to in a subquery."""
-        keys = [key for _, key in self._keywords]
-        return ("select", "distinct") in pairwise(keys)
+        return ("select", "distinct") in pairwise(self.keywords)
 
     @property
     def limit(self) -> int | None:

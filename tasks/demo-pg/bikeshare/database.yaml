@@ -1,3 +1,5 @@
+grading: official
+
 database:
   name: bikeshare
   dialect: postgresql

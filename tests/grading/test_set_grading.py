@@ -1,0 +1,198 @@
+"""The YAML keys that decide grading, as a run, `validate`, `audit` and `regrade` meet them."""
+
+import json
+
+import pytest
+
+from pytest_birdinteract import Benchmark
+from pytest_birdinteract.datasets.loading import load_task_set
+from pytest_birdinteract.grading.gradings import FIRST_REVISION, GRADINGS
+from tests.grading.depot import DIALECTS, write_set
+from tests.support import made_sets
+
+TASKS = {
+    "regions": {"gold": "SELECT DISTINCT region FROM sites", "tags": ["smoke", "q-1"]},
+    "zero": {"gold": "SELECT 0", "also_right": ["SELECT 'secret'", ["SELECT 1", "SELECT 2"]]},
+    "close": {"gold": "DELETE FROM sites WHERE id > 4", "category": "Management", "tags": "smoke"},
+}
+ANSWERS = {
+    "regions": "SELECT region FROM sites",
+    "zero": "DELETE FROM sites; SELECT 0",
+    "close": "DELETE FROM sites WHERE id IN (5, 6)",
+}
+STRICTLY = {"regions": 0, "zero": 0, "close": 1}
+OFFICIALLY = {"regions": 1, "zero": 1, "close": 0}
+
+
+def make_set(folder, tasks=TASKS, grading=None, dialect="sqlite"):
+    write_set(folder / "set", dialect, tasks)
+    if grading:
+        (folder / "set" / "grading.yaml").write_text(f"grading: {grading}\n")
+    return folder / "set"
+
+
+@pytest.fixture
+def play(run_pytest, pytester):
+    def run(folder, *options, answers=ANSWERS):
+        pytester.makepyfile(scripted=f"def play(i):\n    i.submit_sql({answers}[i.instance_id])")
+        return run_pytest(f"--birdi-set={folder}", "--birdi-agent=scripted:play", *options)
+
+    return run
+
+
+def rewards(run):
+    return {name: record.reward for name, record in run.records.items()}
+
+
+@pytest.mark.parametrize(
+    ("named", "options", "expected"),
+    [
+        ("strict", [], STRICTLY),
+        (None, ["--birdi-grading=strict"], STRICTLY),
+        ("strict", ["--birdi-grading=official"], OFFICIALLY),
+        (None, [], OFFICIALLY),
+    ],
+)
+def test_the_option_wins_over_the_set(play, tmp_path, named, options, expected):
+    run = play(make_set(tmp_path, grading=named), *options)
+    assert rewards(run) == expected
+    assert run.report["run"]["grading"] == ("strict" if expected == STRICTLY else "official")
+    assert ("Official grading can misjudge regions" in run.output) == (not named and not options)
+    assert ("No answer can pass" in run.output) == (expected == OFFICIALLY)
+
+
+def test_a_script_gets_the_sets_grading(tmp_path):
+    with Benchmark(make_set(tmp_path, grading="strict")) as bench:
+        assert bench.play("close", lambda interaction: interaction.submit_sql(ANSWERS["close"])).reward == 1
+
+
+def test_tags_select_tasks_and_leave_the_hash_alone(play, tmp_path):
+    folder = make_set(tmp_path)
+    assert list(play(folder, "--strict-markers", "-m", "smoke and not q-1").records) == ["close"]
+    before = load_task_set(str(folder)).fingerprint
+    make_set(tmp_path, TASKS | {"zero": TASKS["zero"] | {"tags": "new"}}, "strict")
+    assert load_task_set(str(folder)).fingerprint == before
+    make_set(tmp_path, TASKS | {"zero": {"gold": "SELECT 0"}})
+    assert load_task_set(str(folder)).fingerprint != before
+
+
+def test_a_gold_file_reads_the_same_however_it_was_saved(tmp_path):
+    inline = load_task_set(str(make_set(tmp_path, {"one": {"gold": "SELECT 'é'\n, 2"}})))
+    folder = make_set(tmp_path, {"one": {"gold_file": "gold/one.sql"}})
+    (folder / "gold").mkdir()
+    (folder / "gold" / "one.sql").write_bytes("\ufeffSELECT 'é'\r\n, 2\r\n".encode())
+    assert load_task_set(str(folder)).fingerprint == inline.fingerprint
+
+
+@pytest.mark.parametrize(
+    ("task", "code", "words"),
+    [
+        ({}, 1, "gold: is required"),
+        ({"gold_file": "depo.sql"}, 1, "Did you mean 'depot.sql'"),
+        ({"gold": "SELECT 1", "gold_file": "depot.sql"}, 1, "Keep one"),
+        (
+            {"gold": "SELECT 1", "also_right": ["SELECT 2", "SELEC"]},
+            1,
+            "also_right[1]: the gold does not run",
+        ),
+        ({"gold": "SELECT 1", "also_right": [{"a": 1}]}, 1, "must be text"),
+        ({"gold": "SELECT 1", "conditions": {"columns": "any"}}, 1, "exact or any_order or extra"),
+        ({"gold": "SELECT 1", "tags": "skip"}, 1, "means something else to pytest"),
+        ({"gold": "SELECT 1", "tags": "a, b"}, 1, "[one, two]"),
+        ({"gold": "DELETE FROM sites; SELECT 1"}, 1, "changes table sites"),
+        ({"gold": "CREATE INDEX i ON sites (name)", "category": "Management"}, 0, "Add `tests`"),
+        ({"gold": "DELETE FROM sites WHERE id < 0", "category": "Management"}, 0, "doing nothing passes"),
+        ({"gold": "SELECT 1 WHERE date('now') < '2000'"}, 0, "--birdi-clock"),
+        ({"gold": "SELECT id FROM sites ORDER BY id"}, 0, "has ORDER BY"),
+    ],
+)
+def test_validate_under_strict_grading(run_birdi, tmp_path, task, code, words):
+    result = run_birdi("validate", make_set(tmp_path, {"one": task}, "strict"))
+    assert (result.code, words in result.out + result.err) == (code, True), result
+
+
+@pytest.mark.postgres
+def test_validate_names_what_official_grading_misjudges(run_birdi, tmp_path):
+    golds = {
+        "SELECT count(*) FROM (SELECT DISTINCT region FROM sites) s": "returns other rows",
+        "SELECT DISTINCT ON (region) id FROM sites": "does not run once it is rewritten",
+        "SELECT ROUND(rent) FROM sites": "ROUND",
+        "SELECT '/* a */'": "for a comment",
+        "SELECT TIMESTAMP '2020-01-01 10:00'": "timestamps",
+        "SELECT ARRAY[1.5]": "cannot compare",
+    }
+    tasks = {f"t{number}": {"gold": gold} for number, gold in enumerate(golds)}
+    tasks["write"] = {"gold": ["WITH a AS (SELECT 1) DELETE FROM sites", "SELECT 1"]}
+    tasks["tied"] = {"gold": "SELECT id FROM sites ORDER BY docks", "conditions": {"order": True}}
+    tasks["sound"] = {"gold": "SELECT count(DISTINCT region) FROM sites ORDER BY 1 LIMIT 1 -- All.\n"}
+    tasks["meant"] = {"gold": "SELECT id FROM sites ORDER BY id", "conditions": {"order": False}}
+    result = run_birdi("validate", make_set(tmp_path, tasks, dialect="postgresql"))
+    lines = (result.out + result.err).splitlines()
+    for number, words in enumerate([*golds.values(), "ends in a write", "leaves rows tied"]):
+        assert any(f"tasks[{number}]" in line and words in line for line in lines), (words, lines)
+    assert not any("tasks[8]" in line or "tasks[9]" in line for line in lines)
+    assert "misjudge" not in repr(run_birdi("validate", tmp_path / "set", "--grading=official"))
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_the_audit_of_a_strict_set(run_birdi, tmp_path, dialect):
+    tasks = TASKS | {
+        "writes": {"gold": "DELETE FROM sites; SELECT 1"},
+        "idle": {"gold": "DELETE FROM sites WHERE id < 0", "category": "Management"},
+        "cut": {"gold": "SELECT id FROM sites WHERE docks > 0 ORDER BY docks LIMIT 1"},
+    }
+    run_birdi("audit", make_set(tmp_path, tasks, "strict", dialect), "--json", tmp_path / "audit.json")
+    report = json.loads((tmp_path / "audit.json").read_text())
+    assert {each["instance_id"]: each["kind"] for each in report["findings"]} == {
+        "writes": "gold_changes_database",
+        "idle": "gold_changes_nothing",
+        "cut": "limit_undetermined",
+    }
+    assert report["highest_reward"] == {"strict": pytest.approx(500 / 6)}
+
+
+def test_an_official_run_is_regraded_strictly(play, run_birdi, tmp_path):
+    run = play(make_set(tmp_path))
+    result = run_birdi("regrade", run.run_dir, "--grading=strict")
+    assert "3 verdicts change under strict grading" in result.out, result
+    assert "this SQL changes table sites" in result.out
+
+
+def test_a_run_under_the_first_rules_is_regraded_with_an_account(play, run_birdi, tmp_path, monkeypatch):
+    folder = make_set(
+        tmp_path, {"ids": {"gold": "SELECT id FROM sites ORDER BY 1", "conditions": {"order": True}}}
+    )
+    with monkeypatch.context() as patch:
+        patch.setitem(GRADINGS, "corrected", FIRST_REVISION["corrected"])
+        doubled = {"ids": "SELECT s.id FROM sites s, sites t ORDER BY 1"}
+        run = play(folder, "--birdi-grading=corrected", answers=doubled)
+    assert "Cannot reproduce" in run_birdi("regrade", run.run_dir).err
+    manifest = json.loads((run.run_dir / "run.json").read_text())
+    del manifest["provenance"]["grading_revision"]
+    (run.run_dir / "run.json").write_text(json.dumps(manifest))
+
+    result = run_birdi("regrade", run.run_dir)
+
+    assert "corrected grading has been mended since, and now decides 1 verdict differently" in result.out
+    assert "passed -> failed (revised)" in result.out
+
+
+def test_a_decimal_list_counts_and_leaves_the_hash_alone(play, tmp_path):
+    def write(name, decimal):
+        record = made_sets.task_record(conditions={"decimal": decimal}, sol_sql=["SELECT 0.1231"])
+        return made_sets.write_set(tmp_path / name, [record])
+
+    listed, missing = write("listed", [4]), write("missing", -1)
+    assert load_task_set(str(listed)).fingerprint == load_task_set(str(missing)).fingerprint
+    runs = [
+        play(each, "--birdi-grading=corrected", answers={"alien_1": "SELECT 0.1249"})
+        for each in (listed, missing)
+    ]
+    assert list(map(rewards, runs)) == [{"alien_1": 0}, {"alien_1": 1}]
+
+
+def test_no_report_calls_an_empty_answer_right(play, tmp_path):
+    empty = "SELECT 1 WHERE 1 = 0"
+    run = play(make_set(tmp_path, {"none": {"gold": empty}}), answers={"none": empty})
+    assert "proves nothing" in run.output
+    assert "rejected answer" not in run.output
