@@ -217,3 +217,16 @@ def test_tools_are_annotated_and_a_program_that_calls_none_is_pointed_out(run_py
     assert {name for name, each in hints.items() if not each["readOnlyHint"]} == {"ask_user", "submit_sql"}
     assert "it called no tool in 1 episode." in run.output
     assert [len(record.warnings) for record in run.records.values()] == [1, 0]
+
+
+def test_a_prefix_in_the_url_renames_the_tools(run_pytest, shop, program):
+    plays = program(
+        """
+        tools = send("tools/list", {}, query="?prefix=db_")[1]["result"]["tools"]
+        print(json.dumps([tool["name"] for tool in tools]))
+        send("tools/call", {"name": "db_submit_sql", "arguments": {"sql": FIRST}}, query="?prefix=db_")
+        """
+    )
+    record = run_pytest(shop(1), plays).records["shop_1"]
+    assert "db_ask_user" in printed(record)
+    assert record.reward == 0.7

@@ -4,6 +4,7 @@ import asyncio
 from typing import Any
 
 from mcp import types
+from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from starlette.types import ASGIApp
 
@@ -31,12 +32,12 @@ class McpTools:
         server: Server[Any] = Server(SERVER_NAME, on_list_tools=self._list, on_call_tool=self._call)
         return server.streamable_http_app(streamable_http_path=PATH, json_response=True, stateless_http=True)
 
-    async def _list(self, _context: object, _params: object) -> types.ListToolsResult:
+    async def _list(self, context: ServerRequestContext[Any, Any], _params: object) -> types.ListToolsResult:
         functions = [spec["function"] for spec in self._interaction.tools]
         return types.ListToolsResult(
             tools=[
                 types.Tool(
-                    name=each["name"],
+                    name=_prefix(context) + each["name"],
                     description=each["description"],
                     input_schema=each["parameters"],
                     annotations=_annotations(each["name"]),
@@ -45,8 +46,11 @@ class McpTools:
             ]
         )
 
-    async def _call(self, _context: object, params: types.CallToolRequestParams) -> types.CallToolResult:
+    async def _call(
+        self, context: ServerRequestContext[Any, Any], params: types.CallToolRequestParams
+    ) -> types.CallToolResult:
         self.called = True
+        params.name = params.name.removeprefix(_prefix(context))
         try:
             return await asyncio.wrap_future(in_daemon_thread(self._play, params))
         except EpisodeOver:
@@ -71,6 +75,11 @@ class McpTools:
                 "done": episode.done,
             }
         return reply
+
+
+def _prefix(context: ServerRequestContext[Any, Any]) -> str:
+    """What `?prefix=` in the URL puts before each tool's name. Gemini CLI hides any tool named ask_user."""
+    return str(context.request.query_params.get("prefix", "")) if context.request else ""
 
 
 def _annotations(name: str) -> types.ToolAnnotations:
