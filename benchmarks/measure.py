@@ -74,14 +74,17 @@ def slow_model(bench: Bench) -> Iterator[str]:
 
 
 def rate_limit(bench: Bench) -> Iterator[str]:
-    """The limit lets through about three calls a second, where 16 workers would make 16."""
+    """The limit lets through two or three calls a second, where 16 workers would make 16."""
     tasks = made_set.tasks(300)
-    limit = TokenLimit(partial(_scripted_model, tasks, explorations=0, delay=1), per_minute=120_000, burst=2)
+    limit = TokenLimit(partial(_scripted_model, tasks, explorations=0, delay=1), per_minute=60_000, burst=4)
     with ModelServer(limit) as model:
         seconds = bench.command(tasks, *model.options(), "-n16")().seconds
+        calling = model.requests[-1].received_at - model.requests[0].received_at
     allowed = (limit.spent - limit.capacity) / limit.rate
     yield f"every task passes, with {limit.spent:,} tokens let through and {limit.refused:,} calls refused"
     yield f"{seconds:.0f} s against the limit's {allowed:.1f} s: {seconds / allowed - 1:.1%} more (goal: 15%)"
+
+    yield f"from the first call to the last: {calling:.1f} s, {calling / allowed - 1:.1%} more"
 
 
 def scale(bench: Bench) -> Iterator[str]:

@@ -131,6 +131,7 @@ class PostgresAccess:
     run creates has a name that starts with `prefix`, by which the host finds and drops it.
     `shared_copies` are copies of the templates that any episode may connect to for reading.
     `settings` has each database's own, which every session on it gets. The time zone is always among them.
+    `plain_passwords` says that the server refuses a password that is hashed beforehand.
     """
 
     dsn: str = field(repr=False)
@@ -139,6 +140,7 @@ class PostgresAccess:
     templates: Mapping[str, str]
     shared_copies: Mapping[str, str]
     settings: Mapping[str, Mapping[str, str]]
+    plain_passwords: bool = False
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,7 @@ class Logins:
             for name, settings in postgres.settings.items()
         }
         self._password = secrets.token_urlsafe(24)
-        self._verifier = _scram_verifier(self._password)
+        self._verifier = self._password if postgres.plain_passwords else _scram_verifier(self._password)
 
     def creation_sql(self, role: str) -> str:
         if self._access.superuser and not self._admin.facts.admin_is_superuser:

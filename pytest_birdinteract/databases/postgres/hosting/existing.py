@@ -1,6 +1,5 @@
 """A server that the user runs: loads templates into it, and hosts a run's databases as copies of them."""
 
-import secrets
 from collections.abc import Sequence
 from contextlib import ExitStack, closing, suppress
 
@@ -8,10 +7,10 @@ import psycopg2
 from psycopg2 import errors
 
 from pytest_birdinteract.databases.host_request import HostRequest, ShowProgress
-from pytest_birdinteract.databases.interface import PostgresAccess
 from pytest_birdinteract.databases.postgres.hosting import templates
 from pytest_birdinteract.databases.postgres.hosting.lease import Lease, sweep_server
 from pytest_birdinteract.databases.postgres.hosting.loading import load_database
+from pytest_birdinteract.databases.postgres.hosting.login_check import with_working_logins
 from pytest_birdinteract.databases.postgres.hosting.own_settings import session_settings
 from pytest_birdinteract.databases.postgres.hosting.server import (
     AdminConnection,
@@ -68,7 +67,7 @@ class ExistingHost:
         request.refuse(faults, f"Drop each empty template, and load it again. {_how_to_load(request)}")
         settings = {d.name: session_settings(admin, sources[d.name], d, request) for d in request.databases}
         postgres = templates.publish_templates(admin.dsn, names, settings)
-        _require_logins(admin, postgres)
+        postgres = with_working_logins(request, postgres)
         self.access = request.access(postgres)
         self.facts = templates.server_facts(admin, collations or [templates.collation_of(admin)], postgres)
         self.warnings = templates.collation_warnings(self.facts["collation"], _LOCALE_FIX)
@@ -125,22 +124,6 @@ def _copy(dsn: str, source: str, target: str, owner: str) -> None:
             ) from None
         # Without a superuser, a schema can only be given to a role that could have created it.
         templates.open_database(admin, target, owner, "CREATE")
-
-
-def _require_logins(admin: AdminConnection, postgres: PostgresAccess) -> None:
-    """A server may admit the URL's user alone, as Debian's does on its socket. Every episode would fail."""
-    database = next(iter(postgres.shared_copies.values()), None)
-    role, password = f"{postgres.prefix}probe", secrets.token_hex(16)
-    admin.run(f"CREATE ROLE {{}} LOGIN PASSWORD '{password}' IN ROLE {{}}", role, postgres.owner_role)
-    try:
-        psycopg2.connect(admin.dsn, user=role, password=password, dbname=database).close()
-    except psycopg2.OperationalError as error:
-        raise UsageError(
-            f"{server_label(admin.dsn)} does not let the run's own roles log in: {describe(error)}.\n"
-            "Name a host in the URL in place of a socket, or let all users log in with a password "
-            "in pg_hba.conf."
-        ) from None
-    admin.run("DROP ROLE {}", role)
 
 
 def _how_to_load(request: HostRequest) -> str:

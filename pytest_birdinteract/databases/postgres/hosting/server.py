@@ -5,7 +5,7 @@ import os
 import re
 import secrets
 import select
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -158,7 +158,29 @@ def reach(url: str) -> AdminConnection:
         raise UsageError(
             f"{server_label(admin.dsn)} runs version {admin.major_version}. Use {OLDEST_VERSION} or newer."
         )
+    if _is_pooled(admin):
+        admin.close()
+        raise UsageError(
+            f"{server_label(admin.dsn)} is behind a connection pooler, such as PgBouncer. A run cannot work "
+            "through one, in any pool mode.\nName the server's own host and port: a hosted service calls "
+            "that its direct connection."
+        )
     return admin
+
+
+def _is_pooled(admin: AdminConnection) -> bool:
+    """A pooler makes up process ids. So does a plain proxy, but that passes on a connection's settings."""
+    if admin.value("SELECT pg_backend_pid()") == admin.connection.info.backend_pid:
+        return False
+    try:
+        with (
+            closing(psycopg2.connect(admin.dsn, options="-c lock_timeout=1234")) as probe,
+            probe.cursor() as cursor,
+        ):
+            cursor.execute("SHOW lock_timeout")
+            return bool(cursor.fetchall() != [("1234ms",)])
+    except psycopg2.Error as error:
+        return "startup parameter" in str(error)
 
 
 def server_label(dsn: str) -> str:
