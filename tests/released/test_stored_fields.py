@@ -45,7 +45,7 @@ EPISODES = {
     "guard": "question reply rating reasoning? action? leaks?",
 }
 CACHE = {
-    "": "usage? reply? overflow? unusable? notes?",
+    "": "usage? reply? overflow? unusable? notes? warnings?",
     "usage": USAGE,
     "reply": "content tool_calls? message? cut_off? input_tokens? output_tokens? reasoning?",
     "reply.tool_calls": "id name arguments",
