@@ -11,7 +11,7 @@ from pytest_birdinteract.prompts.official_copy import OfficialCopy
 from pytest_birdinteract.simulator.question import User
 from pytest_birdinteract.values.dialects import DialectName
 from pytest_birdinteract.values.settings import Mode, Settings
-from pytest_birdinteract.values.task import TaskSet
+from pytest_birdinteract.values.task import Database, TaskSet
 
 
 class Protocol:
@@ -46,6 +46,10 @@ class Protocol:
     def ruleset(self, settings: Settings, dialect: DialectName, prompts: Prompts) -> Ruleset:
         """The rules with their words, for an episode."""
         return self.rules(settings.mode, dialect)
+
+    def documentation(self, database: Database) -> Database:
+        """The database's documentation as the runner loads it, before a task hides any of it."""
+        return database
 
     def conversation(self, interaction: Interaction, settings: Settings, prompts: Prompts) -> Conversation:
         """The conversation of its own agent."""

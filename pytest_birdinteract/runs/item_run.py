@@ -189,7 +189,7 @@ class ItemRun:
         self._state = state
         self._episode = Episode(
             task,
-            documentation,
+            protocol.documentation(documentation),
             state,
             ruleset,
             options,

@@ -71,14 +71,17 @@ class _Users:
         return self.prompts.render("user_refusal")
 
 
-def placeholder_values(question: Question) -> dict[str, str]:
-    """In the formats of the official simulator."""
+def placeholder_values(question: Question, *, split_unreadable: bool = False) -> dict[str, str]:
+    """In the formats of the official simulator.
+
+    With `split_unreadable`, gold that has no tokens to read is cut at its semicolons, as in the ADK.
+    """
     task, database = question.task, question.database
     gold = task.phases[question.phase - 1].gold
     return {
         "clarification_Q": question.text,
         "amb_json": _labels(question),
-        "SQL_Glot": "\n===\n".join(_clauses(sql, database.dialect) for sql in gold),
+        "SQL_Glot": "\n===\n".join(_clauses(sql, database.dialect, split_unreadable) for sql in gold),
         "GT_SQL": "\n".join(gold),
         # The official simulator keeps the first request in phase 2.
         "clear_query": task.clear_request or task.phases[0].request,
@@ -97,12 +100,14 @@ def _labels(question: Question) -> str:
     )
 
 
-def _clauses(sql: str, dialect: DialectName) -> str:
+def _clauses(sql: str, dialect: DialectName, split_unreadable: bool) -> str:
     import sqlglot
 
     try:
         tokens = sqlglot.tokenize(sql, read=DIALECTS[dialect].sqlglot_name)
     except sqlglot.errors.TokenError:
+        if split_unreadable:
+            return "\n\n".join(f"STATEMENT:\n{part.strip()};" for part in sql.split(";") if part.strip())
         tokens = []
     cuts = [token for token in tokens if token.token_type.name in _CLAUSE_TOKENS]
     if not cuts:

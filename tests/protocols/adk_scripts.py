@@ -18,6 +18,8 @@ ROWS = """INSERT INTO items SELECT n, 'thé ' || n, n * 1.25, date '2024-01-01' 
 FROM generate_series(1, 150) n;
 """
 KNOWLEDGE = [
+    {"id": 3, "knowledge": "Plain", "description": "The first of its name.", "definition": "x"},
+    {"id": 4, "knowledge": "Hidden", "description": "The first of its name.", "definition": "y"},
     {"id": 0, "knowledge": "Café price", "description": "Prix {net}", "definition": "≤ 5", "type": "rule"},
     {"id": 1, "knowledge": "Hidden", "description": "Kept back.", "definition": "id < 3"},
     {"id": 2, "knowledge": "Plain", "description": "", "definition": "[[db_name]]\nand more"},
@@ -29,6 +31,7 @@ MEANINGS = {
 FIRST = "SELECT label FROM items WHERE id < 3 ORDER BY id"
 SECOND = "SELECT count(*) FROM items JOIN (SELECT 1) one ON true GROUP BY id < 3"
 CHANGE = "UPDATE items SET price = 0 WHERE id = 1"
+SLOW = "SELECT 1; SET statement_timeout = 20; SELECT pg_sleep(2)"
 CHANGED = """def test_case(pred_sqls, sol_sqls, db_name, conn):
     assert execute_queries(["SELECT price FROM items WHERE id = 1"], db_name, conn)[0] == [(0,)]
 """
@@ -37,7 +40,7 @@ TASKS = {
     "one": {"sol_sql": [FIRST], "query": "The labels of items 1 and 2."},
     "change": {
         "category": "Management",
-        "sol_sql": [CHANGE, "ANALYZE items"],
+        "sol_sql": [CHANGE, "ANALYZE items", "SELECT 1; SELECT 'unclosed"],
         "test_cases": [CHANGED],
         "follow_up": {"query": "Which are free?", "sol_sql": ["SELECT id FROM items WHERE price = 0"]},
     },
@@ -104,6 +107,8 @@ _EITHER_MODE = {
     "always_wrong": ((WRONG,) * 7, {}),
     "blank_sql": ((submit(""), submit("-- nothing"), RIGHT), {}),
     "management": ((WRONG, ask(), submit(CHANGE), submit("SELECT 1")), {"task": "change"}),
+    "timed_out": ((submit(SLOW), run(SLOW), RIGHT, NEXT), {}),
+    "query_that_writes": ((submit(f"WITH x AS (SELECT 1) {CHANGE}"), submit(CHANGE)), {"task": "change"}),
     "prose": (("I think so.", RIGHT, " \n", NEXT), {}),
     "prose_after_error": ((BROKEN, "Sorry.", RIGHT), {}),
     "prose_after_pass": ((BROKEN, RIGHT, "Done.", NEXT), {}),

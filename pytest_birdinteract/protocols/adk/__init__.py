@@ -1,6 +1,7 @@
 """The `adk` protocol: BIRD-Interact-ADK, the harness that the benchmark's authors recommend."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from pytest_birdinteract.agents.conversation import Conversation
 from pytest_birdinteract.episode.interaction import Interaction
@@ -15,7 +16,7 @@ from pytest_birdinteract.protocols.base import Protocol
 from pytest_birdinteract.simulator.question import User
 from pytest_birdinteract.values.dialects import DialectName
 from pytest_birdinteract.values.settings import Mode, Settings
-from pytest_birdinteract.values.task import TaskSet
+from pytest_birdinteract.values.task import Database, TaskSet
 
 
 class _Adk(Protocol):
@@ -31,6 +32,12 @@ class _Adk(Protocol):
 
     def ruleset(self, settings: Settings, dialect: DialectName, prompts: Prompts) -> Ruleset:
         return with_words(adk_rules(settings.mode), prompts)
+
+    def documentation(self, database: Database) -> Database:
+        """Of two entries with one name only the last is loaded, so hiding it does not show the first."""
+        return replace(
+            database, knowledge=tuple({each.knowledge: each for each in database.knowledge}.values())
+        )
 
     def conversation(self, interaction: Interaction, settings: Settings, prompts: Prompts) -> Conversation:
         return (AgenticConversation if settings.mode == "a" else TurnByTurnConversation)(interaction, prompts)

@@ -28,7 +28,7 @@ _DEEPSEEK_CALL = re.compile(rf"{_CALL}function{_DEEPSEEK('sep')}([^\n\r]+?)\s*?\
 _QUOTED_OR_BLOCK = re.compile(
     r"<think>.*?</think>"
     r"|^ {0,3}(?P<fence>(?P<mark>[`~])(?P=mark){2,}+)[^`\n]*\n.*?^ {0,3}(?P=fence)(?P=mark)*[ \t]*\r?$"
-    r"|(?:\A|^[ \t]*\r?\n)(?:(?: {4}| {0,3}\t)[^\n]*(?:\n|\Z))+"
+    r"|(?:\A|^[ \t]*\r?\n|(?<=```)\r?\n)(?:(?: {4}| {0,3}\t)[^\n]*(?:\n|\Z))+"
     r"|(?<![`\\])(?P<ticks>`++)(?:(?!\n[ \t]*\r?\n|\n {0,3}(?:```|~~~)).)*?(?<!`)(?P=ticks)(?!`)"
     rf"|(?P<tag>{_TAG})|(?P<deepseek>{_CALLS}.*?{_END_CALLS}|{_CALL}.*?{_END_CALL})",
     re.S | re.M,
@@ -113,7 +113,7 @@ def _calls_in_text(text: str) -> tuple[str, list[ToolCall]]:
     kept: list[str] = []
     taken = 0
     position = bare_at = _end_of(_OPENING, text, 0)
-    if re.match(r"(?:[ \t]*\r?\n)*(?: {4}| {0,3}\t)", text):
+    if re.match(r"(?:[ \t]*\r?\n)*+(?: {4}| {0,3}\t)", text):
         position, bare_at = 0, -1
     while True:
         start = position

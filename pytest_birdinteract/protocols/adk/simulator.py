@@ -26,7 +26,7 @@ class AdkSimulator:
     version: str
 
     def __call__(self, question: Question) -> Reply:
-        values = placeholder_values(question)
+        values = placeholder_values(question, split_unreadable=True)
         prompt = self.prompts.render("user_classify", **values)
         choice = _ask(question, prompt, _CLASSIFIER_TOKENS[self.version])
         action = _after_first_tag(choice.partition(_CLOSE if _CLOSE in choice else "\n")[0])
