@@ -8,7 +8,6 @@ from pathlib import Path
 
 from pytest_birdinteract.commands.database_pool import DatabasePool, open_pool
 from pytest_birdinteract.episode.progress import Progress
-from pytest_birdinteract.grading.grader import grade
 from pytest_birdinteract.grading.gradings import FIRST_REVISION, GRADINGS, GradingRules
 from pytest_birdinteract.protocols import find_protocol
 from pytest_birdinteract.store.log import PRIVATE_FOLDER, WITHHELD, RunLog
@@ -132,17 +131,17 @@ def _replay(
 ) -> EpisodeRecord:
     """A phase ends at its first pass, and phase 2 starts from the SQL that this grading accepts."""
     with pool.starting_state(task) as state:
-        progress = Progress(
-            task, find_protocol(settings.protocol).rules(settings.mode, state.database.dialect)
-        )
+        ruleset = find_protocol(settings.protocol).rules(settings.mode, state.database.dialect)
+        progress = Progress(task, ruleset)
         for position, recorded in enumerate(record.phases[: len(task.phases)]):
             if position:
-                state.open_phase_two(progress.accepted_sql)
+                state.open_phase_two(progress.carried_over)
                 progress.open_next()
             for attempt in recorded.attempts:
-                verdict = grade(
+                verdict = ruleset.grader.grade(
                     attempt.sql,
-                    progress.phase,
+                    task,
+                    progress.number,
                     state.database,
                     grading,
                     test_time_limit=pool.test_time_limit,

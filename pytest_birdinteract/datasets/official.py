@@ -1,5 +1,6 @@
 """Reads a set in the official layout: a task file, and the database folders and dumps beside it."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -207,7 +208,7 @@ def with_documentation(database: Database, folder: Path, problems: Problems) -> 
             database = replace(database, column_meanings=meanings)
     with problems.collecting():
         if path := child(folder, name + _KNOWLEDGE, f"{name}_kb.json"):
-            database = replace(database, knowledge=_knowledge(path, problems))
+            database = _with_knowledge(database, path, problems)
     return database
 
 
@@ -232,8 +233,9 @@ def documentation_gaps(draft: Draft) -> list[str]:
     return [template.format(some_of(names, 6)) for names, template in gaps if names]
 
 
-def _knowledge(path: Path, problems: Problems) -> tuple[Knowledge, ...]:
+def _with_knowledge(database: Database, path: Path, problems: Problems) -> Database:
     entries: list[Knowledge] = []
+    written: list[str] = []
     lines: dict[int, int] = {}
     for fields in scan_fields(path, problems):
         name, number = fields.required_text("knowledge"), fields.whole_number("id")
@@ -244,7 +246,8 @@ def _knowledge(path: Path, problems: Problems) -> tuple[Knowledge, ...]:
         elif number is not None:
             lines[number] = fields.line
             entries.append(Knowledge(number, name, fields.text("description"), fields.text("definition")))
-    return tuple(entries)
+            written.append(json.dumps(fields.record))
+    return replace(database, knowledge=tuple(entries), written_knowledge=tuple(written))
 
 
 def dump_folders(set_folder: Path) -> list[Path]:

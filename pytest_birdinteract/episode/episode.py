@@ -11,11 +11,10 @@ from typing import Any
 from pytest_birdinteract.databases.interface import TaskDatabase
 from pytest_birdinteract.episode.documentation import Documentation
 from pytest_birdinteract.episode.progress import Progress, TaskState
-from pytest_birdinteract.episode.ruleset import UNREADABLE, Balance, Ruleset
+from pytest_birdinteract.episode.ruleset import UNREADABLE, Ruleset
 from pytest_birdinteract.episode.tools import ASK, TOOLS, Grade, Tool, ToolResult
 from pytest_birdinteract.episode.turns import Turns
 from pytest_birdinteract.episode.wording import Wording
-from pytest_birdinteract.grading.grader import grade
 from pytest_birdinteract.prompts.library import Prompts
 from pytest_birdinteract.simulator.agent_words import AgentWords
 from pytest_birdinteract.simulator.leaks import find_leaks
@@ -87,7 +86,7 @@ class Episode:
         self.options = options
         self.time_left = time_left
         self.progress = Progress(task, ruleset)
-        self.balance = Balance(ruleset, ruleset.budget(task.ambiguity_count, options.patience))
+        self.balance = ruleset.balance(ruleset, ruleset.budget(task.ambiguity_count, options.patience))
         self.documentation = Documentation(
             database, task.hidden_knowledge if ruleset.hides_knowledge else frozenset()
         )
@@ -131,6 +130,10 @@ class Episode:
     @property
     def task_database(self) -> TaskDatabase:
         return self._state.database
+
+    @property
+    def first_database(self) -> TaskDatabase:
+        return self._state.first_database()
 
     @property
     def clarifications(self) -> list[tuple[str, str]]:
@@ -218,6 +221,12 @@ class Episode:
             self._open_questions -= 1
         leaks = find_leaks(reply.text, question)
         return ToolResult(reply.text, leaks=leaks, action=reply.action, terms=tuple(reply.terms))
+
+    def ask_in_vain(self, text: str) -> None:
+        """Put text to the user for a runner that drops the answer. It is free, and is no step."""
+        with self._turns.queued(), self._turns.locked(), self._faults_end_the_episode():
+            if not self.done:
+                self.ask(text)
 
     def submit(self, sql: str | Sequence[str], grade: Grade | None = None) -> ToolResult:
         """The work of `submit_sql`. `grade` stands in for the grader, where another process grades."""
@@ -402,14 +411,19 @@ class Episode:
     def _refusal(self, name: str) -> str | None:
         if self.ruleset.tool(name) is None:
             return self.wording.unavailable(name)
+        if name == ASK.name and not self.ruleset.asks_after_submitting and self.progress.opened[0].attempts:
+            return self.wording.too_late_to_ask()
         if not self.balance.allows(name):
+            if self.ruleset.ends_when_refused:
+                self.stop("out_of_budget")
             return self.wording.unaffordable(name, self.ruleset.cost(name), self.ruleset.unit)
         return None
 
     def _grade(self, sql: tuple[str, ...]) -> Verdict:
-        return grade(
+        return self.ruleset.grader.grade(
             sql,
-            self.progress.phase,
+            self.task,
+            self.progress.number,
             self._state.database,
             self.options.grading,
             test_time_limit=lambda: min(self.options.test_seconds, self.time_left()),
@@ -419,10 +433,10 @@ class Episode:
         """After a submission: end the episode, or open the follow-up and return its request."""
         if self.progress.solved:
             self.stop("solved")
-        elif self._enforcing and self.ruleset.ends_with_budget and self.balance.left == 0:
+        elif self._enforcing and self.ruleset.ends_with_budget and self.balance.exhausted:
             self.stop("out_of_budget")
         elif self.progress.current.passed:
-            self._state.open_phase_two(self.progress.accepted_sql)
+            self._state.open_phase_two(self.progress.carried_over)
             if self._state.url:
                 self._state.publish()
             return self.progress.open_next()

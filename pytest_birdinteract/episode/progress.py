@@ -1,6 +1,6 @@
 """An episode's way through its phases: what was submitted and earned, and the state of its database."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from pytest_birdinteract.databases.interface import TaskDatabase
@@ -49,6 +49,11 @@ class Progress:
         """What passed phase 1, if anything did."""
         return self.opened[0].attempts[-1].sql if self.opened[0].passed else ()
 
+    @property
+    def carried_over(self) -> Sequence[str]:
+        """The SQL that phase 2 starts from."""
+        return self._ruleset.grader.carried_over(self._task, self.accepted_sql)
+
     def add(self, attempt: Attempt) -> float:
         """Return what the attempt is paid."""
         attempts = (*self.current.attempts, attempt)
@@ -70,9 +75,14 @@ class TaskState:
     """A task's database, in the starting state of the open phase.
 
     Failed set-up or clean-up SQL only warns, because some of the official tasks' fails.
+    `open_another` gives a pristine database, which its caller closes.
     """
 
-    def __init__(self, task: Task, database: TaskDatabase) -> None:
+    def __init__(
+        self, task: Task, database: TaskDatabase, open_another: Callable[[], TaskDatabase] | None = None
+    ) -> None:
+        self._open_another = open_another
+        self._first: TaskDatabase | None = database
         self.database = database
         self.warnings: list[str] = []
         self._task = task
@@ -80,7 +90,16 @@ class TaskState:
         self._cleaned = False
         self._advance("preprocess_sql", task.preprocess_sql)
 
+    def first_database(self) -> TaskDatabase:
+        """The database in phase 1's starting state. After phase 1 that takes a second one."""
+        if self._first is None:
+            assert self._open_another, "only an episode goes back to the first state"
+            self._first = TaskState(self._task, self._open_another()).database
+        return self._first
+
     def open_phase_two(self, accepted: Sequence[str]) -> None:
+        if self._first is self.database and (accepted or self._task.clean_up_sql):
+            self._first = None
         if self.database.advance(accepted).error is not None:
             # The error is left out because the oracle's would quote the gold.
             self.warnings.append("the accepted phase-1 SQL failed when it ran again")

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import Any, Literal, Self
 
+from pytest_birdinteract.episode.phase_grader import PhaseGrader
 from pytest_birdinteract.episode.tools import ASK, DOCUMENTATION_TOOLS, SUBMIT, Tool
 from pytest_birdinteract.episode.wording import Wording
 from pytest_birdinteract.values.records import Budget
@@ -38,7 +39,14 @@ class Ruleset:
     """The tools that run even when they cost more than is left."""
     ends_with_budget: bool = False
     """Whether a submission that leaves nothing ends the episode."""
+    ends_when_refused: bool = False
+    """Whether a call that the budget does not allow ends the episode."""
+    balance: Callable[["Ruleset", float], "Balance"] = field(default_factory=lambda: Balance)
+    """What keeps one episode's budget."""
+    asks_after_submitting: bool = True
+    """Whether the user still takes questions once SQL has been submitted."""
 
+    grader: PhaseGrader = field(default_factory=PhaseGrader)
     submissions: int | None
     """The tries at each phase, or None for no limit."""
     rewards: Mapping[tuple[int, int], Sequence[float]]
@@ -114,6 +122,10 @@ class Balance:
     @property
     def left(self) -> float:
         return float(self._left)
+
+    @property
+    def exhausted(self) -> bool:
+        return self._left == 0
 
     def allows(self, name: str) -> bool:
         return name in self._ruleset.may_overdraw or self._ruleset.cost(name) <= self._left

@@ -61,6 +61,10 @@ class ToolContext(Protocol):
     @property
     def task_database(self) -> TaskDatabase: ...
 
+    @property
+    def first_database(self) -> TaskDatabase:
+        """The database as phase 1 found it, whichever phase is open."""
+
     def ask(self, text: str) -> ToolResult: ...
 
     def submit(self, sql: str | Sequence[str], grade: Grade | None = None) -> ToolResult: ...

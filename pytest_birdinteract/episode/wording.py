@@ -53,6 +53,9 @@ class Wording:
             return f"Refused: {name} costs {cost}, more than is left. Use submit_sql."
         return "Refused: you have no questions left. Submit your SQL with submit_sql."
 
+    def too_late_to_ask(self) -> str:
+        return "Refused: the user takes no questions once you have submitted SQL. Use submit_sql."
+
     def episode_over(self) -> str:
         return "Refused: the episode is over."
 

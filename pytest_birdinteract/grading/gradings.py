@@ -23,7 +23,7 @@ class GradingRules:
     row_rules: Callable[[Phase, TaskDatabase], RowRules] = lambda phase, _: official_rules(
         phase.conditions.order
     )
-    helpers: type[Helpers] = Helpers
+    helpers: Callable[..., Helpers] = Helpers
     """What gives a task's test its globals."""
     tests_see_own_names: bool = False
     unfetched_fails: bool = True

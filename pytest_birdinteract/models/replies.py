@@ -38,6 +38,7 @@ def read_reply(
         content,
         calls,
         _replayable(extra, content, [_replayable_call(*pair) for pair in zip(calls, made, strict=True)]),
+        null_content=not content and message.get("content") is None,
         cut_off=choice.get("finish_reason") == "length",
         input_tokens=_tokens(usage.get("prompt_tokens")),
         output_tokens=_tokens(usage.get("completion_tokens")),

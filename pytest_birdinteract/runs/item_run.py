@@ -9,6 +9,7 @@ from functools import cached_property
 
 from pytest_birdinteract.agents.conversation import Conversation
 from pytest_birdinteract.agents.driver import drive
+from pytest_birdinteract.databases.interface import TaskDatabase
 from pytest_birdinteract.episode.episode import Episode, EpisodeOptions
 from pytest_birdinteract.episode.interaction import Agent, Interaction
 from pytest_birdinteract.episode.progress import TaskState
@@ -76,8 +77,12 @@ class ItemRun:
     @contextmanager
     def database(self, task: Task) -> Iterator[TaskState]:
         """The task's own database, between its set-up and its clean-up."""
-        with closing(self.worker.open_database(task.database, self.time_left)) as database:
-            state = TaskState(task, database)
+        with ExitStack() as opened:
+
+            def open_database() -> TaskDatabase:
+                return opened.enter_context(closing(self.worker.open_database(task.database, self.time_left)))
+
+            state = TaskState(task, open_database(), open_database)
             yield state
             # After an ERROR the server may be gone, and the copy is thrown away in any case.
             with suppress(HarnessError):

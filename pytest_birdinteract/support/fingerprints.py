@@ -57,7 +57,7 @@ HASHED_FIELDS: Mapping[type, Hashed] = {
     Database: Hashed(
         always=("schema", "column_meanings", "knowledge"),
         when_set=("loaders", "timezone", "sample_rows"),
-        never=("name", "dialect", "file", "dumps", "folder", "full_names"),
+        never=("name", "dialect", "file", "dumps", "written_knowledge", "folder", "full_names"),
     ),
     Knowledge: Hashed(always=("id", "knowledge", "description", "definition")),
     GuardQuestion: Hashed(

@@ -52,6 +52,8 @@ class ModelReply:
     input_tokens: int = 0
     output_tokens: int = 0
     reasoning: str = ""
+    null_content: bool = False
+    """Whether the provider sent null in place of an empty content."""
 
 
 Complete = Callable[[ModelRequest], ModelReply]

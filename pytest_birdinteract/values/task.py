@@ -127,6 +127,8 @@ class Database:
     knowledge: tuple[Knowledge, ...] = field(default=(), repr=False)
     file: Path | None = None
     dumps: tuple[Path, ...] = ()
+    written_knowledge: tuple[str, ...] = field(default=(), repr=False)
+    """In the official layout, each entry of `knowledge` as JSON, with all the fields of its file."""
     loaders: tuple[str, ...] = ()
     folder: Path | None = None
     timezone: str | None = None

@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date
+from types import CodeType
 from typing import Any
 
 from pytest_birdinteract.databases.interface import Row, SqlResult, SqlSession
@@ -39,6 +40,15 @@ class Helpers:
         self._session = session
         self._dialect = dialect
         self._submitted_rows = submitted_rows
+
+    def call_test(self, code: CodeType, arguments: tuple[Any, ...], *, sees_own_names: bool) -> None:
+        """Run one test, which fails by raising."""
+        names = self.as_globals()
+        # Officially the top level has a scope of its own, which the test's functions cannot see.
+        top_level = names if sees_own_names else {}
+        exec(code, names, top_level)
+        if "test_case" in top_level:
+            top_level["test_case"](*arguments)
 
     def as_globals(self) -> dict[str, Any]:
         names: dict[str, Any] = {

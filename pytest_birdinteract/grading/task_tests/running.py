@@ -255,13 +255,8 @@ class _TestCall:
         code = compile_test(self.source)
         if isinstance(code, str):
             return FailedTest(self.number, section("Its error", code))
-        names = self.helpers.as_globals()
-        # Officially the top level has a scope of its own, which the test's functions cannot see.
-        top_level = names if self.grading.tests_see_own_names else {}
         try:
-            exec(code, names, top_level)
-            if "test_case" in top_level:
-                top_level["test_case"](*self.arguments)
+            self.helpers.call_test(code, self.arguments, sees_own_names=self.grading.tests_see_own_names)
         except BaseException as error:
             sections = (section("Its error", self._describe(error)), section("It printed", printed.text))
             detail = "\n".join(filter(None, sections))

@@ -1,0 +1,59 @@
+"""The `paper` protocol: the runners that made the paper's tables, and Mini-Interact's two.
+
+A set's dialect chooses between them: SQLite sets get Mini's.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+from pytest_birdinteract.agents.conversation import Conversation
+from pytest_birdinteract.episode.interaction import Interaction
+from pytest_birdinteract.episode.ruleset import Ruleset
+from pytest_birdinteract.prompts.library import Prompts
+from pytest_birdinteract.prompts.official_copy import OfficialCopy
+from pytest_birdinteract.protocols.base import Protocol
+from pytest_birdinteract.protocols.paper.react import React
+from pytest_birdinteract.protocols.paper.rules import paper_rules
+from pytest_birdinteract.protocols.paper.simulator import Simulator
+from pytest_birdinteract.protocols.paper.turns import SingleTurn, TaggedTurns
+from pytest_birdinteract.protocols.paper.words import read_words
+from pytest_birdinteract.simulator.question import User
+from pytest_birdinteract.values.dialects import DialectName
+from pytest_birdinteract.values.settings import Mode, Settings
+from pytest_birdinteract.values.task import TaskSet
+
+_CONVERSATIONS: Mapping[Mode, Callable[[Interaction, Settings, Prompts], Conversation]] = {
+    "c": TaggedTurns,
+    "a": React,
+    "single": SingleTurn,
+}
+
+
+class PaperProtocol(Protocol):
+    """The rules and words of the paper's runners."""
+
+    name = "paper"
+    agent = "paper"
+    modes = tuple(_CONVERSATIONS)
+
+    def with_defaults(self, settings: Settings, task_set: TaskSet) -> Settings:
+        """c-Interact ships with the v1 prompts, and its instructions change them for Full."""
+        has_v1 = settings.mode != "a" and task_set.dialect == "postgresql" and task_set.official != "full"
+        if has_v1 and "prompts_version" not in settings.given:
+            return replace(settings, prompts_version="v1")
+        return settings
+
+    def read_words(self, copy: OfficialCopy, settings: Settings, task_set: TaskSet) -> Mapping[str, str]:
+        return read_words(copy, settings.mode, task_set.dialect, settings.prompts_version)
+
+    def rules(self, mode: Mode, dialect: DialectName) -> Ruleset:
+        return paper_rules(mode, dialect)
+
+    def conversation(self, interaction: Interaction, settings: Settings, prompts: Prompts) -> Conversation:
+        return _CONVERSATIONS[settings.mode](interaction, settings, prompts)
+
+    def simulator(self, settings: Settings, prompts: Prompts) -> User:
+        return Simulator(settings, prompts)
+
+
+PROTOCOL = PaperProtocol()

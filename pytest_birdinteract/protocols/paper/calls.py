@@ -1,0 +1,40 @@
+"""What the paper's runners pass to a model besides the prompt, and how they read a reply's text."""
+
+import re
+from typing import Any
+
+from pytest_birdinteract.values.chat import ModelReply
+from pytest_birdinteract.values.settings import Role, Settings
+
+_CONVERSATION_CAP = 512
+_REACT_CAP = 6000
+_REASONING_CAP = 10_000
+_STOP = ["Observation:", "\nObservation:", "Observation: "]
+_THINKING_MODELS = ("claude-3-7-sonnet-20250219#thinking", "gemini-2.5-flash-preview-thinking")
+
+
+def model_arguments(settings: Settings, role: Role) -> dict[str, Any]:
+    """a-Interact knows some reasoning models by name, and calls those in their own way."""
+    if settings.mode != "a":
+        return {"temperature": 0, "max_tokens": _CONVERSATION_CAP}
+    model = settings.models[role].name.rpartition("/")[2] if role in settings.models else ""
+    if re.match(r"o[134]\b", model):
+        return {"temperature": None, "max_completion_tokens": _REASONING_CAP}
+    if model in _THINKING_MODELS:
+        return {"temperature": None, "max_tokens": _REASONING_CAP}
+    cap = _REASONING_CAP if model == "deepseek-r1-0528" else _REACT_CAP
+    return {"temperature": 0, "max_tokens": cap, **({"stop": _STOP} if role == "agent" else {})}
+
+
+def react_text(reply: ModelReply) -> str:
+    """a-Interact writes out a null content as Python does."""
+    return "None" if reply.null_content else reply.content
+
+
+def inside_tags(text: str, tag: str = "s") -> str:
+    """What stands before the first closing tag and after the first opening one. Either may be missing."""
+    before, closed, _ = text.partition(f"</{tag}>")
+    _, opened, inside = before.partition(f"<{tag}>")
+    if opened:
+        return inside.replace(opened, "").strip()
+    return before.strip() if closed else text

@@ -1,0 +1,104 @@
+"""The rules of the paper's runners, as changes to our own modes."""
+
+from dataclasses import dataclass, field, replace
+
+from pytest_birdinteract.databases.interface import SqlResult
+from pytest_birdinteract.episode.modes import find_ruleset
+from pytest_birdinteract.episode.ruleset import UNREADABLE, Balance, Ruleset
+from pytest_birdinteract.episode.tools import EXECUTE, SUBMIT, ToolContext, ToolResult
+from pytest_birdinteract.episode.wording import Wording
+from pytest_birdinteract.grading.fetching import officially_fetched
+from pytest_birdinteract.protocols.paper.graders import (
+    ConversationGrader,
+    MiniConversationGrader,
+    ReactGrader,
+)
+from pytest_birdinteract.protocols.paper.sql import as_the_runners_use
+from pytest_birdinteract.values.dialects import DialectName
+from pytest_birdinteract.values.records import Verdict
+from pytest_birdinteract.values.settings import Mode
+
+
+def paper_rules(mode: Mode, dialect: DialectName) -> Ruleset:
+    """Mini pays a task's one phase in full. The paper's runners pay it as a first phase."""
+    native, mini = find_ruleset(mode), dialect == "sqlite"
+    rules = native if mini else replace(native, rewards={**native.rewards, (1, 1): native.rewards[1, 2]})
+    if mode == "a":
+        tools = tuple(_EXECUTE if tool is EXECUTE else tool for tool in rules.tools)
+        return replace(rules, tools=tools, balance=Overdraft, ends_when_refused=True, grader=ReactGrader())
+    rules = replace(rules, grader=MiniConversationGrader() if mini else ConversationGrader())
+    if mode == "single":
+        return rules
+    return replace(
+        rules,
+        # The last of the turns is for the SQL.
+        budget=lambda ambiguities, patience: max(ambiguities + patience - 1, 0),
+        asks_after_submitting=False,
+        submissions=1 if mini else 2,
+        wording=_WithoutErrors(),
+    )
+
+
+class _WithoutErrors(Wording):
+    """c-Interact's wording, which says that SQL did not run but not why."""
+
+    def failed(self, verdict: Verdict) -> str:
+        return super().failed(
+            verdict if verdict.sql_error is None else replace(verdict, sql_error="it failed.")
+        )
+
+
+class Overdraft(Balance):
+    """a-Interact's budget. Any action may overdraw it, and once it is `spent` only a submission may follow.
+
+    `coins` is a float, as in the runner, because its rounding decides when five costs of 0.2 leave nothing.
+    """
+
+    def reset(self, total: float) -> None:
+        super().reset(total)
+        self.coins = float(total)
+        self.spent = False
+
+    @property
+    def exhausted(self) -> bool:
+        return self.spent
+
+    def allows(self, name: str) -> bool:
+        return name == SUBMIT.name or not self.spent
+
+    def charge(self, name: str) -> float:
+        cost = super().charge(name)
+        self.coins -= cost
+        self.spent = self.spent or self.coins <= 0
+        return cost
+
+    def charge_for_silence(self) -> float:
+        """A blank action is charged for, but the runner does not then look at what is left."""
+        cost = super().charge(UNREADABLE)
+        self.coins -= cost
+        return cost
+
+
+@dataclass(frozen=True)
+class Explored(ToolResult):
+    """The result of `execute_sql`, with the rows for the runner's own way of showing them."""
+
+    raw: SqlResult = field(default=SqlResult(), repr=False)
+
+
+def _execute_any_sql(context: ToolContext, sql: str) -> ToolResult:
+    """The runner explores the state that phase 1 started from, in phase 2 too."""
+    database = as_the_runners_use(context.first_database)
+    result = database.read([sql])
+    if result is None:
+        with database.fresh_copy() as session:
+            result = session.run([sql])
+    result = officially_fetched(result, database.dialect)
+    return Explored(context.wording.query_result(result), succeeded=result.error is None, raw=result)
+
+
+_EXECUTE = replace(
+    EXECUTE,
+    description="Run any SQL on a copy of the database and see its first rows. The copy is thrown away.",
+    run=_execute_any_sql,
+)

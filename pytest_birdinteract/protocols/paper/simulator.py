@@ -1,0 +1,100 @@
+"""The simulated user of the paper's runners. Both stages always run, and any reply is used as it is."""
+
+import json
+import re
+from dataclasses import dataclass
+
+from pytest_birdinteract.prompts.library import Prompts
+from pytest_birdinteract.protocols.paper.calls import inside_tags, model_arguments, react_text
+from pytest_birdinteract.simulator.question import ActionKind, Question, Reply
+from pytest_birdinteract.values.chat import ModelRequest
+from pytest_birdinteract.values.dialects import DIALECTS, DialectName
+from pytest_birdinteract.values.settings import Settings
+
+_CLAUSES = frozenset(
+    {"SELECT", "FROM", "JOIN", "STRAIGHT_JOIN", "WHERE", "GROUP_BY", "HAVING", "ORDER_BY", "LIMIT", "OFFSET"}
+)
+
+
+@dataclass(frozen=True)
+class Simulator:
+    """The `two-stage` user. In a-Interact its answer keeps the tags that its model wrote."""
+
+    settings: Settings
+    prompts: Prompts
+
+    def __call__(self, question: Question) -> Reply:
+        react = self.settings.mode == "a"
+        values = {
+            "clarification_Q": question.text,
+            "SQL_Glot": _segments(question),
+            "DB_schema": question.database.schema or "",
+            **(_react_values(question) if react else _conversation_values(question)),
+        }
+        action = inside_tags(self._ask(question, self.prompts.say("classify", **values)))
+        answer = self._ask(question, self.prompts.say("answer", **values, Action=action))
+        return Reply(answer if react else inside_tags(answer), *_read_action(action), may_be_empty=True)
+
+    def _ask(self, question: Question, prompt: str) -> str:
+        arguments = model_arguments(self.settings, "user")
+        messages = [{"role": "user", "content": prompt}]
+        reply = question.complete(ModelRequest("user", messages, in_sequence=True, arguments=arguments))
+        return react_text(reply) if self.settings.mode == "a" else reply.content
+
+
+def _read_action(text: str) -> tuple[ActionKind | None, tuple[str, ...]]:
+    """For the reports alone: the runners never read it."""
+    found = re.search(r"(?is)\b(labeled|unlabeled|unanswerable)\s*\((.*)\)", text.rpartition("</think>")[2])
+    if found is None:
+        return None, ()
+    if found[1].lower() != "labeled":
+        return ("unlabeled" if found[1].lower() == "unlabeled" else "unanswerable"), ()
+    return "labeled", tuple(term for _, term in re.findall(r"""(["'])(.+?)\1""", found[2])) or (found[2],)
+
+
+def _labels(question: Question) -> dict[str, object]:
+    absent: dict[str, object] = {"user_query_ambiguity": {}, "knowledge_ambiguity": []}
+    return {name: question.task.labels.get(name, empty) for name, empty in absent.items()}
+
+
+def _conversation_values(question: Question) -> dict[str, str]:
+    labels = (f"{name}: \n{json.dumps(value, indent=4)}" for name, value in _labels(question).items())
+    return {
+        "amb_json": "\n\n".join(labels),
+        "GT_SQL": "\n\n".join(question.task.phases[question.phase - 1].gold).strip(),
+        "clear_query": question.task.clear_request or "",
+    }
+
+
+def _react_values(question: Question) -> dict[str, str]:
+    first, phase = question.phase == 1, question.task.phases[question.phase - 1]
+    return {
+        "amb_json": json.dumps(_labels(question) if first else {}, indent=2),
+        "GT_SQL": "\n".join(phase.gold),
+        "clear_query": (first and question.task.clear_request) or phase.request,
+    }
+
+
+def _segments(question: Question) -> str:
+    gold = question.task.phases[question.phase - 1].gold
+    return "\n===\n".join(
+        "".join(f"{name}:\n{text}\n\n" for name, text in _clauses(sql, question.database.dialect))
+        for sql in gold
+    ).strip()
+
+
+def _clauses(sql: str, dialect: DialectName) -> list[tuple[str, str]]:
+    import sqlglot
+
+    try:
+        tokens = sqlglot.tokenize(sql, read=DIALECTS[dialect].sqlglot_name)
+    except sqlglot.errors.TokenError:
+        return [("STATEMENT", f"{piece.strip()};") for piece in sql.split(";") if piece.strip()]
+    cuts = [token for token in tokens if token.token_type.name in _CLAUSES]
+    if not cuts:
+        return [("STATEMENT", sql.strip())]
+    ends = [*(token.start for token in cuts[1:]), len(sql)]
+    return [
+        (token.token_type.name.replace("_", " "), sql[token.start : end].strip())
+        for token, end in zip(cuts, ends, strict=True)
+    ]

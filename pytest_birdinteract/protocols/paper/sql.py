@@ -1,0 +1,84 @@
+"""SQL as the paper's runners send it: each string goes to the driver as it is."""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any, cast
+
+from pytest_birdinteract.databases.interface import SqlResult, SqlSession, TaskDatabase
+from pytest_birdinteract.databases.sql_tokens import code_tokens
+from pytest_birdinteract.grading.fetching import UNFETCHED
+from pytest_birdinteract.values.dialects import DialectName
+
+# The drivers' own messages.
+_EMPTY = "can't execute an empty query"
+_SEVERAL = "You can only execute one statement at a time."
+_STILL_RUNNING = "cannot commit transaction - SQL statements in progress"
+
+
+def as_the_runners_use(database: TaskDatabase) -> TaskDatabase:
+    """The database, refusing what the drivers refuse: psycopg2 a blank string, and sqlite3 two statements."""
+    return cast(TaskDatabase, _Database(database))
+
+
+def error_text(error: str, dialect: DialectName) -> str:
+    """What the a-Interact runners have of an error: on SQLite a flag, and else psycopg2's whole message."""
+    if dialect == "sqlite":
+        return "True"
+    return error if error in (_EMPTY, UNFETCHED.error) else f"{error}\n"
+
+
+@dataclass(frozen=True)
+class _Database:
+    database: TaskDatabase
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.database, name)
+
+    def read(self, sqls: Sequence[str], *, every_row: bool = False) -> SqlResult | None:
+        if any(_refusal(sql, self.database.dialect) for sql in sqls):
+            return None
+        return self.database.read(sqls, every_row=every_row)
+
+    @contextmanager
+    def fresh_copy(self) -> Iterator["_Session"]:
+        with self.database.fresh_copy() as session:
+            yield _Session(session, self.database.dialect)
+
+
+@dataclass(frozen=True)
+class _Session:
+    session: SqlSession
+    dialect: DialectName
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.session, name)
+
+    def run(self, sqls: Sequence[str], *, every_row: bool = False) -> SqlResult:
+        for position, sql in enumerate(sqls):
+            if refusal := _refusal(sql, self.dialect):
+                before = self.session.run(sqls[:position], every_row=every_row)
+                return SqlResult(error=refusal) if before.error is None else before
+        result = self.session.run(sqls, every_row=every_row)
+        if self.dialect != "sqlite" or not sqls or result.error is not None:
+            return result
+        if result.rows and _commits_before_fetching(sqls[-1]):
+            return SqlResult(error=_STILL_RUNNING)
+        # sqlite3 fetches an empty list from a statement that has no result.
+        return replace(result, rows=result.rows or [])
+
+
+def _commits_before_fetching(sql: str) -> bool:
+    """Mini does that unless the string starts like a query, and SQLite refuses it in mid-write."""
+    if sql.strip().lower().startswith(("select", "with")):
+        return False
+    return any(token.key == "returning" for token in code_tokens(sql, "sqlite"))
+
+
+def _refusal(sql: str, dialect: DialectName) -> str | None:
+    if dialect != "sqlite":
+        return None if sql.strip() else _EMPTY
+    tokens = code_tokens(sql, dialect)
+    ends = (token.end for token in tokens[:-1] if token.text == ";" and token is not tokens[0])
+    return _SEVERAL if any(sqlite3.complete_statement(sql[:end].replace("\0", " ")) for end in ends) else None
