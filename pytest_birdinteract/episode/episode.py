@@ -303,6 +303,12 @@ class Episode:
     def record(self, item_id: str) -> EpisodeRecord:
         self._recorded = True
         failed = self._error is not None
+        of_verdicts = (
+            f"phase {number}: {attempt.verdict.warning}"
+            for number, phase in enumerate(self.progress.opened, start=1)
+            for attempt in phase.attempts
+            if attempt.verdict.warning
+        )
         return EpisodeRecord(
             item_id,
             status="error" if failed else "passed" if self.progress.solved else "failed",
@@ -315,7 +321,7 @@ class Episode:
             steps=tuple(self.steps),
             usage={} if self._own_usage == Usage() else {"agent": self._own_usage},
             used_database_url=self._state.url is not None,
-            warnings=(*self._state.warnings, *self.warnings),
+            warnings=(*self._state.warnings, *self.warnings, *dict.fromkeys(of_verdicts)),
             seconds=round(time.monotonic() - self._started, 6),
         )
 
