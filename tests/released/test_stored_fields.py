@@ -47,7 +47,7 @@ EPISODES = {
 CACHE = {
     "": "usage? reply? overflow? unusable? notes? warnings?",
     "usage": USAGE,
-    "reply": "content tool_calls? message? cut_off? input_tokens? output_tokens? reasoning?",
+    "reply": "content tool_calls? message? cut_off? input_tokens? output_tokens? reasoning? null_content?",
     "reply.tool_calls": "id name arguments",
 }
 JOURNAL = {
