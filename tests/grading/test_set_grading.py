@@ -196,3 +196,12 @@ def test_no_report_calls_an_empty_answer_right(play, tmp_path):
     run = play(make_set(tmp_path, {"none": {"gold": empty}}), answers={"none": empty})
     assert "proves nothing" in run.output
     assert "rejected answer" not in run.output
+
+
+@pytest.mark.postgres
+def test_a_timestamp_is_read_in_the_databases_own_zone(play, tmp_path):
+    moment = "TIMESTAMPTZ '2020-01-01 10:00'"
+    folder = make_set(tmp_path, {"local": {"gold": f"SELECT {moment}"}}, "strict", "postgresql")
+    file = folder / "tasks.yaml"
+    file.write_text(file.read_text().replace("database:\n", "database:\n  timezone: Europe/Paris\n"))
+    assert rewards(play(folder, answers={"local": f"SELECT {moment}::timestamp"})) == {"local": 1}

@@ -36,16 +36,16 @@ def officially_comparable(value: Any) -> bool:
         return False
 
 
-def corrected_cell(value: Any, places: int) -> Hashable:
+def corrected_cell(value: Any, places: int, zone: str = OFFICIAL_TIME_ZONE) -> Hashable:
     if value is None or isinstance(value, str | int):
         return value
     if isinstance(value, float | Decimal):
         number = _rounded(value, places)
         return _NAN if number.is_nan() else number
     if isinstance(value, date):
-        return _moment(value)
+        return _moment(value, zone)
     if isinstance(value, list | dict):
-        return "".join(_json_pieces(value, places))
+        return "".join(_json_pieces(value, places, zone))
     if isinstance(value, memoryview):
         return value.tobytes()
     # A range with a NaN bound does not equal itself.
@@ -87,13 +87,13 @@ def _rounded(value: float | Decimal, places: int) -> Decimal:
     return number
 
 
-def _moment(value: date) -> str | datetime:
+def _moment(value: date, zone: str) -> str | datetime:
     if not isinstance(value, datetime):
         return iso_day(value)
     if value.tzinfo:
         # The value is in that zone already unless the SQL chose another. Infinity cannot be moved.
-        with suppress(OverflowError, ZoneInfoNotFoundError):
-            value = value.astimezone(ZoneInfo(OFFICIAL_TIME_ZONE))
+        with suppress(OverflowError, ValueError, ZoneInfoNotFoundError):
+            value = value.astimezone(ZoneInfo(zone))
     return iso_day(value) if value.time() == time.min else value.replace(tzinfo=None)
 
 
@@ -101,7 +101,7 @@ class _Written(str):
     """JSON text that is ready, as opposed to a string that has yet to be quoted."""
 
 
-def _json_pieces(value: Any, places: int) -> Iterator[str]:
+def _json_pieces(value: Any, places: int, zone: str) -> Iterator[str]:
     """The official JSON text, with one spelling for each number. JSON nests deeper than Python recurses."""
     waiting = [value]
     while waiting:
@@ -109,7 +109,7 @@ def _json_pieces(value: Any, places: int) -> Iterator[str]:
         if isinstance(item, list | dict):
             waiting.extend(reversed(_opened(item)))
         else:
-            yield item if isinstance(item, _Written) else _json_scalar(item, places)
+            yield item if isinstance(item, _Written) else _json_scalar(item, places, zone)
 
 
 def _opened(container: list[Any] | dict[str, Any]) -> list[Any]:
@@ -123,8 +123,8 @@ def _opened(container: list[Any] | dict[str, Any]) -> list[Any]:
     return [*pieces, _Written(brackets[1])]
 
 
-def _json_scalar(value: Any, places: int) -> str:
+def _json_scalar(value: Any, places: int, zone: str) -> str:
     if isinstance(value, int | float | Decimal) and not isinstance(value, bool):
         return f"{_rounded(value, places).normalize(_UNLIMITED) or Decimal(0):f}"
-    cell = corrected_cell(value, places)
+    cell = corrected_cell(value, places, zone)
     return json.dumps(cell) if cell is None or isinstance(cell, str | bool) else f"<{cell}>"

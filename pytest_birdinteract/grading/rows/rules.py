@@ -81,7 +81,7 @@ def strict_rules(phase: Phase, database: TaskDatabase) -> RowRules:
         rewrites=(),
         isolated=True,
         every_row=True,
-        cell=partial(corrected_cell, places=places),
+        cell=partial(corrected_cell, places=places, zone=database.time_zone),
         places=places,
         empty_can_pass=True,
         duplicates_count=True,
