@@ -83,7 +83,6 @@ def rate_limit(bench: Bench) -> Iterator[str]:
     allowed = (limit.spent - limit.capacity) / limit.rate
     yield f"every task passes, with {limit.spent:,} tokens let through and {limit.refused:,} calls refused"
     yield f"{seconds:.0f} s against the limit's {allowed:.1f} s: {seconds / allowed - 1:.1%} more (goal: 15%)"
-
     yield f"from the first call to the last: {calling:.1f} s, {calling / allowed - 1:.1%} more"
 
 

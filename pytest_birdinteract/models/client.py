@@ -108,7 +108,7 @@ class ModelClient:
                     continue
                 if fault.kind is FaultKind.BAD_CALL:
                     # The provider refused the request, so there are no token counts and nothing to pay.
-                    return _judged(request, CallResult(Usage(1), read_reply({}, (), {}), notes=self._notes))
+                    return _judged(request, CallResult(Usage(1), read_reply({}, ()), notes=self._notes))
                 if NO_ROOM_FOR_A_REPLY.search(str(fault)) and _caps_below_one(arguments):
                     raise CallFault(FaultKind.ARGUMENT, str(fault)) from None
                 # A simulator or a judge that overflows is a fault of the set-up, and not the agent's.

@@ -21,11 +21,11 @@ _STANDARD_FIELDS = ("role", "content", "tool_calls")
 
 
 def read_reply(
-    body: Mapping[str, Any], conversation: Sequence[Message], received: Mapping[str, Any]
+    body: Mapping[str, Any], conversation: Sequence[Message], received: Mapping[str, Any] | None = None
 ) -> ModelReply:
     """`body` has the OpenAI shape. `conversation` is what was sent, for the tool-call ids in use.
 
-    `received` is the provider's own body, or empty where litellm does not show it.
+    `received` is the provider's own body, where litellm shows it.
     """
     choice = first_choice(body)
     message = as_mapping(choice.get("message"))
@@ -33,7 +33,7 @@ def read_reply(
     made = [as_mapping(call) for call in _list(message.get("tool_calls"))]
     calls = tuple(_tool_calls(made, conversation))
     usage = as_mapping(body.get("usage"))
-    extra = _extra_fields(message, as_mapping(first_choice(received).get("message")))
+    extra = _extra_fields(message, as_mapping(first_choice(received or {}).get("message")))
     return ModelReply(
         content,
         calls,
