@@ -11,6 +11,8 @@ _QUERY_STARTS = ("select", "with", "values", "table", "(")
 _CHANGING_STARTS = frozenset(
     {"insert", "update", "delete", "merge", "replace", "truncate", "create", "alter", "drop", "refresh"}
 )
+# A query that calls one of these prepares for the next one.
+_PREPARING = frozenset({"set_config", "setseed", "setval", "nextval"})
 # Six columns already make 63 golds.
 _MOST_CHOICES = 6
 
@@ -29,7 +31,8 @@ def read_golds(cell: str, dialect: DialectName) -> Golds:
     statements = split_at_semicolons(code_tokens(sql, dialect))
     if not statements:
         return Golds([])
-    if not all(map(_is_query, statements)):
+    prepares = any(token.key in _PREPARING for statement in statements[:-1] for token in statement)
+    if prepares or not all(map(_is_query, statements)):
         return Golds([sql], changes_data=any(map(_changes_data, statements)))
     choices = [list(_with_each_choice(sql, statement)) for statement in statements]
     if len(choices) == len(choices[0]) == 1:

@@ -56,6 +56,8 @@ def make_set(
 ) -> NewSet:
     _require_free(folder / _TASK_FILE)
     with closing(_open(db)) as source:
+        if (folder / source.file_name).resolve() == Path(db).expanduser().resolve():
+            source.file_name = f"copy-of-{source.file_name}"
         files = [folder / source.file_name, folder / _TASK_FILE]
         _require_free(files[0])
         questions, notes = read_questions(question_paths, source.name, source.dialect)

@@ -105,11 +105,11 @@ def _texts(row: Row, field: str) -> list[str]:
     items = value if isinstance(value, list) else [value]
     if any(isinstance(item, list | dict) for item in items):
         raise refusal(row.place, f"the {field} must be text.")
-    return [text for item in items if item is not None and (text := str(item).strip())]
+    return [text for item in items if item is not None and (text := str(item).strip().strip("\0"))]
 
 
 def _text(row: Row, field: str) -> str:
-    return "\n".join(_texts(row, field))
+    return "\n".join(_texts(row, field)).replace("\xa0", " ")
 
 
 def _is_yes(row: Row, field: str) -> bool:

@@ -51,9 +51,9 @@ class Row:
 def read_rows(path: Path, problems: Problems) -> list[Row]:
     suffix = path.suffix.lower()
     if path.is_dir():
-        rows = [row for file in files_under(path, ".sql") for row in _sql_file(file, problems)]
+        rows = [row for file in files_under(path, ".sql") for row in _sql_file(file, path, problems)]
     elif suffix == ".sql":
-        rows = list(_sql_file(path, problems))
+        rows = list(_sql_file(path, path.parent, problems))
     elif suffix in _SPREADSHEETS:
         raise refusal(Place(path), "a workbook cannot be read. Save its sheet of questions as CSV.")
     elif suffix in (".jsonl", ".ndjson", ".json"):
@@ -174,7 +174,7 @@ def _json_rows(path: Path, problems: Problems) -> Iterator[Row]:
             yield Row(place, {field: record[keys[at]] for field, at in _columns(keys, place).items()})
 
 
-def _sql_file(path: Path, problems: Problems) -> Iterator[Row]:
+def _sql_file(path: Path, folder: Path, problems: Problems) -> Iterator[Row]:
     """Its opening comment is the question, or else has a line `Question: ...`."""
     with problems.collecting():
         sql, comments = read_text(path, or_windows_1252=True), []
@@ -185,7 +185,8 @@ def _sql_file(path: Path, problems: Problems) -> Iterator[Row]:
             sql = sql[opening.end() :]
         if not any(comments):
             raise refusal(Place(path, 1), "there is no question. Start the file with it, as a `--` comment.")
-        yield Row(Place(path), {"id": plain_name(path.stem, ""), **_labelled(comments), "gold": sql})
+        name = plain_name(str(path.relative_to(folder).with_suffix("")), "")
+        yield Row(Place(path), {"id": name, **_labelled(comments), "gold": sql})
 
 
 def _labelled(comments: Sequence[str]) -> dict[str, str]:

@@ -84,11 +84,17 @@ _ENUM = _pattern(rf"CREATE TYPE ({_QUALIFIED}) (AS ENUM\b.*)")
 _HARMLESS = {
     # A setting of another version, or a policy for an unknown role. No policy applies to a table's owner.
     errorcodes.UNDEFINED_OBJECT: _pattern(r"SET (?!CONSTRAINTS)", "CREATE POLICY ", "ALTER DATABASE "),
-    # A locale of another operating system.
-    errorcodes.INVALID_PARAMETER_VALUE: _pattern(rf'ALTER DATABASE {_NAME} SET "?lc_'),
+    # A value of another version or operating system, such as a locale.
+    errorcodes.INVALID_PARAMETER_VALUE: _pattern(
+        rf'ALTER DATABASE {_NAME} SET (?!"?time\s*zone|"?datestyle)\S'
+    ),
     errorcodes.DUPLICATE_SCHEMA: _pattern(rf"CREATE SCHEMA {_NAME}\s*\Z"),
     errorcodes.DUPLICATE_OBJECT: _pattern("CREATE EXTENSION "),
-    errorcodes.INSUFFICIENT_PRIVILEGE: _pattern("COMMENT ON (?:EXTENSION|SCHEMA) "),
+    errorcodes.INSUFFICIENT_PRIVILEGE: _pattern(
+        "COMMENT ON (?:EXTENSION|SCHEMA) ",
+        # A built-in setting that only a superuser may change is not one that a task's session gets.
+        rf'ALTER DATABASE {_NAME} SET "?\w++"?(?![".])',
+    ),
 }
 
 
