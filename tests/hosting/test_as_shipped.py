@@ -128,7 +128,8 @@ def test_comments_and_functions_reach_the_agent_from_every_schema(run_birdi):
         COMMENT ON COLUMN old.member.fee IS 'In marks'; COMMENT ON COLUMN member.name IS 'Overruled';
         COMMENT ON VIEW fees IS 'All fees'; CREATE EXTENSION citext;
         CREATE FUNCTION yearly(f int) RETURNS int LANGUAGE sql AS 'SELECT f * 12';
-        COMMENT ON FUNCTION yearly IS 'Twelve months'; CREATE AGGREGATE total(int) (sfunc = int4pl, stype = int)""",
+        COMMENT ON FUNCTION yearly IS 'Twelve months';
+        CREATE AGGREGATE total(int) (sfunc = int4pl, stype = int)""",
         columns={"public.member": {"name": "The surname"}, "sport.game": {"score": "In goals"}},
     )
     assert "`columns`" not in run_birdi("validate", "ours").out
@@ -240,7 +241,8 @@ def test_shadow_tables_stay_out_of_the_schema_text(run_birdi):
 def test_a_dump_loads_without_its_applications_collation_or_a_new_sqlite():
     write_set(
         r"""CREATE TABLE t (s TEXT); CREATE TABLE tag (label TEXT PRIMARY KEY COLLATE unicase);
-        INSERT INTO tag VALUES ('a'); INSERT INTO t VALUES (unistr('a\u000ab\\u0041\00e9\+01F600\U0001F600'));""",
+        INSERT INTO tag VALUES ('a');
+        INSERT INTO t VALUES (unistr('a\u000ab\\u0041\00e9\+01F600\U0001F600'));""",
         dialect="sqlite",
     )
     with looking_at("ours") as seen:

@@ -217,10 +217,12 @@ def test_a_table_that_is_left_out_leaves_no_trace(init, shop):
         connection.executescript(
             """CREATE VIEW numbers AS SELECT number FROM cards; CREATE VIEW again AS SELECT * FROM numbers;
             CREATE VIEW cities AS SELECT city FROM customers; CREATE INDEX i ON customers (name COLLATE own);
+            CREATE TABLE plain AS SELECT 1 AS n;
             CREATE VIRTUAL TABLE found USING fts5(number, content='cards');
             INSERT INTO found (found) VALUES ('rebuild')"""
         )
     done = init("--exclude-table", "CARD*")
+    assert done.code == 0, done
     assert "since they need those: again, found, numbers." in done.out
     copy = Path("ours/shop.sqlite").read_bytes().lower()
     assert b"cardnumber" not in copy

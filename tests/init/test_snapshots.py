@@ -12,7 +12,7 @@ PASSWORD = "read/0nly p@ss"
 CLUB = """
     CREATE SCHEMA sport; CREATE SCHEMA "HR";
     CREATE TABLE sport.card (id serial PRIMARY KEY, number text); COMMENT ON TABLE sport.card IS 'CARDNOTE';
-    CREATE TABLE sport.member (id serial PRIMARY KEY, name text, card int REFERENCES sport.card, at timestamptz);
+    CREATE TABLE sport.member (id serial, name text, card int REFERENCES sport.card, at timestamptz);
     COMMENT ON COLUMN sport.member.name IS 'As on the passport';
     CREATE VIEW sport.numbers AS SELECT number FROM sport.card; CREATE VIEW again AS TABLE sport.numbers;
     COMMENT ON VIEW again IS 'CARDNOTE';

@@ -58,7 +58,7 @@ _DEPENDENTS = """
         SELECT 'pg_class'::regclass::oid, ev_class, tableoid, oid FROM pg_rewrite WHERE rulename = '_RETURN'
     ), gone (catalog, id) AS (
         SELECT 'pg_class'::regclass::oid, unnest(%s::oid[])
-        UNION SELECT tableoid, oid FROM pg_foreign_server
+        UNION SELECT tableoid, oid FROM pg_foreign_data_wrapper
         UNION SELECT tableoid, oid FROM pg_event_trigger
         UNION SELECT needs.catalog, needs.id
             FROM needs JOIN gone ON (needed_catalog, needed) = (gone.catalog, gone.id)
@@ -90,7 +90,7 @@ _DUMP_OPTIONS = (
     *("--format=custom", "--compress=1", "--encoding=UTF8", "--no-password", "--enable-row-security"),
     *("--no-blobs", "--no-publications", "--no-subscriptions", "--no-security-labels"),
 )
-_ENTRY = re.compile(r"^(\d+); (\d+) (\d+) .*(?:\n;\s*depends on:(.*))?", re.MULTILINE)
+_ENTRY = re.compile(r"^(\d+); (\d+) (\d+) (.*)(?:\n;\s*depends on:(.*))?", re.MULTILINE)
 
 # The catalog that lists an object, and its id there.
 ObjectId = tuple[int, int]
@@ -232,8 +232,10 @@ def _notes(
 def _kept_entries(listing: str, gone: set[ObjectId]) -> list[str]:
     """Some entries, such as comments, have no id of their own. They follow the one that they depend on."""
     kept, dropped = [], set[str]()
-    for number, catalog, oid, needs in _ENTRY.findall(listing):
-        if (int(catalog), int(oid)) in gone or (catalog == "0" and dropped.intersection(needs.split())):
+    for number, catalog, oid, title, needs in _ENTRY.findall(listing):
+        follows = catalog == "0" and not dropped.isdisjoint(needs.split())
+        # A user mapping has neither an id nor a dependency.
+        if (int(catalog), int(oid)) in gone or follows or title.startswith("USER MAPPING "):
             dropped.add(number)
         else:
             kept.append(number)
