@@ -57,7 +57,9 @@ class SqliteSource:
                 if not (filled := [table.name for table in list_tables(copy) if not table.empty]):
                     raise nothing_to_copy(self.name, notes)
                 # Some tables cannot be counted without their application's collation.
-                table = next((name for name in filled if _can_select(copy, name, "count(*)")), filled[0])
+                table = next(
+                    (name for name in filled if _can_read(copy, name, "SELECT count(*) FROM {}")), filled[0]
+                )
         except sqlite3.Error as error:
             raise UsageError(f"Cannot copy {self._path}: {error}. Check that sqlite3 opens it.") from None
         return Snapshot(quote_name(table), notes)
@@ -105,11 +107,11 @@ def _leave_out(copy: sqlite3.Connection, patterns: Sequence[str]) -> list[str]:
         for (kind, name), sql in sql_of.items()
         if (kind == "trigger" or re.match(r"CREATE VIRTUAL\b", sql)) and names & _names_in(sql)
     }
-    sound_views = [name for kind, name in sql_of if kind == "view" and _can_select(copy, name)]
+    sound_views = [name for kind, name in sql_of if kind == "view" and _can_read(copy, name)]
     copy.execute("PRAGMA secure_delete = ON")
     for kind, name in (key for key in sql_of if key in chosen | needing):
         copy.execute(f"DROP {kind} IF EXISTS {quote_name(name)}")
-    for name in [name for name in sound_views if not _can_select(copy, name)]:
+    for name in [name for name in sound_views if not _can_read(copy, name)]:
         copy.execute(f"DROP VIEW IF EXISTS {quote_name(name)}")
         needing.add(("view", name))
     _vacuum(copy)
@@ -133,9 +135,9 @@ def _names_in(sql: str) -> set[str]:
     return {token.text.strip("'\"`[]").lower() for token in code_tokens(sql, "sqlite")}
 
 
-def _can_select(copy: sqlite3.Connection, name: str, columns: str = "*") -> bool:
+def _can_read(copy: sqlite3.Connection, name: str, query: str = "SELECT * FROM {} LIMIT 0") -> bool:
     try:
-        copy.execute(f"SELECT {columns} FROM {quote_name(name)} LIMIT 0").fetchall()
+        copy.execute(query.format(quote_name(name))).fetchall()
     except sqlite3.OperationalError:
         return False
     return True
