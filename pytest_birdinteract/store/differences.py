@@ -7,6 +7,7 @@ from typing import Any
 from pytest_birdinteract.models.cache import ADDRESS_ARGS, deciding_args
 from pytest_birdinteract.options.table import OPTIONS, Compared
 from pytest_birdinteract.support.codec import to_plain
+from pytest_birdinteract.values.dialects import DIALECTS
 from pytest_birdinteract.values.manifest import Manifest
 from pytest_birdinteract.values.settings import ModelSpec
 
@@ -86,9 +87,11 @@ def answering_args(spec: ModelSpec) -> Mapping[str, Any]:
 
 
 def _circumstances(manifest: Manifest) -> dict[str, Any]:
+    # Official grading has changed only where the engine has the fault of fetching.
+    revised = manifest.settings.grading != "official" or DIALECTS[manifest.dialect].fetch_needs_result
     return {
         **_options(manifest, "warning"),
-        "revision of the grading rules": manifest.provenance.grading_revision,
+        **({"revision of the grading rules": manifest.provenance.grading_revision} if revised else {}),
         **{f"{name} version": value for name, value in manifest.provenance.versions.items()},
         **{f"server {name}": value for name, value in manifest.provenance.server.items()},
     }

@@ -15,6 +15,7 @@ EXPECTED = [json.loads(line) for line in (CONFORMANCE / "expected.jsonl").read_t
 RULES = {
     "ties": [9],
     "duplicates": [12],
+    "padding": [16],
     "empty_result": [22],
     "isolation": [33, 35],
     "every_row": [36],

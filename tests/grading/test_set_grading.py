@@ -33,9 +33,9 @@ def make_set(folder, tasks=TASKS, grading=None, dialect="sqlite"):
 
 @pytest.fixture
 def play(run_pytest, pytester):
-    def run(folder, *options, answers=ANSWERS):
+    def run(folder, *options, answers=ANSWERS, **keywords):
         pytester.makepyfile(scripted=f"def play(i):\n    i.submit_sql({answers}[i.instance_id])")
-        return run_pytest(f"--birdi-set={folder}", "--birdi-agent=scripted:play", *options)
+        return run_pytest(f"--birdi-set={folder}", "--birdi-agent=scripted:play", *options, **keywords)
 
     return run
 
@@ -175,6 +175,8 @@ def test_a_run_under_the_first_rules_is_regraded_with_an_account(play, run_birdi
 
     assert "corrected grading has been mended since, and now decides 1 verdict differently" in result.out
     assert "passed -> failed (revised)" in result.out
+    resumed = play(folder, "--birdi-grading=corrected", "--birdi-resume", run_dir=run.run_dir)
+    assert "revision of the grading rules: 1 against 2" in " ".join(resumed.output.split())
 
 
 def test_a_decimal_list_counts_and_leaves_the_hash_alone(play, tmp_path):

@@ -112,11 +112,17 @@ def test_whole_ties_before_a_limit_are_forgiven(depot):
     assert passes(depot, listing(4, 3, 6, 1), "SELECT name FROM sites ORDER BY region LIMIT 4")
 
 
-def test_a_repeated_row_counts_where_it_first_stands(depot):
+def test_a_repeated_row_counts_where_it_first_stands_if_the_gold_says_distinct(depot):
+    gold = "SELECT DISTINCT region, length(region) FROM sites ORDER BY 2"
+    regions = "region, length(region)"
+    assert passes(depot, listing(4, 2, 1, 5, 3, columns=regions), gold)
+    assert not passes(depot, listing(2, 4, 1, 5, columns=regions), gold)
+
+
+def test_a_repeated_row_counts_wherever_it_stands(depot):
     # The gold's ties are (north, north), (south), (east), (south, north).
     gold = "SELECT region FROM sites ORDER BY docks NULLS LAST"
-    assert passes(depot, listing(1, 2, 4, columns="region"), gold)
-    assert not passes(depot, listing(2, 1, 4, columns="region"), gold)
+    assert not passes(depot, listing(1, 2, 4, columns="region"), gold)
     for last_two in [(5, 6), (6, 5)]:
         assert passes(depot, listing(1, 3, 2, 4, *last_two, columns="region"), gold, distinct=True)
     assert not passes(depot, listing(1, 2, 3, 4, 5, 6, columns="region"), gold, distinct=True)

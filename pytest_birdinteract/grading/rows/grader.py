@@ -31,8 +31,8 @@ from pytest_birdinteract.values.task import Phase
 _REASONS = {
     "ties": "Corrected grading lets rows that the gold's ORDER BY leaves tied come in any order.",
     "duplicates": (
-        "Corrected grading counts duplicate rows when the task asks for distinct ones. Where the order is "
-        "graded, official grading always counts them, and corrected grading unless the gold says DISTINCT."
+        "Corrected grading counts duplicate rows when the task asks for distinct ones, and official "
+        "grading counts them when it asks for an order."
     ),
     "empty_result": (
         "Official grading fails every empty result. The gold's is empty too, which proves nothing about "
