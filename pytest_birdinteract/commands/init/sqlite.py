@@ -50,10 +50,11 @@ class SqliteSource:
     def snapshot(self, target: Path, excluded: Sequence[str]) -> Snapshot:
         self._copy_files(target)
         try:
-            with closing(sqlite3.connect(target, isolation_level=None)) as copy:
-                copy.text_factory = read_text
+            with _opened(target) as copy:
                 copy.execute("PRAGMA journal_mode = DELETE")
                 notes = _leave_out(copy, excluded) if excluded else []
+            # A new connection has no stand-in for a collation, just as a task's has none.
+            with _opened(target) as copy:
                 if not (filled := [table.name for table in list_tables(copy) if not table.empty]):
                     raise nothing_to_copy(self.name, notes)
                 # Some tables cannot be counted without their application's collation.
@@ -94,6 +95,12 @@ class SqliteSource:
                 continue
             versions[ending] = status.st_mtime_ns, status.st_size
         return versions
+
+
+def _opened(file: Path) -> closing[sqlite3.Connection]:
+    connection = sqlite3.connect(file, isolation_level=None)
+    connection.text_factory = read_text
+    return closing(connection)
 
 
 def _leave_out(copy: sqlite3.Connection, patterns: Sequence[str]) -> list[str]:
