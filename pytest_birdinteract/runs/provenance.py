@@ -15,7 +15,7 @@ from pytest_birdinteract.support.phrases import some_of
 from pytest_birdinteract.support.secrets import Scrubber, hide_passwords, hide_secret_args
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.manifest import KindName, Manifest, Provenance
-from pytest_birdinteract.values.settings import Settings
+from pytest_birdinteract.values.settings import GRADING_REVISION, Settings
 
 _RECORDED_PACKAGES = ("pytest-birdinteract", "pytest", "litellm", "sqlglot")
 
@@ -50,6 +50,7 @@ def describe_run(
                 "python": platform.python_version(),
                 **{name: version(name) for name in _RECORDED_PACKAGES},
             },
+            grading_revision=GRADING_REVISION,
             server=dict(host.facts) if host else {},
         ),
         planned=tuple(plan.items[item_id] for item_id in selection.planned),
