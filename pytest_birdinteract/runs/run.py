@@ -189,6 +189,8 @@ class Run:
                 record = self.plan.graft.with_leaks_flagged(record, task.instance_id)
             if record.stop_reason == FatalError.stop_reason and not interrupted:
                 record = self._halt_for(record)
+            if own := record.usage.get("agent"):
+                self._gateway.add_usage(record.item_id, own)
             record = replace(record, usage=self._gateway.usage(record.item_id))
             whole = from_plain(self._scrubber.scrub_plain(to_plain(record)), EpisodeRecord)
             shared = withhold_gold(whole, task, oracle=self.settings.agent == "oracle", heard=heard)
@@ -289,8 +291,10 @@ class Run:
     def _store_model_notes(self) -> None:
         provenance = self.manifest.provenance
         notes = tuple(dict.fromkeys([*provenance.model_notes, *self._gateway.notes]))
-        if notes != provenance.model_notes:
-            self.manifest = replace(self.manifest, provenance=replace(provenance, model_notes=notes))
+        warnings = tuple(dict.fromkeys([*self.manifest.warnings, *self._gateway.warnings]))
+        if (notes, warnings) != (provenance.model_notes, self.manifest.warnings):
+            provenance = replace(provenance, model_notes=notes)
+            self.manifest = replace(self.manifest, provenance=provenance, warnings=warnings)
             # A full disk is reported where it costs an episode.
             with suppress(OSError):
                 self.writer.update(self.manifest)

@@ -199,3 +199,10 @@ def test_litellm_warns_of_nothing_from_a_slow_collection_to_the_exit(run_pytest,
     run = run_pytest("-W", "error", shop(1), *server.options(api), subprocess=True)
     run.result.assert_outcomes(passed=1)
     assert "Warning" not in run.output
+
+
+def test_the_summary_names_the_parser_when_tool_calls_come_as_text(run_pytest, shop, model_server):
+    model_server.script = lambda request: '<tool_call>{"name": "submit_sql", "arguments": {}}</tool_call>'
+    summary = " ".join(run_pytest(shop(2), *model_server.options()).output.split())
+    assert summary.count("--tool-call-parser hermes") == 1
+    assert "--birdi-agent=text" in summary
