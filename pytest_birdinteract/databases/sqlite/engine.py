@@ -159,7 +159,7 @@ class SqliteDatabase:
         connection.text_factory = read_text
         connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, LARGEST_VALUE)
         if self._access.clock:
-            pin_clock(connection, _connect(":memory:"), self._access.clock)
+            pin_clock(connection, _connect(":memory:", cached_statements=16), self._access.clock)
         return connection
 
 
@@ -174,9 +174,11 @@ class _Connection(sqlite3.Connection):
             self.close()
 
 
-def _connect(uri: str) -> sqlite3.Connection:
+def _connect(uri: str, cached_statements: int = 0) -> sqlite3.Connection:
     # A cached statement would not be shown to the next authorizer.
-    return sqlite3.connect(uri, uri=True, check_same_thread=False, factory=_Connection, cached_statements=0)
+    return sqlite3.connect(
+        uri, uri=True, check_same_thread=False, factory=_Connection, cached_statements=cached_statements
+    )
 
 
 def _with_cache(connection: sqlite3.Connection, kilobytes: int) -> sqlite3.Connection:

@@ -204,7 +204,7 @@ def _catching_output(printed: Printed) -> Iterator[None]:
     """
     thread = threading.get_ident()
     try:
-        with _lock:
+        with _lock, _warnings_lock:
             _divert_logging()
             if not any(category is _WarningOfATest for _, _, category, _, _ in warnings.filters[:1]):
                 warnings.simplefilter("ignore", _WarningOfATest)
