@@ -21,6 +21,7 @@ COMMANDS = {
     "validate": "check a set's files, and report every problem",
     "audit": "find the phases whose gold or tests are at fault",
     "regrade": "grade a finished run's submissions again",
+    "recheck": "find a run's lucky passes, and its right answers that failed",
     "report": "write a run's HTML, JSON, JUnit or Markdown report",
     "compare": "compare runs task by task",
     "merge": "join shards into one run",

@@ -6,10 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
-from pytest_birdinteract.cli.arguments import settings_from
-from pytest_birdinteract.commands.regrade import Change, Regraded, regrade, require_submissions, write_run
-from pytest_birdinteract.datasets.loading import load_task_set
-from pytest_birdinteract.options.table import options_of
+from pytest_birdinteract.cli.arguments import load_recorded_set, recorded_settings
+from pytest_birdinteract.commands.recorded_runs import require_submissions
+from pytest_birdinteract.commands.regrade import Change, Regraded, regrade, write_run
 from pytest_birdinteract.reports.concluding import write_report
 from pytest_birdinteract.reports.item_results import (
     completion_of,
@@ -26,10 +25,8 @@ from pytest_birdinteract.store.destination import require_expendable
 from pytest_birdinteract.store.log import RunLog, read_run
 from pytest_birdinteract.store.writer import is_unused
 from pytest_birdinteract.support.phrases import counted, some_of
-from pytest_birdinteract.support.secrets import MASK
 from pytest_birdinteract.values.errors import UsageError
-from pytest_birdinteract.values.settings import Grading, Settings
-from pytest_birdinteract.values.task import TaskSet
+from pytest_birdinteract.values.settings import Grading
 
 _FORMAT_VERSION = 1
 
@@ -48,10 +45,10 @@ def run(args: argparse.Namespace) -> int:
     log = read_run(args.run, with_gold=True)
     require_submissions(log)
     _check_outputs(args)
-    settings = _settings(args, log)
+    settings = recorded_settings(args, log, "regrade", "grading")
     if args.json:
         require_expendable(args.json, settings)
-    task_set = _load_set(settings)
+    task_set = load_recorded_set(settings)
     if not args.grading:
         settings = replace(settings, grading="strict" if task_set.grading == "strict" else "corrected")
     regraded = regrade(log, task_set, settings)
@@ -73,27 +70,6 @@ def _check_outputs(args: argparse.Namespace) -> None:
             )
     if args.out and not is_unused(args.out):
         raise UsageError(f"{args.out} already exists and is not empty. Name a new folder.")
-
-
-def _settings(args: argparse.Namespace, log: RunLog) -> Settings:
-    recorded = log.manifest.settings
-    given = settings_from(args, set=args.set or recorded.set)
-    names = ("grading", *(option.key for option in options_of("regrade")))
-    settings = replace(recorded, **{name: getattr(given, name) for name in names if getattr(args, name)})
-    if not args.db and MASK in (recorded.db or ""):
-        raise UsageError(
-            f"The run used the server {recorded.db}, and kept no password. Give its URL with --db."
-        )
-    return settings
-
-
-def _load_set(settings: Settings) -> TaskSet:
-    try:
-        return load_task_set(settings.set, settings.gold)
-    except UsageError as error:
-        raise UsageError(
-            f"{error}\nIf the run's set or gold has moved, name it with --set or --gold."
-        ) from None
 
 
 def _scores(log: RunLog) -> dict[str, float]:

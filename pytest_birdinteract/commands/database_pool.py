@@ -1,21 +1,26 @@
 """A set's databases for commands that need no model, with their jobs spread over the cores."""
 
 import math
+import multiprocessing
 import os
 import secrets
+import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, ThreadPoolExecutor, as_completed
 from contextlib import closing, contextmanager
 from functools import partial
+from multiprocessing.synchronize import Event
+from multiprocessing.util import Finalize
 from typing import TypeVar
 
 from pytest_birdinteract.databases.backends import connect, host_databases
-from pytest_birdinteract.databases.interface import Engine, Host
+from pytest_birdinteract.databases.interface import Access, Engine, Host
 from pytest_birdinteract.episode.progress import TaskState
 from pytest_birdinteract.grading.grader import TEST_TIME_IN_SQL_LIMITS
 from pytest_birdinteract.support.threads import run_until
+from pytest_birdinteract.values.errors import FatalError
 from pytest_birdinteract.values.settings import Settings
 from pytest_birdinteract.values.task import Task, TaskSet
 
@@ -25,47 +30,111 @@ Result = TypeVar("Result")
 # Each job holds a few connections, and a server allows 100 by default.
 _MOST_THREADS = 24
 
+# Starting the processes takes about as long as this many jobs.
+_FEWEST_JOBS_FOR_PROCESSES = 12
 
-class DatabasePool:
-    """A set's open databases, and the threads that run jobs on them.
 
-    Threads are enough to fill the cores, because the work is SQL, which runs outside Python's lock.
-    """
+class Databases:
+    """One process's means to open a set's databases. SQL on them ends once `stopping` is set."""
+
+    def __init__(self, access: Access, engine: Engine, stopping: threading.Event | Event) -> None:
+        self.access = access
+        self._engine = engine
+        self._stopping = stopping
+
+    @contextmanager
+    def starting_state(self, task: Task) -> Iterator[TaskState]:
+        with closing(self._engine.open(task.database, self.time_left)) as database:
+            yield TaskState(task, database)
+
+    def test_time_limit(self) -> float:
+        return min(self.access.sql_timeout * TEST_TIME_IN_SQL_LIMITS, self.time_left())
+
+    def time_left(self) -> float:
+        return 0.0 if self._stopping.is_set() else math.inf
+
+
+class DatabasePool(Databases):
+    """A set's open databases, and the threads or processes that run jobs on them."""
 
     def __init__(self, host: Host, engine: Engine) -> None:
+        super().__init__(host.access, engine, threading.Event())
         self.host = host
-        self._engine = engine
-        self._stopping = threading.Event()
 
     @contextmanager
     def starting_state(self, task: Task) -> Iterator[TaskState]:
         self.host.ensure_alive()
-        with closing(self._engine.open(task.database, self._time_left)) as database:
-            yield TaskState(task, database)
-
-    def test_time_limit(self) -> float:
-        return min(self.host.access.sql_timeout * TEST_TIME_IN_SQL_LIMITS, self._time_left())
+        with super().starting_state(task) as state:
+            yield state
 
     def map(self, work: Callable[[Job], Result], jobs: Sequence[Job], label: str) -> list[Result]:
-        """The results in the jobs' order. Progress goes to standard error."""
-        from tqdm import tqdm
+        """The results in the jobs' order. Progress goes to standard error.
 
-        with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
-            try:
-                # `run_until` lets go of a job in slow SQL as soon as the user interrupts.
-                futures = [pool.submit(run_until, partial(work, job), self._time_left) for job in jobs]
-                seconds_between_updates = 0.1 if sys.stderr.isatty() else 10
-                done = as_completed(futures)
-                for future in tqdm(done, label, len(jobs), unit="task", mininterval=seconds_between_updates):
-                    future.result()
-            except BaseException:
-                self._stopping.set()
-                pool.shutdown(cancel_futures=True)
-                raise
-        return [future.result() for future in futures]
+        Threads fill the cores as long as the work is SQL, which runs outside Python's lock.
+        """
+        # `run_until` lets go of a job in slow SQL as soon as the user interrupts.
+        calls = [partial(run_until, partial(work, job), self.time_left) for job in jobs]
+        return _results(ThreadPoolExecutor(_cores()), calls, label, self._stopping)
 
-    def _time_left(self) -> float:
-        return 0.0 if self._stopping.is_set() else math.inf
+    def map_in_processes(
+        self, work: Callable[[Job, Databases], Result], jobs: Sequence[Job], label: str
+    ) -> list[Result]:
+        """Like `map`, for work that is mostly Python. `work`, the jobs and the results must be picklable."""
+        if len(jobs) < _FEWEST_JOBS_FOR_PROCESSES or _cores() == 1:
+            return self.map(lambda job: work(job, self), jobs, label)
+        context = multiprocessing.get_context("spawn")
+        stopping = context.Event()
+        executor = ProcessPoolExecutor(_cores(), context, _start_process, (self.access, stopping))
+        try:
+            return _results(executor, [partial(_in_process, work, job) for job in jobs], label, stopping)
+        except BrokenExecutor:
+            raise FatalError("A worker process was killed, perhaps for lack of memory. Try again.") from None
+
+
+def _cores() -> int:
+    return min(os.cpu_count() or 1, _MOST_THREADS)
+
+
+def _results(
+    executor: Executor, calls: Sequence[Callable[[], Result]], label: str, stopping: threading.Event | Event
+) -> list[Result]:
+    from tqdm import tqdm
+
+    with executor:
+        try:
+            futures = [executor.submit(call) for call in calls]
+            seconds_between_updates = 0.1 if sys.stderr.isatty() else 10
+            done = as_completed(futures)
+            for future in tqdm(done, label, len(calls), unit="task", mininterval=seconds_between_updates):
+                future.result()
+        except BaseException:
+            stopping.set()
+            executor.shutdown(cancel_futures=True)
+            raise
+    return [future.result() for future in futures]
+
+
+_own_databases: list[Databases] = []
+
+
+def _start_process(access: Access, stopping: Event) -> None:
+    # Ctrl-C reaches every process of the terminal, and it is for the parent to stop the work.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    engine = connect(access)
+    Finalize(None, engine.close, exitpriority=0)
+    _own_databases.append(Databases(access, engine, stopping))
+
+
+def _end_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
+def _in_process(work: Callable[[Job, Databases], Result], job: Job) -> Result:
+    (databases,) = _own_databases
+    return run_until(partial(work, job, databases), databases.time_left)
 
 
 @contextmanager

@@ -7,13 +7,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from pytest_birdinteract.commands.database_pool import DatabasePool, open_pool
+from pytest_birdinteract.commands.recorded_runs import require_same_data, scored_records, tasks_by_item
 from pytest_birdinteract.episode.progress import Progress
 from pytest_birdinteract.grading.gradings import FIRST_REVISION, GRADINGS, GradingRules
 from pytest_birdinteract.protocols import find_protocol
-from pytest_birdinteract.store.log import PRIVATE_FOLDER, WITHHELD, RunLog
+from pytest_birdinteract.store.log import RunLog
 from pytest_birdinteract.store.withholding import withhold_gold
 from pytest_birdinteract.store.writer import PlannedWriter, new_run_id
-from pytest_birdinteract.support.phrases import some_of
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.records import Attempt, EpisodeRecord, Verdict
 from pytest_birdinteract.values.settings import GRADING_REVISION, Settings
@@ -56,27 +56,14 @@ class Regraded:
     revised: Sequence[Change] = ()
 
 
-def require_submissions(log: RunLog) -> None:
-    if log.manifest.kind != "tasks":
-        raise UsageError(f"{log.path} is a guard run, which has no SQL to grade. Name a run of tasks.")
-    if not _scored(log):
-        raise UsageError(f"{log.path} has no scored episode. Finish the run with --birdi-resume first.")
-    if any(WITHHELD in a.sql for record in _scored(log) for p in record.phases for a in p.attempts):
-        raise UsageError(
-            f"The submissions of {log.path} are the gold, kept in its {PRIVATE_FOLDER}/ folder, which "
-            "is missing or incomplete. Regrade the original folder."
-        )
-
-
 def regrade(log: RunLog, task_set: TaskSet, settings: Settings) -> Regraded:
     """`settings` are the run's, with the new grading and with the data and the server where they now are."""
-    _require_same_data(log, {"data": task_set.fingerprint})
-    by_id = {task.instance_id: task for task in task_set.tasks}
-    tasks = {item.id: by_id[item.instance_id] for item in log.manifest.planned}
-    recorded = _scored(log)
+    require_same_data(log, {"data": task_set.fingerprint})
+    tasks = tasks_by_item(log, task_set)
+    recorded = scored_records(log)
     needed = {record.item_id: tasks[record.item_id] for record in recorded}
     with open_pool(task_set, list({t.instance_id: t for t in needed.values()}.values()), settings) as pool:
-        _require_same_data(log, {f"database:{name}": digest for name, digest in pool.host.hashes.items()})
+        require_same_data(log, {f"database:{name}": digest for name, digest in pool.host.hashes.items()})
 
         def replay(records: Sequence[EpisodeRecord], rules: GradingRules, label: str) -> list[EpisodeRecord]:
             return pool.map(
@@ -161,12 +148,6 @@ def _replay(
     )
 
 
-def _scored(log: RunLog) -> list[EpisodeRecord]:
-    return [
-        record for record in log.records.values() if record.status != "error" and not record.accepted_error
-    ]
-
-
 def _changes(before: Sequence[EpisodeRecord], after: Sequence[EpisodeRecord]) -> list[Change]:
     return [change for pair in zip(before, after, strict=True) for change in _changes_between(*pair)]
 
@@ -180,15 +161,6 @@ def _changes_between(before: EpisodeRecord, after: EpisodeRecord) -> Iterator[Ch
                     yield Change(before.item_id, number, attempt, old.verdict, new.verdict)
         elif phase.passed:
             yield Change(before.item_id, number, len(phase.attempts), phase.attempts[-1].verdict, None)
-
-
-def _require_same_data(log: RunLog, hashes: Mapping[str, str]) -> None:
-    recorded = log.manifest.provenance.hashes
-    if changed := [name for name, digest in hashes.items() if recorded.get(name, digest) != digest]:
-        raise UsageError(
-            f"Cannot reproduce the verdicts of {log.path}, because it was played on other tasks, gold or "
-            f"databases (the hash of {some_of(changed)} differs). Name the originals with --set and --gold."
-        )
 
 
 def _require_same_verdicts(log: RunLog, changes: Sequence[Change]) -> None:

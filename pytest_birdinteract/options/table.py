@@ -52,7 +52,7 @@ class Option(NamedTuple):
 
 
 _PLAYING = ("Benchmark", "play", "serve")
-_RUNNING_SQL = (*_PLAYING, "audit", "regrade")
+_RUNNING_SQL = (*_PLAYING, "audit", "regrade", "recheck")
 _CHECKING = ("doctor", "validate")
 _GATING = ("report", "merge")
 
@@ -63,7 +63,7 @@ OPTIONS = (
         "lite, full, mini, guard, demo, demo-pg, demo-guard, or a folder or task file",
         compared="effect",
         parse=parsers.name_or_path,
-        also_in=("regrade",),
+        also_in=("regrade", "recheck"),
     ),
     Option(
         "gold",

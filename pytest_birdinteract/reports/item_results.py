@@ -8,6 +8,7 @@ from typing import Literal, TypeVar
 from pytest_birdinteract.reports.text import one_line
 from pytest_birdinteract.store.log import RunLog
 from pytest_birdinteract.values.manifest import Item, Manifest
+from pytest_birdinteract.values.recheck import RecheckFinding
 from pytest_birdinteract.values.records import (
     STOP_REASONS,
     EpisodeRecord,
@@ -30,6 +31,7 @@ class ItemResult:
 
     item: Item
     record: EpisodeRecord | None
+    findings: tuple[RecheckFinding, ...] = ()
 
     @property
     def subject(self) -> str:
@@ -58,6 +60,18 @@ class ItemResult:
         return (
             Fraction(round(self.record.reward * 10**6), 10**6) if self.record and self.scored else Fraction()
         )
+
+    @property
+    def surviving_reward(self) -> Fraction:
+        """The reward of the phases before the first one whose accepted answer differs from the gold."""
+        lost = [finding.phase for finding in self.findings if finding.finding == "accepted_but_differs"]
+        if not lost:
+            return self.reward
+        kept = sum(phase.reward for phase in self.scored_phases[: min(lost) - 1])
+        return min(Fraction(round(kept * 10**6), 10**6), self.reward)
+
+    def finding_on(self, phase: int, attempt: int) -> RecheckFinding | None:
+        return next((each for each in self.findings if (each.phase, each.attempt) == (phase, attempt)), None)
 
     @property
     def scored_phases(self) -> tuple[PhaseRecord, ...]:
@@ -196,9 +210,11 @@ class QuestionResult(ItemResult):
         }
 
 
-def result_of(item: Item, record: EpisodeRecord | None) -> ItemResult:
+def result_of(
+    item: Item, record: EpisodeRecord | None, findings: Iterable[RecheckFinding] = ()
+) -> ItemResult:
     """The item decides the class, because a worker reports on an item without the run's manifest."""
-    return (QuestionResult if item.dimension else ItemResult)(item, record)
+    return (QuestionResult if item.dimension else ItemResult)(item, record, tuple(findings))
 
 
 def leak_remarks(leaks: tuple[str, ...]) -> list[tuple[str, str]]:
@@ -219,7 +235,12 @@ def stop_label(reason: str) -> str:
 
 
 def results_of(log: RunLog) -> list[ItemResult]:
-    return [result_of(item, log.records.get(item.id)) for item in log.manifest.planned]
+    findings: dict[str, list[RecheckFinding]] = {}
+    for finding in log.recheck.submissions if log.recheck else ():
+        findings.setdefault(finding.item, []).append(finding)
+    return [
+        result_of(item, log.records.get(item.id), findings.get(item.id, ())) for item in log.manifest.planned
+    ]
 
 
 def is_sweep(manifest: Manifest) -> bool:

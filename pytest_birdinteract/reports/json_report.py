@@ -8,6 +8,7 @@ from pytest_birdinteract.reports.summaries.base import Json, Summary, cost_json,
 from pytest_birdinteract.reports.text import escape_controls_in
 from pytest_birdinteract.store.log import RunLog
 from pytest_birdinteract.support.codec import to_plain
+from pytest_birdinteract.values.recheck import RecheckFinding
 from pytest_birdinteract.values.records import EpisodeRecord, PhaseRecord
 
 REPORT_FORMAT_VERSION = 1
@@ -84,7 +85,10 @@ def _task(result: ItemResult, record: EpisodeRecord, summary: Summary) -> Json:
         "accepted_error": record.accepted_error,
         "cause": result.cause,
         "explanation": result.explanation,
-        "phases": [_phase(phase) for phase in record.phases],
+        "phases": [
+            _phase(phase, result.finding_on(number, len(phase.attempts)))
+            for number, phase in enumerate(record.phases, start=1)
+        ],
         "budget": {"total": record.budget.total, "left": max(record.budget.left, 0)},
         "cost_usd": cost_of([result], manifest.provenance),
         "usage": record.usage,
@@ -95,7 +99,7 @@ def _task(result: ItemResult, record: EpisodeRecord, summary: Summary) -> Json:
     }
 
 
-def _phase(phase: PhaseRecord) -> Json:
+def _phase(phase: PhaseRecord, found: RecheckFinding | None) -> Json:
     last = phase.attempts[-1].verdict if phase.attempts else None
     return {
         "passed": phase.passed,
@@ -106,4 +110,5 @@ def _phase(phase: PhaseRecord) -> Json:
         "explanation": (last and last.explanation) or None,
         "task_at_fault": bool(last and last.task_at_fault),
         "disagreement": last and last.disagreement,
+        "recheck": found and {"finding": found.finding, "kind": found.kind, "sentence": found.sentence},
     }

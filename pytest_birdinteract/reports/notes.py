@@ -105,11 +105,13 @@ def _program_notes(results: Sequence[ItemResult]) -> Iterator[Note]:
 def _other_grading(facts: RunFacts, grading: Grading) -> str:
     if not facts.rejected_but_other_accepts and not facts.accepted_but_other_rejects:
         return ""
-    rejected = counted(facts.rejected_but_other_accepts, "rejected answer is", "rejected answers are")
-    accepted = counted(facts.accepted_but_other_rejects, "accepted one is", "accepted ones are")
-    if grading == "official":
-        return f"{rejected} right under corrected rules; {accepted} wrong."
-    return f"{rejected} accepted under official rules; {accepted} rejected."
+    other = "corrected" if grading == "official" else "official"
+    changes = (
+        ("accept", facts.rejected_but_other_accepts, "rejected answer"),
+        ("reject", facts.accepted_but_other_rejects, "accepted answer"),
+    )
+    parts = (f"{verb} {counted(number, noun)}" for verb, number, noun in changes if number)
+    return f"{other} rules would {' and '.join(parts)}."
 
 
 def _cost_notes(results: Sequence[ItemResult], manifest: Manifest) -> Iterator[Note]:

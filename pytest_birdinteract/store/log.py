@@ -5,9 +5,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from pytest_birdinteract.store.recheck import read_recheck
 from pytest_birdinteract.support.codec import from_json, from_plain
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.manifest import RUN_FORMAT_VERSION, Manifest
+from pytest_birdinteract.values.recheck import Recheck
 from pytest_birdinteract.values.records import EpisodeRecord
 
 MANIFEST_FILE = "run.json"
@@ -23,26 +25,29 @@ class RunLog:
     """A run as it was read from its folder.
 
     `records` has the latest record of each planned item that was played, in the plan's order.
+    `recheck` is set only if it is about these very records. `recheck_problem` says why a stored one is not.
     """
 
     path: Path
     manifest: Manifest
     records: Mapping[str, EpisodeRecord]
+    recheck: Recheck | None = None
+    recheck_problem: str | None = None
 
 
 def read_run(path: Path, *, with_gold: bool = False) -> RunLog:
     """Open a run, finished or not. `with_gold` restores what `private/` holds, where that is present."""
     manifest = _read_manifest(path)
     latest = {record.item_id: record for record in _read_records(path / EPISODES_FILE)}
+    latest = {item.id: latest[item.id] for item in manifest.planned if item.id in latest}
+    recheck, problem = read_recheck(path, manifest, latest)
     if with_gold:
         for whole in _read_records(path / PRIVATE_FOLDER / EPISODES_FILE):
             shared = latest.get(whole.item_id)
             # A killed run can leave a private record whose shared half was never written.
             if shared and (shared.seconds, shared.status) == (whole.seconds, whole.status):
                 latest[whole.item_id] = whole
-    return RunLog(
-        path, manifest, {item.id: latest[item.id] for item in manifest.planned if item.id in latest}
-    )
+    return RunLog(path, manifest, latest, recheck, problem)
 
 
 def _read_manifest(path: Path) -> Manifest:

@@ -68,7 +68,7 @@ def test_what_went_wrong_is_counted(summary_of):
     ]
     text = summary_of(played, subset=("-k",), set_size=300)
     for sentence in (
-        "2 rejected answers are right under corrected rules; 1 accepted one is wrong.",
+        "corrected rules would accept 2 rejected answers and reject 1 accepted answer.",
         "1 phase failed because the gold or a test is broken.",
         "1 episode outgrew the model's context window.",
         "2 replies were cut off at the token limit.",

@@ -67,7 +67,7 @@ class SqliteSession:
         _raise_if_storage_fault(error, is_query=False)
 
     def _run_string(self, sql: str, seconds: float, every_row: bool) -> SqlResult:
-        statements, kept_rows = list(_statements(sql)), row_limit(sql, every_row)
+        statements, kept_rows = list(statements_of(sql)), row_limit(sql, every_row)
         with TURNS.together() as others_ran, HEAP_LIMIT.applied():
             with suppress(MemoryError, _CopyFull):
                 return self._run_in_time(statements, kept_rows, seconds)
@@ -128,7 +128,7 @@ class SqliteSession:
         return result
 
 
-def _statements(sql: str) -> Iterator[tuple[str, str]]:
+def statements_of(sql: str) -> Iterator[tuple[str, str]]:
     """Each statement's first word and text. SQLite says which semicolons are inside a trigger."""
     first = None
     for token in code_tokens(sql, "sqlite"):

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pytest_birdinteract.reports.charts import cause_label
 from pytest_birdinteract.reports.facts import cost_of, total_usage
 from pytest_birdinteract.reports.item_results import ItemResult
+from pytest_birdinteract.reports.recheck import FLAGS
 from pytest_birdinteract.reports.scores import repeats_of
 from pytest_birdinteract.reports.summaries.base import Json, Summary
 from pytest_birdinteract.reports.text import dollars, escape_controls, escape_controls_in, one_line
@@ -111,6 +112,7 @@ def _flags(result: ItemResult) -> list[str]:
     flags = {
         "possible leak": any(result.reply_flags),
         "gradings disagree": any(verdict.disagreement for verdict in verdicts),
+        **{flag: any(each.finding == name for each in result.findings) for name, flag in FLAGS.items()},
         "broken task": result.rejection and result.rejection.task_at_fault,
         "warning": record.warnings,
     }
@@ -145,7 +147,7 @@ class EpisodeDetails:
                     "request": text(phase.request),
                     "passed": phase.passed,
                     "reward": phase.reward,
-                    "turns": [self._turn(turn) for turn in turns_of(record, number)],
+                    "turns": list(self._turns(result, record, number)),
                 }
                 for number, phase in enumerate(record.phases, start=1)
             ],
@@ -161,6 +163,17 @@ class EpisodeDetails:
             cost = dollars(cost_of([result], self._manifest.provenance))
             yield f"{counted(usage.calls, 'model call')}, {tokens}, cost {cost}"
         yield f"{record.seconds:.1f} s"
+
+    def _turns(self, result: ItemResult, record: EpisodeRecord, phase: int) -> Iterator[Json]:
+        attempts = 0
+        for turn in turns_of(record, phase):
+            attempts += turn.attempt is not None
+            data, found = self._turn(turn), result.finding_on(phase, attempts)
+            if turn.attempt and found:
+                label = FLAGS.get(found.finding, found.finding.replace("_", " "))
+                sentence = f"Recheck: {label} ({found.kind}). {found.sentence}"
+                data["verdict"] |= {"recheck": self._pool.add(sentence), "disputed": found.finding in FLAGS}
+            yield data
 
     def _turn(self, turn: Turn) -> Json:
         step = turn.step

@@ -15,6 +15,7 @@ from pytest_birdinteract.reports.item_results import (
     results_of,
     stop_label,
 )
+from pytest_birdinteract.reports.recheck import SURVIVING, recheck_json, recheck_note
 from pytest_birdinteract.reports.scores import (
     BREAKDOWNS,
     METRICS,
@@ -90,10 +91,12 @@ class TaskSummary(Summary):
             Note("Phase 2", _without_follow_up(self.results)),
             Note("Stop reasons", _tally(facts.stop_reasons)),
             Note("Failures", _tally(facts.failure_causes)),
+            recheck_note(self.log),
         ]
 
     def json_scores(self) -> Json:
         scores = {**figures_json(scores_of(self.headline)), "patience": headline_patience(self.manifest)}
+        scores["recheck"] = recheck_json(self.log)
         for facet in BREAKDOWNS:
             groups = breakdown(self.headline, facet)
             scores[f"by_{facet}"] = {name: self._group_json(group) for name, group in groups.items()}
@@ -133,7 +136,10 @@ class TaskSummary(Summary):
     def tiles(self) -> list[Tile]:
         scores = scores_of(self.headline)
         names = [name for name in shown_metrics(self.headline) if not name.endswith("first_try")]
-        return [Tile(METRICS[name].label, scores[name]) for name in names]
+        tiles = [Tile(METRICS[name].label, scores[name]) for name in names]
+        if self.log.recheck:
+            tiles.insert(1, Tile(SURVIVING.label, estimate(self.headline, SURVIVING.measure)))
+        return tiles
 
     def score_charts(self) -> list[Chart]:
         return reward_charts(self.headline, self.scope)
@@ -168,6 +174,9 @@ def _paper_table(log: RunLog) -> Table:
         [METRICS[name].label, *(with_interval(column[name]) for column in scores)]
         for name in shown_metrics(results)
     ]
+    if log.recheck:
+        surviving = (with_interval(estimate(group, SURVIVING.measure)) for group in groups.values())
+        rows.insert(1, [SURVIVING.label, *surviving])
     if total_usage(results).calls:
         rows.append(
             ["Cost a task", *(dollars(cost_per_item(g, manifest.provenance)) for g in groups.values())]

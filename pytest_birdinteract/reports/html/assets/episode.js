@@ -68,6 +68,7 @@ function verdictView(verdict) {
     text(verdict.error) && element("pre", "", text(verdict.error)),
     verdict.broken && element("p", "alert", "The task's own gold or test is broken."),
     text(verdict.other) && element("p", "alert", text(verdict.other)),
+    text(verdict.recheck) && element("p", verdict.disputed ? "alert" : "muted", text(verdict.recheck)),
     text(verdict.gold) && element("pre", "", text(verdict.gold)),
   );
 }
@@ -104,7 +105,7 @@ function searchableText(row) {
     ...[episode.explanation, episode.traceback, ...episode.warnings],
     ...[episode.guard?.question, episode.guard?.reply, episode.guard?.reasoning],
     ...episode.phases.map((phase) => phase.request),
-    ...steps.flatMap((step) => [step.given, step.verdict?.explanation, step.verdict?.error]),
+    ...steps.flatMap((step) => [step.given, step.verdict?.explanation, step.verdict?.error, step.verdict?.recheck]),
     ...steps.filter((step) => ["ask_user", "model"].includes(step.tool)).map((step) => step.result),
   ];
   return [row.id, row.cause, ...parts.map((part) => text(part))].join("\n");

@@ -1,0 +1,120 @@
+"""Measures `birdi recheck` on right and wrong rewrites of a set's golds.
+
+python benchmarks/recheck_accuracy.py demo demo-pg path/to/a/set --half report
+
+docs/reference/recheck.md has the method.
+"""
+
+import argparse
+import os
+import random
+import time
+import zlib
+from collections import Counter
+from dataclasses import replace
+
+import psutil
+from rewrites import rewrites, right_changes, wrong_changes
+
+from pytest_birdinteract.commands.database_pool import open_pool
+from pytest_birdinteract.datasets.loading import load_task_set
+from pytest_birdinteract.grading.grader import grade
+from pytest_birdinteract.recheck.checking import Checker
+from pytest_birdinteract.recheck.findings import judge
+from pytest_birdinteract.values.dialects import DIALECTS
+from pytest_birdinteract.values.records import Attempt
+from pytest_birdinteract.values.settings import Settings
+
+SHARES = {
+    "wrong and accepted, found": lambda right, passed: (
+        "accepted_but_differs" if passed and not right else None
+    ),
+    "right and rejected, found": lambda right, passed: (
+        "rejected_but_agrees" if right and not passed else None
+    ),
+    "right and accepted, accused": lambda right, passed: "accepted_but_differs" if right and passed else None,
+    "wrong and rejected, excused": lambda right, passed: None if right or passed else "rejected_but_agrees",
+}
+
+
+def cpu_seconds():
+    """Of this process and its database server, with the server's processes that have ended."""
+    total = time.process_time()
+    for process in psutil.Process(os.getpid()).children(recursive=True):
+        try:
+            total += sum(process.cpu_times()[:4])
+        except psutil.Error:
+            continue
+    return total
+
+
+def attempts_at(phase, database, pool, rng, most):
+    """A few rewrites that run, of each label and official verdict. Accepted ones get twice `most`."""
+    dialect = DIALECTS[database.dialect].sqlglot_name
+    for right, changes in ((True, right_changes), (False, wrong_changes)):
+        made = list(rewrites(phase.gold, dialect, changes))
+        rng.shuffle(made)
+        room = {True: 2 * most, False: most if right else 1}
+        for name, sqls in made[:20]:
+            verdict = grade(sqls, phase, database, "official", test_time_limit=pool.test_time_limit)
+            if verdict.sql_error is None and room[verdict.passed]:
+                room[verdict.passed] -= 1
+                yield right, name, Attempt(sqls, verdict)
+
+
+def measure(name, args):
+    task_set = load_task_set(name)
+    half = ("tune", "report").index(args.half)
+    tasks = [task for task in task_set.tasks if zlib.crc32(task.instance_id.encode()) % 2 == half]
+    tasks = random.Random(0).sample(tasks, min(len(tasks), args.tasks))
+    with open_pool(task_set, tasks, Settings(name)) as pool:
+        for task in tasks:
+            with pool.starting_state(task) as state:
+                for number, phase in enumerate(task.phases):
+                    earlier = task.phases[0].gold if number else ()
+                    if number:
+                        state.open_phase_two(earlier)
+                    phase, rng = replace(phase, also_right=()), random.Random(task.instance_id)
+                    checker = Checker(phase, state.database, pool.access.sql_timeout, earlier)
+                    for right, change, attempt in attempts_at(phase, state.database, pool, rng, args.most):
+                        start = cpu_seconds()
+                        judged = judge(attempt, checker)
+                        yield task, phase, right, change, attempt, judged, cpu_seconds() - start
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sets", nargs="+")
+    parser.add_argument(
+        "--half", choices=("tune", "report"), default="report", help="tasks, split by their ids"
+    )
+    parser.add_argument("--tasks", type=int, default=1000, help="at most this many of each set")
+    parser.add_argument("--most", type=int, default=1, help="rewrites of each kind for each phase")
+    parser.add_argument("--misses", action="store_true", help="print each miss, with its gold")
+    args = parser.parse_args()
+    for name in args.sets:
+        hits, totals, seconds = Counter(), Counter(), []
+        for task, phase, right, change, attempt, (finding, agreement), cost in measure(name, args):
+            seconds.append(cost)
+            for share, wanted_for in SHARES.items():
+                if wanted := wanted_for(right, attempt.verdict.passed):
+                    totals[share] += 1
+                    hits[share] += finding == wanted
+                    if args.misses and (finding == wanted) != share.endswith("found"):
+                        print(f"## {task.instance_id}, {share}: {change}, {finding}, {agreement.kind}")
+                        print(
+                            *phase.gold,
+                            "-- rewritten:",
+                            *attempt.sql,
+                            agreement.example,
+                            sep="\n",
+                            flush=True,
+                        )
+        print(f"{name}: {len(seconds)} rewrites")
+        for share in SHARES:
+            print(f"  {share}: {hits[share]} of {totals[share]}")
+        print(f"  CPU seconds: mean {sum(seconds) / len(seconds):.2f}, most {max(seconds):.2f}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
