@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from pytest_birdinteract.api import Benchmark, TaskInfo
     from pytest_birdinteract.episode.interaction import Interaction, Submission
+    from pytest_birdinteract.episode.own_tools.context import OwnToolContext
+    from pytest_birdinteract.episode.own_tools.tool import tool
     from pytest_birdinteract.open_episode import OpenEpisode
     from pytest_birdinteract.simulator.question import Question, Reply
     from pytest_birdinteract.values.chat import Message, ModelReply
@@ -24,10 +26,12 @@ __all__ = [
     "Message",
     "ModelReply",
     "OpenEpisode",
+    "OwnToolContext",
     "Question",
     "Reply",
     "Submission",
     "TaskInfo",
+    "tool",
 ]
 
 _MODULES = {
@@ -39,10 +43,12 @@ _MODULES = {
     "Message": "values.chat",
     "ModelReply": "values.chat",
     "OpenEpisode": "open_episode",
+    "OwnToolContext": "episode.own_tools.context",
     "Question": "simulator.question",
     "Reply": "simulator.question",
     "Submission": "episode.interaction",
     "TaskInfo": "api",
+    "tool": "episode.own_tools.tool",
 }
 
 

@@ -15,6 +15,7 @@ from typing import Any, Self
 
 from pytest_birdinteract.agents.driver import adrive, drive
 from pytest_birdinteract.episode.interaction import Agent
+from pytest_birdinteract.episode.own_tools.tool import OwnTool
 from pytest_birdinteract.open_episode import OpenEpisode, OpeningEpisode, finish_on_loop
 from pytest_birdinteract.options.reading import settings_from_keywords
 from pytest_birdinteract.reports.concluding import conclude
@@ -53,8 +54,10 @@ class Benchmark:
         *,
         tasks: Iterable[str] | None = None,
         user: str | User | None = None,
+        tools: Iterable[OwnTool | str] = (),
         **options: Any,
     ) -> None:
+        own_tools = tuple(tools) if isinstance(tools, Iterable) and not isinstance(tools, str) else (tools,)
         self._user = user if callable(user) else None
         self._settings = settings_from_keywords(fspath(task_set), options, None if callable(user) else user)
         self._timed = options.get("timeout") is not None
@@ -63,11 +66,13 @@ class Benchmark:
         self._closed = False
         self._tasks = OnDemandTasks(
             self._settings,
-            Caller("", agent="script", user="script" if self._user else None),
+            Caller("", agent="script", user="script" if self._user else None, tools=own_tools),
             [tasks] if isinstance(tasks, str) else tasks,
             kept=bool(self._settings.run_dir),
             chooser="a script",
         )
+        # The plan fills in the defaults of the set and of the protocol.
+        self._settings = self._tasks.run.settings
         try:
             self._tasks.start()
             for warning in self._tasks.run.manifest.warnings:
@@ -164,7 +169,7 @@ class Benchmark:
     def _require_player(self, agent: Agent | None) -> None:
         if agent is not None and not callable(agent):
             raise UsageError("play() takes a callable. To name an agent, pass agent=NAME to Benchmark().")
-        settings = self._tasks.run.settings
+        settings = self._settings
         if agent is None and Players.named_by(settings).agent_is_a_model and "agent" not in settings.models:
             raise UsageError(
                 "Nobody is there to play. Pass an agent to play(), or model=NAME to Benchmark()."

@@ -17,7 +17,7 @@ from pytest_birdinteract.runs.item_run import ItemRun
 from pytest_birdinteract.support.waiting import in_pool, on_loop, to_the_end
 from pytest_birdinteract.values.chat import Message, ModelReply
 from pytest_birdinteract.values.errors import UsageError
-from pytest_birdinteract.values.records import EpisodeRecord
+from pytest_birdinteract.values.records import Chat, EpisodeRecord
 
 Finish = Callable[[ItemRun], EpisodeRecord]
 
@@ -87,6 +87,7 @@ class OpenEpisode(Interaction):
             episode.note_reply(reply)
             conversation.step(reply)
             self._messages = conversation.next_messages()
+            episode.chat = Chat(conversation.chat(sent, reply), conversation.specs())
             return copy.deepcopy(_added(sent, self._messages))
 
     async def astep(self, message: Message | ModelReply | str, *, cut_off: bool = False) -> list[Message]:

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import asdict
 
 from pytest_birdinteract.adk import messages
-from pytest_birdinteract.adk.messages import MODES, Refusal, Service
+from pytest_birdinteract.adk.messages import MODES, PlayKey, Refusal, Service
 from pytest_birdinteract.adk.open_episodes import OpenEpisodes, ServedTask
 from pytest_birdinteract.adk.remote_services import LOOK_UPS
 from pytest_birdinteract.adk.sessions import AgentSession
@@ -20,18 +20,18 @@ Reply = dict[str, Any]
 
 
 def init_session(episodes: OpenEpisodes, request: messages.InitSession) -> Reply:
-    _require_model(episodes, request.task_id)
+    _require_model(episodes, request.key)
     if request.task_id not in episodes.tasks.task_ids:
         # The protocol has this port accept any id. Running such a session is what fails.
         return {"task_id": request.task_id, "mode": request.mode, "session_id": str(uuid.uuid4())}
-    with episodes.joining(request.task_id, "agent", MODES.get(request.mode), anew=request.reset) as served:
+    with episodes.joining(request.key, "agent", MODES.get(request.mode), anew=request.reset) as served:
         return _session_of(served, request.state or {}, anew=request.reset).header()
 
 
 def run_session(episodes: OpenEpisodes, request: messages.RunSession) -> Reply:
-    _require_model(episodes, request.task_id)
-    with episodes.joining(request.task_id, "agent", MODES.get(request.mode), anew=False) as served:
-        with episodes.playing(request.task_id) as item_run:
+    _require_model(episodes, request.key)
+    with episodes.joining(request.key, "agent", MODES.get(request.mode), anew=False) as served:
+        with episodes.playing(request.key) as item_run:
             session = _session_of(served, {}, anew=False)
             response = session.take_turn(request.message)
         if item_run.episode.done and "database" not in episodes.services:
@@ -41,25 +41,25 @@ def run_session(episodes: OpenEpisodes, request: messages.RunSession) -> Reply:
 
 
 def init_task(service: Service, episodes: OpenEpisodes, request: messages.InitTask) -> Reply:
-    with episodes.joining(request.task_id, service, MODES.get(request.task_data.mode)) as served:
+    with episodes.joining(request.key, service, MODES.get(request.task_data.mode)) as served:
         served.orchestrated |= service == "user" and not served.begun
         return {"status": "ok", "task_id": request.task_id}
 
 
 def cleanup_task(episodes: OpenEpisodes, request: messages.ForTask) -> Reply:
-    episodes.clean_up(request.task_id)
+    episodes.clean_up(request.key)
     return {"status": "ok", "task_id": request.task_id}
 
 
 def execute(episodes: OpenEpisodes, request: messages.Sql) -> Reply:
-    with episodes.playing(request.task_id) as item_run:
+    with episodes.playing(request.key) as item_run:
         result = _call(item_run.episode, EXECUTE.name, request)
     text, error = (result.plain, None) if result.succeeded else ("", result.message or result.plain)
     return {"result": text, "success": result.succeeded, "error": error}
 
 
 def submit(episodes: OpenEpisodes, request: messages.Submit) -> Reply:
-    with episodes.playing(request.task_id) as item_run:
+    with episodes.playing(request.key) as item_run:
         phase = item_run.episode.progress.number
         result = _call(item_run.episode, SUBMIT.name, request)
     return {
@@ -73,7 +73,7 @@ def submit(episodes: OpenEpisodes, request: messages.Submit) -> Reply:
 
 
 def look_up(tool: str, episodes: OpenEpisodes, request: messages.ForTask) -> Reply:
-    with episodes.playing(request.task_id) as item_run:
+    with episodes.playing(request.key) as item_run:
         text = _call(item_run.episode, tool, request).plain
     _, name = LOOK_UPS[tool]
     return {name: json.loads(text) if name == "names" else text}
@@ -85,12 +85,12 @@ def knowledge(episodes: OpenEpisodes, request: messages.Knowledge) -> Reply:
 
 
 def ask(episodes: OpenEpisodes, request: messages.Ask) -> Reply:
-    with episodes.asking(request.task_id) as item_run:
+    with episodes.asking(request.key) as item_run:
         return {"answer": _call(item_run.episode, ASK.name, request).plain}
 
 
 def phase_transition(episodes: OpenEpisodes, request: messages.ForTask) -> Reply:
-    with episodes.playing(request.task_id) as item_run:
+    with episodes.playing(request.key) as item_run:
         episode = item_run.episode
         episode.move_user_to_follow_up()
         early = "the user was moved on to the follow-up before phase 1 had passed"
@@ -106,11 +106,11 @@ def _session_of(served: ServedTask, given: dict[str, Any], *, anew: bool) -> Age
     return served.session
 
 
-def _require_model(episodes: OpenEpisodes, task_id: str) -> None:
+def _require_model(episodes: OpenEpisodes, key: PlayKey) -> None:
     if "agent" not in episodes.tasks.run.settings.models:
         cause = "The agent service needs a model. Start birdi serve with --model NAME."
         # The orchestrator goes on to clean up, which would score the unplayed task as a failure.
-        episodes.fail(task_id, HarnessError(cause))
+        episodes.fail(key, HarnessError(cause))
         raise Refusal(503, cause)
 
 

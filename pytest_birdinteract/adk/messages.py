@@ -1,6 +1,6 @@
 """The bodies of requests. A field that is not named here is never read."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from msgspec import Meta, Struct, field
 
@@ -22,10 +22,22 @@ class Refusal(Exception):
         self.status = status
 
 
-class ForTask(Struct):
-    """A request about one task."""
+class PlayKey(NamedTuple):
+    """What tells one open episode from the others."""
+
+    task_id: str
+    episode_id: str | None
+
+
+class ForTask(Struct, kw_only=True):
+    """A request about one task. A client that plays it several times at once gives each an `episode_id`."""
 
     task_id: Annotated[str, Meta(min_length=1, max_length=200)]
+    episode_id: Annotated[str, Meta(min_length=1, max_length=200)] | None = None
+
+    @property
+    def key(self) -> PlayKey:
+        return PlayKey(self.task_id, self.episode_id)
 
 
 class TaskData(Struct):

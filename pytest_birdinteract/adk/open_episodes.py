@@ -1,12 +1,14 @@
-"""The episodes that are open, by task id. The services of one process share them."""
+"""The episodes that are open, by task id and episode id. The services of one process share them."""
 
 import threading
 import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
+from weakref import WeakValueDictionary
 
-from pytest_birdinteract.adk.messages import Refusal, Service
+from pytest_birdinteract.adk.messages import PlayKey, Refusal, Service
 from pytest_birdinteract.adk.remote_services import RemoteServices
 from pytest_birdinteract.adk.sessions import AgentSession
 from pytest_birdinteract.reports.item_results import stop_label
@@ -29,7 +31,7 @@ class ServedTask:
     `fault` is the first failure of `/ask`.
     """
 
-    task_id: str
+    key: PlayKey
     joined: set[Service] = field(default_factory=set)
     begun: bool = False
     orchestrated: bool = False
@@ -46,7 +48,7 @@ class ServedTask:
 
 
 class OpenEpisodes:
-    """A server's open episodes. Requests for one task take turns, and those for others run at once."""
+    """A server's open episodes. Requests for one episode take turns, and those for others run at once."""
 
     def __init__(
         self,
@@ -59,20 +61,22 @@ class OpenEpisodes:
         self.services = services
         self._remote = remote
         self._say = say
-        self._served: dict[str, ServedTask] = {}
-        self._turns = {task_id: threading.RLock() for task_id in tasks.task_ids}
+        self._served: dict[PlayKey, ServedTask] = {}
+        # A lock lasts while a request uses it, since clients may make up any number of ids.
+        self._turns: WeakValueDictionary[PlayKey, threading.RLock] = WeakValueDictionary()
+        self._making_turns = threading.Lock()
         self._closed = False
 
     @contextmanager
     def joining(
-        self, task_id: str, service: Service, mode: Mode | None, *, anew: bool = True
+        self, key: PlayKey, service: Service, mode: Mode | None, *, anew: bool = True
     ) -> Iterator[ServedTask]:
         """The play that another service began, or a new one if this service has already had its part."""
-        with self._turn(task_id):
-            served = self._served.get(task_id)
+        with self._turn(key):
+            served = self._served.get(key)
             if served and _is_another_play(served, service, mode, anew):
                 self._drop(served)
-            served = self._served.setdefault(task_id, ServedTask(task_id))
+            served = self._served.setdefault(key, ServedTask(key))
             served.joined.add(service)
             # Only the user can do without the mode, and it may hear of the task before the others do.
             if mode or service != "user":
@@ -80,11 +84,14 @@ class OpenEpisodes:
             yield served
 
     @contextmanager
-    def playing(self, task_id: str) -> Iterator[ItemRun]:
+    def playing(self, key: PlayKey) -> Iterator[ItemRun]:
         """A fault of the harness ends the episode as an ERROR, and is a 500 from then on."""
-        with self._turn(task_id):
-            if (served := self._served.get(task_id)) is None:
-                raise Refusal(404, f"The task {task_id} is not initialised. Call /init_task first.")
+        with self._turn(key):
+            if (served := self._served.get(key)) is None:
+                which = f" with the episode_id {key.episode_id!r}" if key.episode_id else ""
+                raise Refusal(
+                    404, f"The task {key.task_id} is not initialised{which}. Call /init_task first."
+                )
             item_run = self._open(served, None)
             served.begun = True
             try:
@@ -97,32 +104,32 @@ class OpenEpisodes:
                 raise self._failure(self.store(served))
 
     @contextmanager
-    def asking(self, task_id: str) -> Iterator[ItemRun]:
+    def asking(self, key: PlayKey) -> Iterator[ItemRun]:
         """`playing`, but a fault is a 500 for this question only. The episode is still stored as an ERROR.
 
         The ADK's agent ignores the status, and would take a failing `/submit` for a wrong answer.
         """
-        with self.playing(task_id) as item_run:
-            served = self._served[task_id]
+        with self.playing(key) as item_run:
+            served = self._served[key]
             try:
                 with item_run.episode.outlasting_faults():
                     yield item_run
             except HarnessError as fault:
                 served.fault = served.fault or fault
-                self._say(one_line(f"{task_id}: a question failed: {fault}"))
+                self._say(one_line(f"{key.task_id}: a question failed: {fault}"))
                 raise Refusal(500, _as_error(fault.stop_reason)) from None
 
-    def fail(self, task_id: str, fault: HarnessError) -> None:
+    def fail(self, key: PlayKey, fault: HarnessError) -> None:
         """Make the task's open episode, if it has one, an ERROR."""
-        if task_id in self._turns:
-            with self._turn(task_id):
-                if (served := self._served.get(task_id)) and served.item_run:
+        if key.task_id in self.tasks.task_ids:
+            with self._turn(key):
+                if (served := self._served.get(key)) and served.item_run:
                     served.item_run.episode.fail(fault)
 
-    def clean_up(self, task_id: str) -> None:
-        if task_id in self._turns:
-            with self._turn(task_id):
-                if served := self._served.get(task_id):
+    def clean_up(self, key: PlayKey) -> None:
+        if key.task_id in self.tasks.task_ids:
+            with self._turn(key):
+                if served := self._served.get(key):
                     self._drop(served, "agent_finished")
 
     def store(self, served: ServedTask, reason: str = "abandoned") -> EpisodeRecord:
@@ -143,24 +150,27 @@ class OpenEpisodes:
         return served.record
 
     def drop_idle(self, seconds: float) -> None:
-        for task_id, served in list(self._served.items()):
-            if time.monotonic() - served.last_used > seconds and self._turns[task_id].acquire(blocking=False):
+        for key, served in list(self._served.items()):
+            turn = self._lock_of(key)
+            if time.monotonic() - served.last_used > seconds and turn.acquire(blocking=False):
                 try:
-                    if self._served.get(task_id) is served and time.monotonic() - served.last_used > seconds:
+                    if self._served.get(key) is served and time.monotonic() - served.last_used > seconds:
                         self._drop(served)
                 finally:
-                    self._turns[task_id].release()
+                    turn.release()
 
     def close(self) -> None:
         """An episode with a request in flight is an ERROR. The others are scored as they stand."""
         self._closed = True
-        busy = [task_id for task_id, turn in self._turns.items() if not turn.acquire(blocking=False)]
+        with self._making_turns:
+            turns = dict(self._turns)
+        busy = [key for key, turn in turns.items() if not turn.acquire(blocking=False)]
         for served in filter(None, map(self._served.get, busy)):
             if served.item_run:
                 served.item_run.interrupt()
         give_up = time.monotonic() + _UNWINDING_SECONDS
-        for task_id in busy:
-            self._turns[task_id].acquire(timeout=max(give_up - time.monotonic(), 0))
+        for key in busy:
+            turns[key].acquire(timeout=max(give_up - time.monotonic(), 0))
         for served in list(self._served.values()):
             if served.item_run and not served.item_run.episode.done:
                 warning = "the server was stopped with episodes open, and they are scored as they stood"
@@ -168,21 +178,25 @@ class OpenEpisodes:
             self._drop(served)
 
     @contextmanager
-    def _turn(self, task_id: str) -> Iterator[None]:
+    def _turn(self, key: PlayKey) -> Iterator[None]:
         try:
-            self.tasks.require_task(task_id)
+            self.tasks.require_task(key.task_id)
         except UsageError as error:
             raise Refusal(404, str(error)) from None
-        turn = self._turns[task_id]
+        turn = self._lock_of(key)
         while self._closed or not turn.acquire(timeout=0.5):
             if self._closed:
                 raise Refusal(503, "The server is stopping.")
         try:
             yield
         finally:
-            if served := self._served.get(task_id):
+            if served := self._served.get(key):
                 served.last_used = time.monotonic()
             turn.release()
+
+    def _lock_of(self, key: PlayKey) -> "threading.RLock":
+        with self._making_turns:
+            return self._turns.setdefault(key, threading.RLock())
 
     def _open(self, served: ServedTask, mode: Mode | None) -> ItemRun:
         if served.item_run and served.item_run.episode.error is not None:
@@ -192,23 +206,23 @@ class OpenEpisodes:
         settings = self.tasks.run.settings
         try:
             served.item_run = self.tasks.open(
-                served.task_id,
+                served.key.task_id,
                 replace(settings, mode=mode or settings.mode),
-                user=self._remote.user(),
-                adapt=self._remote.adapt,
+                user=self._remote.user(served.key.episode_id),
+                adapt=partial(self._remote.adapt, episode_id=served.key.episode_id),
                 own_database=self._remote.grades_here(self.services),
             )
         except NotOpened as error:
-            del self._served[served.task_id]
+            del self._served[served.key]
             self._announce(error.record)
             raise self._failure(error.record) from None
         except HarnessError as error:
-            del self._served[served.task_id]
+            del self._served[served.key]
             raise Refusal(503, f"No more episodes start: {error}") from None
         return served.item_run
 
     def _drop(self, served: ServedTask, reason: str = "abandoned") -> None:
-        self._served.pop(served.task_id, None)
+        self._served.pop(served.key, None)
         if served.item_run:
             self.store(served, reason)
 

@@ -41,23 +41,25 @@ class RemoteServices:
     def grades_here(self, services: Collection[Service]) -> bool:
         return "database" in services or ("agent" in services and not self.database_url)
 
-    def user(self) -> User | None:
-        return self._ask if self.user_url else None
+    def user(self, episode_id: str | None) -> User | None:
+        return partial(self._ask, episode_id) if self.user_url else None
 
-    def adapt(self, ruleset: Ruleset, task_id: str) -> Ruleset:
+    def adapt(self, ruleset: Ruleset, task_id: str, episode_id: str | None) -> Ruleset:
         """The rules with tools that call the remote database. The budget and the turns are kept here."""
         if not self.database_url:
             return ruleset
-        post = partial(self._post, self.database_url, task_id=task_id)
+        post = partial(self._post, self.database_url, task_id=task_id, episode_id=episode_id)
         return replace(ruleset, tools=tuple(_remote(tool, post) for tool in ruleset.tools))
 
-    def _ask(self, question: Question) -> str:
-        post = partial(self._post, self.user_url, task_id=question.task.instance_id)
+    def _ask(self, episode_id: str | None, question: Question) -> str:
+        post = partial(self._post, self.user_url, task_id=question.task.instance_id, episode_id=episode_id)
         if question.phase == 2:
             post("/phase_transition")
         return str(post("/ask", question=question.text)["answer"])
 
-    def _post(self, base: str | None, route: str, **body: Any) -> Any:
+    def _post(self, base: str | None, route: str, *, episode_id: str | None, **body: Any) -> Any:
+        if episode_id:
+            body["episode_id"] = episode_id
         url = f"{base}{route}"
         headers = {"Content-Type": "application/json"}
         if self.token:

@@ -3,6 +3,7 @@
 They use only the public `Interaction`, so a copy of this file is a start for an agent of your own.
 """
 
+import json
 import re
 from abc import ABC, abstractmethod
 from typing import Any
@@ -57,9 +58,19 @@ class Conversation(ABC):
         return {}
 
     def play(self) -> None:
+        """The built-in agents' loop. `OpenEpisode.step` is its body, with the caller as the model."""
         self.start()
         while not self.interaction.done:
-            self.step(self._call_model())
+            sent = self.next_messages()
+            reply = self._call_model()
+            self.step(reply)
+            if self.interaction.done:
+                self.interaction.record_chat(self.chat(sent, reply), self.specs())
+
+    def chat(self, sent: list[Message], reply: ModelReply) -> list[Message]:
+        """The conversation after a step. One that is a single growing prompt gets the last reply added."""
+        messages = self.next_messages()
+        return messages if any(each["role"] == "assistant" for each in messages) else [*sent, reply.message]
 
     def start(self) -> None:
         """Write the opening messages."""
@@ -186,7 +197,8 @@ class TaggedText(Conversation):
         """The first action counts, because a model may go on to imagine the rest of the dialogue."""
         spoken = reply.content.rpartition("</think>")[2].partition("<think>")[0]
         _, *named = _TOOL.split(spoken, maxsplit=2)
-        function = self.functions.get(named[0].lower()) if named else None
+        by_name = {name.lower(): function for name, function in self.functions.items()}
+        function = by_name.get(named[0].lower()) if named else None
         if function is None:
             return None
         arguments = {}
@@ -195,13 +207,24 @@ class TaggedText(Conversation):
             end = f"</{name}>" if reply.cut_off else rf"(?:</{name}>|\Z)"
             found = re.search(f"<{name}>(.*?){end}", named[1], re.DOTALL | re.IGNORECASE)
             if not found:
-                return None
+                if name in function["parameters"]["required"] or f"<{name}>" in named[1]:
+                    return None
+                continue
             fenced = _FENCED.fullmatch(found[1].strip())
             arguments[name] = (fenced or found)[1].strip()
         return function["name"], arguments
 
 
+def _hint(name: str, parameters: dict[str, Any]) -> str:
+    """An argument's description, and whatever else a function-calling model would read in its schema."""
+    schema = dict(parameters["properties"][name])
+    hint = str(schema.pop("description"))
+    if schema != {"type": "string"}:
+        hint += f" JSON Schema: {json.dumps(schema, ensure_ascii=False)}"
+    return hint if name in parameters["required"] else f"{hint} Optional."
+
+
 def _describe(function: dict[str, Any]) -> str:
     arguments = function["parameters"]["properties"]
-    tags = [f"<{name}>{argument['description']}</{name}>" for name, argument in arguments.items()]
+    tags = [f"<{name}>{_hint(name, function['parameters'])}</{name}>" for name in arguments]
     return "\n".join([function["description"], f"<tool>{function['name']}</tool>", *tags])

@@ -1,4 +1,4 @@
-"""`birdi export`: a run as the leaderboard file, or as the ADK's result JSON."""
+"""`birdi export`: a run as the leaderboard file, as the ADK's result JSON, or as conversations."""
 
 import argparse
 import sys
@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pytest_birdinteract.reports.caveats import accepted_errors_notice, incomplete_notice
+from pytest_birdinteract.reports.chat_export import chat_line
 from pytest_birdinteract.reports.export import adk_result, final_sql, leaderboard_file
 from pytest_birdinteract.reports.item_results import ItemResult, completion_of, results_at
 from pytest_birdinteract.reports.output import write_chosen_file
@@ -16,6 +17,8 @@ from pytest_birdinteract.support.phrases import some_of
 from pytest_birdinteract.values.errors import UsageError
 
 _FORMATS = {"leaderboard": leaderboard_file, "adk": adk_result}
+_TEST_DATA = "the official sets are test data: a model trained on their tasks has no valid score on them"
+_GAMEABLE = "official grading passes some wrong SQL, so prefer strict grading for training data"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -23,9 +26,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", metavar="FILE", type=Path, required=True, help="the file to write")
     parser.add_argument(
         "--format",
-        choices=_FORMATS,
+        choices=[*_FORMATS, "chat"],
         default="leaderboard",
-        help="the leaderboard file (default) or the ADK's",
+        help="the leaderboard file (default), the ADK's, or conversations for fine-tuning",
+    )
+    parser.add_argument(
+        "--min-reward", metavar="R", type=float, help="for chat: only episodes that earned this, from 0 to 1"
     )
     parser.add_argument("--force", action="store_true", help="go on with an incomplete run or a subset")
     parser.add_argument("--repeat", metavar="N", type=int, help="which repeat to export, counting from 0")
@@ -39,6 +45,10 @@ def run(args: argparse.Namespace) -> int:
     log = read_run(args.run, with_gold=args.show_gold)
     summary = summary_of(log)
     summary.require_sql()
+    if args.format == "chat":
+        return _export_chats(log, args)
+    if args.min_reward is not None:
+        raise UsageError("--min-reward is for --format chat. A file of scores holds every task.")
     patience = _chosen("patience", args.patience, log.manifest.settings.patience)
     repeat = _chosen("repeat", args.repeat, range(log.manifest.settings.repeats))
     results = [result for result in results_at(log, patience) if result.item.repeat == repeat]
@@ -59,6 +69,36 @@ def run(args: argparse.Namespace) -> int:
     for warning in warnings:
         print(f"birdi export: warning: {one_line(warning)}.", file=sys.stderr)
     write_chosen_file(args.out, _FORMATS[args.format](results, log.manifest), [log])
+    return 0
+
+
+def _export_chats(log: RunLog, args: argparse.Namespace) -> int:
+    """Training data need not be a whole run, so every scored episode counts, of any repeat."""
+    least = args.min_reward or 0
+    if not 0 <= least <= 1:
+        raise UsageError(f"--min-reward={least:g} is no reward. Give a number from 0 to 1.")
+    patiences = log.manifest.settings.patience
+    if args.patience is not None:
+        patiences = (_chosen("patience", args.patience, patiences),)
+    played = [result for patience in patiences for result in results_at(log, patience)]
+    scored = [
+        result
+        for result in played
+        if result.record and result.record.error is None and args.repeat in (None, result.item.repeat)
+    ]
+    if log.manifest.provenance.agent == "oracle":
+        _check_gold(log, scored, args.show_gold)
+    made = (chat_line(r.item, r.record, log.manifest) for r in scored if r.record and r.reward >= least)
+    lines = list(filter(None, made))
+    whole = [line for line in lines if WITHHELD not in line]
+    write_chosen_file(args.out, "".join(whole), [log])
+    notes = [f"wrote {len(whole):,} of {len(scored):,} scored episodes", _TEST_DATA]
+    if len(whole) < len(lines):
+        notes.append(f"left out {len(lines) - len(whole):,} that hold gold, which --show-gold would write")
+    if log.manifest.settings.grading == "official":
+        notes.append(_GAMEABLE)
+    for note in notes:
+        print(f"birdi export: {note}.", file=sys.stderr)
     return 0
 
 

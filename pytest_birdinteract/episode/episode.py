@@ -4,15 +4,15 @@ import asyncio
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
-from pytest_birdinteract.databases.interface import TaskDatabase
+from pytest_birdinteract.databases.interface import SqlResult, TaskDatabase
 from pytest_birdinteract.episode.documentation import Documentation
 from pytest_birdinteract.episode.progress import Progress, TaskState
 from pytest_birdinteract.episode.ruleset import UNREADABLE, Ruleset
-from pytest_birdinteract.episode.tools import ASK, TOOLS, Grade, Tool, ToolResult
+from pytest_birdinteract.episode.tools import ASK, TOOLS, Grade, Tool, ToolResult, explore, only_reads
 from pytest_birdinteract.episode.turns import Turns
 from pytest_birdinteract.episode.wording import Wording
 from pytest_birdinteract.prompts.library import Prompts
@@ -31,7 +31,15 @@ from pytest_birdinteract.values.errors import (
     UsageError,
     as_harness_error,
 )
-from pytest_birdinteract.values.records import Attempt, Clarification, EpisodeRecord, Step, Usage, Verdict
+from pytest_birdinteract.values.records import (
+    Attempt,
+    Chat,
+    Clarification,
+    EpisodeRecord,
+    Step,
+    Usage,
+    Verdict,
+)
 from pytest_birdinteract.values.settings import Grading
 from pytest_birdinteract.values.task import Database, Task
 
@@ -95,6 +103,7 @@ class Episode:
         self.stop_reason: str | None = None
         self.loop: asyncio.AbstractEventLoop | None = None
         self.unwinds_agent = False
+        self.chat: Chat | None = None
         self._state = state
         self._user = user
         self._complete = complete
@@ -184,7 +193,8 @@ class Episode:
         """
         tool = self.ruleset.tool(name) or TOOLS.get(name)
         with self._turns.queued():
-            if name == ASK.name:
+            # These wait for other people's code, which must not hold a thread of the pool.
+            if name == ASK.name or (tool and tool.own):
                 return self._call(name, tool, arguments, enforce)
             return in_pool(self._call, name, tool, arguments, enforce)
 
@@ -227,6 +237,21 @@ class Episode:
         with self._turns.queued(), self._turns.locked(), self._faults_end_the_episode():
             if not self.done:
                 self.ask(text)
+
+    def running_own_tool(self) -> AbstractContextManager[None]:
+        """Surrounds the code of a tool of one's own, which reads through `read_for_own_tool`."""
+        return self._turns.unlocked()
+
+    def read_for_own_tool(self, sql: str) -> SqlResult:
+        with self._turns.locked(), self._faults_end_the_episode():
+            if not only_reads(self.task_database, sql):
+                return SqlResult(error="A tool may run only SQL that reads, such as SELECT.")
+            return explore(self.task_database, sql)
+
+    def raise_if_failed(self) -> None:
+        """For a fault that a tool's own code may have caught."""
+        if self._error is not None:
+            raise HarnessError(self._error)
 
     def submit(self, sql: str | Sequence[str], grade: Grade | None = None) -> ToolResult:
         """The work of `submit_sql`. `grade` stands in for the grader, where another process grades."""
@@ -319,6 +344,7 @@ class Episode:
             phases=tuple(self.progress.opened),
             budget=self.balance.record(),
             steps=tuple(self.steps),
+            chat=self.chat,
             usage={} if self._own_usage == Usage() else {"agent": self._own_usage},
             used_database_url=self._state.url is not None,
             warnings=(*self._state.warnings, *self.warnings, *dict.fromkeys(of_verdicts)),
@@ -345,7 +371,7 @@ class Episode:
             if problem := tool.problem_with(arguments):
                 return self.reject(problem)
             with self._faults_end_the_episode():
-                return self._play(tool, {argument: arguments[argument] for argument in tool.arguments})
+                return self._play(tool, tool.known(arguments))
 
     def _over(self) -> BaseException:
         return (EpisodeOver if self.unwinds_agent else UsageError)("The episode is over.")
@@ -396,6 +422,8 @@ class Episode:
             except asyncio.CancelledError:
                 self.note(tool.name, _NOT_AWAITED, args=arguments, cost=cost)
                 raise
+            if result.also_charged:
+                cost += self.balance.charge(result.also_charged)
         result = replace(result, footer=self.balance.footer(tool.name))
         self.steps.append(
             Step(

@@ -15,7 +15,7 @@ from pytest_birdinteract.support.waiting import on_loop
 from pytest_birdinteract.values.chat import Message, ModelReply, ModelRequest
 from pytest_birdinteract.values.dialects import DialectName
 from pytest_birdinteract.values.errors import EpisodeOver, UsageError
-from pytest_birdinteract.values.records import Usage
+from pytest_birdinteract.values.records import Chat, Usage
 
 # The reasons that only an agent knows. The others are the harness's to give.
 _AGENTS_STOP_REASONS = (
@@ -159,6 +159,11 @@ class Interaction:
     def record_prompt(self, text: str) -> None:
         """Put what the agent told its model in the transcript."""
         episode_of(self).note("prompt", str(text))
+
+    def record_chat(self, messages: Sequence[Message], tools: Sequence[Mapping[str, Any]] = ()) -> None:
+        """Keep the agent's conversation with its model, for `birdi export --format chat`."""
+        chat = from_json(to_json(Chat(list(messages), list(tools))), Chat)
+        episode_of(self).chat = chat
 
     def stop(self, reason: str = "agent_finished") -> None:
         """End the episode as it stands, unless it has already ended. Reports give the reason."""

@@ -30,6 +30,7 @@ class ToolResult:
 
     `plain` is the result itself, and `footer` says how much of the budget is left. `paid` and `follow_up`
     are set by a submission that passes. `message` is what the database service answers, if not `plain`.
+    `also_charged` names a further cost of the ruleset's, which only the result could decide.
     """
 
     plain: str
@@ -42,6 +43,7 @@ class ToolResult:
     paid: float = 0.0
     follow_up: str | None = None
     message: str | None = None
+    also_charged: str | None = None
 
     @property
     def text(self) -> str:
@@ -75,6 +77,7 @@ class Tool:
     """Something that an agent can call. `run` is its code, and takes a `ToolContext` and the arguments.
 
     `arguments` has each argument's description. They are text, or with `takes_lists` also lists of text.
+    `own` marks a tool of the user's own.
     """
 
     name: str
@@ -82,11 +85,16 @@ class Tool:
     run: Callable[..., ToolResult]
     arguments: Mapping[str, str] = field(default_factory=dict)
     takes_lists: bool = False
+    own: bool = False
 
     def parameters(self) -> dict[str, Any]:
         """The JSON Schema of the arguments."""
         properties = {name: {"type": "string", "description": text} for name, text in self.arguments.items()}
         return {"type": "object", "properties": properties, "required": list(properties)}
+
+    def known(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        """The arguments that it takes, out of some that have no problem."""
+        return {name: arguments[name] for name in self.arguments}
 
     def problem_with(self, arguments: Mapping[str, Any]) -> str | None:
         """Why the arguments cannot be used. Extra ones are harmless."""
@@ -106,11 +114,15 @@ def explore(database: TaskDatabase, sql: str) -> SqlResult:
         return session.run([sql])
 
 
+def only_reads(database: TaskDatabase, sql: str) -> bool:
+    """Whether it starts as a query does. That is a rule of the benchmark: a copy protects the state."""
+    return bool(_QUERY.match(sql) or (DIALECTS[database.dialect].has_pragmas and _READING_PRAGMA.match(sql)))
+
+
 def _execute_sql(context: ToolContext, sql: str) -> ToolResult:
-    """What it accepts is a rule of the benchmark. A copy is what protects the state."""
     database = context.task_database
-    pragmas = DIALECTS[database.dialect].has_pragmas
-    if not (_QUERY.match(sql) or (pragmas and _READING_PRAGMA.match(sql))):
+    if not only_reads(database, sql):
+        pragmas = DIALECTS[database.dialect].has_pragmas
         return ToolResult(context.wording.not_a_query(pragmas=pragmas), succeeded=False)
     result = explore(database, sql)
     return ToolResult(context.wording.query_result(result), succeeded=result.error is None)

@@ -165,6 +165,16 @@ OPTIONS = (
         only_for="tasks",
     ),
     Option(
+        "tool",
+        "MODULE:NAME",
+        "a tool of your own, made with @tool, that the agent also gets",
+        compared="effect",
+        also_in=("Benchmark",),
+        only_for="tasks",
+        repeatable=True,
+        stored_as="tools",
+    ),
+    Option(
         "predictions",
         "FILE",
         "grade saved SQL, once a phase, with no model",

@@ -28,6 +28,10 @@ class Protocol:
     def has_mode(self, mode: Mode) -> bool:
         return self.modes is None or mode in self.modes
 
+    def offers_own_tools(self, mode: Mode) -> bool:
+        """Whether its own agent can tell a model of the user's tools."""
+        return True
+
     def with_defaults(self, settings: Settings, task_set: TaskSet) -> Settings:
         """The settings with this protocol's own defaults for options that are not in `settings.given`."""
         return settings

@@ -71,6 +71,8 @@ def unusual_requests(manifest: Manifest) -> Iterator[str]:
 def unusual_play(manifest: Manifest, patience: int) -> Iterator[str]:
     settings, provenance = manifest.settings, manifest.provenance
     yield from _unusual_agent(manifest)
+    if provenance.tools:
+        yield f"tools of one's own: {', '.join(provenance.tools)}"
     ruleset = find_ruleset(settings.mode)
     if not ruleset.asks_user:
         yield f"the {ruleset.title} baseline"

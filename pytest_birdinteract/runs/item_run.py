@@ -12,6 +12,7 @@ from pytest_birdinteract.agents.driver import drive
 from pytest_birdinteract.databases.interface import TaskDatabase
 from pytest_birdinteract.episode.episode import Episode, EpisodeOptions
 from pytest_birdinteract.episode.interaction import Agent, Interaction
+from pytest_birdinteract.episode.own_tools.tool import with_own_tools
 from pytest_birdinteract.episode.progress import TaskState
 from pytest_birdinteract.episode.ruleset import Ruleset
 from pytest_birdinteract.grading.grader import TEST_TIME_IN_SQL_LIMITS
@@ -181,6 +182,7 @@ class ItemRun:
         ruleset = protocol.ruleset(in_mode, documentation.dialect, self.worker.inputs.prompts)
         if in_mode.budget == "free":
             ruleset = ruleset.free()
+        ruleset = with_own_tools(ruleset, self.worker.tools)
         if adapt:
             ruleset = adapt(ruleset, task.instance_id)
         options = EpisodeOptions(

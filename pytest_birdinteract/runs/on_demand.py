@@ -57,7 +57,7 @@ class OnDemandTasks:
         for name in self.task_ids:
             self.require_task(name)
         run.select(Selection(self.task_ids, subset=(chooser,)))
-        self._worker = Worker(run, run.settings)
+        self._worker = Worker(run, run.settings, tools=caller.tools)
         self._adding = threading.Lock()
         self._plays: defaultdict[str, Counter[Mode]] = defaultdict(Counter)
         self._turned_away: set[str] = set()

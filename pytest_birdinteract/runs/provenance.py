@@ -1,16 +1,19 @@
 """Writes down what a run is, and checks that a resumed run is still the same one."""
 
 import platform
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 
 from pytest_birdinteract.databases.interface import Host
+from pytest_birdinteract.episode.own_tools.tool import OwnTool
 from pytest_birdinteract.runs.plan import Plan
 from pytest_birdinteract.runs.players import Players
 from pytest_birdinteract.runs.selection import Selection
 from pytest_birdinteract.store.differences import minor_differences, resume_differences
+from pytest_birdinteract.support.fingerprints import tool_fingerprint
 from pytest_birdinteract.support.phrases import some_of
 from pytest_birdinteract.support.secrets import Scrubber, hide_passwords, hide_secret_args
 from pytest_birdinteract.values.errors import UsageError
@@ -58,6 +61,20 @@ def describe_run(
         subset=selection.subset,
         other_shards=tuple(plan.items[item_id] for item_id in selection.other_shards),
     )
+
+
+def with_tools(manifest: Manifest, tools: Sequence[OwnTool]) -> Manifest:
+    """A resumed run must have the same tools. Their code may have been mended, which only warns."""
+    provenance = manifest.provenance
+    hashes = {f"tool {tool.name}": tool_fingerprint(tool.terms) for tool in tools}
+    versions = {f"tool {tool.name}": tool_fingerprint(tool.source)[:12] for tool in tools}
+    provenance = replace(
+        provenance,
+        tools={tool.name: tool.terms for tool in tools},
+        hashes={**provenance.hashes, **hashes},
+        versions={**provenance.versions, **versions},
+    )
+    return replace(manifest, provenance=provenance)
 
 
 def continued(earlier: Manifest, now: Manifest, folder: Path) -> Manifest:

@@ -9,13 +9,14 @@ from pathlib import Path
 from pytest_birdinteract.checks.contents import quick_checks
 from pytest_birdinteract.databases.backends import host_databases, require_connections
 from pytest_birdinteract.databases.interface import Host
+from pytest_birdinteract.episode.own_tools.tool import load_tools
 from pytest_birdinteract.models.gateway import ModelGateway
 from pytest_birdinteract.options.reading import refuse_misplaced_options
 from pytest_birdinteract.runs.accepted_errors import accepted, came_back
 from pytest_birdinteract.runs.controller import Assignment, Listing, SharedInputs
 from pytest_birdinteract.runs.kinds import kind_of_set
 from pytest_birdinteract.runs.players import Players
-from pytest_birdinteract.runs.provenance import continued, describe_run, without_secrets
+from pytest_birdinteract.runs.provenance import continued, describe_run, with_tools, without_secrets
 from pytest_birdinteract.runs.selection import Selection
 from pytest_birdinteract.store.destination import choose_folder, require_expendable, require_writable
 from pytest_birdinteract.store.log import RunLog, read_run
@@ -39,12 +40,14 @@ class Caller:
     """The part of the package that starts a run: the plugin, `Benchmark`, `birdi play` or `birdi serve`.
 
     `prefix` is how it spells options. `agent` and `user` name the players that it brings itself.
+    `tools` are those that it brings, besides any that the options name.
     """
 
     prefix: str
     agent: str | None = None
     user: str | None = None
     budget_enforced: bool = True
+    tools: Sequence[object] = ()
 
 
 class Run:
@@ -125,6 +128,16 @@ class Run:
         """Check everything, bring the databases up, and start the writer. Raises `UsageError`."""
         plan, selection, players = self.plan, self.selection, self.players
         players.require_ready(self.caller.prefix)
+        tools = load_tools([*self.settings.tools, *self.caller.tools])
+        protocol, prefix = players.protocol, self.caller.prefix
+        its_own = (
+            players.agent in (protocol.agent, self.caller.agent) and self.settings.agent == protocol.agent
+        )
+        if tools and its_own and not protocol.offers_own_tools(self.settings.mode):
+            raise UsageError(
+                f"The {protocol.agent} agent calls no tools in this mode, so it cannot use yours. "
+                f"Add {prefix}mode=a, {prefix}agent=tools or {prefix}agent=text."
+            )
         found = [*plan.check(selection.planned), *self.kind.check_gold(plan, selection.planned)]
         found += players.fixture_warnings()
         if self._earlier:
@@ -132,7 +145,7 @@ class Run:
         if self.kind.runs_sql:
             found += self._start_databases(workers, progress)
         manifest = replace(
-            describe_run(self.id, self.kind.name, plan, selection, players, self._host),
+            with_tools(describe_run(self.id, self.kind.name, plan, selection, players, self._host), tools),
             budget_enforced=self.caller.budget_enforced,
             warnings=tuple(dict.fromkeys([*found, *warnings])),
         )
@@ -209,7 +222,7 @@ class Run:
                 return EpisodeRecord(record.item_id, "error", FatalError.stop_reason, error=cause)
             self._store_model_notes()
             # The transcript is on disk, and would make memory grow with the size of the set.
-            self.records[record.item_id] = replace(shared, steps=())
+            self.records[record.item_id] = replace(shared, steps=(), chat=None)
         return whole if self.show_gold else shared
 
     def add_item(self, item: Item, mode: Mode) -> None:

@@ -2,7 +2,7 @@
 
 import tempfile
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import cached_property
@@ -11,6 +11,7 @@ from pathlib import Path
 from pytest_birdinteract.databases.backends import connect
 from pytest_birdinteract.databases.interface import Engine, TaskDatabase
 from pytest_birdinteract.episode.documentation import documented_by_itself
+from pytest_birdinteract.episode.own_tools.tool import OwnTool, load_tools
 from pytest_birdinteract.runs.controller import Controller, SharedInputs
 from pytest_birdinteract.runs.players import Players
 from pytest_birdinteract.values.settings import Settings
@@ -23,11 +24,19 @@ class Worker:
     It fetches each from the controller at first use. A `remote` worker cannot see the controller's files.
     """
 
-    def __init__(self, controller: Controller, settings: Settings, *, remote: bool = False) -> None:
+    def __init__(
+        self,
+        controller: Controller,
+        settings: Settings,
+        *,
+        remote: bool = False,
+        tools: Sequence[object] = (),
+    ) -> None:
         self.controller = controller
         self.settings = settings
         self.players = Players.named_by(settings)
         self._remote = remote
+        self._given_tools = tools
         self._documentation: dict[str, Database] = {}
         self._sqlite_copies: dict[str, Path] = {}
         self._preparing = threading.RLock()
@@ -36,6 +45,11 @@ class Worker:
     @cached_property
     def inputs(self) -> SharedInputs:
         return self.controller.shared_inputs()
+
+    @cached_property
+    def tools(self) -> tuple[OwnTool, ...]:
+        """The user's own tools."""
+        return load_tools([*self.settings.tools, *self._given_tools])
 
     def open_database(self, name: str, time_left: Callable[[], float] | None = None) -> TaskDatabase:
         with self._preparing:

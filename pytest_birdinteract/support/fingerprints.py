@@ -119,6 +119,10 @@ def prompts_fingerprint(
     return _digest({**(of_mode or {}), **counted})
 
 
+def tool_fingerprint(terms_or_code: Mapping[str, Any] | str) -> str:
+    return _digest(terms_or_code)
+
+
 def predictions_fingerprint(sql_by_task: Mapping[str, Sequence[Sequence[str]]]) -> str:
     return _digest(sql_by_task)
 

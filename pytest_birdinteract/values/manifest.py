@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from pytest_birdinteract.values.dialects import DialectName
 from pytest_birdinteract.values.settings import Settings
@@ -46,6 +46,7 @@ class Provenance:
     they apply `database:<name>`, `predictions` and `graft`. `server` has `version`, and on PostgreSQL
     `time_zone` and `collation`. `model_notes` lists what was changed for a model, such as a dropped
     temperature. `edited_files` are those of the official copy that were read and are not as pinned.
+    `tools` has the description, parameters and cost of each tool of one's own, by name.
     `grading_revision` is the oldest revision of the gradings that gave any of the verdicts.
     """
 
@@ -57,6 +58,7 @@ class Provenance:
     server: Mapping[str, str] = field(default_factory=dict)
     model_notes: tuple[str, ...] = ()
     edited_files: tuple[str, ...] = ()
+    tools: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     grading_revision: int = 1
 
 

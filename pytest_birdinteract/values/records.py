@@ -4,7 +4,7 @@ A new field needs a default, so that older logs still open.
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -189,6 +189,14 @@ class GuardResult:
 
 
 @dataclass(frozen=True)
+class Chat:
+    """An agent's whole conversation with its model, and the tools that it offered, in the OpenAI shape."""
+
+    messages: Sequence[Mapping[str, Any]]
+    tools: Sequence[Mapping[str, Any]] = ()
+
+
+@dataclass(frozen=True)
 class EpisodeRecord:
     """One played item.
 
@@ -210,6 +218,7 @@ class EpisodeRecord:
     seconds: float = 0.0
     guard: GuardResult | None = None
     used_database_url: bool = False
+    chat: Chat | None = field(default=None, repr=False)
 
     @property
     def accepted_error(self) -> bool:

@@ -85,3 +85,4 @@ class Settings:
     protocol: str = "native"
     budget: Literal["stress", "free"] = "stress"
     given: tuple[str, ...] = ()
+    tools: tuple[str, ...] = ()

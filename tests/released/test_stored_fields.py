@@ -22,23 +22,24 @@ RUN = {
         user? patience? prompts? prompts_version? graft? grading? clock? superuser?
         run_dir? resume? accept_errors? report? show_gold? timeout? sql_timeout? fail_under? repeats?
         sample? seed? shard? max_cost? prices? rpm? retries? cache? fast_paths?
-        guard_tasks? guard_responses? guard_gate? protocol? budget? given?""",
+        guard_tasks? guard_responses? guard_gate? protocol? budget? given? tools?""",
     "settings.models": "name args? defaulted?",
     "settings.prices": "input output",
-    "provenance": """agent user prompts? hashes? versions? server? model_notes? edited_files?
+    "provenance": """agent user prompts? hashes? versions? server? model_notes? edited_files? tools?
         grading_revision?""",
     "planned": ITEM,
     "other_shards": ITEM,
 }
 EPISODES = {
     "": """item_id status stop_reason reward? error? agent_traceback? phases? budget?
-        steps? usage? warnings? seconds? guard? used_database_url?""",
+        steps? usage? warnings? seconds? guard? used_database_url? chat?""",
     "phases": "request category attempts? reward?",
     "phases.attempts": "sql verdict",
     "phases.attempts.verdict": """passed cause? explanation? sql_error? timed_out? task_at_fault?
         disagreement? gold_detail? warning?""",
     "phases.attempts.verdict.disagreement": "rule reason",
     "budget": "total? left?",
+    "chat": "messages tools?",
     "steps": """phase tool args? result? cost? budget_left? refused? leaks? input_tokens?
         output_tokens? footer? action? terms?""",
     "usage": USAGE,

@@ -54,7 +54,8 @@ class _AdkConversation(Conversation):
         return library.identity(self._say(f"{mode}_name"), self._say(f"{mode}_description"))
 
     def specs(self) -> list[dict[str, Any]]:
-        return [library.tool_spec(tool) for tool in self._tools.values()]
+        ruleset = episode_of(self.interaction).ruleset
+        return [(ruleset.spec if tool.own else library.tool_spec)(tool) for tool in self._tools.values()]
 
     def arguments(self) -> dict[str, Any]:
         # The ADK does not ask Claude to cache its prompts.
@@ -116,6 +117,8 @@ class _AdkConversation(Conversation):
         if not balance.allows(tool.name):
             error = {"error": self._say("unaffordable", left=f"{balance.left:.1f}")}
             return self._not_run(tool, error, 0.0, None if tool.problem_with(arguments) else arguments)
+        if tool.own:
+            return episode.call(tool.name, arguments, enforce=False).text
         if missing := [name for name in tool.arguments if name not in arguments]:
             error = library.missing_arguments(tool.name, missing)
             return self._not_run(tool, error, balance.charge(tool.name))

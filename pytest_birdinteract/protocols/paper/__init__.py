@@ -36,6 +36,9 @@ class PaperProtocol(Protocol):
     agent = "paper"
     modes = tuple(_CONVERSATIONS)
 
+    def offers_own_tools(self, mode: Mode) -> bool:
+        return mode == "a"
+
     def with_defaults(self, settings: Settings, task_set: TaskSet) -> Settings:
         """c-Interact ships with the v1 prompts, and its instructions change them for Full."""
         has_v1 = settings.mode != "a" and task_set.dialect == "postgresql" and task_set.official != "full"

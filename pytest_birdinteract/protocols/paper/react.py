@@ -18,6 +18,7 @@ from pytest_birdinteract.protocols.paper.actions import (
 from pytest_birdinteract.protocols.paper.calls import react_text
 from pytest_birdinteract.protocols.paper.graders import ReactGrader
 from pytest_birdinteract.protocols.paper.observations import Observations
+from pytest_birdinteract.protocols.paper.own_actions import own_actions_text, own_arguments
 from pytest_birdinteract.protocols.paper.prompt import GrowingPrompt
 from pytest_birdinteract.protocols.paper.rules import Explored, Overdraft
 from pytest_birdinteract.values.chat import ModelReply
@@ -42,6 +43,8 @@ class React(GrowingPrompt):
 
     def start(self) -> None:
         self.extend(self.say("opening", request=self.interaction.request, total=f"{self._balance.total:.1f}"))
+        if more := own_actions_text(self.episode.ruleset):
+            self.extend(more)
         self._graft()
 
     def act(self, reply: ModelReply) -> bool:
@@ -75,6 +78,10 @@ class React(GrowingPrompt):
             self.extend(f"\n\n{self.interaction.prompt('agent_graft').strip()}\n\n")
 
     def _explore(self, action: Action) -> str:
+        if (tool := self.episode.ruleset.tool(action.name)) and tool.own:
+            if (arguments := own_arguments(tool, action.text)) is None:
+                return self._reject(action, f"Write the arguments of {tool.name} as Python literals.")
+            return self._shown(self.episode.call(tool.name, arguments).plain)
         if action.calls("execute"):
             result = self.episode.call(EXECUTE.name, {"sql": self._arguments.sql(action)})
             if not isinstance(result, Explored):

@@ -1,0 +1,56 @@
+"""What a tool of one's own is given."""
+
+import weakref
+from typing import Any
+
+from pytest_birdinteract.databases.interface import SqlResult
+from pytest_birdinteract.episode.documentation import Documentation
+from pytest_birdinteract.episode.episode import Episode
+from pytest_birdinteract.support.waiting import in_pool, on_loop
+from pytest_birdinteract.values.dialects import DialectName
+from pytest_birdinteract.values.errors import UsageError
+
+
+class OwnToolContext:
+    """The documentation that the agent may see, and SQL that only reads. Using it costs nothing.
+
+    It holds no gold and no hidden knowledge.
+    """
+
+    def __init__(self, episode: Episode) -> None:
+        self.documentation: Documentation = episode.documentation
+        self.database: str = episode.task.database
+        self.dialect: DialectName = episode.database.dialect
+        self.request: str = episode.progress.current.request
+        # Weak, so that nothing leads from here to the gold.
+        self._episode = weakref.ref(episode)
+
+    def execute_sql(self, sql: str) -> str:
+        """A query's first rows or its error, as text for a model."""
+        return self._playing().wording.query_result(self._run(sql))
+
+    def query(self, sql: str) -> list[tuple[Any, ...]]:
+        """A query's rows, up to 10,000. Raises `ValueError` with the database's message if it fails."""
+        result = self._run(sql)
+        if result.error is not None:
+            raise ValueError(result.error.strip())
+        return result.rows or []
+
+    async def aexecute_sql(self, sql: str) -> str:
+        """`execute_sql`, without blocking the event loop."""
+        return await on_loop(self.execute_sql, sql)
+
+    async def aquery(self, sql: str) -> list[tuple[Any, ...]]:
+        """`query`, without blocking the event loop."""
+        return await on_loop(self.query, sql)
+
+    def _run(self, sql: str) -> SqlResult:
+        if not isinstance(sql, str):
+            raise TypeError("SQL must be text.")
+        return in_pool(self._playing().read_for_own_tool, sql)
+
+    def _playing(self) -> Episode:
+        episode = self._episode()
+        if episode is None or episode.done:
+            raise UsageError("The episode is over.")
+        return episode
