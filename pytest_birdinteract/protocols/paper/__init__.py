@@ -19,6 +19,7 @@ from pytest_birdinteract.protocols.paper.turns import SingleTurn, TaggedTurns
 from pytest_birdinteract.protocols.paper.words import read_words
 from pytest_birdinteract.simulator.question import User
 from pytest_birdinteract.values.dialects import DialectName
+from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.settings import Mode, Settings
 from pytest_birdinteract.values.task import TaskSet
 
@@ -41,8 +42,12 @@ class PaperProtocol(Protocol):
 
     def with_defaults(self, settings: Settings, task_set: TaskSet) -> Settings:
         """c-Interact ships with the v1 prompts, and its instructions change them for Full."""
-        has_v1 = settings.mode != "a" and task_set.dialect == "postgresql" and task_set.official != "full"
-        if has_v1 and "prompts_version" not in settings.given:
+        if settings.mode == "a":
+            return settings
+        if task_set.dialect == "sqlite":
+            if settings.prompts_version != "v2":
+                raise UsageError("Mini's c-Interact has only the v2 prompts. Leave out the prompts version.")
+        elif task_set.official != "full" and "prompts_version" not in settings.given:
             return replace(settings, prompts_version="v1")
         return settings
 

@@ -13,10 +13,13 @@ from pytest_birdinteract.protocols.paper.graders import (
     MiniConversationGrader,
     ReactGrader,
 )
+from pytest_birdinteract.protocols.paper.instructions import AGENT_INSTRUCTIONS, conversation_instructions
 from pytest_birdinteract.protocols.paper.sql import as_the_runners_use
 from pytest_birdinteract.values.dialects import DialectName
 from pytest_birdinteract.values.records import Verdict
 from pytest_birdinteract.values.settings import Mode
+
+_INSTRUCTIONS = "agent_paper"
 
 
 def paper_rules(mode: Mode, dialect: DialectName) -> Ruleset:
@@ -25,16 +28,20 @@ def paper_rules(mode: Mode, dialect: DialectName) -> Ruleset:
     rules = native if mini else replace(native, rewards={**native.rewards, (1, 1): native.rewards[1, 2]})
     if mode == "a":
         tools = tuple(_EXECUTE if tool is EXECUTE else tool for tool in rules.tools)
+        rules = replace(rules, instructions=_INSTRUCTIONS, templates={_INSTRUCTIONS: AGENT_INSTRUCTIONS})
         return replace(rules, tools=tools, balance=Overdraft, ends_when_refused=True, grader=ReactGrader())
     rules = replace(rules, grader=MiniConversationGrader() if mini else ConversationGrader())
     if mode == "single":
         return rules
+    submissions = 1 if mini else 2
     return replace(
         rules,
         # The last of the turns is for the SQL.
         budget=lambda ambiguities, patience: max(ambiguities + patience - 1, 0),
         asks_after_submitting=False,
-        submissions=1 if mini else 2,
+        submissions=submissions,
+        instructions=_INSTRUCTIONS,
+        templates={_INSTRUCTIONS: conversation_instructions(submissions)},
         wording=_WithoutErrors(),
     )
 
