@@ -12,7 +12,7 @@ from pytest_birdinteract.datasets.problems import Ids, Place, Problems, plain_na
 from pytest_birdinteract.support.phrases import counted, some_of
 from pytest_birdinteract.values.dialects import DialectName
 
-_YES, _NO = ("true", "yes", "y", "x", "1"), ("false", "no", "n", "0", "")
+_YES, _NO = ("true", "yes", "y", "x", "1"), ("false", "no", "n", "0")
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ def _task(row: Row, dialect: DialectName) -> dict[str, Any]:
         golds[: len(steps)] = [read_golds("\n;\n".join(steps), dialect)]
     gold, *also_right = dict.fromkeys(sql for each in golds for sql in each.sqls)
     conditions = {
-        "order": _is_yes(row, "order"),
+        "order": _yes_or_no(row, "order"),
         "columns": "extra" if any(each.has_choice_of_columns for each in golds) else None,
     }
     task = {
@@ -87,7 +87,7 @@ def _task(row: Row, dialect: DialectName) -> dict[str, Any]:
         "category": "Management" if golds[0].changes_data else None,
         "difficulty": _text(row, "difficulty"),
         "tags": [_tag(tag) for cell in _texts(row, "tags") for tag in re.split("[,;|]", cell) if tag.strip()],
-        "conditions": {key: value for key, value in conditions.items() if value},
+        "conditions": {key: value for key, value in conditions.items() if value is not None},
         "gold": gold,
         "also_right": also_right,
     }
@@ -112,8 +112,9 @@ def _text(row: Row, field: str) -> str:
     return "\n".join(_texts(row, field)).replace("\xa0", " ")
 
 
-def _is_yes(row: Row, field: str) -> bool:
-    word = _text(row, field).lower()
+def _yes_or_no(row: Row, field: str) -> bool | None:
+    if not (word := _text(row, field).lower()):
+        return None
     if word not in (*_YES, *_NO):
         message = f"`{field}` says whether the order of rows is graded, and {quoted(word)} is not yes or no."
         raise refusal(row.place, f"{message} Correct it, or rename the column.")
