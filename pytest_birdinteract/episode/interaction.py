@@ -4,7 +4,7 @@ import json
 import math
 import weakref
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
@@ -131,7 +131,7 @@ class Interaction:
         cost = None if cost_usd is None else float(cost_usd)
         if cost is not None and not 0 <= cost < math.inf:
             raise ValueError("add_usage takes cost_usd as dollars, at least 0, or None if it is not known.")
-        episode_of(self).add_usage(Usage(*map(int, counts), cost_usd=cost))
+        episode_of(self).add_usage(replace(Usage(*map(int, counts)), cost_usd=cost))
 
     def prompt(self, name: str, /, **values: object) -> str:
         """One of the run's `agent_*` templates, filled in for this episode and with `values`."""
