@@ -85,6 +85,8 @@ class Task:
     clean_up_sql: tuple[str, ...] = field(default=(), repr=False)
     difficulty: str | None = None
     tags: tuple[str, ...] = ()
+    written_in_yaml: bool = field(default=False, compare=False)
+    """Whether its tests were written for our helpers, which no protocol then replaces."""
 
     @property
     def ambiguity_count(self) -> int:

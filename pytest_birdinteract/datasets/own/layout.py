@@ -145,6 +145,7 @@ def _read_task(section: Section, task_id: str, database: Database, draft: Draft)
         clean_up_sql=_clean_up(section),
         difficulty=section.text("difficulty") or None,
         tags=_tags(section),
+        written_in_yaml=True,
     )
 
 

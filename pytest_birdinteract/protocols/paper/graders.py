@@ -21,6 +21,7 @@ from pytest_birdinteract.protocols.paper.helpers import (
     MiniConversationHelpers,
     Raised,
     ReactHelpers,
+    UsualHelpers,
 )
 from pytest_birdinteract.protocols.paper.sql import as_the_runners_use
 from pytest_birdinteract.values.records import Disagreement, Verdict
@@ -65,10 +66,16 @@ class _PaperGrader(PhaseGrader):
         self.raised = None
         if grading not in ("official", _OFFICIAL):
             return usual(database, grading)
+        raised: list[Raised] = []
+        if task.written_in_yaml and (phase := task.phases[number - 1]).graded_by_tests:
+            verdict = usual(
+                database, replace(_OFFICIAL, helpers=partial(UsualHelpers, phase=phase, raised=raised))
+            )
+            self.raised = None if verdict.passed else next(iter(raised), None)
+            return verdict
         phase, as_used = self.as_graded(task, number), as_the_runners_use(database)
         if self.rules is _OFFICIAL and phase == task.phases[number - 1] and not phase.graded_by_tests:
             return usual(as_used, grading)
-        raised: list[Raised] = []
         helpers = partial(self.helpers, phase=phase, raised=raised)
         rules = replace(self.rules, helpers=helpers, second_opinion=None)
         verdict = grade(submission, phase, as_used, rules, test_time_limit=test_time_limit)

@@ -82,6 +82,13 @@ def _flagged(result: SqlResult) -> _Outcome:
     return result.rows, result.error is not None and not result.timed_out, result.timed_out
 
 
+class UsualHelpers(_PaperHelpers):
+    """Our own helpers, for the tests of a YAML set, which were written for no runner."""
+
+    def _call(self, code: CodeType, arguments: tuple[Any, ...]) -> None:
+        Helpers.call_test(self, code, arguments, sees_own_names=False)
+
+
 class ConversationHelpers(_PaperHelpers):
     """The helpers of c-Interact's grader, which calls whatever a test defines that can be called.
 

@@ -235,3 +235,12 @@ def test_a_trainer_can_step_through_the_growing_prompt(tmp_path, look_alike):
         assert second["content"].startswith(first["content"] + "What is tall?\nThem: ")
         episode.step(RIGHT)
         assert (episode.done, episode.reward) == (True, 1)
+
+
+@pytest.mark.parametrize("mode", ["c", "a"])
+def test_a_yaml_sets_tests_keep_the_helpers_that_they_were_written_for(run_pytest, look_alike, mode):
+    finished = run_pytest(
+        *("--birdi-set=demo", "-k", "roastery_M", "--birdi-agent=oracle"),
+        *("--birdi-protocol=paper", f"--birdi-prompts={look_alike}", f"--birdi-mode={mode}"),
+    )
+    assert [task["reward"] for task in finished.tasks.values()] == [1] * 4
