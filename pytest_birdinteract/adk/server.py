@@ -6,7 +6,8 @@ import socket
 import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 from pytest_birdinteract.adk.app import service_app
 from pytest_birdinteract.adk.messages import Service
@@ -23,6 +24,7 @@ from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.settings import Settings
 
 _CONCURRENT_EPISODES = 32
+_SERVED_PROTOCOLS = ("adk", "native")
 _SWEEP_SECONDS = 0.25
 
 
@@ -76,7 +78,18 @@ def _served_tasks(settings: Settings, options: ServerOptions) -> OnDemandTasks:
         )
     asks_here = "user" in options.ports or ("agent" in options.ports and not options.remote.user_url)
     caller = Caller("--", agent="served", user=None if asks_here else EXTERNAL_USER, budget_enforced=False)
-    return OnDemandTasks(settings, caller, kept=kept, chooser="the server's clients")
+    if settings.protocol not in _SERVED_PROTOCOLS:
+        raise UsageError(
+            f"The ADK's services cannot follow the {settings.protocol} protocol. "
+            f"Choose --protocol={' or '.join(_SERVED_PROTOCOLS)}, or play it with pytest."
+        )
+    tasks_under = partial(OnDemandTasks, caller=caller, kept=kept, chooser="the server's clients")
+    tasks = tasks_under(settings)
+    if tasks.run.settings.protocol in _SERVED_PROTOCOLS:
+        return tasks
+    # The set's default is a protocol that has no orchestrator.
+    tasks.close()
+    return tasks_under(replace(settings, given=(*settings.given, "protocol")))
 
 
 def _listen(host: str, port: int) -> socket.socket:

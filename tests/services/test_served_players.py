@@ -2,7 +2,7 @@
 
 import json
 
-from tests.services.adk import DATABASE, Served
+from tests.services.adk import DATABASE, Served, free_base_port
 from tests.support.shop import FIRST, SECOND, canary_task, write_shop
 
 
@@ -24,3 +24,8 @@ def test_the_oracles_plays_are_not_added_to_an_agents(tmp_path):
     assert [task["reward"] for task in oracle["tasks"]] == [1]
     assert [(task["reward"], task["repeat"]) for task in agent["tasks"]] == [(0.7, 0), (0.7, 0)]
     assert (oracle["summary"]["subset"], agent["summary"]["subset"]) == (True, False)
+
+
+def test_the_paper_protocol_is_not_served(run_birdi):
+    result = run_birdi("serve", "demo", "--protocol=paper", f"--base-port={free_base_port()}")
+    assert result.code != 0 and "--protocol=adk or native" in result.err

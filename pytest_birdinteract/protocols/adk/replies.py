@@ -53,13 +53,14 @@ def read_reply(reply: ModelReply, position: int) -> tuple[Message | None, list[C
         text, written = _calls_in_text(text)
         made = [call if call.id else _with_id(call, position, index) for index, call in enumerate(written)]
     calls = [Call(c.id, c.name, read) for c in made if (read := _read_arguments(c.arguments)) is not None]
-    if not text and not calls:
+    thoughts = reply.message.get("thinking_blocks")
+    if not (text or calls or thoughts):
         return None, []
     sent = {call["id"]: call for call in reply.message.get("tool_calls", ())}
     # What a provider signed, such as a thought, has to go back to it.
     message: dict[str, Any] = {"role": "assistant", "content": text or None}
-    if blocks := reply.message.get("thinking_blocks"):
-        message["thinking_blocks"] = blocks
+    if thoughts:
+        message["thinking_blocks"] = thoughts
     elif reply.reasoning:
         message["reasoning_content"] = reply.reasoning
     if calls:
