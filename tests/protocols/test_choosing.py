@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -39,8 +40,7 @@ def test_a_checkout_makes_adk_the_default_for_postgresql_in_the_official_layout(
 
     regraded = run_birdi("regrade", run.run_dir, "--grading=corrected", "--out=regraded")
     assert regraded.code == 0, regraded.err
-    with open("regraded/report.json", encoding="utf-8") as file:
-        assert json.load(file)["tasks"][0]["reward"] == 0.7
+    assert json.loads(Path("regraded/report.json").read_text())["tasks"][0]["reward"] == 0.7
 
 
 def test_a_yaml_set_stays_native(run_pytest, prompts):
