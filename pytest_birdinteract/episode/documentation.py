@@ -49,7 +49,8 @@ class Documentation:
 
     def __init__(self, database: Database, hidden_knowledge: Set[int]) -> None:
         self.schema = database.schema or ""
-        self._database = database
+        # A tool of one's own is given this object, so nothing in it may lead to a hidden entry.
+        self._database = replace(database, knowledge=())
         self._meanings = database.column_meanings
         # Where two entries share a name, the last one counts, as in the official harness.
         self._knowledge = {e.knowledge: e for e in database.knowledge if e.id not in hidden_knowledge}

@@ -1,23 +1,27 @@
 """Every paid call of a run, so that a resumed episode replays its replies and no cost is forgotten."""
 
+import asyncio
 import json
+import math
 import threading
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from pytest_birdinteract.support.codec import from_plain, to_json
 from pytest_birdinteract.support.files import append_line
 from pytest_birdinteract.support.fingerprints import journal_name
-from pytest_birdinteract.support.threads import in_daemon_thread
+from pytest_birdinteract.support.threads import Deadline, in_daemon_thread
+from pytest_birdinteract.support.waiting import can_pause, pause_for
 from pytest_birdinteract.values.chat import ModelReply
 from pytest_birdinteract.values.errors import ContextOverflow, HarnessError, UsageError
 from pytest_birdinteract.values.records import Usage
 from pytest_birdinteract.values.settings import Role
 
+_LONGEST_PAUSE = 3600
 _FORMAT_VERSION = 1
 
 T = TypeVar("T")
@@ -135,6 +139,7 @@ class ItemCalls:
         self._sent: Counter[str] = Counter()
         self._changed = threading.Condition()
         self._stopped: HarnessError | None = None
+        self._paused: set[Future[None]] = set()
 
     def advance(self, key: str, request_hash: str) -> tuple[CallResult | None, int]:
         """The result to replay, if any, and how often this request was made before."""
@@ -149,7 +154,7 @@ class ItemCalls:
             self._stopped = reason
             self._earlier.clear()
             self._sent.clear()
-            self._changed.notify_all()
+            self._wake()
 
     def raise_if_stopped(self) -> None:
         if self._stopped:
@@ -169,12 +174,34 @@ class ItemCalls:
         self._wait(result.done, seconds)
         return result
 
-    def _wake(self, _result: Future[Any]) -> None:
+    def _wake(self, _result: object = None) -> None:
         with self._changed:
             self._changed.notify_all()
+            while self._paused:
+                if (waiter := self._paused.pop()).set_running_or_notify_cancel():
+                    waiter.set_result(None)
+
+    def _pause(self, done: Callable[[], bool], seconds: float) -> None:
+        """Wait on an event loop, with no thread."""
+        deadline = Deadline(seconds)
+        while (left := deadline.time_left()) > 0:
+            with self._changed:
+                if done() or self._stopped:
+                    return
+                self._paused.add(waiter := Future[None]())
+            woken = asyncio.wrap_future(waiter)
+            try:
+                pause_for(asyncio.wait([woken], timeout=min(left, _LONGEST_PAUSE)))
+            finally:
+                woken.cancel()
+                with self._changed:
+                    self._paused.discard(waiter)
 
     def _wait(self, done: Callable[[], bool], seconds: float | None) -> None:
-        with self._changed:
-            self._changed.wait_for(lambda: done() or self._stopped, seconds)
+        if can_pause():
+            self._pause(done, math.inf if seconds is None else seconds)
+        else:
+            with self._changed:
+                self._changed.wait_for(lambda: done() or self._stopped, seconds)
         if not done():
             self.raise_if_stopped()

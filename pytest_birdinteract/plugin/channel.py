@@ -15,6 +15,7 @@ from typing import Any, TypeVar, get_type_hints
 from pytest_birdinteract.runs.controller import Assignment, Controller, SharedInputs
 from pytest_birdinteract.runs.selection import Selection
 from pytest_birdinteract.support.codec import from_plain, to_json
+from pytest_birdinteract.support.waiting import in_own_thread
 from pytest_birdinteract.values import errors
 from pytest_birdinteract.values.chat import ModelReply, ModelRequest
 from pytest_birdinteract.values.records import EpisodeRecord
@@ -76,7 +77,9 @@ class RemoteController:
         return self._call("sqlite_bytes", bytes, database=database, offset=offset)
 
     def complete(self, item_id: str, request: ModelRequest, on_wait: Callable[[float], None]) -> ModelReply:
-        return self._call("complete", ModelReply, on_wait, item_id=item_id, request=request)
+        return in_own_thread(
+            lambda: self._call("complete", ModelReply, on_wait, item_id=item_id, request=request)
+        )
 
     def finish(self, record: EpisodeRecord, *, interrupted: bool = False) -> EpisodeRecord:
         return self._call("finish", EpisodeRecord, record=record, interrupted=interrupted)

@@ -21,7 +21,6 @@ from pytest_birdinteract.runs.worker import Worker
 from pytest_birdinteract.simulator.question import User
 from pytest_birdinteract.store.withholding import Masks
 from pytest_birdinteract.support.threads import Deadline
-from pytest_birdinteract.support.waiting import in_own_thread
 from pytest_birdinteract.values.chat import ModelReply, ModelRequest
 from pytest_birdinteract.values.errors import FatalError, HarnessError, as_harness_error
 from pytest_birdinteract.values.records import EpisodeRecord
@@ -170,7 +169,7 @@ class ItemRun:
 
     def complete(self, request: ModelRequest) -> ModelReply:
         """Call a model for this item."""
-        return in_own_thread(self.worker.controller.complete, self.item.id, request, self._deadline.extend)
+        return self.worker.controller.complete(self.item.id, request, self._deadline.extend)
 
     def _start_episode(
         self, task: Task, user: User, state: TaskState, settings: Settings, adapt: AdaptRules | None = None

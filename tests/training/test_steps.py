@@ -1,0 +1,169 @@
+"""`messages` and `step`, the SkyRL example, and the export of conversations."""
+
+import json
+import os
+import runpy
+
+import pytest
+
+from pytest_birdinteract import Benchmark, BirdiError
+from tests.support.environment import PROJECT
+from tests.support.model_server import call
+from tests.support.shop import FIRST, HIDDEN, SECOND, WRONG
+
+CHECKOUT = os.environ.get("BIRDI_OFFICIAL_CHECKOUT")
+official = pytest.mark.skipif(not CHECKOUT, reason="needs the official repository")
+ACTIONS = [
+    ("ask_user", "question", "Which?"),
+    *(("submit_sql", "sql", sql) for sql in (WRONG, FIRST, SECOND)),
+]
+
+
+def as_calls(name, argument, value):
+    function = {"name": name, "arguments": json.dumps({argument: value})}
+    return {"role": "assistant", "content": None, "tool_calls": [{"type": "function", "function": function}]}
+
+
+def as_tags(name, argument, value):
+    return f"<tool>{name}</tool><{argument}>{value}</{argument}>"
+
+
+def as_react(name, argument, value):
+    action = f'{name.partition("_")[0]}("{value}")'
+    return f"<thought>So.</thought><interaction_object>User</interaction_object><action>{action}</action>"
+
+
+def as_turns(name, argument, value):
+    return f"<s>{value}</s>" if name == "ask_user" else f"<t>```sqlite\n{value}\n```</t>"
+
+
+def without_ids(messages):
+    return [
+        (each["role"], each.get("content"), [made["function"] for made in each.get("tool_calls", ())])
+        for each in messages
+    ]
+
+
+@pytest.mark.parametrize("mode", ["a", "c"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"agent": "tools"},
+        {"agent": "text"},
+        pytest.param({"protocol": "adk", "prompts": CHECKOUT}, marks=official),
+        pytest.param({"protocol": "paper", "prompts": CHECKOUT}, marks=official),
+    ],
+    ids=["tools", "text", "adk", "paper"],
+)
+def test_steps_are_the_built_in_agents_conversation(folder, model_server, run_birdi, mode, options):
+    in_text = as_tags if options.get("agent") == "text" else None
+    if options.get("protocol") == "paper":
+        in_text = as_react if mode == "a" else as_turns
+    model_server.script = lambda request: (
+        in_text(*action)
+        if (action := ACTIONS[min(request.number, 4) - 1]) and in_text
+        else call(action[0], **{action[1]: action[2]})
+    )
+    models = {"model": "openai/gpt-4o", "model_arg": model_server.args(), "user": "offline"}
+    with Benchmark(folder, mode=mode, run_dir="run", **models, **options) as bench:
+        played = bench.play("shop_1")
+        with bench.episode("shop_1") as episode:
+            for request, action in zip(model_server.requests, ACTIONS, strict=False):
+                assert without_ids(episode.messages) == without_ids(request.body["messages"])
+                assert episode.step_tools == request.body.get("tools", [])
+                added = episode.step((in_text or as_calls)(*action))
+                assert episode.done or (added and episode.messages[-len(added) :] == added)
+            assert episode.done
+
+    assert len(model_server.requests) > 1 and episode.messages
+    assert (episode.reward, episode.record.stop_reason) == (played.reward, played.stop_reason)
+    assert [(s.tool, s.result) for s in episode.record.steps] == [(s.tool, s.result) for s in played.steps]
+    assert run_birdi("export", "run", "--format=chat", "--out=chats.jsonl").code == 0
+    one, other = map(json.loads, (folder.parent / "chats.jsonl").read_text().splitlines())
+    assert without_ids(one["messages"]) == without_ids(other["messages"]) and one["tools"] == other["tools"]
+    assert one["messages"][0] == model_server.requests[-1].body["messages"][0]
+
+
+def test_a_finished_episode_raises_only_ordinary_exceptions(folder):
+    kept = []
+    with Benchmark(folder) as bench:
+        with bench.episode("shop_1") as episode:
+            episode.submit_sql(WRONG), episode.submit_sql(WRONG)
+            for _ in range(100):
+                assert episode.ask_user("Which?").startswith("Refused") and episode.step("Hello.") == []
+            with pytest.raises(BirdiError, match="is over"):
+                episode.complete([])
+        assert episode.step("Hello.") == []
+        bench.play("shop_1", kept.append)
+        with pytest.raises(BirdiError, match="is over"):
+            kept[0].ask_user("Which?") and kept[0].complete([])
+
+
+@pytest.mark.parametrize("message", [None, [], {"role": "user", "content": "Hello."}, {"choices": []}])
+def test_what_is_no_assistant_message_is_refused_and_costs_nothing(folder, message):
+    with Benchmark(folder, mode="a") as bench, bench.episode("shop_1") as episode:
+        before = episode.messages
+        episode.messages[0]["content"] = "Changed by the caller."
+        with pytest.raises(BirdiError, match="one assistant message"):
+            episode.step(message)
+        assert (episode.messages, episode.done) == (before, False)
+
+
+def test_tasks_are_listed_without_gold(folder):
+    with Benchmark(folder) as bench:
+        assert [(t.instance_id, t.database, t.category) for t in bench.tasks] == [
+            ("shop_1", "shop", "Query"),
+            ("shop_2", "shop", "Query"),
+        ]
+        assert not [word for word in HIDDEN if word in repr(bench.tasks)]
+
+
+def test_the_skyrl_example(folder, capsys):
+    skyrl_gym = pytest.importorskip("skyrl_gym")
+    example = runpy.run_path(str(PROJECT / "examples/training/skyrl_env.py"), run_name="__main__")
+    assert "Step reward: 0.0\nStep reward: 0.7\n" in capsys.readouterr().out
+
+    with example["open_benchmark"](folder) as bench:
+        example["register"](bench)
+        right, wrong = (
+            skyrl_gym.make("birdi", env_config={}, extras={"task_id": "shop_1"}) for _ in range(2)
+        )
+        assert [message["role"] for message in right.init([])[0]] == ["system", "user"]
+        assert wrong.step(as_tags("submit_sql", "sql", "DELETE FROM items"))["reward"] == 0
+        outputs = [right.step(as_tags(*action)) for action in ACTIONS]
+        assert [(each["reward"], each["done"]) for each in outputs] == [
+            (0, False),
+            (0, False),
+            (0.7, False),
+            (0.3, True),
+        ]
+        assert outputs[0]["observations"][0]["role"] == "user"
+        right.close(), wrong.close()
+    skyrl_gym.registry.pop("birdi")
+
+
+def test_the_chat_export_filters_by_reward_and_holds_no_gold(folder, run_birdi):
+    def user(question):
+        return question.task.phases[0].gold[0]
+
+    with Benchmark(folder, run_dir="run", user=user) as bench:
+        bench.play("shop_1", lambda task: (task.submit_sql(FIRST), task.submit_sql(SECOND)))
+        bench.play("shop_2", lambda task: task.submit_sql(WRONG))
+        with bench.episode("shop_2") as told:
+            told.step(as_calls(*ACTIONS[0])), told.step(as_calls(*ACTIONS[2]))
+        bench.episode("shop_2").submit_sql(FIRST)
+
+    def export(*options):
+        result = run_birdi("export", "run", "--format=chat", "--out=chats.jsonl", *options)
+        assert result.code == 0 and "test data" in result.err, result.err
+        return list(map(json.loads, (folder.parent / "chats.jsonl").read_text().splitlines()))
+
+    assert "gold_canary" not in (folder.parent / "run/episodes.jsonl").read_text()
+    assert [line["reward"] for line in export()] == [1.0, 0]
+    assert [line["reward"] for line in export("--show-gold", "--min-reward=0.7")] == [1.0, 0.7]
+    [line] = export("--min-reward=1")
+    assert [message["role"] for message in line["messages"]] == ["user", *["assistant", "tool"] * 2]
+    assert "submit_sql" in [spec["function"]["name"] for spec in line["tools"]]
+    for options in (["--min-reward=1"], ["--format=chat", "--min-reward=70"]):
+        result = run_birdi("export", "run", "--out=other.jsonl", *options)
+        assert result.code == 2 and "--min-reward" in result.err
