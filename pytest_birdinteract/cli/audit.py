@@ -25,6 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_set_argument(parser)
     parser.add_argument("--json", metavar="FILE", type=Path, help="write the findings as JSON")
     parser.add_argument("--show-gold", action="store_true", help="add gold SQL and errors to each finding")
+    parser.add_argument("--quick", action="store_true", help="do not try wrong versions of each gold")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -32,7 +33,7 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         require_expendable(args.json, settings)
     task_set = load_task_set(settings.set, settings.gold)
-    audit = audit_set(task_set, settings)
+    audit = audit_set(task_set, settings, wrong_answers=not args.quick)
     for warning in audit.warnings:
         print(f"Warning: {warning}", file=sys.stderr)
     print(escape_controls("\n".join(_lines(audit, task_set, args.show_gold))), flush=True)
@@ -55,30 +56,31 @@ def _as_json(audit: Audit, task_set: TaskSet, settings: Settings) -> dict[str, A
         "tasks": audit.tasks,
         "phases": audit.phases,
         "highest_reward": audit.highest_reward,
-        "findings": [
-            {
-                "instance_id": f.instance_id,
-                "phase": f.phase,
-                "kind": f.kind,
-                "detail": _detail(f, settings.show_gold),
-            }
-            for f in audit.faults
-        ],
+        "findings": [_fault_json(fault, settings) for fault in audit.faults],
+        "weak_data": audit.weak_data and [_fault_json(fault, settings) for fault in audit.weak_data],
         "not_audited": [asdict(omission) for omission in audit.not_audited],
     }
 
 
+def _fault_json(fault: PhaseFault, settings: Settings) -> dict[str, Any]:
+    place = {"instance_id": fault.instance_id, "phase": fault.phase}
+    return {**place, "kind": fault.kind, "detail": _detail(fault, settings.show_gold)}
+
+
 def _lines(audit: Audit, task_set: TaskSet, show_gold: bool) -> Iterator[str]:
-    for fault in audit.faults:
+    listed = [*(audit.weak_data or ()), *audit.faults]
+    for fault in listed:
         yield f"{fault.instance_id}, phase {fault.phase}: {fault.kind}"
         yield indent(_detail(fault, show_gold), "  ")
-    if audit.faults:
+    if listed:
         yield ""
     faulty = len({(fault.instance_id, fault.phase) for fault in audit.faults})
     yield f"Audited {audit.tasks} of the {len(task_set.tasks)} tasks of {task_set.name}."
     yield f"Phases with a fault: {faulty} of {audit.phases}"
     for kind, count in Counter(fault.kind for fault in audit.faults).most_common():
         yield f"{count:6} {kind}"
+    if audit.weak_data is not None:
+        yield f"Phases whose data lets a wrong answer through: {len(audit.weak_data)} of {audit.phases}"
     for reason in dict.fromkeys(omission.reason for omission in audit.not_audited):
         names = (
             o.instance_id + " (follow-up)" * bool(o.phase) for o in audit.not_audited if o.reason == reason

@@ -49,6 +49,7 @@ class Checker:
 
     `earlier` is the SQL that made that state from phase 1's. `seconds` is the limit on SQL for the real data.
     With `examples`, an altered copy that shows a difference is cut down to the few rows that matter.
+    Without `alters`, only the real data is tried.
     """
 
     phase: Phase
@@ -57,6 +58,7 @@ class Checker:
     earlier: Sequence[str] = ()
     seed: int = 0
     examples: bool = False
+    alters: bool = True
 
     def check(self, submission: Sequence[str], *, views_in_order: bool = False) -> Agreement:
         """It agrees if it agrees with any of the golds. The starting state stays as it is."""
@@ -116,6 +118,8 @@ class Checker:
         if not sample.tables:
             sentence = "As written, the SQL agrees with the gold, and neither reads a table."
             return _by_chance() if found == "undecided" else _agreeing(sentence, sides)
+        if not self.alters:
+            return _only_here("no other was tried")
         if self._only_one_uses_phase_one(gold, submission):
             return _only_here(
                 "only one of them uses what phase 1 made, which an altered copy would leave stale"

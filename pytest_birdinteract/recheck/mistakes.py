@@ -21,6 +21,9 @@ _ENDS_A_CONDITION = frozenset({
     "and", "or", "group", "order", "limit", "having", "union", "intersect", "except", "window", "returning",
     "then", ";",
 })
+_BEFORE_A_NUMBER = frozenset({
+    "<", ">", "<=", ">=", "=", "*", "+", "-", "/", "between", "and", "limit", "then", "else", "default",
+})
 # fmt: on
 
 _Edit = tuple[str, int, int, str]
@@ -73,18 +76,11 @@ def _changes(text: SqlText) -> Iterator[_Edit]:
             is_call = key in ("and", "or", "desc") or not key[0].isalpha() or after == "("
             if key in swaps and is_call and after != "replace" and not _ends_a_range(text, index):
                 yield description, index, index + 1, swaps[key]
-        if re.fullmatch(r"\d+(\.\d+)?", key) and before in (
-            "<",
-            ">",
-            "<=",
-            ">=",
-            "*",
-            "between",
-            "and",
-            "limit",
-        ):
+        if re.fullmatch(r"\d+(\.\d+)?", key) and before in _BEFORE_A_NUMBER:
             number = f"{float(key) * 1.1:.6g}" if "." in key else str(int(key) + max(int(key) // 10, 1))
             yield "another number", index, index + 1, number
+        elif re.fullmatch(r"'[A-Za-z][\w ]*'", key) and before in ("=", "then", "else", "default"):
+            yield "another text", index, index + 1, f"'other {key[1:]}"
 
 
 def _ends_a_range(text: SqlText, index: int) -> bool:

@@ -41,6 +41,7 @@ _BY_PART = {
     "call": "functions_differ",
     "write": "writes_differ",
 }
+_WRITING = ("INSERT ", "UPDATE ", "DELETE ")
 _ROWS_SHOWN = 5
 _DATA_SHOWN = 8
 _LONGEST_VALUE = 60
@@ -105,7 +106,9 @@ def _use_lines(found: Difference, uses: Uses) -> Iterator[str]:
 
 def _row_lines(found: Difference) -> Iterator[str]:
     name = found.output.name
-    subject = name if name and " " not in name.strip('"') else "The result"
+    subject = (
+        name.strip('"') if name and not name.startswith(("SELECT ", "CALL ", *_WRITING)) else "The result"
+    )
     columns = f" ({', '.join(found.columns)})" if any(found.columns) else ""
     yield f"{subject}{columns}, - gold, + submitted:"
     yield from row_lines(found.missing, found.extra)

@@ -1,7 +1,7 @@
 """Looks for an altered copy on which a gold and a submission differ, and makes it small."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from itertools import cycle, islice
 
 from pytest_birdinteract.databases.workspace import Data
@@ -68,7 +68,12 @@ class Search:
         return mild
 
     def shrunk(self, example: Counterexample) -> Counterexample:
-        """Drop ever smaller runs of rows, for as long as the same kind of difference stays."""
+        """Drop calls, writes and ever smaller runs of rows, while the same kind of difference stays."""
+        for sql in (*example.uses.calls, *example.uses.writes):
+            uses = Uses(*([other for other in each if other != sql] for each in astuple(example.uses)))
+            found = self._comparer.compare(example.data, uses)
+            if isinstance(found, Difference) and found.output.part == example.difference.output.part:
+                example = Counterexample(found, example.data, uses)
         tries, share = 0, 2
         while tries < _TRIES_TO_SHRINK and share < 4 * max(map(len, example.data.values())):
             for table in reversed(list(example.data)):

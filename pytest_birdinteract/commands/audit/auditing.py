@@ -7,6 +7,7 @@ from functools import partial
 from pytest_birdinteract.checks.gold import lacking_gold, require_fitting_gold, require_gold
 from pytest_birdinteract.commands.audit.phases import GRADINGS, PhaseAudit, audit_rows, audit_tests
 from pytest_birdinteract.commands.audit.strictly import audit_strictly
+from pytest_birdinteract.commands.audit.wrong_answers import WEAK_DATA, PhaseToTry, wrong_answer_that_passes
 from pytest_birdinteract.commands.database_pool import DatabasePool, open_pool
 from pytest_birdinteract.databases.backends import server_url
 from pytest_birdinteract.databases.clock import reads_clock
@@ -20,6 +21,8 @@ from pytest_birdinteract.support.phrases import some_of
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.settings import Grading, Settings
 from pytest_birdinteract.values.task import Phase, Task, TaskSet
+
+_ACCEPTS_NOTHING = ("test_passes_when_nothing_done", "gold_changes_nothing", "gold_returns_nothing")
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,11 @@ class Omission:
 
 @dataclass(frozen=True)
 class Audit:
-    """The result of auditing a set. `highest_reward` runs from 0 to 100, over the audited tasks."""
+    """The result of auditing a set. `highest_reward` runs from 0 to 100, over the audited tasks.
+
+    `weak_data` has the phases whose data lets a wrong answer through. A sound set has some too, so they are
+    not among the `faults`. It is None if no wrong answer was tried.
+    """
 
     tasks: int
     phases: int
@@ -52,9 +59,11 @@ class Audit:
     not_audited: Sequence[Omission]
     highest_reward: Mapping[Grading, float]
     warnings: Sequence[str]
+    weak_data: Sequence[PhaseFault] | None
 
 
-def audit_set(task_set: TaskSet, settings: Settings) -> Audit:
+def audit_set(task_set: TaskSet, settings: Settings, *, wrong_answers: bool = True) -> Audit:
+    """With `wrong_answers`, wrong versions of each gold are submitted too, which takes far longer."""
     task_set = with_chosen_grading(task_set, settings)
     gradings: Sequence[Grading] = ("strict",) if task_set.grading == "strict" else GRADINGS
     obstacles = {task.instance_id: _obstacle(task, task_set, settings) for task in task_set.tasks}
@@ -68,6 +77,8 @@ def audit_set(task_set: TaskSet, settings: Settings) -> Audit:
     warnings = require_fitting_gold(task_set, tasks)
     with open_pool(task_set, tasks, settings) as pool:
         audits = pool.map(partial(_audit_task, gradings=gradings, pool=pool), tasks, "Auditing")
+        if wrong_answers:
+            _try_wrong_answers(tasks, audits, task_set.grading or "official", pool, bool(settings.show_gold))
     not_audited = [Omission(task_id, None, reason) for task_id, reason in obstacles.items() if reason]
     faults = []
     for task, phases in zip(tasks, audits, strict=True):
@@ -85,7 +96,13 @@ def audit_set(task_set: TaskSet, settings: Settings) -> Audit:
         for grading in gradings
     }
     return Audit(
-        len(tasks), sum(map(len, audits)), faults, not_audited, highest, [*task_set.warnings, *warnings]
+        len(tasks),
+        sum(map(len, audits)),
+        [fault for fault in faults if fault.kind != WEAK_DATA],
+        not_audited,
+        highest,
+        [*task_set.warnings, *warnings],
+        [fault for fault in faults if fault.kind == WEAK_DATA] if wrong_answers else None,
     )
 
 
@@ -118,6 +135,27 @@ def _audit_task(task: Task, gradings: Sequence[Grading], pool: DatabasePool) -> 
                 else:
                     audit_rows(audit, alone, state.database)
     return audits
+
+
+def _try_wrong_answers(
+    tasks: Sequence[Task],
+    audits: Sequence[Sequence[PhaseAudit]],
+    grading: Grading,
+    pool: DatabasePool,
+    examples: bool,
+) -> None:
+    """A phase that accepts doing nothing, or an empty result, is known to let wrong answers through."""
+    tried = [
+        (audit, PhaseToTry(task, number, grading, (phases[0].answer or ()) if number > 1 else (), examples))
+        for task, phases in zip(tasks, audits, strict=True)
+        for number, audit in enumerate(phases, start=1)
+        if grading in audit.passable_under and all(f.kind not in _ACCEPTS_NOTHING for f in audit.faults)
+    ]
+    faults = pool.map_in_processes(
+        wrong_answer_that_passes, [job for _, job in tried], "Trying wrong answers"
+    )
+    for (audit, _), fault in zip(tried, faults, strict=True):
+        audit.faults += filter(None, [fault])
 
 
 def _audit_text(phase: Phase, access: Access) -> PhaseAudit:

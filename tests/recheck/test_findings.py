@@ -1,0 +1,201 @@
+"""Each case is a gold, a submission and the finding, on data where the two mostly give the same rows."""
+
+import json
+
+import pytest
+import yaml
+
+from tests.grading.depot import DIALECTS, checking
+
+YARD = """
+CREATE TABLE owners (id integer PRIMARY KEY, name text NOT NULL UNIQUE, town text, facts {json} NOT NULL);
+INSERT INTO owners VALUES (1, 'Ada', 'Leeds', '{{"age": 31, "boat": {{"kind": "sloop"}}}}'),
+    (2, 'Ben', 'York', '{{"age": 58, "boat": {{"kind": "ketch"}}}}'),
+    (3, 'Cy', 'Leeds', '{{"age": 44, "boat": {{"kind": "sloop"}}}}');
+CREATE TABLE jobs (
+    id integer PRIMARY KEY, owner_id integer NOT NULL REFERENCES owners (id), state text NOT NULL,
+    hours integer NOT NULL CHECK (hours > 0), rate numeric(6, 2) NOT NULL, weight double precision, day date);
+INSERT INTO jobs VALUES
+    (1, 1, 'done', 3, 41.25, 0.1, '2024-01-10'), (2, 1, 'open', 8, 30.5, 0.2, '2024-02-11'),
+    (3, 2, 'done', 12, 55.75, 0.7, '2024-03-12'), (4, 3, 'done', 2, 20.1, 0.3, '2024-04-13'),
+    (5, 3, 'open', 7, 61.3, 0.6, '2024-05-14'), (6, 1, 'done', 21, 33.35, 0.9, '2024-06-15');
+CREATE TABLE log (job_id integer, hours integer, at timestamp DEFAULT CURRENT_TIMESTAMP);
+"""
+PASSING, FAILING = [checking("pass")], [checking("assert 'EXISTS' not in ' '.join(pred_sqls)")]
+COST = "SELECT id FROM (SELECT id, hours * rate AS cost FROM jobs) c WHERE cost {} 500"
+BUSY = "SELECT name FROM owners o {} jobs j ON j.owner_id = o.id GROUP BY name"
+TOP = "SELECT id FROM jobs ORDER BY state{} LIMIT 2"
+ORDERED = {"conditions": {"order": True}}
+
+
+def differs(kind, gold, sql, **fields):
+    return {"gold": gold, **fields}, sql, ("accepted_but_differs", kind)
+
+
+def elsewhere(kind, gold, sql, **fields):
+    return differs(f"{kind}_on_other_data", gold, sql, **fields)
+
+
+def right(gold, sql, finding="upheld", **fields):
+    return {"gold": gold, **fields}, sql, (finding, "agrees")
+
+
+def managing(tests=PASSING):
+    return {"category": "Management", "tests": tests}
+
+
+def changed(make, template, gold, submitted, **fields):
+    return make(template.format(gold), template.format(submitted), **fields)
+
+
+def rows_elsewhere(gold, sql, **fields):
+    return elsewhere("rows_differ", gold, sql, **fields)
+
+
+CASES = {
+    "coarse": changed(
+        lambda *both: differs("rounding_differs", *both), "SELECT ROUND(avg(rate), {}) FROM jobs", 2, 0
+    ),
+    "doubled": differs(
+        "duplicates_differ", "SELECT id FROM jobs", "SELECT id FROM jobs UNION ALL SELECT id FROM jobs"
+    ),
+    "boundary": changed(rows_elsewhere, "SELECT id FROM jobs WHERE hours {} 10", ">", ">="),
+    "derived": changed(rows_elsewhere, COST, ">", ">="),
+    "counted": changed(rows_elsewhere, "SELECT state FROM jobs GROUP BY 1 HAVING count(*) {} 17", "<", "<="),
+    "day": changed(rows_elsewhere, "SELECT id FROM jobs WHERE day {} '2024-04-01'", "<", "<="),
+    "json": changed(
+        rows_elsewhere, "SELECT id FROM owners WHERE CAST(facts ->> 'age' AS int) {} 40", ">", ">="
+    ),
+    "childless": changed(rows_elsewhere, BUSY, "LEFT JOIN", "JOIN"),
+    "nulls": changed(rows_elsewhere, "SELECT count({}) FROM owners", "*", "town"),
+    "limit": changed(rows_elsewhere, "SELECT id FROM jobs ORDER BY id LIMIT {}", 20, 25),
+    "ranks": changed(rows_elsewhere, "SELECT id, {}() OVER (ORDER BY hours) FROM jobs", "rank", "dense_rank"),
+    "distinct": changed(
+        lambda *both: elsewhere("duplicates_differ", *both), "SELECT {} hours FROM jobs", "", "DISTINCT"
+    ),
+    "deletes_more": differs(
+        "tables_differ", "DELETE FROM jobs WHERE state = 'open'", "DELETE FROM jobs", **managing()
+    ),
+    "view": elsewhere(
+        "views_differ", *(f"CREATE VIEW v AS {COST.format(sign)}" for sign in (">", ">=")), **managing()
+    ),
+    "index": differs(
+        "indexes_differ", "CREATE INDEX i ON jobs (day)", "CREATE INDEX i ON jobs (rate)", **managing()
+    ),
+    "by_foreign_key": right(
+        "SELECT count(*) FROM jobs", "SELECT count(*) FROM jobs JOIN owners o ON o.id = owner_id"
+    ),
+    "by_check": right("SELECT id FROM jobs", "SELECT id FROM jobs WHERE hours >= 1"),
+    "by_unique_key": right(
+        "SELECT count(*) FROM owners", "SELECT count(name) FROM (SELECT name FROM owners GROUP BY 1) n"
+    ),
+    "whole_numbers": right("SELECT id FROM jobs WHERE hours > 7", "SELECT id FROM jobs WHERE hours >= 8"),
+    "unrounded": right("SELECT ROUND(avg(rate), 2) FROM jobs", "SELECT sum(rate) * 1.0 / count(*) FROM jobs"),
+    "noise": right(
+        "SELECT id FROM jobs WHERE weight * hours / 10 > 0.3",
+        "SELECT id FROM jobs WHERE weight / 10 * hours > 0.3",
+    ),
+    "tied_numbering": right(
+        *(f"SELECT id, row_number() OVER (ORDER BY hours{more}) FROM jobs" for more in ("", ", id DESC"))
+    ),
+    "clock": right(
+        "INSERT INTO log (job_id) SELECT id FROM jobs",
+        "INSERT INTO log (job_id, at) SELECT id, CURRENT_TIMESTAMP FROM jobs ORDER BY id DESC",
+        **managing(),
+    ),
+    "tie_at_limit": right(TOP.format(""), TOP.format(", id DESC"), "rejected_but_agrees"),
+    "tied_order": right(
+        *(f"SELECT id FROM jobs ORDER BY state{more}" for more in ("", ", id DESC")),
+        "rejected_but_agrees",
+        **ORDERED,
+    ),
+    "count_distinct": right(
+        "SELECT count(*) FROM (SELECT state FROM jobs GROUP BY 1) s",
+        "SELECT count( DISTINCT state) FROM jobs",
+        "rejected_but_agrees",
+    ),
+    "both_empty": right(
+        *(f"SELECT id FROM jobs WHERE {c}" for c in ("hours > 99", "99 < hours")), "rejected_but_agrees"
+    ),
+    "fussy_test": right(
+        "DELETE FROM jobs WHERE owner_id IN (SELECT id FROM owners WHERE town = 'York')",
+        "BEGIN; DELETE FROM jobs WHERE "
+        "EXISTS (SELECT 1 FROM owners o WHERE o.id = owner_id AND town = 'York')"
+        "; COMMIT",
+        "rejected_but_agrees",
+        **managing(FAILING),
+    ),
+    "empty_by_luck": (
+        {"gold": "SELECT id FROM jobs WHERE hours > 99"},
+        "SELECT id FROM jobs WHERE state = 'lost'",
+        ("upheld", "rows_differ_on_other_data"),
+    ),
+    "outside_the_tie": ({"gold": TOP.format("")}, "SELECT 9 UNION SELECT 1", ("upheld", "rows_differ")),
+    "wrong_order": (
+        {"gold": "SELECT id FROM jobs ORDER BY hours", **ORDERED},
+        "SELECT id FROM jobs ORDER BY rate",
+        ("upheld", "order_differs"),
+    ),
+    "broken": ({"gold": "SELECT 1"}, "SELECT nothing", ("upheld", "does_not_run")),
+    "broken_gold": ({"gold": "SELECT nothing FROM jobs"}, "SELECT 1", ("not_checked", "gold_does_not_run")),
+    "random": (
+        {"gold": "SELECT random() FROM jobs"},
+        "SELECT random() + 0 FROM jobs",
+        ("not_checked", "gold_undetermined"),
+    ),
+}
+SQLITE_TRIGGER = """CREATE TRIGGER t AFTER UPDATE ON jobs WHEN {}
+BEGIN INSERT INTO log (job_id, hours) VALUES (NEW.id, NEW.hours); END"""
+POSTGRES_TRIGGER = """CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN IF {} THEN INSERT INTO log (job_id, hours) VALUES (NEW.id, NEW.hours); END IF; RETURN NULL; END $$;
+CREATE TRIGGER t AFTER UPDATE ON jobs FOR EACH ROW EXECUTE FUNCTION f()"""
+FUNCTION = "CREATE FUNCTION worked(owner int) RETURNS bigint LANGUAGE sql AS $$ SELECT {} $$"
+WORKED = "FROM jobs WHERE owner_id = owner AND state {}"
+ON_POSTGRESQL = {
+    "function": (
+        {"gold": FUNCTION.format("sum(hours) " + WORKED.format("= 'done'")), **managing()},
+        FUNCTION.format("sum(hours) " + WORKED.format("IN ('done', 'lost')")),
+        ("accepted_but_differs", "functions_differ_on_other_data"),
+    ),
+    "same_function": changed(
+        right, FUNCTION.format("sum(hours) " + WORKED), "= 'done'", "IN ('done')", **managing()
+    ),
+    "new_enum_value": differs(
+        "tables_differ",
+        *(
+            ["CREATE TYPE e AS ENUM ('a')", "ALTER TABLE jobs ADD e e", "ALTER TYPE e ADD VALUE 'b'", update]
+            for update in ("UPDATE jobs SET e = 'b' WHERE id = 1", "UPDATE jobs SET e = 'b'")
+        ),
+        **managing(),
+    ),
+}
+
+
+def cases_on(dialect):
+    trigger = SQLITE_TRIGGER if dialect == "sqlite" else POSTGRES_TRIGGER
+    gold, looser, same = map(trigger.format, ("NEW.hours > 30", "NEW.hours >= 30", "NOT (NEW.hours <= 30)"))
+    triggers = {
+        "trigger": differs("writes_differ", gold, looser, **managing()),
+        "same_trigger": right(gold, same, **managing()),
+    }
+    return CASES | triggers | (ON_POSTGRESQL if dialect == "postgresql" else {})
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_each_submission_gets_its_finding(run_pytest, run_birdi, tmp_path, dialect):
+    cases = cases_on(dialect)
+    (tmp_path / "yard.sql").write_text(YARD.format(json="text" if dialect == "sqlite" else "jsonb"))
+    tasks = [{"id": name, "request": "Tell me.", **task} for name, (task, _, _) in cases.items()]
+    document = {"database": {"name": "yard", "dialect": dialect, "sql": "yard.sql"}, "tasks": tasks}
+    (tmp_path / "yard.yaml").write_text(yaml.safe_dump(document))
+    predictions = [{"instance_id": name, "pred_sqls": sql} for name, (_, sql, _) in cases.items()]
+    (tmp_path / "sql.jsonl").write_text("\n".join(map(json.dumps, predictions)))
+    run = run_pytest(f"--birdi-set={tmp_path / 'yard.yaml'}", f"--birdi-predictions={tmp_path / 'sql.jsonl'}")
+
+    result = run_birdi("recheck", run.run_dir, "--json", tmp_path / "found.json")
+    assert result.code == 0, result.err + run.output
+    found = json.loads((tmp_path / "found.json").read_text())["submissions"]
+    kinds = {each["instance_id"]: (each["finding"], each["kind"]) for each in found}
+    # A later write can show the difference on the real rows, or only on altered ones.
+    kinds["trigger"] = (kinds["trigger"][0], kinds["trigger"][1].removesuffix("_on_other_data"))
+    assert kinds == {name: expected for name, (_, _, expected) in cases.items()}
