@@ -96,7 +96,14 @@ def test_the_private_folder_still_gives_the_gold(birdi):
 def test_a_run_exports_as_it_did(birdi, form):
     birdi("export", "runs/finished", f"--format={form}", "--out=exported.json")
     read = read_json if form == "adk" else read_json_lines
-    assert_holds(read(f"expected/export-{form}.json"), read("exported.json"))
+    released, current = read(f"expected/export-{form}.json"), read("exported.json")
+    if form == "leaderboard":
+        # The release dropped the last verdict, which now ends the flow as an entry with no action.
+        for before, now in zip(released, current, strict=True):
+            if before["prompt_flow"][-1]["action"]:
+                last = now["prompt_flow"].pop()
+                assert last["prompt"] and not last["action"]
+    assert_holds(released, current)
 
 
 @pytest.mark.parametrize("name", UNFINISHED)
