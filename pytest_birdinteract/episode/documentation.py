@@ -1,6 +1,6 @@
 """A database's documentation as one task's agent may see it."""
 
-from collections.abc import Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -11,16 +11,17 @@ from pytest_birdinteract.values.task import Database
 def documented_by_itself(database: Database, pristine: TaskDatabase) -> Database:
     """With generated schema text, and with a column's comment as its meaning where the set gives none."""
     relations = pristine.relations()
-    database = replace(database, full_names=_full_names(relations))
-    described = {_column_of(database, *key.split("|")[-2:]) for key in database.column_meanings if "|" in key}
+    names = _full_names(relations)
+    described = {_column_of(names, *key.split("|")[-2:]) for key in database.column_meanings if "|" in key}
     comments = {
         f"{database.name}|{each.name if each.on_search_path else each.full_name}|{column}": comment
         for each in relations
         for column, comment in each.comments.items()
-        if _column_of(database, each.full_name, column) not in described
+        if _column_of(names, each.full_name, column) not in described
     }
     return replace(
         database,
+        full_names=names,
         schema=pristine.schema_text(sample_rows=database.sample_rows),
         column_meanings={**database.column_meanings, **comments},
     )
@@ -38,10 +39,10 @@ def _full_names(relations: Sequence[Relation]) -> dict[str, str]:
     }
 
 
-def _column_of(database: Database, table: str, column: str) -> tuple[str, str]:
+def _column_of(full_names: Mapping[str, str], table: str, column: str) -> tuple[str, str]:
     """The same for every way to write one column."""
     name = table.replace('"', "").casefold()
-    return database.full_names.get(name, name), column.casefold()
+    return full_names.get(name, name), column.casefold()
 
 
 class Documentation:
@@ -49,8 +50,8 @@ class Documentation:
 
     def __init__(self, database: Database, hidden_knowledge: Set[int]) -> None:
         self.schema = database.schema or ""
-        # A tool of one's own is given this object, so nothing in it may lead to a hidden entry.
-        self._database = replace(database, knowledge=())
+        # Tools of one's own get this object, so it must not keep `database` with its hidden entries.
+        self._full_names = database.full_names
         self._meanings = database.column_meanings
         # Where two entries share a name, the last one counts, as in the official harness.
         self._knowledge = {e.knowledge: e for e in database.knowledge if e.id not in hidden_knowledge}
@@ -65,10 +66,10 @@ class Documentation:
         for key, meaning in self._meanings.items():
             if key.casefold().split("|")[-2:] == wanted:
                 return meaning
-        if self._database.full_names:
-            asked = _column_of(self._database, table, column)
+        if self._full_names:
+            asked = _column_of(self._full_names, table, column)
             for key, meaning in self._meanings.items():
-                if "|" in key and _column_of(self._database, *key.split("|")[-2:]) == asked:
+                if "|" in key and _column_of(self._full_names, *key.split("|")[-2:]) == asked:
                     return meaning
         raise KeyError(column)
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
 from pytest_birdinteract.databases.interface import SqlResult, TaskDatabase
 from pytest_birdinteract.episode.documentation import Documentation
@@ -42,6 +42,8 @@ from pytest_birdinteract.values.records import (
 )
 from pytest_birdinteract.values.settings import Grading
 from pytest_birdinteract.values.task import Database, Task
+
+T = TypeVar("T")
 
 # Free and refused calls cost nothing, so only this keeps a looping agent's transcript small.
 MOST_TOOL_CALLS = 1000
@@ -87,6 +89,7 @@ class Episode:
         user: User,
         complete: Complete,
         time_left: Callable[[], float],
+        pause_clock: Callable[[bool], None] = lambda _: None,
     ) -> None:
         self.task = task
         self.database = database
@@ -104,6 +107,7 @@ class Episode:
         self.loop: asyncio.AbstractEventLoop | None = None
         self.unwinds_agent = False
         self.chat: Chat | None = None
+        self._pause_clock = pause_clock
         self._state = state
         self._user = user
         self._complete = complete
@@ -196,7 +200,20 @@ class Episode:
             # These wait for other people's code, which must not hold a thread of the pool.
             if name == ASK.name or (tool and tool.own):
                 return self._call(name, tool, arguments, enforce)
-            return in_pool(self._call, name, tool, arguments, enforce)
+            return self.in_pool(lambda: self._call(name, tool, arguments, enforce))
+
+    def in_pool(self, work: Callable[[], T]) -> T:
+        """`waiting.in_pool`. The wait for a thread is other episodes' doing, so the clock stops for it."""
+
+        def timed() -> T:
+            self._pause_clock(False)
+            return work()
+
+        self._pause_clock(True)
+        try:
+            return in_pool(timed)
+        finally:
+            self._pause_clock(False)
 
     def database_url(self) -> str:
         with self._turns.locked():

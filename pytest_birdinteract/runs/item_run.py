@@ -202,4 +202,5 @@ class ItemRun:
             user=user,
             complete=self.complete,
             time_left=self.time_left,
+            pause_clock=self._deadline.pause,
         )

@@ -37,9 +37,16 @@ class Deadline:
 
     def __init__(self, seconds: float) -> None:
         self._end = time.monotonic() + seconds
+        self._paused_at: float | None = None
 
     def time_left(self) -> float:
-        return self._end - time.monotonic()
+        return self._end - (self._paused_at or time.monotonic())
+
+    def pause(self, paused: bool) -> None:
+        """Stop the clock, or let it run on."""
+        now = time.monotonic()
+        self._end += now - (self._paused_at or now)
+        self._paused_at = now if paused else None
 
     def extend(self, seconds: float) -> None:
         self._end += seconds

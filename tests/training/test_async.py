@@ -11,6 +11,7 @@ import pytest
 
 from pytest_birdinteract import Benchmark, BirdiError
 from pytest_birdinteract.episode.interaction import episode_of
+from pytest_birdinteract.support.waiting import in_pool, on_loop
 from tests.services.adk import DATABASE, USER, Served
 from tests.support.model_server import call
 from tests.support.shop import FIRST, SECOND, WRONG, results
@@ -102,6 +103,27 @@ def test_calls_that_wait_for_the_rate_limit_hold_no_thread(folder, model_server)
             for play in plays:
                 play.cancel()
             await asyncio.wait(plays)
+
+    asyncio.run(main())
+
+
+def test_the_wait_for_a_thread_does_not_count_towards_the_deadline(folder):
+    async def main():
+        opened, free = asyncio.Event(), threading.Event()
+
+        async def agent(task):
+            opened.set()
+            await asyncio.sleep(0.1)
+            await solve(task)
+
+        with Benchmark(folder, timeout=2) as bench:
+            play = asyncio.create_task(bench.aplay("shop_1", agent))
+            await opened.wait()
+            others = asyncio.gather(*(on_loop(in_pool, free.wait) for _ in range(100)))
+            await asyncio.sleep(2.5)
+            free.set()
+            await others
+            assert (await play).stop_reason == "solved"
 
     asyncio.run(main())
 

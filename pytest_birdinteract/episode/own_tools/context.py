@@ -6,7 +6,7 @@ from typing import Any
 from pytest_birdinteract.databases.interface import SqlResult
 from pytest_birdinteract.episode.documentation import Documentation
 from pytest_birdinteract.episode.episode import Episode
-from pytest_birdinteract.support.waiting import in_pool, on_loop
+from pytest_birdinteract.support.waiting import on_loop
 from pytest_birdinteract.values.dialects import DialectName
 from pytest_birdinteract.values.errors import UsageError
 
@@ -47,7 +47,8 @@ class OwnToolContext:
     def _run(self, sql: str) -> SqlResult:
         if not isinstance(sql, str):
             raise TypeError("SQL must be text.")
-        return in_pool(self._playing().read_for_own_tool, sql)
+        episode = self._playing()
+        return episode.in_pool(lambda: episode.read_for_own_tool(sql))
 
     def _playing(self) -> Episode:
         episode = self._episode()
