@@ -30,6 +30,7 @@ CHANGES = {
     "judge-model-arg": ("=top_p=1", "judge-model-arg top_p: none against 1"),
     "agent": ("=text", "agent: tools against text"),
     "agent-cmd": ("=true", "agent-cmd: none against true"),
+    "tool": ("=tests.training.test_own_tools:labels", "tool labels: none against hash"),
     "predictions": ("=predictions.jsonl", "predictions: none against hash"),
     "user": ("=strict", "user: two-stage against strict"),
     "budget": ("=free", "budget: stress against free"),

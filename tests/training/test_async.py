@@ -251,6 +251,27 @@ def test_idle_postgres_episodes_hold_no_connection_and_cancelling_frees_their_co
     asyncio.run(main())
 
 
+@pytest.mark.parametrize("task_set", ["demo", "demo-pg"])
+def test_cancelling_an_episode_stops_its_sql(task_set):
+    endless = "WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r) SELECT count(*) FROM r"
+    episodes = []
+
+    async def agent(task):
+        episodes.append(episode_of(task))
+        await task.acall("execute_sql", {"sql": endless if task_set == "demo" else "SELECT pg_sleep(600)"})
+
+    async def main():
+        with Benchmark(task_set, mode="a", sql_timeout=900) as bench:
+            play = asyncio.create_task(bench.aplay("roastery_2", agent))
+            await until(lambda: episodes and episodes[0].balance.left < episodes[0].balance.total)
+            await asyncio.sleep(1)
+            play.cancel()
+            await asyncio.wait([play])
+            assert play.cancelled() and not episodes[0].busy(0)
+
+    asyncio.run(main())
+
+
 def test_an_awaited_episode_is_closed_later(folder):
     async def main():
         with Benchmark(folder) as bench:

@@ -23,6 +23,7 @@ _CHUNK = 128 * 1024
 _SECONDS_TO_SEND = 60.0
 _SECONDS_TO_EXIT = 1.0
 _SECONDS_BETWEEN_CHECKS = 10.0
+_SECONDS_TO_NOTICE = 0.25
 _HEADER = struct.Struct("!xI")
 
 
@@ -58,6 +59,7 @@ class Relay:
         self._sizes = _MessageSizes() if readable else None
         self._end: float | None = None
         self._keep_waiting: Callable[[], bool] | None = None
+        self._abandoned: Callable[[], bool] | None = None
         self._server = socket.socket(fileno=os.dup(descriptor))
         self._server.settimeout(_SECONDS_TO_SEND)
         for_libpq, self._client = socket.socketpair()
@@ -69,13 +71,21 @@ class Relay:
         self._thread.start()
 
     @contextmanager
-    def limit(self, seconds: float, keep_waiting: Callable[[], bool] | None = None) -> Iterator[None]:
-        """Hang up on requests sent inside this block after `seconds`, unless `keep_waiting()`."""
-        self._keep_waiting, self._end = keep_waiting, time.monotonic() + seconds
+    def limit(
+        self,
+        seconds: float,
+        keep_waiting: Callable[[], bool] | None = None,
+        abandoned: Callable[[], bool] | None = None,
+    ) -> Iterator[None]:
+        """Hang up on requests sent inside this block after `seconds`, unless `keep_waiting()`.
+
+        It hangs up sooner if they are `abandoned()`.
+        """
+        self._keep_waiting, self._abandoned, self._end = keep_waiting, abandoned, time.monotonic() + seconds
         try:
             yield
         finally:
-            self._keep_waiting = self._end = None
+            self._keep_waiting = self._abandoned = self._end = None
 
     def hang_up(self) -> None:
         with suppress(OSError):
@@ -107,6 +117,8 @@ class Relay:
         sockets.register(self._server, select.POLLIN)
         while True:
             seconds = self._seconds_left()
+            if seconds and self._abandoned:
+                seconds = min(seconds, _SECONDS_TO_NOTICE)
             for descriptor, _ in sockets.poll(None if seconds is None else seconds * 1000):
                 step = self._pass_request if descriptor == self._client.fileno() else self._pass_reply
                 if ending := step():
@@ -143,6 +155,8 @@ class Relay:
         end, keep_waiting = self._end, self._keep_waiting
         if end is None:
             return None
+        if (abandoned := self._abandoned) and abandoned():
+            raise TimeoutError
         if (seconds := end - time.monotonic()) > 0:
             return min(seconds, _SECONDS_BETWEEN_CHECKS)
         if not (keep_waiting and keep_waiting()):

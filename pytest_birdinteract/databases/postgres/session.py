@@ -179,7 +179,12 @@ class PostgresSession:
 
     def _execute(self, cursor: MeteredCursor, sql: str, seconds: float) -> int:
         deadline = Deadline(seconds)
-        with self._guarded.relay.limit(seconds + _GRACE_SECONDS):
+
+        def abandoned() -> bool:
+            # Cancelling an episode brings its deadline forward.
+            return self._limit.for_episode() < -_GRACE_SECONDS
+
+        with self._guarded.relay.limit(seconds + _GRACE_SECONDS, abandoned=abandoned):
             cursor.execute(sql)
             reply_size = self._guarded.relay.received
             if deadline.time_left() < 0:

@@ -105,8 +105,16 @@ class SqliteSession:
             self.stuck = not finished.is_set()
 
         deadline = Deadline(seconds)
+
+        def time_left() -> float:
+            nonlocal deadline
+            # Cancelling an episode brings its deadline forward.
+            if self._limit.for_episode() <= 0:
+                deadline = Deadline(0)
+            return deadline.time_left()
+
         try:
-            return run_until(work, deadline.time_left, stop)
+            return run_until(work, time_left, stop)
         except OutOfTime:
             if deadline.time_left() > 0:  # It is the episode's, which is stopping this thread.
                 raise

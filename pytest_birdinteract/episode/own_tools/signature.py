@@ -38,11 +38,12 @@ class Signature:
         docstring = inspect.getdoc(function) or ""
         summary, *_ = _SECTION.split(docstring, maxsplit=1)
         self.description = summary.strip() or f"{name.replace('_', ' ').capitalize()}."
-        first, *rest = list(inspect.signature(function).parameters.values()) or [None]
+        parameters = iter(inspect.signature(function).parameters.values())
+        first = next(parameters, None)
         if first is None or first.kind not in (first.POSITIONAL_ONLY, first.POSITIONAL_OR_KEYWORD):
             raise UsageError(f"The tool {name} must take the context first: def {name}(context, ...).")
         details = docstring[len(summary) :]
-        self.arguments = {each.name: self._read(each, function, details) for each in filter(None, rest)}
+        self.arguments = {each.name: self._read(each, function, details) for each in parameters}
         self.schema = self._schema()
 
     def convert(self, given: Mapping[str, Any]) -> dict[str, Any]:
