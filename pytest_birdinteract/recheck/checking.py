@@ -85,6 +85,10 @@ class Checker:
         except SqlFailed as error:
             if error.timed_out:
                 return _TOO_LARGE
+        except (ArithmeticError, LookupError, TypeError, ValueError, RecursionError) as error:
+            # One odd value must not cost the user the other findings. Its text could quote the gold.
+            sentence = f"The recheck cannot handle this SQL or its data ({type(error).__name__})."
+            return Agreement("unknown", "unsupported", sentence)
         try:
             return self._committed([text.sql for text in gold], [text.sql for text in submission])
         except Unreadable:

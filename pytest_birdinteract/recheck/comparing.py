@@ -19,9 +19,10 @@ from pytest_birdinteract.recheck.thresholds import Watched, WatchedSql
 from pytest_birdinteract.values.task import Phase
 
 Way = Literal["columns", "rows", "duplicates", "rounding", "order", "error"]
-Outcome = Literal["same", "empty", "undecided", "timed_out"]
+Outcome = Literal["same", "idle", "empty", "undecided", "timed_out"]
 
 _RESULT = Output("result")
+_SCRAMBLING = (37, 59, 23, 71, 43)
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,6 @@ class Comparer:
         self._ordered = phase.conditions.order and is_sorted
         self._numbers_by_chance = any({"insert", "select"} <= set(text.keys) for text in self._gold)
         self._width = 1
-        self._variants: dict[int, list[Side]] = {}
 
     @cached_property
     def watched_gold(self) -> WatchedSql:
@@ -68,7 +68,11 @@ class Comparer:
         return WatchedSql(self._submission, self._workspace.watch_function)
 
     def compare(self, data: Data | None, uses: Uses) -> Difference | Outcome:
-        """`undecided` says that the gold fails on these rows, or leaves the difference to chance."""
+        """The two agree unless there is a `Difference`, or the outcome is `undecided` or `timed_out`.
+
+        `undecided` says that the gold fails on these rows, or leaves the difference to chance. `empty` says
+        that it returned nothing, and `idle` that it changed no rows.
+        """
         try:
             with self._holding(data):
                 found = self._compare(uses)
@@ -106,6 +110,12 @@ class Comparer:
                 raise
             return Difference(_RESULT, "error", extra=[(str(error),)])
         outcome: Outcome = "same" if _says_something(gold) else "empty"
+        if self._sides.gold.reads and not uses.calls and not uses.writes and not _shown(gold):
+            untouched = self._effects(replace(self._sides.gold, sqls=()), uses)
+            is_idle = all(
+                (gold[each].rows or []) == (untouched.get(each, SqlResult()).rows or []) for each in gold
+            )
+            outcome = "idle" if is_idle else "same"
         for output in gold:
             if self._difference(output, gold, ours) is None:
                 continue
@@ -131,10 +141,12 @@ class Comparer:
         if found is None or found.way == "columns":
             return found
         if self._choices or found.way == "order":
-            others = [self._effects(side, uses) for side in self._with_ties_broken()]
-            changes = (self._difference(output, gold, other, ignored) for other in others)
-            if any(change and change.way != "order" for change in changes):
-                return found if self._is_no_way_of_the_gold(output, gold, ours, uses) else "undecided"
+            others = []
+            for other in self._with_ties_broken(uses):
+                change = self._difference(output, gold, other, ignored)
+                if change and change.way != "order":
+                    return found if self._is_no_way_of_the_gold(output, gold, ours, uses) else "undecided"
+                others.append(other)
             if found.way == "order":
                 first, second, rows = (self._rows(output, gold, e, ignored)[1] for e in (*others[:2], ours))
                 if self._tolerance.same_within_ties(first, second, rows):
@@ -191,18 +203,21 @@ class Comparer:
         )
         return gold_rows, rows
 
-    def _with_ties_broken(self) -> list[Side]:
-        """The gold with its ties broken one way, the opposite way, and in a scrambled order."""
-        if self._width not in self._variants:
-            tick = self._workspace.tick_call
-            ways = ((tick, "ASC"), (tick, "DESC"), (f"{tick} * 7919 % 13", "ASC"))
-            self._variants[self._width] = [
-                replace(
-                    self._sides.gold, sqls=[ties.with_ties_broken(t, *way, self._width) for t in self._gold]
-                )
-                for way in ways
-            ]
-        return self._variants[self._width]
+    def _with_ties_broken(self, uses: Uses) -> Iterator[Effects]:
+        """The gold with its ties broken in one way and then the opposite, by its columns, and scrambled."""
+
+        def run(term: str, direction: str, *, by_columns: bool = False) -> Effects:
+            way = ties.TieBreak(term, direction, self._width, by_columns)
+            sqls = [ties.with_ties_broken(text, way) for text in self._gold]
+            return self._effects(replace(self._sides.gold, sqls=sqls), uses)
+
+        tick = self._workspace.tick_call
+        for by_columns in (True, False):
+            # Some types, such as json, cannot be sorted.
+            with suppress(*[SqlFailed] * by_columns):
+                yield from [run(tick, direction, by_columns=by_columns) for direction in ("ASC", "DESC")]
+        for factor in _SCRAMBLING:
+            yield run(f"{tick} * {factor} % 101", "ASC")
 
     def _is_no_way_of_the_gold(self, output: Output, gold: Effects, ours: Effects, uses: Uses) -> bool:
         """If only the last LIMIT cuts a tie, a right answer has as many rows, all of them the gold's."""
@@ -287,12 +302,14 @@ class Comparer:
                 yield self._effects(self._sides.gold, uses)
 
 
+def _shown(effects: Effects) -> list[SqlResult]:
+    """The result, if there is one, and the rows of views."""
+    return [rows for output, rows in effects.items() if output.part in ("result", "view") and rows.columns]
+
+
 def _says_something(effects: Effects) -> bool:
     """Whether the gold returned any value but NULL and zero."""
-    shown = [
-        result for output, result in effects.items() if output.part in ("result", "view") and result.columns
-    ]
-    return any(any(row) for result in shown or effects.values() for row in result.rows or ())
+    return any(any(row) for result in _shown(effects) or effects.values() for row in result.rows or ())
 
 
 def _columns_that_vary(first: SqlResult, second: SqlResult | None) -> frozenset[int] | None:

@@ -2,11 +2,19 @@
 
 import json
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import date, timedelta
 
 from pytest_birdinteract.databases.clock import reads_clock
-from pytest_birdinteract.databases.workspace import ForeignKey, Record, SchemaObject, TableShape, Workspace
+from pytest_birdinteract.databases.workspace import (
+    ForeignKey,
+    Record,
+    SchemaObject,
+    SqlFailed,
+    TableShape,
+    Workspace,
+)
 from pytest_birdinteract.recheck.fields import Field, fields_of
 from pytest_birdinteract.recheck.sql_text import SqlText, string_value, where_they_differ, words_of
 
@@ -58,6 +66,7 @@ class Sample:
             self._by_word.setdefault(field.word, []).append(field)
         for text in texts:
             self._join_compared_columns(text)
+            self._plant_computed_constants(text, workspace)
             self._plant_constants(text, other_cases=not _CASE_BLIND.isdisjoint(words_of(gold)))
         self.tables = _parents_first([self._with_implied_key(table) for table in self._shapes.values()])
         self._pass_constants_to_parents()
@@ -94,6 +103,18 @@ class Sample:
             if uses_clock and token.kind in ("number", "string"):
                 for field in (field for field in self.fields if field.kind == "date"):
                     field.plant_text(_days_ago(string_value(token) if "'" in token.text else token.text))
+
+    def _plant_computed_constants(self, text: SqlText, workspace: Workspace) -> None:
+        """Such as the first day of last month. Only the database knows its value."""
+        for each in text.comparisons:
+            for own, other in ((each.left, each.right), (each.right, each.left)):
+                fields = self.named(text.sources(other))
+                if len(own) < 3 or not fields or "select" in text.of(own) or self.named(text.sources(own)):
+                    continue
+                with suppress(SqlFailed), workspace.undone():
+                    for (value,) in workspace.run([f"SELECT {text.text(own)}"]).rows or ():
+                        for field in fields if value is not None else ():
+                            field.plant_text(str(value))
 
     def _fields_near(self, text: SqlText, index: int) -> list[Field]:
         for each in text.comparisons:

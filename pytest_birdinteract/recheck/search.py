@@ -59,6 +59,8 @@ class Search:
             elif found == "same":
                 self.decided += 1
                 self._promising.append(data)
+            elif found == "idle":
+                self.decided += 1
             elif found == "timed_out":
                 self._timeouts += 1
             elif found == "undecided":
@@ -127,7 +129,7 @@ class Search:
         every = [(sql, threshold) for sql in sides for threshold in sql.thresholds]
         gold, ours = ({threshold.spelling for threshold in sql.thresholds} for sql in sides)
         own = [pair for pair in every if pair[1].spelling not in gold & ours]
-        return own or every[: len(every) // 2] * (self.decided < 5)
+        return own or every[: len(every) // 2] * (len(self._promising) < 5)
 
     def _landed(self, sql: WatchedSql, threshold: Threshold) -> Iterator[Data]:
         alterer = self._alterer

@@ -4,6 +4,7 @@ The database reports each operand as the SQL computes it. One cell, one column o
 row is then moved, and moved again by the secant method, until an operand equals the constant.
 """
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -26,12 +27,26 @@ _NOT_VALUES = frozenset({"null", "any", "all", "some", "true", "false"})
 
 @dataclass(frozen=True)
 class Threshold:
-    """A comparison with a constant. `number` is its operand's in `Watched`, and `names` make it up."""
+    """A comparison of an operand with a constant, or of its excess over another operand with 0.
+
+    `number` and `against` are the operands' in `Watched`, and `names` are those that they are made of.
+    """
 
     number: int
     constant: float
     spelling: tuple[str, ...]
     names: frozenset[str]
+    against: int | None = None
+
+    def values(self, watched: Watched) -> Iterator[float]:
+        own = None
+        for number, value in watched:
+            if number == self.number and self.against is None:
+                yield float(value)
+            elif number == self.number:
+                own = value
+            elif number == self.against and own is not None:
+                yield float(own) - float(value)
 
 
 class WatchedSql:
@@ -67,6 +82,7 @@ class WatchedSql:
         if any(text.tokens[s.start].kind == "string" or text.keys[s.start] in _NOT_VALUES for s in spans):
             return
         pair: list[int | Decimal] = []
+        spelling = (*text.of(comparison.left), comparison.operator, *text.of(comparison.right))
         for span, own, other in zip(spans, constants, reversed(constants), strict=True):
             if own is not None:
                 pair.append(Decimal(repr(own)))
@@ -77,9 +93,11 @@ class WatchedSql:
             yield start, start, f" {self._function}({number}, "
             yield end, end, f") /* {number} */"
             if other is not None:
-                spelling = (*text.of(comparison.left), comparison.operator, *text.of(comparison.right))
                 self.thresholds.append(Threshold(number, other, spelling, frozenset(text.sources(span))))
         self._pairs.append((pair[0], pair[1]))
+        if isinstance(pair[0], int) and isinstance(pair[1], int):
+            names = frozenset(text.sources([*comparison.left, *comparison.right]))
+            self.thresholds.append(Threshold(pair[0], 0, spelling, names, pair[1]))
 
 
 def land_on(
@@ -88,7 +106,7 @@ def land_on(
     """A change of `data` on which the operand equals the constant, or else comes close to it."""
 
     def operands(tried: Data) -> Counter[float]:
-        return Counter(float(value) for number, value in watch(tried) if number == threshold.number)
+        return Counter(filter(math.isfinite, threshold.values(watch(tried))))
 
     first = operands(data)
     if not first or threshold.constant in first:

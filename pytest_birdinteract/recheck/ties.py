@@ -1,6 +1,7 @@
 """Rewrites SQL so that it breaks its ties in a chosen way. A result that then changes was left to chance."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from pytest_birdinteract.databases.sql_tokens import call_arguments
 from pytest_birdinteract.grading.rows.query import Query
@@ -12,6 +13,18 @@ _LIMITS = ("limit", "offset", "fetch")
 _LISTING = ("string_agg", "group_concat", "array_agg", "json_agg", "jsonb_agg", "json_group_array")
 
 _Edit = tuple[int, int, str]
+
+
+class TieBreak(NamedTuple):
+    """A way to break ties: by a `term` that differs for every row, or where possible `by_columns`.
+
+    `width` is the number of columns to assume for `SELECT *`.
+    """
+
+    term: str
+    direction: str
+    width: int
+    by_columns: bool
 
 
 def choices_in(text: SqlText) -> int:
@@ -34,10 +47,8 @@ def without_outer_limit(text: SqlText) -> str | None:
     return None if query.limit is None else text.sql[: query.tokens[query.limit].start]
 
 
-def with_ties_broken(text: SqlText, term: str, direction: str, width: int) -> str:
-    """`term` differs for every row. `width` is the number of columns to assume for `SELECT *`."""
-    edits = [edit for span in _levels(text) for edit in _edits(text, span, term, direction, width)]
-    return text.with_edits(edits)
+def with_ties_broken(text: SqlText, way: TieBreak) -> str:
+    return text.with_edits(edit for level in _levels(text) for edit in _edits(text, level, way))
 
 
 def _listing_calls(text: SqlText) -> Iterator[Sequence[str]]:
@@ -61,13 +72,13 @@ def _levels(text: SqlText) -> Iterator[list[int]]:
     yield from levels
 
 
-def _edits(text: SqlText, level: list[int], term: str, direction: str, width: int) -> Iterator[_Edit]:
+def _edits(text: SqlText, level: list[int], way: TieBreak) -> Iterator[_Edit]:
     if not level:
         return
     keys = [text.keys[index] for index in level]
     sorted_already, before = "order" in keys, text.key(level[0] - 2)
     enders: Sequence[str] = (*_LIMITS, "for")
-    terms = f"{term} {direction}"
+    terms = f"{way.term} {way.direction}"
     if before == "over" or (before == "as" and keys[0] in ("partition", "order")):
         by_position = _function_before(text, level[0] - 3) in _BY_POSITION or "rows" in keys
         if not (by_position if before == "over" else "rows" in keys or _BY_POSITION & set(text.keys)):
@@ -81,13 +92,13 @@ def _edits(text: SqlText, level: list[int], term: str, direction: str, width: in
         if "ties" in keys or not (sorted_already or set(_LIMITS) & set(keys)):
             return
         is_distinct = any(keys[n : n + 2] == ["select", "distinct"] for n in range(len(keys)))
-        if (is_distinct and not picks_one) or {"union", "intersect", "except"} & set(keys):
-            # These can be sorted only by their own columns.
+        # DISTINCT and set operations can be sorted only by their own columns.
+        if way.by_columns or (is_distinct and not picks_one) or {"union", "intersect", "except"} & set(keys):
             items = next(
                 Query(text.sql, text.tokens[level[0] : level[-1] + 1], text.dialect).select_lists, []
             )
-            count = len(items) if items and all(item[-1].text != "*" for item in items) else width
-            terms = ", ".join(f"{column} {direction}" for column in range(1, count + 1))
+            count = len(items) if items and all(item[-1].text != "*" for item in items) else way.width
+            terms = ", ".join(f"{column} {way.direction}" for column in range(1, count + 1))
     else:
         return
     start = keys.index("order") if sorted_already else 0

@@ -61,6 +61,11 @@ CASES = {
     ),
     "boundary": changed(rows_elsewhere, "SELECT id FROM jobs WHERE hours {} 10", ">", ">="),
     "derived": changed(rows_elsewhere, COST, ">", ">="),
+    "two_sides": changed(rows_elsewhere, "SELECT id FROM jobs WHERE hours * 7 {} rate + 3", ">", ">="),
+    "computed": changed(rows_elsewhere, "SELECT id FROM jobs WHERE hours {} 4 * 25 + 17", "<", "<="),
+    "equal_rows_in_a_tie": right(
+        *(f"SELECT weight FROM jobs ORDER BY hours{more} LIMIT 3" for more in ("", ", 1 DESC"))
+    ),
     "counted": changed(rows_elsewhere, "SELECT state FROM jobs GROUP BY 1 HAVING count(*) {} 17", "<", "<="),
     "day": changed(rows_elsewhere, "SELECT id FROM jobs WHERE day {} '2024-04-01'", "<", "<="),
     "json": changed(
