@@ -54,9 +54,10 @@ class Benchmark:
         *,
         tasks: Iterable[str] | None = None,
         user: str | User | None = None,
-        tools: Iterable[OwnTool | str] = (),
+        tools: Iterable[OwnTool | str] | None = None,
         **options: Any,
     ) -> None:
+        tools = tools or ()
         own_tools = tuple(tools) if isinstance(tools, Iterable) and not isinstance(tools, str) else (tools,)
         self._user = user if callable(user) else None
         self._settings = settings_from_keywords(fspath(task_set), options, None if callable(user) else user)

@@ -34,14 +34,16 @@ class OpenEpisode(Interaction):
         # Weak, like the episode itself, so that nothing leads from here to the gold.
         self._item_run = weakref.ref(item_run)
         self._finish: Callable[[], Finish | None] = weakref.WeakMethod(finish)
-        self._conversation: Conversation | None = None
-        self._messages: list[Message] = []
+        self._chat: Chat | None = None
         self._steps = Turns()
 
     @property
     def reward(self) -> float:
-        """What has been earned so far."""
-        return self.record.reward if self.record else episode_of(self).progress.reward
+        """What has been earned so far. An ERROR earns nothing."""
+        if self.record:
+            return self.record.reward
+        episode = episode_of(self)
+        return episode.progress.reward if episode.error is None else 0.0
 
     @property
     def request(self) -> str:
@@ -58,14 +60,12 @@ class OpenEpisode(Interaction):
     @property
     def messages(self) -> list[Message]:
         """What the built-in agent would send to its model now. After the end, the whole conversation."""
-        if not (self.record and self._conversation):
-            self._messages = self._started().next_messages()
-        return copy.deepcopy(self._messages)
+        return copy.deepcopy(list(self._current().messages))
 
     @property
     def step_tools(self) -> list[dict[str, Any]]:
         """The tools that the built-in agent would send with `messages`: none, if it acts in text."""
-        return self._started().specs()
+        return [copy.deepcopy(dict(spec)) for spec in self._current().tools]
 
     @property
     def step_arguments(self) -> dict[str, Any]:
@@ -86,9 +86,9 @@ class OpenEpisode(Interaction):
             reply = _as_reply(message, sent, cut_off=cut_off)
             episode.note_reply(reply)
             conversation.step(reply)
-            self._messages = conversation.next_messages()
+            now = list(self._current().messages)
             episode.chat = Chat(conversation.chat(sent, reply), conversation.specs())
-            return copy.deepcopy(_added(sent, self._messages))
+            return copy.deepcopy(_added(sent, now))
 
     async def astep(self, message: Message | ModelReply | str, *, cut_off: bool = False) -> list[Message]:
         """`step`, without blocking the event loop."""
@@ -133,13 +133,18 @@ class OpenEpisode(Interaction):
             end_for(error, item_run.episode)
 
     def _started(self) -> Conversation:
-        episode, item_run = episode_of(self), self._item_run()
-        if self._conversation is None:
-            assert item_run
-            conversation = item_run.make_conversation(Interaction(episode))
-            conversation.start()
-            self._conversation, self._messages = conversation, conversation.next_messages()
-        return self._conversation
+        """It is never kept here, because a protocol's conversation holds the episode, and so the gold."""
+        episode_of(self)
+        item_run = self._item_run()
+        assert item_run
+        return item_run.conversation()
+
+    def _current(self) -> Chat:
+        """The messages and tools to send now, or the last ones once the episode is closed."""
+        if self._chat is None or not self.record:
+            conversation = self._started()
+            self._chat = Chat(conversation.next_messages(), conversation.specs())
+        return self._chat
 
     def _behind(self) -> Episode:
         episode = self._episode()

@@ -54,6 +54,7 @@ class ItemRun:
         self._deadline = Deadline(math.inf)
         self._episode: Episode | None = None
         self._state: TaskState | None = None
+        self._conversation: Conversation | None = None
         self._whole: EpisodeRecord | None = None
         self._interrupted = False
         self._closing = threading.Lock()
@@ -68,8 +69,13 @@ class ItemRun:
     def make_agent(self) -> Agent:
         return self.worker.players.make_agent(self.assignment.predictions, self.worker.inputs.prompts)
 
-    def make_conversation(self, interaction: Interaction) -> Conversation:
-        return self.worker.players.make_conversation(interaction, self.worker.inputs.prompts)
+    def conversation(self) -> Conversation:
+        """The built-in agent's conversation, for a script that plays it. Its first use starts it."""
+        if self._conversation is None:
+            players, prompts = self.worker.players, self.worker.inputs.prompts
+            self._conversation = players.make_conversation(Interaction(self.episode), prompts)
+            self._conversation.start()
+        return self._conversation
 
     def make_user(self) -> User:
         return self.worker.players.make_user(self.worker.inputs.prompts)

@@ -7,6 +7,7 @@ import runpy
 import pytest
 
 from pytest_birdinteract import Benchmark, BirdiError
+from tests.services.test_python_agents import reachable_text
 from tests.support.environment import PROJECT
 from tests.support.model_server import call
 from tests.support.shop import FIRST, HIDDEN, SECOND, WRONG
@@ -74,6 +75,7 @@ def test_steps_are_the_built_in_agents_conversation(folder, model_server, run_bi
                 added = episode.step((in_text or as_calls)(*action))
                 assert episode.done or (added and episode.messages[-len(added) :] == added)
             assert episode.done
+            assert not [word for word in HIDDEN if word in reachable_text(episode)]
 
     assert len(model_server.requests) > 1 and episode.messages
     assert (episode.reward, episode.record.stop_reason) == (played.reward, played.stop_reason)
