@@ -1,12 +1,14 @@
 """Makes altered copies: a few rows that are drawn from the real ones, changed, and kept consistent."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from datetime import date, timedelta
 from itertools import count
 from random import Random
 from typing import Any
 
 from pytest_birdinteract.databases.workspace import Data, ForeignKey, Record, TableShape
-from pytest_birdinteract.recheck.fields import Field
+from pytest_birdinteract.recheck.fields import Field, at_midnight
 from pytest_birdinteract.recheck.sample import Sample
 
 Draft = dict[str, list[Record]]
@@ -62,11 +64,14 @@ class Alterer:
         return self.repaired(draft)
 
     def simplified(self, data: Data, fields: Sequence[Field]) -> Data:
-        """Round numbers in these fields, from which a derived value can be made to equal a constant."""
+        """Round numbers and whole days, from which a derived value can be made to equal a constant."""
         draft = _draft(data)
         for field in fields:
             if field.kind == "number" and not self.is_key(field):
                 self._set(draft, field, [field.from_number(self.rng.choice((1, 1, 2, 10)))], 1)
+            elif field.kind == "date":
+                days = [at_midnight(day) for day in map(field.get, draft[field.table]) if day]
+                self._set(draft, field, days[:1], 1)
         return self.repaired(draft)
 
     def altered(self, data: Data) -> Data:
@@ -291,7 +296,8 @@ def _renamed(value: Any, serial: int) -> Any:
         return value + 101 * serial
     if not isinstance(value, str):
         return value
-    if len(value) >= 10 and value[4] == value[7] == "-" and value[:4].isdecimal():
-        return f"{int(value[:4]) - 4 * (serial % 20 + 1)}{value[4:]}"
+    if value[4:5] == value[7:8] == "-":
+        with suppress(ValueError, OverflowError):
+            return f"{date.fromisoformat(value[:10]) - timedelta(serial)}{value[10:]}"
     mark = f"{Random(f'{value} {serial}').getrandbits(12):03x}"
     return (value[:-3] + mark) if len(value) > 3 else mark[: len(value) or 1]

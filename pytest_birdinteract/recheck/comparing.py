@@ -303,8 +303,12 @@ class Comparer:
 
 
 def _shown(effects: Effects) -> list[SqlResult]:
-    """The result, if there is one, and the rows of views."""
-    return [rows for output, rows in effects.items() if output.part in ("result", "view") and rows.columns]
+    """The result, if there is one, and the rows of views and partial indexes."""
+    return [
+        rows
+        for output, rows in effects.items()
+        if output.part in ("result", "view", "index") and rows.columns
+    ]
 
 
 def _says_something(effects: Effects) -> bool:

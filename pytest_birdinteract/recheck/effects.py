@@ -18,7 +18,7 @@ from pytest_birdinteract.recheck.altering import Alterer
 from pytest_birdinteract.recheck.fields import Field
 from pytest_birdinteract.recheck.sql_text import SqlText
 
-Part = Literal["result", "table", "view", "call", "write"]
+Part = Literal["result", "table", "view", "index", "call", "write"]
 
 REFUSED = SqlResult([("an error",)], ("",))
 _CALLS = 6
@@ -40,7 +40,8 @@ Effects = Mapping[Output, SqlResult]
 class Side:
     """The gold or the submission.
 
-    `reads` has the name under which this side leaves each table and view that is compared.
+    `reads` has the name under which this side leaves each table and view that is compared. For a partial
+    index, that is its table and its condition.
     """
 
     sqls: Sequence[str]

@@ -119,7 +119,7 @@ class Field:
             self._plant([[text], [*self.values[0], text]])
         elif self.kind == "text" and self.column.labels:
             self._plant([text] * (text in self.column.labels))
-        elif self.kind == "text":
+        elif self.kind == "text" and any(map(str.isalnum, text)):
             fillings = ("", "x") if "%" in text else ("",)
             for wanted in (text.replace("%", filling) for filling in fillings):
                 # The spelling of the real data, since SQL may rightly rely on it.
@@ -149,13 +149,17 @@ class Field:
             self.plant_number(float(text))
         elif (day := self.as_number(f"{text}-01")) is not None:
             real = self.values[0]
-            midnight = real[:10] + _TIME.sub(lambda time: re.sub(r"\d", "0", time[0]), real[10:])
+            midnight = at_midnight(real)
             days = ((0, midnight), (0, real), (-1, real), (1, midnight))
             self._plant([self.from_number(day + shift, like) for shift, like in days])
 
     def _plant(self, values: Sequence[Any]) -> None:
         if any(value not in self.planted for value in values):
             self.planted += [value for value in values if value is not None]
+
+
+def at_midnight(moment: str) -> str:
+    return moment[:10] + _TIME.sub(lambda time: re.sub(r"\d", "0", time[0]), moment[10:])
 
 
 def fields_of(table: str, column: Column, records: Sequence[Record]) -> list[Field]:
@@ -167,6 +171,9 @@ def fields_of(table: str, column: Column, records: Sequence[Record]) -> list[Fie
     fields = [Field(table, column, path, list(values.values())) for path, values in found.items()]
     own = fields[0]
     own.values += [label for label in column.labels if label not in own.values]
+    for each in fields:
+        if each.values in ([True], [False]) and isinstance(each.values[0], bool):
+            each.values = [True, False]
     if not own.values:
         own.values += _made_up(column.type)
     return fields

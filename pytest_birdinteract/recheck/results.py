@@ -38,6 +38,7 @@ _BY_WAY = {
 _BY_PART = {
     "table": "tables_differ",
     "view": "views_differ",
+    "index": "indexes_differ",
     "call": "functions_differ",
     "write": "writes_differ",
 }

@@ -116,10 +116,13 @@ class Tolerance:
                 shape.append((list, len(value)))
                 waiting += sorted(value, key=repr) if self.any_list_order else value
             else:
-                value = value.rstrip(" ") if self.any_padding and isinstance(value, str) else value
                 cell = corrected_cell(value, self.places)
-                shape.append("".join(sorted(cell)) if self.any_list_order and isinstance(cell, str) else cell)
+                shape.append(self._text(cell) if isinstance(cell, str) else cell)
         return tuple(shape), tuple(numbers)
+
+    def _text(self, text: str) -> str:
+        text = "".join(sorted(text, reverse=True)) if self.any_list_order else text
+        return text.rstrip(" ") if self.any_padding else text
 
     def _same_number(self, first: float, second: float) -> bool:
         if first == second or (isinstance(first, int) and isinstance(second, int) and not self.slack):

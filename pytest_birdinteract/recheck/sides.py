@@ -7,6 +7,7 @@ from pytest_birdinteract.databases.interface import Row
 from pytest_birdinteract.databases.workspace import SchemaObject, Workspace
 from pytest_birdinteract.recheck.effects import Output, Part, Side
 from pytest_birdinteract.recheck.sql_text import SqlText
+from pytest_birdinteract.values.dialects import DialectName
 
 _NAMING = frozenset({"view", "function", "procedure", "exists", "table"})
 _ROUTINES = ("function", "procedure")
@@ -52,6 +53,7 @@ def sides_of(
     pairs = [(name, name) for name in tables if name in gold_names and name in names]
     problems = [("tables_differ", name) for name in sorted(old) if (name in gold_names) != (name in names)]
     routines: list[SchemaObject] = []
+    covered: tuple[dict[Output, str], ...] = ({}, {})
     gold_made, made = ([each for each in side if each not in before] for side in (golds, ours))
     if managing:
         spare = [each for each in made if each.name in names and each.name not in {*old, *gold_names}]
@@ -69,12 +71,18 @@ def sides_of(
         problems += [("tables_differ", each.name) for each in left_over]
         routines = [each for each in gold_made if each.kind in _ROUTINES and _has_twin(each, ours)]
         problems += _missing(gold_made, made, gold)
+        indexes = {_index_key(each, workspace.dialect): each for each in made if each.kind == "index"}
+        for each in (each for each in gold_made if each.kind == "index"):
+            if twin := indexes.get(_index_key(each, workspace.dialect)):
+                for side, index in zip(covered, (each, twin), strict=True):
+                    if rows := _rows_covered(index, workspace.dialect):
+                        side[Output("index", each.name)] = rows
 
     def reads(side: int) -> dict[Output, str]:
         parts: dict[str, Part] = {
             name: "view" if e.kind == "view" else "table" for name, e in gold_names.items()
         }
-        return {Output(parts[pair[0]], pair[0]): pair[side] for pair in pairs}
+        return {Output(parts[pair[0]], pair[0]): pair[side] for pair in pairs} | covered[side]
 
     return Sides(
         Side(gold_sqls, reads(0)),
@@ -114,7 +122,8 @@ def _missing(
     gold_made: Sequence[SchemaObject], made: Sequence[SchemaObject], gold: Sequence[SqlText]
 ) -> Iterator[tuple[str, str]]:
     """An index beside other work may be the gold's own idea, so it counts only where it is the point."""
-    indexes = {(each.word, each.parts) for each in made if each.kind == "index"}
+    dialect = gold[0].dialect
+    indexes = {_index_key(each, dialect) for each in made if each.kind == "index"}
     creates_index = any("index" in text.keys for text in gold)
     only_indexes = all(each.kind == "index" for each in gold_made)
     for each in gold_made:
@@ -123,7 +132,7 @@ def _missing(
             and creates_index
             and (only_indexes or (indexes and _is_old(each, gold_made)))
         ):
-            if (each.word, each.parts) not in indexes:
+            if _index_key(each, dialect) not in indexes:
                 yield "indexes_differ", each.name
         elif (
             each.kind in _ROUTINES
@@ -131,6 +140,26 @@ def _missing(
             and all(e.kind not in _ROUTINES for e in made)
         ):
             yield "functions_differ", each.name
+
+
+def _index_key(index: SchemaObject, dialect: DialectName) -> tuple[object, ...]:
+    """What two indexes that do the same have in common. Of an expression, that is the names in it."""
+    if all(index.parts):
+        return index.word, index.parts
+    text = SqlText(index.definition, dialect)
+    end = text.keys.index("where") if "where" in text.keys else len(text.keys)
+    names = {text.words[n] for n in range(text.keys.index("("), end) if text.key(n - 1) != "::"}
+    return index.word, index.parts, frozenset(names - {"", "asc", "desc"})
+
+
+def _rows_covered(index: SchemaObject, dialect: DialectName) -> str | None:
+    """A partial index's table and condition, as they follow FROM."""
+    text = SqlText(index.definition, dialect)
+    if "where" not in text.keys:
+        return None
+    start = text.keys.index("on") + 1
+    end = next(n for n in range(start, len(text.keys)) if text.keys[n] in ("using", "("))
+    return f"{text.text(range(start, end))} {text.text(range(text.keys.index('where'), len(text.keys)))}"
 
 
 def _is_old(index: SchemaObject, made: Sequence[SchemaObject]) -> bool:

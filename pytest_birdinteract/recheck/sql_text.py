@@ -27,6 +27,7 @@ _WRITES = frozenset({"insert", "update", "delete", "merge", "into"})
 # fmt: on
 _OPERATOR = re.compile(r"->>|->|#>>|#>|@>|<@|<=|>=|<>|!=|:=|=>|<<|>>|\|\|")
 _PATH_STEP = re.compile(r"\w+")
+_DAYS = re.compile(r"interval '(\d+) days?'", re.IGNORECASE)
 _NEARBY = 5
 
 
@@ -87,7 +88,9 @@ class SqlText:
         return self.sql[self.tokens[span.start].start : self.tokens[span[-1]].end]
 
     def number(self, span: range) -> float | None:
-        """The value of an operand that is just a number."""
+        """The value of an operand that is just a number, or an interval of some days."""
+        if days := _DAYS.fullmatch(" ".join(self.of(span)[:3])):
+            return float(days[1]) if len(span) == 2 else None
         if len(span) <= 2 and self.tokens[span[-1]].kind == "number" and self.of(span)[:-1] in ((), ("-",)):
             return float("".join(self.of(span)))
         return None

@@ -87,6 +87,18 @@ CASES = {
     "index": differs(
         "indexes_differ", "CREATE INDEX i ON jobs (day)", "CREATE INDEX i ON jobs (rate)", **managing()
     ),
+    "partial_index": elsewhere(
+        "indexes_differ",
+        *(f"CREATE INDEX i ON jobs (day) WHERE hours {sign} 10" for sign in (">", ">=")),
+        **managing(),
+    ),
+    "same_index": changed(
+        right,
+        "CREATE INDEX {}",
+        "i ON jobs (lower(state)) WHERE hours > 9",
+        "j ON jobs (LOWER(state)) WHERE 9 < hours",
+        **managing(),
+    ),
     "by_foreign_key": right(
         "SELECT count(*) FROM jobs", "SELECT count(*) FROM jobs JOIN owners o ON o.id = owner_id"
     ),
@@ -164,6 +176,12 @@ ON_POSTGRESQL = {
     ),
     "same_function": changed(
         right, FUNCTION.format("sum(hours) " + WORKED), "= 'done'", "IN ('done')", **managing()
+    ),
+    "any_list_order": changed(
+        lambda *both: right(*both, "rejected_but_agrees"),
+        "SELECT string_agg(state || id, ', '{}) FROM jobs",
+        "",
+        " ORDER BY id DESC",
     ),
     "new_enum_value": differs(
         "tables_differ",

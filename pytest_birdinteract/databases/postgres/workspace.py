@@ -85,7 +85,7 @@ UNION ALL SELECT CASE WHEN prorettype = 'trigger'::regtype THEN 'other' WHEN pro
 FROM {_ROUTINES} p
 UNION ALL SELECT 'trigger', quote_ident(tgname), lower(relname), pg_get_triggerdef(t.oid), '{{}}'
 FROM pg_trigger t JOIN {_RELATIONS} c ON c.oid = tgrelid WHERE NOT tgisinternal
-UNION ALL SELECT 'index', indexrelid::regclass::text, lower(relname), '',
+UNION ALL SELECT 'index', indexrelid::regclass::text, lower(relname), pg_get_indexdef(indexrelid),
     ARRAY(SELECT CASE indkey[n - 1] WHEN 0 THEN '' ELSE pg_get_indexdef(indexrelid, n, true) END
         FROM generate_series(1, indnkeyatts) n) || indisunique::text || (indpred IS NOT NULL)::text
 FROM pg_index JOIN {_RELATIONS} c ON c.oid = indrelid
@@ -267,7 +267,8 @@ class _Notices:
 
     def append(self, notice: Any) -> None:
         words = notice.partition("birdi_watch ")[2].split()
-        if len(words) == 2 and words[0].isdecimal():
+        # An interval of whole days counts as their number.
+        if (len(words) == 2 or words[2:] in (["day"], ["days"])) and words[0].isdecimal():
             with suppress(InvalidOperation):
                 self._watched.append((int(words[0]), Decimal(words[1])))
 
