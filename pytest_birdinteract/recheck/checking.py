@@ -10,6 +10,7 @@ from pytest_birdinteract.databases.sqlite.workspace import SqliteWorkspace
 from pytest_birdinteract.databases.survey import Unreadable
 from pytest_birdinteract.databases.workspace import SqlFailed, Workspace
 from pytest_birdinteract.grading.gradings import rules_for
+from pytest_birdinteract.grading.rows.rewrites import unwrap_round_calls
 from pytest_birdinteract.grading.state import StateComparer
 from pytest_birdinteract.recheck.altering import Alterer
 from pytest_birdinteract.recheck.comparing import Comparer, Difference
@@ -69,6 +70,10 @@ class Checker:
         found = []
         for gold in golds:
             found.append(self._against(gold, texts, views_in_order) if gold else _GOLD_FAILS)
+            if found[-1] is _GOLD_FAILS and any(text.rounding for text in gold):
+                # PostgreSQL cannot round a float to some places. Such a gold runs only as graders run it.
+                unrounded = self._texts([unwrap_round_calls(text.sql, text.dialect) for text in gold])
+                found[-1] = self._against(unrounded, texts, views_in_order)
             if found[-1].answer == "agrees":
                 return found[-1]
         # The gold that it comes closest to.

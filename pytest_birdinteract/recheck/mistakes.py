@@ -8,8 +8,10 @@ from itertools import zip_longest
 from pytest_birdinteract.recheck.sql_text import SqlText, texts_of
 from pytest_birdinteract.values.dialects import DialectName
 
+_BOUNDARY = "a comparison's boundary moved"
+_NUMBER = "another number"
 _SWAPS = {
-    "a comparison's boundary moved": {">": ">=", ">=": ">", "<": "<=", "<=": "<"},
+    _BOUNDARY: {">": ">=", ">=": ">", "<": "<=", "<=": "<"},
     "another aggregate": {"max": "min", "min": "max", "avg": "max", "sum": "max"},
     "another ranking": {"rank": "row_number", "dense_rank": "rank", "row_number": "rank"},
     "AND and OR swapped": {"and": "or", "or": "and"},
@@ -37,6 +39,10 @@ class Mistake:
     description: str
     sqls: tuple[str, ...] = field(repr=False)
     change: str = field(repr=False)
+
+    @property
+    def is_near_miss(self) -> bool:
+        return self.description in (_BOUNDARY, _NUMBER)
 
 
 def mistakes_in(gold: Sequence[str], dialect: DialectName) -> list[Mistake]:
@@ -78,7 +84,7 @@ def _changes(text: SqlText) -> Iterator[_Edit]:
                 yield description, index, index + 1, swaps[key]
         if re.fullmatch(r"\d+(\.\d+)?", key) and before in _BEFORE_A_NUMBER:
             number = f"{float(key) * 1.1:.6g}" if "." in key else str(int(key) + max(int(key) // 10, 1))
-            yield "another number", index, index + 1, number
+            yield _NUMBER, index, index + 1, number
         elif re.fullmatch(r"'[A-Za-z][\w ]*'", key) and before in ("=", "then", "else", "default"):
             yield "another text", index, index + 1, f"'other {key[1:]}"
 

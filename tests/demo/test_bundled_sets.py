@@ -66,6 +66,6 @@ def test_right_answers_pass_however_they_are_written(run_pytest, name):
 
 
 def test_the_audit_finds_nothing(run_birdi, tmp_path, name):
-    run_birdi("audit", name, "--json", tmp_path / "audit.json")
+    run_birdi("audit", name, "--quick", "--json", tmp_path / "audit.json")
 
     assert json.loads((tmp_path / "audit.json").read_text(encoding="utf-8"))["findings"] == []

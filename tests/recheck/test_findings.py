@@ -183,6 +183,7 @@ ON_POSTGRESQL = {
         "",
         " ORDER BY id DESC",
     ),
+    "gold_rounds_a_float": right("SELECT ROUND(weight, 2) FROM jobs", "SELECT weight FROM jobs"),
     "new_enum_value": differs(
         "tables_differ",
         *(

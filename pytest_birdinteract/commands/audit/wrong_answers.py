@@ -54,10 +54,16 @@ def wrong_answer_that_passes(job: PhaseToTry, databases: Databases) -> Fault | N
             agreement = replace(checker, alters=searching).check(mistake.sqls)
             if agreement.answer != "differs":
                 continue
-            if phase.graded_by_tests and not agreement.kind.endswith(ON_OTHER_DATA):
+            if phase.graded_by_tests and not _takes_chosen_values(mistake, agreement):
                 return _fault(WEAK_TESTS, mistake, agreement)
             found = found or _fault(WEAK_DATA, mistake, agreement)
         return found
+
+
+def _takes_chosen_values(mistake: Mistake, agreement: Agreement) -> bool:
+    """Whether it shows only on altered rows, or for an argument or a write at the edge of a condition."""
+    at_an_edge = mistake.is_near_miss and agreement.kind in ("functions_differ", "writes_differ")
+    return at_an_edge or agreement.kind.endswith(ON_OTHER_DATA)
 
 
 def _fault(kind: str, mistake: Mistake, agreement: Agreement) -> Fault:
