@@ -94,9 +94,11 @@ class Alterer:
         return self.repaired(draft)
 
     def multiplied(self, data: Data, times: int) -> Data:
-        """Every row several times over, with new keys, so that a result outgrows its LIMIT."""
+        """Every row several times over, with new keys, so that a result outgrows a LIMIT or a HAVING."""
         draft = _draft(data)
         renamed = [f for f in self._fields if f.kind == "text" and not f.planted and not self.is_key(f)]
+        # New names make more groups, and the old ones make larger groups.
+        renamed *= self.rng.random() < 0.5
         for _ in range(min(times, MOST_ROWS // max(size_of(data), 1)) - 1):
             serial = next(self._serial)
             for table in self.sample.tables:

@@ -121,7 +121,7 @@ class Search:
 
     def _limits(self) -> list[int]:
         largest = max(self._alterer.sample.counts, default=0)
-        return [3, largest + 2, largest + 2] if largest else [3]
+        return [3, *[largest + 2] * (3 if self._promising else 6)] if largest else [3]
 
     def _thresholds(self) -> list[tuple[WatchedSql, Threshold]]:
         """Those that only one side has. If the sides have the same, any may be what the rows must pass."""

@@ -131,6 +131,10 @@ CASES = {
         "SELECT count( DISTINCT state) FROM jobs",
         "rejected_but_agrees",
     ),
+    "large_groups": right(
+        *(f"SELECT state FROM jobs GROUP BY 1 HAVING {c}" for c in ("count(*) > 30", "30 < count(id)")),
+        "rejected_but_agrees",
+    ),
     "both_empty": right(
         *(f"SELECT id FROM jobs WHERE {c}" for c in ("hours > 99", "99 < hours")), "rejected_but_agrees"
     ),
