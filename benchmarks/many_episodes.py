@@ -1,4 +1,4 @@
-"""Measures 1,000 episodes at once on each engine, and the cost of a late question.
+"""Measures 1,000 episodes at once on each engine, and the cost of a late question and a late episode.
 
     python benchmarks/many_episodes.py [--episodes N]
 
@@ -9,6 +9,7 @@ import argparse
 import asyncio
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from statistics import median
@@ -68,6 +69,21 @@ def late_question() -> str:
     return f"ask_user after 300 questions, against 100: {median(ratios):.2f} times"
 
 
+def late_episode(episodes: int = 10_000) -> str:
+    """The median of the last 200 episodes of a kept run, against that of the first 200."""
+    seconds = []
+    with tempfile.TemporaryDirectory() as folder, Benchmark("demo", run_dir=f"{folder}/run") as bench:
+        for _ in range(episodes):
+            started = time.perf_counter()
+            with bench.episode("roastery_2") as episode:
+                episode.submit_sql("SELECT 1")
+            seconds.append(time.perf_counter() - started)
+    first, last = median(seconds[:200]), median(seconds[-200:])
+    return (
+        f"episode {episodes:,} against the first, with run_dir: {last / first:.2f} times {first * 1e3:.1f} ms"
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--episodes", type=int, default=1000)
@@ -79,6 +95,7 @@ def main() -> None:
     for name in ("demo", "demo-pg"):
         subprocess.run([sys.executable, __file__, f"--set={name}", f"--episodes={args.episodes}"], check=True)
     print(late_question())
+    print(late_episode())
 
 
 if __name__ == "__main__":

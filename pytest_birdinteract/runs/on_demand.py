@@ -15,8 +15,9 @@ from pytest_birdinteract.runs.selection import Selection
 from pytest_birdinteract.runs.worker import Worker
 from pytest_birdinteract.simulator.question import User
 from pytest_birdinteract.store.destination import require_writable
+from pytest_birdinteract.store.growing import GrowingWriter
 from pytest_birdinteract.store.log import MANIFEST_FILE
-from pytest_birdinteract.store.writer import GrowingWriter, NoWriter, is_unused
+from pytest_birdinteract.store.writer import NoWriter, is_unused
 from pytest_birdinteract.support.phrases import some_of
 from pytest_birdinteract.values.errors import FatalError, UsageError
 from pytest_birdinteract.values.manifest import Item

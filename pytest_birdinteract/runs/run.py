@@ -241,6 +241,7 @@ class Run:
         with self._storing:
             self.plan.items.pop(item_id, None)
             self.records.pop(item_id, None)
+            self.writer.forget(item_id)
 
     def warn(self, mode: Mode, warning: str) -> None:
         """Store a warning about the items that were added in this mode."""

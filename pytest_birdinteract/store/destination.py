@@ -4,11 +4,13 @@ import os
 from pathlib import Path
 
 from pytest_birdinteract.store.log import EPISODES_FILE, MANIFEST_FILE, PRIVATE_FOLDER
+from pytest_birdinteract.store.plan_changes import PLAN_FILE
 from pytest_birdinteract.store.writer import is_unused
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.settings import Settings
 
 _DEFAULT_PARENT = "birdi-runs"
+_RECORDS = (MANIFEST_FILE, PLAN_FILE, EPISODES_FILE)
 
 
 def choose_folder(settings: Settings, set_name: str, run_id: str, prefix: str) -> Path:
@@ -44,7 +46,7 @@ def require_expendable(file: Path, settings: Settings | None = None) -> None:
     target = file.resolve()
     folder = target.parent.parent if target.parent.name == PRIVATE_FOLDER else target.parent
     is_to_hold_a_run = settings and settings.run_dir and settings.run_dir.resolve() == folder
-    if target.name in (MANIFEST_FILE, EPISODES_FILE) and (is_to_hold_a_run or _holds_a_run(folder)):
+    if target.name in _RECORDS and (is_to_hold_a_run or _holds_a_run(folder)):
         raise UsageError(f"{file} is part of the run {folder}, and is not written over. Name another file.")
     inputs = (settings.set, settings.gold, settings.predictions, settings.guard_responses) if settings else ()
     if target in [Path(path).resolve() for path in inputs if path]:

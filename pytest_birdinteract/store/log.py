@@ -4,13 +4,17 @@ import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
+from pytest_birdinteract.store.plan_changes import GROWING_FORMAT_VERSION, PLAN_FILE, PlanChange, with_plan
 from pytest_birdinteract.store.recheck import read_recheck
 from pytest_birdinteract.support.codec import from_json, from_plain
 from pytest_birdinteract.values.errors import UsageError
-from pytest_birdinteract.values.manifest import RUN_FORMAT_VERSION, Manifest
+from pytest_birdinteract.values.manifest import Manifest
 from pytest_birdinteract.values.recheck import Recheck
 from pytest_birdinteract.values.records import EpisodeRecord
+
+T = TypeVar("T")
 
 MANIFEST_FILE = "run.json"
 EPISODES_FILE = "episodes.jsonl"
@@ -37,12 +41,12 @@ class RunLog:
 
 def read_run(path: Path, *, with_gold: bool = False) -> RunLog:
     """Open a run, finished or not. `with_gold` restores what `private/` holds, where that is present."""
-    manifest = _read_manifest(path)
-    latest = {record.item_id: record for record in _read_records(path / EPISODES_FILE)}
+    manifest = read_manifest(path)
+    latest = {record.item_id: record for record in _read_lines(path / EPISODES_FILE, EpisodeRecord)}
     latest = {item.id: latest[item.id] for item in manifest.planned if item.id in latest}
     recheck, problem = read_recheck(path, manifest, latest)
     if with_gold:
-        for whole in _read_records(path / PRIVATE_FOLDER / EPISODES_FILE):
+        for whole in _read_lines(path / PRIVATE_FOLDER / EPISODES_FILE, EpisodeRecord):
             shared = latest.get(whole.item_id)
             # A killed run can leave a private record whose shared half was never written.
             if shared and (shared.seconds, shared.status) == (whole.seconds, whole.status):
@@ -50,7 +54,24 @@ def read_run(path: Path, *, with_gold: bool = False) -> RunLog:
     return RunLog(path, manifest, latest, recheck, problem)
 
 
-def _read_manifest(path: Path) -> Manifest:
+def read_manifest(path: Path) -> Manifest:
+    """A run's manifest with its whole plan, in whichever format the folder has."""
+    manifest = _read_manifest_file(path)
+    if manifest.format_version != GROWING_FORMAT_VERSION:
+        return manifest
+    changes = list(_read_lines(path / PLAN_FILE, PlanChange))
+    if changes:
+        return with_plan(manifest, changes)
+    # The run may have ended in this very moment, and moved its plan into the manifest.
+    manifest = _read_manifest_file(path)
+    if manifest.format_version == GROWING_FORMAT_VERSION:
+        raise UsageError(
+            f"{path} plans no episode: its {PLAN_FILE} is missing or empty. Restore it from a copy."
+        )
+    return manifest
+
+
+def _read_manifest_file(path: Path) -> Manifest:
     file = path / MANIFEST_FILE
     if not file.is_file():
         problem = f"it has no {MANIFEST_FILE}" if path.is_dir() else "there is no such folder"
@@ -60,31 +81,30 @@ def _read_manifest(path: Path) -> Manifest:
         version = plain.get("format_version") if isinstance(plain, dict) else None
         if not isinstance(version, int):
             raise ValueError("it has no format_version")
-        if version > RUN_FORMAT_VERSION:
+        if version > GROWING_FORMAT_VERSION:
             raise UsageError(
                 f"{path} has run format {version}, which is newer than this release reads "
-                f"({RUN_FORMAT_VERSION}). Upgrade pytest-birdinteract."
+                f"({GROWING_FORMAT_VERSION}). Upgrade pytest-birdinteract."
             )
         return from_plain(plain, Manifest)
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{file} is damaged: {error}. Restore it from a copy of the run.") from None
 
 
-def _read_records(file: Path) -> Iterator[EpisodeRecord]:
+def _read_lines(file: Path, kind: type[T]) -> Iterator[T]:
     if not file.exists():
         return
-    # What follows the last line break is a record that a killed run did not finish writing.
+    # What follows the last line break is a line that a killed run did not finish writing.
     *lines, _unfinished = _read_bytes(file).split(b"\n")
     for number, line in enumerate(lines, start=1):
         if not line.strip():
             continue
         try:
-            yield from_json(line, EpisodeRecord)
+            yield from_json(line, kind)
         except (ValueError, RecursionError) as error:
-            raise UsageError(
-                f"{file}, line {number}, is damaged: {error}. Restore the file from a copy, or delete that "
-                "line and resume the run to play its episode again."
-            ) from None
+            resuming = ", or delete that line and resume the run to play its episode again"
+            advice = f"Restore the file from a copy{resuming if kind is EpisodeRecord else ''}."
+            raise UsageError(f"{file}, line {number}, is damaged: {error}. {advice}") from None
 
 
 def _read_bytes(file: Path) -> bytes:

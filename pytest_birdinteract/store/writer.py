@@ -1,9 +1,7 @@
-"""Writes a run as it is played: to one folder, to folders whose plans grow, or nowhere."""
+"""Writes a run as it is played: to one folder, or nowhere."""
 
 import fcntl
 import secrets
-from collections import Counter
-from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import IO, Self
@@ -74,6 +72,9 @@ class RunWriter:
 
     def append(self, shared: EpisodeRecord, whole: EpisodeRecord) -> None:
         """Store a record. `whole` is the same record with its gold."""
+
+    def forget(self, item_id: str) -> None:
+        """Free what is held of an added item."""
 
     def close(self) -> None:
         """Let another run have the folders."""
@@ -155,139 +156,3 @@ class PlannedWriter(RunWriter):
     def _require_unused(self) -> None:
         if not is_unused(self.path):
             raise UsageError(f"{self.path} already exists and is not empty. Name a new folder.")
-
-
-class GrowingWriter(RunWriter):
-    """The writer of a run whose items are added as they are played. Such a run cannot be resumed.
-
-    A manifest has one mode, so each mode gets a folder of its own when its first item is added. That folder
-    is for the first player to be named. Another player's items move to a further folder as they end.
-    """
-
-    _base: Manifest
-
-    def __init__(self, path: Path) -> None:
-        super().__init__(path)
-        self._by_mode: dict[Mode, list[_PlayedInMode]] = {}
-        self._writers: dict[str, PlannedWriter] = {}
-        self._written: dict[str, Manifest] = {}
-        self._mode_of_item: dict[str, Mode] = {}
-        self._player_of_item: dict[str, str] = {}
-
-    @property
-    def folders(self) -> list[Path]:
-        return [writer.path for writer in self._writers.values()]
-
-    def start(self, manifest: Manifest) -> None:
-        self._base = manifest
-
-    def update(self, manifest: Manifest) -> None:
-        self._base = manifest
-        for mode in self._by_mode:
-            self._write_manifests(mode)
-
-    def add_item(self, item: Item, mode: Mode) -> None:
-        if mode in self._by_mode:
-            self._by_mode[mode][0].items.append(item)
-            self._write_manifests(mode)
-        else:
-            self._start_folder(_PlayedInMode(new_run_id() if self._by_mode else self._base.id, mode, [item]))
-        self._mode_of_item[item.id] = mode
-
-    def name_player(self, item_id: str, player: str) -> None:
-        self._player_of_item[item_id] = player
-
-    def warn(self, mode: Mode, warning: str) -> None:
-        for played in self._by_mode.get(mode, ()):
-            played.warnings[warning] = None
-        self._write_manifests(mode)
-
-    def append(self, shared: EpisodeRecord, whole: EpisodeRecord) -> None:
-        played = self._with_its_player(shared.item_id)
-        self._writers[played.run_id].append(shared, whole)
-        played.note(shared)
-        self._write_manifests(played.mode)
-
-    def close(self) -> None:
-        for writer in self._writers.values():
-            writer.close()
-
-    def _with_its_player(self, item_id: str) -> "_PlayedInMode":
-        first, *others = self._by_mode[self._mode_of_item[item_id]]
-        player = self._player_of_item.pop(item_id, None)
-        first.player = first.player or player
-        if player in (None, first.player):
-            return first
-        item = next(each for each in reversed(first.items) if each.id == item_id)
-        if played := next((each for each in others if each.player == player), None):
-            played.items.append(item)
-        else:
-            played = _PlayedInMode(new_run_id(), first.mode, [item], player)
-            try:
-                self._start_folder(played)
-            except UsageError as error:
-                raise OSError(None, str(error)) from None
-        first.items.remove(item)
-        return played
-
-    def _start_folder(self, played: "_PlayedInMode") -> None:
-        manifest = played.manifest(self._base)
-        # Another mode or player, or another process, may have taken the folder since it was checked.
-        ends = (f"{played.mode}-{played.player}" if played.player else played.mode, played.run_id)
-        others = (self.path.with_name(f"{self.path.name}-{end}") for end in ends)
-        path = next(filter(is_unused, (self.path, *others)), self.path)
-        self._writers[played.run_id] = PlannedWriter.create(path, manifest)
-        self._written[played.run_id] = manifest
-        self._by_mode.setdefault(played.mode, []).append(played)
-
-    def _write_manifests(self, mode: Mode) -> None:
-        for played in self._by_mode.get(mode, ()):
-            if (manifest := played.manifest(self._base)) != self._written[played.run_id]:
-                self._writers[played.run_id].update(manifest)
-                self._written[played.run_id] = manifest
-
-
-@dataclass
-class _PlayedInMode:
-    """The facts that keep one mode's manifest true to its episodes so far."""
-
-    run_id: str
-    mode: Mode
-    items: list[Item]
-    player: str | None = None
-    warnings: dict[str, None] = field(default_factory=dict)
-    called_agent_model: set[bool] = field(default_factory=set)
-
-    def note(self, record: EpisodeRecord) -> None:
-        if record.steps:
-            self.called_agent_model.add(any(step.tool == "model" for step in record.steps))
-        if len(self.called_agent_model) > 1:
-            self.warnings["some episodes were played with the agent's model, and others without it"] = None
-
-    def manifest(self, base: Manifest) -> Manifest:
-        plays: Counter[str] = Counter()
-        planned = []
-        for item in self.items:
-            # The plays that went to another folder leave no gap in the repeats.
-            repeat = plays[item.instance_id]
-            planned.append(item if item.repeat == repeat else replace(item, repeat=repeat))
-            plays[item.instance_id] += 1
-        uneven = len(set(plays.values())) > 1
-        # A server's client may start a task again, and has then still played the whole set.
-        whole_set = len(plays) == base.set_size and (not uneven or self.player is not None)
-        weighted = ["some tasks were played more often than others, and weigh more"] * (whole_set and uneven)
-        # An outside agent's score must not go under the name of a model that was merely on offer.
-        models = {
-            role: spec
-            for role, spec in base.settings.models.items()
-            if role != "agent" or True in self.called_agent_model
-        }
-        return replace(
-            base,
-            id=self.run_id,
-            settings=replace(base.settings, mode=self.mode, models=models, repeats=max(plays.values())),
-            resumable=False,
-            planned=tuple(planned),
-            subset=() if whole_set else base.subset,
-            warnings=(*base.warnings, *self.warnings, *weighted),
-        )

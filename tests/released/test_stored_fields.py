@@ -5,6 +5,7 @@ from msgspec import inspect
 
 from pytest_birdinteract.datasets.set_up import SetUp
 from pytest_birdinteract.models.journal import CallResult, JournalEntry
+from pytest_birdinteract.store.plan_changes import PlanChange
 from pytest_birdinteract.values.manifest import Manifest
 from pytest_birdinteract.values.records import EpisodeRecord
 
@@ -55,6 +56,7 @@ JOURNAL = {
     "": "item_id role key outcome format_version?",
     **{f"outcome.{place}".rstrip("."): names for place, names in CACHE.items()},
 }
+PLAN = {"": "added? removed? player?", "added": ITEM}
 SET_UP = {
     "": "data source gold? dumps? db_url? format_version?",
 }
@@ -76,6 +78,7 @@ def stored_names(kind, place=""):
     ("kind", "pinned"),
     [
         pytest.param(Manifest, RUN, id="run.json"),
+        pytest.param(PlanChange, PLAN, id="plan.jsonl"),
         pytest.param(EpisodeRecord, EPISODES, id="episodes.jsonl"),
         pytest.param(JournalEntry, JOURNAL, id="journal"),
         pytest.param(CallResult, CACHE, id="cache"),
