@@ -19,7 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     gates = settings_from(args, set="merged")
-    log = merge_runs(args.runs, args.out)
+    log = merge_runs(args.runs, args.out, gates.label)
     write_report(log)
     failures = summary_of(log).gate_failures(gates)
     print(*summary_lines(log), f"Run folder: {args.out}", *(f"Gate failed: {f}" for f in failures), sep="\n")

@@ -19,12 +19,13 @@ from pytest_birdinteract.values.manifest import Item, Manifest
 T = TypeVar("T")
 
 
-def merge_runs(paths: Sequence[Path], out: Path) -> RunLog:
+def merge_runs(paths: Sequence[Path], out: Path, label: str | None = None) -> RunLog:
     """Every shard knows the whole selection, so the items of a missing one stay in the plan, unplayed."""
     logs = [read_run(path) for path in paths]
     for first, second in combinations(logs, 2):
         _require_mergeable(first, second)
-    with closing(PlannedWriter.create(out, _merged_manifest([log.manifest for log in logs]))) as writer:
+    manifest = _merged_manifest([log.manifest for log in logs], label)
+    with closing(PlannedWriter.create(out, manifest)) as writer:
         try:
             _copy_episodes(logs, writer)
         except OSError as error:
@@ -50,7 +51,7 @@ def _scored(log: RunLog) -> set[str]:
     return {item_id for item_id, record in log.records.items() if record.status != "error"}
 
 
-def _merged_manifest(manifests: Sequence[Manifest]) -> Manifest:
+def _merged_manifest(manifests: Sequence[Manifest], label: str | None) -> Manifest:
     first = manifests[0]
     items = _unique(item for each in manifests for item in (*each.planned, *each.other_shards))
     settings = first.settings
@@ -66,7 +67,7 @@ def _merged_manifest(manifests: Sequence[Manifest]) -> Manifest:
     return replace(
         first,
         id=new_run_id(),
-        settings=replace(settings, shard=None, run_dir=None),
+        settings=replace(settings, shard=None, run_dir=None, label=label or settings.label),
         provenance=provenance,
         planned=tuple(sorted(items, key=_natural_order)),
         subset=() if whole_set else reasons,

@@ -264,6 +264,13 @@ OPTIONS = (
         parse=parsers.path,
         also_in=("Benchmark", "serve"),
     ),
+    Option(
+        "label",
+        "TEXT",
+        "the run's name in reports and comparisons",
+        compared="never",
+        also_in=("Benchmark", "serve", "merge"),
+    ),
     Option("resume", None, "continue the run: play only what is missing or errored", compared="never"),
     Option(
         "accept-errors",

@@ -45,6 +45,16 @@ def accepted_errors_notice(results: Iterable[ItemResult]) -> str | None:
     return f"{errors} accepted and scored 0 (--birdi-accept-errors): {some_of(names, 3)}" if names else None
 
 
+def follow_up_notice(results: Iterable[ItemResult]) -> str | None:
+    """Says why a perfect run's phase 2 is below 100."""
+    follow_ups = {result.item.instance_id: result.item.phase_count > 1 for result in results}
+    if len(set(follow_ups.values())) < 2:
+        return None
+    tasks = counted(list(follow_ups.values()).count(False), "task has", "tasks have")
+    most = 100 * sum(follow_ups.values()) / len(follow_ups)
+    return f"{tasks} no follow-up, and phase 2's rates are over all tasks, so at most {most:.2f}"
+
+
 def unusual_protocol(manifest: Manifest) -> Iterator[str]:
     """How the rules and words differ from those of an official runner."""
     provenance, protocol = manifest.provenance, find_protocol(manifest.settings.protocol)
@@ -90,8 +100,17 @@ def unusual_play(manifest: Manifest, patience: int) -> Iterator[str]:
         yield "Free mode, which compares only with other Free mode scores"
     elif patience != STANDARD_PATIENCE:
         yield f"patience {patience}, not {STANDARD_PATIENCE}"
+    yield from unenforced_budget(manifest)
+
+
+def unenforced_budget(manifest: Manifest) -> Iterator[str]:
     if not manifest.budget_enforced:
         yield "the budget was tallied, not enforced"
+
+
+def lower_bound(manifest: Manifest) -> Iterator[str]:
+    if manifest.regraded_from:
+        yield f"regraded from run {manifest.regraded_from}, so a lower bound"
 
 
 def _unusual_agent(manifest: Manifest) -> Iterator[str]:
@@ -108,8 +127,7 @@ def unusual_grading(manifest: Manifest) -> Iterator[str]:
     settings, server = manifest.settings, manifest.provenance.server
     if settings.grading != "official":
         yield f"{settings.grading} grading"
-    if manifest.regraded_from:
-        yield f"regraded from run {manifest.regraded_from}, so a lower bound"
+    yield from lower_bound(manifest)
     if settings.clock:
         yield f"the clock is pinned to {settings.clock}"
     if settings.sql_timeout != Settings.sql_timeout:

@@ -30,6 +30,7 @@ def _run(summary: Summary) -> Json:
     manifest = summary.manifest
     return {
         "id": manifest.id,
+        "label": manifest.settings.label,
         "created": manifest.created,
         "kind": manifest.kind,
         "set": manifest.set_name,

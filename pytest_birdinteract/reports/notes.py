@@ -29,6 +29,8 @@ def alerts_of(log: RunLog, baseline: RunLog | None = None) -> list[Note]:
         alerts.append(Note("Accepted errors", f"{notice}."))
     if notice := summary.subset_notice():
         alerts.append(Note("Subset", f"this score is for a subset: {notice}."))
+    if not summary.leaderboard_caveats():
+        alerts += [Note("Caveat", f"{caveat}.") for caveat in summary.score_caveats()]
     if baseline and (problems := baseline_problems(log, baseline)):
         alerts.append(Note("Baseline", f"the single-turn run does not match: {'; '.join(problems)}."))
     return alerts
@@ -51,7 +53,7 @@ def provenance_notes(log: RunLog) -> list[Note]:
     summary = summary_of(log)
     setup = "; ".join(f"{name}={value}" for name, value in summary.setup().items())
     notes = [Note("Produced by", f"{setup}."), *(Note("Warning", text) for text in log.manifest.warnings)]
-    if reasons := summary.not_comparable():
+    if reasons := summary.leaderboard_caveats():
         notes.append(Note("Leaderboard", f"not comparable with published scores: {'; '.join(reasons)}."))
     return notes
 

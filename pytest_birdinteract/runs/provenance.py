@@ -14,6 +14,7 @@ from pytest_birdinteract.runs.players import Players
 from pytest_birdinteract.runs.selection import Selection
 from pytest_birdinteract.store.differences import minor_differences, resume_differences
 from pytest_birdinteract.support.fingerprints import tool_fingerprint
+from pytest_birdinteract.support.git import current_commit
 from pytest_birdinteract.support.phrases import some_of
 from pytest_birdinteract.support.secrets import Scrubber, hide_passwords, hide_secret_args
 from pytest_birdinteract.values.errors import UsageError
@@ -35,6 +36,7 @@ def describe_run(
     if stored.agent_cmd:
         stored = replace(stored, agent_cmd=hide_passwords(Scrubber()(stored.agent_cmd)))
     database_hashes = {f"database:{name}": digest for name, digest in host.hashes.items()} if host else {}
+    commit, uncommitted_changes = current_commit()
     return Manifest(
         id=run_id,
         created=datetime.now(UTC).isoformat(timespec="seconds"),
@@ -55,11 +57,14 @@ def describe_run(
             },
             grading_revision=GRADING_REVISION,
             server=dict(host.facts) if host else {},
+            commit=commit,
+            uncommitted_changes=uncommitted_changes,
         ),
         planned=tuple(plan.items[item_id] for item_id in selection.planned),
         official_set=plan.official,
         subset=selection.subset,
         other_shards=tuple(plan.items[item_id] for item_id in selection.other_shards),
+        written_in_yaml=plan.task_set.written_in_yaml,
     )
 
 
@@ -92,4 +97,5 @@ def continued(earlier: Manifest, now: Manifest, folder: Path) -> Manifest:
             + "Use the data and options that the run was started with, or start a new run."
         )
     notes = [f"resumed under a different {difference}" for difference in minor_differences(earlier, now)]
-    return replace(earlier, warnings=tuple(dict.fromkeys([*earlier.warnings, *notes])))
+    settings = replace(earlier.settings, label=now.settings.label or earlier.settings.label)
+    return replace(earlier, settings=settings, warnings=tuple(dict.fromkeys([*earlier.warnings, *notes])))

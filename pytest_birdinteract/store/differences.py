@@ -92,6 +92,7 @@ def _circumstances(manifest: Manifest) -> dict[str, Any]:
     return {
         **_options(manifest, "warning"),
         **({"revision of the grading rules": manifest.provenance.grading_revision} if revised else {}),
+        **({"commit": commit} if (commit := manifest.provenance.commit_text) else {}),
         **{f"{name} version": value for name, value in manifest.provenance.versions.items()},
         **{f"server {name}": value for name, value in manifest.provenance.server.items()},
     }

@@ -48,6 +48,8 @@ class Provenance:
     temperature. `edited_files` are those of the official copy that were read and are not as pinned.
     `tools` has the description, parameters and cost of each tool of one's own, by name.
     `grading_revision` is the oldest revision of the gradings that gave any of the verdicts.
+    `commit` is the git commit of the folder that the run was started in, and `uncommitted_changes` says
+    that a tracked file differed from it.
     """
 
     agent: str
@@ -60,6 +62,12 @@ class Provenance:
     edited_files: tuple[str, ...] = ()
     tools: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     grading_revision: int = 1
+    commit: str | None = None
+    uncommitted_changes: bool = False
+
+    @property
+    def commit_text(self) -> str | None:
+        return self.commit and self.commit[:12] + " with uncommitted changes" * self.uncommitted_changes
 
 
 @dataclass(frozen=True)
@@ -70,6 +78,7 @@ class Manifest:
     `set_size` counts the set's tasks, or its guard questions. `subset` names what left some out (`-k`,
     `-m`, `--lf`, `node ids`, `sample`, `shard`, `served`), and is empty for a whole set. `other_shards`
     holds the selected items that `--birdi-shard` left to other runs. `regraded_from` is a run's id.
+    `written_in_yaml` marks a set that nobody would take for an official one.
     """
 
     id: str
@@ -88,4 +97,5 @@ class Manifest:
     resumable: bool = True
     regraded_from: str | None = None
     warnings: tuple[str, ...] = ()
+    written_in_yaml: bool = False
     format_version: int = RUN_FORMAT_VERSION

@@ -86,3 +86,4 @@ class Settings:
     budget: Literal["stress", "free"] = "stress"
     given: tuple[str, ...] = ()
     tools: tuple[str, ...] = ()
+    label: str | None = None

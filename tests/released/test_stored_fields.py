@@ -18,16 +18,16 @@ USAGE = """calls? input_tokens? output_tokens? cached_input_tokens? cached_calls
 RUN = {
     "": """id created kind set_name set_size dialect settings provenance planned
         official_set? subset? other_shards? budget_enforced? resumable? regraded_from?
-        warnings? format_version?""",
+        warnings? written_in_yaml? format_version?""",
     "settings": """set gold? db? postgresql_exec? mode? models? agent? agent_cmd? predictions?
         user? patience? prompts? prompts_version? graft? grading? clock? superuser?
         run_dir? resume? accept_errors? report? show_gold? timeout? sql_timeout? fail_under? repeats?
         sample? seed? shard? max_cost? prices? rpm? retries? cache? fast_paths?
-        guard_tasks? guard_responses? guard_gate? protocol? budget? given? tools?""",
+        guard_tasks? guard_responses? guard_gate? protocol? budget? given? tools? label?""",
     "settings.models": "name args? defaulted?",
     "settings.prices": "input output",
     "provenance": """agent user prompts? hashes? versions? server? model_notes? edited_files? tools?
-        grading_revision?""",
+        grading_revision? commit? uncommitted_changes?""",
     "planned": ITEM,
     "other_shards": ITEM,
 }

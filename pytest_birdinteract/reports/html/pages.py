@@ -45,7 +45,7 @@ def run_page(log: RunLog, baseline: RunLog | None = None, *, show_gold: bool = F
         tables=summary.score_tables(baseline),
         plot=sweep_plot(log, baseline) if summary.scope else None,
         notes=[note for note in fact_notes(log) if note.label not in _CHARTED_NOTES],
-        not_comparable=summary.not_comparable(),
+        not_comparable=summary.leaderboard_caveats(),
         setup=summary.setup(),
         spending_charts=spending_charts(everything, summary.ruleset),
         usage_tables=usage_tables(log),

@@ -66,6 +66,12 @@ class Summary(ABC):
 
     @property
     def title(self) -> str:
+        label = self.manifest.settings.label
+        return f"{label}: {self.subtitle}" if label else self.subtitle
+
+    @property
+    def subtitle(self) -> str:
+        """What was played, and by whom."""
         return f"{self.manifest.set_name}, {self._benchmark()}, {role_label(self.manifest, self.tested_role)}"
 
     @property
@@ -86,6 +92,7 @@ class Summary(ABC):
             "clock": settings.clock,
             "SQL role": settings.superuser and "superuser",
             "model notes": "; ".join(provenance.model_notes),
+            "commit": provenance.commit_text,
         }
         return {name: str(value) for name, value in entries.items() if value}
 
@@ -103,6 +110,14 @@ class Summary(ABC):
             "a subset of the set": self.manifest.subset,
         }
         return [*(gap for gap, found in gaps.items() if found), *self.unusual_settings()]
+
+    def leaderboard_caveats(self) -> list[str]:
+        """`not_comparable`, for a reader who might set the score beside the leaderboard's."""
+        return [] if self.manifest.written_in_yaml else self.not_comparable()
+
+    def score_caveats(self) -> Iterator[str]:
+        """What makes the score mean less than it seems to, on any set."""
+        yield from ()
 
     def unusual_settings(self, patience: int | None = None) -> list[str]:
         """`patience` is that of the figures in question, by default the headline's."""

@@ -3,7 +3,14 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 
-from pytest_birdinteract.reports.caveats import role_label, unusual_grading, unusual_play
+from pytest_birdinteract.reports.caveats import (
+    follow_up_notice,
+    lower_bound,
+    role_label,
+    unenforced_budget,
+    unusual_grading,
+    unusual_play,
+)
 from pytest_birdinteract.reports.charts import Chart, Tile, cause_charts, cause_label, reward_charts
 from pytest_birdinteract.reports.facts import RunFacts, cost_of, cost_per_item, total_usage
 from pytest_birdinteract.reports.item_results import (
@@ -79,6 +86,14 @@ class TaskSummary(Summary):
     def _departures(self, patience: int) -> Iterator[str]:
         yield from unusual_play(self.manifest, patience)
         yield from unusual_grading(self.manifest)
+        yield from self._outside_the_budget()
+
+    def score_caveats(self) -> Iterator[str]:
+        yield from self._outside_the_budget()
+        yield from unenforced_budget(self.manifest)
+        yield from lower_bound(self.manifest)
+
+    def _outside_the_budget(self) -> Iterator[str]:
         if around := sum(record.used_database_url for record in self.log.records.values()):
             yield f"{counted(around, 'episode')} read the database through database_url, outside the budget"
 
@@ -87,8 +102,9 @@ class TaskSummary(Summary):
         return [_paper_table(self.log), *sweep]
 
     def notes(self, facts: RunFacts) -> list[Note]:
+        notice = follow_up_notice(self.results)
         return [
-            Note("Phase 2", _without_follow_up(self.results)),
+            Note("Phase 2", f"{notice}." if notice else ""),
             Note("Stop reasons", _tally(facts.stop_reasons)),
             Note("Failures", _tally(facts.failure_causes)),
             recheck_note(self.log),
@@ -136,7 +152,11 @@ class TaskSummary(Summary):
     def tiles(self) -> list[Tile]:
         scores = scores_of(self.headline)
         names = [name for name in shown_metrics(self.headline) if not name.endswith("first_try")]
-        tiles = [Tile(METRICS[name].label, scores[name]) for name in names]
+        remarks = {}
+        if follow_up_notice(self.headline):
+            most = 100 * len(_with_follow_up(self.headline)) / len(self.headline)
+            remarks["phase2"] = f"at most {most:.2f}: some tasks have none"
+        tiles = [Tile(METRICS[name].label, scores[name], remarks.get(name, "")) for name in names]
         if self.log.recheck:
             tiles.insert(1, Tile(SURVIVING.label, estimate(self.headline, SURVIVING.measure)))
         return tiles
@@ -174,6 +194,9 @@ def _paper_table(log: RunLog) -> Table:
         [METRICS[name].label, *(with_interval(column[name]) for column in scores)]
         for name in shown_metrics(results)
     ]
+    if follow_up_notice(results):
+        followed = (estimate(_with_follow_up(group), METRICS["phase2"].measure) for group in groups.values())
+        rows.append(["Phase 2, if there is one", *map(with_interval, followed)])
     if log.recheck:
         surviving = (with_interval(estimate(group, SURVIVING.measure)) for group in groups.values())
         rows.insert(1, [SURVIVING.label, *surviving])
@@ -205,10 +228,5 @@ def _tally(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{number:,} {name}" for name, number in counts.items())
 
 
-def _without_follow_up(results: Sequence[ItemResult]) -> str:
-    """Says why a perfect run's phase 2 is below 100."""
-    follow_ups = {result.item.instance_id: result.item.phase_count > 1 for result in results}
-    if len(set(follow_ups.values())) < 2:
-        return ""
-    tasks = counted(list(follow_ups.values()).count(False), "task has", "tasks have")
-    return f"{tasks} no follow-up, and phase 2's rates are over all tasks."
+def _with_follow_up(results: Sequence[ItemResult]) -> list[ItemResult]:
+    return [result for result in results if result.item.phase_count > 1]
