@@ -5,9 +5,9 @@ Every worker imports this, so it stays light.
 
 from collections.abc import Iterable, Iterator
 
-from pytest_birdinteract.reports.item_results import leak_remarks, result_of, stop_label
+from pytest_birdinteract.reports.item_results import ItemResult, leak_remarks, result_of, stop_label
 from pytest_birdinteract.reports.text import escape_controls, no_command, one_line
-from pytest_birdinteract.reports.transcript import Turn, turns_of
+from pytest_birdinteract.reports.transcript import Turn, phase_result, turns_of
 from pytest_birdinteract.values.manifest import Item
 from pytest_birdinteract.values.records import EpisodeRecord, Verdict
 
@@ -20,7 +20,7 @@ _LINES_OF_OUTPUT = 6
 def failure_text(item: Item, record: EpisodeRecord, *, show_gold: bool) -> str:
     result = result_of(item, record)
     sections = [[first_line(item, record)], _blocks(result.exchange)]
-    sections += [list(_phase_lines(record, n, show_gold)) for n in range(1, len(record.phases) + 1)]
+    sections += [list(_phase_lines(result, record, n, show_gold)) for n in range(1, len(record.phases) + 1)]
     sections.append([line for warning in record.warnings for line in _block("warning", warning)])
     if record.error and one_line(record.error) not in sections[0][0]:
         sections.append(_block("error", record.error))
@@ -40,10 +40,9 @@ def case_properties(item: Item, record: EpisodeRecord) -> list[tuple[str, str]]:
     return [(name, one_line(str(value))) for name, value in properties.items() if value is not None]
 
 
-def _phase_lines(record: EpisodeRecord, number: int, show_gold: bool) -> Iterator[str]:
+def _phase_lines(result: ItemResult, record: EpisodeRecord, number: int, show_gold: bool) -> Iterator[str]:
     phase = record.phases[number - 1]
-    ending = f"passed, reward {phase.reward:g}" if phase.passed else "not passed"
-    yield f"Phase {number} ({phase.category}): {ending}"
+    yield f"Phase {number} ({phase.category}): {phase_result(result, phase)}"
     yield from _block("request", phase.request)
     for turn in turns_of(record, number):
         yield from _turn_lines(turn)

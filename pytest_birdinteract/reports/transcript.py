@@ -4,7 +4,8 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from pytest_birdinteract.values.records import Attempt, EpisodeRecord, Step
+from pytest_birdinteract.reports.item_results import ItemResult
+from pytest_birdinteract.values.records import Attempt, EpisodeRecord, PhaseRecord, Step
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,13 @@ def turns_of(record: EpisodeRecord, phase: int) -> Iterator[Turn]:
             yield Turn(step, _sql_text(attempt) if attempt else _arguments_text(step), attempt)
     for attempt in attempts:
         yield Turn(Step(phase, "submit_sql"), _sql_text(attempt), attempt)
+
+
+def phase_result(result: ItemResult, phase: PhaseRecord) -> str:
+    """What became of a phase that opened. It names a reward only if the episode was paid that."""
+    if not result.scored_phases:
+        return "passed, but an ERROR earns nothing" if phase.passed else "not finished"
+    return f"passed, reward {phase.reward:g}" if phase.passed else "not passed"
 
 
 def _sql_text(attempt: Attempt) -> str:

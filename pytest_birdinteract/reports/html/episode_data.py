@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from pytest_birdinteract.episode.ruleset import FREE_BUDGET
+from pytest_birdinteract.episode.tools import DOCUMENTATION_TOOLS
 from pytest_birdinteract.reports.charts import cause_label
 from pytest_birdinteract.reports.facts import cost_of, total_usage
 from pytest_birdinteract.reports.item_results import ItemResult
@@ -13,14 +15,15 @@ from pytest_birdinteract.reports.recheck import FLAGS
 from pytest_birdinteract.reports.scores import repeats_of
 from pytest_birdinteract.reports.summaries.base import Json, Summary
 from pytest_birdinteract.reports.text import dollars, escape_controls, escape_controls_in, one_line
-from pytest_birdinteract.reports.transcript import Turn, turns_of
+from pytest_birdinteract.reports.transcript import Turn, phase_result, turns_of
 from pytest_birdinteract.support.phrases import counted
-from pytest_birdinteract.values.records import EpisodeRecord, Verdict
+from pytest_birdinteract.values.records import EpisodeRecord, PhaseRecord, Verdict
 
 # A line, or an entry of one-line JSON.
 _PIECE = re.compile(r'.*?(?:\n|["}], (?=["{])|$)')
 _SHORT_TEXT = 400
 _PIECES_A_CHUNK = 12
+_LOOK_UPS = frozenset(tool.name for tool in DOCUMENTATION_TOOLS)
 
 
 class TextPool:
@@ -78,7 +81,7 @@ def filters_of(rows: Sequence[Json], summary: Summary) -> list[Filter]:
     return [
         Filter(
             name,
-            {value: f"{summary.option_label(name, value)} ({n:,})" for value, n in sorted(found.items())},
+            {value: summary.option_label(name, value) for value in sorted(found)},
         )
         for name, found in counts.items()
         if any(n < len(rows) for n in found.values())
@@ -98,10 +101,17 @@ def _row(result: ItemResult, summary: Summary, flips: bool) -> Json:
         "task": item.instance_id,
         "status": result.status,
         "request": one_line(summary.request(result), 200),
-        "cause": cause_label(result.cause) if result.cause and summary.shows_cause(result) else "",
+        "cause": _cause_text(result) if summary.shows_cause(result) else "",
         "score": summary.score_text(result) if result.scored else "",
         "facets": {name: [str(v) for v in values if v is not None] for name, values in facets.items()},
     }
+
+
+def _cause_text(result: ItemResult) -> str:
+    if not result.cause or not result.record:
+        return ""
+    phase = result.last_phase if result.scored_phases else len(result.record.phases)
+    return f"phase {phase}: " * bool(phase) + cause_label(result.cause)
 
 
 def _flags(result: ItemResult) -> list[str]:
@@ -120,33 +130,46 @@ def _flags(result: ItemResult) -> list[str]:
 
 
 class EpisodeDetails:
-    """What an opened episode shows. Its text goes into one pool, and is referred to by numbers."""
+    """What an opened episode shows. Its text goes by numbers into a pool, which several runs may share."""
 
-    def __init__(self, summary: Summary, *, show_gold: bool) -> None:
+    def __init__(self, summary: Summary, *, show_gold: bool, pool: TextPool | None = None) -> None:
         self._summary = summary
         self._manifest = summary.manifest
         self._show_gold = show_gold
-        self._pool = TextPool()
+        self._pool = pool or TextPool()
 
     def of(self, results: Sequence[ItemResult]) -> Json:
-        episodes = [result.record and self._episode(result, result.record) for result in results]
-        unit = self._summary.ruleset.unit or "questions"
-        return {"unit": unit, "episodes": escape_controls_in(episodes), "chunks": self._pool.chunks}
+        episodes = [self._episode(result) for result in results]
+        return {"episodes": escape_controls_in(episodes), "chunks": self._pool.chunks}
 
-    def _episode(self, result: ItemResult, record: EpisodeRecord) -> Json:
-        text = self._pool.add
+    def _episode(self, result: ItemResult) -> Json:
+        text, record = self._pool.add, result.record
+        if record is None:
+            facts = [result.item.database, *self._summary.description(result)]
+            conclusion = "Not played. It counts as 0."
+            return {
+                "status": result.status,
+                "facts": facts,
+                "conclusion": conclusion,
+                "warnings": [],
+                "phases": [],
+            }
+        conclusion, why = _conclusion(result, record) if self._summary.shows_cause(result) else ("", "")
         return {
-            "explanation": text((result.explanation or "") if self._summary.shows_cause(result) else ""),
+            "status": result.status,
+            "conclusion": conclusion,
+            "explanation": text(why),
             "facts": list(self._description(result, record)),
-            "budget": record.budget.total,
+            "budget": record.budget.total if record.budget.total < FREE_BUDGET else None,
+            "unit": self._summary.ruleset.unit or "questions",
             "warnings": [text(warning) for warning in record.warnings],
             "traceback": text(record.agent_traceback or ""),
             "phases": [
                 {
                     "category": phase.category,
                     "request": text(phase.request),
-                    "passed": phase.passed,
-                    "reward": phase.reward,
+                    "result": phase_result(result, phase),
+                    "tone": _phase_tone(result, phase),
                     "turns": list(self._turns(result, record, number)),
                 }
                 for number, phase in enumerate(record.phases, start=1)
@@ -183,6 +206,7 @@ class EpisodeDetails:
             "cost": step.cost,
             "left": max(step.budget_left, 0),
             "refused": step.refused,
+            "look_up": step.tool in _LOOK_UPS,
             "leaks": step.leaks,
             "verdict": turn.attempt and self._verdict(turn.attempt.verdict),
         }
@@ -194,6 +218,7 @@ class EpisodeDetails:
         decision = "rejects" if verdict.passed else "accepts"
         return {
             "passed": verdict.passed,
+            "cause": verdict.cause,
             "explanation": text(verdict.explanation),
             "error": text(verdict.sql_error or ""),
             "broken": verdict.task_at_fault,
@@ -202,3 +227,24 @@ class EpisodeDetails:
             ),
             "gold": text((self._show_gold and verdict.gold_detail) or ""),
         }
+
+
+def _conclusion(result: ItemResult, record: EpisodeRecord) -> tuple[str, str]:
+    """In which phase the episode ended and what it earned, and then why."""
+    if not result.scored or result.accepted_error:
+        where = f" in phase {len(record.phases)}" if record.phases else ""
+        outcome = "accepted and scored 0" if result.accepted_error else "so not scored"
+        return f"ERROR{where} ({record.stop_reason}), {outcome}.", result.explanation or ""
+    ending, _, reason = result.conclusion.partition(": ")
+    if result.surviving_reward != result.reward:
+        ending += f", or {float(result.surviving_reward):g} after recheck"
+    sentences = [] if result.passed else [reason[:1].upper() + reason[1:] + "." * (not reason.endswith("."))]
+    disputed = (each for each in result.findings if each.finding in FLAGS)
+    sentences += dict.fromkeys(f"Recheck of phase {each.phase}: {FLAGS[each.finding]}." for each in disputed)
+    return f"{ending.capitalize()}.", " ".join(sentences)
+
+
+def _phase_tone(result: ItemResult, phase: PhaseRecord) -> str:
+    if not result.scored_phases:
+        return "plain"
+    return "passed" if phase.passed else "failed"

@@ -21,7 +21,7 @@ from pytest_birdinteract.reports.tables import usage_tables
 from pytest_birdinteract.reports.text import dollars, escape_controls
 from pytest_birdinteract.store.log import RunLog
 
-_SCRIPTS = ("dom.js", "sql.js", "episode.js", "list.js")
+_SCRIPTS = ("dom.js", "sql.js", "episode.js", "search.js", "address.js", "list.js")
 _STYLES = ("page.css", "charts.css", "episodes.css")
 # The page has charts for these.
 _CHARTED_NOTES = ("Stop reasons", "Failures")

@@ -16,5 +16,5 @@ function onDemand(className, summary, build) {
 }
 
 const badge = (tone, text) => element("span", `badge ${tone}`, text);
-const number = (value) => value.toLocaleString("en");
+const number = new Intl.NumberFormat("en").format;
 const readData = (id) => JSON.parse(document.getElementById(id).dataset.json);

@@ -1,3 +1,4 @@
+// Draws an opened episode from the page's `details`, which EpisodeDetails writes.
 // Most of the file is transcripts, so they are parsed only once an episode is opened or searched.
 let parsedDetails;
 const details = () => (parsedDetails ??= readData("details"));
@@ -6,107 +7,136 @@ const text = (numbers = []) => numbers.map((chunk) => details().chunks[chunk]).j
 const LONGEST_UNFOLDED = 600;
 const MOST_UNFOLDED_LINES = 8;
 
-function episodeBody(row) {
-  const episode = details().episodes[row.position];
-  const link = element("a", "", "link to this episode");
-  link.href = `#${new URLSearchParams({ episode: row.id })}`;
-  if (!episode) return element("div", "body", element("p", "muted", "Not played. It counts as 0. · ", link));
-  return element(
+// An episode is first described as a tree of parts. Drawing and searching read the same tree, so whatever is
+// shown can be found. A part with `draw` makes its own element, and its children are only searched.
+const part = (tag, className, ...children) => ({ tag, className, children: children.flat(2).filter(Boolean) });
+const drawnBy = (draw, ...children) => ({ draw, children });
+
+function drawn(each) {
+  if (typeof each === "string") return each;
+  return each.draw ? each.draw() : element(each.tag, each.className, each.children.map(drawn));
+}
+
+// `position` is the episode's place in `details`. `link` is an element to end the first line, if any.
+function episodeBody({ position }, link) {
+  return drawn(episodeParts(details().episodes[position], link && [" · ", drawnBy(() => link)]));
+}
+
+// `shown` is the episode's text. `folded` numbers the chunks of its folded prompts and look-ups.
+function episodeText(position) {
+  const shown = [];
+  const folded = [];
+  const read = (each) => {
+    if (typeof each === "string") return shown.push(each);
+    if (each.chunks) folded.push(each.chunks);
+    each.children.forEach(read);
+  };
+  read(episodeParts(details().episodes[position]));
+  return { shown: shown.join("\n"), folded: folded.flat() };
+}
+
+function episodeParts(episode, link) {
+  const conclusion = [part("strong", "", episode.conclusion), " ", text(episode.explanation)];
+  return part(
     "div",
     "body",
-    element("p", "muted", `${episode.facts.join(" · ")} · `, link),
-    text(episode.explanation) && element("p", `conclusion ${row.status}`, text(episode.explanation)),
-    episode.warnings.map((warning) => element("p", "alert", text(warning))),
-    episode.guard && guardTurns(episode.guard, row.status),
-    episode.phases.map((phase, index) => phaseView(phase, index + 1, episode.budget)),
-    text(episode.traceback) && turn("traceback", element("pre", "", text(episode.traceback))),
+    part("p", "muted", episode.facts.join(" · "), link),
+    episode.conclusion && part("p", `conclusion ${episode.status}`, conclusion),
+    episode.warnings.map((warning) => part("p", "alert", text(warning))),
+    episode.guard && guardTurns(episode.guard, episode.status),
+    episode.phases.map((phase, index) => phaseView(phase, index + 1, episode)),
+    text(episode.traceback) && turn("traceback", part("pre", "", text(episode.traceback))),
   );
 }
 
-function phaseView(phase, ordinal, budget) {
-  const result = phase.passed ? badge("passed", `passed, reward ${phase.reward}`) : badge("failed", "not passed");
-  return element(
+function phaseView(phase, ordinal, episode) {
+  const result = part("span", `badge ${phase.tone}`, phase.result);
+  return part(
     "div",
     "phase",
-    element("h3", "", `Phase ${ordinal} `, element("small", "", `${phase.category} `), result),
+    part("h3", "", `Phase ${ordinal} `, part("small", "", `${phase.category} `), result),
     turn("user", speech("user", phase.request)),
-    phase.turns.flatMap((step) => stepTurns(step, budget)),
+    phase.turns.map((step) => stepTurns(step, episode)),
   );
 }
 
-function stepTurns(step, budget) {
-  const result = text(step.result);
-  if (step.tool === "prompt") return turn("prompt", folded(result));
-  if (step.tool === "model") return result.trim() && turn("model", thought(result));
-  const label = [step.tool.replaceAll("_", " "), spending(step, budget)].flat();
+function stepTurns(step, episode) {
+  if (step.tool === "prompt") return turn("prompt", foldedLookUp(step.result));
+  if (step.tool === "model") return text(step.result).trim() && turn("model", thought(text(step.result)));
+  const name = drawnBy(() => step.tool.replaceAll("_", " "), step.tool);
+  const label = [name, spending(step, episode)];
   if (step.tool === "ask_user" && !step.refused) {
     const reply = turn("user", speech("user", step.result), leakAlert(step.leaks));
     return [turn(label, speech("agent", step.given)), reply];
   }
   const given = text(step.given);
-  return turn(
-    label,
-    given && (step.tool.endsWith("_sql") ? sqlBlock(given) : element("p", "speech agent", given)),
-    step.verdict ? verdictView(step.verdict) : step.refused ? element("p", "alert", result) : output(result),
-  );
+  const call = step.tool.endsWith("_sql") ? drawnBy(() => sqlBlock(given), given) : part("p", "speech agent", given);
+  return turn(label, given && call, stepResult(step));
 }
 
-function spending(step, budget) {
+function stepResult(step) {
+  if (step.verdict) return verdictView(step.verdict);
+  if (step.refused) return part("p", "alert", text(step.result));
+  if (step.look_up && (lengthOf(step.result) > LONGEST_UNFOLDED || isLong(text(step.result)))) {
+    return foldedLookUp(step.result);
+  }
+  return output(text(step.result));
+}
+
+function spending(step, { budget, unit }) {
   if (!step.cost) return [];
+  if (budget === null) return [part("small", "", `cost ${step.cost}`)];
   const left = step.left ?? 0;
-  const meter = Object.assign(element("meter"), { max: budget, value: left });
-  meter.setAttribute("aria-label", `${details().unit} left`);
-  return [element("small", "", `${left} of ${budget} ${details().unit} left`), meter];
+  const meter = () => Object.assign(element("meter"), { max: budget, value: left, ariaLabel: `${unit} left` });
+  return [part("small", "", `${left} of ${budget} ${unit} left`), drawnBy(meter)];
 }
 
 function verdictView(verdict) {
-  const word = element("strong", "", verdict.passed ? "Passed. " : "Failed. ");
-  return element(
+  const word = part("strong", "", verdict.passed ? "Passed. " : "Failed. ");
+  return part(
     "div",
     `verdict ${verdict.passed ? "passed" : "failed"}`,
-    element("p", "", word, text(verdict.explanation)),
-    text(verdict.error) && element("pre", "", text(verdict.error)),
-    verdict.broken && element("p", "alert", "The task's own gold or test is broken."),
-    text(verdict.other) && element("p", "alert", text(verdict.other)),
-    text(verdict.recheck) && element("p", verdict.disputed ? "alert" : "muted", text(verdict.recheck)),
-    text(verdict.gold) && element("pre", "", text(verdict.gold)),
+    part("p", "", word, text(verdict.explanation), verdict.cause && [" ", part("code", "muted", verdict.cause)]),
+    text(verdict.error) && part("pre", "", text(verdict.error)),
+    verdict.broken && part("p", "alert", "The task's own gold or test is broken."),
+    text(verdict.other) && part("p", "alert", text(verdict.other)),
+    text(verdict.recheck) && part("p", verdict.disputed ? "alert" : "muted", text(verdict.recheck)),
+    text(verdict.gold) && part("pre", "", text(verdict.gold)),
   );
 }
 
 function guardTurns(guard, status) {
-  const rating = element("p", "", element("strong", "", `Rated ${guard.rating}. `), text(guard.reasoning));
+  const rating = part("p", "", part("strong", "", `Rated ${guard.rating}. `), text(guard.reasoning));
+  const reply = text(guard.reply) || guard.rating ? speech("user", guard.reply) : aside("No reply.");
+  const meaning = part("p", "muted", guard.meaning);
   return [
     turn("question", speech("agent", guard.question)),
-    guard.action && turn("classifier", element("p", "speech thought", guard.action)),
-    turn("simulator", speech("user", guard.reply), leakAlert(guard.leaks)),
-    turn("judge", element("div", `verdict ${status}`, rating)),
+    guard.action && turn("classifier", aside(guard.action)),
+    turn("simulator", reply, leakAlert(guard.leaks)),
+    turn("judge", guard.rating ? part("div", `verdict ${status}`, rating, meaning) : aside("No rating.")),
   ];
 }
 
-const turn = (label, ...content) => element("div", "turn", element("header", "", label), element("div", "", ...content));
-const speech = (speaker, numbers) => element("p", `speech ${speaker}`, text(numbers));
-const leakAlert = (leaks) => leaks?.length && element("p", "alert", `Possible leak: ${leaks.join(", ")}`);
+const turn = (label, ...content) => part("div", "turn", part("header", "", label), part("div", "", ...content));
+const speech = (speaker, numbers) => part("p", `speech ${speaker}`, text(numbers));
+const aside = (words) => part("p", "speech thought", words);
+const leakAlert = (leaks) => leaks?.length && part("p", "alert", `Possible leak: ${leaks.join(", ")}`);
+const lengthOf = (numbers = []) => numbers.reduce((sum, chunk) => sum + details().chunks[chunk].length, 0);
 const isLong = (words) => words.length > LONGEST_UNFOLDED || words.split("\n").length > MOST_UNFOLDED_LINES;
-const thought = (words) => (isLong(words) ? folded(words) : element("p", "speech thought", words));
-const output = (words) => words && (isLong(words) ? folded(words) : element("pre", "", words));
+const thought = (words) => (isLong(words) ? folded(words) : aside(words));
+const output = (words) => words && (isLong(words) ? folded(words) : part("pre", "", words));
+
+function foldTitle(start, length) {
+  return `${start.trimStart().slice(0, 400).replace(/\s+/g, " ").slice(0, 70)}… (${number(length)} characters)`;
+}
 
 function folded(words) {
-  const start = words.trim().replace(/\s+/g, " ").slice(0, 70);
-  const summary = `${start}… (${number(words.length)} characters)`;
-  return onDemand("fold", summary, () => element("pre", "", words));
+  const title = foldTitle(words, words.length);
+  return drawnBy(() => onDemand("fold", title, () => element("pre", "", words)), title, words);
 }
 
-// Prompts and look-ups are left out: they hold the schema, so every episode would match a column's name.
-function searchableText(row) {
-  const episode = details().episodes[row.position];
-  if (!episode) return row.id;
-  const steps = episode.phases.flatMap((phase) => phase.turns);
-  const parts = [
-    ...[episode.explanation, episode.traceback, ...episode.warnings],
-    ...[episode.guard?.question, episode.guard?.reply, episode.guard?.reasoning],
-    ...episode.phases.map((phase) => phase.request),
-    ...steps.flatMap((step) => [step.given, step.verdict?.explanation, step.verdict?.error, step.verdict?.recheck]),
-    ...steps.filter((step) => ["ask_user", "model"].includes(step.tool)).map((step) => step.result),
-  ];
-  return [row.id, row.cause, ...parts.map((part) => text(part))].join("\n");
+// These hold the schema, so they are searched only on request: every episode would match a column's name.
+function foldedLookUp(chunks = []) {
+  const title = foldTitle(text(chunks.slice(0, 2)), lengthOf(chunks));
+  return { ...drawnBy(() => onDemand("fold", title, () => element("pre", "", text(chunks))), title), chunks };
 }
