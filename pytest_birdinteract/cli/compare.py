@@ -2,9 +2,11 @@
 
 import argparse
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
-from pytest_birdinteract.reports.comparison import compare, regressions
+from pytest_birdinteract.reports.comparison import compare, read_compared_run
+from pytest_birdinteract.reports.comparison_gates import losses, regressions
 from pytest_birdinteract.reports.comparison_views import (
     comparison_json,
     comparison_lines,
@@ -13,13 +15,8 @@ from pytest_birdinteract.reports.comparison_views import (
 from pytest_birdinteract.reports.html.pages import comparison_page
 from pytest_birdinteract.reports.output import chosen_files, json_text, write_chosen_file
 from pytest_birdinteract.reports.text import one_line
-from pytest_birdinteract.store.log import read_run
 
-_FILES = {
-    "html": comparison_page,
-    "json": lambda comparisons: json_text(comparison_json(comparisons)),
-    "markdown": comparison_markdown,
-}
+_FILES = ("html", "json", "markdown")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -30,6 +27,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="exit 1 if a run is significantly worse than the baseline, or any run is incomplete",
     )
+    parser.add_argument(
+        "--fail-on-lost",
+        action="store_true",
+        help="exit 1 if any task earns less than in the baseline, or was not scored",
+    )
     for name in _FILES:
         parser.add_argument(
             f"--{name}", metavar="FILE", type=Path, help=f"also write the comparison as {name}"
@@ -37,14 +39,21 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    logs = [read_run(path) for path in (args.baseline, *args.runs)]
+    logs = [read_compared_run(path) for path in (args.baseline, *args.runs)]
     comparisons = [compare(logs[0], log) for log in logs[1:]]
+    builders: dict[str, Callable[[], str]] = {
+        "html": lambda: comparison_page(comparisons),
+        "json": lambda: json_text(comparison_json(comparisons)),
+        "markdown": lambda: comparison_markdown(comparisons, gated=args.fail_on_lost),
+    }
     files = chosen_files(args, _FILES)
     for name, path in files.items():
-        write_chosen_file(path, _FILES[name](comparisons), logs)
-    piped = Path("/dev/stdout") in files.values()
-    print(*comparison_lines(comparisons), sep="\n", file=sys.stderr if piped else sys.stdout)
-    failures = regressions(comparisons) if args.fail_on_regression else []
+        write_chosen_file(path, builders[name](), logs)
+    stream = sys.stderr if Path("/dev/stdout") in files.values() else sys.stdout
+    print(*comparison_lines(comparisons, gated=args.fail_on_lost), sep="\n", file=stream, flush=True)
+    failures = [f"{failure}." for failure in regressions(comparisons)] if args.fail_on_regression else []
+    if args.fail_on_lost:
+        failures += [f"{each.candidate.path}: {failure}" for each in comparisons for failure in losses(each)]
     for failure in failures:
-        print(f"birdi compare: {one_line(failure)}.", file=sys.stderr)
+        print(f"birdi compare: {one_line(failure)}", file=sys.stderr)
     return 1 if failures else 0

@@ -1,15 +1,18 @@
 """Pairs a run with a baseline, task by task."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from pathlib import Path
 
 from pytest_birdinteract.reports.caveats import accepted_errors_notice, incomplete_notice
+from pytest_birdinteract.reports.comparison_moves import Move, move_of
 from pytest_birdinteract.reports.item_results import (
     ItemResult,
     completion_of,
     grouped,
     headline_patience,
+    result_of,
     results_at,
     results_of,
 )
@@ -18,8 +21,9 @@ from pytest_birdinteract.reports.statistics import Estimate, paired_difference
 from pytest_birdinteract.reports.summaries import summary_of
 from pytest_birdinteract.reports.summaries.base import ComparedFigure
 from pytest_birdinteract.store.differences import Difference, differences
-from pytest_birdinteract.store.log import RunLog
+from pytest_birdinteract.store.log import EPISODES_FILE, MANIFEST_FILE, REPORT_FILE, RunLog, read_run
 from pytest_birdinteract.values.errors import UsageError
+from pytest_birdinteract.values.manifest import Item
 
 # Who plays is what a comparison is about. The pairing itself deals with the others.
 _EXPECTED_TO_DIFFER = ("agent", "agent-cmd", "model", "model-arg", "predictions", "repeats", "sample", "seed")
@@ -57,18 +61,11 @@ class Change:
 
 
 @dataclass(frozen=True)
-class Move:
-    """A task's mean reward, or a question's pass rate, in both runs. `unscored` marks an error in either."""
-
-    name: str
-    baseline: float
-    candidate: float
-    unscored: bool
-
-
-@dataclass(frozen=True)
 class Comparison:
-    """A run beside a baseline, over the tasks or questions that both planned."""
+    """A run beside a baseline, over the tasks or questions that both planned.
+
+    `new` and `removed` name those that only one of them has. What another shard plays is neither.
+    """
 
     baseline: RunLog
     candidate: RunLog
@@ -76,7 +73,21 @@ class Comparison:
     changes: Mapping[str, Change]
     won: Sequence[Move]
     lost: Sequence[Move]
+    new: Sequence[str]
+    removed: Sequence[str]
     warnings: Sequence[str]
+
+
+def read_compared_run(path: Path) -> RunLog:
+    """A run, named by its folder or by one of its own files. The gold is never read."""
+    if not path.is_file():
+        return read_run(path)
+    if path.name in (REPORT_FILE, MANIFEST_FILE, EPISODES_FILE) and (path.parent / MANIFEST_FILE).is_file():
+        return read_run(path.parent)
+    raise UsageError(
+        f"{path} is a file, and not a run's folder. A report alone has no SQL or questions to compare. "
+        f"Name a folder with the run's {MANIFEST_FILE} and {EPISODES_FILE}."
+    )
 
 
 def compare(baseline: RunLog, candidate: RunLog) -> Comparison:
@@ -88,12 +99,14 @@ def compare(baseline: RunLog, candidate: RunLog) -> Comparison:
     before, after = (grouped(results_at(log), lambda result: result.subject) for log in (baseline, candidate))
     pairs = [Pair(name, tries, after[name]) for name, tries in before.items() if name in after]
     noun = summary.noun
-    if not pairs:
+    elsewhere = subjects_of([*baseline.manifest.other_shards, *candidate.manifest.other_shards])
+    # A shard may have been dealt nothing but new tasks.
+    if not pairs and subjects_of(candidate.manifest.other_shards).isdisjoint(before):
         raise UsageError(
             f"{baseline.path} and {candidate.path} have no {noun} in common. Name runs of one set."
         )
     moves = sorted(
-        (_move(pair, summary.score) for pair in pairs),
+        (move_of(pair.name, pair.baseline, pair.candidate, summary.score) for pair in pairs),
         key=lambda move: -abs(move.candidate - move.baseline),
     )
     warnings = list(_differences(baseline, candidate))
@@ -102,7 +115,7 @@ def compare(baseline: RunLog, candidate: RunLog) -> Comparison:
             f"the runs plan different {noun}s ({len(before):,} and {len(after):,}), "
             f"and only the {len(pairs):,} that they share are compared"
         )
-    figures = summary.compared_figures([pair.baseline[0] for pair in pairs])
+    figures = summary.compared_figures([pair.baseline[0] for pair in pairs]) if pairs else {}
     return Comparison(
         baseline,
         candidate,
@@ -110,8 +123,20 @@ def compare(baseline: RunLog, candidate: RunLog) -> Comparison:
         {name: _change(figure, pairs) for name, figure in figures.items()},
         won=[move for move in moves if move.candidate > move.baseline],
         lost=[move for move in moves if move.candidate < move.baseline],
+        new=[name for name in after if name not in before and name not in elsewhere],
+        removed=[name for name in before if name not in after and name not in elsewhere],
         warnings=warnings,
     )
+
+
+def subjects_of(items: Iterable[Item]) -> set[str]:
+    return {result_of(item, None).subject for item in items}
+
+
+def run_names(logs: Sequence[RunLog]) -> list[str]:
+    """Each run's label, or else its folder's name. Where two would be the same, the path."""
+    names = [log.manifest.settings.label or log.path.resolve().name for log in logs]
+    return [name if names.count(name) == 1 else str(log.path) for name, log in zip(names, logs, strict=True)]
 
 
 def run_warnings(log: RunLog) -> Iterator[str]:
@@ -121,23 +146,7 @@ def run_warnings(log: RunLog) -> Iterator[str]:
         yield f"in {log.path}, {notice}"
     if notice := summary_of(log).subset_notice():
         yield f"{log.path} is a subset: {notice}"
-
-
-def regressions(comparisons: Sequence[Comparison]) -> list[str]:
-    """Why CI should fail. An incomplete run always does, since an error in a baseline can hide a loss."""
-    logs = [comparisons[0].baseline, *(comparison.candidate for comparison in comparisons)]
-    failures = [
-        f"{log.path} is incomplete, so a regression cannot be ruled out"
-        for log in logs
-        if not completion_of(results_of(log)).complete
-    ]
-    return failures + [
-        f"{comparison.candidate.path} has a significant regression: {change.label} "
-        f"{change.difference.value:+.2f} points"
-        for comparison in comparisons
-        for change in comparison.changes.values()
-        if change.gated and change.direction == "worse"
-    ]
+    yield from (f"in {log.path}, {caveat}" for caveat in summary_of(log).score_caveats())
 
 
 def _change(figure: ComparedFigure, shared: Sequence[Pair]) -> Change:
@@ -148,12 +157,6 @@ def _change(figure: ComparedFigure, shared: Sequence[Pair]) -> Change:
         by_task.setdefault(pair.baseline[0].item.instance_id, []).append(after - before)
     baseline, candidate = (float(100 * sum(side) / len(side)) for side in zip(*means, strict=True))
     return Change(figure.label, baseline, candidate, paired_difference(list(by_task.values())), figure.gated)
-
-
-def _move(pair: Pair, measure: Measure) -> Move:
-    before, after = pair.means(measure)
-    unscored = not all(result.scored for result in (*pair.baseline, *pair.candidate))
-    return Move(pair.name, float(before), float(after), unscored)
 
 
 def _differences(baseline: RunLog, candidate: RunLog) -> Iterator[str]:

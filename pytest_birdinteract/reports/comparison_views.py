@@ -1,12 +1,16 @@
 """A comparison as tables and sentences, and in each output format but HTML."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from pytest_birdinteract.reports import markdown, terminal
-from pytest_birdinteract.reports.comparison import Change, Comparison, Move, run_warnings
+from pytest_birdinteract.reports.caveats import follow_up_notice
+from pytest_birdinteract.reports.comparison import Change, Comparison, run_names, run_warnings
+from pytest_birdinteract.reports.comparison_gates import losses
+from pytest_birdinteract.reports.comparison_moves import Move, loss_of
+from pytest_birdinteract.reports.comparison_overview import overview_of
 from pytest_birdinteract.reports.facts import cost_of, cost_per_item
-from pytest_birdinteract.reports.item_results import ItemResult
+from pytest_birdinteract.reports.item_results import ItemResult, headline_patience, is_sweep
 from pytest_birdinteract.reports.notes import provenance_notes
 from pytest_birdinteract.reports.summaries import summary_of
 from pytest_birdinteract.reports.tables import Note, Table, with_interval
@@ -17,31 +21,46 @@ from pytest_birdinteract.support.phrases import counted, some_of
 
 COMPARISON_FORMAT_VERSION = 1
 _MOST_NAMES = 30
+_LOSSES_WITHOUT_GATE = 5
+_LONGEST_SQL = 3000
+# A comment on GitHub holds 65,536 characters, and the tables need some of them.
+_MARKDOWN_FOR_LOSSES = 50_000
 
 
-def comparison_lines(comparisons: Sequence[Comparison]) -> list[str]:
-    blocks = [
-        block
-        for each in comparisons
-        for block in (
+def comparison_lines(comparisons: Sequence[Comparison], *, gated: bool = False) -> list[str]:
+    """`gated` says that a lost task fails CI, so that each one is explained."""
+    overview = overview_of(comparisons)
+    blocks = [terminal.table_lines(overview.table)] if overview else []
+    for each in comparisons:
+        explained = _explained(each)
+        shown = explained if gated else explained[:_LOSSES_WITHOUT_GATE]
+        blocks += [
             terminal.note_lines([*run_notes(each), *warning_notes(each)]),
             terminal.table_lines(change_table(each)),
             terminal.note_lines(result_notes(each)),
-        )
-    ]
+            *map(_loss_lines, shown),
+            terminal.note_lines(_rest_notes(len(explained) - len(shown))),
+        ]
     return terminal.paragraphs(*blocks)
 
 
-def comparison_markdown(comparisons: Sequence[Comparison]) -> str:
-    return "\n".join(
-        markdown.document(
-            f"{each.candidate.path} against {each.baseline.path}",
-            warning_notes(each),
-            [change_table(each)],
-            [*result_notes(each), *run_notes(each), *provenance_notes(each.candidate)],
+def comparison_markdown(comparisons: Sequence[Comparison], *, gated: bool = False) -> str:
+    """`gated` puts the verdict of the gate on lost tasks at the top."""
+    overview = overview_of(comparisons)
+    title = f"{len(comparisons) + 1} runs compared"
+    parts = [markdown.document(title, [], [overview.table], [])] if overview else []
+    for each in comparisons:
+        baseline, candidate = run_names([each.baseline, each.candidate])
+        parts.append(
+            markdown.document(
+                f"{candidate} against {baseline}",
+                [*(_gate_notes(each) if gated else ()), *warning_notes(each)],
+                [change_table(each)],
+                [*result_notes(each), *run_notes(each), *provenance_notes(each.candidate)],
+            )
         )
-        for each in comparisons
-    )
+        parts += _losses_markdown(_explained(each), _MARKDOWN_FOR_LOSSES // len(comparisons))
+    return "\n".join(parts)
 
 
 def comparison_json(comparisons: Sequence[Comparison]) -> Any:
@@ -53,6 +72,9 @@ def comparison_json(comparisons: Sequence[Comparison]) -> Any:
             "figures": {name: _change_json(change) for name, change in each.changes.items()},
             "won": [move.name for move in each.won],
             "lost": [move.name for move in each.lost],
+            "losses": [_loss_json(move) for move in each.lost],
+            "new": each.new,
+            "removed": each.removed,
             "warnings": [note.text for note in warning_notes(each)],
         }
         for each in comparisons
@@ -62,7 +84,12 @@ def comparison_json(comparisons: Sequence[Comparison]) -> Any:
 
 def run_notes(comparison: Comparison) -> list[Note]:
     logs = {"Baseline": comparison.baseline, "Run": comparison.candidate}
-    return [Note(label, f"{log.path}: {summary_of(log).title}") for label, log in logs.items()]
+    return [Note(label, f"{log.path}: {description(log)}") for label, log in logs.items()]
+
+
+def description(log: RunLog) -> str:
+    commit = log.manifest.provenance.commit_text
+    return summary_of(log).title + (f", commit {commit}" if commit else "")
 
 
 def warning_notes(comparison: Comparison) -> list[Note]:
@@ -87,7 +114,16 @@ def change_table(comparison: Comparison) -> Table:
         before, after = map(cost, _sides(comparison), provenances)
         rows.append([label, dollars(before), dollars(after), _more_dollars(before, after), ""])
     paired = counted(len(comparison.pairs), f"paired {noun}")
-    return Table((paired, "baseline", "run", "difference [95% interval]", "significant"), rows)
+    sides = {"baseline": comparison.baseline, "run": comparison.candidate}
+    names = (name + at_patience(comparison, log) for name, log in sides.items())
+    return Table((paired, *names, "difference [95% interval]", "significant"), rows)
+
+
+def at_patience(comparison: Comparison, log: RunLog) -> str:
+    """Says which part of a sweep the figures are for."""
+    swept = is_sweep(comparison.baseline.manifest) or is_sweep(comparison.candidate.manifest)
+    shown = swept and summary_of(log).ruleset.asks_user
+    return f", patience {headline_patience(log.manifest)}" if shown else ""
 
 
 def result_notes(comparison: Comparison) -> list[Note]:
@@ -97,6 +133,43 @@ def result_notes(comparison: Comparison) -> list[Note]:
         Note("Won", _moves(comparison.won)),
         Note("Lost", _moves(comparison.lost)),
         Note("Unchanged", f"{same:,}"),
+        *scope_notes(comparison),
+    ]
+
+
+def scope_notes(comparison: Comparison) -> list[Note]:
+    """What the figures leave out. A task that a subset lacks may well be in its set."""
+    notes = []
+    for label, names, other in (
+        ("New", comparison.new, comparison.baseline),
+        ("Removed", comparison.removed, comparison.candidate),
+    ):
+        if set(other.manifest.subset) - {"shard"}:
+            label = "Only in the run" if other is comparison.baseline else "Only in the baseline"
+        notes += [Note(label, _listed(names))] if names else []
+    notice = follow_up_notice(_sides(comparison)[1]) if "phase2" in comparison.changes else None
+    return [*notes, Note("Phase 2", f"{notice}.")] if notice else notes
+
+
+def loss_notes(move: Move) -> list[Note]:
+    loss = loss_of(move.before, move.after)
+    return [
+        Note("Cause", loss.cause),
+        *[Note("Edited", "its request is not the baseline's.")] * loss.request_changed,
+        *(Note("No longer asked", question) for question in loss.no_longer_asked),
+    ]
+
+
+def sql_notes(move: Move) -> list[Note]:
+    """Each run's submission in the phase that decided the change. The text has line breaks."""
+    lost = move.candidate < move.baseline
+    loss = loss_of(move.before, move.after) if lost else loss_of(move.after, move.before)
+    if loss.phase is None:
+        return []
+    sqls = (loss.sql_before, loss.sql_after) if lost else (loss.sql_after, loss.sql_before)
+    return [
+        Note(f"SQL {when}", "(nothing was submitted)" if sql is None else sql)
+        for when, sql in zip(("before", "after"), sqls, strict=True)
     ]
 
 
@@ -106,9 +179,58 @@ def conclusion(change: Change) -> str:
     return f"{change.label} does not differ significantly from the baseline's."
 
 
+def _gate_notes(comparison: Comparison) -> list[Note]:
+    noun = summary_of(comparison.baseline).noun
+    passed = Note("No loss", f"no {noun} earns steadily less than in the baseline.")
+    return [Note("Gate failed", failure) for failure in losses(comparison)] or [passed]
+
+
+def _explained(comparison: Comparison) -> list[Move]:
+    """The lost tasks that were played, with those first that fail a gate."""
+    return sorted((move for move in comparison.lost if move.after.record), key=lambda move: bool(move.mark))
+
+
+def _heading(move: Move) -> str:
+    return f"{_marked(move)}: {move.baseline:.2f} -> {move.candidate:.2f}"
+
+
+def _loss_lines(move: Move) -> list[str]:
+    lines = terminal.note_lines(loss_notes(move), indent="  ")
+    for label, sql in sql_notes(move):
+        lines += [f"  {label}:", *terminal.code_lines(_shortened(sql), indent="    ")]
+    return [*terminal.code_lines(_heading(move)), *lines]
+
+
+def _losses_markdown(moves: Sequence[Move], room: int) -> Iterator[str]:
+    for done, move in enumerate(moves):
+        code = [Note(label, _shortened(sql)) for label, sql in sql_notes(move)]
+        text = markdown.section(_heading(move), loss_notes(move), code)
+        if (room := room - len(text)) < 0:
+            yield markdown.section("The rest", _rest_notes(len(moves) - done), [])
+            return
+        yield text
+
+
+def _rest_notes(count: int) -> list[Note]:
+    text = f"{count:,} more that were lost. `birdi compare --html FILE` explains them all."
+    return [Note("Not shown", text)] if count else []
+
+
+def _shortened(sql: str) -> str:
+    more = len(sql) - _LONGEST_SQL
+    return f"{sql[:_LONGEST_SQL]}\n... and {counted(more, 'more character')}" if more > 0 else sql
+
+
 def _moves(moves: Sequence[Move]) -> str:
-    names = [move.name + " (not scored)" * move.unscored for move in moves]
-    return f"{len(moves):,} ({some_of(names, _MOST_NAMES)})" if moves else "0"
+    return _listed(list(map(_marked, moves)))
+
+
+def _marked(move: Move) -> str:
+    return f"{move.name} ({move.mark})" if move.mark else move.name
+
+
+def _listed(names: Sequence[str]) -> str:
+    return f"{len(names):,} ({some_of(names, _MOST_NAMES)})" if names else "0"
 
 
 def _more_dollars(before: float | None, after: float | None) -> str:
@@ -127,9 +249,18 @@ def _side_json(log: RunLog, results: Sequence[ItemResult]) -> dict[str, Any]:
     return {
         "id": log.manifest.id,
         "path": log.path,
+        "label": log.manifest.settings.label,
+        "commit": log.manifest.provenance.commit,
+        "patience": headline_patience(log.manifest),
         "cost_usd": cost_of(results, log.manifest.provenance),
         "not_comparable": summary_of(log).not_comparable(),
     }
+
+
+def _loss_json(move: Move) -> dict[str, Any]:
+    scores = {"name": move.name, "baseline": move.baseline, "run": move.candidate}
+    marks = {"flaky": move.flaky, "scored": not move.unscored}
+    return {**scores, **marks, **to_plain(loss_of(move.before, move.after))}
 
 
 def _change_json(change: Change) -> dict[str, Any]:

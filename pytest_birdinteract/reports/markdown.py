@@ -8,7 +8,7 @@ from pytest_birdinteract.reports.item_results import results_of
 from pytest_birdinteract.reports.notes import alerts_of, fact_notes, provenance_notes
 from pytest_birdinteract.reports.summaries import summary_of
 from pytest_birdinteract.reports.tables import Note, Table
-from pytest_birdinteract.reports.text import one_line
+from pytest_birdinteract.reports.text import escape_controls, no_command, one_line
 from pytest_birdinteract.store.log import RunLog
 
 _MOST_FAILURES = 50
@@ -35,6 +35,21 @@ def document(title: str, alerts: Iterable[Note], tables: Iterable[Table], notes:
         "\n".join(f"- {_note(note)}" for note in notes),
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def section(title: str, notes: Iterable[Note], sql: Iterable[Note]) -> str:
+    blocks = [
+        f"### {_escaped(title)}",
+        "\n".join(f"- {_note(note)}" for note in notes),
+        *(f"{_escaped(label)}:\n\n{_sql_block(text)}" for label, text in sql),
+    ]
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _sql_block(sql: str) -> str:
+    """The fence is longer than any run of backticks in the SQL, which therefore cannot close it."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", sql))])
+    return "\n".join([f"{fence}sql", *map(no_command, escape_controls(sql.strip()).split("\n")), fence])
 
 
 def _failures(log: RunLog) -> str:

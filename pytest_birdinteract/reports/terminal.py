@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from pytest_birdinteract.reports.notes import alerts_of, fact_notes, provenance_notes
 from pytest_birdinteract.reports.summaries import summary_of
 from pytest_birdinteract.reports.tables import Note, Table
-from pytest_birdinteract.reports.text import no_command, one_line
+from pytest_birdinteract.reports.text import escape_controls, no_command, one_line
 from pytest_birdinteract.store.log import RunLog
 
 _WIDTH = 100
@@ -39,12 +39,21 @@ def table_lines(table: Table) -> list[str]:
     ]
 
 
-def note_lines(notes: Iterable[Note]) -> list[str]:
+def note_lines(notes: Iterable[Note], indent: str = "") -> list[str]:
     columns = shutil.get_terminal_size().columns if sys.stdout.isatty() else _WIDTH
     wrapper = textwrap.TextWrapper(
-        min(max(columns, _NARROWEST), _WIDTH), subsequent_indent="  ", break_on_hyphens=False
+        min(max(columns, _NARROWEST), _WIDTH),
+        initial_indent=indent,
+        subsequent_indent=f"{indent}  ",
+        break_on_hyphens=False,
     )
     return [no_command(line) for note in notes for line in wrapper.wrap(_ascii(f"{note.label}: {note.text}"))]
+
+
+def code_lines(code: str, indent: str = "") -> list[str]:
+    """With its own line breaks and no others, so that it can be copied."""
+    spelled = escape_controls(code.strip()).encode("ascii", "backslashreplace").decode("ascii")
+    return [no_command(f"{indent}{line}".rstrip()) for line in spelled.split("\n")]
 
 
 def _ascii(text: str) -> str:

@@ -66,7 +66,7 @@ def test_one_file_adds_a_mode_with_its_own_tool_tries_and_rewards(pytester, monk
     record = run.records["roastery_1"]
     assert (record.agent_traceback, record.reward, len(record.phases[0].attempts)) == (None, 0.25, 3)
     assert "three tries" in run.output
-    assert "the three tries mode, which the leaderboard does not have" in " ".join(run.output.split())
+    assert "the three tries mode, which the leaderboard does not have" in run.report["run"]["not_comparable"]
 
 
 def test_slips_in_a_mode_are_named_before_anything_is_played(pytester, monkeypatch, run_pytest):

@@ -1,0 +1,144 @@
+"""What changed in one task: its score, why, its SQL, and the questions that are no longer asked."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from math import comb
+
+from pytest_birdinteract.episode.tools import ASK
+from pytest_birdinteract.reports.item_results import ItemResult
+from pytest_birdinteract.reports.scores import Measure
+from pytest_birdinteract.reports.text import one_line
+from pytest_birdinteract.values.records import Attempt, PhaseRecord, Step
+
+# A set has many tasks, and each gets this chance to fail a gate by luck.
+_LEAST_CHANCE = Fraction(1, 100)
+
+
+@dataclass(frozen=True)
+class Move:
+    """A task's mean reward, or a question's pass rate, in both runs.
+
+    `unscored` marks an error or a gap in either, and `flaky` a change that the task's own repeats explain.
+    `before` and `after` are the tries that lie furthest apart, in the direction of the change.
+    """
+
+    name: str
+    baseline: float
+    candidate: float
+    unscored: bool
+    flaky: bool
+    before: ItemResult
+    after: ItemResult
+
+    @property
+    def mark(self) -> str | None:
+        return "not scored" if self.unscored else "flaky" if self.flaky else None
+
+
+def move_of(name: str, before: Sequence[ItemResult], after: Sequence[ItemResult], measure: Measure) -> Move:
+    old, new = (Fraction(sum(map(measure, side)), len(side)) for side in (before, after))
+    fell = new < old
+    better, worse = (before, after) if fell else (after, before)
+    best, worst = max(better, key=measure), min(worse, key=measure)
+    unscored = not all(result.scored for result in (*before, *after))
+    flaky = not unscored and not _is_steady(list(map(measure, better)), list(map(measure, worse)))
+    return Move(name, float(old), float(new), unscored, flaky, *((best, worst) if fell else (worst, best)))
+
+
+def _is_steady(better: Sequence[Fraction | int], worse: Sequence[Fraction | int]) -> bool:
+    """Whether every try on one side beats every try on the other, or so many do that it is no chance."""
+    if min(better) > max(worse):
+        return True
+    return any(_chance(better, worse, level) <= _LEAST_CHANCE for level in set(better))
+
+
+def _chance(
+    better: Sequence[Fraction | int], worse: Sequence[Fraction | int], level: Fraction | int
+) -> Fraction:
+    """Fisher's exact test, one-sided, on how many tries of each side reach this level."""
+    ours, theirs = (sum(score >= level for score in side) for side in (better, worse))
+    reached = ours + theirs
+    ways = sum(comb(len(better), n) * comb(len(worse), reached - n) for n in range(ours, reached + 1))
+    return Fraction(ways, comb(len(better) + len(worse), reached))
+
+
+@dataclass(frozen=True)
+class Loss:
+    """Why one try of a task earned less than another. The SQL is that of `phase`, or None if there is none.
+
+    It is made from shared records, so it holds no more gold than they do.
+    """
+
+    cause: str
+    phase: int | None
+    sql_before: str | None
+    sql_after: str | None
+    no_longer_asked: Sequence[str]
+    request_changed: bool
+
+
+def loss_of(better: ItemResult, worse: ItemResult) -> Loss:
+    old, new = better.scored_phases, worse.scored_phases
+    if not old or not worse.scored or worse.accepted_error:
+        return Loss(worse.conclusion, None, None, None, (), False)
+    failed = [n for n in range(1, len(old) + 1) if better.passed_phase(n) and not worse.passed_phase(n)]
+    slower = [
+        n
+        for n, (was, now) in enumerate(zip(old, new, strict=False), start=1)
+        if now.passed and now.reward < was.reward and len(now.attempts) > len(was.attempts)
+    ]
+    phase = (failed or slower or [worse.last_phase])[0]
+    attempts = _attempts(new, phase)
+    if slower and not failed:
+        # The submission that cost the reward is the one that was rejected.
+        shown, why = attempts[0], one_line(attempts[0].verdict.explanation, 400)
+        cause = f"phase {phase} passed only at submission {len(attempts)}. The first was rejected: {why}"
+        attempts = (shown,)
+    else:
+        cause = "every phase passed, under rules that pay less" if worse.passed else worse.conclusion
+    return Loss(
+        cause,
+        phase,
+        _last_sql(_attempts(old, phase)),
+        _last_sql(attempts),
+        _no_longer_asked(better, worse, phase),
+        request_changed=any(was.request != now.request for was, now in zip(old, new, strict=False)),
+    )
+
+
+def _attempts(phases: Sequence[PhaseRecord], number: int) -> Sequence[Attempt]:
+    return phases[number - 1].attempts if number <= len(phases) else ()
+
+
+def _last_sql(attempts: Sequence[Attempt]) -> str | None:
+    return "\n".join(attempts[-1].sql) if attempts else None
+
+
+def _no_longer_asked(before: ItemResult, after: ItemResult, phase: int) -> list[str]:
+    """Up to the phase that was lost. A reworded question counts as asked if it matched the same terms."""
+    now = _questions(after)
+    words = {_words(step) for step in now}
+    terms = {term.casefold() for step in now for term in step.terms}
+    gone = {
+        _words(step): step
+        for step in _questions(before)
+        if step.phase <= phase
+        and _words(step) not in words
+        and not (step.terms and terms.issuperset(term.casefold() for term in step.terms))
+    }
+    return list(map(_question, gone.values()))
+
+
+def _questions(result: ItemResult) -> list[Step]:
+    steps = result.record.steps if result.record else ()
+    return [step for step in steps if step.tool == ASK.name and not step.refused]
+
+
+def _question(step: Step) -> str:
+    return " ".join(map(str, step.args.values()))
+
+
+def _words(step: Step) -> tuple[str, ...]:
+    return tuple(re.findall(r"\w+", _question(step).casefold()))

@@ -1,0 +1,145 @@
+"""Three or more runs at a glance: a table with a row each, and a plot of score against cost."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pytest_birdinteract.reports.comparison import Comparison, run_names
+from pytest_birdinteract.reports.facts import cost_per_item
+from pytest_birdinteract.reports.item_results import (
+    ItemResult,
+    completion_of,
+    headline_patience,
+    is_sweep,
+    results_at,
+)
+from pytest_birdinteract.reports.scores import estimate
+from pytest_birdinteract.reports.statistics import Estimate
+from pytest_birdinteract.reports.summaries import summary_of
+from pytest_birdinteract.reports.tables import Table, with_interval
+from pytest_birdinteract.reports.text import dollars
+from pytest_birdinteract.store.log import RunLog
+from pytest_birdinteract.support.phrases import counted
+
+_SIDE_MARGIN = 5
+_TICK = 20
+_MOST_COST_TICKS = 4
+
+
+@dataclass(frozen=True)
+class Point:
+    """A run in the plot. `number` is its row in the table."""
+
+    number: int
+    name: str
+    cost: float
+    score: Estimate
+
+
+@dataclass(frozen=True)
+class CostPlot:
+    """A plot of score against the cost of one item. `unpriced` names the runs that it leaves out."""
+
+    score_label: str
+    noun: str
+    points: Sequence[Point]
+    unpriced: Sequence[str]
+
+    @property
+    def ticks(self) -> range:
+        return range(0, _TICK * math.ceil(max(point.score.high for point in self.points) / _TICK) + 1, _TICK)
+
+    @property
+    def cost_ticks(self) -> list[float]:
+        most = max(point.cost for point in self.points) or 1
+        unit = 10.0 ** math.floor(math.log10(most / _MOST_COST_TICKS))
+        step = next(n * unit for n in (1, 2, 5, 10, 20) if n * unit * _MOST_COST_TICKS >= most)
+        return [round(n * step, 12) for n in range(math.ceil(round(most / step, 9)) + 1)]
+
+    @property
+    def places(self) -> list[list[Point]]:
+        """The points, with those together whose labels would cover each other."""
+        groups: list[list[Point]] = []
+        for point in self.points:
+            if group := next((each for each in groups if self._is_near(each[0], point)), None):
+                group.append(point)
+            else:
+                groups.append([point])
+        return groups
+
+    def x(self, cost: float) -> str:
+        return f"{_SIDE_MARGIN + cost / self.cost_ticks[-1] * (100 - 2 * _SIDE_MARGIN):.2f}%"
+
+    def y(self, score: float) -> str:
+        return f"{100 - 100 * score / self.ticks[-1]:.2f}%"
+
+    def _is_near(self, one: Point, other: Point) -> bool:
+        across = abs(one.cost - other.cost) / self.cost_ticks[-1]
+        return across < 0.02 and abs(one.score.value - other.score.value) / self.ticks[-1] < 0.05
+
+
+@dataclass(frozen=True)
+class Overview:
+    """The runs over the tasks that all of them planned."""
+
+    table: Table
+    plot: CostPlot
+
+
+def overview_of(comparisons: Sequence[Comparison]) -> Overview | None:
+    """None for two runs, and for runs with no task in common to all."""
+    shared = set.intersection(*({pair.name for pair in each.pairs} for each in comparisons))
+    if len(comparisons) < 2 or not shared:
+        return None
+    logs = [comparisons[0].baseline, *(each.candidate for each in comparisons)]
+    played = [[result for result in results_at(log) if result.subject in shared] for log in logs]
+    names = [
+        f"{number}. {name}{'' if completion_of(results).complete else ' (incomplete)'}"
+        for number, (name, results) in enumerate(zip(run_names(logs), played, strict=True), start=1)
+    ]
+    costs = [
+        cost_per_item(results, log.manifest.provenance) for log, results in zip(logs, played, strict=True)
+    ]
+    summary = summary_of(logs[0])
+    columns = {
+        counted(len(shared), f"shared {summary.noun}"): names,
+        **_patience_column(logs),
+        **_figure_columns(logs[0], played),
+        "won": ["-", *(f"{sum(move.name in shared for move in each.won):,}" for each in comparisons)],
+        "lost": ["-", *(f"{sum(move.name in shared for move in each.lost):,}" for each in comparisons)],
+        "cost each": list(map(dollars, costs)),
+    }
+    points = [
+        Point(number, name, cost, score)
+        for number, (name, cost, results) in enumerate(zip(names, costs, played, strict=True), start=1)
+        if cost is not None and (score := estimate(results, summary.score))
+    ]
+    unpriced = [name for name, cost in zip(names, costs, strict=True) if cost is None]
+    table = Table(list(columns), list(zip(*columns.values(), strict=True)))
+    return Overview(table, CostPlot(summary.score_label, summary.noun, points, unpriced))
+
+
+def _patience_column(logs: Sequence[RunLog]) -> dict[str, list[str]]:
+    values = [str(headline_patience(log.manifest)) for log in logs]
+    shown = len(set(values)) > 1 or any(is_sweep(log.manifest) for log in logs)
+    asks = (summary_of(log).ruleset.asks_user for log in logs)
+    return (
+        {"patience": [value if ask else "-" for value, ask in zip(values, asks, strict=True)]}
+        if shown
+        else {}
+    )
+
+
+def _figure_columns(baseline: RunLog, played: Sequence[Sequence[ItemResult]]) -> dict[str, list[str]]:
+    """Only the first figure has its interval, so that the table fits a terminal."""
+    columns: dict[str, list[str]] = {}
+    for name, figure in summary_of(baseline).compared_figures(played[0]).items():
+        found = [
+            estimate((each for each in results if each.subject in figure.subjects), figure.measure)
+            for results in played
+        ]
+        if not columns:
+            columns[f"{figure.label} [95% interval]"] = list(map(with_interval, found))
+        elif not name.endswith("first_try"):
+            columns[figure.label.partition(",")[0]] = [f"{each.value:.2f}" if each else "-" for each in found]
+    return columns
