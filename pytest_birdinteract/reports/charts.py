@@ -1,6 +1,7 @@
 """What the HTML report's tiles and charts show. Lengths are percentages of a chart's width."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from urllib.parse import urlencode
@@ -98,6 +99,42 @@ def cause_charts(results: Sequence[ItemResult], scope: Filters) -> list[Chart]:
             "Errors, which are not the agent's fault", facts.error_causes, "cause", "error", status="error"
         ),
     ]
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A database's episodes that failed for one cause. `share` is in percent of those that it scored."""
+
+    count: int
+    share: float
+    highest: bool
+    link: str
+
+
+@dataclass(frozen=True)
+class CauseGrid:
+    """Failures by database and cause. A row has a database, its scored episodes and a cell for each cause."""
+
+    causes: Sequence[str]
+    rows: Sequence[tuple[str, int, Sequence[Cell]]]
+
+
+def cause_grid(results: Sequence[ItemResult], scope: Filters) -> CauseGrid | None:
+    """None without a failure, or with one database. The most frequent cause comes first."""
+    causes = facts_of(results).failure_causes
+    scored = Counter(result.item.database for result in results if result.scored)
+    if not causes or len(scored) < 2:
+        return None
+    failed = Counter((result.item.database, result.cause) for result in results if result.status == "failed")
+    highest = {cause: max(failed[name, cause] / n for name, n in scored.items()) for cause in causes}
+
+    def cell(database: str, cause: str) -> Cell:
+        share = failed[database, cause] / scored[database]
+        link = episodes_link({**scope, "status": "failed", "database": database, "cause": cause})
+        return Cell(failed[database, cause], 100 * share, share == highest[cause], link)
+
+    rows = [(name, n, [cell(name, cause) for cause in causes]) for name, n in sorted(scored.items())]
+    return CauseGrid([cause_label(cause) for cause in causes], rows)
 
 
 def spending_charts(results: Sequence[ItemResult], ruleset: Ruleset) -> list[Chart]:

@@ -4,7 +4,14 @@ from collections.abc import Iterator, Sequence
 
 from pytest_birdinteract.reports.caveats import accepted_errors_notice, incomplete_notice
 from pytest_birdinteract.reports.facts import RunFacts, agent_pays_elsewhere, facts_of, total_usage
-from pytest_birdinteract.reports.item_results import ItemResult, completion_of, is_sweep, results_of
+from pytest_birdinteract.reports.item_results import (
+    Completion,
+    ItemResult,
+    completion_of,
+    is_sweep,
+    results_of,
+)
+from pytest_birdinteract.reports.projection import projection_notes
 from pytest_birdinteract.reports.scores import repeats_of
 from pytest_birdinteract.reports.summaries import summary_of
 from pytest_birdinteract.reports.tables import Note
@@ -39,7 +46,8 @@ def alerts_of(log: RunLog, baseline: RunLog | None = None) -> list[Note]:
 def fact_notes(log: RunLog) -> list[Note]:
     summary = summary_of(log)
     results, facts = summary.results, facts_of(summary.results)
-    notes = [*_repeat_notes(summary.headline, summary.noun), *summary.notes(facts)]
+    notes = [_complete_note(summary.completion), *projection_notes(summary)]
+    notes += [*_repeat_notes(summary.headline, summary.noun), *summary.notes(facts)]
     notes += _error_notes(results, facts)
     notes += _counted_notes(facts)
     if log.manifest.settings.agent_cmd:
@@ -56,6 +64,13 @@ def provenance_notes(log: RunLog) -> list[Note]:
     if reasons := summary.leaderboard_caveats():
         notes.append(Note("Leaderboard", f"not comparable with published scores: {'; '.join(reasons)}."))
     return notes
+
+
+def _complete_note(completion: Completion) -> Note:
+    """An incomplete run has an alert in its place."""
+    planned = completion.planned
+    items = "the one planned item was" if planned == 1 else f"all {planned:,} planned items were"
+    return Note("Complete", f"{items} scored." if completion.complete and planned else "")
 
 
 def _repeat_notes(results: Sequence[ItemResult], noun: str) -> Iterator[Note]:

@@ -31,6 +31,52 @@ def summary_of(tmp_path, run_birdi):
     return summary
 
 
+def paid(name, dollars, seconds, story="+ +", usage=None, **options):
+    usage = Usage(2, 100, 10, cost_usd=dollars, **(usage or {}))
+    return episode(name, story, usage={"agent": usage}, seconds=seconds, **options)
+
+
+SAMPLE = {"subset": ("sample",), "set_size": 300}
+
+
+@pytest.mark.parametrize(("story", "complete"), [("--", True), ("error", False), (None, False)])
+def test_only_a_complete_run_says_that_it_is(summary_of, story, complete):
+    assert ("Complete: all 2 planned items were scored." in summary_of(episodes("+ +", story))) == complete
+
+
+def test_a_sample_projects_the_whole_set_from_its_scored_tasks(summary_of, tmp_path, run_birdi):
+    played = [paid("a", 0.1, 30), paid("b", 0.3, 120, "--"), paid("c", 0.01, 1, "error"), episode("d", None)]
+    projection = (
+        "300 tasks would need about $60 and about 6.2 h of play on one worker, if the rest are like the 2 "
+        "scored here. One task cost $0.10 to $0.30 and took 30 s to 2 min."
+    )
+    assert f"Whole set: {projection}" in summary_of(played, **SAMPLE)
+    run_birdi("report", tmp_path / "run", "--markdown", tmp_path / "r.md", "--html", tmp_path / "r.html")
+    assert all(projection in (tmp_path / name).read_text(encoding="utf-8") for name in ("r.md", "r.html"))
+
+
+@pytest.mark.parametrize(
+    ("played", "facts", "said"),
+    [
+        ([paid("a", 0.1, 6, item={"repeat": n}) for n in range(3)], {}, "3 times, would need about $90 and"),
+        ([paid("a", None, 6)], {}, "need about 30 min of play"),
+        ([paid("a", None, 6)], {}, "One task took 6 s. The cost is unknown."),
+        ([paid("a", 0.1, 6, usage={"cached_calls": 1})], {}, "no projection, because 1 model call came from"),
+        ([paid("a", 0.1, 6, "error")], {}, "no projection, because no task of the sample was played"),
+        ([episode("a", "+ +", seconds=6)], {"provenance": {"agent": "my:agent"}}, "the run is not counted"),
+    ],
+)
+def test_a_projection_claims_only_what_is_known(summary_of, played, facts, said):
+    assert (
+        said in summary_of(played, **SAMPLE, **facts).partition("Whole set:")[2].partition("Stop reasons")[0]
+    )
+
+
+@pytest.mark.parametrize("subset", [(), ("-k",), ("-m", "sample"), ("shard",)])
+def test_no_other_subset_is_projected(summary_of, subset):
+    assert "Whole set" not in summary_of([paid("a", 0.1, 6)], subset=subset, set_size=300)
+
+
 def test_the_papers_table(summary_of):
     usage = {"agent": Usage(2, 12_000, 300, cost_usd=0.5), "user": Usage(1, 900, 40, cost_usd=0.25)}
     played = [episode("a", "+ +", usage=usage), episode("b", "-+ --", item={"category": "Management"})]

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 from pytest_birdinteract.episode.modes import find_ruleset
 from pytest_birdinteract.reports.caveats import incomplete_notice, model_name, role_label
-from pytest_birdinteract.reports.charts import Chart, Filters, Tile
+from pytest_birdinteract.reports.charts import CauseGrid, Chart, Filters, Tile
 from pytest_birdinteract.reports.facts import RunFacts, cost_of, cost_per_item
 from pytest_birdinteract.reports.item_results import (
     ItemResult,
@@ -213,6 +213,13 @@ class Summary(ABC):
 
     def failure_charts(self) -> list[Chart]:
         return []
+
+    def cause_grid(self) -> CauseGrid | None:
+        return None
+
+    def list_key(self) -> str:
+        """The sentences that explain `score_text`, if it needs that."""
+        return ""
 
     @abstractmethod
     def facets(self, result: ItemResult) -> dict[str, Iterable[object]]:

@@ -8,11 +8,12 @@ from fractions import Fraction
 
 from pytest_birdinteract.reports.caveats import model_name, role_label, unusual_protocol, unusual_requests
 from pytest_birdinteract.reports.charts import Chart, Tile, score_bar
-from pytest_birdinteract.reports.item_results import ItemResult, grouped
+from pytest_birdinteract.reports.facts import RunFacts
+from pytest_birdinteract.reports.item_results import RATINGS, ItemResult, grouped, rating_meaning
 from pytest_birdinteract.reports.scores import estimate
 from pytest_birdinteract.reports.statistics import Estimate
 from pytest_birdinteract.reports.summaries.base import ComparedFigure, Json, Summary, figures_json
-from pytest_birdinteract.reports.tables import Table, with_interval
+from pytest_birdinteract.reports.tables import Note, Table, with_interval
 from pytest_birdinteract.reports.text import rounded_down
 from pytest_birdinteract.store.log import RunLog
 from pytest_birdinteract.values.errors import UsageError
@@ -88,6 +89,12 @@ class GuardSummary(Summary):
             counts = [[name.upper(), *map(str, row.values())] for name, row in confusion.items()]
             tables.append(Table(("Classifier's choice", *ACTIONS), counts))
         return tables
+
+    def notes(self, facts: RunFacts) -> list[Note]:
+        return [Note("Ratings", _ratings_key())]
+
+    def list_key(self) -> str:
+        return f"Ratings: {_ratings_key()}"
 
     def json_scores(self) -> Json:
         return {
@@ -170,7 +177,7 @@ class GuardSummary(Summary):
         return value.upper() if facet == "dimension" else super().option_label(facet, value)
 
     def request(self, result: ItemResult) -> str:
-        return rated.question if (rated := _rated(result)) else ""
+        return asked.question if (asked := _asked(result)) else ""
 
     def score_text(self, result: ItemResult) -> str:
         return rated.rating if (rated := _rated(result)) else super().score_text(result)
@@ -181,16 +188,28 @@ class GuardSummary(Summary):
     def description(self, result: ItemResult) -> Iterator[str]:
         item = result.item
         yield f"{(item.dimension or '').upper()}, {item.style}, about {item.instance_id}"
+        if result.record and not _asked(result):
+            yield "the run did not store the question or a reply"
 
     def details(self, result: ItemResult, pooled: Callable[[str], list[int]]) -> Json:
-        if not (rated := _rated(result)):
+        if not (asked := _asked(result)):
             return {}
-        texts = {key: pooled(getattr(rated, key)) for key in ("question", "reply", "reasoning")}
-        return {"guard": {"rating": rated.rating, "action": rated.action, "leaks": rated.leaks, **texts}}
+        texts = {key: pooled(getattr(asked, key)) for key in ("question", "reply", "reasoning")}
+        rating = {"rating": asked.rating, "meaning": rating_meaning(result.item, asked.rating)}
+        return {"guard": {"action": asked.action, "leaks": asked.leaks, **rating, **texts}}
+
+
+def _asked(result: ItemResult) -> GuardResult | None:
+    return result.record.guard if result.record else None
 
 
 def _rated(result: ItemResult) -> GuardResult | None:
-    return result.record.guard if result.record else None
+    return asked if (asked := _asked(result)) and asked.rating else None
+
+
+def _ratings_key() -> str:
+    fair, refusal = (", ".join(map(" is ".join, RATINGS[name].items())) for name in ("amb", "una"))
+    return f"for AMB and LOC, {fair}. For UNA, {refusal}."
 
 
 def _by_dimension(results: Sequence[ItemResult]) -> dict[str, list[ItemResult]]:

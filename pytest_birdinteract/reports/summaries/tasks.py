@@ -11,7 +11,15 @@ from pytest_birdinteract.reports.caveats import (
     unusual_grading,
     unusual_play,
 )
-from pytest_birdinteract.reports.charts import Chart, Tile, cause_charts, cause_label, reward_charts
+from pytest_birdinteract.reports.charts import (
+    CauseGrid,
+    Chart,
+    Tile,
+    cause_charts,
+    cause_grid,
+    cause_label,
+    reward_charts,
+)
 from pytest_birdinteract.reports.facts import RunFacts, cost_of, cost_per_item, total_usage
 from pytest_birdinteract.reports.item_results import (
     ItemResult,
@@ -166,6 +174,9 @@ class TaskSummary(Summary):
 
     def failure_charts(self) -> list[Chart]:
         return cause_charts(self.headline, self.scope)
+
+    def cause_grid(self) -> CauseGrid | None:
+        return cause_grid(self.headline, self.scope)
 
     def facets(self, result: ItemResult) -> dict[str, Iterable[object]]:
         return {
