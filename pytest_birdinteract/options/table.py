@@ -320,6 +320,13 @@ OPTIONS = (
         also_in=_GATING,
         only_for="tasks",
     ),
+    Option(
+        "against",
+        "RUN",
+        "exit 0 only for a complete run in which no task earns less than it did in that run",
+        compared="never",
+        parse=parsers.path,
+    ),
     Option("repeats", "N", "play each task N times", compared="value", parse=parsers.whole_number(1)),
     Option(
         "sample",

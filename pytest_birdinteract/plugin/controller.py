@@ -10,6 +10,7 @@ from typing import Any
 import pytest
 
 from pytest_birdinteract.models.library import start_import
+from pytest_birdinteract.plugin.against import BaselineGate
 from pytest_birdinteract.plugin.collection import pasted_item_ids
 from pytest_birdinteract.plugin.command_line import resume_command
 from pytest_birdinteract.plugin.distributing import XdistPlugin
@@ -21,8 +22,9 @@ from pytest_birdinteract.reports.concluding import write_report
 from pytest_birdinteract.reports.item_results import completion_of, results_of
 from pytest_birdinteract.reports.summaries import summary_of
 from pytest_birdinteract.reports.terminal import summary_lines
+from pytest_birdinteract.reports.text import one_line
 from pytest_birdinteract.runs.run import Caller, Run
-from pytest_birdinteract.store.log import read_run
+from pytest_birdinteract.store.log import RunLog, read_run
 from pytest_birdinteract.store.writer import PlannedWriter
 from pytest_birdinteract.support.phrases import some_of
 from pytest_birdinteract.values.errors import BirdiError
@@ -32,18 +34,20 @@ def configure_controller(config: pytest.Config) -> None:
     refuse_unfit_options(config)
     with _as_pytest_usage_error():
         run = Run(read_settings(config), Caller("--birdi-"), PlannedWriter)
-    config.add_cleanup(run.close)
+        config.add_cleanup(run.close)
+        against = BaselineGate(run.settings.against, run) if run.settings.against else None
     # litellm warns from other threads as pytest swaps the filters, and some of the warnings quote replies.
     config.addinivalue_line("filterwarnings", "ignore::UserWarning:pydantic")
-    config.pluginmanager.register(ControllerPlugin(config, run), "birdi-controller")
+    config.pluginmanager.register(ControllerPlugin(config, run, against), "birdi-controller")
 
 
 class ControllerPlugin:
     """The plugin that starts the run, shows its header and summary, and applies its gate."""
 
-    def __init__(self, config: pytest.Config, run: Run) -> None:
+    def __init__(self, config: pytest.Config, run: Run, against: BaselineGate | None) -> None:
         self._config = config
         self._run = run
+        self._against = against
         self._resume_command = resume_command(config.invocation_params.args, run.path)
         self._closing_lines: list[str] = []
 
@@ -116,6 +120,8 @@ class ControllerPlugin:
         reporter = self._config.pluginmanager.get_plugin("terminalreporter")
         tell = partial(say, reporter)
         with _as_pytest_usage_error():
+            if self._against:
+                self._against.require_fit()
             run.start(workers=workers, progress=lambda text: tell(f"birdi: {text}"))
         tell(f"birdi: {run.kind.describe_players(run.players)}; the run is kept in {run.path}")
         if scored := sum(record.status != "error" for record in run.records.values()):
@@ -136,12 +142,23 @@ class ControllerPlugin:
                 f"The same ERROR came back for {some_of(run.returned_errors, 3)}. "
                 "If it cannot be mended, add --birdi-accept-errors to score it 0."
             )
-        if settings.fail_under is not None or settings.guard_gate:
-            failures = summary_of(log).gate_failures(settings)
-            self._closing_lines += [f"Gate failed: {failure}" for failure in failures] or ["Gate passed."]
-            if session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
-                session.exitstatus = pytest.ExitCode.TESTS_FAILED if failures else pytest.ExitCode.OK
-        write_report(log, settings.report)
+        try:
+            self._apply_gates(session, log)
+        finally:
+            write_report(log, settings.report)
+
+    def _apply_gates(self, session: pytest.Session, log: RunLog) -> None:
+        settings = self._run.settings
+        if settings.fail_under is None and not settings.guard_gate and not self._against:
+            return
+        failures = summary_of(log).gate_failures(settings)
+        if self._against:
+            lines, lost = self._against.judge(log)
+            self._closing_lines += ["", *lines]
+            failures = list(dict.fromkeys([*failures, *lost]))
+        self._closing_lines += [f"Gate failed: {one_line(each)}" for each in failures] or ["Gate passed."]
+        if session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED if failures else pytest.ExitCode.OK
 
 
 @contextmanager

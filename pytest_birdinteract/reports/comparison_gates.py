@@ -1,7 +1,6 @@
 """The gates that hold a run against a baseline, and the checks that the baseline can serve."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
 
 from pytest_birdinteract.reports.caveats import incomplete_notice
 from pytest_birdinteract.reports.comparison import Comparison, subjects_of
@@ -65,11 +64,6 @@ def require_fit_baseline(baseline: RunLog, planned: Sequence[Item], other_shards
             f"The baseline {baseline.path} has no {noun} in common with this run. Name a run of the same "
             "set, or give --birdi-against= with no value to play without this gate."
         )
-
-
-def require_another_run(baseline: RunLog, folder: Path) -> None:
-    if baseline.path.resolve() == folder.resolve():
-        raise UsageError(f"{folder} is this very run, which can lose nothing to itself. Name an earlier one.")
 
 
 def _gaps(baseline: RunLog, planned: Iterable[Item]) -> list[str]:

@@ -36,6 +36,14 @@ class Move:
     def mark(self) -> str | None:
         return "not scored" if self.unscored else "flaky" if self.flaky else None
 
+    @property
+    def is_loss(self) -> bool:
+        return self.candidate < self.baseline
+
+    @property
+    def better_and_worse(self) -> tuple[ItemResult, ItemResult]:
+        return (self.before, self.after) if self.is_loss else (self.after, self.before)
+
 
 def move_of(name: str, before: Sequence[ItemResult], after: Sequence[ItemResult], measure: Measure) -> Move:
     old, new = (Fraction(sum(map(measure, side)), len(side)) for side in (before, after))

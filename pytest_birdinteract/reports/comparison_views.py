@@ -152,23 +152,24 @@ def scope_notes(comparison: Comparison) -> list[Note]:
 
 
 def loss_notes(move: Move) -> list[Note]:
-    loss = loss_of(move.before, move.after)
+    """For a task that was won, these say what the baseline had lost."""
+    loss = loss_of(*move.better_and_worse)
+    cause, asked = ("Cause", "No longer asked") if move.is_loss else ("Cause before", "Newly asked")
     return [
-        Note("Cause", loss.cause),
+        Note(cause, loss.cause),
         *[Note("Edited", "its request is not the baseline's.")] * loss.request_changed,
-        *(Note("No longer asked", question) for question in loss.no_longer_asked),
+        *(Note(asked, question) for question in loss.no_longer_asked),
     ]
 
 
 def sql_notes(move: Move) -> list[Note]:
     """Each run's submission in the phase that decided the change. The text has line breaks."""
-    lost = move.candidate < move.baseline
-    loss = loss_of(move.before, move.after) if lost else loss_of(move.after, move.before)
+    loss = loss_of(*move.better_and_worse)
     if loss.phase is None:
         return []
-    sqls = (loss.sql_before, loss.sql_after) if lost else (loss.sql_after, loss.sql_before)
+    sqls = (loss.sql_before, loss.sql_after) if move.is_loss else (loss.sql_after, loss.sql_before)
     return [
-        Note(f"SQL {when}", "(nothing was submitted)" if sql is None else sql)
+        Note(f"SQL {when}", "-- nothing was submitted" if sql is None else sql)
         for when, sql in zip(("before", "after"), sqls, strict=True)
     ]
 

@@ -19,6 +19,7 @@ T = TypeVar("T")
 MANIFEST_FILE = "run.json"
 EPISODES_FILE = "episodes.jsonl"
 REPORT_FILE = "report.json"
+AGAINST_FILE = "against.md"
 PRIVATE_FOLDER = "private"
 
 WITHHELD = "[withheld: it holds gold]"

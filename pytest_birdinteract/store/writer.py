@@ -6,7 +6,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import IO, Self
 
-from pytest_birdinteract.store.log import EPISODES_FILE, MANIFEST_FILE, PRIVATE_FOLDER, REPORT_FILE
+from pytest_birdinteract.store.log import (
+    AGAINST_FILE,
+    EPISODES_FILE,
+    MANIFEST_FILE,
+    PRIVATE_FOLDER,
+    REPORT_FILE,
+)
 from pytest_birdinteract.support.codec import to_json
 from pytest_birdinteract.support.files import append_line, write_atomically
 from pytest_birdinteract.values.errors import UsageError
@@ -132,7 +138,8 @@ class PlannedWriter(RunWriter):
             self._require_unused()
         try:
             self.update(manifest)
-            (self.path / REPORT_FILE).unlink(missing_ok=True)
+            for outdated in (REPORT_FILE, AGAINST_FILE):
+                (self.path / outdated).unlink(missing_ok=True)
         except OSError as error:
             advice = "Fix that, then resume." if resumed else "Name another folder."
             raise UsageError(f"Cannot write to {self.path}: {error.strerror}. {advice}") from None

@@ -87,3 +87,4 @@ class Settings:
     given: tuple[str, ...] = ()
     tools: tuple[str, ...] = ()
     label: str | None = None
+    against: Path | None = None

@@ -23,7 +23,7 @@ RUN = {
         user? patience? prompts? prompts_version? graft? grading? clock? superuser?
         run_dir? resume? accept_errors? report? show_gold? timeout? sql_timeout? fail_under? repeats?
         sample? seed? shard? max_cost? prices? rpm? retries? cache? fast_paths?
-        guard_tasks? guard_responses? guard_gate? protocol? budget? given? tools? label?""",
+        guard_tasks? guard_responses? guard_gate? protocol? budget? given? tools? label? against?""",
     "settings.models": "name args? defaulted?",
     "settings.prices": "input output",
     "provenance": """agent user prompts? hashes? versions? server? model_notes? edited_files? tools?

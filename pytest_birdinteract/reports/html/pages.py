@@ -11,8 +11,10 @@ from markupsafe import Markup
 
 from pytest_birdinteract.reports import comparison_views
 from pytest_birdinteract.reports.charts import spending_charts, sweep_plot
-from pytest_birdinteract.reports.comparison import Comparison
+from pytest_birdinteract.reports.comparison import Comparison, run_names
+from pytest_birdinteract.reports.comparison_overview import overview_of
 from pytest_birdinteract.reports.facts import cost_of, cost_per_item
+from pytest_birdinteract.reports.html.comparison_data import comparison_data
 from pytest_birdinteract.reports.html.episode_data import EpisodeDetails, episode_rows, filters_of
 from pytest_birdinteract.reports.item_results import is_sweep
 from pytest_birdinteract.reports.notes import alerts_of, fact_notes, provenance_notes
@@ -58,13 +60,20 @@ def run_page(log: RunLog, baseline: RunLog | None = None, *, show_gold: bool = F
 def comparison_page(comparisons: Sequence[Comparison]) -> str:
     logs = [comparisons[0].baseline, *(comparison.candidate for comparison in comparisons)]
     single = next((log for log in logs if summary_of(log).is_single_turn), None)
+    moves, details = comparison_data(comparisons)
     return _render(
         "comparison.html",
-        scripts=(),
+        scripts=("dom.js", "sql.js", "episode.js", "comparison.js"),
+        styles=(*_STYLES, "comparison.css"),
+        overview=overview_of(comparisons),
+        names=run_names(logs),
+        moves=moves,
+        details=details,
+        dollars=dollars,
         title=f"{logs[0].manifest.set_name}, {len(logs)} runs compared",
         comparisons=comparisons,
         views=comparison_views,
-        runs=[(log, summary_of(log).title, provenance_notes(log)) for log in logs],
+        runs=[(log, comparison_views.description(log), provenance_notes(log)) for log in logs],
         sweeps=[
             (log, sweep_plot(log, single), summary_of(log).score_tables(single)[-1], alerts_of(log, single))
             for log in logs
@@ -73,7 +82,7 @@ def comparison_page(comparisons: Sequence[Comparison]) -> str:
     )
 
 
-def _render(template: str, scripts: Sequence[str], **values: Any) -> str:
+def _render(template: str, scripts: Sequence[str], styles: Sequence[str] = _STYLES, **values: Any) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,
@@ -83,7 +92,7 @@ def _render(template: str, scripts: Sequence[str], **values: Any) -> str:
         finalize=lambda value: value if isinstance(value, Markup) else escape_controls(str(value)),
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    style, script = _joined(_STYLES), _joined(("theme.js", *scripts))
+    style, script = _joined(styles), _joined(("theme.js", *scripts))
     policy = (
         f"default-src 'none'; style-src {_source_hash(style)}; script-src {_source_hash(script)}; "
         "img-src data:; base-uri 'none'; form-action 'none'"
