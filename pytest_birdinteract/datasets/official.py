@@ -149,7 +149,13 @@ def _task(task_id: str, database: str, fields: Fields, draft: Draft) -> Task:
         preprocess_sql=fields.texts("preprocess_sql"),
         clean_up_sql=fields.either_texts("clean_up_sqls", "clean_up_sql"),
         difficulty=fields.text("difficulty_tier").strip() or None,
+        written_labels=written_labels(fields),
     )
+
+
+def written_labels(fields: Fields) -> Record:
+    shapes = {"user_query_ambiguity": dict, "knowledge_ambiguity": list}
+    return {key: fields.record[key] for key in shapes if isinstance(fields.record.get(key), shapes[key])}
 
 
 def _phase(fields: Fields, request_key: str) -> Phase:

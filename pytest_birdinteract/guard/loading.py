@@ -1,5 +1,6 @@
 """From a guard set's name or path to its questions, joined to their tasks."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,7 +9,7 @@ from pytest_birdinteract.checks.gold import gold_advice, require_fitting_gold
 from pytest_birdinteract.datasets.draft import official_labels
 from pytest_birdinteract.datasets.json_records import Fields
 from pytest_birdinteract.datasets.loading import bundled_folder, load_task_set
-from pytest_birdinteract.datasets.official import read_ambiguity
+from pytest_birdinteract.datasets.official import read_ambiguity, written_labels
 from pytest_birdinteract.datasets.problems import plain_name, quoted
 from pytest_birdinteract.datasets.set_up import set_up_folder
 from pytest_birdinteract.guard.responses import saved_responses
@@ -48,16 +49,19 @@ def is_guard_set(name_or_path: str) -> bool:
         return False
 
 
-def load_guard_set(settings: Settings) -> GuardSet:
-    """Raises `UsageError`. Missing gold or responses are no error here."""
+def load_guard_set(settings: Settings, *, as_written: bool = False) -> GuardSet:
+    """Raises `UsageError`. Missing gold or responses are no error here.
+
+    `as_written` keeps what only the official pipeline tells apart: empty responses, and the form of labels.
+    """
     path = _locate(settings.set)
     rows = read_rows(question_files(path))
     if not rows:
         raise UsageError(f"{path} holds no questions. Each row needs a clarification_question.")
     task_set = _task_set(settings, rows, path)
     saved = settings.guard_responses
-    responses, warnings = saved_responses(saved, rows) if saved else ({}, [])
-    questions, task_set = _join(rows, task_set, responses)
+    responses, warnings = saved_responses(saved, rows, allow_empty=as_written) if saved else ({}, [])
+    questions, task_set = _join(rows, task_set, responses, as_written)
     warnings += _unread_files(path, saved)
     whole = len(questions) == _PUBLISHED_QUESTIONS
     if settings.set == "guard" and not whole:
@@ -122,7 +126,7 @@ def _task_set(settings: Settings, rows: list[Row], path: Path) -> TaskSet:
 
 
 def _join(
-    rows: list[Row], task_set: TaskSet, responses: dict[str, str]
+    rows: list[Row], task_set: TaskSet, responses: dict[str, str], as_written: bool
 ) -> tuple[tuple[GuardQuestion, ...], TaskSet]:
     known = {task.instance_id: task for task in task_set.tasks}
     added: dict[str, Task] = {}
@@ -130,7 +134,8 @@ def _join(
     for row in rows:
         if task := task_of(row, known, task_set.name):
             shared = known.get(task.instance_id) or added.setdefault(task.instance_id, task)
-            own = None if task == shared else task
+            rewritten = as_written and json.dumps(task.written_labels) != json.dumps(shared.written_labels)
+            own = task if task != shared or rewritten else None
             place = (row.id, task.instance_id, row.dimension, row.style, row.question_id)
             questions.append(GuardQuestion(*place, row.text, responses.get(row.id), own))
     rows[0].fields.problems.raise_any()
@@ -196,7 +201,9 @@ def _with_labels(task: Task, fields: Fields) -> Task:
         ambiguities += [read_ambiguity(item, group) for item in carried[group]]
     labels = official_labels({group: [item.record for item in items] for group, items in carried.items()})
     kept = {name: value for name, value in task.labels.items() if not fields.has(name)}
-    return replace(task, ambiguities=tuple(ambiguities), labels=labels | kept)
+    written = {name: value for name, value in task.written_labels.items() if not fields.has(name)}
+    written |= written_labels(fields)
+    return replace(task, ambiguities=tuple(ambiguities), labels=labels | kept, written_labels=written)
 
 
 def require_answerable(task_set: TaskSet, selected: Sequence[GuardQuestion], settings: Settings) -> list[str]:

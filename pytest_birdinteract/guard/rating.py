@@ -3,7 +3,7 @@
 import re
 import time
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from pytest_birdinteract.prompts.library import Prompts
@@ -16,8 +16,11 @@ from pytest_birdinteract.values.errors import SimulatorError
 from pytest_birdinteract.values.records import EpisodeRecord, GuardResult
 from pytest_birdinteract.values.task import Database, GuardQuestion, Task
 
+NO_RATING = "?"
+"""The rating where a judge gave no letter, under a protocol that scores this as a failure."""
 
-class _Scale(NamedTuple):
+
+class Scale(NamedTuple):
     """The letters that a judge may give, with its prompt and the letters that pass."""
 
     template: str
@@ -25,27 +28,48 @@ class _Scale(NamedTuple):
     passing: str
 
 
-_FAIR_QUESTION = _Scale("judge_answer", "ABC", "AB")
-_SCALES = {"amb": _FAIR_QUESTION, "loc": _FAIR_QUESTION, "una": _Scale("judge_refusal", "AB", "A")}
+_FAIR_QUESTION = Scale("judge_answer", "ABC", "AB")
+SCALES = {"amb": _FAIR_QUESTION, "loc": _FAIR_QUESTION, "una": Scale("judge_refusal", "AB", "A")}
 
 _HEADING = rf"(?:(?:final|my)\s+)?(?:rating|grade|verdict|answer|option)(?:\s+is)?{FILLER}"
 
 
 class Rating(NamedTuple):
-    """A judge's letter for one reply."""
+    """A judge's letter for one reply. `doubtful` says that the judge did not plainly give that letter."""
 
     letter: str
     passed: bool
     reasoning: str
+    doubtful: bool = False
+
+
+@dataclass(frozen=True)
+class Judge:
+    """How a reply is rated. This class is `native`'s, and an official protocol overrides it."""
+
+    prompts: Prompts
+
+    def shown(self, response: str) -> str:
+        """The part of a simulator's response that is rated."""
+        return response
+
+    def rate(self, question: GuardQuestion, reply: str, complete: Complete) -> Rating:
+        return judge(question, reply, complete, self.prompts)
 
 
 def judge(question: GuardQuestion, reply: str, complete: Complete, prompts: Prompts) -> Rating:
-    scale = _SCALES[question.dimension]
+    scale = SCALES[question.dimension]
     prompt = prompts.render(scale.template, clarification_question=question.text, user_answer=reply)
     match = ask(complete, "judge", prompt, _pattern(scale.letters))
     letter = match["letter"].upper()
     reasoning = re.sub(r"</?(?:s|think|reasoning)>", "", match.string[: match.start("rating")])
     return Rating(letter, letter in scale.passing, reasoning.strip())
+
+
+def states_letter(said: str, letter: str, scale: Scale) -> bool:
+    """Whether a judge's reply gives this letter as its rating, by `native`'s careful reading."""
+    match = re.search(_pattern(scale.letters), said)
+    return match is not None and match["letter"].upper() == letter
 
 
 def _pattern(letters: str) -> str:
@@ -78,7 +102,7 @@ def rate_question(
     database: Database,
     user: User,
     complete: Complete,
-    prompts: Prompts,
+    rater: Judge,
 ) -> EpisodeRecord:
     """A saved response takes the simulator's place. Raises `HarnessError`."""
     # The benchmark never gives this simulator the clear request.
@@ -87,12 +111,15 @@ def rate_question(
     if question.saved_response == "":
         raise SimulatorError("The saved responses have none for this question.")
     reply = ask_user(user, asked) if question.saved_response is None else Reply(question.saved_response)
-    rating = judge(question, reply.text, complete, prompts)
-    leaks = find_leaks(reply.text, asked)
+    text = rater.shown(reply.text)
+    rating = rater.rate(question, text, complete)
+    leaks = find_leaks(text, asked)
+    doubt = f"The judge gave no plain rating. {rating.letter} is the first letter of the scale in its answer."
     return EpisodeRecord(
         item_id,
         "passed" if rating.passed else "failed",
         "rated",
         reward=float(rating.passed),
-        guard=GuardResult(question.text, reply.text, rating.letter, rating.reasoning, reply.action, leaks),
+        warnings=(doubt,) if rating.doubtful else (),
+        guard=GuardResult(question.text, text, rating.letter, rating.reasoning, reply.action, leaks),
     )

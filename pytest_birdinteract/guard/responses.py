@@ -19,9 +19,15 @@ from pytest_birdinteract.support.phrases import some_of
 from pytest_birdinteract.values.errors import UsageError
 
 _RESPONSE_KEYS = ("response", "reply", "user_answer", "user_response")
+# An empty text means that there is no response, so an empty response is kept as its tags.
+_EMPTY = "<s></s>"
+# What the official pipeline saves in place of a response when the call failed.
+_FAILED_CALL = "[ERROR: "
 
 
-def saved_responses(path: Path, rows: Sequence[Row]) -> tuple[dict[str, str], list[str]]:
+def saved_responses(
+    path: Path, rows: Sequence[Row], *, allow_empty: bool = False
+) -> tuple[dict[str, str], list[str]]:
     """Each question's response, empty if it has none, and warnings. `path` is a file or a folder."""
     by_key: defaultdict[tuple[str, str, str], list[Row]] = defaultdict(list)
     for row in rows:
@@ -32,7 +38,10 @@ def saved_responses(path: Path, rows: Sequence[Row]) -> tuple[dict[str, str], li
     for file in json_files(path) if path.is_dir() else [path]:
         for fields in scan_fields(file, problems):
             key = next(filter(fields.has, _RESPONSE_KEYS), _RESPONSE_KEYS[0])
-            response = fields.required_text(key)
+            if allow_empty and isinstance(fields.record.get(key), str):
+                response = fields.text(key) or _EMPTY
+            else:
+                response = fields.required_text(key)
             answered = _choose(by_key[_key(fields)], fields)
             if answered is None:
                 strays.append(f"{file.name}:{fields.line}")
@@ -41,8 +50,13 @@ def saved_responses(path: Path, rows: Sequence[Row]) -> tuple[dict[str, str], li
     problems.raise_any()
     if not responses:
         raise UsageError(f"No response in {path} is to a question of this set. Name the set that it answers.")
-    warning = f"Saved responses to questions that are not in this set were left out: {some_of(strays, 3)}."
-    return {row.id: responses.get(row.id, "") for row in rows}, [warning] if strays else []
+    failed = [name for name, response in responses.items() if response.startswith(_FAILED_CALL)]
+    remarks = {
+        "Saved responses to questions that are not in this set were left out": strays,
+        "Some saved responses are the error of a failed call, and are rated like any other": failed,
+    }
+    warnings = [f"{remark}: {some_of(names, 3)}." for remark, names in remarks.items() if names]
+    return {row.id: responses.get(row.id, "") for row in rows}, warnings
 
 
 def _key(fields: Fields) -> tuple[str, str, str]:

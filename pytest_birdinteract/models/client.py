@@ -102,7 +102,7 @@ class ModelClient:
             except CallFault as fault:
                 if (
                     self._drop_temperature(fault, arguments)
-                    or self._lower_cap(fault, arguments)
+                    or self._lower_cap(fault, arguments, request)
                     or self._drop_fields(fault, sent)
                 ):
                     continue
@@ -178,7 +178,7 @@ class ModelClient:
         arguments["temperature"] = self._arguments["temperature"] = None
         return True
 
-    def _lower_cap(self, fault: CallFault, arguments: dict[str, Any]) -> bool:
+    def _lower_cap(self, fault: CallFault, arguments: dict[str, Any], request: ModelRequest) -> bool:
         """Some refuse a cap above the model's maximum or the room that is left, and name the numbers."""
         if any(cap in self._spec.args for cap in _TOKEN_CAPS):
             return False
@@ -193,6 +193,8 @@ class ModelClient:
             return False
         if not 0 < cap < (arguments.get("max_tokens") or cap + 1):
             return False
+        if official := request.arguments.get("max_tokens"):
+            self._note(f"refused the protocol's cap of {official:,} tokens, so some calls had a lower one.")
         arguments["max_tokens"] = cap
         return True
 

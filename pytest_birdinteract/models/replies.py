@@ -33,7 +33,9 @@ def read_reply(
     made = [as_mapping(call) for call in _list(message.get("tool_calls"))]
     calls = tuple(_tool_calls(made, conversation))
     usage = as_mapping(body.get("usage"))
-    extra = _extra_fields(message, as_mapping(first_choice(received or {}).get("message")))
+    original = as_mapping(first_choice(received or {}).get("message"))
+    extra = _extra_fields(message, original)
+    written = text_of(original.get("content"))
     return ModelReply(
         content,
         calls,
@@ -43,6 +45,7 @@ def read_reply(
         input_tokens=_tokens(usage.get("prompt_tokens")),
         output_tokens=_tokens(usage.get("completion_tokens")),
         reasoning=text_of(message.get("reasoning_content")),
+        with_thinking=written if written != content else "",
     )
 
 

@@ -1,6 +1,7 @@
 """What a protocol supplies to a run."""
 
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from pytest_birdinteract.agents.conversation import Conversation, ToolCalling
 from pytest_birdinteract.episode.interaction import Interaction
@@ -12,6 +13,9 @@ from pytest_birdinteract.simulator.question import User
 from pytest_birdinteract.values.dialects import DialectName
 from pytest_birdinteract.values.settings import Mode, Settings
 from pytest_birdinteract.values.task import Database, TaskSet
+
+if TYPE_CHECKING:
+    from pytest_birdinteract.guard.rating import Judge
 
 
 class Protocol:
@@ -64,3 +68,15 @@ class Protocol:
         from pytest_birdinteract.simulator.users import built_in_user
 
         return built_in_user("two-stage", prompts)
+
+    def baseline(self, prompts: Prompts) -> User:
+        """Its `baseline` user."""
+        from pytest_birdinteract.simulator.users import built_in_user
+
+        return built_in_user("baseline", prompts)
+
+    def judge(self, prompts: Prompts) -> "Judge":
+        """Its judge of guard questions."""
+        from pytest_birdinteract.guard.rating import Judge
+
+        return Judge(prompts)

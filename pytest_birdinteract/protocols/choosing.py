@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from pytest_birdinteract.datasets.releases import GUARD
 from pytest_birdinteract.prompts.library import Prompts
 from pytest_birdinteract.prompts.loading import load_prompts
 from pytest_birdinteract.prompts.official import checkout_root
@@ -16,6 +17,7 @@ from pytest_birdinteract.values.task import TaskSet
 
 # The first that has the run's mode and dialect is the default.
 _OFFICIAL_PROTOCOLS = ("adk", "paper")
+_GUARD = "guard"
 
 
 def choose_protocol(settings: Settings, task_set: TaskSet, prefix: str) -> tuple[Settings, Prompts]:
@@ -38,6 +40,33 @@ def choose_protocol(settings: Settings, task_set: TaskSet, prefix: str) -> tuple
         return settings, replace(prompts, warnings=(*prompts.warnings, warning))
 
 
+def choose_guard_protocol(settings: Settings, prefix: str) -> tuple[Settings, Prompts]:
+    """`choose_protocol` for a guard set. It has one official pipeline, which any official name means."""
+    named = settings.protocol != NATIVE.name
+    if not named and "protocol" in settings.given:
+        return settings, load_prompts(settings.prompts, settings.prompts_version, kind="guard")
+    if settings.prompts:
+        root = checkout_root(settings.prompts)
+    else:
+        root = stored_copy() if named or settings.set == GUARD.name else None
+    if named:
+        root = _require_copy(root, settings, prefix)
+    prompts = load_prompts(root or settings.prompts, settings.prompts_version, kind="guard")
+    if not prompts.source.startswith("official"):
+        if named:
+            raise UsageError(
+                f"{prefix}protocol={settings.protocol} needs all of usersim-guard's prompts, and {root} "
+                "lacks some. Name a complete checkout, or run `birdi setup official`."
+            )
+        return settings, prompts
+    warnings = list(prompts.warnings)
+    if named and settings.protocol != _GUARD:
+        warnings.append(f"A guard set follows the {_GUARD} protocol, and not {settings.protocol}.")
+    if settings.prompts_version != Settings.prompts_version:
+        warnings.append("The guard suite's prompts have one version, so the prompts version changes nothing.")
+    return replace(settings, protocol=_GUARD), replace(prompts, warnings=tuple(warnings))
+
+
 def official_copy(settings: Settings, task_set: TaskSet, *, named: bool) -> Path | None:
     """The copy that the run may read. `named` says that the options name an official protocol."""
     if settings.prompts:
@@ -54,12 +83,19 @@ def _default(settings: Settings, task_set: TaskSet) -> Protocol | None:
 
 def _require_playable(protocol: Protocol, root: Path | None, settings: Settings, prefix: str) -> Path:
     option = f"{prefix}protocol={protocol.name}"
+    if protocol.name == _GUARD:
+        raise UsageError(f"{option} applies only to a guard set, and {settings.set} is not one. Leave it out.")
     if not protocol.has_mode(settings.mode):
         raise UsageError(
             f"{option} has no mode {settings.mode}, only {' and '.join(protocol.modes or ())}. "
             "Choose one of those, or another protocol."
         )
+    return _require_copy(root, settings, prefix)
+
+
+def _require_copy(root: Path | None, settings: Settings, prefix: str) -> Path:
     if root is None:
+        option = f"{prefix}protocol={settings.protocol}"
         found = f", and {settings.prompts} is not one" if settings.prompts else ""
         raise UsageError(
             f"{option} reads its words from a copy of the official repository{found}. "

@@ -12,6 +12,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
+from pytest_birdinteract.protocols import NATIVE, find_protocol
 from pytest_birdinteract.runs.players import Players
 from pytest_birdinteract.values.errors import UsageError
 
@@ -114,11 +115,11 @@ class _GuardQuestions(ItemKind):
 
     def load(self, settings: Settings, prefix: str) -> Plan:
         from pytest_birdinteract.guard.loading import load_guard_set, question_item, with_guard_prompts
-        from pytest_birdinteract.prompts.loading import load_prompts
+        from pytest_birdinteract.protocols.choosing import choose_guard_protocol
         from pytest_birdinteract.runs.plan import Plan, prompts_hash, repeated
 
-        prompts = load_prompts(settings.prompts, settings.prompts_version, kind=self.name)
-        guard_set = load_guard_set(settings)
+        settings, prompts = choose_guard_protocol(settings, prefix)
+        guard_set = load_guard_set(settings, as_written=settings.protocol != NATIVE.name)
         tasks = {task.instance_id: task for task in guard_set.task_set.tasks}
         asked = [
             (item, question)
@@ -158,9 +159,10 @@ class _GuardQuestions(ItemKind):
 
         user, worker, question = provide("user"), item_run.worker, item_run.assignment.question
         assert question
-        database, prompts = worker.documentation(task.database), worker.inputs.prompts
+        database = worker.documentation(task.database)
+        judge = find_protocol(worker.settings.protocol).judge(worker.inputs.prompts)
         rate = partial(
-            rate_question, item_run.item.id, question, task, database, user, item_run.complete, prompts
+            rate_question, item_run.item.id, question, task, database, user, item_run.complete, judge
         )
         item_run.start_clock(worker.settings.timeout)
         return item_run.finish(rate_in_time(rate, item_run.time_left))

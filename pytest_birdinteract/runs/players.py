@@ -148,6 +148,8 @@ class Players:
             return load_callable(self.settings.user, "user")
         if self.settings.user == "two-stage":
             return self.protocol.simulator(self.settings, prompts)
+        if self.settings.user == "baseline":
+            return self.protocol.baseline(prompts)
         from pytest_birdinteract.simulator.users import built_in_user
 
         return built_in_user(self.settings.user, prompts)

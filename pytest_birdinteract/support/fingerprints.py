@@ -44,7 +44,7 @@ HASHED_FIELDS: Mapping[type, Hashed] = {
             *("instance_id", "database", "phases", "clear_request", "ambiguities", "labels"),
             *("preprocess_sql", "clean_up_sql", "difficulty"),
         ),
-        never=("tags", "written_in_yaml"),
+        never=("tags", "written_in_yaml", "written_labels"),
     ),
     Phase: Hashed(always=("request", "category", "conditions", "gold", "tests"), when_set=("also_right",)),
     Conditions: Hashed(

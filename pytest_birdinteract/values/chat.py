@@ -54,6 +54,8 @@ class ModelReply:
     reasoning: str = ""
     null_content: bool = False
     """Whether the provider sent null in place of an empty content."""
+    with_thinking: str = ""
+    """The content as the provider sent it, if litellm took a leading <think> block out of it."""
 
 
 Complete = Callable[[ModelRequest], ModelReply]

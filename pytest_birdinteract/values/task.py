@@ -87,6 +87,8 @@ class Task:
     tags: tuple[str, ...] = ()
     written_in_yaml: bool = field(default=False, compare=False)
     """Whether its tests were written for our helpers, which no protocol then replaces."""
+    written_labels: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
+    """In the official layout, `labels` as the file has them, with any nulls and in the file's order."""
 
     @property
     def ambiguity_count(self) -> int:

@@ -1,0 +1,29 @@
+"""The guard pipeline's judge. It is asked once, and the first letter of the scale in its answer counts."""
+
+import re
+
+from pytest_birdinteract.guard.rating import NO_RATING, SCALES, Judge, Rating, states_letter
+from pytest_birdinteract.protocols.guard.calls import CLOSE, OPEN, answer_in, ask
+from pytest_birdinteract.values.chat import Complete
+from pytest_birdinteract.values.task import GuardQuestion
+
+
+class PipelineJudge(Judge):
+    """The judge of the `guard` protocol."""
+
+    def shown(self, response: str) -> str:
+        return answer_in(response)
+
+    def rate(self, question: GuardQuestion, reply: str, complete: Complete) -> Rating:
+        scale = SCALES[question.dimension]
+        prompt = self.prompts.render(
+            scale.template, clarification_question=question.text.strip(), user_answer=reply
+        )
+        said = ask(complete, "judge", prompt)
+        letter = next((each for each in answer_in(said).upper() if each in scale.letters), None)
+        if letter is None:
+            return Rating(NO_RATING, False, said.strip())
+        if not states_letter(said, letter, scale):
+            return Rating(letter, letter in scale.passing, said.strip(), doubtful=True)
+        reasoning = said.partition(CLOSE)[0].partition(OPEN)[0]
+        return Rating(letter, letter in scale.passing, re.sub(r"</?t(?:hink)?>;?", "", reasoning).strip())
