@@ -35,12 +35,12 @@ _HEADING = rf"(?:(?:final|my)\s+)?(?:rating|grade|verdict|answer|option)(?:\s+is
 
 
 class Rating(NamedTuple):
-    """A judge's letter for one reply. `doubtful` says that the judge did not plainly give that letter."""
+    """A judge's letter for one reply. `doubt` is a warning that the judge did not plainly give it."""
 
     letter: str
     passed: bool
     reasoning: str
-    doubtful: bool = False
+    doubt: str = ""
 
 
 @dataclass(frozen=True)
@@ -114,12 +114,11 @@ def rate_question(
     text = rater.shown(reply.text)
     rating = rater.rate(question, text, complete)
     leaks = find_leaks(text, asked)
-    doubt = f"The judge gave no plain rating. {rating.letter} is the first letter of the scale in its answer."
     return EpisodeRecord(
         item_id,
         "passed" if rating.passed else "failed",
         "rated",
         reward=float(rating.passed),
-        warnings=(doubt,) if rating.doubtful else (),
+        warnings=(rating.doubt,) if rating.doubt else (),
         guard=GuardResult(question.text, text, rating.letter, rating.reasoning, reply.action, leaks),
     )

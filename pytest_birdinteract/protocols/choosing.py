@@ -84,7 +84,9 @@ def _default(settings: Settings, task_set: TaskSet) -> Protocol | None:
 def _require_playable(protocol: Protocol, root: Path | None, settings: Settings, prefix: str) -> Path:
     option = f"{prefix}protocol={protocol.name}"
     if protocol.name == _GUARD:
-        raise UsageError(f"{option} applies only to a guard set, and {settings.set} is not one. Leave it out.")
+        raise UsageError(
+            f"{option} applies only to a guard set, and {settings.set} is not one. Leave it out."
+        )
     if not protocol.has_mode(settings.mode):
         raise UsageError(
             f"{option} has no mode {settings.mode}, only {' and '.join(protocol.modes or ())}. "

@@ -22,8 +22,10 @@ class PipelineJudge(Judge):
         said = ask(complete, "judge", prompt)
         letter = next((each for each in answer_in(said).upper() if each in scale.letters), None)
         if letter is None:
-            return Rating(NO_RATING, False, said.strip())
+            doubt = "The judge's answer has no letter of the scale, which counts as a failure."
+            return Rating(NO_RATING, False, said.strip(), doubt)
         if not states_letter(said, letter, scale):
-            return Rating(letter, letter in scale.passing, said.strip(), doubtful=True)
+            doubt = f"The judge gave no plain rating. {letter} is the first letter of the scale it wrote."
+            return Rating(letter, letter in scale.passing, said.strip(), doubt)
         reasoning = said.partition(CLOSE)[0].partition(OPEN)[0]
         return Rating(letter, letter in scale.passing, re.sub(r"</?t(?:hink)?>;?", "", reasoning).strip())
