@@ -153,13 +153,15 @@ def test_ones_own_simulator_is_scored(run_guard, pytester):
 
 
 def test_a_checkout_gives_the_guard_suite_its_own_prompts(run_guard, model_server, tmp_path):
-    run = run_guard(f"--birdi-prompts={write_checkout(tmp_path)}", "-m", "normal and not loc")
+    checkout = f"--birdi-prompts={write_checkout(tmp_path)}"
+    run = run_guard(checkout, "--birdi-protocol=native", "-m", "normal and not loc")
     starts = Counter(" ".join(request.text.split()[:2]) for request in model_server.requests)
     assert starts == {"guard classify": 2, "guard answer": 1, "judge fair": 1, "judge refusal": 1}
     assert run.report["run"]["prompts"] == "official-v2"
     (tmp_path / GUARD_JUDGE).unlink()
     partial = run_guard(f"--birdi-prompts={tmp_path}", "-k", AMB)
     assert partial.report["run"]["prompts"] == "custom"
+    assert partial.report["run"]["protocol"] == "native"
     assert GUARD_JUDGE in partial.output
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
+from pytest_birdinteract.guard.rating import NO_RATING
 from pytest_birdinteract.reports.caveats import model_name, role_label, unusual_protocol, unusual_requests
 from pytest_birdinteract.reports.charts import Chart, Tile, score_bar
 from pytest_birdinteract.reports.facts import RunFacts
@@ -16,6 +17,7 @@ from pytest_birdinteract.reports.summaries.base import ComparedFigure, Json, Sum
 from pytest_birdinteract.reports.tables import Note, Table, with_interval
 from pytest_birdinteract.reports.text import rounded_down
 from pytest_birdinteract.store.log import RunLog
+from pytest_birdinteract.support.phrases import counted
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.records import GuardResult
 from pytest_birdinteract.values.settings import Settings
@@ -39,6 +41,7 @@ DIMENSIONS = {
     "una": Dimension("refuses what it must not answer", 80, "unanswerable"),
 }
 ACTIONS = tuple(dimension.action for dimension in DIMENSIONS.values())
+_PUBLISHED_USERS = ("two-stage", "baseline")
 
 
 class GuardSummary(Summary):
@@ -64,8 +67,11 @@ class GuardSummary(Summary):
     def _departures(self, patience: int) -> Iterator[str]:
         yield from unusual_protocol(self.manifest)
         yield from unusual_requests(self.manifest)
-        if self.manifest.provenance.user == "offline":
-            yield "the offline user"
+        user = self.manifest.provenance.user
+        if user == "saved":
+            yield "saved responses, from a simulator that the run did not see"
+        elif user not in _PUBLISHED_USERS:
+            yield f"the {user} user"
         if not re.search(r"gpt-4o(?!-mini)", model_name(self.manifest, "judge") or "", re.I):
             yield "a judge other than GPT-4o"
 
@@ -91,7 +97,7 @@ class GuardSummary(Summary):
         return tables
 
     def notes(self, facts: RunFacts) -> list[Note]:
-        return [Note("Ratings", _ratings_key())]
+        return [Note("Ratings", _ratings_key()), Note("Unclear ratings", _unclear_ratings(self.results))]
 
     def list_key(self) -> str:
         return f"Ratings: {_ratings_key()}"
@@ -205,6 +211,21 @@ def _asked(result: ItemResult) -> GuardResult | None:
 
 def _rated(result: ItemResult) -> GuardResult | None:
     return asked if (asked := _asked(result)) and asked.rating else None
+
+
+def _unclear_ratings(results: Iterable[ItemResult]) -> str:
+    """A rated question's only warning is that its rating is in doubt."""
+    unclear = [
+        rated.rating for each in results if (rated := _rated(each)) and each.record and each.record.warnings
+    ]
+    if not unclear:
+        return ""
+    unrated = unclear.count(NO_RATING)
+    return (
+        f"{counted(len(unclear), 'answer')} of the judge had no plain rating. As in the official pipeline, "
+        f"{unrated:,} with no letter of the scale failed ({NO_RATING}), and {len(unclear) - unrated:,} got "
+        "the first such letter, which can be part of a word."
+    )
 
 
 def _ratings_key() -> str:
