@@ -90,12 +90,11 @@ OPTIONS = (
     ),
     Option(
         "protocol",
-        "native|adk|paper",
-        "whose rules and words the episodes follow (default: adk or paper for official data, else native)",
+        "native|adk|paper|guard",
+        "whose rules and words the episodes follow (default: an official one for official data, else native)",
         compared="value",
-        parse=parsers.choice("native", "adk", "paper"),
+        parse=parsers.choice("native", "adk", "paper", "guard"),
         also_in=_PLAYING,
-        only_for="tasks",
     ),
     Option(
         "model",
