@@ -212,3 +212,20 @@ def test_an_outage_in_the_other_grading_leaves_the_verdict(tmp_path, monkeypatch
         with pytest.raises(DatabaseError):
             depot.grade(RIGHT, GOLD, tests=source)
         depot.engine.close()
+
+
+@pytest.mark.parametrize(
+    ("query", "assertion", "passed", "luck"),
+    [
+        ("SELECT id FROM sites", "rows == [(1,), (2,), (3,), (4,)]", True, True),
+        ("SELECT 5 - id FROM sites", "rows == [(1,), (2,), (3,), (4,)]", False, True),
+        ("SELECT id FROM sites", "rows == [(1,), (2,)]", False, False),
+        ("SELECT id FROM sites", "sorted(rows) == [(1,), (2,), (3,), (4,)]", True, False),
+        ("SELECT id FROM sites ORDER BY id", "rows == [(1,), (2,), (3,), (4,)]", True, False),
+    ],
+)
+def test_a_verdict_that_rests_on_the_servers_order_says_so(depot, query, assertion, passed, luck):
+    test = checking(f"rows = execute_queries({query!r}, db_name, conn)[0]", f"assert {assertion}")
+    verdict = depot.grade(RIGHT, GOLD, tests=test)
+    assert verdict.passed == passed
+    assert ("was luck" in (verdict.warning or "")) == (luck and depot.dialect == "postgresql")

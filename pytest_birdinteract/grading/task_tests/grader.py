@@ -1,5 +1,6 @@
 """Grades a phase by its tests, and finds out whether a failure is the test's own."""
 
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -7,6 +8,7 @@ from pytest_birdinteract.databases.interface import TaskDatabase
 from pytest_birdinteract.grading.causes import failure, failure_to_run, gold_detail, how_it_stopped, section
 from pytest_birdinteract.grading.fetching import FETCH_RULE
 from pytest_birdinteract.grading.gradings import GradingRules
+from pytest_birdinteract.grading.task_tests.luck import LUCK, other_orders
 from pytest_birdinteract.grading.task_tests.running import (
     FailedTest,
     TestRun,
@@ -14,6 +16,7 @@ from pytest_birdinteract.grading.task_tests.running import (
     run_tests,
     uses_own_top_level_names,
 )
+from pytest_birdinteract.values.errors import DatabaseError
 from pytest_birdinteract.values.records import Disagreement, Verdict
 from pytest_birdinteract.values.settings import Grading
 from pytest_birdinteract.values.task import Phase
@@ -37,13 +40,16 @@ class TestGrader:
         self._met_unfetched = False
 
     def verdict(self, grading: GradingRules) -> Verdict:
+        started = time.monotonic()
         run = self._run_tests(self._submission, grading)
+        seconds = time.monotonic() - started
         self._met_unfetched = run.met_unfetched
         if run.written.error is not None:
             return failure_to_run(run.written, gold_detail(self._phase.gold))
-        if run.failed is None:
-            return Verdict(True)
-        return uncompilable_test(self._phase) or self._explain(run, run.failed, grading)
+        verdict = Verdict(True)
+        if run.failed:
+            verdict = uncompilable_test(self._phase) or self._explain(run, run.failed, grading)
+        return replace(verdict, warning=self._luck(run, grading, seconds))
 
     def disagreement(self, verdict: Verdict, other: Grading) -> Disagreement | None:
         names_matter = verdict.sql_error is None and any(map(uses_own_top_level_names, self._phase.tests))
@@ -58,6 +64,32 @@ class TestGrader:
             return None
         met_officially = run.met_unfetched if other == "official" else self._met_unfetched
         return _NOTHING_TO_FETCH if met_officially else _TOP_LEVEL_NAMES
+
+    def _luck(self, run: TestRun, grading: GradingRules, seconds: float) -> str | None:
+        """It is a note, so neither a fault nor its time may cost the user a known verdict."""
+        if not run.met_unsorted or (run.failed and run.failed.limit is not None):
+            return None
+        for order in other_orders(passed=run.passed):
+            if seconds > self._time_limit() / 4:
+                return None
+            try:
+                again = run_tests(
+                    self._submission,
+                    self._phase,
+                    self._database,
+                    grading,
+                    lambda: self._time_limit() / 2,
+                    order,
+                )
+            except DatabaseError:
+                return None
+            if (
+                again.passed != run.passed
+                and again.met_unsorted
+                and not (again.failed and again.failed.limit)
+            ):
+                return LUCK
+        return None
 
     def _run_tests(self, submission: Sequence[str], grading: GradingRules) -> TestRun:
         return run_tests(submission, self._phase, self._database, grading, self._time_limit)

@@ -18,6 +18,7 @@ from pytest_birdinteract.grading.causes import section
 from pytest_birdinteract.grading.fetching import UNFETCHED, officially_fetched
 from pytest_birdinteract.grading.gradings import GradingRules, find_grading
 from pytest_birdinteract.grading.task_tests.helpers import Helpers
+from pytest_birdinteract.grading.task_tests.luck import Order, ReorderingSession
 from pytest_birdinteract.support.threads import Deadline, OutOfTime, run_until
 from pytest_birdinteract.values.settings import Grading
 from pytest_birdinteract.values.task import Phase
@@ -82,11 +83,13 @@ class TestRun:
     """One run of a submission and then its tests. `written` is the submission's own result.
 
     `met_unfetched` says that the submission, or SQL that a test ran, fell under the rule of `fetching.py`.
+    `met_unsorted` says that the tests were given rows in an order that the server chose.
     """
 
     written: SqlResult
     failed: FailedTest | None = None
     met_unfetched: bool = False
+    met_unsorted: bool = False
 
     @property
     def passed(self) -> bool:
@@ -99,10 +102,12 @@ def run_tests(
     database: TaskDatabase,
     grading: Grading | GradingRules,
     time_limit: Callable[[], float],
+    order: Order | None = None,
 ) -> TestRun:
     grading = find_grading(grading)
     # Leaving the copy raises if a test met a dead server through its raw connection.
-    with database.fresh_copy() as session:
+    with database.fresh_copy() as copy:
+        session = ReorderingSession(copy, database.dialect, order)
         written = session.run(submission)
         unfetched = officially_fetched(written, database.dialect) is UNFETCHED
         if unfetched and grading.unfetched_fails:
@@ -122,7 +127,7 @@ def run_tests(
                 for error in _with_causes(failed.error):
                     session.raise_if_fault(error)
                 break
-        return TestRun(written, failed, unfetched or helpers.met_unfetched)
+        return TestRun(written, failed, unfetched or helpers.met_unfetched, session.met_unsorted)
 
 
 def _with_causes(error: BaseException | None) -> Iterator[BaseException]:
