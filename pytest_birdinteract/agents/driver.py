@@ -5,6 +5,7 @@ import inspect
 import threading
 from collections.abc import Awaitable, Callable
 
+from pytest_birdinteract.databases.backends import fault_of_our_limit
 from pytest_birdinteract.episode.episode import Episode
 from pytest_birdinteract.episode.interaction import Agent, Interaction, hand_to_caller
 from pytest_birdinteract.support.threads import Deadline, OutOfTime, run_until, tell_to_unwind
@@ -109,6 +110,8 @@ def end_for(error: BaseException, episode: Episode) -> None:
         episode.stop("context_overflow")
     elif isinstance(cause, RuntimeError) and any(words in str(cause) for words in _OF_ANOTHER_LOOP):
         episode.fail(HarnessError(f"{_SEVERAL_LOOPS} ({cause})"))
+    elif fault := fault_of_our_limit(cause):
+        episode.fail(fault)
     elif isinstance(cause, Warning):
         episode.fail(HarnessError(f"A filter such as -W error raised the agent's warning: {cause!r}"))
     else:

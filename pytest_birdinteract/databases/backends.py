@@ -10,6 +10,7 @@ from typing import Protocol
 from pytest_birdinteract.databases.host_request import HostRequest, ShowProgress
 from pytest_birdinteract.databases.interface import Access, Catalog, Engine, Host
 from pytest_birdinteract.values.dialects import DialectName
+from pytest_birdinteract.values.errors import DatabaseError
 from pytest_birdinteract.values.settings import Settings
 from pytest_birdinteract.values.task import Database, Task, TaskSet
 
@@ -150,3 +151,17 @@ def connect(access: Access) -> Engine:
 
 def read_catalog(access: Access) -> Catalog:
     return BACKENDS[access.dialect].read_catalog(access)
+
+
+def fault_of_our_limit(error: BaseException) -> DatabaseError | None:
+    """The fault for an error that the user's own `sqlite3` may have met because an episode's SQL ran."""
+    if not isinstance(error, MemoryError) or error.args:
+        return None
+    from pytest_birdinteract.databases.sqlite.memory import HEAP_LIMIT
+
+    if not HEAP_LIMIT.applied_recently:
+        return None
+    return DatabaseError(
+        "The agent ran out of memory while SQLite's heap limit was set for an episode's SQL. That limit "
+        "also binds the agent's own sqlite3. Play fewer episodes at once, or run it in another process."
+    )

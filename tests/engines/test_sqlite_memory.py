@@ -7,7 +7,9 @@ from contextlib import ExitStack, closing
 import psutil
 import pytest
 
+from pytest_birdinteract import Benchmark, tool
 from tests.engines.shop import counting, on_copy, rows
+from tests.support.shop import shop_task, write_shop
 
 MEGABYTE_OF_ROWS = f"CREATE TABLE wide AS {counting('sqlite', 1000, 'n, hex(zeroblob(500)) AS text')}"
 NEEDS_100_MEGABYTES = "SELECT " + ", ".join(["length(hex(zeroblob(5000000)))"] * 6)
@@ -54,3 +56,18 @@ def test_copies_are_made_beside_sql_that_takes_all_the_memory(engine):
 def test_sql_has_the_page_cache_of_plain_sqlite(database):
     with closing(sqlite3.connect(":memory:")) as plain:
         assert rows(database, "PRAGMA cache_size") == plain.execute("PRAGMA cache_size").fetchall()
+
+
+@pytest.mark.parametrize("in_a_tool", [False, True])
+def test_an_agent_whose_own_sqlite_meets_the_limit_is_not_scored(database, tmp_path, in_a_tool):
+    @tool(cost=0)
+    def fill(context) -> str:
+        """Fill a database of one's own, while a neighbour's copy is in use."""
+        with database.fresh_copy(), closing(sqlite3.connect(":memory:")) as own:
+            own.execute(f"CREATE TABLE big AS {counting('sqlite', 200, 'zeroblob(1000000)')}")
+
+    write_shop(tmp_path / "set", [shop_task(1)])
+    with Benchmark(tmp_path / "set", tools=[fill]) as bench:
+        record = bench.play("shop_1", lambda task: task.call("fill") if in_a_tool else fill(None))
+    assert (record.status, record.stop_reason) == ("error", "database_error")
+    assert "heap limit" in record.error

@@ -6,8 +6,10 @@ from what the process held when that SQL started. Idle episodes and the user's o
 
 import _sqlite3
 import ctypes
+import math
 import sqlite3
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 
@@ -17,6 +19,8 @@ from pytest_birdinteract.databases.running import MEGABYTE
 _LARGEST_HEAP = 160 * MEGABYTE
 _CACHES_OF_A_CONNECTION = 4 * MEGABYTE
 _LARGEST_FIXED_HEAP = 2048 * MEGABYTE
+# The time that an exception may take to leave an agent.
+_RECENT_SECONDS = 5
 
 
 def _load_library() -> ctypes.PyDLL | None:
@@ -39,6 +43,11 @@ class _HeapLimit:
         self._lock = threading.Lock()
         self._used_at_start: dict[object, int] = {}
         self._earlier_limits = (0, 0)
+        self._last_left = -math.inf
+
+    @property
+    def applied_recently(self) -> bool:
+        return bool(self._used_at_start) or time.monotonic() - self._last_left < _RECENT_SECONDS
 
     @contextmanager
     def applied(self, *, afresh: bool = False) -> Iterator[None]:
@@ -63,6 +72,7 @@ class _HeapLimit:
             yield
         finally:
             with self._lock:
+                self._last_left = time.monotonic()
                 if self._used_at_start.pop(user, None) is not None:
                     self._update(library)
 

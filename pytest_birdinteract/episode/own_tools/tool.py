@@ -12,6 +12,7 @@ from typing import Any, overload
 
 import msgspec
 
+from pytest_birdinteract.databases.backends import fault_of_our_limit
 from pytest_birdinteract.episode.episode import Episode
 from pytest_birdinteract.episode.own_tools.context import OwnToolContext
 from pytest_birdinteract.episode.own_tools.signature import Signature
@@ -150,7 +151,7 @@ def _run(own: OwnTool, by_length: bool, episode: Episode, /, **arguments: Any) -
         with episode.running_own_tool():
             result = ToolResult(_as_text(call_sync_or_async(call, context, episode.loop)))
     except (Exception, SystemExit) as error:
-        if outage := _outage_in(error):
+        if outage := _outage_in(error) or fault_of_our_limit(error):
             raise outage from None
         said = f"{type(error).__name__}: {error}"[:_LONGEST_ERROR]
         result = ToolResult(f"Error: {own.name} raised {said}", succeeded=False)
