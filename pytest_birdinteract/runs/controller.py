@@ -40,7 +40,10 @@ class SharedInputs:
 
 @dataclass(frozen=True)
 class Assignment:
-    """One item to play. `finished` is its record, if an earlier try of the run scored it."""
+    """One item to play. `finished` is its record, if an earlier try of the run scored it.
+
+    `heard` are the replies that the grafted run withheld.
+    """
 
     item: Item
     kind: KindName
@@ -49,6 +52,7 @@ class Assignment:
     question: GuardQuestion | None = None
     predictions: tuple[tuple[str, ...], ...] = ()
     grafted: tuple[Clarification, ...] | None = None
+    heard: tuple[str, ...] = ()
 
 
 class Controller(Protocol):

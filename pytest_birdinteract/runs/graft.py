@@ -47,10 +47,10 @@ class Graft:
             replace(step, leaks=(QUOTES_GOLD,)) if any(quote in step.result for quote in quotes) else step
             for step in record.steps
         )
-        return replace(record, steps=tuple(steps))
+        return replace(record, steps=tuple(steps), heard=quotes)
 
-    def withheld_replies(self, instance_id: str) -> set[str]:
-        return self.gold_quotes.get(instance_id, set())
+    def withheld_replies(self, instance_id: str) -> tuple[str, ...]:
+        return tuple(sorted(self.gold_quotes.get(instance_id, ())))
 
     def require(self, items: Iterable[Item]) -> None:
         chosen = {item.instance_id: item for item in items}

@@ -177,6 +177,7 @@ class Run:
             question=plan.questions.get(item_id),
             predictions=plan.predictions.get(item.instance_id, ()),
             grafted=plan.graft.dialogue_for(item) if plan.graft else None,
+            heard=plan.graft.withheld_replies(item.instance_id) if plan.graft else (),
         )
 
     def documentation(self, database: str) -> Database:
@@ -197,7 +198,6 @@ class Run:
             if scored := self._scored(record.item_id):
                 return scored
             task = self.plan.task_of(record.item_id)
-            heard = self.plan.graft.withheld_replies(task.instance_id) if self.plan.graft else ()
             if self.plan.graft:
                 record = self.plan.graft.with_leaks_flagged(record, task.instance_id)
             if record.stop_reason == FatalError.stop_reason and not interrupted:
@@ -206,7 +206,7 @@ class Run:
                 self._gateway.add_usage(record.item_id, own)
             record = replace(record, usage=self._gateway.usage(record.item_id))
             whole = from_plain(self._scrubber.scrub_plain(to_plain(record)), EpisodeRecord)
-            shared = withhold_gold(whole, task, oracle=self.settings.agent == "oracle", heard=heard)
+            shared = withhold_gold(whole, task, oracle=self.settings.agent == "oracle")
             earlier = self._earlier.records.get(record.item_id) if self._earlier else None
             if came_back(earlier, whole if self.show_gold else shared):
                 self.returned_errors.append(record.item_id)

@@ -84,7 +84,9 @@ def find_leaks(reply: str, question: Question) -> tuple[str, ...]:
     known = f"\n{as_lines(tokens_in(requests))}{agent.token_lines}"
     found = {
         "sql": has_sql,
-        "gold_fragment": new_aliases or _quotes_gold(reply, gold, known, names, has_sql=has_sql),
+        "gold_fragment": new_aliases
+        or _holds_a_whole_gold(reply, question, known)
+        or _quotes_gold(reply, gold, known, names, has_sql=has_sql),
         "schema_name": new_names or new_pairs,
         "ground_truth": re.search(_GROUND_TRUTH, reply),
     }
@@ -124,6 +126,14 @@ def _names_used(reply: str, names: SchemaNames) -> frozenset[str]:
 def _qualified(text: str, names: SchemaNames) -> set[tuple[str, str]]:
     pairs = pairs_in(text)
     return {(table, column) for table, column in pairs if table in names.tables and column in names.every}
+
+
+def _holds_a_whole_gold(reply: str, question: Question, known: str) -> bool:
+    """A short gold has none of the runs that `_quotes_gold` looks for."""
+    said = f"\n{as_lines(tokens_in(reply))}"
+    golds = (sql for phase in question.task.phases for sql in phase.gold if len(sql.split()) > 2)
+    wholes = (f"\n{as_lines(tokens_in(sql))}" for sql in golds)
+    return any(whole in said and whole not in known for whole in wholes)
 
 
 def _quotes_gold(reply: str, gold: Iterable[str], known: str, names: SchemaNames, *, has_sql: bool) -> bool:

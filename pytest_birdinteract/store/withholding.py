@@ -20,6 +20,7 @@ QUOTES_GOLD = "gold_fragment"
 
 # A line break as JSON or `repr` writes it is matched only so that its letter does not join the next word.
 _TOKEN = re.compile(r"""\\+[nrt]|(?P<token>\w+|[^\w\s\\"'`;])""")
+_ESCAPE = re.compile(r"(?i)(?<!\\)\\++u(?:(d[89ab][0-9a-f]{2})\\++u(d[c-f][0-9a-f]{2})|([0-9a-f]{4}))")
 # So many tokens in a row, shared with a withheld reply, are a repetition and not chance.
 _REPEATED_RUN = 6
 _GOLD_RUN = 3
@@ -31,17 +32,15 @@ _NAMES = frozenset({"item_id", "status", "stop_reason", "usage", "budget"})
 Tokens = tuple[str, ...]
 
 
-def withhold_gold(
-    record: EpisodeRecord, task: Task, *, oracle: bool, heard: Iterable[str] = ()
-) -> EpisodeRecord:
-    """The record as it may be shared. `heard` are withheld replies that the agent got from another run.
+def withhold_gold(record: EpisodeRecord, task: Task, *, oracle: bool) -> EpisodeRecord:
+    """The record as it may be shared.
 
     SQL that the agent wrote itself stays, right or wrong. The oracle's is the gold.
     """
     if oracle:
         record = _without_submissions(record)
-    masks = Masks(record, task, heard)
-    plain = to_plain(replace(record, steps=(), phases=(), guard=None, error=None))
+    masks = Masks(record, task)
+    plain = to_plain(replace(record, steps=(), phases=(), guard=None, error=None, heard=()))
     rest = {name: value if name in _NAMES else _masked(value, masks.text) for name, value in plain.items()}
     return replace(
         from_plain(rest, EpisodeRecord),
@@ -58,14 +57,13 @@ def withhold_gold(
 class Masks:
     """What must be hidden in the texts of one episode. Each method hides it in one kind of text."""
 
-    def __init__(self, record: EpisodeRecord, task: Task, heard: Iterable[str] = ()) -> None:
+    def __init__(self, record: EpisodeRecord, task: Task) -> None:
         self._record = record
         self._task = task
         sqls = (sql for phase in task.phases for gold in phase.golds for sql in gold)
         self._golds = [_tokens(sql) for sql in sqls if len(sql.split()) > 2]
-        heard = list(heard)
-        self.heard_before = bool(heard)
-        self._replies = [*heard, *(step.plain for step in record.steps if QUOTES_GOLD in step.leaks)]
+        self.heard_before = bool(record.heard)
+        self._replies = [*record.heard, *(step.plain for step in record.steps if QUOTES_GOLD in step.leaks)]
 
     def gold(self, text: str) -> str:
         """For the simulator's own words, in which no whole gold is innocent."""
@@ -180,7 +178,11 @@ def _masked(value: Any, mask: Callable[[str], str]) -> Any:
     if isinstance(value, str):
         return mask(value)
     if isinstance(value, dict):
-        return {key: _masked(inner, mask) for key, inner in value.items()}
+        # A name is the program's, but any other key may be the agent's words.
+        return {
+            key if str(key).isidentifier() else _masked(key, mask): _masked(inner, mask)
+            for key, inner in value.items()
+        }
     if isinstance(value, list | tuple):
         return type(value)(_masked(inner, mask) for inner in value)
     return value
@@ -188,7 +190,8 @@ def _masked(value: Any, mask: Callable[[str], str]) -> Any:
 
 def _without(text: str, wholes: Iterable[Tokens], runs: Iterable[Tokens] = ()) -> str:
     """The text with a mark in place of each stretch that is one of these sequences of tokens."""
-    lowered = text.lower()
+    unescaped = _unescaped(text)
+    lowered = unescaped.lower()
     # Most texts lack some word of a gold, and are spared the work below.
     wanted = [*(whole for whole in wholes if whole and all(token in lowered for token in whole)), *runs]
     if not wanted:
@@ -196,7 +199,7 @@ def _without(text: str, wholes: Iterable[Tokens], runs: Iterable[Tokens] = ()) -
     by_first: dict[str, list[Tokens]] = {}
     for sequence in wanted:
         by_first.setdefault(sequence[0], []).append(sequence)
-    matches = [match for match in _TOKEN.finditer(text) if match["token"]]
+    matches = [match for match in _TOKEN.finditer(unescaped) if match["token"]]
     tokens = tuple(match[0].lower() for match in matches)
     stretches: list[list[int]] = []
     for start, token in enumerate(tokens):
@@ -205,13 +208,29 @@ def _without(text: str, wholes: Iterable[Tokens], runs: Iterable[Tokens] = ()) -
             stretches[-1][1] = max(stretches[-1][1], start + max(lengths))
         elif lengths:
             stretches.append([start, start + max(lengths)])
+    places = _places(text) if stretches and unescaped != text else range(len(text) + 1)
     for first, end in reversed(stretches):
-        text = text[: matches[first].start()] + WITHHELD + text[matches[end - 1].end() :]
+        text = text[: places[matches[first].start()]] + WITHHELD + text[places[matches[end - 1].end()] :]
     return text
 
 
+def _unescaped(text: str) -> str:
+    """The text with each of JSON's numbered escapes as its one character."""
+
+    def character(escape: re.Match[str]) -> str:
+        return bytes.fromhex("".join(escape.groups(""))).decode("utf-16-be", "replace")
+
+    return _ESCAPE.sub(character, text)
+
+
+def _places(text: str) -> list[int]:
+    """Where each character of `_unescaped(text)` starts in the text, and then the text's end."""
+    inside = {place for escape in _ESCAPE.finditer(text) for place in range(escape.start() + 1, escape.end())}
+    return [place for place in range(len(text) + 1) if place not in inside]
+
+
 def _tokens(text: str) -> Tokens:
-    return tuple(token.lower() for token in _TOKEN.findall(text) if token)
+    return tuple(token.lower() for token in _TOKEN.findall(_unescaped(text)) if token)
 
 
 def _runs(tokens: Tokens, length: int) -> Iterator[Tokens]:

@@ -202,6 +202,7 @@ class EpisodeRecord:
 
     `phases` lists those that opened. `error` is the cause of an ERROR, and `agent_traceback` that of an
     agent's own exception. An errored episode has reward 0, whatever it had earned.
+    `heard` are withheld replies that the agent got from another run, so only `private/` has them.
     """
 
     item_id: str
@@ -219,6 +220,7 @@ class EpisodeRecord:
     guard: GuardResult | None = None
     used_database_url: bool = False
     chat: Chat | None = field(default=None, repr=False)
+    heard: tuple[str, ...] = field(default=(), repr=False)
 
     @property
     def accepted_error(self) -> bool:

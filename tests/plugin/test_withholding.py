@@ -101,3 +101,64 @@ def test_what_a_tasks_test_prints_logs_and_warns(run_pytest, run_birdi, shop, ag
     assert run.tasks["shop_1"]["reward"] == 0.5
     assert not [word for word in HIDDEN if word in shared_text(run, run_birdi, pytester)]
     assert "test_canary" in (run.run_dir / "private/episodes.jsonl").read_text()
+
+
+def test_json_escapes_and_keys_in_a_chat_and_a_tool_of_ones_own(run_pytest, run_birdi, shop, agent, pytester):
+    tool = """
+import json
+from pytest_birdinteract import tool
+
+@tool(cost=0)
+def echo(context, counts: dict[str, int]) -> str:
+    'Say it again.'
+    return json.dumps(json.dumps(counts))
+"""
+    pytester.makepyfile(users=USERS, tools=tool)
+    plays = agent("""
+        import json
+        reply = i.ask_user('How?')
+        i.call('echo', {'counts': {reply: 1}})
+        i.record_chat([{'role': 'assistant', 'content': 'Voilà ' + json.dumps([reply, 'énd'])}])
+    """)
+    gold = "SELECT '\U0001f600', label FROM items WHERE label <> 'Zürich_canary≤'"
+
+    run = run_pytest(
+        shop(shop_task(1, sol_sql=[gold])), plays, "--birdi-user=users:whole", "--birdi-tool=tools:echo"
+    )
+
+    assert "canary" not in shared_text(run, run_birdi, pytester)
+    said = run.records["shop_1"].chat.messages[0]["content"]
+    assert said.startswith('Voilà ["[withheld: it holds gold]') and said.endswith('"\\u00e9nd"]')
+
+
+def test_a_gold_of_four_words_is_withheld_too(run_pytest, run_birdi, shop, agent, pytester):
+    pytester.makepyfile(users=USERS)
+    plays = agent("i.submit_sql(i.ask_user('How?').removeprefix('Just use ').partition('\\n\\n')[0])")
+    task = shop(shop_task(1, sol_sql=["SELECT label FROM items"], follow_up=False))
+
+    run = run_pytest(task, plays, "--birdi-user=users:whole")
+
+    assert run.summary["reward"] == 100
+    assert "select label from items" not in shared_text(run, run_birdi, pytester)
+
+
+def test_a_grafted_reply_stays_withheld_in_output_and_after_regrading(
+    run_pytest, run_birdi, shop, agent, pytester
+):
+    pytester.makepyfile(users=USERS)
+    task = shop(shop_task(1, sol_sql=[GOLD]))
+    plays = agent("""
+        if not i.grafted:
+            return i.ask_user('How?')
+        print(answer := i.clarifications[0][1])
+        i.submit_sql(WRONG)
+        raise ValueError(answer)
+    """)
+    first = run_pytest(task, plays, "--birdi-user=users:part")
+
+    run = run_pytest(task, plays, f"--birdi-graft={first.run_dir}", "-rA", "-n1")
+
+    text = shared_text(run, run_birdi, pytester)
+    assert "captured stdout" in text and "gold_canary" not in text
+    assert run_birdi("regrade", run.run_dir, "--grading=corrected", "--out=again").code == 0
+    assert "gold_canary" not in (pytester.path / "again/episodes.jsonl").read_text()

@@ -33,7 +33,7 @@ RUN = {
 }
 EPISODES = {
     "": """item_id status stop_reason reward? error? agent_traceback? phases? budget?
-        steps? usage? warnings? seconds? guard? used_database_url? chat?""",
+        steps? usage? warnings? seconds? guard? used_database_url? chat? heard?""",
     "phases": "request category attempts? reward?",
     "phases.attempts": "sql verdict",
     "phases.attempts.verdict": """passed cause? explanation? sql_error? timed_out? task_at_fault?
