@@ -84,7 +84,10 @@ class OpenEpisode(Interaction):
             conversation, episode = self._started(), episode_of(self)
             sent = conversation.next_messages()
             reply = _as_reply(message, sent, cut_off=cut_off)
-            episode.note_reply(reply)
+            # A reply from `complete` is in the transcript already.
+            if message is not episode.last_completion:
+                episode.note_reply(reply)
+            episode.last_completion = None
             conversation.step(reply)
             now = list(self._current().messages)
             episode.chat = Chat(conversation.chat(sent, reply), conversation.specs())

@@ -107,6 +107,7 @@ class Episode:
         self.loop: asyncio.AbstractEventLoop | None = None
         self.unwinds_agent = False
         self.chat: Chat | None = None
+        self.last_completion: ModelReply | None = None
         self._pause_clock = pause_clock
         self._state = state
         self._user = user
@@ -298,6 +299,7 @@ class Episode:
         with self._faults_end_the_episode(), self._awaiting_model():
             reply = self._complete(request)
         self.note_reply(reply)
+        self.last_completion = reply
         return reply
 
     def note_reply(self, reply: ModelReply) -> None:

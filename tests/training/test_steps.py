@@ -169,3 +169,12 @@ def test_the_chat_export_filters_by_reward_and_holds_no_gold(folder, run_birdi):
     for options in (["--min-reward=1"], ["--format=chat", "--min-reward=70"]):
         result = run_birdi("export", "run", "--out=other.jsonl", *options)
         assert result.code == 2 and "--min-reward" in result.err
+
+
+def test_a_reply_from_complete_is_one_step_of_the_transcript(folder, model_server):
+    model_server.script = lambda request: call("submit_sql", sql=(FIRST, SECOND)[request.turn])
+    models = {"model": "openai/gpt-4o", "model_arg": model_server.args(), "user": "offline"}
+    with Benchmark(folder, **models) as bench, bench.episode("shop_1") as episode:
+        while not episode.done:
+            episode.step(episode.complete(episode.messages, episode.step_tools))
+    assert [step.input_tokens for step in episode.record.steps if step.tool == "model"] == [100, 100]
