@@ -7,9 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pytest_birdinteract.cli.main import main
+from pytest_birdinteract.episode.ruleset import FREE_BUDGET
 from pytest_birdinteract.reports.html.episode_data import TextPool
-from pytest_birdinteract.values.records import Step, Usage, Verdict
+from pytest_birdinteract.values.records import Budget, Step, Usage, Verdict
 from pytest_birdinteract.values.settings import ModelSpec
+from tests.released.stored import DATA
 from tests.support.browser import CHROMIUM, chromium
 from tests.support.environment import require
 from tests.support.made_runs import NASTY, WRONG, episode, episodes, question, write_run
@@ -25,6 +27,21 @@ TALK = (
 HOSTILE = tuple(
     Step(1, tool, {"sql": NASTY}, NASTY) for tool in ("model", "ask_user", "execute_sql", "output")
 )
+
+
+def mixed_episodes():
+    broken = Verdict(False, "did_not_run", "The SQL did not run.", "no such column")
+    depot = {"database": "depot"}
+    free = (Step(1, "ask_user", {"question": "Why?"}, "Because.", 2, FREE_BUDGET - 2),)
+    return [
+        episode("late", "+ -", stop_reason="deadline", steps=TALK),
+        episode("free", "+ +", steps=free, budget=Budget(FREE_BUDGET, FREE_BUDGET - 2)),
+        episode("outage", "+ ", status="error", stop_reason="provider_error", error="HTTP 503", reward=0),
+        episode("accepted", "+ ", stop_reason="provider_error", error="HTTP 400", reward=0),
+        episode("broken", "--", wrong=broken),
+        episode("broken_too", "--", wrong=broken, item=depot),
+        episode("fine", "+ +", item=depot),
+    ]
 
 
 @pytest.fixture(scope="module")
@@ -51,6 +68,8 @@ def pages(tmp_path_factory):
         "gold": ("report", run, "--show-gold"),
         "sweep": ("report", sweep, "--baseline", single),
         "guard": ("report", write_run(folder / "guard", [*asked, question(3, "una", None)])),
+        "mixed": ("report", write_run(folder / "mixed", mixed_episodes())),
+        "released": ("report", DATA / "runs/finished"),
         "empty": ("report", write_run(folder / "empty", [])),
         "compare": ("compare", single, sweep, run),
     }
@@ -94,6 +113,7 @@ def test_the_overview(visit):
     assert page.locator("figcaption").all_inner_texts() == [
         *("By category", "By difficulty", "By ambiguity type", "By database"),
         *("Why tasks failed", "Why episodes stopped", "Errors, which are not the agent's fault"),
+        "Causes by database Failed episodes, and their share of the database's. The highest are marked.",
         *("Coins by tool", "Tokens by role", "Dollars by role"),
     ]
     bar = page.locator(".chart li", has_text="shop (1)")
@@ -152,6 +172,164 @@ def test_a_link_opens_an_episode_beyond_the_first_page(visit):
     assert 0 <= round(summary.bounding_box()["y"]) < 720
 
 
+def opened(page):
+    return page.locator(".episode[open] > summary code").all_text_contents()
+
+
+def address(page):
+    return page.evaluate("location.hash")
+
+
+def options(page, name):
+    return page.locator(f"select[name={name}] option").all_text_contents()
+
+
+def test_causes_by_database_mark_the_highest_share_and_lead_to_its_episodes(visit):
+    page = visit("mixed")
+    grid = page.get_by_role("group", name="Causes by database")
+    assert [" ".join(row.split()) for row in grid.locator("tbody tr").all_inner_texts()] == [
+        "depot (2) 1 50% \N{EN DASH} \N{EN DASH}",
+        "shop (4) 1 25% 1 25% 1 25%",
+    ]
+    assert grid.locator("thead th").nth(1).inner_text() == "the SQL did not run"
+    assert grid.locator("tbody td:nth-child(2).highest").count() == 1
+    grid.locator(".highest a").first.click()
+    assert listed(page) == ["broken_too"]
+
+
+def test_a_menu_counts_within_the_other_filters_and_the_search(visit):
+    page = visit("mixed")
+    assert options(page, "database") == ["all (7)", "depot (2)", "shop (5)"]
+    page.locator("select[name=status]").select_option("failed")
+    assert options(page, "database") == ["all (4)", "depot (1)", "shop (3)"]
+    assert options(page, "status") == ["all (7)", "error (1)", "failed (4)", "passed (2)"]
+    page.get_by_label("search").fill("deadline")
+    assert options(page, "database") == ["all (1)", "depot (0)", "shop (1)"]
+
+
+def test_the_address_follows_the_list_and_back_undoes_each_step(visit):
+    page = visit("run")
+
+    def seen():
+        fields = [page.locator(f"[name={name}]").input_value() for name in ("q", "status")]
+        return address(page), fields, listed(page), opened(page)
+
+    steps = [
+        lambda: page.get_by_role("link", name="depot").click(),
+        lambda: page.locator("select[name=status]").select_option("passed"),
+        lambda: page.get_by_label("search").press_sequentially("request"),
+        lambda: page.get_by_role("button", name="Next").click(),
+        lambda: page.get_by_text("shop_150", exact=True).click(),
+        lambda: page.get_by_role("link", name="link to this episode").click(),
+        lambda: page.get_by_text("shop_150", exact=True).click(),
+    ]
+    trail = [seen()]
+    for step in steps:
+        step()
+        trail.append(seen())
+    narrowed = "#episodes?q=request&database=depot&status=passed"
+    assert [each[0] for each in trail[3:]] == [
+        *(narrowed, f"{narrowed}&page=2", f"{narrowed}&episode=shop_150"),
+        *("#episode=shop_150", "#episodes?page=2"),
+    ]
+    for earlier in reversed(trail[:-1]):
+        page.go_back()
+        assert seen() == earlier
+    for later in trail[1:6]:
+        page.go_forward()
+        assert seen() == later
+    page.reload()
+    assert seen() == trail[5]
+
+
+def test_back_from_an_episode_returns_to_the_same_place_in_the_list(visit):
+    page = visit("run", "#episodes?status=passed")
+    row = page.get_by_text("shop_60", exact=True)
+    row.evaluate("row => row.scrollIntoView({ block: 'center' })")
+    place = page.evaluate("scrollY")
+    row.click()
+    page.get_by_role("link", name="link to this episode").click()
+    page.go_back()
+    page.go_back()
+    page.wait_for_function("place => scrollY === place", arg=place, timeout=5000)
+
+
+@pytest.mark.parametrize(
+    ("link", "said", "found"),
+    [
+        ("#episode=nobody", "no episode “nobody”", 7),
+        ("#episodes?database=<i>x&status=passed", "no episode with database “<i>x”", 2),
+        ("#episodes?category=Management", "no episode with category “Management”", 7),
+        ("#episodes?constructor=red", "no filter “constructor”", 7),
+        ("#episodes?status=passed&episode=late", "filters hide “late”", 7),
+    ],
+)
+def test_a_link_to_what_the_run_lacks_says_so(visit, link, said, found):
+    page = visit("mixed", link)
+    notice = page.get_by_role("alert")
+    assert said in notice.inner_text()
+    assert 0 <= notice.bounding_box()["y"] < 720
+    assert len(listed(page)) == found
+    page.locator("select[name=status]").select_option("failed")
+    assert not notice.is_visible()
+
+
+@pytest.mark.parametrize("name", ["mixed", "guard", "released"])
+def test_search_finds_every_word_that_an_episode_shows(visit, name):
+    missed = visit(name).evaluate(
+        """() => {
+        const box = document.querySelector("[name=q]");
+        const shown = [...document.querySelectorAll(".episode")].map((episode) => {
+          episode.firstChild.click();
+          return [episode, episode.innerText.replace("· link to this episode", "")];
+        });
+        return shown.filter(([episode, words]) => {
+          box.value = words;
+          box.dispatchEvent(new Event("input", { bubbles: true }));
+          return !episode.isConnected;
+        }).map(([, words]) => words);
+        }"""
+    )
+    assert missed == []
+
+
+def test_search_finds_causes_by_name_and_looks_in_prompts_on_request(visit):
+    page = visit("mixed")
+    for query, found in (("deadline", ["late"]), ("did_not_run", ["broken", "broken_too"]), ("table_7", [])):
+        page.get_by_label("search").fill(query)
+        assert listed(page) == found
+    page.get_by_label("folded prompts and look-ups too (1 more)").check()
+    page.reload()
+    assert listed(page) == ["late"]
+
+
+@pytest.mark.parametrize(
+    ("name", "conclusion"),
+    [
+        ("fine", "Phase 2 passed, reward 1."),
+        ("broken", "Phase 1 failed, reward 0. The SQL did not run: no such column."),
+        ("late", "Phase 2 failed, reward 0.7. The result has the wrong number of rows; then the episode ran"),
+        ("outage", "ERROR in phase 2 (provider_error), so not scored. HTTP 503"),
+        ("accepted", "ERROR in phase 2 (provider_error), accepted and scored 0. HTTP 400"),
+    ],
+)
+def test_a_conclusion_names_its_phase_and_an_error_has_no_reward(visit, name, conclusion):
+    shown = visit("mixed", f"#episode={name}").locator(".episode[open]")
+    assert shown.locator(".conclusion").inner_text().startswith(conclusion)
+    assert ("reward" in shown.inner_text()) != conclusion.startswith("ERROR")
+
+
+def test_a_budget_without_a_limit_has_no_meter(visit):
+    shown = visit("mixed", "#episode=free").locator(".episode[open]")
+    assert "cost 2" in shown.inner_text()
+    assert shown.locator("meter").count() == 0
+
+
+@pytest.mark.parametrize(("name", "badges"), [("sweep", ["complete"]), ("run", []), ("empty", [])])
+def test_a_complete_run_says_so(visit, name, badges):
+    assert visit(name).locator("body > header .badge").all_inner_texts() == badges
+
+
 def test_hostile_text_stays_text(visit):
     page = visit("run")
     page.get_by_text("odd &#id", exact=True).click()
@@ -189,6 +367,7 @@ def test_every_page_fits_a_narrow_screen(visit):
         "sweep": "",
         "guard": "#episode=una-2-normal",
         "compare": "",
+        "mixed": "#episodes?episode=outage&database=nowhere",
         "empty": "",
     }
     for name, address in addresses.items():
@@ -223,6 +402,8 @@ def test_the_guard_view(visit):
     assert page.locator(".tile .badge").all_inner_texts() == ["meets 90", "under 80"]
     assert page.get_by_role("group", name="Classifier's choice").is_visible()
     assert "Rated B. The judge's reasons." in page.locator(".episode[open]").inner_text()
+    assert "B means answered (fails)." in page.locator(".episode[open]").inner_text()
+    assert "For UNA, A is refused (passes)" in page.locator("#episodes").inner_text()
 
 
 def test_a_schema_in_every_prompt_is_stored_about_once(tmp_path, run_birdi):

@@ -17,7 +17,7 @@ function rowView(row) {
     badge(row.status, row.status.replace("_", " ")),
     element("code", "", row.id),
     element("span", "request", row.request),
-    element("span", "why", row.cause, row.facets.flag.map((flag) => badge("flag", flag))),
+    element("span", "why", row.cause, row.facets.flag.flatMap((flag) => [" ", badge("flag", flag)])),
     element("span", "reward", row.score),
   ];
   const link = element("a", "", "link to this episode");
