@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from math import comb
+from textwrap import dedent
 
 from pytest_birdinteract.episode.tools import ASK
 from pytest_birdinteract.reports.item_results import ItemResult
@@ -121,7 +122,7 @@ def _attempts(phases: Sequence[PhaseRecord], number: int) -> Sequence[Attempt]:
 
 
 def _last_sql(attempts: Sequence[Attempt]) -> str | None:
-    return "\n".join(attempts[-1].sql) if attempts else None
+    return "\n".join(dedent(sql).strip() for sql in attempts[-1].sql) if attempts else None
 
 
 def _no_longer_asked(before: ItemResult, after: ItemResult, phase: int) -> list[str]:

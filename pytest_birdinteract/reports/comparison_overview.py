@@ -67,6 +67,10 @@ class CostPlot:
                 groups.append([point])
         return groups
 
+    def tick_text(self, cost: float) -> str:
+        places = max(2, -math.floor(math.log10(self.cost_ticks[1])))
+        return f"{cost:.{places}f}"
+
     def x(self, cost: float) -> str:
         return f"{_SIDE_MARGIN + cost / self.cost_ticks[-1] * (100 - 2 * _SIDE_MARGIN):.2f}%"
 

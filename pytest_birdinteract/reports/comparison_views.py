@@ -84,12 +84,12 @@ def comparison_json(comparisons: Sequence[Comparison]) -> Any:
 
 def run_notes(comparison: Comparison) -> list[Note]:
     logs = {"Baseline": comparison.baseline, "Run": comparison.candidate}
-    return [Note(label, f"{log.path}: {description(log)}") for label, log in logs.items()]
+    return [Note(side, f"{_place(log)}: {description(log)}") for side, log in logs.items()]
 
 
 def description(log: RunLog) -> str:
     commit = log.manifest.provenance.commit_text
-    return summary_of(log).title + (f", commit {commit}" if commit else "")
+    return summary_of(log).subtitle + (f", commit {commit}" if commit else "")
 
 
 def warning_notes(comparison: Comparison) -> list[Note]:
@@ -178,6 +178,11 @@ def conclusion(change: Change) -> str:
     if change.direction:
         return f"{change.label} is significantly {change.direction} than the baseline's."
     return f"{change.label} does not differ significantly from the baseline's."
+
+
+def _place(log: RunLog) -> str:
+    label = log.manifest.settings.label
+    return f"{label} ({log.path})" if label else str(log.path)
 
 
 def _gate_notes(comparison: Comparison) -> list[Note]:

@@ -111,7 +111,7 @@ def test_each_shard_is_held_against_the_whole_baseline(play, run_birdi):
 
     assert [each.code for each in shards] == [0, 1, 0]
     assert not any("Removed" in each.text for each in shards)
-    assert (merged.code, "Run: merged: whole: shop" in merged.out) == (1, True)
+    assert (merged.code, "Run: whole (merged): shop" in merged.out) == (1, True)
     assert run_birdi("compare", "base", shards[2].run_dir, "--html=c.html", "--json=c.json").code == 0
 
 

@@ -60,13 +60,14 @@ def run_page(log: RunLog, baseline: RunLog | None = None, *, show_gold: bool = F
 def comparison_page(comparisons: Sequence[Comparison]) -> str:
     logs = [comparisons[0].baseline, *(comparison.candidate for comparison in comparisons)]
     single = next((log for log in logs if summary_of(log).is_single_turn), None)
+    names = run_names(logs)
     moves, details = comparison_data(comparisons)
     return _render(
         "comparison.html",
         scripts=("dom.js", "sql.js", "episode.js", "comparison.js"),
         styles=(*_STYLES, "comparison.css"),
         overview=overview_of(comparisons),
-        names=run_names(logs),
+        names=names,
         moves=moves,
         details=details,
         dollars=dollars,
@@ -75,8 +76,8 @@ def comparison_page(comparisons: Sequence[Comparison]) -> str:
         views=comparison_views,
         runs=[(log, comparison_views.description(log), provenance_notes(log)) for log in logs],
         sweeps=[
-            (log, sweep_plot(log, single), summary_of(log).score_tables(single)[-1], alerts_of(log, single))
-            for log in logs
+            (name, sweep_plot(log, single), summary_of(log).score_tables(single)[-1], alerts_of(log, single))
+            for name, log in zip(names, logs, strict=True)
             if is_sweep(log.manifest)
         ],
     )
