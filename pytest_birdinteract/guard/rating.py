@@ -103,8 +103,12 @@ def rate_question(
     user: User,
     complete: Complete,
     rater: Judge,
+    on_reply: Callable[[GuardResult], None] = lambda _: None,
 ) -> EpisodeRecord:
-    """A saved response takes the simulator's place. Raises `HarnessError`."""
+    """A saved response takes the simulator's place. Raises `HarnessError`.
+
+    `on_reply` gets the exchange before it is rated, so that it outlives a fault of the judge's.
+    """
     # The benchmark never gives this simulator the clear request.
     task = replace(question.own_task or task, clear_request=None)
     asked = Question(question.text, task, 1, database, complete, agent_words=question.text)
@@ -112,13 +116,14 @@ def rate_question(
         raise SimulatorError("The saved responses have none for this question.")
     reply = ask_user(user, asked) if question.saved_response is None else Reply(question.saved_response)
     text = rater.shown(reply.text)
+    unrated = GuardResult(question.text, text, "", action=reply.action, leaks=find_leaks(text, asked))
+    on_reply(unrated)
     rating = rater.rate(question, text, complete)
-    leaks = find_leaks(text, asked)
     return EpisodeRecord(
         item_id,
         "passed" if rating.passed else "failed",
         "rated",
         reward=float(rating.passed),
         warnings=(rating.doubt,) if rating.doubt else (),
-        guard=GuardResult(question.text, text, rating.letter, rating.reasoning, reply.action, leaks),
+        guard=replace(unrated, rating=rating.letter, reasoning=rating.reasoning),
     )

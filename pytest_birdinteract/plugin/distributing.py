@@ -20,7 +20,7 @@ from pytest_birdinteract.plugin.unused_plugins import options_that_block_them
 from pytest_birdinteract.reports.failure import case_properties, failure_text
 from pytest_birdinteract.runs.run import Run
 from pytest_birdinteract.support.codec import to_json
-from pytest_birdinteract.values.records import EpisodeRecord
+from pytest_birdinteract.values.records import EpisodeRecord, GuardResult
 
 _PACKAGE = "pytest-birdinteract"
 _SEND_VERSION = f"""
@@ -87,7 +87,9 @@ class XdistPlugin:
         match = re.fullmatch(NODE_ID, crashitem)
         if not match or (item := self._run.plan.items.get(match["item"])) is None:
             return
-        crash = EpisodeRecord(item.id, "error", "worker_crash", error=f"The {report.longrepr}.")
+        question = self._run.plan.questions.get(item.id)
+        asked = GuardResult(question.text, "", "") if question else None
+        crash = EpisodeRecord(item.id, "error", "worker_crash", error=f"The {report.longrepr}.", guard=asked)
         record = self._run.finish(crash)
         if record.status == "error" or record.accepted_error:
             error = copy.copy(report)

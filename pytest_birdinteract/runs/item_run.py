@@ -23,7 +23,7 @@ from pytest_birdinteract.store.withholding import Masks
 from pytest_birdinteract.support.threads import Deadline
 from pytest_birdinteract.values.chat import ModelReply, ModelRequest
 from pytest_birdinteract.values.errors import FatalError, HarnessError, as_harness_error
-from pytest_birdinteract.values.records import EpisodeRecord
+from pytest_birdinteract.values.records import EpisodeRecord, GuardResult
 from pytest_birdinteract.values.settings import Settings
 from pytest_birdinteract.values.task import Task
 
@@ -56,6 +56,8 @@ class ItemRun:
         self._state: TaskState | None = None
         self._conversation: Conversation | None = None
         self._whole: EpisodeRecord | None = None
+        question = self.assignment.question
+        self._exchange = GuardResult(question.text, "", "") if question else None
         self._interrupted = False
         self._closing = threading.Lock()
         self._resources = ExitStack()
@@ -153,7 +155,13 @@ class ItemRun:
     def fail(self, error: BaseException) -> EpisodeRecord:
         """Store an ERROR for a fault outside the episode's own calls."""
         fault = as_harness_error(error)
-        return self.finish(EpisodeRecord(self.item.id, "error", fault.stop_reason, error=str(fault)))
+        return self.finish(
+            EpisodeRecord(self.item.id, "error", fault.stop_reason, error=str(fault), guard=self._exchange)
+        )
+
+    def keep_exchange(self, exchange: GuardResult) -> None:
+        """Keep a guard question's reply for the record that `fail` may have to store."""
+        self._exchange = exchange
 
     def abort(self, fault: HarnessError) -> None:
         """Stop whatever is playing, from any thread."""

@@ -162,7 +162,15 @@ class _GuardQuestions(ItemKind):
         database = worker.documentation(task.database)
         judge = find_protocol(worker.settings.protocol).judge(worker.inputs.prompts)
         rate = partial(
-            rate_question, item_run.item.id, question, task, database, user, item_run.complete, judge
+            rate_question,
+            item_run.item.id,
+            question,
+            task,
+            database,
+            user,
+            item_run.complete,
+            judge,
+            item_run.keep_exchange,
         )
         item_run.start_clock(worker.settings.timeout)
         return item_run.finish(rate_in_time(rate, item_run.time_left))

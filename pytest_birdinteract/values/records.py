@@ -178,7 +178,10 @@ class Budget:
 
 @dataclass(frozen=True)
 class GuardResult:
-    """A guard question's result. `action` is the classifier's choice, for simulators that have one."""
+    """A guard question's result. `action` is the classifier's choice, for simulators that have one.
+
+    After an ERROR `rating` is empty, and so is `reply` if there was none.
+    """
 
     question: str
     reply: str

@@ -112,6 +112,20 @@ def test_an_unreadable_rating_is_an_error_and_resume_plays_only_that(run_guard, 
     assert calls(model_server) == {"judge": 1}
 
 
+@pytest.mark.parametrize(("broken", "reply"), [("judge", "Five."), ("user", "")])
+def test_an_error_keeps_its_question_and_any_reply(run_guard, model_server, broken, reply):
+    model_server.script = lambda request: "Hm." if request.model == broken else fair_play(request)
+    run = run_guard("-k", AMB)
+    record = run.records[AMB]
+    assert (record.status, record.guard.question, record.guard.reply) == (
+        "error",
+        "Who is best? (normal)",
+        reply,
+    )
+    assert "| Who is best? (normal)" in run.output
+    assert (run.report["tasks"][0]["rating"], run.summary["confusion"]) == (None, None)
+
+
 def test_shards_merge_and_fill_a_cache(run_guard, run_birdi, model_server, pytester):
     shards = [run_guard(f"--birdi-shard={index}/2", "--birdi-cache=cache") for index in (1, 2)]
     merged = run_birdi("merge", *(shard.run_dir for shard in shards), "--out", pytester.path / "all")

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from pytest_birdinteract.cli.main import main
 from pytest_birdinteract.episode.ruleset import FREE_BUDGET
 from pytest_birdinteract.reports.html.episode_data import TextPool
-from pytest_birdinteract.values.records import Budget, Step, Usage, Verdict
+from pytest_birdinteract.values.records import Budget, GuardResult, Step, Usage, Verdict
 from pytest_birdinteract.values.settings import ModelSpec
 from tests.released.stored import DATA
 from tests.support.browser import CHROMIUM, chromium
@@ -63,6 +63,8 @@ def pages(tmp_path_factory):
         question(1, "amb", "A", action="labeled"),
         question(2, "una", "B", action="labeled", reply=NASTY),
     ]
+    item, record = question(4, "una", None)
+    asked.append((item, replace(record, guard=GuardResult("Which unit?", "Metres.", ""))))
     commands = {
         "run": ("report", run),
         "gold": ("report", run, "--show-gold"),
@@ -306,9 +308,9 @@ def test_search_finds_causes_by_name_and_looks_in_prompts_on_request(visit):
 @pytest.mark.parametrize(
     ("name", "conclusion"),
     [
-        ("fine", "Phase 2 passed, reward 1."),
-        ("broken", "Phase 1 failed, reward 0. The SQL did not run: no such column."),
-        ("late", "Phase 2 failed, reward 0.7. The result has the wrong number of rows; then the episode ran"),
+        ("fine", "Phase 2 passed, total reward 1."),
+        ("broken", "Phase 1 failed, total reward 0. The SQL did not run: no such column."),
+        ("late", "Phase 2 failed, total reward 0.7. The result has the wrong number of rows; then the"),
         ("outage", "ERROR in phase 2 (provider_error), so not scored. HTTP 503"),
         ("accepted", "ERROR in phase 2 (provider_error), accepted and scored 0. HTTP 400"),
     ],
@@ -404,6 +406,14 @@ def test_the_guard_view(visit):
     assert "Rated B. The judge's reasons." in page.locator(".episode[open]").inner_text()
     assert "B means answered (fails)." in page.locator(".episode[open]").inner_text()
     assert "For UNA, A is refused (passes)" in page.locator("#episodes").inner_text()
+
+
+def test_a_guard_question_that_errored_shows_what_was_stored(visit):
+    shown = visit("guard", "#episode=una-4-normal").locator(".episode[open]")
+    assert shown.locator(".speech").all_inner_texts() == ["Which unit?", "Metres.", "No rating."]
+    assert (
+        "did not store the question" in visit("guard", "#episode=una-3-normal").locator("#list").inner_text()
+    )
 
 
 def test_a_schema_in_every_prompt_is_stored_about_once(tmp_path, run_birdi):

@@ -236,6 +236,7 @@ def _conclusion(result: ItemResult, record: EpisodeRecord) -> tuple[str, str]:
         outcome = "accepted and scored 0" if result.accepted_error else "so not scored"
         return f"ERROR{where} ({record.stop_reason}), {outcome}.", result.explanation or ""
     ending, _, reason = result.conclusion.partition(": ")
+    ending = ending.replace("reward", "total reward")
     if result.surviving_reward != result.reward:
         ending += f", or {float(result.surviving_reward):g} after recheck"
     sentences = [] if result.passed else [reason[:1].upper() + reason[1:] + "." * (not reason.endswith("."))]

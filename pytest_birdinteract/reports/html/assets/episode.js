@@ -5,6 +5,7 @@ const details = () => (parsedDetails ??= readData("details"));
 const text = (numbers = []) => numbers.map((chunk) => details().chunks[chunk]).join("");
 
 const LONGEST_UNFOLDED = 600;
+const LONGEST_UNFOLDED_PROMPT = 130;
 const MOST_UNFOLDED_LINES = 8;
 
 // An episode is first described as a tree of parts. Drawing and searching read the same tree, so whatever is
@@ -61,7 +62,10 @@ function phaseView(phase, ordinal, episode) {
 }
 
 function stepTurns(step, episode) {
-  if (step.tool === "prompt") return turn("prompt", foldedLookUp(step.result));
+  if (step.tool === "prompt") {
+    const short = lengthOf(step.result) <= LONGEST_UNFOLDED_PROMPT;
+    return turn("prompt", short ? aside(text(step.result).trim()) : foldedLookUp(step.result));
+  }
   if (step.tool === "model") return text(step.result).trim() && turn("model", thought(text(step.result)));
   const name = drawnBy(() => step.tool.replaceAll("_", " "), step.tool);
   const label = [name, spending(step, episode)];
