@@ -123,6 +123,12 @@ def test_what_was_not_scored_fails_the_gate_and_is_not_called_a_loss(gate, befor
     assert complaint is None or (complaint in result.err and complaint in result.markdown)
 
 
+def test_an_accepted_error_is_a_loss(gate):
+    result = gate(episodes("+ +"), episodes("", error="HTTP 400", stop_reason="provider_error"))
+    assert (result.code, "earns less" in result.err) == (1, True)
+    assert "Cause: accepted error, scored 0: provider_error: HTTP 400" in result.text
+
+
 def test_what_a_subset_left_out_is_not_called_removed(gate):
     result = gate(episodes("+ +", "+ +"), episodes("+ +"), new={"subset": ("-k",)})
     assert (result.code, "Only in the baseline: 1 (shop_2)" in result.text) == (0, True)
