@@ -15,12 +15,12 @@ from tests.support.postgres import StockServer
 TEMPLATE = f"{DATABASE}_template"
 
 
-def bare_sql(server: StockServer, tasks: list[dict[str, Any]], folder: Path) -> float:
+def bare_sql(server: StockServer, tasks: list[dict[str, Any]], folder: Path, template: str = TEMPLATE) -> float:
     """One psql runs each task's golds twice, as a submission and as the gold, and rolls them back."""
     script = folder / "bare.sql"
     transactions = [f"BEGIN; {t['sol_sql'][0]}; {t['follow_up']['sol_sql'][0]}; ROLLBACK;\n" for t in tasks]
     script.write_text("".join(transaction * 2 for transaction in transactions), encoding="utf-8")
-    server.query(f"CREATE DATABASE bare TEMPLATE {TEMPLATE}")
+    server.query(f"CREATE DATABASE bare TEMPLATE {template}")
     psql = [server.binaries.folder / "psql", server.url_of("root", server.password, "bare")]
     seconds = time_command(
         [*psql, "-Xq", "-v", "ON_ERROR_STOP=1", "-f", script, "-o", "/dev/null"], folder

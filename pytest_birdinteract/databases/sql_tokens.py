@@ -6,12 +6,14 @@ to the end.
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import Literal, NamedTuple, cast
 
 from pytest_birdinteract.values.dialects import DIALECTS, DialectName
 
 Kind = Literal["space", "comment", "string", "quoted", "word", "number", "symbol"]
 
+_LONGEST_REMEMBERED = 10_000
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
 _NAMING_WORDS = frozenset(
     {"as", "copy", "exists", "function", "into", "procedure", "recursive", "references", "table", "view"}
@@ -70,7 +72,15 @@ def comment_end(text: str, position: int) -> int | None:
 
 def code_tokens(sql: str, dialect: DialectName) -> list[Token]:
     """The tokens without white space and comments."""
-    return [token for token in tokenize(sql, dialect) if token.kind not in ("space", "comment")]
+    # One grade reads the same few strings many times.
+    return list((_remembered_tokens if len(sql) <= _LONGEST_REMEMBERED else _code_tokens)(sql, dialect))
+
+
+def _code_tokens(sql: str, dialect: DialectName) -> tuple[Token, ...]:
+    return tuple(token for token in tokenize(sql, dialect) if token.kind not in ("space", "comment"))
+
+
+_remembered_tokens = lru_cache(16)(_code_tokens)
 
 
 def split_at_semicolons(tokens: Sequence[Token]) -> list[list[Token]]:

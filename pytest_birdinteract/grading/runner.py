@@ -1,11 +1,13 @@
 """Runs the SQL of one grade, with as few queries and copies as give the same verdict."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Literal
 
 from pytest_birdinteract.databases.interface import OFFICIAL_ROW_LIMIT, SqlResult, TaskDatabase
 from pytest_birdinteract.databases.survey import take_survey
+from pytest_birdinteract.grading.brackets import without_item_brackets
 
 Side = Literal["submission", "gold"]
 _Key = tuple[Side, tuple[str, ...]]
@@ -32,10 +34,13 @@ class SqlRunner:
 
     The two sides never share a run, even of the same text: a query on `random()` or the clock fails
     against itself, and a view or a function can hide either.
+
+    `verdict_known` lets a query's rows serve for one that differs only by brackets that mean nothing.
     """
 
     def __init__(self, database: TaskDatabase) -> None:
         self.database = database
+        self.verdict_known = False
         self._kept: dict[_Key, list[_KeptResult]] = {}
 
     def alone(self, side: Side, sqls: Sequence[str], *, every_row: bool = False) -> SqlResult:
@@ -93,7 +98,20 @@ class SqlRunner:
         return self._keep(side, sqls, _KeptResult(result, every_row, left_nothing=True))
 
     def _recall(self, side: Side, sqls: Sequence[str], every_row: bool) -> _KeptResult | None:
-        return next((kept for kept in self._kept.get(_key(side, sqls), ()) if kept.serves(every_row)), None)
+        key = _key(side, sqls)
+        candidates = chain(self._kept.get(key, ()), self._alike(key) if self.verdict_known else ())
+        return next((kept for kept in candidates if kept.serves(every_row)), None)
+
+    def _alike(self, key: _Key) -> Iterator[_KeptResult]:
+        """An error is left out, since it quotes the SQL."""
+
+        def plain(side: Side, sqls: Sequence[str]) -> _Key:
+            return side, tuple(without_item_brackets(sql, self.database.dialect) for sql in sqls)
+
+        wanted = plain(*key)
+        for other, results in self._kept.items():
+            if other[0] == key[0] and (other == wanted or plain(*other) == wanted):
+                yield from (kept for kept in results if kept.left_nothing and kept.result.error is None)
 
     def _keep(self, side: Side, sqls: Sequence[str], kept: _KeptResult) -> _KeptResult:
         self._kept.setdefault(_key(side, sqls), []).append(kept)

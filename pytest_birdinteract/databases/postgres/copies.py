@@ -2,6 +2,7 @@
 
 Each DROP DATABASE forces a checkpoint, which writes every other fresh copy to disk, and a copy that has
 reached the disk takes several times as long to remove. Copies that go together are never written.
+With fsync off a checkpoint writes none, so one connection drops them in turn.
 """
 
 import secrets
@@ -146,7 +147,9 @@ class Dropper:
         self._between_batches = threading.Event()
         self._between_batches.set()
 
-    def drop(self, name: str, start: threading.Barrier | None = None) -> None:
+    def drop(self, name: str, start: threading.Barrier | None = None) -> bool:
+        """Whether the server could be reached."""
+        connection = None
         with suppress(DatabaseError), self._admin.borrow() as connection:
             # On a full server some get no connection until the others are done.
             with suppress(threading.BrokenBarrierError):
@@ -154,6 +157,7 @@ class Dropper:
                     start.wait(_SECONDS_TO_CONNECT)
             self._admin.run_on(connection, f"DROP DATABASE IF EXISTS {quote_name(name)} WITH (FORCE)")
             self._admin.run_on(connection, f"DROP ROLE IF EXISTS {quote_name(name)}")
+        return connection is not None and connection.usable
 
     def drop_soon(self, name: str) -> None:
         """Waits while the server is a whole batch behind, so that copies cannot fill its disk."""
@@ -177,14 +181,22 @@ class Dropper:
 
     def _work(self) -> None:
         while names := self._next_batch():
-            self._between_batches.clear()
-            start = threading.Barrier(len(names))
-            threads = [threading.Thread(target=self.drop, args=(name, start)) for name in names]
-            for thread in threads:
-                thread.start()
-            for thread in threads:
-                thread.join()
-            self._between_batches.set()
+            # Making the copies has already fetched these facts.
+            if self._admin.facts.syncs_to_disk:
+                self._drop_together(names)
+            else:
+                # A server that is gone is waited for once, and not once for each copy.
+                all(map(self.drop, names))
+
+    def _drop_together(self, names: list[str]) -> None:
+        self._between_batches.clear()
+        start = threading.Barrier(len(names))
+        threads = [threading.Thread(target=self.drop, args=(name, start)) for name in names]
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
+        self._between_batches.set()
 
     def _next_batch(self) -> list[str]:
         with self._changed:

@@ -1,10 +1,12 @@
 """What each grading makes of a value. Two cells are the same when their results are `==`."""
 
 import json
-from collections.abc import Hashable, Iterator
+import math
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
 from datetime import date, datetime, time
 from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, ROUND_HALF_UP, Context, Decimal, InvalidOperation
+from types import NoneType
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -18,6 +20,8 @@ _PYTHONS_DEFAULT = Context(28, ROUND_HALF_UP, traps=[InvalidOperation])
 _UNLIMITED = Context(MAX_PREC, ROUND_HALF_UP, MIN_EMIN, MAX_EMAX, traps=[])
 _HUNDREDTH = Decimal("0.01")
 _NAN = object()
+# Official grading cannot round a number with 27 digits before the point.
+_SAFE_DIGITS = 24
 
 
 def official_cell(value: Any) -> Any:
@@ -50,6 +54,24 @@ def corrected_cell(value: Any, places: int, zone: str = OFFICIAL_TIME_ZONE) -> H
         return value.tobytes()
     # A range with a NaN bound does not equal itself.
     return value if isinstance(value, Hashable) and value == value else (repr(value),)
+
+
+def surely_the_same(column: Sequence[Any], other: Sequence[Any]) -> bool:
+    """Whether every grading would find two columns the same, cell by cell. False means nothing.
+
+    Equal values of two types may be rounded differently, and some values fail even against themselves.
+    """
+    kinds = {*map(type, column), *map(type, other)} - {NoneType}
+    values = filter(None, column)
+    if kinds == {Decimal}:
+        plain = all(value.is_finite() and value.adjusted() < _SAFE_DIGITS for value in values)
+    elif kinds == {float}:
+        plain = all(map(math.isfinite, values))
+    elif kinds == {datetime}:
+        plain = all(value.tzinfo is None for value in values)
+    else:
+        plain = kinds <= {str, int, bool, date}
+    return plain and column == other
 
 
 def without_padding(value: Any) -> Any:

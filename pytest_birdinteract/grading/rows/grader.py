@@ -86,6 +86,7 @@ class RowGrader:
         return verdict
 
     def disagreement(self, verdict: Verdict, other: Grading) -> Disagreement | None:
+        self._runner.verdict_known = True
         # Both gradings fail SQL that does not run, unless only the fetching of its rows is to blame.
         ran = verdict.sql_error is None or verdict.cause == "nothing_to_fetch"
         if not ran and (other == "corrected" or verdict.timed_out):

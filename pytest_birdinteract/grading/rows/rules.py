@@ -12,6 +12,7 @@ from pytest_birdinteract.grading.rows.cells import (
     OFFICIAL_PLACES,
     corrected_cell,
     official_cell,
+    surely_the_same,
     without_padding,
 )
 from pytest_birdinteract.grading.rows.columns import column_choices
@@ -170,6 +171,9 @@ def _unpadded(result: SqlResult, positions: Collection[int]) -> SqlResult:
 def _same_rows(
     submitted: SqlResult, expected: SqlResult, rules: RowRules, find_ranks: Callable[[], Ranks | None] | None
 ) -> bool:
+    columns, gold_columns = (zip(*each.rows or (), strict=True) for each in (submitted, expected))
+    if submitted.columns and all(map(surely_the_same, columns, gold_columns)):
+        return True
     rows, gold_rows = rules.normalise(submitted.rows or ()), rules.normalise(expected.rows or ())
     if rules.ordered and rows_that_count(rows, rules) == rows_that_count(gold_rows, rules):
         return True
