@@ -15,7 +15,9 @@ from tests.support.postgres import StockServer
 TEMPLATE = f"{DATABASE}_template"
 
 
-def bare_sql(server: StockServer, tasks: list[dict[str, Any]], folder: Path, template: str = TEMPLATE) -> float:
+def bare_sql(
+    server: StockServer, tasks: list[dict[str, Any]], folder: Path, template: str = TEMPLATE
+) -> float:
     """One psql runs each task's golds twice, as a submission and as the gold, and rolls them back."""
     script = folder / "bare.sql"
     transactions = [f"BEGIN; {t['sol_sql'][0]}; {t['follow_up']['sol_sql'][0]}; ROLLBACK;\n" for t in tasks]

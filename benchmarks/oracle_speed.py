@@ -102,7 +102,9 @@ def main() -> None:
         cpu = (ours.client + ours.server) / (bare.client + bare.server)
         each = ", ".join(f"{second.wall / first.wall:.2f}" for first, second in rounds)
         print(f"bare SQL: {bare}\noracle run: {ours}")
-        print(f"{ours.wall / bare.wall:.2f} x bare (goal: 4; the rounds: {each}), and {cpu:.2f} x in CPU time")
+        print(
+            f"{ours.wall / bare.wall:.2f} x bare (goal: 4; the rounds: {each}), and {cpu:.2f} x in CPU time"
+        )
         if args.count:
             print(counts_of(oracle, server))
 

@@ -90,11 +90,15 @@ class TaskDatabase(Protocol):
     def fresh_copy(self) -> AbstractContextManager[SqlSession]:
         """A copy of the starting state, thrown away afterwards."""
 
-    def read(self, sqls: Sequence[str], *, every_row: bool = False) -> SqlResult | None:
+    def read(
+        self, sqls: Sequence[str], *, every_row: bool = False, to_show: bool = False
+    ) -> SqlResult | None:
         """The fast path: run one plain query on the starting state, with no copy.
 
         A result is the one a fresh copy would give, and proves that the query left nothing behind that
         later SQL on its connection could notice. None means that the caller must use a fresh copy.
+
+        Rows that are only `to_show`, and not to compare, may hold other generated names than a copy's.
         """
 
     def publish(self) -> str:

@@ -108,7 +108,7 @@ class Tool:
 
 def explore(database: TaskDatabase, sql: str) -> SqlResult:
     """Run SQL so that it leaves no trace."""
-    if (result := database.read([sql])) is not None:
+    if (result := database.read([sql], to_show=True)) is not None:
         return result
     with database.fresh_copy() as session:
         return session.run([sql])
@@ -125,7 +125,8 @@ def _execute_sql(context: ToolContext, sql: str) -> ToolResult:
         pragmas = DIALECTS[database.dialect].has_pragmas
         return ToolResult(context.wording.not_a_query(pragmas=pragmas), succeeded=False)
     result = explore(database, sql)
-    return ToolResult(context.wording.query_result(result), succeeded=result.error is None)
+    text = database.without_generated_names(context.wording.query_result(result))
+    return ToolResult(text, succeeded=result.error is None)
 
 
 def _get_column_meaning(context: ToolContext, table_name: str, column_name: str) -> ToolResult:

@@ -109,7 +109,6 @@ def test_reading_declines_what_could_differ(database, access):
         ["WITH x AS (SELECT 1) DELETE FROM items"],
         ["SELECT 1; COMMIT; DELETE FROM items"],
         ["SELECT 1", "SELECT 2"],
-        ["SELECT random()"],
         ["-- nothing"],
     ]:
         assert database.read(sqls) is None, sqls

@@ -148,8 +148,7 @@ class Dropper:
         self._between_batches.set()
 
     def drop(self, name: str, start: threading.Barrier | None = None) -> bool:
-        """Whether the server could be reached."""
-        connection = None
+        """Whether it worked."""
         with suppress(DatabaseError), self._admin.borrow() as connection:
             # On a full server some get no connection until the others are done.
             with suppress(threading.BrokenBarrierError):
@@ -157,7 +156,8 @@ class Dropper:
                     start.wait(_SECONDS_TO_CONNECT)
             self._admin.run_on(connection, f"DROP DATABASE IF EXISTS {quote_name(name)} WITH (FORCE)")
             self._admin.run_on(connection, f"DROP ROLE IF EXISTS {quote_name(name)}")
-        return connection is not None and connection.usable
+            return True
+        return False
 
     def drop_soon(self, name: str) -> None:
         """Waits while the server is a whole batch behind, so that copies cannot fill its disk."""
@@ -185,12 +185,18 @@ class Dropper:
             if self._admin.facts.syncs_to_disk:
                 self._drop_together(names)
             else:
-                # A server that is gone is waited for once, and not once for each copy.
-                all(map(self.drop, names))
+                self._drop_in_turn(names)
+
+    def _drop_in_turn(self, names: list[str]) -> None:
+        for position, name in enumerate(names, start=1):
+            if not self.drop(name):
+                # If the server is gone, the rest should not wait for it one after another.
+                self._drop_together(names[position:])
+                return
 
     def _drop_together(self, names: list[str]) -> None:
         self._between_batches.clear()
-        start = threading.Barrier(len(names))
+        start = threading.Barrier(max(len(names), 1))
         threads = [threading.Thread(target=self.drop, args=(name, start)) for name in names]
         for thread in threads:
             thread.start()

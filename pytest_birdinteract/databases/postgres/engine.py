@@ -14,14 +14,11 @@ from pytest_birdinteract.databases.postgres.connections import AdminPool
 from pytest_birdinteract.databases.postgres.copies import RESTARTED, Copies, Copy
 from pytest_birdinteract.databases.postgres.logins import Logins
 from pytest_birdinteract.databases.postgres.pinned_templates import PinnedTemplates
-from pytest_birdinteract.databases.postgres.plain_queries import (
-    Readers,
-    names_of_one_query,
-    tells_copies_apart,
-)
+from pytest_birdinteract.databases.postgres.plain_queries import Readers
 from pytest_birdinteract.databases.postgres.published import PublishedCopy
 from pytest_birdinteract.databases.postgres.schema import Query, describe, list_relations
 from pytest_birdinteract.databases.postgres.session import PostgresSession
+from pytest_birdinteract.databases.postgres.statement_kinds import Sees, as_reading, names_of_one_query
 from pytest_birdinteract.databases.running import TimeLimit, not_blank
 from pytest_birdinteract.databases.sql_tokens import quote_name
 from pytest_birdinteract.values.dialects import DialectName
@@ -110,14 +107,17 @@ class PostgresDatabase:
             else:
                 self._throw_away(copy)
 
-    def read(self, sqls: Sequence[str], *, every_row: bool = False) -> SqlResult | None:
+    def read(
+        self, sqls: Sequence[str], *, every_row: bool = False, to_show: bool = False
+    ) -> SqlResult | None:
         sqls, readers = not_blank(sqls), self._engine.readers
         if not self._engine.access.fast_paths or len(sqls) != 1:
             return None
-        if (names := names_of_one_query(sqls[0])) is None or tells_copies_apart(names):
+        reading = as_reading(sqls[0], self._engine.admin.facts.version)
+        if reading is None or reading.sees > (Sees.CONNECTION if to_show else Sees.DATA):
             return None
-        with readers.borrow(self._own_state or self._shared) as connection:
-            if readers.hazards(connection).touch(names):
+        with readers.borrow(self._own_state or self._shared, unused=reading.sees > Sees.DATA) as connection:
+            if readers.hazards(connection).touch(reading.names):
                 return None
             session = PostgresSession(
                 connection, self._engine.admin, self._limit, self.without_generated_names

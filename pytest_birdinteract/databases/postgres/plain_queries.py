@@ -3,9 +3,8 @@
 It errs towards no, which costs only a copy. Writing is stopped twice: here, and by a read-only transaction.
 """
 
-import re
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,24 +19,24 @@ from pytest_birdinteract.databases.postgres.connections import (
 )
 from pytest_birdinteract.databases.postgres.copies import Copies, Copy
 from pytest_birdinteract.databases.postgres.logins import Logins
-from pytest_birdinteract.databases.sql_tokens import Token, code_tokens, quote_name, split_at_semicolons
+from pytest_birdinteract.databases.postgres.statement_kinds import (
+    HARMLESS_VOLATILE,
+    Sees,
+    harmless_names,
+    seen_through,
+)
+from pytest_birdinteract.databases.sql_tokens import code_tokens, quote_name
 from pytest_birdinteract.values.errors import DatabaseError
 
-_QUERY_STARTS = ("select", "with", "values", "table", "(")
-# Names that write, that run other SQL, or that the server may cut down to another name.
-_ACTING_NAME = re.compile(r"into|insert|update|delete|merge|.*_to_xml.*|.{64,}|(?=.*[^ -~]).{16,}", re.DOTALL)
-# Names that tell one connection, role or copy from another.
-_TELLING_NAME = re.compile(
-    r"""information_schema|user|(session|system)_user|current_(catalog|database|query|role|setting|user)
-    |(pg|txid|inet)_.*|has_.*_privilege""",
-    re.VERBOSE,
-)
+# The C functions behind uuid-ossp's and pgcrypto's random values.
+_RANDOM_IN_EXTENSIONS = "'uuid_generate_v4', 'pg_random_uuid', 'pg_random_bytes'"
 # 16384 is the first id of an object that is not built in. A user's routine may lie about its volatility.
 _CATALOG = f"""
     SET LOCAL search_path = pg_catalog;
     WITH routines AS (
         SELECT oid, proname FROM pg_proc
-        WHERE oid >= 16384 AND (provolatile = 'v' OR probin IS NULL)
+        WHERE oid >= 16384
+            AND (probin IS NULL OR provolatile = 'v' AND prosrc NOT IN ({_RANDOM_IN_EXTENSIONS}))
             AND pronamespace IS DISTINCT FROM to_regnamespace('{CLOCK_SCHEMA}'))
     SELECT 'hazard', proname, NULL FROM routines
     UNION ALL SELECT 'view', relname, pg_get_viewdef(oid) FROM pg_class WHERE oid >= 16384 AND relkind = 'v'
@@ -48,28 +47,6 @@ _CATALOG = f"""
         WHERE oid >= 16384 AND oprcode::oid NOT IN (SELECT oid FROM pg_proc WHERE probin IS NOT NULL)
     UNION ALL SELECT 'unnamed', NULL, NULL FROM pg_cast WHERE castfunc IN (SELECT oid FROM routines)"""
 VOLATILE_BUILT_INS = "SELECT DISTINCT proname FROM pg_proc WHERE oid < 16384 AND provolatile = 'v'"
-
-
-def names_of_one_query(sql: str) -> set[str] | None:
-    """The names in `sql`, or None unless it is surely one query that does nothing by itself."""
-    statements = split_at_semicolons(code_tokens(sql, "postgresql"))
-    if len(statements) != 1 or statements[0][0].key not in _QUERY_STARTS:
-        return None
-    # A second statement could leave the read-only transaction, so intricate quoting gets no trust.
-    if ";" in sql.rstrip("; \t\r\n") and ("\\" in sql or "$" in sql):
-        return None
-    return _harmless_names(statements[0])
-
-
-def _harmless_names(tokens: Sequence[Token]) -> set[str] | None:
-    if any(token.kind == "quoted" and not token.text.startswith('"') for token in tokens):
-        return None
-    names = {name.lower() for token in tokens if (name := token.name)}
-    return None if any(map(_ACTING_NAME.fullmatch, names)) else names
-
-
-def tells_copies_apart(names: set[str]) -> bool:
-    return any(map(_TELLING_NAME.fullmatch, names))
 
 
 @dataclass(frozen=True)
@@ -87,7 +64,7 @@ def find_hazards(query: Callable[[str], list[Row]], volatile_built_ins: Iterable
     entries = query(_CATALOG)
     hazards = {*volatile_built_ins, *(name.lower() for kind, name, _ in entries if kind == "hazard")}
     # A domain's check has no name here, since a function's argument can bring it into play.
-    uses = [(name, _harmless_names(code_tokens(text, "postgresql"))) for _, name, text in entries if text]
+    uses = [(name, harmless_names(code_tokens(text, "postgresql"))) for _, name, text in entries if text]
     unnamed = any(kind == "unnamed" for kind, _, _ in entries)
     while tainted := [use for use in uses if use[1] is None or _leads_to(use[1], hazards)]:
         unnamed |= any(name is None for name, _ in tainted)
@@ -97,7 +74,7 @@ def find_hazards(query: Callable[[str], list[Row]], volatile_built_ins: Iterable
 
 
 def _leads_to(names: set[str], hazards: set[str]) -> bool:
-    return tells_copies_apart(names) or not hazards.isdisjoint(names)
+    return seen_through(names) > Sees.DATA or not hazards.isdisjoint(names)
 
 
 class Readers:
@@ -112,19 +89,24 @@ class Readers:
         self._hazards: dict[str, Hazards] = {}
 
     @contextmanager
-    def borrow(self, source: str | Copy) -> Iterator[GuardedConnection]:
-        """To a shared copy, by its name, or to an episode's own."""
+    def borrow(self, source: str | Copy, *, unused: bool = False) -> Iterator[GuardedConnection]:
+        """To a shared copy, by its name, or to an episode's own.
+
+        An `unused` connection runs nobody else's SQL, before or after.
+        """
         name = source if isinstance(source, str) else source.name
-        connection = self._admin.idle.take(name) or self._connect(source)
+        connection = (None if unused else self._admin.idle.take(name)) or self._connect(source)
         try:
             yield connection
         except BaseException:
             connection.close()
             raise
-        if connection.usable:
+        if connection.usable and not unused:
             self._admin.idle.put(name, connection)
         else:
             connection.close()
+            if unused and isinstance(source, Copy):
+                connection.relay.wait_for_exit()
 
     def hazards(self, connection: GuardedConnection) -> Hazards:
         name = connection.raw.info.dbname
@@ -148,7 +130,8 @@ class Readers:
 
     @cached_property
     def _volatile_built_ins(self) -> list[str]:
-        return [name.lower() for (name,) in self._admin.run(VOLATILE_BUILT_INS)]
+        names = (name.lower() for (name,) in self._admin.run(VOLATILE_BUILT_INS))
+        return [name for name in names if not HARMLESS_VOLATILE.fullmatch(name)]
 
     def _connect(self, source: str | Copy) -> GuardedConnection:
         if isinstance(source, Copy):

@@ -1,9 +1,10 @@
 """Episodes on SQLite. Copies are SQLite's own nameless temporary databases, so a killed run leaves none."""
 
+import re
 import resource
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from datetime import date
 from functools import partial
@@ -18,7 +19,11 @@ from pytest_birdinteract.databases.running import (
     not_blank,
 )
 from pytest_birdinteract.databases.sql_tokens import code_tokens, split_at_semicolons
-from pytest_birdinteract.databases.sqlite.limits import OnlyReading, stay_in_the_copy
+from pytest_birdinteract.databases.sqlite.limits import (
+    PRAGMAS_OF_THE_CONNECTION,
+    OnlyReading,
+    stay_in_the_copy,
+)
 from pytest_birdinteract.databases.sqlite.memory import HEAP_LIMIT, TURNS
 from pytest_birdinteract.databases.sqlite.published import PublishedFile
 from pytest_birdinteract.databases.sqlite.schema import describe, read_text
@@ -32,6 +37,8 @@ T = TypeVar("T")
 _CACHE_KILOBYTES = 2000
 _IDLE_CACHE_KILOBYTES = 64
 _MOST_OPEN_FILES = 10_240
+_READING_STARTS = ("select", "with", "values", "explain", "pragma")
+_VERIFIES_ROWS = re.compile("(integrity|quick)_check", re.IGNORECASE)
 
 
 class SqliteEngine:
@@ -76,9 +83,12 @@ class SqliteDatabase:
                     )
         return replace(result, rows=None, columns=(), cut=False)
 
+    def fresh_copy(self) -> AbstractContextManager[SqliteSession]:
+        return self._on_a_copy_of(self._state)
+
     @contextmanager
-    def fresh_copy(self) -> Iterator[SqliteSession]:
-        copy = self._own_work(lambda: self._copy_of(self._state(), _CACHE_KILOBYTES))
+    def _on_a_copy_of(self, source: Callable[[], sqlite3.Connection]) -> Iterator[SqliteSession]:
+        copy = self._own_work(lambda: self._copy_of(source(), _CACHE_KILOBYTES))
         copy.set_authorizer(stay_in_the_copy)
         session = SqliteSession(copy, self._limit)
         try:
@@ -88,11 +98,29 @@ class SqliteDatabase:
         finally:
             session.interrupt()
 
-    def read(self, sqls: Sequence[str], *, every_row: bool = False) -> SqlResult | None:
+    def read(
+        self, sqls: Sequence[str], *, every_row: bool = False, to_show: bool = False
+    ) -> SqlResult | None:
         sqls = not_blank(sqls)
-        if not (self._access.fast_paths and len(sqls) == 1 and _is_one_query(sqls[0])):
+        words = _words_of_one_statement(sqls) if self._access.fast_paths else []
+        if not words or words[0] not in _READING_STARTS:
             return None
-        authorizer = OnlyReading()
+        if words[:-1] in (["pragma"], ["pragma", "main", "."]) and words[-1] in PRAGMAS_OF_THE_CONNECTION:
+            with self._on_a_copy_of(_one_page) as session:
+                return session.run(sqls, every_row=every_row)
+        lists_opcodes = words[0] == "explain" and words[1:2] != ["query"]
+        writes = not {"into", "update"}.isdisjoint(words)
+        if ((lists_opcodes and writes) or _VERIFIES_ROWS.search(sqls[0])) and self._hides_checks():
+            return None
+        result = self._read_state(sqls, every_row, OnlyReading(explained=words[0] == "explain"))
+        return _with_a_copys_version(result) if result and lists_opcodes else result
+
+    def _hides_checks(self) -> bool:
+        """SQLite leaves out the CHECK constraints of a file that it cannot write to."""
+        query = "SELECT 1 FROM sqlite_master WHERE sql LIKE '%check%'"
+        return not self._own_state and bool(self._own_work(lambda: self._state().execute(query).fetchall()))
+
+    def _read_state(self, sqls: Sequence[str], every_row: bool, authorizer: OnlyReading) -> SqlResult | None:
         state = self._own_work(lambda: _with_cache(self._state(), _CACHE_KILOBYTES))
         state.set_authorizer(authorizer)
         session = SqliteSession(state, self._limit, read_only=True)
@@ -195,9 +223,23 @@ def _allow_more_open_files() -> None:
             resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
-def _is_one_query(sql: str) -> bool:
-    statements = split_at_semicolons(code_tokens(sql, "sqlite"))
-    return len(statements) == 1 and statements[0][0].key in ("select", "with", "values")
+def _words_of_one_statement(sqls: Sequence[str]) -> list[str]:
+    statements = split_at_semicolons(code_tokens(sqls[0], "sqlite")) if len(sqls) == 1 else []
+    return [token.key for token in statements[0]] if len(statements) == 1 else []
+
+
+def _one_page() -> sqlite3.Connection:
+    empty = _connect(":memory:")
+    empty.execute("PRAGMA user_version = 0")
+    return empty
+
+
+def _with_a_copys_version(opcodes: SqlResult) -> SqlResult:
+    """One opcode of EXPLAIN holds the schema's version and generation, which are 1 in every new copy."""
+    rows = [
+        (*row[:4], 1, "1", *row[6:]) if row[1:3] == ("Transaction", 0) else row for row in opcodes.rows or ()
+    ]
+    return replace(opcodes, rows=rows) if rows else opcodes
 
 
 def pin_clock(connection: sqlite3.Connection, originals: sqlite3.Connection, today: date) -> None:

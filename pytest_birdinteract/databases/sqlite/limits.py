@@ -20,7 +20,20 @@ _IGNORED_PRAGMAS = frozenset(
     {"cache_size", "cache_spill", "journal_mode", "locking_mode", "mmap_size", "page_size", "temp_store"}
 )
 _READING_ACTIONS = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_RECURSIVE)
-_UNREPEATABLE_FUNCTIONS = frozenset({"random", "randomblob"})
+_WRITING_ACTIONS = (sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE)
+_TABLES_THAT_DIFFER = ("bytecode", "sqlite_dbpage", "sqlite_stmt")
+# Without a value, these give the same on the original as on a copy.
+_PRAGMAS_OF_THE_DATA = frozenset(
+    """application_id auto_vacuum collation_list compile_options data_version encoding foreign_keys
+    freelist_count function_list page_count page_size pragma_list user_version""".split()  # noqa: SIM905
+)
+# Without a value, these give the same on every copy, whatever it holds.
+PRAGMAS_OF_THE_CONNECTION = frozenset(
+    """analysis_limit automatic_index busy_timeout cache_size cell_size_check database_list defer_foreign_keys
+    ignore_check_constraints journal_mode legacy_alter_table locking_mode module_list query_only
+    read_uncommitted recursive_triggers reverse_unordered_selects schema_version secure_delete synchronous
+    temp_store trusted_schema writable_schema""".split()  # noqa: SIM905
+)
 
 
 def stay_in_the_copy(action: int, first: str | None, second: str | None, *_where: str | None) -> int:
@@ -36,16 +49,26 @@ def stay_in_the_copy(action: int, first: str | None, second: str | None, *_where
 
 
 class OnlyReading:
-    """An authorizer that allows only a repeatable query, and remembers whether it had to refuse."""
+    """An authorizer that allows only what reads the same as on a copy, and remembers whether it refused.
 
-    def __init__(self) -> None:
+    A statement that is being `explained` does not run, so it may be a write.
+    """
+
+    def __init__(self, *, explained: bool) -> None:
         self.refused = False
+        self._actions = _READING_ACTIONS + (_WRITING_ACTIONS if explained else ())
 
-    def __call__(self, action: int, _first: str | None, second: str | None, *_where: str | None) -> int:
+    def __call__(self, action: int, first: str | None, second: str | None, *_where: str | None) -> int:
+        name = (first or "").lower()
         if action == sqlite3.SQLITE_FUNCTION:
-            allowed = second not in _FORBIDDEN_FUNCTIONS and second not in _UNREPEATABLE_FUNCTIONS
+            allowed = second not in _FORBIDDEN_FUNCTIONS
+        elif action == sqlite3.SQLITE_PRAGMA:
+            allowed = name in _INSPECTING_PRAGMAS or (second is None and name in _PRAGMAS_OF_THE_DATA)
+        elif action == sqlite3.SQLITE_UPDATE and name == "sqlite_master":
+            # SQLite asks this when it first meets a virtual table, such as json_each, and writes nothing.
+            return sqlite3.SQLITE_IGNORE
         else:
-            allowed = action in _READING_ACTIONS
+            allowed = action in self._actions and name not in _TABLES_THAT_DIFFER
         self.refused |= not allowed
         return _answer(allowed)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pytest_birdinteract.databases.interface import SqlResult
 from pytest_birdinteract.episode.modes import find_ruleset
 from pytest_birdinteract.episode.ruleset import UNREADABLE, Balance, Ruleset
-from pytest_birdinteract.episode.tools import EXECUTE, SUBMIT, ToolContext, ToolResult
+from pytest_birdinteract.episode.tools import EXECUTE, SUBMIT, ToolContext, ToolResult, explore
 from pytest_birdinteract.episode.wording import Wording
 from pytest_birdinteract.grading.fetching import officially_fetched
 from pytest_birdinteract.protocols.paper.graders import (
@@ -96,11 +96,7 @@ class Explored(ToolResult):
 def _execute_any_sql(context: ToolContext, sql: str) -> ToolResult:
     """The runner explores the state that phase 1 started from, in phase 2 too."""
     database = as_the_runners_use(context.first_database)
-    result = database.read([sql])
-    if result is None:
-        with database.fresh_copy() as session:
-            result = session.run([sql])
-    result = officially_fetched(result, database.dialect)
+    result = officially_fetched(explore(database, sql), database.dialect)
     return Explored(context.wording.query_result(result), succeeded=result.error is None, raw=result)
 
 

@@ -36,10 +36,13 @@ class _Database:
     def __getattr__(self, name: str) -> Any:
         return getattr(self.database, name)
 
-    def read(self, sqls: Sequence[str], *, every_row: bool = False) -> SqlResult | None:
+    def read(
+        self, sqls: Sequence[str], *, every_row: bool = False, to_show: bool = False
+    ) -> SqlResult | None:
         if any(_refusal(sql, self.database.dialect) for sql in sqls):
             return None
-        return self.database.read(sqls, every_row=every_row)
+        result = self.database.read(sqls, every_row=every_row, to_show=to_show)
+        return result and _as_fetched(result, sqls, self.database.dialect)
 
     @contextmanager
     def fresh_copy(self) -> Iterator["_Session"]:
@@ -60,13 +63,16 @@ class _Session:
             if refusal := _refusal(sql, self.dialect):
                 before = self.session.run(sqls[:position], every_row=every_row)
                 return SqlResult(error=refusal) if before.error is None else before
-        result = self.session.run(sqls, every_row=every_row)
-        if self.dialect != "sqlite" or not sqls or result.error is not None:
-            return result
-        if result.rows and _commits_before_fetching(sqls[-1]):
-            return SqlResult(error=_STILL_RUNNING)
-        # sqlite3 fetches an empty list from a statement that has no result.
-        return replace(result, rows=result.rows or [])
+        return _as_fetched(self.session.run(sqls, every_row=every_row), sqls, self.dialect)
+
+
+def _as_fetched(result: SqlResult, sqls: Sequence[str], dialect: DialectName) -> SqlResult:
+    if dialect != "sqlite" or not sqls or result.error is not None:
+        return result
+    if result.rows and _commits_before_fetching(sqls[-1]):
+        return SqlResult(error=_STILL_RUNNING)
+    # sqlite3 fetches an empty list from a statement that has no result.
+    return replace(result, rows=result.rows or [])
 
 
 def _commits_before_fetching(sql: str) -> bool:
