@@ -80,7 +80,9 @@ def main() -> None:
     parser.add_argument("--count", action="store_true", help="count copies, connections and requests too")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as name, closing(StockServer()) as server:
-        os.environ["BIRDI_HOME"] = name
+        # An installed package has its bytecode. Here a first run, which is not timed, writes it.
+        os.environ |= {"BIRDI_HOME": name, "PYTHONPYCACHEPREFIX": f"{name}/bytecode"}
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
         folder, task_set = Path(name), args.set.resolve()
         if task_set.is_file():
             subprocess.run([sys.executable, task_set, folder / "set"], check=True)
@@ -93,9 +95,10 @@ def main() -> None:
         server.query("VACUUM ANALYZE", dumps.name)
         options = (f"--birdi-set={task_set}", f"--birdi-db={server.url}", "--birdi-agent=oracle", "-n0")
 
-        def oracle() -> float:
-            return time_command([sys.executable, *PYTEST, *options], folder).seconds
+        def oracle(*more: str) -> float:
+            return time_command([sys.executable, *PYTEST, *options, *more], folder).seconds
 
+        oracle("-k", f"[{tasks[0]['instance_id']}]")
         commands = (partial(bare_sql, server, tasks, folder, dumps.name), oracle)
         rounds = [[cost_of(command, server) for command in commands] for _ in range(args.rounds)]
         bare, ours = (Cost(*map(median, zip(*costs, strict=True))) for costs in zip(*rounds, strict=True))
