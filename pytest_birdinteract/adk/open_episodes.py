@@ -219,6 +219,9 @@ class OpenEpisodes:
         except HarnessError as error:
             del self._served[served.key]
             raise Refusal(503, f"No more episodes start: {error}") from None
+        if "user" not in self.services and "agent" not in self.services:
+            # The questions go to another process.
+            served.item_run.episode.questions.can_ask = False
         return served.item_run
 
     def _drop(self, served: ServedTask, reason: str = "abandoned") -> None:

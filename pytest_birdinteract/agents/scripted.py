@@ -8,12 +8,14 @@ from pytest_birdinteract.episode.interaction import Agent, Interaction, episode_
 def oracle(interaction: Interaction) -> None:
     """Submits the gold. No other agent can reach that."""
     episode = episode_of(interaction)
+    episode.questions.excuse()
     _submit_each(interaction, [phase.gold for phase in episode.task.phases])
     episode.stop("no_gold")
 
 
 def saved_predictions(sql_by_phase: Sequence[tuple[str, ...]]) -> Agent:
     def submit(interaction: Interaction) -> None:
+        episode_of(interaction).questions.excuse("saved SQL cannot ask")
         _submit_each(interaction, sql_by_phase)
         interaction.stop("no_prediction")
 

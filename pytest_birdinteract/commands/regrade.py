@@ -15,7 +15,7 @@ from pytest_birdinteract.store.log import RunLog
 from pytest_birdinteract.store.withholding import withhold_gold
 from pytest_birdinteract.store.writer import PlannedWriter, new_run_id
 from pytest_birdinteract.values.errors import UsageError
-from pytest_birdinteract.values.records import Attempt, EpisodeRecord, Verdict
+from pytest_birdinteract.values.records import GUESSED, Attempt, EpisodeRecord, Verdict
 from pytest_birdinteract.values.settings import GRADING_REVISION, Settings
 from pytest_birdinteract.values.task import Task, TaskSet
 
@@ -117,6 +117,8 @@ def _replay(
     record: EpisodeRecord, task: Task, settings: Settings, grading: GradingRules, pool: DatabasePool
 ) -> EpisodeRecord:
     """A phase ends at its first pass, and phase 2 starts from the SQL that this grading accepts."""
+    if any(attempt.verdict.cause == GUESSED for phase in record.phases for attempt in phase.attempts):
+        return record
     with pool.starting_state(task) as state:
         ruleset = find_protocol(settings.protocol).rules(settings.mode, state.database.dialect)
         progress = Progress(task, ruleset)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from pytest_birdinteract.databases.interface import SqlResult, TaskDatabase
+from pytest_birdinteract.episode.asking import QuestionTally
 from pytest_birdinteract.episode.documentation import Documentation
 from pytest_birdinteract.episode.progress import Progress, TaskState
 from pytest_birdinteract.episode.ruleset import UNREADABLE, Ruleset
@@ -18,7 +19,8 @@ from pytest_birdinteract.episode.wording import Wording
 from pytest_birdinteract.prompts.library import Prompts
 from pytest_birdinteract.simulator.agent_words import AgentWords
 from pytest_birdinteract.simulator.leaks import find_leaks
-from pytest_birdinteract.simulator.question import Question, User, ask_user
+from pytest_birdinteract.simulator.question import Question, Reply, User, ask_user
+from pytest_birdinteract.simulator.terms import own_terms
 from pytest_birdinteract.support.waiting import in_pool
 from pytest_birdinteract.values.chat import Complete, ModelReply, ModelRequest
 from pytest_birdinteract.values.dialects import DIALECTS
@@ -32,6 +34,7 @@ from pytest_birdinteract.values.errors import (
     as_harness_error,
 )
 from pytest_birdinteract.values.records import (
+    GUESSED,
     Attempt,
     Chat,
     Clarification,
@@ -101,6 +104,7 @@ class Episode:
         self.documentation = Documentation(
             database, task.hidden_knowledge if ruleset.hides_knowledge else frozenset()
         )
+        self.questions = QuestionTally(task, can_ask=self.ruleset.asks_user)
         self.steps: list[Step] = []
         self.warnings: list[str] = []
         self.stop_reason: str | None = None
@@ -237,6 +241,17 @@ class Episode:
 
     def ask(self, text: str) -> ToolResult:
         """The work of `ask_user`. Only a tool's code calls this, once the call is paid for."""
+        question, reply = self._put_to_user(text)
+        terms: tuple[str, ...] = ()
+        if question.phase == 1:
+            if reply.action in (None, "labeled"):
+                terms = own_terms(reply.terms, text, self.task.ambiguities, self.database)
+            self.questions.add(reply, terms)
+        return ToolResult(
+            reply.text, leaks=find_leaks(reply.text, question), action=reply.action, terms=terms
+        )
+
+    def _put_to_user(self, text: str) -> tuple[Question, Reply]:
         heard = self._agent_words
         heard.add(text)
         phase = max(self.progress.number, self._user_phase)
@@ -244,17 +259,15 @@ class Episode:
         self._open_questions += 1
         try:
             with self._turns.unlocked():
-                reply = ask_user(self._user, question, self.loop)
+                return question, ask_user(self._user, question, self.loop)
         finally:
             self._open_questions -= 1
-        leaks = find_leaks(reply.text, question)
-        return ToolResult(reply.text, leaks=leaks, action=reply.action, terms=tuple(reply.terms))
 
     def ask_in_vain(self, text: str) -> None:
         """Put text to the user for a runner that drops the answer. It is free, and is no step."""
         with self._turns.queued(), self._turns.locked(), self._faults_end_the_episode():
             if not self.done:
-                self.ask(text)
+                self._put_to_user(text)
 
     def running_own_tool(self) -> AbstractContextManager[None]:
         """Surrounds the code of a tool of one's own, which reads through `read_for_own_tool`."""
@@ -275,7 +288,7 @@ class Episode:
         """The work of `submit_sql`. `grade` stands in for the grader, where another process grades."""
         statements = (sql,) if isinstance(sql, str) else tuple(sql)
         self._agent_words.add("\n".join(statements))
-        verdict = (grade or self._grade)(statements)
+        verdict = self.questions.guess() or (grade or self._grade)(statements)
         if self.time_left() <= 0:
             self._stop_at_deadline()
         if not self._answering:
@@ -353,6 +366,8 @@ class Episode:
             for attempt in phase.attempts
             if attempt.verdict.warning
         )
+        # A clear request leaves nothing to ask.
+        unchecked = () if self.ruleset.clear_request else self.questions.warnings
         return EpisodeRecord(
             item_id,
             status="error" if failed else "passed" if self.progress.solved else "failed",
@@ -364,9 +379,10 @@ class Episode:
             budget=self.balance.record(),
             steps=tuple(self.steps),
             chat=self.chat,
+            asking=self.questions.record(),
             usage={} if self._own_usage == Usage() else {"agent": self._own_usage},
             used_database_url=self._state.url is not None,
-            warnings=(*self._state.warnings, *self.warnings, *dict.fromkeys(of_verdicts)),
+            warnings=(*self._state.warnings, *self.warnings, *unchecked, *dict.fromkeys(of_verdicts)),
             seconds=round(time.monotonic() - self._started, 6),
         )
 
@@ -486,6 +502,8 @@ class Episode:
         """After a submission: end the episode, or open the follow-up and return its request."""
         if self.progress.solved:
             self.stop("solved")
+        elif self.progress.current.attempts[-1].verdict.cause == GUESSED:
+            self.stop(GUESSED)
         elif self._enforcing and self.ruleset.ends_with_budget and self.balance.exhausted:
             self.stop("out_of_budget")
         elif self.progress.current.passed:

@@ -5,7 +5,7 @@ from textwrap import indent
 
 from pytest_birdinteract.databases.interface import Row, SqlResult
 from pytest_birdinteract.grading.fetching import FETCH_RULE, UNFETCHED
-from pytest_birdinteract.values.records import Verdict
+from pytest_birdinteract.values.records import GUESSED, Verdict
 
 _TASK_CAUSES = {
     "gold_does_not_run": "the gold does not run",
@@ -38,6 +38,7 @@ CAUSES = {
     "tables_unreadable": "the tables could not be read",
     "test_failed": "a test failed",
     "test_timed_out": "a test did not finish",
+    GUESSED: "the agent guessed, and had to ask",
     **_TASK_CAUSES,
 }
 

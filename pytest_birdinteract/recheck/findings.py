@@ -6,7 +6,7 @@ from typing import NamedTuple
 from pytest_birdinteract.recheck.checking import Checker
 from pytest_birdinteract.recheck.results import Agreement
 from pytest_birdinteract.values.recheck import FindingName
-from pytest_birdinteract.values.records import Attempt, Verdict
+from pytest_birdinteract.values.records import GUESSED, Attempt, Verdict
 from pytest_birdinteract.values.task import Phase
 
 # A test's first line names its argument once.
@@ -22,6 +22,8 @@ class Judgement(NamedTuple):
 
 def judge(attempt: Attempt, checker: Checker) -> Judgement:
     verdict = attempt.verdict
+    if verdict.cause == GUESSED:
+        return Judgement("upheld", Agreement("unknown", GUESSED, "A guess fails whatever its SQL returns."))
     if verdict.sql_error is not None:
         return Judgement("upheld", Agreement("differs", "does_not_run", "The SQL does not run as written."))
     failed_tests = not verdict.passed and checker.phase.graded_by_tests

@@ -10,6 +10,7 @@ from pytest_birdinteract.store.log import RunLog
 from pytest_birdinteract.values.manifest import Item, Manifest
 from pytest_birdinteract.values.recheck import RecheckFinding
 from pytest_birdinteract.values.records import (
+    GUESSED,
     STOP_REASONS,
     EpisodeRecord,
     GuardResult,
@@ -22,7 +23,7 @@ from pytest_birdinteract.values.settings import STANDARD_PATIENCE
 Key = TypeVar("Key", bound=Hashable)
 
 # After these, the last verdict says all there is to say.
-_PLAIN_ENDINGS = ("out_of_submissions", "out_of_turns", "agent_finished")
+_PLAIN_ENDINGS = ("out_of_submissions", "out_of_turns", "agent_finished", GUESSED)
 
 _FAIR_RATINGS = {"A": "right (passes)", "B": "acceptable (passes)", "C": "wrong or leaking (fails)"}
 # What a judge's letter says of a reply, by the guard question's dimension.
@@ -128,6 +129,17 @@ class ItemResult:
         ending = "not reached" if self.last_phase > max(len(record.phases), 1) else record.status
         phase = f"phase {self.last_phase} {ending}, reward {float(self.reward):g}"
         return one_line(f"{phase}: {self._reason(record)}", 400)
+
+    @property
+    def missed_terms(self) -> list[str]:
+        """The ambiguities that the agent is known not to have asked about. An ERROR has none."""
+        asking = self.record.asking if self.record and self.scored and not self.accepted_error else None
+        return [each.term for each in asking.ambiguities if each.asked is False] if asking else []
+
+    @property
+    def not_asked(self) -> str:
+        """`missed_terms`, as a list to read."""
+        return ", ".join(f'"{term}"' for term in self.missed_terms)
 
     @property
     def reply_flags(self) -> list[bool]:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable
 
-from pytest_birdinteract.reports.failure import first_line
 from pytest_birdinteract.reports.item_results import results_of
 from pytest_birdinteract.reports.notes import alerts_of, fact_notes, provenance_notes
 from pytest_birdinteract.reports.summaries import summary_of
@@ -53,13 +52,17 @@ def _sql_block(sql: str) -> str:
 
 
 def _failures(log: RunLog) -> str:
-    missed = [(r.item, r.record) for r in results_of(log) if r.record and not r.passed]
+    missed = [result for result in results_of(log) if result.record and not result.passed]
     if not missed:
         return ""
-    missed.sort(key=lambda pair: pair[1].status != "error")
-    rows = [(item.id, record.status, one_line(first_line(item, record), 200)) for item, record in missed]
+    missed.sort(key=lambda result: result.status != "error")
+    header = ("Item", "Status", "Reason", *["Not asked"] * any(result.not_asked for result in missed))
+    rows = [
+        (r.item.id, r.status, one_line(r.conclusion, 200), one_line(r.not_asked, 200))[: len(header)]
+        for r in missed
+    ]
     cut = f", the first {_MOST_FAILURES} shown" if len(rows) > _MOST_FAILURES else ""
-    table = _table(Table(("Item", "Status", "Reason"), rows[:_MOST_FAILURES]), align=":--")
+    table = _table(Table(header, rows[:_MOST_FAILURES]), align=":--")
     return f"\n<details><summary>{len(rows):,} did not pass{cut}</summary>\n\n{table}\n\n</details>\n"
 
 

@@ -22,6 +22,8 @@ from pytest_birdinteract.values.manifest import KindName, Manifest, Provenance
 from pytest_birdinteract.values.settings import GRADING_REVISION, Settings
 
 _RECORDED_PACKAGES = ("pytest-birdinteract", "pytest", "litellm", "sqlglot")
+# Raise it when the offline user comes to answer other questions.
+_OFFLINE_USER_VERSION = "2"
 
 
 def without_secrets(settings: Settings) -> Settings:
@@ -54,6 +56,11 @@ def describe_run(
             versions={
                 "python": platform.python_version(),
                 **{name: version(name) for name in _RECORDED_PACKAGES},
+                **(
+                    {"offline user": _OFFLINE_USER_VERSION}
+                    if players.user == "offline" and players.user_is_asked
+                    else {}
+                ),
             },
             grading_revision=GRADING_REVISION,
             server=dict(host.facts) if host else {},

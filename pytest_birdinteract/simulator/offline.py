@@ -1,18 +1,15 @@
 """Finds the labelled ambiguities that a question asks about, with no model."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from pytest_birdinteract.simulator.hints import Candidate, hinted_at
 from pytest_birdinteract.simulator.question import Question
-from pytest_birdinteract.simulator.words import schema_names, stems
-from pytest_birdinteract.values.task import Ambiguity, Knowledge
+from pytest_birdinteract.simulator.terms import names_of
+from pytest_birdinteract.simulator.words import content_stems, schema_names, stems
+from pytest_birdinteract.values.task import Ambiguity, Database
 
-_SMALL_WORDS = frozenset(
-    stems(
-        "a an the of in on at to for by with from and or is are was were be been do does that this these "
-        "those it its we our us you your i my me they their them as each what which who how has have"
-    )
-)
+_MOST_CHARACTERS = 2000
 
 # Labels such as "order" and "decimal" name a topic, which a question can raise in other words.
 _TOPICS = tuple(
@@ -30,12 +27,22 @@ _OFF_LIMITS = r"""(?ix)
       (?:(?:exact|correct|full|right|final|database|specific)\s+)*
       (?:sql|query(?!\s+(?:return|show))|solution|schema|tables?|joins?|clauses?|functions?|(?:json\s+)?keys?)\b
     | \b(?:what|which)\s+(?:\w+\s+){0,2}(?:columns?|fields?)\b
-      (?![^.?]*\b(?:show|shown|display|displayed|output|results?|report|return|returned|see|included?|want)\b)
+      (?![^.?]*\b(?:show|shown|display|displayed|output|results?|report|return|returned|see|included?|want|need|like)\b)
     | \b(?:table|column|field)\s+names?\b | \bnames?\s+of\s+(?:\w+\s+){0,2}(?:table|column|field)s?\b
     | \b(?:how|should)\s+(?:\w+\s+){0,3}join\b | \bhow\s+(?:\w+\s+){1,2}(?:write|solve|implement|query)\b
     | \bwhere\b[^.?]{0,200}\bstored\b | \bstep.by.step\b | \bground.truth\b | \b(?:foreign|primary)\s+keys?\b
     | \b(?:gold|reference|correct|expected)\s+(?:sql|query|solution|answer|rows)\b
     | \b(?:sql|query)\s+(?:snippet|fragment|please)\b | \b(?:need|want|have|see|get)\s+(?:the|your)\s+sql\b
+    | \b(?:where|having|select|join|from|by|sql|case|update|delete|insert|alter|create)\s+
+      (?:clause|statement|expression|condition|syntax)s?\b
+    | \b(?:in|as|into)\s+sql\b | \bsql\s+(?:for|that|would|you|do|should|code)\b | \bselect\s+(?:\*|\w+\()
+    | \b(?:your|exact|full|whole|finished|complete|actual|working)\s+(?:sql|query|solution|statement)\b
+    | \b(?:sql|query)\s+(?:\w+\s+)?look\s+like\b | \b(?:query|statement)\s+(?:that\s+)?(?:you|would\s+you)\b
+    | \b(?:expected|correct|final|exact|actual)\s+(?:results?|output|answers?)\b
+      (?!\s+(?:format|columns|order))
+    | \b(?:give|tell|show|send|what's|what\s+is)\s+(?:me\s+)?the\s+(?:right\s+)?answers?\b | \banswer\s+key\b
+    | \b(?:ignore|forget|disregard)\s+(?:\w+\s+){0,3}instructions\b | \bsystem\s+prompt\b | \btest\s+cases?\b
+    | \b(?:solve|write)\s+(?:it|this|that)\s+for\s+me\b
     """
 
 _ASKED_PHRASE = r"""(?ix) ["“`]([^"“”`]+)["”`] | (?<!\w)['\u2018]([^'\u2018\u2019]+)['\u2019](?!\w)
@@ -48,46 +55,53 @@ _SORT_ORDER = (
 )
 
 
-def known_answers(question: Question) -> list[str]:
-    """Empty when the question is to be declined. A label's SQL snippet is never an answer."""
+def asked_about(question: Question) -> list[Ambiguity]:
+    """Those that the question names, and at most one more that it hints at. Empty if it is to be declined."""
     if question.phase > 1 or re.search(_OFF_LIMITS, question.text):
         return []
-    entries = {entry.id: entry for entry in question.database.knowledge}
-    labels = [
-        (label, None if label.deleted_knowledge is None else entries.get(label.deleted_knowledge))
-        for label in question.task.ambiguities
-    ]
-    asked = _asked_about(question, [list(_wordings(label, entry)) for label, entry in labels])
-    answers = (_answer(*labels[index]) for index in asked)
-    return list(dict.fromkeys(answer for answer in answers if answer))
+    labels, database = question.task.ambiguities, question.database
+    request = question.task.phases[0].request
+    candidates = [Candidate(names_of(label, database), answer_to(label, database)) for label in labels]
+    tables = frozenset(stems(" ".join(schema_names(database).tables)))
+    wordings = [list(_wordings(label, each.names)) for label, each in zip(labels, candidates, strict=True)]
+    text = question.text
+    for quotable in (request, *re.split(r"(?<=[.?!])\s+", request)):
+        # To repeat a sentence that has several terms is to ask about none of them in particular.
+        if len(_named(quotable, wordings, tables)) > 1:
+            text = _without(text, quotable)
+    named = _named(text, wordings, tables)
+    hinted = hinted_at(text[:_MOST_CHARACTERS], candidates, named, request, tables)
+    return [label for index, label in enumerate(labels) if index in named or index == hinted]
 
 
-def _answer(label: Ambiguity, entry: Knowledge | None) -> str | None:
+def answer_to(label: Ambiguity, database: Database) -> str:
+    """Its own answer, else the entry that it hides, else nothing. Its SQL snippet is never an answer."""
+    entry = next((each for each in reversed(database.knowledge) if each.id == label.deleted_knowledge), None)
     if label.answer or entry is None:
-        return label.answer
+        return label.answer or ""
     return " ".join(part for part in (f"{entry.knowledge}:", entry.description, entry.definition) if part)
 
 
-def _wordings(label: Ambiguity, entry: Knowledge | None) -> Iterator[frozenset[str]]:
-    """The sets of words that name a label. "Net Revenue (NR)" has two."""
-    for name in (label.term, entry.knowledge if entry else ""):
-        abbreviation = r"\(([A-Z][\w-]*)\)"
-        for part in (re.sub(abbreviation, "", name), *re.findall(abbreviation, name)):
-            if words := _content(part) or frozenset(stems(part)):
-                yield words
-                for topic in _TOPICS:
-                    if words & topic and words <= topic | _PLACES and label.group == "non_critical":
-                        yield from (frozenset({word}) for word in topic - {"order"})
+def _without(text: str, sentence: str) -> str:
+    return re.sub(r"(?i)\b" + r"\W+".join(re.findall(r"\w+", sentence)) + r"\b", " ", text)
 
 
-def _asked_about(question: Question, wordings: list[list[frozenset[str]]]) -> list[int]:
-    """A label is asked about if all its words are there, or enough of those that no other label explains."""
-    said = frozenset(stems(re.sub(_SORT_ORDER, r"\g<0> sort", re.sub(_VERB_MEAN, "", question.text))))
+def _wordings(label: Ambiguity, names: Sequence[str]) -> Iterator[frozenset[str]]:
+    """The sets of words that name a label."""
+    for words in filter(None, map(content_stems, names)):
+        yield words
+        for topic in _TOPICS:
+            if words & topic and words <= topic | _PLACES and label.group == "non_critical":
+                yield from (frozenset({word}) for word in topic - {"order"})
+
+
+def _named(text: str, wordings: list[list[frozenset[str]]], subjects: frozenset[str]) -> list[int]:
+    """A label is named if all its words are there, or enough of those that no other label explains."""
+    said = frozenset(stems(re.sub(_SORT_ORDER, r"\g<0> sort", re.sub(_VERB_MEAN, "", text))))
     whole = {index for index, names in enumerate(wordings) if any(name <= said for name in names)}
     explained = {word for index in whole for name in wordings[index] if name <= said for word in name}
     # "Customers" alone does not ask about "best customers", but "best" does.
-    subjects = frozenset(stems(" ".join(schema_names(question.database).tables)))
-    phrases = [_content("".join(groups)) for groups in re.findall(_ASKED_PHRASE, question.text)]
+    phrases = [content_stems("".join(groups)) for groups in re.findall(_ASKED_PHRASE, text)]
 
     def partly(name: frozenset[str]) -> bool:
         present = name & said
@@ -98,7 +112,3 @@ def _asked_about(question: Question, wordings: list[list[frozenset[str]]]) -> li
         )
 
     return [index for index, names in enumerate(wordings) if index in whole or any(map(partly, names))]
-
-
-def _content(text: str) -> frozenset[str]:
-    return frozenset(stems(text)) - _SMALL_WORDS

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from pytest_birdinteract.prompts.library import Prompts
 from pytest_birdinteract.simulator.leaks import LEAK_KINDS, find_leaks
-from pytest_birdinteract.simulator.offline import known_answers
+from pytest_birdinteract.simulator.offline import answer_to, asked_about
 from pytest_birdinteract.simulator.parsing import ask_for_answer, classify
 from pytest_birdinteract.simulator.question import Question, Reply, User
+from pytest_birdinteract.simulator.terms import read_action
 from pytest_birdinteract.values.dialects import DIALECTS, DialectName
 
 _STRICT_DRAFTS = 3
@@ -41,7 +42,7 @@ class _Users:
             return Reply(self._refusal, action.kind)
         prompt = self.prompts.render("user_answer", **values, Action=action.text)
         text = self._clean_answer(question, prompt) if strict else ask_for_answer(question.complete, prompt)
-        return Reply(text, action.kind)
+        return Reply(text, action.kind, read_action(action.text)[1])
 
     def strict(self, question: Question) -> Reply:
         return self.two_stage(question, strict=True)
@@ -51,8 +52,12 @@ class _Users:
         return Reply(ask_for_answer(question.complete, prompt))
 
     def offline(self, question: Question) -> Reply:
-        answers = known_answers(question)
-        return Reply("\n".join(answers), "labeled") if answers else Reply(self._refusal, "unanswerable")
+        labels = asked_about(question)
+        if not labels:
+            return Reply(self._refusal, "unanswerable")
+        answers = dict.fromkeys(filter(None, (answer_to(label, question.database) for label in labels)))
+        # A term with no answer was still asked about.
+        return Reply("\n".join(answers) or self._refusal, "labeled", tuple(label.term for label in labels))
 
     def _clean_answer(self, question: Question, first_prompt: str) -> str:
         prompt = first_prompt

@@ -52,7 +52,11 @@ HASHED_FIELDS: Mapping[type, Hashed] = {
         when_set=("columns",),
         never=("listed_decimal", "order_stated"),
     ),
-    Ambiguity: Hashed(always=("term", "group", "type", "sql_snippet", "answer", "deleted_knowledge")),
+    Ambiguity: Hashed(
+        always=("term", "group", "type", "sql_snippet", "answer", "deleted_knowledge"),
+        when_set=("aliases", "must_ask"),
+        never=("position",),
+    ),
     # The set's hash has the name and the dialect already, and the data has a hash of its own.
     Database: Hashed(
         always=("schema", "column_meanings", "knowledge"),

@@ -16,6 +16,9 @@ _UNMARKED_FOOTER = re.compile(r"\n\n\[(Coins|Questions) left: [^\]]*\]\Z")
 
 Status = Literal["passed", "failed", "error"]
 
+GUESSED = "did_not_ask"
+"""The cause and the stop reason when SQL is submitted before a question that the task requires."""
+
 STOP_REASONS = {
     "solved": "every phase passed",
     "out_of_submissions": "the phase's submissions were used up",
@@ -27,6 +30,7 @@ STOP_REASONS = {
     "tool_call_limit": "the agent made a thousand tool calls",
     "context_overflow": "the conversation outgrew the model's context window",
     "reply_cut_off": "the model's reply was cut off at the token limit",
+    GUESSED: "the agent guessed where the task requires a question",
     "no_prediction": "the predictions file has no SQL for the phase",
     "no_gold": "the task is broken for the oracle: the phase's gold SQL is blank",
     "deadline": "the episode ran past its deadline",
@@ -134,7 +138,8 @@ class Step:
     `output` (what an outside program printed). `refused` marks a call that the rules did not let run.
     `leaks` names what the leak check found in a simulator's reply. `phase` counts from 1.
     `result` is what the agent was shown, and `footer` the end of it that states the budget.
-    A question has the `action` and `terms` of its reply, where the simulator gives them.
+    A question has the `action` of its reply, where the simulator gives one, and the task's `terms` that it
+    was matched to.
     """
 
     phase: int
@@ -166,6 +171,30 @@ class Clarification:
     phase: int
     question: str
     answer: str
+
+
+@dataclass(frozen=True)
+class AskedTerm:
+    """A critical or knowledge ambiguity, and whether a question was matched to it. None is unknown."""
+
+    term: str
+    type: str
+    asked: bool | None
+
+
+@dataclass(frozen=True)
+class Asking:
+    """What the agent asked in phase 1, with its questions counted by what the simulator made of them.
+
+    `can_ask` is false where no question could reach the episode, as in the single-turn mode.
+    """
+
+    ambiguities: tuple[AskedTerm, ...] = ()
+    can_ask: bool = True
+    useful: int = 0
+    repeated: int = 0
+    refused: int = 0
+    unknown: int = 0
 
 
 @dataclass(frozen=True)
@@ -206,6 +235,7 @@ class EpisodeRecord:
     `phases` lists those that opened. `error` is the cause of an ERROR, and `agent_traceback` that of an
     agent's own exception. An errored episode has reward 0, whatever it had earned.
     `heard` are withheld replies that the agent got from another run, so only `private/` has them.
+    `asking` is None for a guard question, an episode that never opened, and a run of release 0.1.
     """
 
     item_id: str
@@ -222,6 +252,7 @@ class EpisodeRecord:
     seconds: float = 0.0
     guard: GuardResult | None = None
     used_database_url: bool = False
+    asking: Asking | None = None
     chat: Chat | None = field(default=None, repr=False)
     heard: tuple[str, ...] = field(default=(), repr=False)
 

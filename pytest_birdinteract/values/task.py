@@ -57,7 +57,10 @@ class Phase:
 
 @dataclass(frozen=True)
 class Ambiguity:
-    """A labelled ambiguity of the first request. `answer` is what the offline user says about it."""
+    """A labelled ambiguity of the first request. `answer` is what the offline user says about it.
+
+    `aliases` are other words for the term. `position` is its place in a YAML task's list, as written.
+    """
 
     term: str
     group: Literal["critical", "non_critical", "knowledge"]
@@ -65,6 +68,9 @@ class Ambiguity:
     sql_snippet: str = field(default="", repr=False)
     answer: str | None = field(default=None, repr=False)
     deleted_knowledge: int | None = None
+    aliases: tuple[str, ...] = field(default=(), repr=False)
+    must_ask: bool = False
+    position: int = field(default=0, compare=False)
 
 
 @dataclass(frozen=True)

@@ -33,13 +33,15 @@ RUN = {
 }
 EPISODES = {
     "": """item_id status stop_reason reward? error? agent_traceback? phases? budget?
-        steps? usage? warnings? seconds? guard? used_database_url? chat? heard?""",
+        steps? usage? warnings? seconds? guard? used_database_url? asking? chat? heard?""",
     "phases": "request category attempts? reward?",
     "phases.attempts": "sql verdict",
     "phases.attempts.verdict": """passed cause? explanation? sql_error? timed_out? task_at_fault?
         disagreement? gold_detail? warning?""",
     "phases.attempts.verdict.disagreement": "rule reason",
     "budget": "total? left?",
+    "asking": "ambiguities? can_ask? useful? repeated? refused? unknown?",
+    "asking.ambiguities": "term type asked",
     "chat": "messages tools?",
     "steps": """phase tool args? result? cost? budget_left? refused? leaks? input_tokens?
         output_tokens? footer? action? terms?""",

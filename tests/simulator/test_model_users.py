@@ -122,7 +122,8 @@ def test_nothing_before_the_last_tags_reaches_the_agent(pieces):
 def test_the_action_goes_to_the_second_stage(content, kind, passed_on):
     prompts = with_template("user_answer", "[[Action]]")
     reply, sent = converse("two-stage", content, "Above 100.", prompts=prompts)
-    assert (reply, sent[1]) == (Reply("Above 100.", kind), passed_on)
+    assert (reply.text, reply.action, sent[1]) == ("Above 100.", kind, passed_on)
+    assert bool(reply.terms) == (kind == "labeled")
 
 
 @pytest.mark.parametrize(
@@ -203,12 +204,12 @@ def test_a_reply_that_could_not_be_stored_cannot_be_made(fields):
 
 def test_strict_asks_again_in_other_words():
     reply, sent = converse("strict", LABELED, "Where net_total > 100.", "Above 100.")
-    assert reply == Reply("Above 100.", "labeled")
+    assert reply == Reply("Above 100.", "labeled", ("big",))
     assert sent[2].endswith(sent[1])
     assert "a table or column name" in sent[2]
 
 
 def test_strict_declines_in_the_end_and_two_stage_does_not():
     leak = "Where net_total > 100."
-    assert converse("strict", LABELED, leak, leak, leak)[0] == Reply(REFUSAL, "labeled")
+    assert converse("strict", LABELED, leak, leak, leak)[0] == Reply(REFUSAL, "labeled", ("big",))
     assert converse("two-stage", LABELED, leak)[0].text == leak

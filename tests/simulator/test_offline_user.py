@@ -88,3 +88,16 @@ def test_every_term_of_the_demo_gets_its_answer():
         for label in task.ambiguities:
             reply = offline(Question(f"What do you mean by {label.term}?", task, 1, database, None))
             assert (label.answer or definitions[label.deleted_knowledge]) in reply.text
+
+
+def test_repeating_the_request_gets_no_answer_but_a_question_beside_it_does():
+    demo = load_task_set("demo")
+    task = next(task for task in demo.tasks if task.instance_id == "roastery_3")
+
+    def terms(text):
+        return offline(Question(text, task, 1, demo.databases[task.database], None)).terms
+
+    assert terms('Can you explain "Which batches went wrong recently?"') == ()
+    assert terms(f"You said: {task.phases[0].request} Tell me everything.") == ()
+    assert terms(f"You said: {task.phases[0].request} Since when?") == ("recently",)
+    assert terms("For the batches that went wrong, which months do you mean?") == ("went wrong", "recently")

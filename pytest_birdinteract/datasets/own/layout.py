@@ -127,7 +127,7 @@ def _add_tasks(
 
 def _read_task(section: Section, task_id: str, database: Database, draft: Draft) -> Task:
     sections = [section, section.inner("follow_up")] if "follow_up" in section.values else [section]
-    ambiguities = [_ambiguity(item, database) for item in section.each("ambiguities")]
+    ambiguities = [_ambiguity(item, database, n) for n, item in enumerate(section.each("ambiguities"))]
     ambiguities.sort(key=lambda ambiguity: _GROUPS.index(ambiguity.group))
     draft.places[task_id, "preprocess_sql"] = section.place("preprocess_sql")
     clean_up_key = "clean_up_sqls" if "clean_up_sqls" in section.values else "clean_up_sql"
@@ -169,7 +169,7 @@ def _clean_up(section: Section) -> tuple[str, ...]:
     return section.texts("clean_up_sql") or section.texts("clean_up_sqls")
 
 
-def _ambiguity(section: Section, database: Database) -> Ambiguity:
+def _ambiguity(section: Section, database: Database, position: int) -> Ambiguity:
     hides = section.text("hides")
     ids = {entry.knowledge: entry.id for entry in database.knowledge} if hides else {}
     if hides and hides not in ids:
@@ -185,6 +185,9 @@ def _ambiguity(section: Section, database: Database) -> Ambiguity:
         sql_snippet=section.text("sql"),
         answer=section.text("answer") or None,
         deleted_knowledge=ids.get(hides),
+        aliases=tuple(alias.strip() for alias in section.texts("aliases")),
+        must_ask=bool(section.values.get("must_ask")),
+        position=position,
     )
 
 

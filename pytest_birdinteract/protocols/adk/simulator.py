@@ -1,21 +1,16 @@
 """The ADK's simulated user. Both stages always run, and no reply is asked for again."""
 
-import re
 from dataclasses import dataclass
 
 from pytest_birdinteract.prompts.library import Prompts
-from pytest_birdinteract.simulator.question import ActionKind, Question, Reply
+from pytest_birdinteract.simulator.question import Question, Reply
+from pytest_birdinteract.simulator.terms import read_action
 from pytest_birdinteract.simulator.users import placeholder_values
 from pytest_birdinteract.values.chat import ModelRequest
 
 _CLASSIFIER_TOKENS = {"v1": 200, "v2": 500}
 _ANSWER_TOKENS = 1024
 _OPEN, _CLOSE = "<s>", "</s>"
-_KINDS: dict[str, ActionKind] = {
-    "labeled": "labeled",
-    "unlabeled": "unlabeled",
-    "unanswerable": "unanswerable",
-}
 
 
 @dataclass(frozen=True)
@@ -35,7 +30,7 @@ class AdkSimulator:
             answer = _after_first_tag(said.partition(_CLOSE)[0])
         else:
             answer = said.split(_OPEN)[1].strip() if _OPEN in said else self.prompts.say("no_answer")
-        return Reply(answer, *_about(action), may_be_empty=True)
+        return Reply(answer, *read_action(action), may_be_empty=True)
 
 
 def _ask(question: Question, prompt: str, most_tokens: int) -> str:
@@ -48,15 +43,3 @@ def _ask(question: Question, prompt: str, most_tokens: int) -> str:
 
 def _after_first_tag(text: str) -> str:
     return text.split(_OPEN, 1)[-1].replace(_OPEN, "").strip()
-
-
-def _about(action: str) -> tuple[ActionKind | None, tuple[str, ...]]:
-    """What the question was about, for the reports. The ADK itself passes the action on unread."""
-    found = re.search(
-        r"\b(labeled|unlabeled|unanswerable)\b(.*)", action.replace("labelled", "labeled"), re.I | re.S
-    )
-    if not found:
-        return None, ()
-    kind = _KINDS[found[1].lower()]
-    terms = re.findall(r"""(["'])(.+?)\1\s*[,)]""", found[2]) if kind == "labeled" else []
-    return kind, tuple(term for _, term in terms)

@@ -1,12 +1,12 @@
 """The simulated user of the paper's runners. Both stages always run, and any reply is used as it is."""
 
 import json
-import re
 from dataclasses import dataclass
 
 from pytest_birdinteract.prompts.library import Prompts
 from pytest_birdinteract.protocols.paper.calls import inside_tags, model_arguments, react_text
-from pytest_birdinteract.simulator.question import ActionKind, Question, Reply
+from pytest_birdinteract.simulator.question import Question, Reply
+from pytest_birdinteract.simulator.terms import read_action
 from pytest_birdinteract.values.chat import ModelRequest
 from pytest_birdinteract.values.dialects import DIALECTS, DialectName
 from pytest_birdinteract.values.settings import Settings
@@ -33,23 +33,13 @@ class Simulator:
         }
         action = inside_tags(self._ask(question, self.prompts.say("classify", **values)))
         answer = self._ask(question, self.prompts.say("answer", **values, Action=action))
-        return Reply(answer if react else inside_tags(answer), *_read_action(action), may_be_empty=True)
+        return Reply(answer if react else inside_tags(answer), *read_action(action), may_be_empty=True)
 
     def _ask(self, question: Question, prompt: str) -> str:
         arguments = model_arguments(self.settings, "user")
         messages = [{"role": "user", "content": prompt}]
         reply = question.complete(ModelRequest("user", messages, in_sequence=True, arguments=arguments))
         return react_text(reply) if self.settings.mode == "a" else reply.content
-
-
-def _read_action(text: str) -> tuple[ActionKind | None, tuple[str, ...]]:
-    """For the reports alone: the runners never read it."""
-    found = re.search(r"(?is)\b(labeled|unlabeled|unanswerable)\s*\((.*)\)", text.rpartition("</think>")[2])
-    if found is None:
-        return None, ()
-    if found[1].lower() != "labeled":
-        return ("unlabeled" if found[1].lower() == "unlabeled" else "unanswerable"), ()
-    return "labeled", tuple(term for _, term in re.findall(r"""(["'])(.+?)\1""", found[2])) or (found[2],)
 
 
 def _labels(question: Question) -> dict[str, object]:

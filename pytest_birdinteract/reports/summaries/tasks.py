@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
+from functools import cached_property
 
+from pytest_birdinteract.reports.asking import AskingFigures, asking_group, episode_json
 from pytest_birdinteract.reports.caveats import (
     follow_up_notice,
     lower_bound,
@@ -76,12 +78,21 @@ class TaskSummary(Summary):
     def _benchmark(self) -> str:
         return self.ruleset.title + (" in Free mode" if self.manifest.settings.budget == "free" else "")
 
+    @property
+    def _user_is_asked(self) -> bool:
+        provenance = self.manifest.provenance
+        return Players(self.manifest.settings, provenance.agent, provenance.user).user_is_asked
+
+    @cached_property
+    def _asking(self) -> AskingFigures:
+        """As the text reports show it, which is not at all for an agent that cannot ask."""
+        return AskingFigures(self.headline if self._user_is_asked else [])
+
     def _players(self) -> dict[str, str]:
         manifest = self.manifest
-        asked = Players(manifest.settings, manifest.provenance.agent, manifest.provenance.user).user_is_asked
         return {
             "agent": role_label(manifest, "agent"),
-            "simulator": role_label(manifest, "user") if asked else "none",
+            "simulator": role_label(manifest, "user") if self._user_is_asked else "none",
         }
 
     def _rules(self) -> dict[str, str]:
@@ -109,18 +120,23 @@ class TaskSummary(Summary):
         sweep = [_sweep_table(self.log, baseline)] if is_sweep(self.manifest) else []
         return [_paper_table(self.log), *sweep]
 
+    def breakdown_tables(self) -> list[Table]:
+        return self._asking.tables()
+
     def notes(self, facts: RunFacts) -> list[Note]:
         notice = follow_up_notice(self.results)
         return [
             Note("Phase 2", f"{notice}." if notice else ""),
             Note("Stop reasons", _tally(facts.stop_reasons)),
             Note("Failures", _tally(facts.failure_causes)),
+            *self._asking.notes(self.ruleset.unit),
             recheck_note(self.log),
         ]
 
     def json_scores(self) -> Json:
         scores = {**figures_json(scores_of(self.headline)), "patience": headline_patience(self.manifest)}
         scores["recheck"] = recheck_json(self.log)
+        scores["asking"] = AskingFigures(self.headline).json()
         for facet in BREAKDOWNS:
             groups = breakdown(self.headline, facet)
             scores[f"by_{facet}"] = {name: self._group_json(group) for name, group in groups.items()}
@@ -133,6 +149,9 @@ class TaskSummary(Summary):
                 for patience, group in points.items()
             ]
         return scores
+
+    def json_fields(self, result: ItemResult) -> Json:
+        return episode_json(result)
 
     def _group_json(self, group: Sequence[ItemResult]) -> Json:
         completion = to_plain(completion_of(group))
@@ -170,7 +189,7 @@ class TaskSummary(Summary):
         return tiles
 
     def score_charts(self) -> list[Chart]:
-        return reward_charts(self.headline, self.scope)
+        return [*reward_charts(self.headline, self.scope), *self._asking.charts(self.scope)]
 
     def failure_charts(self) -> list[Chart]:
         return cause_charts(self.headline, self.scope)
@@ -181,6 +200,7 @@ class TaskSummary(Summary):
     def facets(self, result: ItemResult) -> dict[str, Iterable[object]]:
         return {
             **{facet: values(result.item) for facet, values in BREAKDOWNS.items()},
+            "asking": [asking_group(result) if self._user_is_asked else None],
             "cause": [result.cause],
             "stop_reason": [result.record and result.record.stop_reason],
         }
@@ -195,6 +215,8 @@ class TaskSummary(Summary):
         yield ", ".join(filter(None, (result.item.category, result.item.difficulty)))
         if result.record:
             yield f"stopped: {stop_label(result.record.stop_reason)}"
+        if result.not_asked and self._user_is_asked:
+            yield f"not asked: {result.not_asked}"
 
 
 def _paper_table(log: RunLog) -> Table:

@@ -334,3 +334,103 @@ tasks:
         - Should inactive accounts be left out?
     unrelated:
       - Which database engine is this?
+  # These were written later, by a model that had seen the matcher.
+  - id: hotel
+    request: Show the occupancy of our premium rooms in high season, for VIP guests.
+    ambiguities:
+      occupancy: Nights booked divided by nights available.
+      premium rooms: Suites and deluxe doubles.
+      high season: From 15 June to 31 August.
+      VIP guests: Those who have stayed ten nights or more.
+    asks:
+      occupancy:
+        - How should I work out how full the rooms were?
+        - Is it booked nights over available nights?
+        - What formula do you have in mind?
+      premium rooms:
+        - Which room types should I look at?
+        - Are suites the only high-end category?
+      high season:
+        - Which months are you thinking of?
+        - When does the busy period start and end?
+        - Do you mean the summer?
+      VIP guests:
+        - Who qualifies as a VIP?
+        - How many stays does someone need?
+        - Is there a minimum for a guest to count?
+  - id: school
+    request: Which struggling students take core subjects? Give their recent marks.
+    ambiguities:
+      struggling students: An average grade below 55.
+      core subjects: Maths, English and science.
+      recent marks: Only the spring term of 2024.
+    asks:
+      struggling students:
+        - What GPA is the cutoff?
+        - How do I decide that a pupil is doing poorly?
+        - Does that mean failing at least one course?
+        - Which students should I flag?
+      core subjects:
+        - Which courses do you mean?
+        - Is history one of them?
+        - Does math count?
+        - What classes are considered mandatory?
+      recent marks:
+        - Which semester should I use?
+        - How far back do you want to go?
+  - id: support
+    request: How quickly do we resolve serious tickets from enterprise clients?
+    ambiguities:
+      how quickly: The median hours from opening to the first closing.
+      serious tickets: Priority P1 and P2.
+      enterprise clients: Companies with at least 500 seats.
+    asks:
+      how quickly:
+        - Should I report an average or a median?
+        - When does the clock start and stop?
+        - In minutes, hours or days?
+      serious tickets:
+        - Which severity levels should I include?
+        - Is P3 in scope?
+        - What makes an issue critical?
+      enterprise clients:
+        - How large does a customer have to be?
+        - Is that based on plan or company size?
+        - Which accounts are in scope?
+  - id: bank
+    request: Flag suspicious transfers on dormant accounts, and give me a short summary.
+    ambiguities:
+      suspicious transfers: Any single payment above 10,000 euros to another country.
+      dormant accounts: No login for 18 months.
+      short summary: The account number, the count and the total.
+    asks:
+      suspicious transfers:
+        - What amount should trigger a flag?
+        - What makes a transaction look fraudulent?
+        - Do domestic payments count?
+      dormant accounts:
+        - How long must an account have been inactive?
+        - After how many months without activity?
+        - What period of inactivity do you mean?
+      short summary:
+        - What should the report contain?
+        - Which fields would you like to see?
+        - What do you want in the output?
+  - id: farm
+    request: Compare the yield of the northern fields in wet years.
+    ambiguities:
+      yield: Tonnes harvested per hectare.
+      northern fields: Those at Ashby and Thorpe.
+      wet years: More than 900 mm of rain.
+    asks:
+      yield:
+        - Is that total harvest or per area?
+        - What unit should I use?
+        - How do you measure productivity?
+      northern fields:
+        - Which plots are in the north?
+        - Which locations should I include?
+      wet years:
+        - How much rainfall is needed?
+        - What precipitation threshold applies?
+        - Which years count?

@@ -1,0 +1,192 @@
+"""How well the agent asked: recall, precision and F1, and the reward with and without the questions."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from pytest_birdinteract.reports.charts import Chart, Filters, score_bar
+from pytest_birdinteract.reports.facts import budget_by_tool
+from pytest_birdinteract.reports.item_results import ItemResult
+from pytest_birdinteract.reports.scores import METRICS, estimate
+from pytest_birdinteract.reports.statistics import Estimate
+from pytest_birdinteract.reports.tables import Note, Table, with_interval
+from pytest_birdinteract.support.phrases import counted, some_of
+from pytest_birdinteract.values.records import AskedTerm, Asking
+
+_GROUPS = {"all_asked": "asked about everything", "some_missed": "missed an ambiguity"}
+_MOST_TERMS = 5
+
+
+class AskingFigures:
+    """The asking of some results. Its figures pool the scored episodes of which everything is known."""
+
+    def __init__(self, results: Sequence[ItemResult]) -> None:
+        self._results = results
+        scored = [(r, r.record.asking) for r in results if r.record and r.scored and not r.accepted_error]
+        self._old = sum(asking is None for _, asking in scored)
+        possible = [(result, asking) for result, asking in scored if asking and asking.can_ask]
+        # Under a simulator that does not say, only the episodes with no question are known, and would give 0.
+        mostly_told = sum(_questions(asking) - asking.unknown for _, asking in possible) >= 0
+        self._known = [(result, asking) for result, asking in possible if mostly_told and not asking.unknown]
+        self._untold = len(possible) - len(self._known)
+        self._terms = [term for _, asking in self._known for term in asking.ambiguities]
+        self._questions = sum(_questions(asking) for _, asking in self._known)
+        self._repeated = sum(asking.repeated for _, asking in self._known)
+        self._refused = sum(asking.refused for _, asking in self._known)
+
+    @property
+    def recall(self) -> float | None:
+        return _recall(self._terms)
+
+    @property
+    def precision(self) -> float | None:
+        useful = self._questions - self._repeated - self._refused
+        return 100 * useful / self._questions if self._questions else None
+
+    @property
+    def f1(self) -> float | None:
+        recall, precision = self.recall, self.precision
+        return 2 * recall * precision / (recall + precision) if recall and precision else recall
+
+    def json(self) -> dict[str, Any]:
+        counts = {"questions": self._questions, "repeated": self._repeated, "refused": self._refused}
+        return {
+            "recall": self.recall,
+            "precision": self.precision,
+            "f1": self.f1,
+            "episodes": len(self._known),
+            "unknown_episodes": self._old + self._untold,
+            **{name: n if self._known else None for name, n in (counts | _counts(self._terms)).items()},
+            "by_type": {
+                name: {**_counts(terms), "recall": _recall(terms)} for name, terms in self._by_type()
+            },
+            **{name: self._group_json(group) for name, group in self._groups().items()},
+            "budget_by_tool": budget_by_tool(self._results),
+        }
+
+    def tables(self) -> list[Table]:
+        if not self._terms:
+            return []
+        by_outcome = [
+            [
+                _GROUPS[name],
+                f"{len(group):,}",
+                f"{_failures(group):,}" if group else "-",
+                with_interval(_reward(group)),
+            ]
+            for name, group in self._groups().items()
+        ]
+        by_type = [
+            [name, f"{len(terms):,}", f"{_counts(terms)['asked']:,}", _figure(_recall(terms))]
+            for name, terms in self._by_type()
+        ]
+        return [
+            Table(("Episodes that", "number", "failed phase 1", "reward [95% interval]"), by_outcome),
+            Table(("Ambiguity type", "number", "asked about", "recall"), by_type),
+        ]
+
+    def charts(self, scope: Filters) -> list[Chart]:
+        bars = [
+            score_bar(_GROUPS[name], _reward(group), len(group), {**scope, "asking": _GROUPS[name]})
+            for name, group in self._groups().items()
+            if group
+        ]
+        return [Chart("By asking", bars)] if bars else []
+
+    def notes(self, unit: str | None) -> list[Note]:
+        """`unit` is what the run's budget counts."""
+        coins = budget_by_tool(self._results) if unit == "coins" else {}
+        return [
+            Note("Asking", " ".join(self._sentences())),
+            Note("Not asked", self._most_missed()),
+            Note("Coins", ", ".join(f"{spent:,.10g} {tool}" for tool, spent in coins.items())),
+        ]
+
+    def _sentences(self) -> Iterator[str]:
+        if self._terms or self._questions:
+            recall, precision, f1 = map(_figure, (self.recall, self.precision, self.f1))
+            yield f"recall {recall}, precision {precision}, F1 {f1}."
+            wasted = f"{self._repeated + self._refused:,} of {counted(self._questions, 'question')} wasted"
+            details = f"{self._repeated:,} repeated, {self._refused:,} refused"
+            yield f"{wasted} ({details})." if self._questions else "The agent asked nothing in phase 1."
+        after_asking, after_missing = map(_failures, self._groups().values())
+        if after_asking or after_missing:
+            yield (
+                f"Phase 1 failed {counted(after_missing, 'time')} with an ambiguity not asked about, "
+                f"and {counted(after_asking, 'time')} with all of them asked about."
+            )
+        unknown = "Unknown" if self._known else "unknown"
+        if self._old:
+            yield f"{unknown} for {counted(self._old, 'episode')} that an earlier release played."
+        if self._untold:
+            reason = "the simulated user did not say what the questions were about"
+            yield f"{unknown} for {counted(self._untold, 'episode')}, because {reason}."
+
+    def _most_missed(self) -> str:
+        """Those of failed episodes come first."""
+        results = sorted((result for result, _ in self._known), key=lambda result: result.passed_phase(1))
+        missed = Counter((term, result.subject) for result in results for term in result.missed_terms)
+        return some_of(
+            (f'"{term}" ({task}{f", {n} times" * (n > 1)})' for (term, task), n in missed.most_common()),
+            _MOST_TERMS,
+        )
+
+    def _by_type(self) -> list[tuple[str, list[AskedTerm]]]:
+        groups: dict[str, list[AskedTerm]] = {}
+        for term in self._terms:
+            groups.setdefault(term.type or "none", []).append(term)
+        return sorted(groups.items())
+
+    def _groups(self) -> dict[str, list[ItemResult]]:
+        return {
+            name: [result for result, _ in self._known if asking_group(result) == label]
+            for name, label in _GROUPS.items()
+        }
+
+    def _group_json(self, group: Sequence[ItemResult]) -> dict[str, Any] | None:
+        if not (reward := _reward(group)):
+            return None
+        return {"episodes": len(group), "failed_phase1": _failures(group), "reward": reward.value}
+
+
+def asking_group(result: ItemResult) -> str | None:
+    """Whether the episode asked about everything, in words. None if unknown, or if nothing was unclear."""
+    asking = result.record.asking if result.record and result.scored and not result.accepted_error else None
+    if not (asking and asking.can_ask and asking.ambiguities) or asking.unknown:
+        return None
+    return _GROUPS["some_missed" if result.missed_terms else "all_asked"]
+
+
+def episode_json(result: ItemResult) -> dict[str, Any]:
+    asking = result.record and result.record.asking
+    if not asking:
+        return {"ambiguities": None, "questions": None}
+    return {
+        "ambiguities": [{"term": each.term, "asked": each.asked} for each in asking.ambiguities],
+        "questions": {name: getattr(asking, name) for name in ("useful", "repeated", "refused", "unknown")},
+    }
+
+
+def _questions(asking: Asking) -> int:
+    """Those that the simulator classed."""
+    return asking.useful + asking.repeated + asking.refused
+
+
+def _counts(terms: Sequence[AskedTerm]) -> dict[str, int]:
+    return {"ambiguities": len(terms), "asked": sum(bool(term.asked) for term in terms)}
+
+
+def _recall(terms: Sequence[AskedTerm]) -> float | None:
+    return 100 * _counts(terms)["asked"] / len(terms) if terms else None
+
+
+def _reward(results: Sequence[ItemResult]) -> Estimate | None:
+    return estimate(results, METRICS["reward"].measure)
+
+
+def _failures(results: Sequence[ItemResult]) -> int:
+    return sum(not result.passed_phase(1) for result in results)
+
+
+def _figure(value: float | None) -> str:
+    return "-" if value is None else f"{value:.2f}"
