@@ -171,7 +171,7 @@ def orchestrate(client, task, mode, **state):
             return after
         if "[exec_err_flg]" in after["_last_submit_raw"]:
             return say(f"Your SQL did not run: {after['_last_submit_raw']}")
-        return say("Your SQL is not correct. You have one more chance.")
+        return say("That was wrong. Submit once more.")
 
     client.init(task_id, mode, **task)
     try:
