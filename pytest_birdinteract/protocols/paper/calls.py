@@ -26,9 +26,14 @@ def model_arguments(settings: Settings, role: Role) -> dict[str, Any]:
     return {"temperature": 0, "max_tokens": cap, **({"stop": _STOP} if role == "agent" else {})}
 
 
+def reply_text(reply: ModelReply) -> str:
+    """The runners call a provider without litellm, so they see a <think> block that it would take out."""
+    return reply.with_thinking or reply.content
+
+
 def react_text(reply: ModelReply) -> str:
     """a-Interact writes out a null content as Python does."""
-    return "None" if reply.null_content else reply.content
+    return reply_text(reply) or ("None" if reply.null_content else "")
 
 
 def inside_tags(text: str, tag: str = "s") -> str:

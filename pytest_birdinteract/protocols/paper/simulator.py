@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 
 from pytest_birdinteract.prompts.library import Prompts
-from pytest_birdinteract.protocols.paper.calls import inside_tags, model_arguments, react_text
+from pytest_birdinteract.protocols.paper.calls import inside_tags, model_arguments, react_text, reply_text
 from pytest_birdinteract.simulator.question import Question, Reply
 from pytest_birdinteract.simulator.terms import read_action
 from pytest_birdinteract.values.chat import ModelRequest
@@ -39,7 +39,7 @@ class Simulator:
         arguments = model_arguments(self.settings, "user")
         messages = [{"role": "user", "content": prompt}]
         reply = question.complete(ModelRequest("user", messages, in_sequence=True, arguments=arguments))
-        return react_text(reply) if self.settings.mode == "a" else reply.content
+        return react_text(reply) if self.settings.mode == "a" else reply_text(reply)
 
 
 def _labels(question: Question) -> dict[str, object]:

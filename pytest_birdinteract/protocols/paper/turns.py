@@ -3,7 +3,7 @@
 import json
 
 from pytest_birdinteract.episode.tools import ASK, SUBMIT
-from pytest_birdinteract.protocols.paper.calls import inside_tags
+from pytest_birdinteract.protocols.paper.calls import inside_tags, reply_text
 from pytest_birdinteract.protocols.paper.prompt import GrowingPrompt, written_knowledge
 from pytest_birdinteract.values.chat import ModelReply
 from pytest_birdinteract.values.records import Verdict
@@ -40,14 +40,15 @@ class TaggedTurns(GrowingPrompt):
             self._replay(self.interaction.clarifications)
 
     def act(self, reply: ModelReply) -> bool:
-        spoken = reply.content.partition(_NEXT_TURN)[0]
+        text = reply_text(reply)
+        spoken = text.partition(_NEXT_TURN)[0]
         if self.episode.progress.opened[0].attempts:
             self._submit(self._sql_in(spoken))
         elif self.turn >= self.last_turn or ("</t>" in spoken and "</s>" not in spoken):
-            self._ask_in_vain(reply.content)
+            self._ask_in_vain(text)
             self._submit(self._sql_in(spoken))
         else:
-            answer = self.episode.call(ASK.name, {"question": inside_tags(reply.content)}).plain
+            answer = self.episode.call(ASK.name, {"question": inside_tags(text)}).plain
             self._next_turn(inside_tags(spoken) if "</s>" in spoken else spoken, answer)
         return True
 
@@ -106,7 +107,7 @@ class SingleTurn(TaggedTurns):
     """The conversation of the single-turn baseline. Its prompt ends by opening the fence."""
 
     def act(self, reply: ModelReply) -> bool:
-        spoken = reply.content.partition(_NEXT_TURN)[0]
+        spoken = reply_text(reply).partition(_NEXT_TURN)[0]
         opening = _FENCE + self.interaction.dialect
         if self.interaction.phase == 1:
             self.prompt += "\n"

@@ -178,6 +178,25 @@ def test_no_reply_can_fill_a_placeholder(run):
     assert "Me: [[SQL_Glot]] [[turn_i]]\n" in models.prompts("asks")[1]
 
 
+def test_thinking_in_a_replys_text_is_read_like_the_rest_in_c_interact(run):
+    drafts = f"<think>```sqlite SELECT 99```</think>{RIGHT}"
+    finished, models = run([Script("drafts", ["<think>Hm.</think> Tall?", drafts])])
+    assert "Me: <think>Hm.</think> Tall?\n" in models.prompts("drafts")[-1]
+    assert finished.tasks["drafts"]["reward"] == 0
+
+
+def test_thinking_in_a_replys_text_is_read_like_the_rest_in_a_interact(run, tmp_path):
+    answer = "<think>Four.</think>\n<s>Over four metres.</s>"
+    asks = "<think><action>ask('Tall?')</action></think><action>get_schema()</action>"
+    scripts = [Script("thinks", [asks, *SOLVE], ["<think>Fair.</think>labeled('tall')", answer])]
+    options = ("--birdi-mode=a", f"--birdi-cache={tmp_path / 'cache'}")
+    _, models = run(scripts, *options)
+    assert "<think>Fair.</think>labeled('tall')" in models.prompts("thinks", USER)[1]
+    assert observations(models, "thinks")[0].startswith(answer)
+    finished, models = run(scripts, *options)
+    assert (finished.tasks["thinks"]["reward"], models.requests) == (1, {})
+
+
 def test_a_reasoning_model_is_called_in_the_runners_way(run):
     _, models = run([Script("one", [execute(COUNT), submit(TALL)])], "--birdi-mode=a", model="o4-mini")
     sent = models.requests["one"][0]
