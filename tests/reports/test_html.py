@@ -286,7 +286,7 @@ def test_search_finds_every_word_that_an_episode_shows(visit, name):
           return [episode, episode.innerText.replace("· link to this episode", "")];
         });
         return shown.filter(([episode, words]) => {
-          box.value = words;
+          box.value = words.replaceAll("\\n", " ");
           box.dispatchEvent(new Event("input", { bubbles: true }));
           return !episode.isConnected;
         }).map(([, words]) => words);
