@@ -296,6 +296,11 @@ def test_any_simulator_model_is_comparable_and_is_named_with_the_protocol(summar
     assert "not comparable" not in text
 
 
+def test_an_episode_that_the_deadline_failed_is_a_departure(summary_of):
+    text = " ".join(summary_of([episode("a", "+ +"), episode("b", "-", stop_reason="deadline")]).split())
+    assert "not comparable with published scores: 1 episode failed at the deadline" in text
+
+
 def test_wrapping_starts_no_line_with_a_ci_command(tmp_path, run_birdi):
     run = write_run(tmp_path / "run", [episode("a", "error", error="::error::x " * 15)])
     lines = run_birdi("report", run).out.split("\n")

@@ -105,6 +105,8 @@ class TaskSummary(Summary):
     def _departures(self, patience: int) -> Iterator[str]:
         yield from unusual_play(self.manifest, patience)
         yield from unusual_grading(self.manifest)
+        if late := sum(record.stop_reason == "deadline" for record in self.log.records.values()):
+            yield f"{counted(late, 'episode')} failed at the deadline, which --birdi-timeout sets"
         yield from self._outside_the_budget()
 
     def score_caveats(self) -> Iterator[str]:
