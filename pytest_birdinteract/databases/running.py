@@ -22,6 +22,9 @@ TOO_LARGE = SqlResult(
     error="Result too large: the SQL produces more data than can be held in memory.", too_large=True
 )
 
+UNREADABLE_VALUE = "The result holds a value that cannot be read: "
+"""Stands before the exception that the driver raised."""
+
 _LONGEST_ERROR = 10_000
 _UNSENDABLE = re.compile("[\0\ud800-\udfff]")
 

@@ -5,6 +5,7 @@ no result, psycopg2 raises, and they take that for the SQL's error.
 """
 
 from pytest_birdinteract.databases.interface import SqlResult
+from pytest_birdinteract.databases.running import UNREADABLE_VALUE
 from pytest_birdinteract.values.dialects import DIALECTS, DialectName
 
 UNFETCHED = SqlResult(error="no results to fetch", unfetched=True)
@@ -13,6 +14,15 @@ FETCH_RULE = (
     "Official grading fails SQL that starts with SELECT or WITH and whose last statement returns no result, "
     "because it cannot fetch the rows. A comment in front of the SQL avoids that."
 )
+
+_OF_THE_DRIVER = ("no results to fetch", "can't execute ")
+
+
+def as_psycopg2_raised(error: str) -> str:
+    """A server's message ends in a line break, which our results have lost. The driver's own have none."""
+    if error.startswith(UNREADABLE_VALUE):
+        return error.removeprefix(UNREADABLE_VALUE)
+    return error if error.startswith(_OF_THE_DRIVER) or error.endswith("\n") else f"{error}\n"
 
 
 def officially_fetched(result: SqlResult, dialect: DialectName) -> SqlResult:

@@ -17,6 +17,7 @@ from pytest_birdinteract.databases.running import (
     MEGABYTE,
     TIMED_OUT,
     TOO_LARGE,
+    UNREADABLE_VALUE,
     Allowance,
     TimeLimit,
     TooLarge,
@@ -172,7 +173,7 @@ class PostgresSession:
         except HarnessError:
             raise
         except Exception as error:  # Such as the year 10000, or JSON nested too deeply for Python.
-            result = failure(f"The result holds a value that cannot be read: {error}")
+            result = failure(f"{UNREADABLE_VALUE}{error}")
         with suppress(psycopg2.Error), self._guarded.relay.limit(SECONDS_TO_ANSWER):
             self.connection.rollback()
         return self._after_ending() or result

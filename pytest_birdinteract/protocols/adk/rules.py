@@ -12,7 +12,7 @@ from pytest_birdinteract.episode.modes import find_ruleset
 from pytest_birdinteract.episode.ruleset import Ruleset
 from pytest_birdinteract.episode.tools import ASK, ToolContext, ToolResult, explore
 from pytest_birdinteract.episode.wording import Wording, cell_text
-from pytest_birdinteract.grading.fetching import UNFETCHED, officially_fetched
+from pytest_birdinteract.grading.fetching import as_psycopg2_raised, officially_fetched
 from pytest_birdinteract.prompts.library import Prompts
 from pytest_birdinteract.values.records import Budget, Verdict
 from pytest_birdinteract.values.settings import Mode
@@ -23,7 +23,6 @@ ERROR_FLAG = "[exec_err_flg] "
 _MOST_ROWS = 100
 _MOST_WORDS = 500
 _LONGEST_RULE = 200
-_PSYCOPG2_ERRORS = (UNFETCHED.error, "can't execute an empty query")
 
 
 def adk_rules(mode: Mode) -> Ruleset:
@@ -80,7 +79,7 @@ class AdkWording(Wording):
         if result.timed_out:
             return self._say("query_timed_out")
         if result.error is not None:
-            return self._say("query_error", error=_as_raised(result.error))
+            return self._say("query_error", error=as_psycopg2_raised(result.error))
         if not result.rows:
             return self._say("no_result" if result.rows is None else "no_rows")
         heading = " | ".join(result.columns)
@@ -96,7 +95,7 @@ class AdkWording(Wording):
         if verdict.passed:
             return self._say("passed_with_follow_up" if opens_follow_up else f"passed_{phase}", reward=paid)
         name = "timed_out" if verdict.timed_out else "wrong" if verdict.sql_error is None else "did_not_run"
-        message = self._say(name, error=_as_raised(verdict.sql_error or ""))
+        message = self._say(name, error=as_psycopg2_raised(verdict.sql_error or ""))
         return self._say("failed", phase=phase, message=message)
 
     def submitted(self, phase: int, verdict: Verdict, paid: float, follow_up: str | None) -> str:
@@ -107,11 +106,6 @@ class AdkWording(Wording):
         if follow_up is not None:
             lines.append(self._say("follow_up", request=follow_up))
         return "\n".join(lines)
-
-
-def _as_raised(error: str) -> str:
-    """A server's message ends in a line break, which our results have lost. psycopg2's own have none."""
-    return error if error in _PSYCOPG2_ERRORS or error.endswith("\n") else f"{error}\n"
 
 
 def _execute_sql(context: ToolContext, sql: str) -> ToolResult:

@@ -10,7 +10,7 @@ from pytest_birdinteract.databases.interface import Row, SqlResult
 from pytest_birdinteract.episode.documentation import Documentation
 from pytest_birdinteract.protocols.paper.helpers import NoTestFunction, Raised
 from pytest_birdinteract.protocols.paper.prompt import written_knowledge
-from pytest_birdinteract.protocols.paper.sql import error_text
+from pytest_birdinteract.protocols.paper.sql import error_text, taken_for_timeout
 from pytest_birdinteract.values.records import Verdict
 from pytest_birdinteract.values.task import Database
 
@@ -29,7 +29,7 @@ class Observations:
     documentation: Documentation
 
     def result(self, result: SqlResult) -> str:
-        if result.timed_out:
+        if result.timed_out or taken_for_timeout(result.error, self.database.dialect):
             return self.say("sql_timed_out")
         if result.error is not None:
             return self.say("sql_error", error=error_text(result.error, self.database.dialect))
@@ -65,7 +65,8 @@ class Observations:
         return self.say("failed", phase=phase, reason=self._reason(verdict, raised))
 
     def _reason(self, verdict: Verdict, raised: Raised | None) -> str:
-        if verdict.timed_out or verdict.cause == "test_timed_out":
+        late = verdict.timed_out or verdict.cause == "test_timed_out"
+        if late or taken_for_timeout(verdict.sql_error, self.database.dialect):
             return self.say("timed_out")
         if verdict.sql_error is not None:
             return self.say("did_not_run", error=error_text(verdict.sql_error, self.database.dialect))

@@ -8,13 +8,16 @@ from typing import Any, cast
 
 from pytest_birdinteract.databases.interface import SqlResult, SqlSession, TaskDatabase
 from pytest_birdinteract.databases.sql_tokens import code_tokens
-from pytest_birdinteract.grading.fetching import UNFETCHED
+from pytest_birdinteract.grading.fetching import as_psycopg2_raised
 from pytest_birdinteract.values.dialects import DialectName
 
 # The drivers' own messages.
 _EMPTY = "can't execute an empty query"
 _SEVERAL = "You can only execute one statement at a time."
 _STILL_RUNNING = "cannot commit transaction - SQL statements in progress"
+_NO_TRANSACTION = "cannot {} - no transaction is active"
+
+_NO_ROWS = "SELECT 1 WHERE 0"
 
 
 def as_the_runners_use(database: TaskDatabase) -> TaskDatabase:
@@ -24,9 +27,12 @@ def as_the_runners_use(database: TaskDatabase) -> TaskDatabase:
 
 def error_text(error: str, dialect: DialectName) -> str:
     """What the a-Interact runners have of an error: on SQLite a flag, and else psycopg2's whole message."""
-    if dialect == "sqlite":
-        return "True"
-    return error if error in (_EMPTY, UNFETCHED.error) else f"{error}\n"
+    return "True" if dialect == "sqlite" else as_psycopg2_raised(error)
+
+
+def taken_for_timeout(error: str | None, dialect: DialectName) -> bool:
+    """Mini looks for the word in any error, even where it is part of an unknown column's name."""
+    return dialect == "sqlite" and "timeout" in (error or "").lower()
 
 
 @dataclass(frozen=True)
@@ -63,6 +69,9 @@ class _Session:
             if refusal := _refusal(sql, self.dialect):
                 before = self.session.run(sqls[:position], every_row=every_row)
                 return SqlResult(error=refusal) if before.error is None else before
+        if self.dialect == "sqlite":
+            # The sandbox refuses VACUUM, which changes no row.
+            sqls = [_NO_ROWS if _words(sql) == ["vacuum"] else sql for sql in sqls]
         return _as_fetched(self.session.run(sqls, every_row=every_row), sqls, self.dialect)
 
 
@@ -82,9 +91,17 @@ def _commits_before_fetching(sql: str) -> bool:
     return any(token.key == "returning" for token in code_tokens(sql, "sqlite"))
 
 
+def _words(sql: str) -> list[str]:
+    return [token.key for token in code_tokens(sql, "sqlite") if token.text != ";"]
+
+
 def _refusal(sql: str, dialect: DialectName) -> str | None:
     if dialect != "sqlite":
         return None if sql.strip() else _EMPTY
+    # Each string is committed, so no transaction is open when the next one starts.
+    words = [word for word in _words(sql) if word != "transaction"]
+    if words in (["commit"], ["end"], ["rollback"]):
+        return _NO_TRANSACTION.format("rollback" if words == ["rollback"] else "commit")
     tokens = code_tokens(sql, dialect)
     ends = (token.end for token in tokens[:-1] if token.text == ";" and token is not tokens[0])
     return _SEVERAL if any(sqlite3.complete_statement(sql[:end].replace("\0", " ")) for end in ends) else None

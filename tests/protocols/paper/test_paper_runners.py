@@ -115,6 +115,26 @@ def test_minis_a_interact(run):
 
 
 @pytest.mark.postgres
+def test_mini_runs_each_string_outside_a_transaction_and_takes_a_word_for_a_timeout(run):
+    sqls = ("COMMIT", "rollback transaction;", "VACUUM;", "VACUUM INTO 'x';", "SELECT timeout_s FROM trees")
+    _, models = run([Script("odd", [*map(execute, sqls), submit(sqls[-1]), *SOLVE])], "--birdi-mode=a")
+    assert [each.partition(" [")[0] for each in observations(models, "odd")] == [
+        *("error: True", "error: True", "no rows", "error: True"),
+        *("late", "phase 1 failed, late"),
+    ]
+
+
+@pytest.mark.postgres
+def test_only_the_servers_errors_end_in_a_line_break(run):
+    sqls = ("SELECT 1 / 0", "COPY trees TO STDOUT", "SELECT '10000-01-01'::date")
+    _, models = run([Script("odd", [*map(execute, sqls), *SOLVE])], "--birdi-mode=a", dialect="postgresql")
+    assert observations(models, "odd")[:3] == [
+        "error: division by zero\n [13.0/14.0]",
+        "error: can't execute COPY TO: use the copy_to() method instead [12.0/14.0]",
+        "error: year 10000 is out of range [11.0/14.0]",
+    ]
+
+
 def test_single_turn_gets_the_clear_request_and_continues_the_open_fence(run):
     second = f"```postgresql {COUNT} ```</t>"
     scripts = [
