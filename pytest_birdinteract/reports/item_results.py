@@ -244,8 +244,8 @@ def result_of(
 
 
 def rating_meaning(item: Item, letter: str) -> str:
-    meaning = RATINGS.get(item.dimension or "", {}).get(letter)
-    return f"{letter} means {meaning}." if meaning else ""
+    meaning = RATINGS.get(item.dimension or "", {}).get(letter, "that the judge gave no letter (fails)")
+    return f"{letter} means {meaning}." if letter else ""
 
 
 def leak_remarks(leaks: tuple[str, ...]) -> list[tuple[str, str]]:

@@ -159,6 +159,7 @@ class EpisodeDetails:
             "status": result.status,
             "conclusion": conclusion,
             "explanation": text(why),
+            "disputed": any(each.finding in FLAGS for each in result.findings),
             "facts": list(self._description(result, record)),
             "budget": record.budget.total if record.budget.total < FREE_BUDGET else None,
             "unit": self._summary.ruleset.unit or "questions",

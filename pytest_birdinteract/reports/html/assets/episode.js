@@ -42,7 +42,7 @@ function episodeParts(episode, link) {
     "div",
     "body",
     part("p", "muted", episode.facts.join(" · "), link),
-    episode.conclusion && part("p", `conclusion ${episode.status}`, conclusion),
+    episode.conclusion && part("p", `conclusion ${episode.disputed ? "flag" : episode.status}`, conclusion),
     episode.warnings.map((warning) => part("p", "alert", text(warning))),
     episode.guard && guardTurns(episode.guard, episode.status),
     episode.phases.map((phase, index) => phaseView(phase, index + 1, episode)),
