@@ -10,6 +10,8 @@ import jsonschema
 import pytest
 
 import pytest_birdinteract as birdi
+from tests.services.adk import DATABASE, Served
+from tests.support.adk_checkout import write_adk_checkout
 from tests.support.model_server import in_turn
 
 RIGHT = "SELECT label FROM items WHERE id = 1"
@@ -137,12 +139,16 @@ def test_a_simulator_that_does_not_say_gives_unknown_and_no_zero(run_pytest, pyt
     assert "must_ask was not checked" in run.tasks["shop_1"]["warnings"][0]
 
 
-@pytest.mark.parametrize("user", ["two-stage", "strict"])
-def test_a_models_loose_terms_become_the_tasks_own(run_pytest, model_server, own_set, asks, user):
+@pytest.mark.parametrize(
+    "options",
+    [["--birdi-user=two-stage"], ["--birdi-user=strict"], ["--birdi-protocol=adk", "--birdi-prompts=adk"]],
+)
+def test_a_models_loose_terms_become_the_tasks_own(run_pytest, model_server, own_set, asks, options):
+    write_adk_checkout(Path("adk"))
     choices = ('labeled("Last Year.")', "labeled(price * 17 + gold_canary)", 'unlabeled("WHERE gold_canary")')
     model_server.script = in_turn(*(text for each in choices for text in (f"<s>{each}</s>", "<s>Yes.</s>")))
     plays = asks((["One?", "Two?", "Three?"], RIGHT))
-    run = run_pytest(own_set(), plays, *model_server.options(role="user"), f"--birdi-user={user}")
+    run = run_pytest(own_set(), plays, *model_server.options(role="user"), *options)
     assert asked(run.tasks["shop_1"]) == [False, True, False, True]
     assert figures(run.report)[:2] == [50, 100]
     assert not any("gold_canary" in path.read_text() for path in run.run_dir.glob("*.json*"))
@@ -190,3 +196,13 @@ def test_a_benchmark_keeps_the_figures(own_set):
     with birdi.Benchmark("own", run_dir="kept") as bench:
         assert bench.play("shop_1", play).reward == 1
     assert figures(json.loads(Path("kept/report.json").read_text())) == [50, 50, 50]
+
+
+def test_a_database_service_that_hears_no_questions_knows_nothing_of_them(pytester, own_set):
+    own_set(must_ask=True)
+    with Served(pytester.path / "served", pytester.path / "own", "--only=database") as served:
+        served.init("shop_1", services=[DATABASE])
+        assert served.submit("shop_1", RIGHT)["passed"]
+        served.clean_up("shop_1")
+    assert figures(served.report()) == [None] * 3
+    assert "must_ask was not checked" in served.report()["tasks"][0]["warnings"][0]
