@@ -34,7 +34,7 @@ function rowView(row) {
 // `except` names a filter to leave out.
 function filtered(candidates, except) {
   const chosen = Object.entries(state.filters).filter(([name]) => name !== except);
-  return candidates.filter((row) => chosen.every(([name, value]) => row.facets[name].includes(value)));
+  return candidates.filter((row) => chosen.every(([name, value]) => row.facets[name]?.includes(value)));
 }
 
 function searched() {
