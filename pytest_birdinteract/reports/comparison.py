@@ -20,7 +20,7 @@ from pytest_birdinteract.reports.scores import Measure
 from pytest_birdinteract.reports.statistics import Estimate, paired_difference
 from pytest_birdinteract.reports.summaries import summary_of
 from pytest_birdinteract.reports.summaries.base import ComparedFigure
-from pytest_birdinteract.store.differences import Difference, differences
+from pytest_birdinteract.store.differences import GRADING_RULES, Difference, differences, minor_differences
 from pytest_birdinteract.store.log import EPISODES_FILE, MANIFEST_FILE, REPORT_FILE, RunLog, read_run
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.manifest import Item
@@ -161,7 +161,8 @@ def _change(figure: ComparedFigure, shared: Sequence[Pair]) -> Change:
 
 def _differences(baseline: RunLog, candidate: RunLog) -> Iterator[str]:
     first, second = baseline.manifest, candidate.manifest
-    for difference in differences(first, second):
+    revised = [each for each in minor_differences(first, second) if each.name == GRADING_RULES]
+    for difference in (*differences(first, second), *revised):
         option = difference.name.split(" ")[0]
         if option == "patience":
             difference = Difference(option, headline_patience(first), headline_patience(second))

@@ -11,6 +11,8 @@ from pytest_birdinteract.values.dialects import DIALECTS
 from pytest_birdinteract.values.manifest import Manifest
 from pytest_birdinteract.values.settings import ModelSpec
 
+GRADING_RULES = "revision of the grading rules"
+
 # How a model is reached, as opposed to what it answers.
 _CONNECTION_ARGS = (*ADDRESS_ARGS, "extra_headers", "headers")
 _MODEL_OPTIONS = {"agent": "model", "user": "user-model", "judge": "judge-model"}
@@ -91,7 +93,7 @@ def _circumstances(manifest: Manifest) -> dict[str, Any]:
     revised = manifest.settings.grading != "official" or DIALECTS[manifest.dialect].fetch_needs_result
     return {
         **_options(manifest, "warning"),
-        **({"revision of the grading rules": manifest.provenance.grading_revision} if revised else {}),
+        **({GRADING_RULES: manifest.provenance.grading_revision} if revised else {}),
         **({"commit": commit} if (commit := manifest.provenance.commit_text) else {}),
         # Release 0.1 did not record this one.
         **({"offline user version": "1"} if manifest.provenance.user == "offline" else {}),

@@ -177,6 +177,11 @@ def test_another_protocol_is_a_warning(gate):
     assert "differ in protocol" in result.markdown
 
 
+def test_a_baseline_that_older_rules_graded_is_a_warning(gate):
+    result = gate(episodes("+ +"), episodes("--"), new={"provenance": {"grading_revision": 2}})
+    assert result.entry["warnings"] == ["the runs differ in revision of the grading rules: 1 against 2."]
+
+
 def test_a_sweeps_figures_name_their_patience(gate):
     before, after = ([episode("shop_1", "+ +", item={"patience": p}) for p in ps] for ps in ((0, 3), (5, 7)))
     result = gate(before, after, {"settings": {"patience": (0, 3)}}, {"settings": {"patience": (5, 7)}})
