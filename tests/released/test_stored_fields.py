@@ -51,7 +51,8 @@ EPISODES = {
 CACHE = {
     "": "usage? reply? overflow? unusable? notes? warnings?",
     "usage": USAGE,
-    "reply": "content tool_calls? message? cut_off? input_tokens? output_tokens? reasoning? null_content?",
+    "reply": """content tool_calls? message? cut_off? input_tokens? output_tokens? reasoning? null_content?
+        with_thinking?""",
     "reply.tool_calls": "id name arguments",
 }
 JOURNAL = {
