@@ -8,7 +8,8 @@ from dataclasses import replace
 from typing import Any
 
 from pytest_birdinteract.models.cache import ADDRESS_ARGS
-from pytest_birdinteract.models.endings import ending_fault, gemini_bad_call
+from pytest_birdinteract.models.caps import models_maximum, room_left
+from pytest_birdinteract.models.endings import ending_fault, gemini_bad_call, is_bad_call
 from pytest_birdinteract.models.faults import NO_ROOM_FOR_A_REPLY, CallFault, FaultKind, diagnose
 from pytest_birdinteract.models.journal import CallResult
 from pytest_birdinteract.models.library import (
@@ -29,7 +30,7 @@ from pytest_birdinteract.models.replies import (
 )
 from pytest_birdinteract.models.symptoms import warnings_for
 from pytest_birdinteract.support.secrets import Scrubber
-from pytest_birdinteract.values.chat import ModelRequest
+from pytest_birdinteract.values.chat import Message, ModelRequest
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.records import Usage
 from pytest_birdinteract.values.settings import Role, Settings
@@ -49,14 +50,10 @@ _ARG_TYPES: dict[str, tuple[Any, str]] = {
 }
 # The first message is shared by a database's tasks, and the last by the conversation's next call.
 _CACHE_POINTS = ({"location": "message", "index": 0}, {"location": "message", "index": -1})
-_CAP_ABOVE_MAXIMUM = re.compile(
-    r"(?:max_tokens: \d+ >|tokens you requested exceeds the model limit of) (\d+)"
-)
-_CAP_ABOVE_ROOM = re.compile(r"exceed context limit: (\d+) \+ \d+ > (\d+)")
-_TOTAL_ABOVE_CONTEXT = re.compile(
-    r"context length is (\d+) tokens.{0,40}?(\d+) tokens \(.{0,120}?(\d+) in the (?:output|completion)"
-)
 _UNKNOWN_FIELD = re.compile(r"unsupported|unknown|unrecognized|not (permitted|allowed)", re.IGNORECASE)
+_MISSING_REASONING = re.compile(
+    r"reasoning_content.{0,60}(passed back|missing)|Missing.{0,3}reasoning_content"
+)
 _ADVICE = {
     FaultKind.KEY: "The provider refused the key for {model}. Check it in the environment or {option}-arg.",
     FaultKind.PERMISSION: "The key has no permission to use {model}. Check the account, or change {option}.",
@@ -91,24 +88,27 @@ class ModelClient:
         self.timeout: float | None = spec.args.get("request_timeout") or self._arguments["timeout"]
         self._notes: tuple[str, ...] = ()
         self._refused_fields: frozenset[str] = frozenset()
+        self._needs_reasoning = False
 
     def call(self, request: ModelRequest) -> CallResult:
         """Raises `CallFault`. A default of ours that the model refuses is changed for another try."""
         arguments = self._arguments_for(request)
         while True:
-            sent = self._without_refused_fields(request)
+            sent = self._with_accepted_fields(request)
             try:
                 return self._read(sent, *self._send(sent, arguments))
             except CallFault as fault:
                 if (
                     self._drop_temperature(fault, arguments)
                     or self._lower_cap(fault, arguments, request)
+                    or self._require_reasoning(fault, sent)
                     or self._drop_fields(fault, sent)
                 ):
                     continue
                 if fault.kind is FaultKind.BAD_CALL:
                     # The provider refused the request, so there are no token counts and nothing to pay.
-                    return _judged(request, CallResult(Usage(1), read_reply({}, ()), notes=self._notes))
+                    empty = CallResult(Usage(1), read_reply({}, ()), notes=self._notes)
+                    return _judged(request, empty, bad_call=True)
                 if NO_ROOM_FOR_A_REPLY.search(str(fault)) and _caps_below_one(arguments):
                     raise CallFault(FaultKind.ARGUMENT, str(fault)) from None
                 # A simulator or a judge that overflows is a fault of the set-up, and not the agent's.
@@ -179,24 +179,28 @@ class ModelClient:
         return True
 
     def _lower_cap(self, fault: CallFault, arguments: dict[str, Any], request: ModelRequest) -> bool:
-        """Some refuse a cap above the model's maximum or the room that is left, and name the numbers."""
+        """Some refuse a cap above the model's maximum, or above the room that the prompt leaves."""
         if any(cap in self._spec.args for cap in _TOKEN_CAPS):
             return False
-        if maximum := _CAP_ABOVE_MAXIMUM.search(str(fault)):
-            cap = self._arguments["max_tokens"] = int(maximum[1])
-        elif room := _CAP_ABOVE_ROOM.search(str(fault)):
-            cap = int(room[2]) - int(room[1])
-        elif total := _TOTAL_ABOVE_CONTEXT.search(str(fault)):
-            context, requested, output = map(int, total.groups())
-            cap = context - (requested - output)
+        name = next((cap for cap in reversed(_TOKEN_CAPS) if arguments.get(cap)), "max_tokens")
+        if cap := models_maximum(fault):
+            self._arguments[name] = cap
         else:
+            cap = room_left(fault, arguments.get(name))
+        if cap is None or not 0 < cap < (arguments.get(name) or cap + 1):
             return False
-        if not 0 < cap < (arguments.get("max_tokens") or cap + 1):
-            return False
-        if official := request.arguments.get("max_tokens"):
+        if official := request.arguments.get(name):
             self._note(f"refused the protocol's cap of {official:,} tokens, so some calls had a lower one.")
-        arguments["max_tokens"] = cap
+        arguments[name] = cap
         return True
+
+    def _require_reasoning(self, fault: CallFault, sent: ModelRequest) -> bool:
+        """DeepSeek wants it on every assistant message, also on one that its model did not write."""
+        if not (_MISSING_REASONING.search(str(fault)) and any(map(_lacks_reasoning, sent.messages))):
+            return False
+        self._needs_reasoning = True
+        self._note("wants reasoning_content on every assistant message, so one with none got a blank.")
+        return "reasoning_content" not in self._refused_fields
 
     def _drop_fields(self, fault: CallFault, sent: ModelRequest) -> bool:
         """A strict server refuses a field of its own reply, and names it."""
@@ -213,12 +217,13 @@ class ModelClient:
     def _note(self, text: str) -> None:
         self._notes = tuple(dict.fromkeys([*self._notes, f"{self._spec.name} {text}"]))
 
-    def _without_refused_fields(self, request: ModelRequest) -> ModelRequest:
+    def _with_accepted_fields(self, request: ModelRequest) -> ModelRequest:
         refused = self._refused_fields
-        messages = [
-            {name: value for name, value in message.items() if name not in refused}
-            for message in request.messages
-        ]
+        filled = (
+            {**each, "reasoning_content": " "} if self._needs_reasoning and _lacks_reasoning(each) else each
+            for each in request.messages
+        )
+        messages = [{name: value for name, value in each.items() if name not in refused} for each in filled]
         return replace(request, messages=messages)
 
     def _send(
@@ -259,17 +264,25 @@ class ModelClient:
             fault.paid = usage if usage.input_tokens or usage.output_tokens else None
             raise fault
         seen = tuple(warnings_for(request, reply, self._spec.name, self._option))
-        return _judged(request, CallResult(usage, reply, notes=self._notes, warnings=seen))
+        result = CallResult(usage, reply, notes=self._notes, warnings=seen)
+        return _judged(request, result, bad_call=is_bad_call(body, received))
 
 
-def _judged(request: ModelRequest, result: CallResult) -> CallResult:
+def _judged(request: ModelRequest, result: CallResult, *, bad_call: bool) -> CallResult:
     """The result, without its reply if the request does not accept that."""
     reply = result.deliver()
+    # The agent answers for its own bad call, but not for the simulator's.
+    if bad_call and request.role != "agent" and not reply.content.strip():
+        return replace(result, reply=None, unusable="could not be read by its provider")
     if request.accept is None or (not reply.cut_off and re.search(request.accept, reply.content)):
         return result
     # The reply is not quoted, because a simulator's may hold gold.
     why = "was not in the form asked for" if reply.content.strip() else "was empty"
     return replace(result, reply=None, unusable="was cut off at the token limit" if reply.cut_off else why)
+
+
+def _lacks_reasoning(message: Message) -> bool:
+    return message.get("role") == "assistant" and not message.get("reasoning_content")
 
 
 def _caps_below_one(arguments: Mapping[str, Any]) -> bool:

@@ -35,7 +35,7 @@ def ending_fault(reply: ModelReply, body: Mapping[str, Any], received: Mapping[s
     reasons = _reasons(body, received)
     lowered = {reason.lower() for reason in reasons}
     named = ", ".join(reason[:_LONGEST_REASON] for reason in reasons if reason.lower() not in _ORDINARY)
-    if any(map(_BAD_CALL.search, reasons)):
+    if is_bad_call(body, received):
         return None
     # litellm calls Gemini's OTHER a filter, though it stands for any cause without a name.
     unnamed = first_of(received.get("candidates")).get("finishReason") == "OTHER"
@@ -50,6 +50,11 @@ def ending_fault(reply: ModelReply, body: Mapping[str, Any], received: Mapping[s
     if not reasons and not reply.input_tokens:
         return CallFault(FaultKind.TRANSIENT, "the provider sent no text, no reason and no token counts")
     return None
+
+
+def is_bad_call(body: Mapping[str, Any], received: Mapping[str, Any]) -> bool:
+    """Whether the reply ended in a tool call that its provider could not read."""
+    return any(map(_BAD_CALL.search, _reasons(body, received)))
 
 
 def gemini_bad_call(received: Mapping[str, Any]) -> Mapping[str, Any] | None:

@@ -32,7 +32,7 @@ def warnings_for(request: ModelRequest, reply: ModelReply, model: str, option: s
         )
     if parser := _missing_parser(request, reply):
         yield (
-            f"{model} wrote a tool call as text, which cannot be played. Its server may have no tool parser: "
+            f"{model} wrote a tool call as text, and not as a call. Its server may have no tool parser: "
             f"start vLLM with --enable-auto-tool-choice --tool-call-parser {parser}, or give Ollama a model "
             "whose template has tools. Or use --birdi-agent=text."
         )

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from pytest_birdinteract.values.errors import ContextOverflow, FatalError, ProviderError
+from pytest_birdinteract.values.errors import ContextOverflow, FatalError, ProviderError, SimulatorError
 from tests.models.calling import TOOLS, Caller, busy, wait_until
 from tests.support.model_server import Fault, Raw, Reply, in_turn
 from tests.support.provider_faults import PROVIDER_FAULTS, TokenLimit, ending
@@ -316,3 +316,56 @@ def test_ten_episodes_in_a_row_with_an_unknown_error_stop_the_run(model_server):
     caller.ask("ok", role="user")
     with pytest.raises(FatalError, match=r"10 episodes in a row.*no list has"):
         caller.ask("bad", item="task_39")
+
+
+VLLM_REFUSALS = [
+    "'max_tokens' is too large: {cap}. This model's maximum context length is 8192 tokens and your request "
+    "has {prompt} input tokens ({cap} > 8192 - {prompt}).",
+    "This model's maximum context length is 8192 tokens. However, you requested {cap} output tokens and your "
+    "prompt contains at least {least} input tokens, for a total of at least 8193 tokens.",
+]
+
+
+@pytest.mark.parametrize("name", ["max_tokens", "max_completion_tokens"])
+@pytest.mark.parametrize("refusal", VLLM_REFUSALS)
+def test_a_protocols_cap_does_not_overflow_a_prompt_that_fits(model_server, refusal, name):
+    def vllm(request):
+        prompt, cap = int(request.last), request.body[name]
+        said = refusal.format(cap=cap, prompt=prompt, least=8193 - cap)
+        return "Fine." if prompt + cap <= 8192 else Fault(400, said)
+
+    model_server.script = vllm
+    caller = Caller(model_server)
+    assert caller.ask("5900", arguments={name: 6000}).content == "Fine."
+    assert any("cap of 6,000 tokens" in note for note in caller.gateway.notes)
+    with pytest.raises(ContextOverflow):
+        caller.ask("8200", arguments={name: 6000})
+
+
+def test_a_protocols_cap_above_the_models_maximum_is_lowered(model_server):
+    refusal = Fault(400, "max_tokens is too large: 6000. This model supports at most 4096 completion tokens.")
+    model_server.script = in_turn(refusal, "Fine.")
+    assert Caller(model_server).ask(arguments={"max_tokens": 6000}).content == "Fine."
+    assert model_server.requests[-1].body["max_tokens"] == 4096
+
+
+@pytest.mark.parametrize("model", ["openai/deepseek-chat", "deepseek/deepseek-chat"])
+def test_deepseek_gets_reasoning_on_a_message_that_its_model_did_not_write(model_server, model):
+    refusal = Fault(400, "The `reasoning_content` in the thinking mode must be passed back to the API.")
+    model_server.script = lambda request: "Fine." if "reasoning_content" in request.messages[1] else refusal
+    user = {"role": "user", "content": "Hello?"}
+    messages = [user, {"role": "assistant", "content": "Handed in."}, user]
+    assert caller_of(model_server, model).ask(messages).content == "Fine."
+    model_server.script = in_turn(refusal)
+    with pytest.raises(ProviderError, match="passed back"):
+        caller_of(model_server, model).ask(messages)
+
+
+@pytest.mark.parametrize("name", [name for name, each in PROVIDER_FAULTS.items() if each.outcome == "played"])
+def test_a_simulators_bad_call_is_no_answer_even_where_any_reply_would_do(model_server, name):
+    caller, fault = Caller(model_server), PROVIDER_FAULTS[name]
+    model_server.script = fault.striking(lambda request: "Fine.", times=1)
+    assert caller.ask(role="user").content == "Fine."
+    model_server.script = in_turn(fault.answer)
+    with pytest.raises(SimulatorError, match="could not be read"):
+        caller.ask(role="user")

@@ -6,8 +6,18 @@ from pathlib import Path
 
 import pytest
 
-from tests.protocols.adk_scripts import FIRST, SCRIPTS, ScriptedModels, request_hash, write_scripted_set
+from tests.models.test_providers import RESPONSES, responses
+from tests.protocols.adk_scripts import (
+    FIRST,
+    SCRIPTS,
+    Script,
+    ScriptedModels,
+    request_hash,
+    write_scripted_set,
+)
 from tests.support.adk_checkout import write_adk_checkout
+from tests.support.model_server import Fault, in_turn
+from tests.support.provider_faults import ending
 
 pytestmark = pytest.mark.postgres
 
@@ -150,3 +160,40 @@ def test_an_agent_of_ones_own_gets_the_rules_and_plain_results(play, pytester):
     record = run.records["c_no_follow_up"]
     assert (record.reward, [step.refused for step in record.steps]) == (0.7, [False] * 7)
     assert record.steps[-1].result == "Good, 0.7, and that is all.\nEarned 0.7\nPurse 0"
+
+
+def test_what_a_provider_wants_back_goes_back(play, monkeypatch):
+    function = {"name": "ask_user", "arguments": '{"question":"Which?"}'}
+    sealed = {
+        "reasoning_details": [{"data": "sealed"}],
+        "tool_calls": [{"id": "call_1", "type": "function", "function": function}],
+    }
+    monkeypatch.setitem(SCRIPTS, "sealed", Script("a", (ending("tool_calls", message=sealed),)))
+    _, requests = play(["sealed"])
+    assert requests["sealed"][-1]["messages"][2].items() >= sealed.items()
+
+
+def test_the_responses_api_gets_its_items_back_in_order(run_pytest, model_server, pytester):
+    text = [{"type": "output_text", "text": "Let me ask.", "annotations": []}]
+    asking = responses(
+        {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "one"},
+        {"type": "message", "id": "m", "role": "assistant", "phase": "commentary", "content": text},
+        {"type": "reasoning", "id": "rs_2", "summary": [], "encrypted_content": "two"},
+        {
+            "type": "function_call",
+            "id": "fc",
+            "call_id": "c",
+            "name": "ask_user",
+            "arguments": '{"question":"?"}',
+        },
+    )
+    model_server.script = in_turn(asking, Fault(400))
+    run_pytest(
+        f"--birdi-set={write_scripted_set(pytester.path / 'set', {'c_right': SCRIPTS['c_right']})}",
+        f"--birdi-prompts={write_adk_checkout(pytester.path / 'checkout')}",
+        *("--birdi-user=offline", *model_server.options(model=RESPONSES)),
+    )
+    items = model_server.requests[-1].body["input"][-5:]
+    assert [item.get("encrypted_content") or item.get("phase") or item["type"] for item in items] == [
+        *("one", "commentary", "two", "function_call", "function_call_output")
+    ]

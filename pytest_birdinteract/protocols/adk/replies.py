@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from pytest_birdinteract.values.chat import Message, ModelReply, ToolCall
 
+_KNOWN_FIELDS = ("role", "content", "tool_calls", "thinking_blocks", "reasoning", "reasoning_content")
 _UNREADABLE = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
 _STRING_OR_BARE_KEY = re.compile(
     r""""(?:\\.|[^"\\])*+"?|'(?:\\.|[^'\\])*+'?|(?P<before>[{,]\s*)(?P<key>[A-Za-z_]\w*)(?=\s*:)""",
@@ -57,20 +58,26 @@ def read_reply(reply: ModelReply, position: int) -> tuple[Message | None, list[C
     if not (text or calls or thoughts):
         return None, []
     sent = {call["id"]: call for call in reply.message.get("tool_calls", ())}
-    # What a provider signed, such as a thought, has to go back to it.
-    message: dict[str, Any] = {"role": "assistant", "content": text or None}
+    # google-adk drops the other fields, and providers that want them back refuse its next request.
+    others = {name: value for name, value in reply.message.items() if name not in _KNOWN_FIELDS}
+    message: dict[str, Any] = {"role": "assistant", "content": text or None, **others}
     if thoughts:
         message["thinking_blocks"] = thoughts
     elif reply.reasoning:
         message["reasoning_content"] = reply.reasoning
     if calls:
-        message["tool_calls"] = [{**sent.get(call.id, {}), **_as_sent(call)} for call in calls]
+        message["tool_calls"] = [
+            _as_sent(call, sent.get(call.id, {}), exactly=bool(others)) for call in calls
+        ]
     return message, calls
 
 
-def _as_sent(call: Call) -> Message:
+def _as_sent(call: Call, made: Message, *, exactly: bool) -> Message:
+    """`exactly` keeps the spacing of readable arguments, which a reply's other fields may be bound to."""
+    if exactly and made and json.loads(made["function"]["arguments"]) == call.arguments:
+        return made
     function = {"name": call.name, "arguments": json.dumps(call.arguments, ensure_ascii=False)}
-    return {"type": "function", "id": call.id, "function": function}
+    return {**made, "type": "function", "id": call.id, "function": function}
 
 
 def _with_id(call: ToolCall, position: int, index: int) -> ToolCall:
