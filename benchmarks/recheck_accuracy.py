@@ -1,17 +1,20 @@
 """Measures `birdi recheck` on right and wrong rewrites of a set's golds.
 
 python benchmarks/recheck_accuracy.py demo demo-pg path/to/a/set --half report
+python benchmarks/recheck_accuracy.py path/to/a/set --half both --written rewrites.jsonl
 
 docs/reference/recheck.md has the method.
 """
 
 import argparse
+import json
 import os
 import random
 import time
 import zlib
 from collections import Counter
 from dataclasses import replace
+from pathlib import Path
 
 import psutil
 from rewrites import rewrites, right_changes, wrong_changes
@@ -25,6 +28,7 @@ from pytest_birdinteract.values.dialects import DIALECTS
 from pytest_birdinteract.values.records import Attempt
 from pytest_birdinteract.values.settings import Settings
 
+HALVES = {"tune": (0,), "report": (1,), "both": (0, 1)}
 SHARES = {
     "wrong and accepted, found": lambda right, passed: (
         "accepted_but_differs" if passed and not right else None
@@ -62,10 +66,21 @@ def attempts_at(phase, database, pool, rng, most):
                 yield right, name, Attempt(sqls, verdict)
 
 
+def written_attempts(lines, place, phase, database, pool):
+    for line in (line for line in lines if (line["instance_id"], line["phase"]) == place):
+        verdict = grade(line["sql"], phase, database, "official", test_time_limit=pool.test_time_limit)
+        if verdict.sql_error is None:
+            yield line["right"], line["name"], Attempt(tuple(line["sql"]), verdict)
+        else:
+            print(f"{place[0]}, {line['name']}: left out, since it does not run: {verdict.sql_error}")
+
+
 def measure(name, args):
     task_set = load_task_set(name)
-    half = ("tune", "report").index(args.half)
-    tasks = [task for task in task_set.tasks if zlib.crc32(task.instance_id.encode()) % 2 == half]
+    tasks = [task for task in task_set.tasks if zlib.crc32(task.instance_id.encode()) % 2 in HALVES[args.half]]
+    if args.written:
+        lines = list(map(json.loads, args.written.read_text().splitlines()))
+        tasks = [task for task in tasks if any(line["instance_id"] == task.instance_id for line in lines)]
     tasks = random.Random(0).sample(tasks, min(len(tasks), args.tasks))
     with open_pool(task_set, tasks, Settings(name)) as pool:
         for task in tasks:
@@ -76,7 +91,12 @@ def measure(name, args):
                         state.open_phase_two(earlier)
                     phase, rng = replace(phase, also_right=()), random.Random(task.instance_id)
                     checker = Checker(phase, state.database, pool.access.sql_timeout, earlier)
-                    for right, change, attempt in attempts_at(phase, state.database, pool, rng, args.most):
+                    if args.written:
+                        place = (task.instance_id, number + 1)
+                        attempts = written_attempts(lines, place, phase, state.database, pool)
+                    else:
+                        attempts = attempts_at(phase, state.database, pool, rng, args.most)
+                    for right, change, attempt in attempts:
                         start = cpu_seconds()
                         judged = judge(attempt, checker)
                         yield task, phase, right, change, attempt, judged, cpu_seconds() - start
@@ -86,16 +106,24 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sets", nargs="+")
     parser.add_argument(
-        "--half", choices=("tune", "report"), default="report", help="tasks, split by their ids"
+        "--half", choices=HALVES, default="report", help="tasks, split by their ids"
     )
     parser.add_argument("--tasks", type=int, default=1000, help="at most this many of each set")
     parser.add_argument("--most", type=int, default=1, help="rewrites of each kind for each phase")
+    parser.add_argument(
+        "--written", type=Path, help="JSON Lines of rewrites: instance_id, phase, name, right, and sql as a list"
+    )
     parser.add_argument("--misses", action="store_true", help="print each miss, with its gold")
+    parser.add_argument("--each", action="store_true", help="print a line for each rewrite")
     args = parser.parse_args()
     for name in args.sets:
-        hits, totals, seconds = Counter(), Counter(), []
+        hits, totals, seconds, unchecked = Counter(), Counter(), [], 0
         for task, phase, right, change, attempt, (finding, agreement), cost in measure(name, args):
             seconds.append(cost)
+            unchecked += finding == "not_checked"
+            if args.each:
+                verdict = "accepted" if attempt.verdict.passed else "rejected"
+                print(f"{task.instance_id}, {change}: {verdict}, {agreement.kind}, {cost:.1f} s", flush=True)
             for share, wanted_for in SHARES.items():
                 if wanted := wanted_for(right, attempt.verdict.passed):
                     totals[share] += 1
@@ -110,7 +138,7 @@ def main():
                             sep="\n",
                             flush=True,
                         )
-        print(f"{name}: {len(seconds)} rewrites")
+        print(f"{name}: {len(seconds)} rewrites, {unchecked} not checked")
         for share in SHARES:
             print(f"  {share}: {hits[share]} of {totals[share]}")
         print(f"  CPU seconds: mean {sum(seconds) / len(seconds):.2f}, most {max(seconds):.2f}", flush=True)
