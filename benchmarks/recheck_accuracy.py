@@ -77,7 +77,9 @@ def written_attempts(lines, place, phase, database, pool):
 
 def measure(name, args):
     task_set = load_task_set(name)
-    tasks = [task for task in task_set.tasks if zlib.crc32(task.instance_id.encode()) % 2 in HALVES[args.half]]
+    tasks = [
+        task for task in task_set.tasks if zlib.crc32(task.instance_id.encode()) % 2 in HALVES[args.half]
+    ]
     if args.written:
         lines = list(map(json.loads, args.written.read_text().splitlines()))
         tasks = [task for task in tasks if any(line["instance_id"] == task.instance_id for line in lines)]
@@ -105,13 +107,13 @@ def measure(name, args):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sets", nargs="+")
-    parser.add_argument(
-        "--half", choices=HALVES, default="report", help="tasks, split by their ids"
-    )
+    parser.add_argument("--half", choices=HALVES, default="report", help="tasks, split by their ids")
     parser.add_argument("--tasks", type=int, default=1000, help="at most this many of each set")
     parser.add_argument("--most", type=int, default=1, help="rewrites of each kind for each phase")
     parser.add_argument(
-        "--written", type=Path, help="JSON Lines of rewrites: instance_id, phase, name, right, and sql as a list"
+        "--written",
+        type=Path,
+        help="JSON Lines of rewrites: instance_id, phase, name, right, and sql as a list",
     )
     parser.add_argument("--misses", action="store_true", help="print each miss, with its gold")
     parser.add_argument("--each", action="store_true", help="print a line for each rewrite")

@@ -55,7 +55,8 @@ class SchemaObject:
 
     `name` is ready for SQL. `word` is the bare name in lower case by which SQL reaches it, which for a
     trigger or an index is its table's. `parts` are a table's self-numbering columns, a routine's arguments as
-    `name type`, or an index's keys followed by whether it is unique and whether it is partial.
+    `name type`, or an index's keys followed by whether it is unique and whether it is partial. A view has
+    one part if it is materialized. `optional` is the number of a routine's arguments that have a default.
     """
 
     kind: Literal["table", "view", "function", "procedure", "trigger", "index", "other"]
@@ -63,14 +64,22 @@ class SchemaObject:
     word: str
     definition: str
     parts: tuple[str, ...] = ()
+    optional: int = 0
 
 
 class SqlFailed(Exception):
-    """The error of SQL in a workspace. `by_data` says that the rows caused it, as a violated key does."""
+    """The error of SQL in a workspace.
 
-    def __init__(self, message: str, *, by_data: bool = False, timed_out: bool = False) -> None:
+    `by_data` says that the rows caused it, as a violated key does. `by_accident` says that no rule refused
+    them, as with a division by zero.
+    """
+
+    def __init__(
+        self, message: str, *, by_data: bool = False, by_accident: bool = False, timed_out: bool = False
+    ) -> None:
         super().__init__(message)
         self.by_data = by_data
+        self.by_accident = by_accident
         self.timed_out = timed_out
 
 
@@ -86,6 +95,8 @@ class Workspace(ABC):
     watch_function: str
     # The name of a float type with only six good digits, if there is one.
     short_float: str | None = None
+    # How many altered copies take about a second.
+    copies: int
 
     def __init__(self, session: SqlSession, seconds: float) -> None:
         self.session = session

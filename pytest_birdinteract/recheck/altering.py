@@ -68,7 +68,7 @@ class Alterer:
         draft = _draft(data)
         for field in fields:
             if field.kind == "number" and not self.is_key(field):
-                self._set(draft, field, [field.from_number(self.rng.choice((1, 1, 2, 10)))], 1)
+                self._set(draft, field, [field.from_number(self.rng.choice((1, 1, 2, 10, 100)))], 1)
             elif field.kind == "date":
                 days = [at_midnight(day) for day in map(field.get, draft[field.table]) if day]
                 self._set(draft, field, days[:1], 1)
@@ -91,6 +91,21 @@ class Alterer:
             else:
                 table = self.rng.choice(self.sample.tables)
                 self.rng.choice((self._drop, self._repeat, self._repeat, self._regroup))(draft, table)
+        return self.repaired(draft)
+
+    def altered_where_they_differ(self, data: Data) -> Data:
+        """One field changes, so that rows which met the gold's other conditions still do.
+
+        Some rows may be repeated first, which makes groups of unlike rows.
+        """
+        heaviest = max((field.weight for field in self._fields), default=1)
+        if heaviest == 1:
+            return self.altered(data)
+        draft = _draft(data)
+        field = self.rng.choice([field for field in self._fields if field.weight == heaviest])
+        if self.rng.random() < 0.3:
+            self._repeat(draft, self._tables[field.table])
+        self.rng.choice((self._plant, self._plant, self._blank, self._redraw, self._scale))(draft, field)
         return self.repaired(draft)
 
     def multiplied(self, data: Data, times: int) -> Data:

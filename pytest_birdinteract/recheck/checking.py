@@ -10,6 +10,7 @@ from pytest_birdinteract.databases.sqlite.workspace import SqliteWorkspace
 from pytest_birdinteract.databases.survey import Unreadable
 from pytest_birdinteract.databases.workspace import SqlFailed, Workspace
 from pytest_birdinteract.grading.gradings import rules_for
+from pytest_birdinteract.grading.rows.cells import OFFICIAL_PLACES
 from pytest_birdinteract.grading.rows.rewrites import unwrap_round_calls
 from pytest_birdinteract.grading.state import StateComparer
 from pytest_birdinteract.recheck.altering import Alterer
@@ -20,7 +21,7 @@ from pytest_birdinteract.recheck.rows import FLOAT_NOISE, SHORT_FLOAT_NOISE, Tol
 from pytest_birdinteract.recheck.sample import Sample, definitions_reached
 from pytest_birdinteract.recheck.search import Search
 from pytest_birdinteract.recheck.sides import Sides, sides_of
-from pytest_birdinteract.recheck.sql_text import SqlText, keys_of, texts_of, words_of
+from pytest_birdinteract.recheck.sql_text import SqlText, keys_of, texts_of, with_one_clock, words_of
 from pytest_birdinteract.support.phrases import counted
 from pytest_birdinteract.values.dialects import DialectName
 from pytest_birdinteract.values.task import Phase
@@ -31,6 +32,7 @@ _WORKSPACES: Mapping[DialectName, type[Workspace]] = {
 }
 _SECONDS_ON_A_COPY = 5.0
 _FEWEST_COPIES = 3
+_ROUNDS_OF_CALLS = 60
 
 _SAME_TEXT = Agreement("agrees", "same_as_gold", "The SQL is the gold's, word for word.")
 _GOLD_FAILS = Agreement(
@@ -83,6 +85,7 @@ class Checker:
         return [text for text in texts_of(sqls, self.database.dialect) if text.tokens]
 
     def _against(self, gold: list[SqlText], submission: list[SqlText], views_in_order: bool) -> Agreement:
+        gold, submission = (list(map(with_one_clock, texts)) for texts in (gold, submission))
         try:
             with self.database.fresh_copy() as session:
                 workspace = _WORKSPACES[self.database.dialect](session, self.seconds)
@@ -125,6 +128,11 @@ class Checker:
                 with workspace.undone():
                     workspace.run(side.sqls)
         if not sample.tables:
+            # Only the arguments can vary.
+            for _ in range(_ROUNDS_OF_CALLS if sides.routines and self.alters else 0):
+                uses = use_maker.uses({})
+                if isinstance(other := comparer.compare(None, uses), Difference):
+                    return from_difference(other, uses, None, sample)
             sentence = "As written, the SQL agrees with the gold, and neither reads a table."
             return _by_chance() if found == "undecided" else _agreeing(sentence, sides)
         if not self.alters:
@@ -134,8 +142,8 @@ class Checker:
                 "only one of them uses what phase 1 made, which an altered copy would leave stale"
             )
         workspace.empty(sample.tables, min(self.seconds, _SECONDS_ON_A_COPY))
-        search = Search(comparer, alterer, use_maker)
-        if example := search.run():
+        search = Search(comparer, alterer, use_maker, workspace.copies)
+        if example := search.run(gold_has_rows=found == "same"):
             example = search.shrunk(example) if self.examples else example
             return from_difference(example.difference, example.uses, example.data, sample)
         if search.decided < _FEWEST_COPIES:
@@ -151,8 +159,9 @@ class Checker:
     ) -> Tolerance:
         places = rules_for("strict", self.phase, self.database).places
         golds, ours = ([n for text in texts for n in text.rounding] for texts in (gold, submission))
-        if self.phase.conditions.decimal is None and golds and ours and max(ours) < max(golds):
-            # Both round, and the gold keeps more places than a task that says nothing is taken to want.
+        is_open = self.phase.conditions.decimal is None or places < OFFICIAL_PLACES
+        if is_open and golds and ours and max(ours) < max(golds):
+            # Both round, and the gold's places say more than a `decimal` that is missing or very coarse.
             places = max(places, *golds)
         types = {field.column.type for field in sample.fields} | words_of([*gold, *submission])
         noise = SHORT_FLOAT_NOISE if workspace.short_float in types else FLOAT_NOISE

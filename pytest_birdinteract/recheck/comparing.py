@@ -11,7 +11,7 @@ from pytest_birdinteract.databases.workspace import Data, SqlFailed, Workspace
 from pytest_birdinteract.grading.rows.query import Query
 from pytest_birdinteract.grading.rows.rewrites import unwrap_round_calls
 from pytest_birdinteract.recheck import ties
-from pytest_birdinteract.recheck.effects import Effects, Output, Side, Uses, effects_of
+from pytest_birdinteract.recheck.effects import FAILED, Effects, Output, Side, Uses, effects_of
 from pytest_birdinteract.recheck.rows import Tolerance, has_near_tie
 from pytest_birdinteract.recheck.sides import Sides
 from pytest_birdinteract.recheck.sql_text import texts_of
@@ -116,7 +116,7 @@ class Comparer:
                 (gold[each].rows or []) == (untouched.get(each, SqlResult()).rows or []) for each in gold
             )
             outcome = "idle" if is_idle else "same"
-        for output in gold:
+        for output in _comparable(gold, ours):
             if self._difference(output, gold, ours) is None:
                 continue
             found = self._confirmed(output, gold, ours, uses)
@@ -300,6 +300,15 @@ class Comparer:
         for rows, scanning in ((backwards, nullcontext), (data, self._workspace.scanning_backwards)):
             with scanning(), self._holding(rows):
                 yield self._effects(self._sides.gold, uses)
+
+
+def _comparable(gold: Effects, ours: Effects) -> Iterator[Output]:
+    """Not what the gold fails on by accident, nor what follows a call or a write that only it failed on."""
+    for output, result in gold.items():
+        if result is not FAILED:
+            yield output
+        elif output.part in ("call", "write") and ours.get(output) is not FAILED:
+            return
 
 
 def _shown(effects: Effects) -> list[SqlResult]:

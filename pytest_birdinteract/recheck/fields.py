@@ -17,11 +17,14 @@ _TIME = re.compile(r"\A(.)\d\d:\d\d(:\d\d)?(\.\d+)?")
 _SIZE = re.compile(r"\((\d+)(?:, ?(\d+))?\)")
 _DECLARED_TEXT = re.compile(r"char|text|clob")
 _FINEST = 4
+_PLACES_IN_AN_ARRAY = 4
+
+Path = tuple[str | int, ...]
 
 
 @dataclass(eq=False)
 class Field:
-    """One column, or the value at `path` in it.
+    """One column, or the value at `path` in it. A step of a path is a key, or a place in a JSON array.
 
     `values` are the different ones of the real data, and `planted` those that the SQL's constants suggest.
     Every new value keeps the form of the real ones: whole numbers stay whole, and positive ones positive.
@@ -29,7 +32,7 @@ class Field:
 
     table: str
     column: Column
-    path: tuple[str, ...]
+    path: Path
     values: list[Any]
     planted: list[Any] = field(default_factory=list)
     partners: list["Field"] = field(default_factory=list)
@@ -37,11 +40,11 @@ class Field:
 
     @property
     def word(self) -> str:
-        return (self.path[-1] if self.path else self.column.name).lower()
+        return [self.column.name, *(step for step in self.path if isinstance(step, str))][-1].lower()
 
     @property
     def nullable(self) -> bool:
-        return bool(self.path) or self.column.nullable
+        return isinstance(self.path[-1], str) if self.path else self.column.nullable
 
     @cached_property
     def kind(self) -> Literal["number", "date", "text", "list", "other"]:
@@ -76,7 +79,7 @@ class Field:
     def get(self, record: Record) -> Any:
         value = record[self.column.name]
         for key in self.path:
-            value = value.get(key) if isinstance(value, dict) else None
+            value = _inside(value).get(key)
         return value
 
     def put(self, record: Record, value: Any) -> Record:
@@ -164,7 +167,7 @@ def at_midnight(moment: str) -> str:
 
 def fields_of(table: str, column: Column, records: Sequence[Record]) -> list[Field]:
     """The column's own field, and one for each value that its JSON objects hold."""
-    found: dict[tuple[str, ...], dict[str, Any]] = {(): {}}
+    found: dict[Path, dict[str, Any]] = {(): {}}
     for record in records:
         for path, value in _values_in(record[column.name], ()):
             found.setdefault(path, {}).setdefault(repr(value), value)
@@ -190,19 +193,28 @@ def _made_up(type_name: str) -> list[Any]:
     return ["a", "b", "c"] if _DECLARED_TEXT.search(type_name) and "[" not in type_name else []
 
 
-def _values_in(value: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:
+def _inside(value: Any) -> dict[Any, Any]:
+    """An object's values by their keys, or the first of an array's by their places."""
+    if isinstance(value, list):
+        return dict(enumerate(value[:_PLACES_IN_AN_ARRAY]))
+    return value if isinstance(value, dict) else {}
+
+
+def _values_in(value: Any, path: Path) -> Iterator[tuple[Path, Any]]:
     if value is not None and not (path and isinstance(value, dict)):
         yield path, value
-    if isinstance(value, dict) and len(path) < 6:
-        for key, inner in value.items():
+    if len(path) < 6:
+        for key, inner in _inside(value).items():
             yield from _values_in(inner, (*path, key))
 
 
-def _with_value(whole: Any, path: Sequence[str], value: Any) -> Any:
+def _with_value(whole: Any, path: Path, value: Any) -> Any:
     """None takes the key out of a JSON object."""
     if not path:
         return value
-    if not isinstance(whole, dict):
+    if isinstance(whole, list):
+        return [_with_value(v, path[1:], value) if n == path[0] else v for n, v in enumerate(whole)]
+    if not isinstance(whole, dict) or isinstance(path[0], int):
         return whole
     inner = _with_value(whole.get(path[0], {}), path[1:], value)
     return {key: v for key, v in {**whole, path[0]: inner}.items() if key != path[0] or v is not None}

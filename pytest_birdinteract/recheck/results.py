@@ -22,7 +22,7 @@ DIFFERENCES = {
     "tables_differ": "leaves other tables, or other rows in them, than the gold",
     "views_differ": "leaves a view that is missing or returns other rows than the gold's",
     "functions_differ": "leaves a function or procedure that is missing or does not do what the gold's does",
-    "indexes_differ": "does not leave an index like the gold's",
+    "indexes_differ": "does not leave the indexes that the gold does",
     "writes_differ": "leaves triggers or constraints that treat a later write differently from the gold's",
 }
 ON_OTHER_DATA = "_on_other_data"
@@ -73,7 +73,7 @@ def from_difference(found: Difference, uses: Uses, data: Data | None, sample: Sa
     lines = [*_data_lines(data, sample), *_use_lines(found, uses), *_row_lines(found)]
     if data is None:
         return differing(kind, "\n".join(lines))
-    sentence = f"The SQL agrees with the gold on this data. On an altered copy it {DIFFERENCES[kind]}."
+    sentence = f"This data shows no difference. On an altered copy the SQL {DIFFERENCES[kind]}."
     return Agreement("differs", kind + ON_OTHER_DATA, sentence, "\n".join(lines))
 
 

@@ -138,15 +138,23 @@ def decimal_places(number: float) -> int:
     return max(-exponent, 0) if isinstance(exponent, int) else 0
 
 
-def has_near_tie(values: Iterable[Any], noise: float) -> bool:
-    """Whether two of the numbers differ by noise alone, so that comparing them could go either way."""
-    numbers = {Decimal(str(v)) for v in values if type(v) in (int, float, Decimal) and math.isfinite(v)}
-    pairs = pairwise(sorted(numbers))
+def has_near_tie(values: Iterable[Any], noise: float, against: Iterable[Any] | None = None) -> bool:
+    """Whether two of the numbers differ by noise alone, so that comparing them could go either way.
+
+    With `against`, one of the two must be from there.
+    """
+    own = _finite(values)
+    others = own if against is None else _finite(against)
     return any(
         high - low <= Decimal(noise) * max(high.copy_abs(), Decimal(1))
         and (low != int(low) or high != int(high))
-        for low, high in pairs
+        and ((low in own and high in others) or (high in own and low in others))
+        for low, high in pairwise(sorted(own | others))
     )
+
+
+def _finite(values: Iterable[Any]) -> set[Decimal]:
+    return {Decimal(str(v)) for v in values if type(v) in (int, float, Decimal) and math.isfinite(v)}
 
 
 def _parsed(value: Any) -> Any:

@@ -18,7 +18,8 @@ from pytest_birdinteract.databases.workspace import (
 from pytest_birdinteract.recheck.fields import Field, fields_of
 from pytest_birdinteract.recheck.sql_text import SqlText, string_value, where_they_differ, words_of
 
-_ROWS_READ = 600
+_ROWS_READ = 4000
+_ROWS_DRAWN_FROM = 600
 _FOCUS_WEIGHT = 5
 _TOKENS_BACK = 30
 _BEFORE_A_VALUE = ("=", "<>", "!=", "<", ">", "<=", ">=", "like", "ilike", "glob", "(", ",", "[", "when")
@@ -41,6 +42,7 @@ def definitions_reached(texts: Sequence[SqlText], objects: Sequence[SchemaObject
 class Sample:
     """The tables that a gold and a submission reach, with parents first, and the first rows of each.
 
+    `records` are the first of `all_records`, which is still not the whole of a very large table.
     `fields` are what the SQL names. `counts` are the small whole numbers in it, which may be numbers of rows.
     Where a table declares no key, a column that the SQL joins on, and that the real data keeps unique,
     counts as one: a right answer may rely on it.
@@ -54,12 +56,14 @@ class Sample:
         others: Sequence[SqlText],
     ) -> None:
         self._texts = texts = [*gold, *submission, *others]
+        self._definitions = [text for text in texts if not text.only_reads] + list(others)
         self._words = words = words_of(texts)
         self._shapes = {table.name: table for table in _tables_reached(workspace.tables(), words)}
-        self.records = {
+        self.all_records = {
             name: _with_json_parsed(workspace.records(table, _ROWS_READ), words, table)
             for name, table in self._shapes.items()
         }
+        self.records = {name: records[:_ROWS_DRAWN_FROM] for name, records in self.all_records.items()}
         self.fields = [field for table in self._shapes.values() for field in self._fields_in(table)]
         self._by_word: dict[str, list[Field]] = {}
         for field in self.fields:
@@ -76,7 +80,23 @@ class Sample:
         self.counts = sorted(int(number) for number in numbers if len(number) < 4)
 
     def named(self, words: Collection[str]) -> list[Field]:
-        return [field for field in self.fields if field.word in words]
+        """The fields of these names, and those behind a view's column or a function of such a name."""
+        names, before = set(words), 0
+        while len(names) > before:
+            before = len(names)
+            names = names.union(*(text.behind(names) for text in self._definitions))
+        return [field for field in self.fields if field.word in names]
+
+    def compared_with(self, word: str) -> list[Field]:
+        """The fields that the SQL compares with a name, such as a routine's argument."""
+        return [
+            field
+            for text in self._texts
+            for each in text.comparisons
+            for own, other in ((each.left, each.right), (each.right, each.left))
+            if text.words[own[-1]] == word and len(own) in (1, 3)
+            for field in self.named({text.words[index] for index in other})
+        ]
 
     def key_of(self, field: Field) -> ForeignKey | None:
         keys = self._shapes[field.table].foreign_keys
@@ -109,7 +129,8 @@ class Sample:
         for each in text.comparisons:
             for own, other in ((each.left, each.right), (each.right, each.left)):
                 fields = self.named(text.sources(other))
-                if len(own) < 3 or not fields or "select" in text.of(own) or self.named(text.sources(own)):
+                names = {text.words[index] for index in own if text.tokens[index].kind != "string"}
+                if len(own) < 3 or not fields or "select" in text.of(own) or names & self._by_word.keys():
                     continue
                 with suppress(SqlFailed), workspace.undone():
                     for (value,) in workspace.run([f"SELECT {text.text(own)}"]).rows or ():

@@ -5,18 +5,18 @@ from dataclasses import astuple, dataclass, field
 from itertools import cycle, islice
 
 from pytest_birdinteract.databases.workspace import Data
-from pytest_birdinteract.recheck.altering import Alterer, size_of
+from pytest_birdinteract.recheck.altering import MOST_ROWS, Alterer, size_of
 from pytest_birdinteract.recheck.comparing import Comparer, Difference
 from pytest_birdinteract.recheck.effects import UseMaker, Uses
 from pytest_birdinteract.recheck.thresholds import Threshold, Watched, WatchedSql, land_on
 
 # Work is counted and not timed, so that the same seed gives the same findings on any machine.
-_COPIES = 110
 _ROWS_AS_ONE_COPY = 120
 _USES_AS_ONE_COPY = 8
-_LANDINGS = 16
+_COPIES_FOR_A_LANDING = 7
 _COPIES_AFTER_A_MILD_DIFFERENCE = 25
 _MOST_TIMEOUTS = 2
+_HALVINGS = 24
 _TRIES_TO_SHRINK = 80
 
 
@@ -32,21 +32,26 @@ class Counterexample:
 class Search:
     """One seeded search. `decided` counts the copies on which the gold said something and the two agreed."""
 
-    def __init__(self, comparer: Comparer, alterer: Alterer, use_maker: UseMaker) -> None:
+    def __init__(self, comparer: Comparer, alterer: Alterer, use_maker: UseMaker, copies: int) -> None:
         self.decided = 0
         self._comparer = comparer
         self._alterer = alterer
         self._rng = alterer.rng
         self._use_maker = use_maker
-        self._work_left = float(_COPIES)
+        self._work = copies
+        self._work_left = float(copies)
         self._timeouts = 0
         # The copies on which the gold returned something, from which later ones are made.
         self._promising: list[Data] = []
+        self._fewest: Data | None = None
 
-    def run(self) -> Counterexample | None:
-        """A difference in duplicates alone is kept only if no other turns up."""
+    def run(self, *, gold_has_rows: bool) -> Counterexample | None:
+        """A difference in duplicates alone is kept only if no other turns up.
+
+        `gold_has_rows` says that the gold returns or changes something on the real data.
+        """
         mild = None
-        for data in self._copies():
+        for data in self._copies(gold_has_rows):
             uses = self._use_maker.uses(data)
             found = self._comparer.compare(data, uses)
             self._work_left -= 0.6 + size_of(data) / _ROWS_AS_ONE_COPY
@@ -91,30 +96,68 @@ class Search:
             share *= 2
         return example
 
-    def _copies(self) -> Iterator[Data]:
+    def _copies(self, gold_has_rows: bool) -> Iterator[Data]:
         alterer = self._alterer
         whole = alterer.whole()
         for _ in range(3):
             yield alterer.altered(whole or alterer.drawn(40))
         yield from (self._next_copy(whole) for _ in range(25))
+        if self._promising:
+            self._fewest = self._halved(min(self._promising, key=size_of))
+        elif gold_has_rows:
+            self._fewest = self._halved(alterer.repaired(alterer.sample.all_records, dropping=True))
+        if fewest := self._fewest:
+            yield fewest
+            yield from (alterer.altered_where_they_differ(fewest) for _ in range(self._work // 10))
         for times in self._limits():
             yield alterer.multiplied(self._base(small=False), times)
-        for sql, threshold in islice(cycle(self._thresholds()), _LANDINGS):
+        for sql, threshold in islice(cycle(self._thresholds()), self._work // _COPIES_FOR_A_LANDING):
             yield from self._landed(sql, threshold)
         while True:
             yield self._next_copy(whole)
 
+    def _halved(self, data: Data) -> Data | None:
+        """Few of these rows that still meet the gold's conditions, so that a change to any of them shows."""
+        settled: set[str] = set()
+        for _ in range(_HALVINGS):
+            # Halving a parent halves its children too, so parents go first.
+            name = next((name for name in data if name not in settled and len(data[name]) > 1), None)
+            if name is None:
+                break
+            middle = len(data[name]) // 2
+            halves = (
+                self._alterer.repaired({**data, name: half}, dropping=True)
+                for half in (data[name][:middle], data[name][middle:])
+            )
+            if smaller := next(filter(self._meets_the_gold, halves), None):
+                data = smaller
+            else:
+                settled.add(name)
+        return data if size_of(data) <= MOST_ROWS and self._timeouts < _MOST_TIMEOUTS else None
+
+    def _meets_the_gold(self, data: Data) -> bool:
+        if self._timeouts >= _MOST_TIMEOUTS:
+            return False
+        found = self._comparer.compare(data, self._use_maker.uses(data))
+        self._timeouts += found == "timed_out"
+        self._work_left -= 0.5
+        return found == "same" or isinstance(found, Difference)
+
     def _next_copy(self, whole: Data | None) -> Data:
         alterer, chance = self._alterer, self._rng.random()
-        if self._promising and chance < 0.55:
-            return alterer.altered(self._base(small=chance < 0.3))
+        if self._promising and chance < 0.2:
+            return alterer.altered_where_they_differ(self._base(small=True))
+        if self._promising and chance < 0.6:
+            return alterer.altered(self._base(small=chance < 0.4))
         if whole and chance > 0.93:
             return alterer.altered(whole)
-        data = alterer.drawn(self._rng.choice((2, 3, 5, 8, 15)))
+        data = alterer.drawn(self._rng.choice((1, 2, 3, 5, 8, 15)))
         wants_constants = self._rng.random() < (0.5 if self._promising else 0.85)
         return alterer.altered(alterer.with_constants(data) if wants_constants else data)
 
     def _base(self, *, small: bool) -> Data:
+        if small and self._fewest and self._rng.random() < 0.5:
+            return self._fewest
         if not self._promising:
             return self._alterer.with_constants(self._alterer.drawn(3))
         return min(self._rng.choices(self._promising, k=4 if small else 1), key=size_of)
@@ -134,9 +177,9 @@ class Search:
     def _landed(self, sql: WatchedSql, threshold: Threshold) -> Iterator[Data]:
         alterer = self._alterer
         data = self._base(small=True)
-        if self._rng.random() < 0.4:
+        if self._rng.random() < 0.3:
             data = alterer.with_constants(alterer.drawn(self._rng.choice((1, 1, 2))))
-        if self._rng.random() < 0.7:
+        if self._rng.random() < 0.55:
             data = alterer.simplified(data, alterer.sample.named(threshold.names))
         uses = self._use_maker.uses(data)
 
@@ -144,5 +187,5 @@ class Search:
             self._work_left -= 0.4 + size_of(tried) / _ROWS_AS_ONE_COPY / 2
             return self._comparer.watch(sql, tried, uses)
 
-        if self._work_left > _COPIES / 5 and (landed := land_on(threshold, data, alterer, watch)):
-            yield landed
+        if self._work_left > self._work / 5:
+            yield from land_on(threshold, data, alterer, watch)

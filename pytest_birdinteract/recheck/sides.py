@@ -11,6 +11,12 @@ from pytest_birdinteract.values.dialects import DialectName
 
 _NAMING = frozenset({"view", "function", "procedure", "exists", "table"})
 _ROUTINES = ("function", "procedure")
+_WHEN_DROPPED = {
+    "index": "indexes_differ",
+    "trigger": "writes_differ",
+    "function": "functions_differ",
+    "procedure": "functions_differ",
+}
 
 
 @dataclass(frozen=True)
@@ -60,6 +66,9 @@ def sides_of(
         for each in (e for e in (*gold_made, *made) if e.kind in ("table", "view") and e.name in gold_names):
             if each.name in names:
                 pairs.append((each.name, each.name))
+                theirs, own = gold_names[each.name], names[each.name]
+                if theirs.kind == own.kind == "view" and theirs.parts != own.parts:
+                    problems.append(("views_differ", f"{each.name} materialized"))
             elif each.name not in old and not _is_helper(each, gold):
                 # A request may leave the name open.
                 if other := next((e for e in spare if e.kind == each.kind), None):
@@ -71,6 +80,7 @@ def sides_of(
         problems += [("tables_differ", each.name) for each in left_over]
         routines = [each for each in gold_made if each.kind in _ROUTINES and _has_twin(each, ours)]
         problems += _missing(gold_made, made, gold)
+        problems += _not_dropped(before, golds, ours)
         indexes = {_index_key(each, workspace.dialect): each for each in made if each.kind == "index"}
         for each in (each for each in gold_made if each.kind == "index"):
             if twin := indexes.get(_index_key(each, workspace.dialect)):
@@ -140,6 +150,16 @@ def _missing(
             and all(e.kind not in _ROUTINES for e in made)
         ):
             yield "functions_differ", each.name
+
+
+def _not_dropped(
+    before: Sequence[SchemaObject], golds: Sequence[SchemaObject], ours: Sequence[SchemaObject]
+) -> Iterator[tuple[str, str]]:
+    """What the gold drops, puts nothing of the kind in place of, and the submission leaves as it was."""
+    replaced = {each.kind for each in golds if each not in before}
+    for each in before:
+        if each.kind in _WHEN_DROPPED and each.kind not in replaced and each not in golds and each in ours:
+            yield _WHEN_DROPPED[each.kind], each.name
 
 
 def _index_key(index: SchemaObject, dialect: DialectName) -> tuple[object, ...]:

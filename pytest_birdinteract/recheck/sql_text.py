@@ -29,6 +29,7 @@ _OPERATOR = re.compile(r"->>|->|#>>|#>|@>|<@|<=|>=|<>|!=|:=|=>|<<|>>|\|\|")
 _PATH_STEP = re.compile(r"\w+")
 _DAYS = re.compile(r"interval '(\d+) days?'", re.IGNORECASE)
 _NEARBY = 5
+_RUNNING_CLOCKS = ("clock_timestamp", "statement_timestamp")
 
 
 @dataclass(frozen=True)
@@ -103,7 +104,11 @@ class SqlText:
 
     def sources(self, span: Iterable[int]) -> set[str]:
         """The names in these tokens, and those in the definition of each one that is an alias."""
-        names = {self.words[index] for index in span} - {""}
+        return self.behind({self.words[index] for index in span} - {""})
+
+    def behind(self, words: Iterable[str]) -> set[str]:
+        """These names, and those in each alias, variable or function of such a name."""
+        names = set(words)
         waiting = set(names)
         while waiting:
             found = {self.words[i] for part in self._aliases.get(waiting.pop(), ()) for i in part} - {""}
@@ -118,9 +123,23 @@ class SqlText:
     def _aliases(self) -> dict[str, list[range]]:
         found: dict[str, list[range]] = {}
         for index, key in enumerate(self.keys[:-1]):
-            if key == "as" and self.words[index + 1]:
+            if key in ("as", "into") and self.words[index + 1]:
                 found.setdefault(self.words[index + 1], []).append(self.operand_before(index))
+            elif key == ":=" and self.words[index - 1]:
+                found.setdefault(self.words[index - 1], []).append(self.operand_after(index))
+            elif key == "function" and (name := self._routine_name(index)):
+                found.setdefault(name, []).append(self._body_after(index))
         return found
+
+    def _routine_name(self, index: int) -> str:
+        if self.key(index - 1) not in ("create", "replace") or "(" not in self.keys[index:]:
+            return ""
+        return self.words[self.keys.index("(", index) - 1]
+
+    def _body_after(self, index: int) -> range:
+        quotes = (n for n in range(index, len(self.keys)) if self.sql[self.tokens[n].start] == "$")
+        marks = [n for n in quotes if self.keys[n] == ";"]
+        return range(*marks[:2]) if len(marks) > 1 else range(index, len(self.keys))
 
     def _operand_end(self, index: int, step: int) -> int:
         opening, closing = (("(", "[", "case"), (")", "]", "end"))[::step]
@@ -137,6 +156,13 @@ class SqlText:
 
 def texts_of(sqls: Iterable[str], dialect: DialectName) -> list[SqlText]:
     return [SqlText(sql, dialect) for sql in sqls]
+
+
+def with_one_clock(text: SqlText) -> SqlText:
+    """With `now()` for each of PostgreSQL's clocks that runs on inside a transaction."""
+    clocks = (t for n, t in enumerate(text.tokens) if t.key in _RUNNING_CLOCKS and text.key(n + 1) == "(")
+    edits = [(token.start, token.end, "now") for token in clocks]
+    return SqlText(text.with_edits(edits), text.dialect) if edits else text
 
 
 def keys_of(texts: Iterable[SqlText]) -> list[str]:

@@ -17,10 +17,11 @@ from pytest_birdinteract.recheck.rows import has_near_tie
 from pytest_birdinteract.recheck.sql_text import Comparison, SqlText
 
 Watched = Sequence[tuple[int, Decimal]]
-_Move = tuple[float, float, Callable[[float], Data | None]]
-"""A starting position, a first step, and the data at any position."""
+_Move = tuple[float, float, float, Callable[[float], Data | None]]
+"""A starting position, a first step, the smallest step that counts, and the data at any position."""
 
 _STEPS = 4
+_NEAR = 1e-4
 _MOST_COPIES = 150
 _NOT_VALUES = frozenset({"null", "any", "all", "some", "true", "false"})
 
@@ -70,7 +71,7 @@ class WatchedSql:
         for number, value in watched:
             values.setdefault(number, set()).add(value)
         sides = ([values.get(s, set()) if isinstance(s, int) else {s} for s in pair] for pair in self._pairs)
-        return any(has_near_tie(left | right, noise) for left, right in sides)
+        return any(has_near_tie(left, noise, right) for left, right in sides)
 
     def _watch(self, text: SqlText, comparison: Comparison) -> Iterator[tuple[int, int, str]]:
         spans = (comparison.left, comparison.right)
@@ -102,23 +103,23 @@ class WatchedSql:
 
 def land_on(
     threshold: Threshold, data: Data, alterer: Alterer, watch: Callable[[Data], Watched]
-) -> Data | None:
-    """A change of `data` on which the operand equals the constant, or else comes close to it."""
+) -> list[Data]:
+    """A change of `data` on which the operand equals the constant, or else two that lie close around it."""
 
     def operands(tried: Data) -> Counter[float]:
         return Counter(filter(math.isfinite, threshold.values(watch(tried))))
 
     first = operands(data)
     if not first or threshold.constant in first:
-        return data if first else None
-    for start, step, move in _moves(threshold, data, alterer):
-        position, known, landed = start + step, None, None
+        return [data] if first else []
+    for start, step, smallest, move in _moves(threshold, data, alterer):
+        position, known = start + step, None
         for _ in range(_STEPS):
             if (moved := move(position)) is None:
                 break
             seen = operands(moved)
             if threshold.constant in seen:
-                return moved
+                return [moved]
             gone, new = first - seen, seen - first
             if not new:
                 break
@@ -129,11 +130,12 @@ def land_on(
             last_position, last_value = known or (start, before)
             if value == last_value:
                 break
-            known, landed = (position, value), moved
+            known = position, value
             position += (threshold.constant - value) * (position - last_position) / (value - last_value)
-        if landed:
-            return landed
-    return None
+        if known:
+            step = max(smallest, abs(known[0]) * _NEAR)
+            return [near for side in (-1, 1) if (near := move(known[0] + side * step))]
+    return []
 
 
 def _moves(threshold: Threshold, data: Data, alterer: Alterer) -> Iterator[_Move]:
@@ -167,7 +169,7 @@ def _move_of_cells(field: Field, data: Data, alterer: Alterer) -> _Move | None:
             changed[n] = field.put(records[n], value)
         return {**data, field.table: changed}
 
-    return start, 1 if field.kind == "date" or start or not field.finest else 0.5, move
+    return start, 1 if field.kind == "date" or start or not field.finest else 0.5, 10.0**-field.finest, move
 
 
 def _move_of_copies(table: str, data: Data, alterer: Alterer) -> _Move:
@@ -179,7 +181,7 @@ def _move_of_copies(table: str, data: Data, alterer: Alterer) -> _Move:
         copies = [alterer.copy_of(table, record) for _ in range(round(position))]
         return alterer.repaired({**data, table: [*data[table], *copies]})
 
-    return 0, 1, move
+    return 0, 1, 1, move
 
 
 def _is_assigned(text: SqlText, start: int) -> bool:

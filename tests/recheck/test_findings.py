@@ -9,8 +9,8 @@ from tests.grading.depot import DIALECTS, checking
 
 YARD = """
 CREATE TABLE owners (id integer PRIMARY KEY, name text NOT NULL UNIQUE, town text, facts {json} NOT NULL);
-INSERT INTO owners VALUES (1, 'Ada', 'Leeds', '{{"age": 31, "boat": {{"kind": "sloop"}}}}'),
-    (2, 'Ben', 'York', '{{"age": 58, "boat": {{"kind": "ketch"}}}}'),
+INSERT INTO owners VALUES (1, 'Ada', 'Leeds', '{{"age": 31, "sizes": [3, 4], "boat": {{"kind": "sloop"}}}}'),
+    (2, 'Ben', 'York', '{{"age": 58, "sizes": [9, 2], "boat": {{"kind": "ketch"}}}}'),
     (3, 'Cy', 'Leeds', '{{"age": 44, "boat": {{"kind": "sloop"}}}}');
 CREATE TABLE jobs (
     id integer PRIMARY KEY, owner_id integer NOT NULL REFERENCES owners (id), state text NOT NULL,
@@ -20,6 +20,11 @@ INSERT INTO jobs VALUES
     (3, 2, 'done', 12, 55.75, 0.7, '2024-03-12'), (4, 3, 'done', 2, 20.1, 0.3, '2024-04-13'),
     (5, 3, 'open', 7, 61.3, 0.6, '2024-05-14'), (6, 1, 'done', 21, 33.35, 0.9, '2024-06-15');
 CREATE TABLE log (job_id integer, hours integer, at timestamp DEFAULT CURRENT_TIMESTAMP);
+CREATE VIEW costs AS SELECT id, hours * rate AS cost FROM jobs;
+CREATE INDEX by_town ON owners (town);
+CREATE TABLE tags (id integer PRIMARY KEY, code text NOT NULL, size integer NOT NULL);
+INSERT INTO tags WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 900)
+    SELECT i, 't' || i || 'z', 3 FROM n;
 """
 PASSING, FAILING = [checking("pass")], [checking("assert 'EXISTS' not in ' '.join(pred_sqls)")]
 COST = "SELECT id FROM (SELECT id, hours * rate AS cost FROM jobs) c WHERE cost {} 500"
@@ -56,11 +61,32 @@ CASES = {
     "coarse": changed(
         lambda *both: differs("rounding_differs", *both), "SELECT ROUND(avg(rate), {}) FROM jobs", 2, 0
     ),
+    "coarse_despite_decimal": changed(
+        lambda *both: differs("rounding_differs", *both, conditions={"decimal": 0}),
+        "SELECT ROUND(avg(rate), {}) FROM jobs",
+        2,
+        0,
+    ),
+    "noise_far_from_the_boundary": changed(
+        lambda gold, sql: ({"gold": gold}, sql, ("upheld", "rows_differ")),
+        "SELECT id FROM jobs WHERE (weight + 0.2) - weight < {}",
+        5,
+        0.1,
+    ),
+    "behind_a_view": rows_elsewhere(*(f"SELECT id FROM costs WHERE cost {sign} 517" for sign in (">", ">="))),
+    "rare_rows": changed(
+        rows_elsewhere,
+        "SELECT id FROM tags WHERE id % 977 = 800 AND substr(code, 2) = id || 'z' AND size {}",
+        "> 0",
+        "> 1",
+    ),
+    "index_not_dropped": differs("indexes_differ", "DROP INDEX by_town", "DELETE FROM log", **managing()),
     "doubled": differs(
         "duplicates_differ", "SELECT id FROM jobs", "SELECT id FROM jobs UNION ALL SELECT id FROM jobs"
     ),
     "boundary": changed(rows_elsewhere, "SELECT id FROM jobs WHERE hours {} 10", ">", ">="),
     "derived": changed(rows_elsewhere, COST, ">", ">="),
+    "never_exact": changed(rows_elsewhere, "SELECT id FROM jobs WHERE weight * 11.209 < {}", 4, 4.01),
     "two_sides": changed(rows_elsewhere, "SELECT id FROM jobs WHERE hours * 7 {} rate + 3", ">", ">="),
     "computed": changed(rows_elsewhere, "SELECT id FROM jobs WHERE hours {} 4 * 25 + 17", "<", "<="),
     "equal_rows_in_a_tie": right(
@@ -70,6 +96,9 @@ CASES = {
     "day": changed(rows_elsewhere, "SELECT id FROM jobs WHERE day {} '2024-04-01'", "<", "<="),
     "json": changed(
         rows_elsewhere, "SELECT id FROM owners WHERE CAST(facts ->> 'age' AS int) {} 40", ">", ">="
+    ),
+    "json_array": changed(
+        rows_elsewhere, "SELECT id FROM owners WHERE CAST(facts -> 'sizes' ->> 0 AS int) {} 7", ">", ">="
     ),
     "childless": changed(rows_elsewhere, BUSY, "LEFT JOIN", "JOIN"),
     "nulls": changed(rows_elsewhere, "SELECT count({}) FROM owners", "*", "town"),
@@ -172,7 +201,40 @@ BEGIN IF {} THEN INSERT INTO log (job_id, hours) VALUES (NEW.id, NEW.hours); END
 CREATE TRIGGER t AFTER UPDATE ON jobs FOR EACH ROW EXECUTE FUNCTION f()"""
 FUNCTION = "CREATE FUNCTION worked(owner int) RETURNS bigint LANGUAGE sql AS $$ SELECT {} $$"
 WORKED = "FROM jobs WHERE owner_id = owner AND state {}"
+OF_ARGUMENTS = (
+    "CREATE FUNCTION f(a numeric, b numeric DEFAULT {}) RETURNS int LANGUAGE plpgsql AS $$ BEGIN {}; END $$"
+)
+RAISING = "IF a > 3 THEN RAISE {}; END IF; RETURN 1"
+
+
+def calls_differ(gold, sql):
+    return differs("functions_differ", *(OF_ARGUMENTS.format(*each) for each in (gold, sql)), **managing())
+
+
+def calls_agree(*bodies):
+    return right(*(OF_ARGUMENTS.format(1, body) for body in bodies), **managing())
+
+
 ON_POSTGRESQL = {
+    "derived_from_arguments": calls_differ(*((1, f"RETURN (a * b {s} 4000)::int") for s in (">", ">="))),
+    "null_argument": calls_differ((1, "RETURN coalesce(a, 0)"), (1, "RETURN a")),
+    "default_argument": calls_differ((1, "RETURN b"), (2, "RETURN b")),
+    "raises_its_own_code": calls_differ(
+        (1, RAISING.format("'no' USING ERRCODE = '22023'")), (1, RAISING.format("WARNING 'no'"))
+    ),
+    "raises_another_code": calls_agree(*map(RAISING.format, ("'no' USING ERRCODE = '22023'", "'never'"))),
+    "safer_than_the_gold": calls_agree("RETURN a / b", "RETURN a / NULLIF(b, 0)"),
+    "running_clock": changed(
+        right, "INSERT INTO log (job_id, at) VALUES (1, {}())", "now", "clock_timestamp", **managing()
+    ),
+    "column_default": differs(
+        "writes_differ", *(f"ALTER TABLE jobs ALTER weight SET DEFAULT {n}" for n in (1, 2)), **managing()
+    ),
+    "not_materialized": differs(
+        "views_differ",
+        *(f"CREATE {kind} VIEW v AS TABLE jobs" for kind in ("MATERIALIZED", "")),
+        **managing(),
+    ),
     "function": (
         {"gold": FUNCTION.format("sum(hours) " + WORKED.format("= 'done'")), **managing()},
         FUNCTION.format("sum(hours) " + WORKED.format("IN ('done', 'lost')")),

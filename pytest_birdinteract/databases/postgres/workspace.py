@@ -74,20 +74,21 @@ SELECT 'table', c.oid::regclass::text, lower(relname),
     coalesce((SELECT string_agg(pg_get_expr(adbin, adrelid), '; ') FROM pg_attrdef JOIN pg_attribute
         ON attrelid = adrelid AND attnum = adnum WHERE adrelid = c.oid AND attgenerated <> ''), ''),
     ARRAY(SELECT attname::text FROM pg_attribute LEFT JOIN pg_attrdef ON attrelid = adrelid AND attnum = adnum
-        WHERE attrelid = c.oid AND (attidentity <> '' OR pg_get_expr(adbin, adrelid) LIKE 'nextval(%'))
+        WHERE attrelid = c.oid AND (attidentity <> '' OR pg_get_expr(adbin, adrelid) LIKE 'nextval(%')), 0
 FROM {_RELATIONS} c WHERE relkind IN ('r', 'p')
-UNION ALL SELECT 'view', c.oid::regclass::text, lower(relname), pg_get_viewdef(c.oid), '{{}}'
+UNION ALL SELECT 'view', c.oid::regclass::text, lower(relname), pg_get_viewdef(c.oid),
+    array_remove(ARRAY[nullif(relkind::text, 'v')], NULL), 0
 FROM {_RELATIONS} c WHERE relkind IN ('v', 'm')
 UNION ALL SELECT CASE WHEN prorettype = 'trigger'::regtype THEN 'other' WHEN prokind = 'p' THEN 'procedure'
     ELSE 'function' END, pronamespace::regnamespace || '.' || quote_ident(proname), lower(proname),
     pg_get_functiondef(p.oid), ARRAY(SELECT concat(lower(proargnames[place]), ' ', format_type(type, NULL))
-        FROM unnest(proargtypes::oid[]) WITH ORDINALITY a (type, place) ORDER BY place)
+        FROM unnest(proargtypes::oid[]) WITH ORDINALITY a (type, place) ORDER BY place), pronargdefaults
 FROM {_ROUTINES} p
-UNION ALL SELECT 'trigger', quote_ident(tgname), lower(relname), pg_get_triggerdef(t.oid), '{{}}'
+UNION ALL SELECT 'trigger', quote_ident(tgname), lower(relname), pg_get_triggerdef(t.oid), '{{}}', 0
 FROM pg_trigger t JOIN {_RELATIONS} c ON c.oid = tgrelid WHERE NOT tgisinternal
 UNION ALL SELECT 'index', indexrelid::regclass::text, lower(relname), pg_get_indexdef(indexrelid),
     ARRAY(SELECT CASE indkey[n - 1] WHEN 0 THEN '' ELSE pg_get_indexdef(indexrelid, n, true) END
-        FROM generate_series(1, indnkeyatts) n) || indisunique::text || (indpred IS NOT NULL)::text
+        FROM generate_series(1, indnkeyatts) n) || indisunique::text || (indpred IS NOT NULL)::text, 0
 FROM pg_index JOIN {_RELATIONS} c ON c.oid = indrelid
 ORDER BY 1, 2, 4"""
 _OUTLINE = f"""
@@ -117,7 +118,7 @@ _VIEWS_WITH_ROWS = (
     "SELECT oid::regclass::text FROM pg_class WHERE relkind = 'm' AND relispopulated ORDER BY oid"
 )
 
-_CAUSED_BY_DATA = (errorcodes.DIVISION_BY_ZERO, errorcodes.CARDINALITY_VIOLATION, errorcodes.RAISE_EXCEPTION)
+_ACCIDENTS = (errorcodes.DIVISION_BY_ZERO, errorcodes.CARDINALITY_VIOLATION)
 # Rows that were rolled back stay in a table's file, and slow every later scan.
 _LOADS_BETWEEN_TRUNCATIONS = 40
 
@@ -129,6 +130,7 @@ class PostgresWorkspace(Workspace):
     tick_call = "nextval('birdi_workspace.ticks')"
     watch_function = "birdi_workspace.watch"
     short_float = "real"
+    copies = 110
 
     def __init__(self, session: SqlSession, seconds: float) -> None:
         super().__init__(session, seconds)
@@ -160,7 +162,10 @@ class PostgresWorkspace(Workspace):
         ]
 
     def objects(self) -> list[SchemaObject]:
-        return [SchemaObject(k, n, w, unpin(text), tuple(p)) for k, n, w, text, p in self._own(_OBJECTS)]
+        return [
+            SchemaObject(kind, name, word, unpin(text), tuple(parts), optional)
+            for kind, name, word, text, parts, optional in self._own(_OBJECTS)
+        ]
 
     def outline(self) -> set[Row]:
         return set(self._own(_OUTLINE))
@@ -252,7 +257,8 @@ class PostgresWorkspace(Workspace):
             code = error.pgcode or ""
             raise SqlFailed(
                 error.diag.message_primary or str(error),
-                by_data=code in _CAUSED_BY_DATA or code.startswith("23"),
+                by_data=code in _ACCIDENTS or code.startswith("23") or _is_raised(error),
+                by_accident=code in _ACCIDENTS,
                 timed_out=code == errorcodes.QUERY_CANCELED,
             ) from None
         except (ValueError, OverflowError, RecursionError) as error:  # Such as the year 10000.
@@ -271,6 +277,11 @@ class _Notices:
         if (len(words) == 2 or words[2:] in (["day"], ["days"])) and words[0].isdecimal():
             with suppress(InvalidOperation):
                 self._watched.append((int(words[0]), Decimal(words[1])))
+
+
+def _is_raised(error: psycopg2.Error) -> bool:
+    """Whether a routine raised it on purpose, under whatever code."""
+    return error.diag.source_function in ("exec_stmt_raise", "exec_stmt_assert")
 
 
 def _column_list(table: TableShape) -> str:

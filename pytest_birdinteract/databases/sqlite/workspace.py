@@ -40,6 +40,7 @@ class SqliteWorkspace(Workspace):
     dialect = "sqlite"
     tick_call = "birdi_tick()"
     watch_function = "birdi_watch"
+    copies = 240
 
     def __init__(self, session: SqlSession, seconds: float) -> None:
         super().__init__(session, seconds)
