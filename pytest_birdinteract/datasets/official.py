@@ -118,7 +118,8 @@ def skipped_tests(draft: Draft) -> list[str]:
     ]
     warning = (
         "These tasks have tests but no category, so they count as Query and their rows are compared in "
-        f"place of the tests: {some_of(skipping, 6)}. For the tests to decide, add the category Management."
+        f"place of the tests: {some_of(skipping, 6)}. For the tests to decide, add the category Management. "
+        "Only the paper protocol's c-Interact and single turns choose between rows and tests without it."
     )
     return [warning] if skipping else []
 
