@@ -1,8 +1,9 @@
 """The agents of the paper's c-Interact and single-turn runs, which answer in tags and fences."""
 
 import json
+from dataclasses import replace
 
-from pytest_birdinteract.episode.tools import ASK, SUBMIT
+from pytest_birdinteract.episode.tools import ASK, SUBMIT, ToolResult
 from pytest_birdinteract.protocols.paper.calls import inside_tags, reply_text
 from pytest_birdinteract.protocols.paper.prompt import GrowingPrompt, written_knowledge
 from pytest_birdinteract.values.chat import ModelReply
@@ -48,9 +49,16 @@ class TaggedTurns(GrowingPrompt):
             self._ask_in_vain(text)
             self._submit(self._sql_in(spoken))
         else:
-            answer = self.episode.call(ASK.name, {"question": inside_tags(text)}).plain
+            answer = self._call(ASK.name, question=inside_tags(text)).plain
             self._next_turn(inside_tags(spoken) if "</s>" in spoken else spoken, answer)
         return True
+
+    def _call(self, tool: str, **arguments: str) -> ToolResult:
+        """The model never sees our count of the questions left, so the transcript leaves it out."""
+        result, steps = self.episode.call(tool, arguments), self.episode.steps
+        if steps and steps[-1].footer:
+            steps[-1] = replace(steps[-1], result=steps[-1].plain, footer="")
+        return result
 
     def _replay(self, dialogue: list[tuple[str, str]]) -> None:
         """The grafted questions take the first turns, and the turn after them is the last."""
@@ -84,7 +92,7 @@ class TaggedTurns(GrowingPrompt):
         return rest.replace(opening, "").partition(_FENCE)[0].strip() if opened else _NO_SQL
 
     def _submit(self, sql: str) -> None:
-        follow_up = self.episode.call(SUBMIT.name, {"sql": sql}).follow_up
+        follow_up = self._call(SUBMIT.name, sql=sql).follow_up
         if self.interaction.done:
             return
         self.turn += 1

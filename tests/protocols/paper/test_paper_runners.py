@@ -8,8 +8,9 @@ import pytest
 
 from pytest_birdinteract import Benchmark
 from tests.protocols.paper.look_alike import TURNS, write_look_alike
-from tests.protocols.paper.paper_scripts import BATCHES, QUESTION, SOLVE, act, execute, submit
+from tests.protocols.paper.paper_scripts import ASK, BATCHES, QUESTION, SOLVE, act, execute, submit
 from tests.protocols.paper.paper_set import AGENT, BROKEN, COUNT, FELL, TALL, USER, Script, play, write_set
+from tests.support.model_server import Fault
 
 RECORDED = json.loads(Path(__file__).with_name("recorded.json").read_text())
 RIGHT = f"<t>```sqlite {TALL}```</t>"
@@ -166,6 +167,24 @@ def test_a_patience_sweep_changes_the_turns(run):
     }
     assert sorted(asked.values()) == [0, 2, 5]
     assert {prompt.split(" | ")[1] for prompt in models.prompts("asks")} == {"1 turns", "3 turns", "6 turns"}
+
+
+def test_the_export_has_no_count_of_questions_that_the_model_never_saw(run, run_birdi, tmp_path):
+    finished, _ = run([Script("asks", [QUESTION, RIGHT])])
+    assert run_birdi("export", finished.run_dir, "--out", tmp_path / "out.jsonl").code == 0
+    second = json.loads((tmp_path / "out.jsonl").read_text())["prompt_flow"][1]
+    assert " ".join(second["prompt"].split()) == "Over four metres. Turn 2, 3 left Me:"
+
+
+@pytest.mark.parametrize(
+    ("mode", "replies"), [("c", [QUESTION, QUESTION, RIGHT]), ("a", [ASK, execute(COUNT), *SOLVE])]
+)
+def test_a_resumed_episode_sends_only_the_requests_that_were_left(run, mode, replies):
+    _, whole = run([Script("cut", replies)], f"--birdi-mode={mode}")
+    options = (f"--birdi-mode={mode}", "--birdi-retries=0", "--birdi-run-dir=cut")
+    _, first = run([Script("cut", [*replies[:2], Fault(500)])], *options)
+    _, rest = run([Script("cut", replies[2:])], *options, "--birdi-resume")
+    assert first.requests["cut"][:-1] + rest.requests["cut"] == whole.requests["cut"]
 
 
 def test_grafting_replays_the_dialogue_as_turns(run):
