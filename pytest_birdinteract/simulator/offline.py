@@ -70,6 +70,9 @@ def asked_about(question: Question) -> list[Ambiguity]:
         if len(_named(quotable, wordings, tables)) > 1:
             text = _without(text, quotable)
     named = _named(text, wordings, tables)
+    for name in (name for index in named for name in candidates[index].names if stems(name)):
+        # The "average" of "average speed" raises no topic of its own.
+        text = _without(text, name)
     hinted = hinted_at(text[:_MOST_CHARACTERS], candidates, named, request, tables)
     return [label for index, label in enumerate(labels) if index in named or index == hinted]
 
