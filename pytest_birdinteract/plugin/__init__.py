@@ -25,11 +25,14 @@ def pytest_configure(config: pytest.Config) -> None:
     if not (is_wanted(config) if worker_input is None else "birdi" in worker_input):
         return
     from pytest_birdinteract.plugin.importing import import_plainly
+    from pytest_birdinteract.support.collector import collector_paused, freeze_once
 
     import_plainly(config)
     if worker_input is None:
-        from pytest_birdinteract.plugin.controller import configure_controller
+        with collector_paused():
+            from pytest_birdinteract.plugin.controller import configure_controller
 
+            freeze_once()
         configure_controller(config)
     else:
         from pytest_birdinteract.plugin.worker import configure_worker

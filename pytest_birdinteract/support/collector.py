@@ -3,6 +3,7 @@
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 
 @contextmanager
@@ -14,3 +15,9 @@ def collector_paused() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+@cache
+def freeze_once() -> None:
+    """What is loaded by now lives to the end. In a later run of the same process, that is not so."""
+    gc.freeze()

@@ -5,6 +5,7 @@ from contextlib import closing
 
 import pytest
 
+from pytest_birdinteract import Benchmark
 from pytest_birdinteract.databases.backends import connect
 from tests.engines.shop import on_copy, opened, rows
 from tests.hosting.hosted import dumped, host, query
@@ -192,3 +193,17 @@ def test_every_sqlite_pragma_and_virtual_table_that_is_read_gives_what_a_copy_gi
         found = {sql: result for sql in sqls if (result := database.read([sql]))}
     assert [(sql, found[sql], on_copies[sql]) for sql in found if found[sql] != on_copies[sql]] == []
     assert {searching, "PRAGMA page_count", "PRAGMA schema_version"} <= set(found)
+
+
+@pytest.mark.postgres
+def test_an_agent_reads_the_sets_name_for_its_database_with_or_without_a_copy():
+    def looked(**options):
+        sql = "SELECT DISTINCT table_catalog, current_user, session_user FROM information_schema.tables"
+        with Benchmark("demo-pg", mode="a", **options) as bench:
+            task = bench.tasks[0]
+            with bench.episode(task.instance_id) as episode:
+                return task.database, episode.call("execute_sql", {"sql": sql})
+
+    name, text = looked()
+    assert f"{name} | owner | {name}" in str(text)
+    assert looked(no_fast_paths=True) == (name, text)

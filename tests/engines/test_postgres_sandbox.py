@@ -189,6 +189,14 @@ def test_queries_cost_no_copy_and_a_closed_engine_leaves_nothing(access):
         ("DELETE FROM items", False),
         ("""SELECT nextval('"Notes_n_seq"')""", False),
         ("SELECT * FROM wiping", False),
+        ("SELECT twice(2), random()", True),
+        ("SELECT through_a_view()", False),
+        ("SELECT by_default()", False),
+        ("SELECT counting()", False),
+        ("SELECT emptying()", False),
+        ("SELECT indirect()", False),
+        ("SELECT overloaded(1)", False),
+        ("SELECT creating()", False),
     ],
 )
 def test_a_graded_copy_becomes_the_next_state_only_if_its_tests_changed_nothing(database, check, reused):
@@ -196,6 +204,20 @@ def test_a_graded_copy_becomes_the_next_state_only_if_its_tests_changed_nothing(
         "DELETE FROM items WHERE id = 1; CREATE TABLE made AS SELECT current_database()::text",
         "CREATE FUNCTION wipe() RETURNS void LANGUAGE sql AS 'DELETE FROM items'",
         "CREATE VIEW wiping AS SELECT wipe()::text",
+        "CREATE FUNCTION twice(a int) RETURNS int LANGUAGE plpgsql AS 'BEGIN RETURN a * 2; END'",
+        "CREATE FUNCTION by_default(a text = wipe()::text) RETURNS text LANGUAGE sql AS 'SELECT a'",
+        "CREATE FUNCTION overloaded(a text) RETURNS int LANGUAGE sql AS 'SELECT 1'",
+        "CREATE FUNCTION overloaded(a int) RETURNS text BEGIN ATOMIC SELECT wipe()::text; END",
+        *(
+            f"CREATE FUNCTION {name}() RETURNS void LANGUAGE plpgsql AS $$ BEGIN {body}; END $$"
+            for name, body in [
+                ("through_a_view", "PERFORM * FROM wiping"),
+                ("counting", """PERFORM nextval('"Notes_n_seq"')"""),
+                ("emptying", "TRUNCATE items CASCADE"),
+                ("creating", "CREATE TABLE extra ()"),
+            ]
+        ),
+        "CREATE FUNCTION indirect() RETURNS void LANGUAGE sql AS 'SELECT emptying()'",
     ]
     with database.fresh_copy() as session:
         assert session.run(accepted).error is None

@@ -77,6 +77,7 @@ class PostgresDatabase:
         self._shared = shared
         self._limit = limit
         self._own_state: Copy | None = None
+        self._keeps_copies = engine.access.fast_paths and not engine.access.superuser
         self._graded: GradedCopy | None = None
         self._history: list[str] = []
         self._published: PublishedCopy | None = None
@@ -98,8 +99,12 @@ class PostgresDatabase:
         try:
             with self._session(copy, history) as session:
                 yield session
-            if self._engine.access.fast_paths and not self._engine.access.superuser:
-                graded = _worth_keeping(copy, session.first_run or [], history[len(self._history) :])
+                sent = history[len(self._history) :]
+                kept = _worth_keeping(copy, session.first_run or [], sent) if self._keeps_copies else None
+                # A copy of the episode's own state is most often phase 2's, after which none is needed.
+                if kept and kept.later_names and not self._own_state:
+                    self._engine.readers.learn_code_on(session.guarded)
+            graded = kept
         finally:
             if graded:
                 self._forget_graded()
@@ -117,7 +122,7 @@ class PostgresDatabase:
         if reading is None or reading.sees > (Sees.CONNECTION if to_show else Sees.DATA):
             return None
         with readers.borrow(self._own_state or self._shared, unused=reading.sees > Sees.DATA) as connection:
-            if readers.hazards(connection).touch(reading.names):
+            if readers.code(connection).hazards.touch(reading.names):
                 return None
             session = PostgresSession(
                 connection, self._engine.admin, self._limit, self.without_generated_names
@@ -188,9 +193,8 @@ class PostgresDatabase:
         graded, readers = self._graded, self._engine.readers
         if not graded or graded.submission != sqls:
             return False
-        with readers.borrow(graded.copy) as connection:
-            if readers.hazards(connection).touch(graded.later_names):
-                return False
+        if graded.later_names and readers.code_of(graded.copy).hazards_in_hindsight.touch(graded.later_names):
+            return False
         self._graded = None
         self._history += sqls
         self._replace_state(graded.copy)

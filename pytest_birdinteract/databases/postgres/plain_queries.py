@@ -4,10 +4,13 @@ It errs towards no, which costs only a copy. Writing is stopped twice: here, and
 """
 
 import threading
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
+
+import psycopg2
+from psycopg2 import extensions
 
 from pytest_birdinteract.databases.clock import CLOCK_SCHEMA
 from pytest_birdinteract.databases.interface import Row
@@ -23,6 +26,7 @@ from pytest_birdinteract.databases.postgres.statement_kinds import (
     HARMLESS_VOLATILE,
     Sees,
     harmless_names,
+    names_of_computing_body,
     seen_through,
 )
 from pytest_birdinteract.databases.sql_tokens import code_tokens, quote_name
@@ -34,11 +38,13 @@ _RANDOM_IN_EXTENSIONS = "'uuid_generate_v4', 'pg_random_uuid', 'pg_random_bytes'
 _CATALOG = f"""
     SET LOCAL search_path = pg_catalog;
     WITH routines AS (
-        SELECT oid, proname FROM pg_proc
+        SELECT * FROM pg_proc
         WHERE oid >= 16384
             AND (probin IS NULL OR provolatile = 'v' AND prosrc NOT IN ({_RANDOM_IN_EXTENSIONS}))
             AND pronamespace IS DISTINCT FROM to_regnamespace('{CLOCK_SCHEMA}'))
-    SELECT 'hazard', proname, NULL FROM routines
+    SELECT 'routine', proname, CASE WHEN prokind = 'f' AND pronargdefaults = 0 AND prosqlbody IS NULL
+        AND prolang IN (SELECT oid FROM pg_language WHERE lanname IN ('sql', 'plpgsql'))
+        AND proconfig IS NULL THEN prosrc END FROM routines
     UNION ALL SELECT 'view', relname, pg_get_viewdef(oid) FROM pg_class WHERE oid >= 16384 AND relkind = 'v'
     UNION ALL SELECT 'hazard', relname, NULL FROM pg_class
         WHERE oid >= 16384 AND (relkind = 'f' OR relrowsecurity)
@@ -60,17 +66,40 @@ class Hazards:
         return self.unnamed or not self.names.isdisjoint(names)
 
 
-def find_hazards(query: Callable[[str], list[Row]], volatile_built_ins: Iterable[str]) -> Hazards:
-    entries = query(_CATALOG)
-    hazards = {*volatile_built_ins, *(name.lower() for kind, name, _ in entries if kind == "hazard")}
-    # A domain's check has no name here, since a function's argument can bring it into play.
-    uses = [(name, harmless_names(code_tokens(text, "postgresql"))) for _, name, text in entries if text]
-    unnamed = any(kind == "unnamed" for kind, _, _ in entries)
-    while tainted := [use for use in uses if use[1] is None or _leads_to(use[1], hazards)]:
-        unnamed |= any(name is None for name, _ in tainted)
-        hazards.update(name.lower() for name, _ in tainted if name)
-        uses = [use for use in uses if use not in tainted]
-    return Hazards(frozenset(hazards), unnamed)
+class Code:
+    """One database's views, routines and checks, as its catalog lists them."""
+
+    def __init__(self, query: Callable[[str], list[Row]], volatile_built_ins: Sequence[str]) -> None:
+        self._entries = query(_CATALOG)
+        self._volatile_built_ins = volatile_built_ins
+
+    @cached_property
+    def hazards(self) -> Hazards:
+        """For SQL that is yet to run on a shared copy, where no user's routine is trusted."""
+        return self._find(lambda _: None)
+
+    @cached_property
+    def hazards_in_hindsight(self) -> Hazards:
+        """For SQL that has run on a private copy. A function that only computes has left it as it was."""
+        return self._find(names_of_computing_body)
+
+    def _find(self, read_body: Callable[[str], set[str] | None]) -> Hazards:
+        hazards = {*self._volatile_built_ins}
+        uses: list[tuple[str | None, set[str] | None]] = []
+        # Operators, casts and domains' checks have no name here: a function's argument can bring in a check.
+        for kind, name, text in self._entries:
+            names = None if text is None else (read_body if kind == "routine" else _names_in)(text)
+            uses.append((name, names))
+        unnamed = False
+        while tainted := [use for use in uses if use[1] is None or _leads_to(use[1], hazards)]:
+            unnamed |= any(name is None for name, _ in tainted)
+            hazards.update(name.lower() for name, _ in tainted if name)
+            uses = [use for use in uses if use[1] is not None and use not in tainted]
+        return Hazards(frozenset(hazards), unnamed)
+
+
+def _names_in(definition: str) -> set[str] | None:
+    return harmless_names(code_tokens(definition, "postgresql"))
 
 
 def _leads_to(names: set[str], hazards: set[str]) -> bool:
@@ -78,7 +107,7 @@ def _leads_to(names: set[str], hazards: set[str]) -> bool:
 
 
 class Readers:
-    """The read-only connections that run plain queries, and the hazards of each database."""
+    """The read-only connections that run plain queries, and the code of each database."""
 
     def __init__(self, admin: AdminPool, logins: Logins, copies: Copies) -> None:
         self._admin = admin
@@ -86,7 +115,7 @@ class Readers:
         self._copies = copies
         self._lock = threading.Lock()
         self._role: str | None = None
-        self._hazards: dict[str, Hazards] = {}
+        self._code: dict[str, Code] = {}
 
     @contextmanager
     def borrow(self, source: str | Copy, *, unused: bool = False) -> Iterator[GuardedConnection]:
@@ -108,21 +137,40 @@ class Readers:
             if unused and isinstance(source, Copy):
                 connection.relay.wait_for_exit()
 
-    def hazards(self, connection: GuardedConnection) -> Hazards:
+    def code(self, connection: GuardedConnection) -> Code:
         name = connection.raw.info.dbname
-        if name not in self._hazards:
+        if name not in self._code:
             with server_faults():
-                self._hazards[name] = find_hazards(connection.query, self._volatile_built_ins)
+                self._code[name] = Code(connection.query, self._volatile_built_ins)
                 with connection.relay.limit(SECONDS_TO_ANSWER):
                     connection.raw.rollback()
-        return self._hazards[name]
+        return self._code[name]
+
+    def learn_code_on(self, connection: GuardedConnection) -> None:
+        """Saves a new connection later. This one has run a task's SQL, and must run no more of it."""
+        raw = connection.raw
+        if not connection.usable or raw.encoding != "UTF8":
+            return
+        if raw.info.transaction_status != extensions.TRANSACTION_STATUS_IDLE:
+            return
+        with suppress(psycopg2.Error):
+            raw.autocommit = True
+            connection.query("DISCARD ALL")
+            raw.autocommit = False
+            self._code[raw.info.dbname] = Code(connection.query, self._volatile_built_ins)
+
+    def code_of(self, copy: Copy) -> Code:
+        if found := self._code.get(copy.name):
+            return found
+        with self.borrow(copy) as connection:
+            return self.code(connection)
 
     def leave(self, copy: Copy) -> None:
         """Before the copy is changed, copied or dropped: any connection to it would be in the way."""
         while connection := self._admin.idle.take(copy.name):
             connection.close()
             connection.relay.wait_for_exit()
-        self._hazards.pop(copy.name, None)
+        self._code.pop(copy.name, None)
 
     def close(self) -> None:
         if self._role:

@@ -120,7 +120,7 @@ class PostgresSession:
     ) -> None:
         self.sqlstate: str | None = None
         self.first_run: list[str] | None = None
-        self._guarded = connection
+        self.guarded = connection
         self._admin = admin
         self._limit = limit
         self._scrub = scrub
@@ -129,7 +129,7 @@ class PostgresSession:
 
     @property
     def connection(self) -> Any:
-        return self._guarded.raw
+        return self.guarded.raw
 
     def run(self, sqls: Sequence[str], *, every_row: bool = False) -> SqlResult:
         result = run_each(sqls, self._limit, lambda sql, seconds: self._run_string(sql, seconds, every_row))
@@ -152,9 +152,9 @@ class PostgresSession:
     def close(self) -> None:
         """Raises `DatabaseError` if the server failed under a test, whose verdict is then worth nothing."""
         closed_by_a_test = self.connection.closed == 1
-        lost = self._guarded.relay.ending == "lost" and not closed_by_a_test
-        self._guarded.close()
-        if lost or not self._guarded.relay.wait_for_exit():
+        lost = self.guarded.relay.ending == "lost" and not closed_by_a_test
+        self.guarded.close()
+        if lost or not self.guarded.relay.wait_for_exit():
             self._settle_ending(lost=lost)
 
     def _run_string(self, sql: str, seconds: float, every_row: bool) -> SqlResult:
@@ -174,7 +174,7 @@ class PostgresSession:
             raise
         except Exception as error:  # Such as the year 10000, or JSON nested too deeply for Python.
             result = failure(f"{UNREADABLE_VALUE}{error}")
-        with suppress(psycopg2.Error), self._guarded.relay.limit(SECONDS_TO_ANSWER):
+        with suppress(psycopg2.Error), self.guarded.relay.limit(SECONDS_TO_ANSWER):
             self.connection.rollback()
         return self._after_ending() or result
 
@@ -185,9 +185,9 @@ class PostgresSession:
             # Cancelling an episode brings its deadline forward.
             return self._limit.for_episode() < -_GRACE_SECONDS
 
-        with self._guarded.relay.limit(seconds + _GRACE_SECONDS, abandoned=abandoned):
+        with self.guarded.relay.limit(seconds + _GRACE_SECONDS, abandoned=abandoned):
             cursor.execute(sql)
-            reply_size = self._guarded.relay.received
+            reply_size = self.guarded.relay.received
             if deadline.time_left() < 0:
                 raise TimeoutError
             if self.connection.readonly:
@@ -210,7 +210,7 @@ class PostgresSession:
         """The result of a string during which the connection ended, other than by a test's `close`."""
         if self.connection.closed != 2 or self._ending_settled:
             return None
-        ending = self._guarded.relay.ending
+        ending = self.guarded.relay.ending
         # After a fatal error psycopg2 may give up before the relay has seen the server's socket close.
         self._settle_ending(lost=ending in (None, "lost"))
         return {"late": TIMED_OUT, "too_large": TOO_LARGE}.get(ending or "", _LOST)
@@ -218,7 +218,7 @@ class PostgresSession:
     def _settle_ending(self, *, lost: bool) -> None:
         if self._ending_settled:
             return
-        if self._admin.end_backend(self._guarded) != self._guarded.epoch:
+        if self._admin.end_backend(self.guarded) != self.guarded.epoch:
             raise DatabaseError("The PostgreSQL server restarted while SQL was running.")
         if lost and not any(map(_CAN_END_ITS_BACKEND.search, self._history)):
             raise DatabaseError("The connection to the PostgreSQL server was lost, and not through the SQL.")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from enum import IntEnum
+from functools import lru_cache
 from typing import NamedTuple
 
 from pytest_birdinteract.databases.sql_tokens import (
@@ -45,6 +46,13 @@ _WRITES = ("insert", "update", "delete", "merge")
 _ANALYZE = ("analyze", "analyse")
 # Names that write, that run other SQL, or that the server may cut down to another name.
 _ACTING_NAME = re.compile(r"into|insert|update|delete|merge|.*_to_xml.*|.{64,}|(?=.*[^ -~]).{16,}", re.DOTALL)
+# How each of PostgreSQL's commands starts, but for queries and those that only shape a transaction.
+_COMMAND = re.compile(
+    r"""\b(alter|analy[sz]e|call|checkpoint|cluster|comment|commit|copy|create|delete|do|drop|execute|explain
+    |grant|import|insert|listen|load|lock|merge|notify|prepare|reassign|refresh|reindex|repack|reset|revoke
+    |security|set|share|truncate|update|vacuum)\b""",
+    re.VERBOSE | re.IGNORECASE,
+)
 
 # The first pattern that matches a name decides. One that matches none is the database's own.
 _NAMES = {
@@ -89,6 +97,14 @@ def as_reading(sql: str, server_version: int) -> Reading | None:
     return _reading(tokens, Sees.DATA) if first in _QUERY_STARTS else None
 
 
+def names_of_computing_body(body: str) -> set[str] | None:
+    """The names in the body of an SQL or PL/pgSQL function, or None unless it surely only queries."""
+    # What a backslash means depends on a setting of the session that calls the function.
+    if "\\" in body or _COMMAND.search(body):
+        return None
+    return harmless_names(code_tokens(body, "postgresql"))
+
+
 def harmless_names(tokens: Sequence[Token]) -> set[str] | None:
     if any(token.kind == "quoted" and not token.text.startswith('"') for token in tokens):
         return None
@@ -97,8 +113,12 @@ def harmless_names(tokens: Sequence[Token]) -> set[str] | None:
 
 
 def seen_through(names: Iterable[str]) -> Sees:
-    found = (next((sees for sees, each in _PATTERNS if each.fullmatch(name)), Sees.DATA) for name in names)
-    return max(found, default=Sees.DATA)
+    return max(map(_name_sees, names), default=Sees.DATA)
+
+
+@lru_cache(1024)
+def _name_sees(name: str) -> Sees:
+    return next((sees for sees, pattern in _PATTERNS if pattern.fullmatch(name)), Sees.DATA)
 
 
 def _one_statement(sql: str) -> list[Token]:
@@ -113,7 +133,8 @@ def _reading(tokens: Sequence[Token], least: Sees) -> Reading | None:
     if (names := harmless_names(tokens)) is None:
         return None
     sees = seen_through(names - {"current_setting"})
-    return Reading(names, max(least, sees, *_settings_read(tokens)))
+    settings = _settings_read(tokens) if "current_setting" in names else ()
+    return Reading(names, max(least, sees, *settings))
 
 
 def _settings_read(tokens: Sequence[Token]) -> Iterable[Sees]:

@@ -22,6 +22,7 @@ _HUNDREDTH = Decimal("0.01")
 _NAN = object()
 # Official grading cannot round a number with 27 digits before the point.
 _SAFE_DIGITS = 24
+_NEVER_ROUNDED = frozenset({str, int, bool, date})
 
 
 def official_cell(value: Any) -> Any:
@@ -62,15 +63,18 @@ def surely_the_same(column: Sequence[Any], other: Sequence[Any]) -> bool:
     Equal values of two types may be rounded differently, and some values fail even against themselves.
     """
     kinds = {*map(type, column), *map(type, other)} - {NoneType}
-    values = filter(None, column)
+    values = [] if kinds <= _NEVER_ROUNDED else list(filter(None, column))
     if kinds == {Decimal}:
-        plain = all(value.is_finite() and value.adjusted() < _SAFE_DIGITS for value in values)
+        plain = (
+            all(map(Decimal.is_finite, values))
+            and max(map(Decimal.adjusted, values), default=0) < _SAFE_DIGITS
+        )
     elif kinds == {float}:
         plain = all(map(math.isfinite, values))
     elif kinds == {datetime}:
         plain = all(value.tzinfo is None for value in values)
     else:
-        plain = kinds <= {str, int, bool, date}
+        plain = kinds <= _NEVER_ROUNDED
     return plain and column == other
 
 
