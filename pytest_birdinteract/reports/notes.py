@@ -62,8 +62,17 @@ def provenance_notes(log: RunLog) -> list[Note]:
     setup = "; ".join(f"{name}={value}" for name, value in summary.setup().items())
     notes = [Note("Produced by", f"{setup}."), *(Note("Warning", text) for text in log.manifest.warnings)]
     if reasons := summary.leaderboard_caveats():
-        notes.append(Note("Leaderboard", f"not comparable with published scores: {'; '.join(reasons)}."))
+        text = f"not comparable with published scores: {'; '.join(reasons)}."
+        if _lacked_the_official_copy(log.manifest):
+            text += " For new runs to follow the official protocol, run `birdi setup official`."
+        notes.append(Note("Leaderboard", text))
     return notes
+
+
+def _lacked_the_official_copy(manifest: Manifest) -> bool:
+    settings = manifest.settings
+    chosen = "protocol" in settings.given or settings.prompts
+    return bool(manifest.official_set) and settings.protocol == "native" and not chosen
 
 
 def _complete_note(completion: Completion) -> Note:

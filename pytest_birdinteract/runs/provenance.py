@@ -8,6 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from pytest_birdinteract.databases.interface import Host
+from pytest_birdinteract.datasets.releases import RELEASES
 from pytest_birdinteract.episode.own_tools.tool import OwnTool
 from pytest_birdinteract.runs.plan import Plan
 from pytest_birdinteract.runs.players import Players
@@ -72,6 +73,7 @@ def describe_run(
         subset=selection.subset,
         other_shards=tuple(plan.items[item_id] for item_id in selection.other_shards),
         written_in_yaml=plan.task_set.written_in_yaml,
+        published_size=RELEASES[plan.official].tasks if plan.official else None,
     )
 
 

@@ -79,6 +79,7 @@ class Manifest:
     `-m`, `--lf`, `node ids`, `sample`, `shard`, `served`), and is empty for a whole set. `other_shards`
     holds the selected items that `--birdi-shard` left to other runs. `regraded_from` is a run's id.
     `written_in_yaml` marks a set that nobody would take for an official one.
+    `published_size` is the number of tasks in the release that `official_set` names.
     """
 
     id: str
@@ -98,4 +99,5 @@ class Manifest:
     regraded_from: str | None = None
     warnings: tuple[str, ...] = ()
     written_in_yaml: bool = False
+    published_size: int | None = None
     format_version: int = RUN_FORMAT_VERSION

@@ -18,7 +18,7 @@ USAGE = """calls? input_tokens? output_tokens? cached_input_tokens? cached_calls
 RUN = {
     "": """id created kind set_name set_size dialect settings provenance planned
         official_set? subset? other_shards? budget_enforced? resumable? regraded_from?
-        warnings? written_in_yaml? format_version?""",
+        warnings? written_in_yaml? published_size? format_version?""",
     "settings": """set gold? db? postgresql_exec? mode? models? agent? agent_cmd? predictions?
         user? patience? prompts? prompts_version? graft? grading? clock? superuser?
         run_dir? resume? accept_errors? report? show_gold? timeout? sql_timeout? fail_under? repeats?

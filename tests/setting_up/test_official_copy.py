@@ -100,11 +100,22 @@ def test_setting_up_a_set_gets_the_copy_or_says_how(run_birdi, run_pytest, archi
     archive.status = 503
     done = run_birdi("setup", "mini", "--from", mini, "--gold", gold)
     assert done.code == 0 and "will run under the native protocol" in done.out
-    assert run_pytest("--birdi-set=mini", "--birdi-agent=oracle").report["run"]["protocol"] == "native"
+    run = run_pytest("--birdi-set=mini", "--birdi-agent=oracle")
+    assert run.report["run"]["protocol"] == "native"
+    assert "run `birdi setup official`" in " ".join(run.output.split())
+    chosen = run_pytest("--birdi-set=mini", "--birdi-agent=oracle", "--birdi-protocol=native")
+    assert "setup official" not in " ".join(chosen.output.split())
 
     archive.status = 200
     assert "native" not in run_birdi("setup", "mini").out
     assert stored_copy()
+
+
+def test_an_official_set_that_lacks_tasks_is_not_comparable(run_birdi, run_pytest, archive, mini, gold):  # noqa: F811
+    assert run_birdi("setup", "mini", "--from", mini, "--gold", gold).code == 0
+    run = run_pytest("--birdi-set=mini", "--birdi-agent=oracle", "--birdi-protocol=native")
+    reason = f"a set of {len(run.tasks)} tasks, where the published one has 300"
+    assert reason in run.report["run"]["not_comparable"]
 
 
 @pytest.mark.skipif("BIRDI_OFFICIAL_CHECKOUT" not in os.environ, reason="needs the official repository")

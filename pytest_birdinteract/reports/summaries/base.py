@@ -122,6 +122,9 @@ class Summary(ABC):
     def unusual_settings(self, patience: int | None = None) -> list[str]:
         """`patience` is that of the figures in question, by default the headline's."""
         reasons = [] if self.manifest.official_set else ["not an official set"]
+        size, published = self.manifest.set_size, self.manifest.published_size
+        if published and size != published:
+            reasons.append(f"a set of {counted(size, self.noun)}, where the published one has {published}")
         return [
             *reasons,
             *self._departures(headline_patience(self.manifest) if patience is None else patience),
