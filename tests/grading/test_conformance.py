@@ -56,7 +56,7 @@ def test_official_grading(run_pytest):
         number(name): record.phases[0].attempts[0].verdict for name, record in finished.records.items()
     }
     at_fault = [case for case, verdict in verdicts.items() if verdict.task_at_fault]
-    assert at_fault == [22, 27, 47, 49, 58, 75, 76, 82, 88, 105, 106, 107]
+    assert at_fault == [22, 27, 47, 49, 58, 75, 76, 82, 88, 95, 105, 106, 107]
     assert all(verdict.passed or verdict.explanation for verdict in verdicts.values())
 
 
