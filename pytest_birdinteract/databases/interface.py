@@ -84,6 +84,10 @@ class TaskDatabase(Protocol):
     def time_zone(self) -> str:
         """The one that its sessions start in. SQLite has none, and gives the official one."""
 
+    @property
+    def reads_in_pairs(self) -> bool:
+        """Whether a second thread may call `read` meanwhile, and that would save time."""
+
     def advance(self, sqls: Sequence[str]) -> SqlResult:
         """Run SQL once, on a new connection, to make the next starting state. The rows are not kept."""
 
@@ -149,7 +153,10 @@ class PostgresAccess:
 
 @dataclass(frozen=True)
 class Access:
-    """All that a worker needs to make an `Engine`. `sqlite_files` are never written to."""
+    """All that a worker needs to make an `Engine`. `sqlite_files` are never written to.
+
+    A `lone_worker` may use a second processor and connection, which several workers would want themselves.
+    """
 
     dialect: DialectName
     postgres: PostgresAccess | None = None
@@ -158,6 +165,7 @@ class Access:
     clock: date | None = None
     superuser: bool = False
     fast_paths: bool = True
+    lone_worker: bool = False
 
 
 @dataclass(frozen=True)

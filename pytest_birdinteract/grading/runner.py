@@ -1,5 +1,7 @@
 """Runs the SQL of one grade, with as few queries and copies as give the same verdict."""
 
+import threading
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -8,9 +10,15 @@ from typing import Literal
 from pytest_birdinteract.databases.interface import OFFICIAL_ROW_LIMIT, SqlResult, TaskDatabase
 from pytest_birdinteract.databases.survey import take_survey
 from pytest_birdinteract.grading.brackets import without_item_brackets
+from pytest_birdinteract.support.threads import in_daemon_thread
 
 Side = Literal["submission", "gold"]
 _Key = tuple[Side, tuple[str, ...]]
+
+# A submission this quick takes nothing that matters from the time limit of a gold that runs beside it.
+_QUICK_SECONDS = 0.1
+# One in a process, however many episodes it plays at once.
+_SECOND_THREAD = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -51,6 +59,27 @@ class SqlRunner:
                 result = session.run(sqls, every_row=every_row)
             kept = self._keep(side, sqls, _KeptResult(result, every_row, left_nothing=False))
         return kept.result
+
+    def read_ahead(
+        self, written: Sequence[str], rewritten: Sequence[str], gold: Sequence[str], *, every_row: bool
+    ) -> None:
+        """Run a plain submission as written and then, side by side, the two queries that must follow it."""
+        is_rewritten = _key("submission", written) != _key("submission", rewritten)
+        if self._kept or not (is_rewritten and self.database.reads_in_pairs):
+            return
+        started = time.monotonic()
+        first = self._read("submission", written, every_row)
+        if not first or first.result.error is not None or time.monotonic() - started > _QUICK_SECONDS:
+            return
+        if not _SECOND_THREAD.acquire(blocking=False):
+            return
+        try:
+            golds = in_daemon_thread(lambda: self.database.read(gold, every_row=every_row), name="birdi-gold")
+            self._read("submission", rewritten, every_row)
+            if (result := golds.result()) is not None:
+                self._keep("gold", gold, _KeptResult(result, every_row, left_nothing=True))
+        finally:
+            _SECOND_THREAD.release()
 
     def changes(self, side: Side, sqls: Sequence[str]) -> list[str]:
         """What the SQL changes, such as `table orders`. Raises `Unreadable`.

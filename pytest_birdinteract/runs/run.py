@@ -76,6 +76,7 @@ class Run:
         self.returned_errors: list[str] = []
         self._scrubber = Scrubber([spec.args for spec in settings.models.values()] + [{"db": settings.db}])
         self._host: Host | None = None
+        self._workers = 1
         self._storing = threading.Lock()
         self._resources = ExitStack()
         self._resources.callback(self.writer.close)
@@ -160,7 +161,8 @@ class Run:
         self.started = True
 
     def shared_inputs(self) -> SharedInputs:
-        return SharedInputs(self.plan.prompts, self._host.access if self._host else None)
+        access = replace(self._host.access, lone_worker=self._workers <= 1) if self._host else None
+        return SharedInputs(self.plan.prompts, access)
 
     def assign(self, item_id: str) -> Assignment:
         plan = self.plan
@@ -271,6 +273,7 @@ class Run:
         self._host = host = host_databases(task_set, tasks, self.settings, self.id, progress)
         self._resources.callback(host.close)
         require_connections(host, workers)
+        self._workers = workers
         return [*host.warnings, *quick_checks(task_set, tasks, host)]
 
     def _scored(self, item_id: str) -> EpisodeRecord | None:

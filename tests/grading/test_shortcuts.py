@@ -7,9 +7,11 @@ from itertools import product
 
 import pytest
 
+from pytest_birdinteract.grading import runner
 from pytest_birdinteract.grading.brackets import without_item_brackets
 from pytest_birdinteract.grading.rows.cells import corrected_cell, official_cell, surely_the_same
 from pytest_birdinteract.grading.runner import SqlRunner
+from pytest_birdinteract.support.threads import in_daemon_thread
 
 MIDNIGHT = datetime(2024, 1, 2, tzinfo=UTC)
 VALUES = [
@@ -81,3 +83,22 @@ def test_reusing_a_run_changes_neither_a_verdict_nor_its_note(depot, monkeypatch
     with_reuse = verdicts()
     monkeypatch.setattr(SqlRunner, "_alike", lambda *_: ())
     assert with_reuse == verdicts()
+
+
+@pytest.mark.postgres
+def test_running_the_gold_beside_the_submission_changes_no_verdict(open_depot, monkeypatch):
+    monkeypatch.setattr(runner, "_QUICK_SECONDS", 60)
+    golds_beside = []
+    monkeypatch.setattr(
+        runner, "in_daemon_thread", lambda *a, **k: golds_beside.append(a) or in_daemon_thread(*a, **k)
+    )
+    queries = [
+        "SELECT ROUND(id / 3.0, 1) FROM sites",
+        "SELECT ROUND(id::float8, 1) FROM sites",
+        "SELECT 1 / (ROUND(id + 0.4) - 1.4) FROM sites",
+        "WITH d AS (DELETE FROM sites RETURNING 1) SELECT ROUND(count(*) / 3.0, 1) FROM d",
+    ]
+    cases = list(product(queries, queries, ("official", "corrected")))
+    in_turn, in_pairs = open_depot("postgresql"), open_depot("postgresql", lone_worker=True)
+    assert [in_pairs.grade(*case) for case in cases] == [in_turn.grade(*case) for case in cases]
+    assert len(golds_beside) == 16

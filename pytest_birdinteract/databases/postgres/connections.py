@@ -25,7 +25,7 @@ SECONDS_TO_ANSWER = 10
 _EPOCH = """SELECT pg_catalog.concat(extract(epoch FROM pg_catalog.pg_postmaster_start_time()), ' ',
     extract(epoch FROM (pg_catalog.pg_stat_get_archiver()).stats_reset))"""
 _IDLE_SECONDS = 0.5
-_MOST_IDLE = 4
+_MOST_IDLE = 6
 
 # The role is named too, since a process id may have been reused.
 ONE_BACKEND = "FROM pg_stat_activity WHERE pid = %s AND usename = %s"

@@ -85,6 +85,10 @@ class PostgresDatabase:
         self._proven_harmless: set[str] = set()
         self._roles = leftovers.CreatedRoles(engine.admin, limit)
 
+    @property
+    def reads_in_pairs(self) -> bool:
+        return self._engine.access.lone_worker and not self._own_state
+
     def advance(self, sqls: Sequence[str]) -> SqlResult:
         sqls = not_blank(sqls)
         if self._proven_harmless.issuperset(sqls) or self._adopt_graded(sqls):

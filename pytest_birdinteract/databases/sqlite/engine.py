@@ -62,6 +62,7 @@ class SqliteDatabase:
 
     dialect: DialectName = "sqlite"
     time_zone = OFFICIAL_TIME_ZONE
+    reads_in_pairs = False
 
     def __init__(self, name: str, access: Access, limit: TimeLimit) -> None:
         self.name = name

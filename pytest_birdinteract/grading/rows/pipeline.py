@@ -52,6 +52,7 @@ def check_rows(
         ("submission", rules.rewrite(submission)),
         ("gold", rewritten_gold),
     ]
+    runner.read_ahead(*(sqls for _, sqls in steps), every_row=rules.isolated and rules.every_row)
     results = _each_alone(steps, rules, runner) if rules.isolated else runner.in_turn(steps)
     results = [_fetched(result, rules, runner) for result in results]
     for count, result in enumerate(results, start=1):
