@@ -3,8 +3,7 @@
 import asyncio
 import copy
 import weakref
-from collections.abc import Awaitable, Callable, Coroutine, Generator, Mapping
-from dataclasses import replace
+from collections.abc import Awaitable, Callable, Coroutine, Generator
 from typing import Any, Self
 
 from pytest_birdinteract.agents.conversation import Conversation
@@ -12,10 +11,11 @@ from pytest_birdinteract.agents.driver import end_for
 from pytest_birdinteract.episode.episode import Episode
 from pytest_birdinteract.episode.interaction import Interaction, episode_of
 from pytest_birdinteract.episode.turns import Turns
-from pytest_birdinteract.models.replies import read_reply
+from pytest_birdinteract.models.policy_replies import read_policy_reply
+from pytest_birdinteract.models.replies import sendable
 from pytest_birdinteract.runs.item_run import ItemRun
 from pytest_birdinteract.support.waiting import in_pool, on_loop, to_the_end
-from pytest_birdinteract.values.chat import Message, ModelReply
+from pytest_birdinteract.values.chat import Message
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.records import Chat, EpisodeRecord
 
@@ -60,7 +60,7 @@ class OpenEpisode(Interaction):
     @property
     def messages(self) -> list[Message]:
         """What the built-in agent would send to its model now. After the end, the whole conversation."""
-        return copy.deepcopy(list(self._current().messages))
+        return list(sendable(self._current().messages))
 
     @property
     def step_tools(self) -> list[dict[str, Any]]:
@@ -72,28 +72,27 @@ class OpenEpisode(Interaction):
         """What else it would send, such as the protocol's token cap and stop words."""
         return self._started().arguments()
 
-    def step(self, message: Message | ModelReply | str, *, cut_off: bool = False) -> list[Message]:
+    def step(self, message: object, *, cut_off: bool = False) -> list[Message]:
         """Play the model's reply to `messages`, and return the messages that follow it.
 
-        `message` is an assistant message in the OpenAI shape, or only its text. `cut_off` says that it ended
-        at the token limit. Once the episode is over, a step changes nothing and returns no message.
+        `message` is an assistant message, as a dict or a client's object, or only its text. `cut_off` says
+        that it ended at the token limit. Once the episode is over, a step does nothing and returns [].
         """
         with self._steps.queued():
             if self.done:
                 return []
             conversation, episode = self._started(), episode_of(self)
             sent = conversation.next_messages()
-            reply = _as_reply(message, sent, cut_off=cut_off)
+            reply = read_policy_reply(message, sent, cut_off=cut_off)
             # A reply from `complete` is in the transcript already.
             if message is not episode.last_completion:
                 episode.note_reply(reply)
             episode.last_completion = None
             conversation.step(reply)
-            now = list(self._current().messages)
             episode.chat = Chat(conversation.chat(sent, reply), conversation.specs())
-            return copy.deepcopy(_added(sent, now))
+            return list(sendable(_added(sent, list(self._current().messages))))
 
-    async def astep(self, message: Message | ModelReply | str, *, cut_off: bool = False) -> list[Message]:
+    async def astep(self, message: object, *, cut_off: bool = False) -> list[Message]:
         """`step`, without blocking the event loop."""
         return await on_loop(lambda: self.step(message, cut_off=cut_off))
 
@@ -130,7 +129,7 @@ class OpenEpisode(Interaction):
     def _end_for(self, error: BaseException | None) -> None:
         if error is None or (item_run := self._item_run()) is None:
             return
-        if isinstance(error, KeyboardInterrupt | asyncio.CancelledError):
+        if isinstance(error, KeyboardInterrupt | asyncio.CancelledError | GeneratorExit):
             item_run.interrupt()
         else:
             end_for(error, item_run.episode)
@@ -145,8 +144,10 @@ class OpenEpisode(Interaction):
     def _current(self) -> Chat:
         """The messages and tools to send now, or the last ones once the episode is closed."""
         if self._chat is None or not self.record:
-            conversation = self._started()
+            conversation, episode = self._started(), episode_of(self)
             self._chat = Chat(conversation.next_messages(), conversation.specs())
+            if episode.done and episode.chat:
+                self._chat = episode.chat
         return self._chat
 
     def _behind(self) -> Episode:
@@ -181,33 +182,6 @@ async def finish_on_loop(item_run: ItemRun, finish: Finish) -> EpisodeRecord:
         return in_pool(finish, item_run)
 
     return await to_the_end(on_loop(settle_and_finish))
-
-
-def _as_reply(message: object, sent: list[Message], *, cut_off: bool) -> ModelReply:
-    """Through the reader of a provider's replies, so that an odd message fares as it would in a run."""
-    if isinstance(message, ModelReply):
-        if message.message:
-            return replace(message, cut_off=cut_off or message.cut_off)
-        calls = [
-            {"id": call.id, "function": {"name": call.name, "arguments": call.arguments}}
-            for call in message.tool_calls
-        ]
-        cut_off = cut_off or message.cut_off
-        message = {"content": message.content, "tool_calls": calls}
-    elif isinstance(message, str):
-        message = {"content": message}
-    elif dump := getattr(message, "model_dump", None):
-        message = dump()
-    if (
-        not isinstance(message, Mapping)
-        or message.get("role", "assistant") != "assistant"
-        or not {"role", "content", "tool_calls"} & message.keys()
-    ):
-        raise UsageError(
-            'step() takes one assistant message, {"role": "assistant", "content": ...}, or its text.'
-        )
-    choice = {"message": message, "finish_reason": "length" if cut_off else "stop"}
-    return read_reply({"choices": [choice]}, sent)
 
 
 def _added(sent: list[Message], now: list[Message]) -> list[Message]:

@@ -9,7 +9,13 @@ from pytest_birdinteract.databases.backends import fault_of_our_limit
 from pytest_birdinteract.episode.episode import Episode
 from pytest_birdinteract.episode.interaction import Agent, Interaction, hand_to_caller
 from pytest_birdinteract.support.threads import Deadline, OutOfTime, run_until, tell_to_unwind
-from pytest_birdinteract.support.user_code import call_sync_or_async, is_async, suits_a_loop, users_traceback
+from pytest_birdinteract.support.user_code import (
+    call_sync_or_async,
+    fault_of_another_loop,
+    is_async,
+    suits_a_loop,
+    users_traceback,
+)
 from pytest_birdinteract.support.waiting import (
     in_own_thread,
     is_being_cancelled,
@@ -24,12 +30,6 @@ _GRACE_SECONDS = 20
 # Time for an async agent to unwind once it is told to.
 _UNWINDING_SECONDS = 2
 _POLL_SECONDS = 1
-
-_OF_ANOTHER_LOOP = ("is bound to a different event loop", "attached to a different loop")
-_SEVERAL_LOOPS = (
-    "The agent uses something that belongs to another event loop. Play all episodes that share it on one "
-    "loop, with Benchmark.aplay: those that threads play at once each have their own."
-)
 
 
 class SelfTimed:
@@ -108,9 +108,7 @@ def end_for(error: BaseException, episode: Episode) -> None:
         episode.fail(cause)
     elif isinstance(cause, ContextOverflow):
         episode.stop("context_overflow")
-    elif isinstance(cause, RuntimeError) and any(words in str(cause) for words in _OF_ANOTHER_LOOP):
-        episode.fail(HarnessError(f"{_SEVERAL_LOOPS} ({cause})"))
-    elif fault := fault_of_our_limit(cause):
+    elif fault := fault_of_another_loop(cause, "The agent") or fault_of_our_limit(cause):
         episode.fail(fault)
     elif isinstance(cause, Warning):
         episode.fail(HarnessError(f"A filter such as -W error raised the agent's warning: {cause!r}"))

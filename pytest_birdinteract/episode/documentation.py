@@ -1,6 +1,7 @@
 """A database's documentation as one task's agent may see it."""
 
 from collections.abc import Mapping, Sequence, Set
+from copy import deepcopy
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -57,7 +58,8 @@ class Documentation:
         self._knowledge = {e.knowledge: e for e in database.knowledge if e.id not in hidden_knowledge}
 
     def column_meanings(self) -> dict[str, Any]:
-        return dict(self._meanings)
+        # A meaning may be a dict, which every episode on this database shares.
+        return deepcopy(dict(self._meanings))
 
     def column_meaning(self, table: str, column: str) -> Any:
         """Raises `KeyError`."""
@@ -65,12 +67,12 @@ class Documentation:
         wanted = [table.casefold(), column.casefold()]
         for key, meaning in self._meanings.items():
             if key.casefold().split("|")[-2:] == wanted:
-                return meaning
+                return deepcopy(meaning)
         if self._full_names:
             asked = _column_of(self._full_names, table, column)
             for key, meaning in self._meanings.items():
                 if "|" in key and _column_of(self._full_names, *key.split("|")[-2:]) == asked:
-                    return meaning
+                    return deepcopy(meaning)
         raise KeyError(column)
 
     def knowledge_names(self) -> list[str]:

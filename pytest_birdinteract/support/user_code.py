@@ -21,12 +21,18 @@ from pytest_birdinteract.support.waiting import (
     is_being_cancelled,
     pause_for,
 )
-from pytest_birdinteract.values.errors import UsageError
+from pytest_birdinteract.values.errors import HarnessError, UsageError
 
 _PACKAGE = str(Path(__file__).parents[1])
 
 _HEARTBEAT_SECONDS = 0.1
 _TIDYING_SECONDS = 5
+
+_OF_ANOTHER_LOOP = ("is bound to a different event loop", "attached to a different loop")
+_SEVERAL_LOOPS = (
+    "uses something that belongs to another event loop. Play all episodes that share it on one "
+    "loop, with Benchmark.aplay: those that threads play at once each have their own."
+)
 
 # Loops are used again, because an async client made at import works only on the loop that first used it.
 _idle_loops: list[asyncio.AbstractEventLoop] = []
@@ -58,6 +64,13 @@ def users_traceback(error: BaseException) -> str:
         del frames[0]
     summary.stack = traceback.StackSummary.from_list(frames)
     return "".join(summary.format()).rstrip()
+
+
+def fault_of_another_loop(error: BaseException, whose: str) -> HarnessError | None:
+    """The fault, if the error comes of how episodes were spread over loops, and not of what was played."""
+    if isinstance(error, RuntimeError) and any(words in str(error) for words in _OF_ANOTHER_LOOP):
+        return HarnessError(f"{whose} {_SEVERAL_LOOPS} ({error})")
+    return None
 
 
 def _import(name: str, beside: Path | None) -> ModuleType:

@@ -4,6 +4,7 @@ import asyncio
 import json
 import shutil
 import sys
+from enum import Enum
 from typing import Annotated, Literal
 
 import pytest
@@ -188,6 +189,61 @@ def test_it_is_recorded_exported_and_compared_on_resume(run_pytest, run_birdi, s
     assert mended.result.ret == 0 and "different tool label version" in str(mended.report["run"]["warnings"])
 
 
+def test_a_semaphore_of_another_loop_is_an_error_and_is_not_told_to_the_model(folder):
+    held = asyncio.Semaphore(0)
+
+    @tool
+    async def limited(context) -> str:
+        return await asyncio.wait_for(held.acquire(), 0.01)
+
+    with Benchmark(folder, tools=[limited]) as bench:
+        _, record = (asyncio.run(bench.aplay("shop_1", lambda task: task.acall("limited"))) for _ in range(2))
+    assert record.status == "error" and "The tool limited uses something" in record.error
+
+
+def test_a_model_that_acts_in_text_sees_an_enums_choices(folder):
+    order = Enum("Order", {"UP": "upwards", "DOWN": "downwards"})
+
+    @tool
+    def sort(context, way: order | None = None) -> str:
+        return way.name
+
+    with Benchmark(folder, agent="text", tools=[sort]) as bench, bench.episode("shop_1") as episode:
+        assert "downwards" in episode.messages[0]["content"] and "$defs" not in str(episode.tools)
+        assert episode.step("<tool>sort</tool><way>upwards</way>")[0]["content"].startswith("UP")
+
+
+def test_a_tool_cannot_change_the_documentation_of_later_episodes(folder):
+    meanings = {"shop|items|label": {"column_meaning": "A name.", "fields_meaning": {"a": "One."}}}
+    (folder / "shop/shop_column_meaning_base.json").write_text(json.dumps(meanings))
+
+    @tool
+    def fields(context) -> str:
+        context.documentation.column_meanings()["shop|items|label"].clear()
+        return context.documentation.column_meaning("items", "label").pop("fields_meaning")
+
+    with Benchmark(folder, tools=[fields]) as bench:
+        for _ in range(2):
+            assert results(bench.play("shop_1", lambda task: task.call("fields")), "fields") == [
+                '{"a": "One."}'
+            ]
+
+
+def test_a_tools_sql_shows_no_name_that_changes_from_run_to_run():
+    sql = "SELECT current_database()"
+
+    @tool
+    def where(context) -> str:
+        return context.execute_sql(sql)
+
+    with Benchmark("demo-pg", mode="a", tools=[where]) as bench:
+        record = bench.play(bench.task_ids[0], lambda task: (task.call("where"), task.execute_sql(sql)))
+    assert record.steps[0].plain == record.steps[1].plain
+
+
+def lacks_the_context(word: str): ...
+
+
 def takes_an_event(context, stream: asyncio.Event): ...
 
 
@@ -200,6 +256,7 @@ def takes_an_event(context, stream: asyncio.Event): ...
         (lambda: tool(name="submit_sql")(repeat.function), "is taken"),
         (lambda: tool(lambda context: ""), "cannot be named"),
         (lambda: tool(name="x")(lambda: ""), "context first"),
+        (lambda: tool(lacks_the_context), "context first"),
         (lambda: tool(name="x")(lambda context, *words: ""), "Name each argument"),
         (lambda: tool(takes_an_event), "type that JSON has"),
         (lambda: repeat.function, "Put @tool"),

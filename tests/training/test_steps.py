@@ -3,13 +3,14 @@
 import json
 import os
 import runpy
+from types import SimpleNamespace
 
 import pytest
 
 from pytest_birdinteract import Benchmark, BirdiError
 from tests.services.test_python_agents import reachable_text
 from tests.support.environment import PROJECT
-from tests.support.model_server import call
+from tests.support.model_server import Call, Reply, call
 from tests.support.shop import FIRST, HIDDEN, SECOND, WRONG
 
 CHECKOUT = os.environ.get("BIRDI_OFFICIAL_CHECKOUT")
@@ -101,7 +102,74 @@ def test_a_finished_episode_raises_only_ordinary_exceptions(folder):
             kept[0].ask_user("Which?") and kept[0].complete([])
 
 
-@pytest.mark.parametrize("message", [None, [], {"role": "user", "content": "Hello."}, {"choices": []}])
+@pytest.mark.parametrize(
+    "options",
+    [{}, pytest.param({"protocol": "adk", "prompts": CHECKOUT}, marks=official)],
+    ids=["tools", "adk"],
+)
+def test_thinking_and_unsendable_text_fare_as_in_a_run(folder, model_server, options):
+    looks = [Call("execute_sql", {"sql": "SELECT 'a' || char(0)"}, "one")]
+    replies = [Reply("<think>Hm.</think>So.", looks), Reply("<think>No.</think>Words."), Reply("More.")]
+    model_server.script = lambda request: replies[min(request.number, 3) - 1]
+    models = {"model": "openai/gpt-4o", "model_arg": model_server.args(), "user": "offline"}
+    with Benchmark(folder, mode="a", **models, **options) as bench:
+        bench.play("shop_1")
+        with bench.episode("shop_1") as episode:
+            calls = [{"id": "one", "name": "execute_sql", "arguments": looks[0].arguments}]
+            episode.step({"content": replies[0].content, "tool_calls": calls})
+            assert episode.messages == model_server.requests[1].messages
+
+
+def test_a_reply_counts_in_each_shape_that_trainers_have(folder):
+    from openai.types.chat import ChatCompletionMessage
+
+    plain = as_calls("submit_sql", "sql", FIRST)
+    of_client = ChatCompletionMessage(**plain | {"tool_calls": [plain["tool_calls"][0] | {"id": "a"}]})
+    name, arguments = "submit_sql", {"sql": FIRST}
+    shapes = [
+        of_client,
+        [plain],
+        {"role": "assistant", "content": None, "tool_calls": of_client.tool_calls},
+        {"role": "assistant", "tool_calls": [{"function": {"name": name, "arguments": arguments}}]},
+        {"role": "assistant", "tool_calls": [{"name": name, "arguments": json.dumps(arguments)}]},
+        SimpleNamespace(content="", tool_calls=[SimpleNamespace(function=name, arguments=arguments)]),
+        {"type": "ai", "content": "", "id": "run-1", "tool_calls": [{"name": name, "args": arguments}]},
+        {"role": "assistant", "content": [{"type": "tool_use", "id": "a", "name": name, "input": arguments}]},
+    ]
+    with Benchmark(folder, mode="a") as bench:
+        for shape in shapes:
+            with bench.episode("shop_1") as episode:
+                episode.step(shape)
+                assert (episode.reward, set(episode.messages[2])) == (0.7, set(plain)), shape
+                with pytest.raises(BirdiError, match="cannot read these tool_calls"):
+                    episode.step({"tool_calls": ["submit_sql"]})
+
+
+@official
+def test_the_papers_finished_conversation_has_the_last_reply(folder):
+    with Benchmark(folder, protocol="paper", prompts=CHECKOUT) as bench, bench.episode("shop_1") as episode:
+        assert episode.step(reply := as_turns(*ACTIONS[1])) == []
+    assert episode.messages[1:] == [{"role": "assistant", "content": reply}]
+
+
+def test_a_rollout_whose_generator_is_dropped_is_not_scored(folder):
+    def rollout(bench):
+        with bench.episode("shop_1") as episode:
+            yield episode
+
+    with Benchmark(folder) as bench:
+        episode = next(generator := rollout(bench))
+        generator.close()
+        assert episode.record.status == "error"
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        *(None, [], object(), {"choices": []}),
+        *({"role": "user", "content": "Hello."}, {"type": "human", "content": "Hello."}),
+    ],
+)
 def test_what_is_no_assistant_message_is_refused_and_costs_nothing(folder, message):
     with Benchmark(folder, mode="a") as bench, bench.episode("shop_1") as episode:
         before = episode.messages

@@ -27,7 +27,8 @@ class OwnToolContext:
 
     def execute_sql(self, sql: str) -> str:
         """A query's first rows or its error, as text for a model."""
-        return self._playing().wording.query_result(self._run(sql))
+        result, episode = self._run(sql), self._playing()
+        return episode.task_database.without_generated_names(episode.wording.query_result(result))
 
     def query(self, sql: str) -> list[tuple[Any, ...]]:
         """A query's rows, up to 10,000. Raises `ValueError` with the database's message if it fails."""

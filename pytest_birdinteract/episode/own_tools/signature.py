@@ -17,6 +17,7 @@ _SECTION = re.compile(
     r"^(?:(?:Args|Arguments|Parameters|Returns|Raises):\s*$|(?:Parameters|Returns|Raises)\n-{3,}|:(?:param|returns?)\b)",
     re.MULTILINE,
 )
+_ARGUMENT_TYPE = re.compile(r"(?:(?:Annotated|Optional)\[)?(?:str|int|float|bool|[lL]ist|Literal)\b")
 _JSON_TYPES = {str: "string", int: "integer", bool: "boolean"}
 _BY_NAME = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
 
@@ -40,7 +41,7 @@ class Signature:
         self.description = summary.strip() or f"{name.replace('_', ' ').capitalize()}."
         parameters = iter(inspect.signature(function).parameters.values())
         first = next(parameters, None)
-        if first is None or first.kind not in (first.POSITIONAL_ONLY, first.POSITIONAL_OR_KEYWORD):
+        if first is None or not _may_be_context(first):
             raise UsageError(f"The tool {name} must take the context first: def {name}(context, ...).")
         details = docstring[len(summary) :]
         self.arguments = {each.name: self._read(each, function, details) for each in parameters}
@@ -90,12 +91,35 @@ class Signature:
     def _schema(self) -> dict[str, Any]:
         schemas, shared = msgspec.json.schema_components(each.kind for each in self.arguments.values())
         properties = {
-            name: _typed(schema) | {"description": argument.description}
+            name: _typed(_written_out(schema, shared)) | {"description": argument.description}
             for (name, argument), schema in zip(self.arguments.items(), schemas, strict=True)
         }
         required = [name for name, argument in self.arguments.items() if argument.required]
         schema = {"type": "object", "properties": properties, "required": required}
-        return schema | {"$defs": shared} if shared else schema
+        return schema | {"$defs": shared} if '"$ref"' in json.dumps(properties, default=str) else schema
+
+
+def _may_be_context(parameter: inspect.Parameter) -> bool:
+    """One with the type of an argument shows that the context was forgotten."""
+    written = inspect.formatannotation(parameter.annotation).strip("'")
+    by_position = parameter.kind in (parameter.POSITIONAL_ONLY, parameter.POSITIONAL_OR_KEYWORD)
+    return by_position and not _ARGUMENT_TYPE.match(written)
+
+
+def _written_out(schema: Any, shared: Mapping[str, Any], within: tuple[str, ...] = ()) -> Any:
+    """With each definition in place of its reference, since a prompt in text shows one argument at a time.
+
+    A type that holds itself keeps its reference.
+    """
+    if isinstance(schema, list):
+        return [_written_out(each, shared, within) for each in schema]
+    if not isinstance(schema, dict):
+        return schema
+    name = str(schema.get("$ref")).rpartition("/")[2]
+    if "$ref" in schema and name in shared and name not in within:
+        rest = {key: value for key, value in schema.items() if key != "$ref"}
+        return _typed(_written_out(shared[name], shared, (*within, name))) | rest
+    return {key: _written_out(value, shared, within) for key, value in schema.items()}
 
 
 def _converted(value: Any, kind: Any) -> Any:

@@ -19,8 +19,8 @@ from pytest_birdinteract.episode.own_tools.signature import Signature
 from pytest_birdinteract.episode.ruleset import UNREADABLE, Ruleset
 from pytest_birdinteract.episode.tools import TOOLS, Tool, ToolResult
 from pytest_birdinteract.models.tokens import has_fewer_tokens
-from pytest_birdinteract.support.user_code import call_sync_or_async, load_callable
-from pytest_birdinteract.values.errors import AgentOutage, UsageError
+from pytest_birdinteract.support.user_code import call_sync_or_async, fault_of_another_loop, load_callable
+from pytest_birdinteract.values.errors import AgentOutage, HarnessError, UsageError
 
 # The leaderboard's rule for a custom action: half a coin, and half a coin more unless it is short.
 _HALF_A_COIN = 0.5
@@ -151,8 +151,8 @@ def _run(own: OwnTool, by_length: bool, episode: Episode, /, **arguments: Any) -
         with episode.running_own_tool():
             result = ToolResult(_as_text(call_sync_or_async(call, context, episode.loop)))
     except (Exception, SystemExit) as error:
-        if outage := _outage_in(error) or fault_of_our_limit(error):
-            raise outage from None
+        if fault := _fault_in(error, own):
+            raise fault from None
         said = f"{type(error).__name__}: {error}"[:_LONGEST_ERROR]
         result = ToolResult(f"Error: {own.name} raised {said}", succeeded=False)
     episode.raise_if_failed()
@@ -161,10 +161,13 @@ def _run(own: OwnTool, by_length: bool, episode: Episode, /, **arguments: Any) -
     return result
 
 
-def _outage_in(error: BaseException) -> AgentOutage | None:
+def _fault_in(error: BaseException, own: OwnTool) -> HarnessError | None:
+    """What must not be told to the model, and so be scored."""
     if isinstance(error, BaseExceptionGroup):
-        return next(filter(None, map(_outage_in, error.exceptions)), None)
-    return error if isinstance(error, AgentOutage) else None
+        return next(filter(None, (_fault_in(each, own) for each in error.exceptions)), None)
+    if isinstance(error, AgentOutage):
+        return error
+    return fault_of_another_loop(error, f"The tool {own.name}") or fault_of_our_limit(error)
 
 
 def _as_text(returned: object) -> str:
