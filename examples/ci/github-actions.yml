@@ -1,4 +1,5 @@
 # Save as .github/workflows/bird-interact.yml. requirements.txt must install pytest-birdinteract.
+# The folder baseline holds run.json and episodes.jsonl of a run that you trust. The report artifact has both.
 name: BIRD-Interact
 on: [workflow_dispatch, pull_request]
 
@@ -15,11 +16,11 @@ jobs:
         with:
           python-version: "3.12"
       - run: pip install -r requirements.txt
-      # A gate of 0 fails an incomplete shard, and lets wrong answers through to the merged score.
+      # A gate of 0 fails an incomplete shard, and lets wrong answers through to the merged run.
       - run: >-
           pytest --birdi-set=demo --birdi-model=gpt-4o -n 8
           --birdi-shard=${{ matrix.shard }}/4 --birdi-run-dir=shards/${{ matrix.shard }}
-          --birdi-hide-gold --birdi-max-cost=5 --birdi-fail-under=0
+          --birdi-repeats=3 --birdi-hide-gold --birdi-max-cost=5 --birdi-fail-under=0
         env:
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
       - uses: actions/upload-artifact@v4
@@ -45,9 +46,14 @@ jobs:
           pattern: shard-*
           path: shards
       - run: birdi merge shards/* --out run
-      - run: birdi report run --html report.html --markdown "$GITHUB_STEP_SUMMARY" --fail-under 30
+      - run: birdi report run --html report.html
+      - run: birdi compare baseline run --fail-on-lost --html comparison.html --markdown "$GITHUB_STEP_SUMMARY"
       - uses: actions/upload-artifact@v4
         if: always()
         with:
           name: report
-          path: report.html
+          path: |
+            report.html
+            comparison.html
+            run/run.json
+            run/episodes.jsonl

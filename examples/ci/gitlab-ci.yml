@@ -1,5 +1,6 @@
 # Save as .gitlab-ci.yml. requirements.txt must install pytest-birdinteract, and OPENAI_API_KEY must be a
 # masked CI/CD variable.
+# The folder baseline holds run.json and episodes.jsonl of a run that you trust. The report artifact has both.
 default:
   image: python:3.12
   before_script:
@@ -11,11 +12,11 @@ shard:
   stage: play
   parallel: 4
   script:
-    # A gate of 0 fails an incomplete shard, and lets wrong answers through to the merged score.
+    # A gate of 0 fails an incomplete shard, and lets wrong answers through to the merged run.
     - >-
       pytest --birdi-set=demo --birdi-model=gpt-4o -n 8
       --birdi-shard=$CI_NODE_INDEX/$CI_NODE_TOTAL --birdi-run-dir=shards/$CI_NODE_INDEX
-      --birdi-hide-gold --birdi-max-cost=5 --birdi-fail-under=0
+      --birdi-repeats=3 --birdi-hide-gold --birdi-max-cost=5 --birdi-fail-under=0
   artifacts:
     when: always
     paths: [shards/]
@@ -26,9 +27,11 @@ score:
   when: always
   script:
     - birdi merge shards/* --out run
-    - birdi report run --html report.html --junit junit.xml --fail-under 30
+    - birdi report run --html report.html --junit junit.xml
+    - birdi compare baseline run --fail-on-lost --html comparison.html
   artifacts:
+    name: report
     when: always
-    paths: [report.html]
+    paths: [report.html, comparison.html, run/run.json, run/episodes.jsonl]
     reports:
       junit: junit.xml

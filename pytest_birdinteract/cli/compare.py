@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from pytest_birdinteract.reports.comparison import compare, read_compared_run
-from pytest_birdinteract.reports.comparison_gates import losses, regressions
+from pytest_birdinteract.reports.comparison_gates import losses, regressions, require_fit_baseline
 from pytest_birdinteract.reports.comparison_views import (
     comparison_json,
     comparison_lines,
@@ -30,7 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--fail-on-lost",
         action="store_true",
-        help="exit 1 if any task earns less than in the baseline, or was not scored",
+        help="exit 1 if any task earns less than in the baseline, or the run is incomplete",
     )
     for name in _FILES:
         parser.add_argument(
@@ -41,6 +41,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     logs = [read_compared_run(path) for path in (args.baseline, *args.runs)]
     comparisons = [compare(logs[0], log) for log in logs[1:]]
+    for log in logs[1:] if args.fail_on_lost else ():
+        require_fit_baseline(logs[0], (*log.manifest.planned, *log.manifest.other_shards))
     builders: dict[str, Callable[[], str]] = {
         "html": lambda: comparison_page(comparisons),
         "json": lambda: json_text(comparison_json(comparisons)),

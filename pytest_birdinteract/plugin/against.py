@@ -33,10 +33,8 @@ class BaselineGate:
     def require_fit(self) -> None:
         """Raises `UsageError` unless the baseline can judge the items that were selected."""
         items, selection = self._run.plan.items, self._run.selection
-        planned, others = (
-            [items[each] for each in ids] for ids in (selection.planned, selection.other_shards)
-        )
-        require_fit_baseline(self._baseline, planned, others)
+        ids = (*selection.planned, *selection.other_shards)
+        require_fit_baseline(self._baseline, (items[each] for each in ids))
 
     def judge(self, log: RunLog) -> tuple[list[str], list[str]]:
         """Write the comparison into the run's folder. Returns its lines, and why the gate fails."""

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from pytest_birdinteract.reports.caveats import incomplete_notice
-from pytest_birdinteract.reports.comparison import Comparison, subjects_of
-from pytest_birdinteract.reports.item_results import completion_of, results_at, results_of
+from pytest_birdinteract.reports.comparison import Change, Comparison, subjects_of
+from pytest_birdinteract.reports.item_results import completion_of, results_of
 from pytest_birdinteract.reports.summaries import summary_of
 from pytest_birdinteract.store.log import RunLog
 from pytest_birdinteract.support.phrases import counted, some_of
@@ -23,7 +23,7 @@ def regressions(comparisons: Sequence[Comparison]) -> list[str]:
     return failures + [
         f"{comparison.candidate.path} has a significant regression: {drop}"
         for comparison in comparisons
-        for drop in _significant_drops(comparison)
+        for drop in _significant_drops(comparison.changes.values())
     ]
 
 
@@ -33,46 +33,36 @@ def losses(comparison: Comparison) -> list[str]:
     noun, failures = summary_of(baseline).noun, []
     if notice := incomplete_notice(completion_of(results_of(candidate))):
         failures.append(f"The run is incomplete: {notice}.")
-    if gaps := _gaps(baseline, candidate.manifest.planned):
-        failures.append(f"The baseline is incomplete, and has no score for {some_of(gaps)}.")
+    if not comparison.all_pairs and not candidate.manifest.other_shards:
+        failures.append(f"No {noun} could be compared with the baseline.")
     if lost := [move.name for move in comparison.lost if move.mark is None]:
         earn = counted(len(lost), f"{noun} earns", f"{noun}s earn")
         failures.append(f"{earn} less than in the baseline: {some_of(lost)}.")
     elif not failures:
         failures += [
             f"Each lost {noun} is flaky, but together they are a significant regression: {drop}."
-            for drop in _significant_drops(comparison)
+            for drop in _significant_drops([*comparison.changes.values(), *comparison.other_changes])
         ]
     return failures
 
 
-def require_fit_baseline(baseline: RunLog, planned: Sequence[Item], other_shards: Sequence[Item]) -> None:
-    """Raises `UsageError` if a run of these items could never pass the gate, or could never fail it."""
-    noun = summary_of(baseline).noun
-    if gaps := _gaps(baseline, planned):
-        remedy = (
-            "It is one shard: join them all with `birdi merge`"
-            if baseline.manifest.other_shards
-            else "Finish it with --birdi-resume"
-        )
-        raise UsageError(
-            f"The baseline {baseline.path} is incomplete, and has no score for {some_of(gaps)}, so a loss "
-            f"could go unseen. {remedy}, or name another run."
-        )
-    if subjects_of(baseline.manifest.planned).isdisjoint(subjects_of([*planned, *other_shards])):
+def require_fit_baseline(baseline: RunLog, items: Iterable[Item]) -> None:
+    """Raises `UsageError` if a run of these items, over all its shards, could never lose one."""
+    noun, subjects = summary_of(baseline).noun, subjects_of(items)
+    shared = [result for result in results_of(baseline) if result.subject in subjects]
+    if not shared:
         raise UsageError(
             f"The baseline {baseline.path} has no {noun} in common with this run. Name a run of the same "
             "set, or give --birdi-against= with no value to play without this gate."
         )
+    if not any(result.scored for result in shared):
+        raise UsageError(
+            f"The baseline {baseline.path} has no score for any {noun} of this run, so there is nothing to "
+            "compare. Finish it with --birdi-resume, or name another run."
+        )
 
 
-def _gaps(baseline: RunLog, planned: Iterable[Item]) -> list[str]:
-    """Which of these the baseline was meant to score, and did not."""
-    unscored = {result.subject for result in results_at(baseline) if not result.scored}
-    return sorted((unscored | subjects_of(baseline.manifest.other_shards)) & subjects_of(planned))
-
-
-def _significant_drops(comparison: Comparison) -> Iterator[str]:
-    for change in comparison.changes.values():
+def _significant_drops(changes: Iterable[Change]) -> Iterator[str]:
+    for change in changes:
         if change.gated and change.direction == "worse":
             yield f"{change.label} {change.difference.value:+.2f} points"

@@ -21,7 +21,7 @@ _LEAST_CHANCE = Fraction(1, 100)
 class Move:
     """A task's mean reward, or a question's pass rate, in both runs.
 
-    `unscored` marks an error or a gap in either, and `flaky` a change that the task's own repeats explain.
+    `unscored` marks an error or a gap in the run, and `flaky` a change that the task's own repeats explain.
     `before` and `after` are the tries that lie furthest apart, in the direction of the change.
     """
 

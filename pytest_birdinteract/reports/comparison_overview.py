@@ -84,7 +84,7 @@ class CostPlot:
 
 @dataclass(frozen=True)
 class Overview:
-    """The runs over the tasks that all of them planned."""
+    """The runs over the tasks that all of them planned and the baseline scored."""
 
     table: Table
     plot: CostPlot

@@ -10,7 +10,7 @@ from pytest_birdinteract.reports.comparison_gates import losses
 from pytest_birdinteract.reports.comparison_moves import Move, loss_of
 from pytest_birdinteract.reports.comparison_overview import overview_of
 from pytest_birdinteract.reports.facts import cost_of, cost_per_item
-from pytest_birdinteract.reports.item_results import ItemResult, headline_patience, is_sweep
+from pytest_birdinteract.reports.item_results import ItemResult, is_sweep
 from pytest_birdinteract.reports.notes import provenance_notes
 from pytest_birdinteract.reports.summaries import summary_of
 from pytest_birdinteract.reports.tables import Note, Table, with_interval
@@ -66,13 +66,14 @@ def comparison_markdown(comparisons: Sequence[Comparison], *, gated: bool = Fals
 def comparison_json(comparisons: Sequence[Comparison]) -> Any:
     entries = [
         {
-            "baseline": _side_json(each.baseline, _sides(each)[0]),
-            "run": _side_json(each.candidate, _sides(each)[1]),
+            "baseline": _side_json(each.baseline, _sides(each)[0], each.patience[0]),
+            "run": _side_json(each.candidate, _sides(each)[1], each.patience[1]),
             "paired": len(each.pairs),
             "figures": {name: _change_json(change) for name, change in each.changes.items()},
             "won": [move.name for move in each.won],
             "lost": [move.name for move in each.lost],
             "losses": [_loss_json(move) for move in each.lost],
+            "not_compared": each.not_compared,
             "new": each.new,
             "removed": each.removed,
             "warnings": [note.text for note in warning_notes(each)],
@@ -93,7 +94,11 @@ def description(log: RunLog) -> str:
 
 
 def warning_notes(comparison: Comparison) -> list[Note]:
-    texts = [*comparison.warnings, *run_warnings(comparison.baseline), *run_warnings(comparison.candidate)]
+    texts = [
+        *comparison.warnings,
+        *run_warnings(comparison.baseline, is_baseline=True),
+        *run_warnings(comparison.candidate, is_baseline=False),
+    ]
     return [Note("Warning", f"{text}.") for text in texts]
 
 
@@ -123,13 +128,15 @@ def at_patience(comparison: Comparison, log: RunLog) -> str:
     """Says which part of a sweep the figures are for."""
     swept = is_sweep(comparison.baseline.manifest) or is_sweep(comparison.candidate.manifest)
     shown = swept and summary_of(log).ruleset.asks_user
-    return f", patience {headline_patience(log.manifest)}" if shown else ""
+    patience = comparison.patience[0 if log is comparison.baseline else 1]
+    return f", patience {patience}" if shown else ""
 
 
 def result_notes(comparison: Comparison) -> list[Note]:
-    same = len(comparison.pairs) - len(comparison.won) - len(comparison.lost)
+    same = len(comparison.all_pairs) - len(comparison.won) - len(comparison.lost)
+    changes = [*comparison.changes.values(), *(each for each in comparison.other_changes if each.direction)]
     return [
-        *(Note("Result", conclusion(change)) for change in comparison.changes.values() if change.gated),
+        *(Note("Result", conclusion(change)) for change in changes if change.gated),
         Note("Won", _moves(comparison.won)),
         Note("Lost", _moves(comparison.lost)),
         Note("Unchanged", f"{same:,}"),
@@ -140,6 +147,8 @@ def result_notes(comparison: Comparison) -> list[Note]:
 def scope_notes(comparison: Comparison) -> list[Note]:
     """What the figures leave out. A task that a subset lacks may well be in its set."""
     notes = []
+    if unscored := comparison.not_compared:
+        notes.append(Note("Not compared", f"{_listed(unscored)}, for which the baseline has no score."))
     for label, names, other in (
         ("New", comparison.new, comparison.baseline),
         ("Removed", comparison.removed, comparison.candidate),
@@ -187,7 +196,7 @@ def _place(log: RunLog) -> str:
 
 def _gate_notes(comparison: Comparison) -> list[Note]:
     noun = summary_of(comparison.baseline).noun
-    passed = Note("No loss", f"no {noun} earns steadily less than in the baseline.")
+    passed = Note("No loss", f"no {noun} that was compared earns steadily less than in the baseline.")
     return [Note("Gate failed", failure) for failure in losses(comparison)] or [passed]
 
 
@@ -251,13 +260,13 @@ def _sides(comparison: Comparison) -> tuple[list[ItemResult], list[ItemResult]]:
     return [r for pair in pairs for r in pair.baseline], [r for pair in pairs for r in pair.candidate]
 
 
-def _side_json(log: RunLog, results: Sequence[ItemResult]) -> dict[str, Any]:
+def _side_json(log: RunLog, results: Sequence[ItemResult], patience: int) -> dict[str, Any]:
     return {
         "id": log.manifest.id,
         "path": log.path,
         "label": log.manifest.settings.label,
         "commit": log.manifest.provenance.commit,
-        "patience": headline_patience(log.manifest),
+        "patience": patience,
         "cost_usd": cost_of(results, log.manifest.provenance),
         "not_comparable": summary_of(log).not_comparable(),
     }

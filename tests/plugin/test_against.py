@@ -1,11 +1,13 @@
 """`--birdi-against`, `--birdi-label` and the commit, in real runs."""
 
 import json
+import shlex
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
+import yaml
 
 from tests.released.stored import GUARD, SHOP, copy_into
 from tests.support.shop import FIRST, WRONG, shop_task
@@ -81,17 +83,15 @@ def test_an_error_fails_the_gate_until_the_run_is_resumed(play):
 
 def test_a_bad_baseline_is_refused_before_anything_is_played(play):
     play("--birdi-report=alone.json", run_dir="base")
-    play(outage="2", run_dir="errored")
-    play("--birdi-shard=1/2", run_dir="shard")
+    play(outage="123", run_dir="errored")
     play(tasks=(7,), run_dir="other")
     Path(shutil.copytree("base", "damaged"), "run.json").write_text("{")
     for baseline, complaint, *more in (
         ("missing", "there is no such folder"),
         ("alone.json", "A report alone has no SQL"),
         ("damaged", "is damaged"),
-        ("errored", "has no score for shop_2, so a loss could go unseen. Finish it with --birdi-resume"),
-        ("errored", "has no score for shop_2", "-n", "2"),
-        ("shard", "It is one shard"),
+        ("errored", "has no score for any task of this run, so there is nothing to compare. Finish it"),
+        ("errored", "has no score for any task", "-n", "2"),
         ("other", "no task in common"),
     ):
         run = play(f"--birdi-against={baseline}", *more)
@@ -99,7 +99,18 @@ def test_a_bad_baseline_is_refused_before_anything_is_played(play):
         assert not run.run_dir.exists() and not Path("played").exists()
     itself = play("--birdi-against=base", "--birdi-resume", run_dir="base")
     assert (itself.code, "this very run" in itself.text) == (USAGE_ERROR, True)
-    assert play("--birdi-against=errored", "-k", "shop_1").code == 0
+
+
+@pytest.mark.parametrize(("options", "outage"), [((), "2"), (("--birdi-shard=1/2",), "")])
+def test_what_the_baseline_did_not_score_is_listed_and_the_rest_is_judged(play, options, outage):
+    play(*options, outage=outage, run_dir="base")
+
+    kept, lost = (play("--birdi-against=base", wrong=wrong) for wrong in ("2", "23"))
+
+    assert (kept.code, lost.code) == (0, 1)
+    assert "1 task earns less than in the baseline: shop_3." in lost.text
+    assert "Not compared: 1 (shop_2), for which the baseline has no score." in kept.text
+    assert "Not compared" in (kept.run_dir / "against.md").read_text()
 
 
 def test_each_shard_is_held_against_the_whole_baseline(play, run_birdi):
@@ -113,6 +124,29 @@ def test_each_shard_is_held_against_the_whole_baseline(play, run_birdi):
     assert not any("Removed" in each.text for each in shards)
     assert (merged.code, "Run: whole (merged): shop" in merged.out) == (1, True)
     assert run_birdi("compare", "base", shards[2].run_dir, "--html=c.html", "--json=c.json").code == 0
+
+
+@pytest.mark.parametrize("name", ["github-actions.yml", "gitlab-ci.yml"])
+def test_the_last_job_of_each_ci_example_fails_on_a_lost_task(play, run_birdi, name):
+    jobs = yaml.safe_load((Path(__file__).parents[2] / "examples/ci" / name).read_text())
+    lines = (
+        [step.get("run", "") for step in jobs["jobs"]["score"]["steps"]]
+        if "jobs" in jobs
+        else jobs["score"]["script"]
+    )
+
+    def codes(wrong):
+        for folder in ("shards", "run"):
+            shutil.rmtree(folder, ignore_errors=True)
+        shutil.rmtree(play(wrong=wrong, run_dir="shards/1").run_dir / "private", ignore_errors=True)
+        commands = [shlex.split(line.replace("*", "1")) for line in lines if line.startswith("birdi")]
+        return [run_birdi(*words[1:]).code for words in commands]
+
+    assert codes("3") == [0, 0, 2]
+    Path("baseline").mkdir()
+    for file in ("run.json", "episodes.jsonl"):
+        shutil.copy(Path("run", file), "baseline")
+    assert (codes("3"), codes("1")) == ([0, 0, 0], [0, 0, 1])
 
 
 def test_the_oracles_sql_stays_out_of_the_comparison(play, run_pytest, run_birdi, shop):

@@ -113,7 +113,6 @@ def test_the_chance_is_fishers():
     [
         (("--", "+ +"), ("error", "+ +"), "The run is incomplete"),
         (("--", "+ +"), ("--", None), "The run is incomplete"),
-        (("error", "+ +"), ("--", "+ +"), "The baseline is incomplete, and has no score for shop_1."),
         (("+ +", "error"), ("+ +",), None),
     ],
 )
@@ -121,6 +120,47 @@ def test_what_was_not_scored_fails_the_gate_and_is_not_called_a_loss(gate, befor
     result = gate(episodes(*before), episodes(*after))
     assert (result.code, "earns less" in result.err) == (bool(complaint), False)
     assert complaint is None or (complaint in result.err and complaint in result.markdown)
+
+
+@pytest.mark.parametrize("gap", ["error", None])
+def test_a_task_with_no_score_in_the_baseline_is_neither_won_nor_in_the_figures(gate, gap):
+    result = gate(episodes(gap, gap, "+ +"), episodes("--", "+ +", "+ +"))
+    assert (result.code, result.entry["not_compared"], result.entry["won"]) == (0, ["shop_1", "shop_2"], [])
+    assert "Reward 100.00 100.00" in result.text
+    assert "Unchanged: 1 Not compared: 2 (shop_1, shop_2)" in result.text
+
+
+@pytest.mark.parametrize(("after", "code"), [("fff", 1), ("Pff", 0), ("PPP", 0)])
+def test_a_baseline_with_an_error_in_one_repeat_is_judged_by_the_others(gate, after, code):
+    result = gate(tries("PEP"), tries(after))
+    assert (result.code, result.entry["not_compared"], result.entry["won"]) == (code, [], [])
+
+
+def test_a_baseline_that_scored_none_of_the_runs_tasks_is_refused(tmp_path, run_birdi):
+    old, new = write_run(tmp_path / "a", episodes("error", "+ +")), write_run(tmp_path / "b", episodes("--"))
+    result = run_birdi("compare", old, new, "--fail-on-lost")
+    assert (result.code, "has no score for any task" in result.err) == (2, True)
+    assert run_birdi("compare", old, new, "--html", tmp_path / "c.html").code == 0
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "code", "said"),
+    [
+        ({0: "P", 3: "P"}, {0: "f", 3: "P"}, 1, "shop_1 at patience 0: 1.00 -> 0.00 Cause: phase 1 failed"),
+        ({0: "P", 3: "f"}, {0: "f", 3: "P"}, 1, "Won: 1 (shop_1) Lost: 1 (shop_1 at patience 0)"),
+        ({0: "E", 3: "P"}, {0: "f", 3: "P"}, 0, "Not compared: 1 (shop_1 at patience 0)"),
+        ({0: "f", 3: "P"}, {0: "f", 5: "f"}, 0, "played patience 5, so that is not compared"),
+        ({5: "P"}, {3: "P", 5: "f"}, 1, "baseline, patience 5 run, patience 5"),
+        ({0: "P", 3: "E"}, {3: "f"}, 1, "No task could be compared"),
+    ],
+)
+def test_a_sweep_is_judged_at_each_patience_that_both_runs_played(gate, before, after, code, said):
+    runs = [
+        [episode("shop_1", STORIES[letter], item={"patience": p}) for p, letter in side.items()]
+        for side in (before, after)
+    ]
+    result = gate(*runs, *({"settings": {"patience": tuple(side)}} for side in (before, after)))
+    assert (result.code, said in result.text + result.err) == (code, True)
 
 
 def test_an_accepted_error_is_a_loss(gate):

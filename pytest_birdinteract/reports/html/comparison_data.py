@@ -57,11 +57,15 @@ class _Side:
 
 def _rows(comparison: Comparison, baseline: _Side, run: _Side) -> Json:
     moved = {move.name for move in (*comparison.lost, *comparison.won)}
-    pairs = {pair.name: pair for pair in comparison.pairs if pair.name in moved}
+    pairs = {pair.name: pair for pair in comparison.all_pairs if pair.name in moved}
     baseline.add([result for pair in pairs.values() for result in pair.baseline])
     run.add([result for pair in pairs.values() for result in pair.candidate])
     return {
-        "names": [side.name + at_patience(comparison, side.summary.log) for side in (baseline, run)],
+        "names": [
+            # Where the rows are of several patiences, their names say which.
+            side.name + ("" if comparison.other_pairs else at_patience(comparison, side.summary.log))
+            for side in (baseline, run)
+        ],
         "lost": [_row(move, pairs[move.name], baseline, run) for move in comparison.lost],
         "won": [_row(move, pairs[move.name], baseline, run) for move in comparison.won],
     }
