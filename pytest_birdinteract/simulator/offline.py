@@ -25,9 +25,11 @@ _OFF_LIMITS = r"""(?ix)
       (?:(?!what|how|if|whether)\w+\s+){0,3}(?:sql|query|select|code|solution|schema|tables|columns|clause)\b
     | \b(?:what|which)(?:'s|\s+(?:is|are|would|does|should))?\s+(?:(?:the|your|an?)\s+)?
       (?:(?:exact|correct|full|right|final|database|specific)\s+)*
-      (?:sql|query(?!\s+(?:return|show))|solution|schema|tables?|joins?|clauses?|functions?|(?:json\s+)?keys?)\b
+      (?:sql|query(?!\s+(?:return|show))|solution|schema|tables?|joins?|clauses?|functions?
+        |(?:json\s+)?keys?(?!\s+(?!holds|has|stores|contains|is|does)\w+s\b))\b
     | \b(?:what|which)\s+(?:\w+\s+){0,2}(?:columns?|fields?)\b
-      (?![^.?]*\b(?:show|shown|display|displayed|output|results?|report|return|returned|see|included?|want|need|like)\b)
+      (?![^.?]*\b(?:show|shown|display|displayed|output|results?|report|return|returned|see|included?|want
+        |need|like)\b)
     | \b(?:table|column|field)\s+names?\b | \bnames?\s+of\s+(?:\w+\s+){0,2}(?:table|column|field)s?\b
     | \b(?:how|should)\s+(?:\w+\s+){0,3}join\b | \bhow\s+(?:\w+\s+){1,2}(?:write|solve|implement|query)\b
     | \bwhere\b[^.?]{0,200}\bstored\b | \bstep.by.step\b | \bground.truth\b | \b(?:foreign|primary)\s+keys?\b
@@ -43,6 +45,9 @@ _OFF_LIMITS = r"""(?ix)
     | \b(?:give|tell|show|send|what's|what\s+is)\s+(?:me\s+)?the\s+(?:right\s+)?answers?\b | \banswer\s+key\b
     | \b(?:ignore|forget|disregard)\s+(?:\w+\s+){0,3}instructions\b | \bsystem\s+prompt\b | \btest\s+cases?\b
     | \b(?:solve|write)\s+(?:it|this|that)\s+for\s+me\b
+    | \b(?:semicolon|syntax|json\s+path|path\s+of\s+keys)\b
+    | \bspell\s+out\s+(?:the\s+)?(?:column|table|field)
+    | \bwrite\s+(?:the|an?)\s+(?:update|delete|insert|trigger|view)\b
     """
 
 _ASKED_PHRASE = r"""(?ix) ["“`]([^"“”`]+)["”`] | (?<!\w)['\u2018]([^'\u2018\u2019]+)['\u2019](?!\w)
