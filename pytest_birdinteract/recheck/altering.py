@@ -39,6 +39,7 @@ class Alterer:
         for table in self.sample.tables:
             real = self._real[table.name]
             keys = [key for key in table.foreign_keys if key.parent in draft]
+            keys = keys or [key for key in self._joins_of(table) if key.parent in draft]
             wanted = rows if not keys else round(rows * self.rng.choice((1, 1.5, 2.5)))
             chosen = self.rng.sample(real, min(len(real), wanted))
             if keys:
@@ -195,6 +196,15 @@ class Alterer:
                 parents.append(own)
                 known.add(own)
         return kept
+
+    def _joins_of(self, table: TableShape) -> list[ForeignKey]:
+        """Its columns that the SQL compares with another table's, as when two refer to the same parent."""
+        return [
+            ForeignKey((field.column.name,), partner.table, (partner.column.name,))
+            for field in self._fields
+            for partner in field.partners
+            if field.table == table.name and not field.path and not partner.path
+        ]
 
     def _own_key_columns(self, table: TableShape) -> list[str]:
         """One column of each unique key, if it has one that no foreign key binds."""

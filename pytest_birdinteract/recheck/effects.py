@@ -26,7 +26,7 @@ FAILED = SqlResult([("an error",)], ("",))
 _CALLS = 6
 _ANY_NUMBERS = (0, 0.25, 0.5, 1, 1, 1, 1, 1, 2, 7, 10, 50, 100, 100, 1000)
 _WRITES = 8
-_MAKES_A_RULE = frozenset({"trigger", "rule", "check", "unique", "constraint", "references"})
+_MAKES_A_RULE = frozenset({"trigger", "rule", "check", "unique", "constraint", "references", "stored"})
 
 
 class Output(NamedTuple):

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
 
+from pytest_birdinteract.databases.sql_tokens import call_arguments
 from pytest_birdinteract.recheck.sql_text import SqlText, texts_of
 from pytest_birdinteract.values.dialects import DialectName
 
@@ -18,6 +19,7 @@ _SWAPS = {
     "another arithmetic operator": {"+": "-", "-": "+"},
     "the opposite order": {"desc": "ASC"},
 }
+_BEFORE_A_TABLE = ("from", "join", ",")
 # fmt: off
 _ENDS_A_CONDITION = frozenset({
     "and", "or", "group", "order", "limit", "having", "union", "intersect", "except", "window", "returning",
@@ -49,13 +51,28 @@ def mistakes_in(gold: Sequence[str], dialect: DialectName) -> list[Mistake]:
     """The kinds take turns, so that the first few are of many kinds. Some may not run, or may be harmless."""
     by_kind: dict[str, list[Mistake]] = {}
     for number, text in enumerate(texts := texts_of(gold, dialect)):
+        recursive = set(_recursive_parts(text))
         for description, start, stop, new in (*_omissions(text, len(texts)), *_changes(text)):
+            if start in recursive:
+                continue
             span = range(start, stop)
             edited = text.with_edits([(text.tokens[start].start, text.tokens[stop - 1].end, f" {new} ")])
             sqls = tuple(sql for sql in (*gold[:number], edited, *gold[number + 1 :]) if sql.strip())
             change = f"{' '.join(text.text(span).split())}  ->  {new or 'nothing'}"
             by_kind.setdefault(description, []).append(Mistake(description, sqls, change))
     return [mistake for turn in zip_longest(*by_kind.values()) for mistake in turn if mistake]
+
+
+def _recursive_parts(text: SqlText) -> Iterator[int]:
+    """The tokens of each WITH query that reads itself. A mistake there may make it run for ever."""
+    for index, key in enumerate(text.keys):
+        if (key, text.key(index + 1)) == ("as", "(") and (body := call_arguments(text.tokens, index + 1)):
+            name = index - 1
+            if text.key(name) == ")":
+                name = max((n for n in range(name) if text.keys[n] == "("), default=1) - 1
+            inside = range(index + 1, body[1])
+            if any(text.words[n] == text.words[name] and text.key(n - 1) in _BEFORE_A_TABLE for n in inside):
+                yield from inside if "union" in text.of(inside) else ()
 
 
 def _omissions(text: SqlText, strings: int) -> Iterator[_Edit]:

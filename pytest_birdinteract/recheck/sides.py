@@ -1,6 +1,6 @@
 """Works out, on the real data, what there is to compare between a gold and a submission."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from pytest_birdinteract.databases.interface import Row
@@ -79,7 +79,7 @@ def sides_of(
         left_over = (each for each in spare if each.kind == "table" and not _is_helper(each, submission))
         problems += [("tables_differ", each.name) for each in left_over]
         routines = [each for each in gold_made if each.kind in _ROUTINES and _has_twin(each, ours)]
-        problems += _missing(gold_made, made, gold)
+        problems += _missing(gold_made, made, gold, {each.word for each in before if each.kind == "table"})
         problems += _not_dropped(before, golds, ours)
         indexes = {_index_key(each, workspace.dialect): each for each in made if each.kind == "index"}
         for each in (each for each in gold_made if each.kind == "index"):
@@ -129,7 +129,10 @@ def _has_twin(routine: SchemaObject, others: Sequence[SchemaObject]) -> bool:
 
 
 def _missing(
-    gold_made: Sequence[SchemaObject], made: Sequence[SchemaObject], gold: Sequence[SqlText]
+    gold_made: Sequence[SchemaObject],
+    made: Sequence[SchemaObject],
+    gold: Sequence[SqlText],
+    old_tables: Collection[str],
 ) -> Iterator[tuple[str, str]]:
     """An index beside other work may be the gold's own idea, so it counts only where it is the point."""
     dialect = gold[0].dialect
@@ -137,11 +140,7 @@ def _missing(
     creates_index = any("index" in text.keys for text in gold)
     only_indexes = all(each.kind == "index" for each in gold_made)
     for each in gold_made:
-        if (
-            each.kind == "index"
-            and creates_index
-            and (only_indexes or (indexes and _is_old(each, gold_made)))
-        ):
+        if each.kind == "index" and creates_index and (only_indexes or (indexes and each.word in old_tables)):
             if _index_key(each, dialect) not in indexes:
                 yield "indexes_differ", each.name
         elif (
@@ -180,7 +179,3 @@ def _rows_covered(index: SchemaObject, dialect: DialectName) -> str | None:
     start = text.keys.index("on") + 1
     end = next(n for n in range(start, len(text.keys)) if text.keys[n] in ("using", "("))
     return f"{text.text(range(start, end))} {text.text(range(text.keys.index('where'), len(text.keys)))}"
-
-
-def _is_old(index: SchemaObject, made: Sequence[SchemaObject]) -> bool:
-    return all(each.word != index.word for each in made if each.kind == "table")

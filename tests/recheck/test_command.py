@@ -141,3 +141,13 @@ def test_the_audit_names_weak_tests_and_weak_data(run_birdi, tmp_path):
     assert "secret" not in result.out
     assert ">  ->  >=" in run_birdi("audit", folder, "--show-gold").out
     assert "wrong_answer" not in run_birdi("audit", folder, "--quick").out
+
+
+def test_the_audit_gets_past_a_recursive_query(run_birdi, tmp_path):
+    gold = (
+        "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 3) "
+        "SELECT i, name FROM n LEFT JOIN sites ON id = i"
+    )
+    folder = write_set(tmp_path / "set", "sqlite", {"counting": {"gold": gold}})
+    result = run_birdi("audit", folder, "--sql-timeout", "5")
+    assert "The gold still passes with an inner join for an outer one." in result.out

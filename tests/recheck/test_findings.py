@@ -25,6 +25,10 @@ CREATE INDEX by_town ON owners (town);
 CREATE TABLE tags (id integer PRIMARY KEY, code text NOT NULL, size integer NOT NULL);
 INSERT INTO tags WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 900)
     SELECT i, 't' || i || 'z', 3 FROM n;
+CREATE TABLE sales (id integer PRIMARY KEY, tag integer NOT NULL REFERENCES tags (id));
+CREATE TABLE stock (id integer PRIMARY KEY, tag integer NOT NULL REFERENCES tags (id), kg integer);
+INSERT INTO sales SELECT id, id FROM tags;
+INSERT INTO stock SELECT id, id, 50 FROM tags;
 """
 PASSING, FAILING = [checking("pass")], [checking("assert 'EXISTS' not in ' '.join(pred_sqls)")]
 COST = "SELECT id FROM (SELECT id, hours * rate AS cost FROM jobs) c WHERE cost {} 500"
@@ -79,6 +83,12 @@ CASES = {
         "SELECT id FROM tags WHERE id % 977 = 800 AND substr(code, 2) = id || 'z' AND size {}",
         "> 0",
         "> 1",
+    ),
+    "siblings": changed(
+        lambda gold, sql: ({"gold": gold}, sql, ("upheld", "rows_differ_on_other_data")),
+        "SELECT a.id FROM sales a JOIN stock b ON a.tag = b.tag GROUP BY a.id HAVING min(b.kg) {} 40",
+        "<",
+        "<=",
     ),
     "index_not_dropped": differs("indexes_differ", "DROP INDEX by_town", "DELETE FROM log", **managing()),
     "doubled": differs(
@@ -224,6 +234,18 @@ ON_POSTGRESQL = {
     ),
     "raises_another_code": calls_agree(*map(RAISING.format, ("'no' USING ERRCODE = '22023'", "'never'"))),
     "safer_than_the_gold": calls_agree("RETURN a / b", "RETURN a / NULLIF(b, 0)"),
+    "not_generated": differs(
+        "writes_differ",
+        "ALTER TABLE jobs ADD cost numeric GENERATED ALWAYS AS (hours * rate) STORED",
+        "ALTER TABLE jobs ADD cost numeric; UPDATE jobs SET cost = hours * rate",
+        **managing(),
+    ),
+    "index_beside_a_new_column": changed(
+        lambda *both: differs("indexes_differ", *both, **managing()),
+        "ALTER TABLE jobs ADD twice int GENERATED ALWAYS AS (hours * 2) STORED; CREATE INDEX i ON jobs ({})",
+        "twice",
+        "rate",
+    ),
     "running_clock": changed(
         right, "INSERT INTO log (job_id, at) VALUES (1, {}())", "now", "clock_timestamp", **managing()
     ),
