@@ -1,10 +1,9 @@
 """One episode. Budgets, rewards and the secrecy of the gold hold here, whoever calls."""
 
 import asyncio
-import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -13,6 +12,7 @@ from pytest_birdinteract.episode.asking import QuestionTally
 from pytest_birdinteract.episode.documentation import Documentation
 from pytest_birdinteract.episode.progress import Progress, TaskState
 from pytest_birdinteract.episode.ruleset import UNREADABLE, Ruleset
+from pytest_birdinteract.episode.stopping import Stoppable
 from pytest_birdinteract.episode.tools import ASK, TOOLS, Grade, Tool, ToolResult, explore, only_reads
 from pytest_birdinteract.episode.turns import Turns
 from pytest_birdinteract.episode.wording import Wording
@@ -23,15 +23,10 @@ from pytest_birdinteract.simulator.question import Question, Reply, User, ask_us
 from pytest_birdinteract.simulator.terms import own_terms
 from pytest_birdinteract.support.waiting import in_pool
 from pytest_birdinteract.values.chat import Complete, ModelReply, ModelRequest
-from pytest_birdinteract.values.dialects import DIALECTS
 from pytest_birdinteract.values.errors import (
-    ContextOverflow,
     EpisodeOver,
-    HarnessError,
-    ProviderError,
     SimulatorError,
     UsageError,
-    as_harness_error,
 )
 from pytest_birdinteract.values.records import (
     GUESSED,
@@ -53,9 +48,6 @@ MOST_TOOL_CALLS = 1000
 # An agent may well make a few more calls before it looks at `done`.
 _MOST_LATE_CALLS = 25
 _SETTLING_SECONDS = 10
-_MODEL_TOO_LATE = (
-    "The agent's model had not replied by the episode's deadline. If it is only slow, raise --birdi-timeout."
-)
 _NOT_AWAITED = "(The call was cancelled before its result came.)"
 
 
@@ -73,10 +65,10 @@ class EpisodeOptions:
     grafted: tuple[Clarification, ...] | None = None
 
 
-class Episode:
+class Episode(Stoppable):
     """One play of one task. Tool calls may come from any thread or event loop, and take turns.
 
-    It is also the `ToolContext` of its tools. The first reason to stop counts.
+    It is also the `ToolContext` of its tools.
     `loop` is the event loop of whoever plays, on which an async user runs too. `unwinds_agent` is true
     while a driver is there to catch `EpisodeOver`.
     """
@@ -94,11 +86,11 @@ class Episode:
         time_left: Callable[[], float],
         pause_clock: Callable[[bool], None] = lambda _: None,
     ) -> None:
+        super().__init__(time_left)
         self.task = task
         self.database = database
         self.ruleset = ruleset if options.grafted is None else ruleset.without(ASK.name)
         self.options = options
-        self.time_left = time_left
         self.progress = Progress(task, ruleset)
         self.balance = ruleset.balance(ruleset, ruleset.budget(task.ambiguity_count, options.patience))
         self.documentation = Documentation(
@@ -107,7 +99,6 @@ class Episode:
         self.questions = QuestionTally(task, can_ask=self.ruleset.asks_user)
         self.steps: list[Step] = []
         self.warnings: list[str] = []
-        self.stop_reason: str | None = None
         self.loop: asyncio.AbstractEventLoop | None = None
         self.unwinds_agent = False
         self.chat: Chat | None = None
@@ -119,27 +110,13 @@ class Episode:
         self._started = time.monotonic()
         self._turns = Turns()
         self._agent_words = AgentWords()
-        self._stopping = threading.Lock()
         self._open_questions = 0
-        self._open_model_calls: set[object] = set()
         self._user_phase = 1
         self._enforcing = True
-        self._outlasts_faults = False
         self._own_usage = Usage()
         self._recorded = False
         self._calls = 0
         self._late_calls = 0
-        self._error: str | None = None
-        self._agent_traceback: str | None = None
-
-    @property
-    def done(self) -> bool:
-        return self.stop_reason is not None
-
-    @property
-    def error(self) -> str | None:
-        """The cause, if the episode ended as an ERROR."""
-        return self._error
 
     @property
     def wording(self) -> Wording:
@@ -170,29 +147,6 @@ class Episode:
     def move_user_to_follow_up(self) -> None:
         """For a user that is served apart from the database, and so sees no submission."""
         self._user_phase = len(self.task.phases)
-
-    def prompt(self, name: str, values: Mapping[str, object]) -> str:
-        """Fill an agent's template. Where the documentation costs coins, no template is given it."""
-        templates = {**self.ruleset.templates, **self.options.prompts.templates}
-        known = [each for each in templates if each.startswith("agent_")]
-        if name not in known:
-            raise ValueError(f"There is no template {name!r}. An agent has these: {', '.join(known)}.")
-        dialogue = [f"Question: {question}\nAnswer: {answer}" for question, answer in self.clarifications]
-        given: dict[str, object] = {
-            "db_name": self.task.database,
-            "dialect": DIALECTS[self.database.dialect].title,
-            "request": self.progress.current.request,
-            "budget": self.wording.opening_budget(self.ruleset.unit, self.balance.left),
-            "dialogue": "\n\n".join(dialogue) or "(No questions were asked.)",
-        }
-        if self.ruleset.documentation_in_prompt:
-            given |= {
-                "db_schema": self.documentation.schema,
-                "external_kg": self.wording.documentation(self.documentation.knowledge_entries()),
-                "column_meanings": self.wording.documentation(self.documentation.column_meanings()),
-                "max_turn": self.balance.total if self.ruleset.asks_user else 0,
-            }
-        return Prompts(templates).render(name, **{**given, **values})
 
     def call(self, name: str, arguments: Mapping[str, Any], *, enforce: bool = True) -> ToolResult:
         """Play one tool call. A `HarnessError` also ends the episode, whatever the caller does with it.
@@ -279,11 +233,6 @@ class Episode:
                 return SqlResult(error="A tool may run only SQL that reads, such as SELECT.")
             return explore(self.task_database, sql)
 
-    def raise_if_failed(self) -> None:
-        """For a fault that a tool's own code may have caught."""
-        if self._error is not None:
-            raise HarnessError(self._error)
-
     def submit(self, sql: str | Sequence[str], grade: Grade | None = None) -> ToolResult:
         """The work of `submit_sql`. `grade` stands in for the grader, where another process grades."""
         statements = (sql,) if isinstance(sql, str) else tuple(sql)
@@ -325,29 +274,6 @@ class Episode:
         self.steps.append(
             Step(self.progress.number, tool, result=result, budget_left=left, footer=footer, **details)
         )
-
-    def stop(self, reason: str, *, error: str | None = None, agent_traceback: str | None = None) -> None:
-        with self._stopping:
-            if not self.done:
-                self.stop_reason, self._error = reason, error
-            self._agent_traceback = self._agent_traceback or agent_traceback
-
-    def fail(self, fault: HarnessError) -> None:
-        self.stop(fault.stop_reason, error=str(fault) or type(fault).__name__)
-
-    @contextmanager
-    def outlasting_faults(self) -> Iterator[None]:
-        """Within this a call's fault is raised, but ends nothing. The caller must `overrule` later."""
-        self._outlasts_faults = True
-        try:
-            yield
-        finally:
-            self._outlasts_faults = False
-
-    def overrule(self, fault: HarnessError) -> None:
-        """Make the episode an ERROR even if it has ended, for a fault that a client played on after."""
-        with self._stopping:
-            self.stop_reason, self._error = fault.stop_reason, str(fault) or type(fault).__name__
 
     def expire(self) -> None:
         """End the episode at its deadline, and wait for SQL in flight, which the deadline cuts short."""
@@ -411,40 +337,11 @@ class Episode:
     def _over(self) -> BaseException:
         return (EpisodeOver if self.unwinds_agent else UsageError)("The episode is over.")
 
-    def _stop_at_deadline(self) -> None:
-        if self._open_model_calls:
-            self.fail(ProviderError(_MODEL_TOO_LATE))
-        self.stop("deadline")
-
-    @contextmanager
-    def _awaiting_model(self) -> Iterator[None]:
-        """Surrounds a model call. A deadline that falls inside it is not the agent's doing."""
-        self._open_model_calls.add(mark := object())
-        try:
-            yield
-            if self.time_left() <= 0:
-                raise ProviderError(_MODEL_TOO_LATE)
-        finally:
-            self._open_model_calls.remove(mark)
-
     def _refuse_late_call(self) -> ToolResult:
         self._late_calls += 1
         if self._late_calls > _MOST_LATE_CALLS and self._enforcing and self.unwinds_agent:
             raise EpisodeOver("The episode is over, and the agent went on calling its tools.")
         return ToolResult(self.wording.episode_over(), False, self.balance.footer(None), refused=True)
-
-    @contextmanager
-    def _faults_end_the_episode(self) -> Iterator[None]:
-        # Even a bug of ours must not pass through the agent's code and come out as the agent's failure.
-        try:
-            yield
-        except ContextOverflow:
-            raise
-        except Exception as error:
-            fault = as_harness_error(error)
-            if not self._outlasts_faults:
-                self.fail(fault)
-            raise fault from None
 
     def _play(self, tool: Tool, arguments: dict[str, Any]) -> ToolResult:
         phase, cost = self.progress.number, 0.0

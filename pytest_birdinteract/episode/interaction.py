@@ -9,6 +9,7 @@ from numbers import Integral
 from typing import Any
 
 from pytest_birdinteract.episode.episode import Episode
+from pytest_birdinteract.episode.templates import fill_template
 from pytest_birdinteract.episode.tools import TOOLS, ToolResult
 from pytest_birdinteract.support.codec import from_json, to_json
 from pytest_birdinteract.support.waiting import on_loop
@@ -135,7 +136,7 @@ class Interaction:
 
     def prompt(self, name: str, /, **values: object) -> str:
         """One of the run's `agent_*` templates, filled in for this episode and with `values`."""
-        return episode_of(self).prompt(name, values)
+        return fill_template(episode_of(self), name, values)
 
     def call(self, name: str, arguments: Mapping[str, Any] | str | None = None) -> str:
         """Play a model's tool call as it came: `arguments` may be JSON text, and need not be valid."""
