@@ -109,13 +109,14 @@ def test_a_restart_spoils_only_the_episodes_that_had_changes(server, access):
 
 
 def test_a_frozen_server_is_an_error_and_not_a_timeout(server, access, monkeypatch):
-    seconds = iter([0.2, 600])
-    with opened(access, lambda: next(seconds)) as database, database.fresh_copy() as running:
+    seconds = 0.2
+    with opened(access, lambda: seconds) as database, database.fresh_copy() as running:
         with monkeypatch.context() as patch, frozen(server):
             for module in (connections, session):
                 patch.setattr(module, "SECONDS_TO_ANSWER", 1)
             with pytest.raises(DatabaseError):
                 running.run([COUNT])
+        seconds = 600
         assert rows(database, COUNT) == [(4,)]
 
 

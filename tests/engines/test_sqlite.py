@@ -53,8 +53,9 @@ def test_harmless_pragmas_work(database):
     assert "FOREIGN KEY" in on_copy(database, orphan).error
 
 
-def test_text_that_is_not_utf8_is_the_sqls_own_error(database):
-    assert "UTF-8" in on_copy(database, "SELECT CAST(x'ff' AS text)").error
+def test_text_that_is_not_utf8_is_read_as_windows_1252_with_or_without_a_copy(database):
+    sql = "SELECT CAST(x'ff80' AS text), CAST(x'81' AS text)"
+    assert on_copy(database, sql).rows == database.read([sql]).rows == [("ÿ€", "\\x81")]
 
 
 def test_a_missing_or_damaged_file_is_no_verdict(access, tmp_path):

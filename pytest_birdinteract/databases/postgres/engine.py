@@ -100,13 +100,14 @@ class PostgresDatabase:
     def fresh_copy(self) -> Iterator[PostgresSession]:
         self._forget_graded()
         copy, history, graded = self._copy_state(), list(self._history), None
+        # A copy of the episode's own state is most often phase 2's, which nothing follows.
+        may_be_copied = not self._own_state
         try:
-            with self._session(copy, history) as session:
+            with self._session(copy, history, await_exit=may_be_copied) as session:
                 yield session
                 sent = history[len(self._history) :]
                 kept = _worth_keeping(copy, session.first_run or [], sent) if self._keeps_copies else None
-                # A copy of the episode's own state is most often phase 2's, after which none is needed.
-                if kept and kept.later_names and not self._own_state:
+                if kept and kept.later_names and may_be_copied:
                     self._engine.readers.learn_code_on(session.guarded)
             graded = kept
         finally:
@@ -235,7 +236,9 @@ class PostgresDatabase:
         return result
 
     @contextmanager
-    def _session(self, copy: Copy, history: list[str]) -> Iterator[PostgresSession]:
+    def _session(
+        self, copy: Copy, history: list[str], *, await_exit: bool = True
+    ) -> Iterator[PostgresSession]:
         engine = self._engine
 
         def on_sql(sql: str) -> None:
@@ -251,7 +254,7 @@ class PostgresDatabase:
         try:
             yield session
         finally:
-            session.close()
+            session.close(await_exit=await_exit)
             leftovers.roll_back_prepared(engine.admin, copy.name)
             if leftovers.may_change_roles(history):
                 leftovers.restore_owner(engine.admin, engine.postgres.owner_role)
