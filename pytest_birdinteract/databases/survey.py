@@ -71,6 +71,7 @@ def _rows(session: SqlSession, sql: str) -> list[Row]:
 
 # 16384 is the first id of an object that is not built in.
 _OURS = "c.oid >= 16384 AND c.relnamespace NOT IN (SELECT oid FROM pg_namespace WHERE nspname ~ '^pg_')"
+_POSTGRES_KINDS = {"v": "view", "m": "materialized view"}
 _POSTGRES_RELATIONS = f"""
     SELECT format('%I.%I', nspname, relname), relkind::text, relispopulated,
         CASE relkind WHEN 'v' THEN pg_get_viewdef(c.oid) ELSE '' END || ARRAY(
@@ -124,7 +125,7 @@ def _survey_postgres(session: SqlSession) -> Survey:
     for name, kind, populated, text in _rows(session, _POSTGRES_RELATIONS):
         query = f"SELECT * FROM {'ONLY ' * (kind == 'r')}{name}"
         rows = _rows(session, _POSTGRES_DIGEST.format(query)) if populated and kind != "v" else None
-        relation = Relation("view" if kind == "v" else "table", query, f"{text} {rows}")
+        relation = Relation(_POSTGRES_KINDS.get(kind, "table"), query, f"{text} {rows}")
         relations[name.removeprefix("public.")] = relation
     return Survey(relations, frozenset(Definition(*row) for row in _rows(session, _POSTGRES_DEFINITIONS)))
 

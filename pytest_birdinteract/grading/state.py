@@ -94,7 +94,12 @@ class StateComparer:
                     verb = "drop" if ours else "create"
                     yield StateDifference(name, f"The SQL does not {verb} a {either.kind} as the gold does.")
                 continue
-            if ours == golds and ours.kind == "table":
+            if ours.kind != golds.kind:
+                yield StateDifference(
+                    name, f"The gold leaves a {golds.kind} where the SQL has a {ours.kind}."
+                )
+                continue
+            if ours == golds and ours.kind != "view":
                 continue
             subject = f"The {ours.kind} {name}"
             found = self._unlike_rows(name, subject, rows, gold_rows, second_rows or gold_rows)

@@ -86,6 +86,8 @@ CHANGES = [
     ("CREATE TEMP TABLE t (a int)", "CREATE TABLE t (a int)", False),
     (VIEW.replace("> 2", ">= 3"), VIEW, True),
     (VIEW.replace("> 2", ">= 2"), VIEW, False),
+    (VIEW.replace("VIEW", "TABLE"), VIEW, False),
+    (VIEW, VIEW.replace("VIEW", "TABLE"), False),
     (STAMPS.format(1), STAMPS.format(1), True),
     (STAMPS.format(2), STAMPS.format(1), False),
     ("CREATE INDEX mine ON sites (name)", "CREATE INDEX i ON sites (name)", True),
@@ -115,6 +117,14 @@ def test_a_query_may_change_nothing_on_postgresql(open_depot, submission, cause)
 def test_a_change_is_judged_by_the_tables(depot, submission, gold, passes):
     verdict = depot.grade(submission, gold, "strict", category="Management")
     assert (verdict.passed, verdict.task_at_fault) == (passes, False), verdict
+
+
+@pytest.mark.postgres
+@pytest.mark.parametrize("kind", ["TABLE", "VIEW", "MATERIALIZED VIEW"])
+def test_a_materialized_view_is_neither_a_table_nor_a_view(open_depot, kind):
+    submission, gold = (VIEW.replace("VIEW", each) for each in (kind, "MATERIALIZED VIEW"))
+    verdict = open_depot("postgresql").grade(submission, gold, "strict", category="Management")
+    assert verdict.passed == (submission == gold), verdict
 
 
 def test_a_default_that_reads_the_clock_does_not_fail_an_insert(depot):
