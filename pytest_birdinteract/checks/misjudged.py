@@ -4,12 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime, time
+from decimal import Decimal
 
 from pytest_birdinteract.databases.interface import OFFICIAL_ROW_LIMIT, SqlResult, TaskDatabase
 from pytest_birdinteract.databases.running import starts_like_a_query
 from pytest_birdinteract.databases.sql_tokens import code_tokens
 from pytest_birdinteract.grading.gradings import rules_for
 from pytest_birdinteract.grading.rows.cells import officially_comparable
+from pytest_birdinteract.grading.rows.limits import limit_cuts_a_tie
 from pytest_birdinteract.grading.rows.query import Query
 from pytest_birdinteract.grading.rows.rewrites import without_comments, without_distinct, without_round
 from pytest_birdinteract.grading.rows.rules import same_results
@@ -104,6 +106,24 @@ def misjudged_when_run(phase: Phase, database: TaskDatabase) -> Iterator[str]:
     yield from _misjudged_values(written)
     if phase.conditions.order and _leaves_rows_tied(phase, written, runner):
         yield "the gold's ORDER BY leaves rows tied, and only one of their orders passes"
+
+
+def misjudged_strictly(phase: Phase, result: SqlResult, runner: SqlRunner) -> Iterator[str]:
+    """Where even strict grading passes wrong answers to a Query, or fails right ones, and what to do."""
+    rules = rules_for("strict", phase, runner.database)
+    for number, column in enumerate(zip(*result.rows or (), strict=True), start=1):
+        values = [value for value in column if value]
+        fractions = values and all(isinstance(value, float | Decimal) for value in values)
+        if fractions and phase.conditions.decimal is None and not any(map(rules.cell, values)):
+            yield (
+                f"column {number} rounds to 0 at {rules.places} decimal places, so an answer of 0 passes. "
+                "Ask for more, as in `conditions: {decimal: 6}`."
+            )
+    if limit_cuts_a_tie(phase.gold, result, rules, runner):
+        yield (
+            "its LIMIT keeps some tied rows and drops others, so a right answer can fail. Break the tie in "
+            "the ORDER BY, and say how in the request."
+        )
 
 
 def _misjudged_values(result: SqlResult) -> Iterator[str]:

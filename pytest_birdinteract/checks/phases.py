@@ -10,6 +10,7 @@ from pytest_birdinteract.checks.misjudged import (
     UNGRADED_ORDER,
     USE_STRICT,
     misjudged_by_text,
+    misjudged_strictly,
     misjudged_when_run,
     order_is_not_graded,
 )
@@ -114,6 +115,9 @@ def _fault_of_gold(
     result = runner.alone("gold", phase.gold, every_row=is_strict_query)
     if result.error:
         return does_not_run("the gold", result.error, place)
+    if is_strict_query and result.rows and not changes:
+        reasons = " Also, ".join(misjudged_strictly(phase, result, runner))
+        return Finding("warning", "gold", reasons, place) if reasons else None
     if (result.rows and not changes) or phase.graded_by_tests or cannot_pass(phase, grading):
         return None
     if changes:

@@ -104,11 +104,23 @@ def test_a_gold_file_reads_the_same_however_it_was_saved(tmp_path):
         ({"gold": "DELETE FROM sites WHERE id < 0", "category": "Management"}, 0, "doing nothing passes"),
         ({"gold": "SELECT 1 WHERE date('now') < '2000'"}, 0, "--birdi-clock"),
         ({"gold": "SELECT id FROM sites ORDER BY id"}, 0, "has ORDER BY"),
+        ({"gold": "SELECT id, rent / 100000 FROM sites"}, 0, "column 2 rounds to 0 at 2 decimal places"),
+        ({"gold": "SELECT name FROM sites ORDER BY region DESC LIMIT 1"}, 0, "keeps some tied rows"),
     ],
 )
 def test_validate_under_strict_grading(run_birdi, tmp_path, task, code, words):
     result = run_birdi("validate", make_set(tmp_path, {"one": task}, "strict"))
     assert (result.code, words in result.out + result.err) == (code, True), result
+
+
+def test_validate_is_quiet_about_small_numbers_and_limits_that_are_judged_well(run_birdi, tmp_path):
+    tasks = {
+        "places": {"gold": "SELECT 0.0004", "conditions": {"decimal": 6}},
+        "some": {"gold": "SELECT rent / 10000.0, 0.0 FROM sites"},
+        "first": {"gold": "SELECT name FROM sites ORDER BY region DESC, id LIMIT 1"},
+    }
+    result = run_birdi("validate", make_set(tmp_path, tasks, "strict"))
+    assert (result.code, "warning" in result.out + result.err) == (0, False), result
 
 
 @pytest.mark.postgres
