@@ -70,12 +70,15 @@ def test_an_open_sqlite_connection_sees_what_the_first_phase_changed(tmp_path):
     (tmp_path / "shop.sql").write_text("CREATE TABLE items (id int); INSERT INTO items VALUES (1);")
     (tmp_path / "set.yaml").write_text(SET.format(dialect="sqlite"))
 
-    with Benchmark(tmp_path / "set.yaml") as bench, bench.episode("shop_1") as episode:
-        with closing(sqlite3.connect(episode.database_url.removeprefix("sqlite:///"))) as kept:
-            assert kept.execute("SELECT * FROM items").fetchall() == [(1,)]
-            assert episode.submit_sql("ALTER TABLE items ADD n DEFAULT 5; UPDATE items SET id = 7").passed
-            assert kept.execute("SELECT * FROM items").fetchall() == [(7, 5)]
-            assert kept.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+    with (
+        Benchmark(tmp_path / "set.yaml") as bench,
+        bench.episode("shop_1") as episode,
+        closing(sqlite3.connect(episode.database_url.removeprefix("sqlite:///"))) as kept,
+    ):
+        assert kept.execute("SELECT * FROM items").fetchall() == [(1,)]
+        assert episode.submit_sql("ALTER TABLE items ADD n DEFAULT 5; UPDATE items SET id = 7").passed
+        assert kept.execute("SELECT * FROM items").fetchall() == [(7, 5)]
+        assert kept.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
 
 
 def test_own_spending_is_reported_and_stops_the_run_at_its_limit(run_pytest, shop, agent):
