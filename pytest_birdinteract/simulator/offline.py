@@ -74,11 +74,15 @@ def asked_about(question: Question) -> list[Ambiguity]:
         # To repeat a sentence that has several terms is to ask about none of them in particular.
         if len(_named(quotable, wordings, tables)) > 1:
             text = _without(text, quotable)
-    named = _named(text, wordings, tables)
+    spellings = [[label.term, *each.names] for label, each in zip(labels, candidates, strict=True)]
+    exact, rest = _spelled_out(_said(text), spellings)
+    worded = _named(text, wordings, tables)
+    # "Scan quality score" has the words of "scan quality", and does not ask about it.
+    named = [index for index in worded if index in exact or any(name & rest for name in wordings[index])]
     for name in (name for index in named for name in candidates[index].names if stems(name)):
         # The "average" of "average speed" raises no topic of its own.
         text = _without(text, name)
-    hinted = hinted_at(text[:_MOST_CHARACTERS], candidates, named, request, tables)
+    hinted = hinted_at(text[:_MOST_CHARACTERS], candidates, worded, request, tables)
     return [label for index, label in enumerate(labels) if index in named or index == hinted]
 
 
@@ -103,9 +107,30 @@ def _wordings(label: Ambiguity, names: Sequence[str]) -> Iterator[frozenset[str]
                 yield from (frozenset({word}) for word in topic - {"order"})
 
 
+def _said(text: str) -> list[str]:
+    return stems(re.sub(_SORT_ORDER, r"\g<0> sort", re.sub(_VERB_MEAN, "", text)))
+
+
+def _spelled_out(said: list[str], spellings: Sequence[Sequence[str]]) -> tuple[set[int], set[str]]:
+    """The labels whose name is said word for word, other than within a longer name, and the words left."""
+    places: dict[tuple[int, int], list[int]] = {}
+    for index, names in enumerate(spellings):
+        for name in filter(None, map(_said, names)):
+            for start, word in enumerate(said):
+                if word == name[0] and said[start : start + len(name)] == name:
+                    places.setdefault((start, start + len(name)), []).append(index)
+    exact: set[int] = set()
+    covered: set[int] = set()
+    for start, end in sorted(places, key=lambda place: (place[0], -place[1])):
+        if end - 1 not in covered:
+            exact.update(places[start, end])
+            covered.update(range(start, end))
+    return exact, {word for position, word in enumerate(said) if position not in covered}
+
+
 def _named(text: str, wordings: list[list[frozenset[str]]], subjects: frozenset[str]) -> list[int]:
     """A label is named if all its words are there, or enough of those that no other label explains."""
-    said = frozenset(stems(re.sub(_SORT_ORDER, r"\g<0> sort", re.sub(_VERB_MEAN, "", text))))
+    said = frozenset(_said(text))
     whole = {index for index, names in enumerate(wordings) if any(name <= said for name in names)}
     explained = {word for index in whole for name in wordings[index] if name <= said for word in name}
     # "Customers" alone does not ask about "best customers", but "best" does.

@@ -63,6 +63,7 @@ def _meant_by(text: str, names: dict[Ambiguity, list[frozenset[str]]]) -> list[A
         return []
     return (
         [label for label in names if label.term == text]
+        or [label for label in names if label.term.casefold() == text.strip().casefold()]
         or [label for label in names if stems(label.term) == spelled]
         or [label for label in names if stems(label.sql_snippet) == spelled]
         or _named_in(words, names)

@@ -76,6 +76,28 @@ def test_it_answers_what_was_asked_and_declines_the_rest(text, reply):
     assert offline(Question(text, TASK, 1, SHOP, None)).text == reply
 
 
+SQS = "Scan Quality Score (SQS)"
+
+
+@pytest.mark.parametrize(
+    ("text", "terms"),
+    [
+        (f'What do you mean by "{SQS}"?', [SQS]),
+        ("How are scan quality scores worked out?", [SQS]),
+        ("What is scan quality?", ["scan quality"]),
+        ("Is scan quality the Scan Quality Score?", ["scan quality", SQS]),
+        ("What is a top month?", ["top months"]),
+        ("What are top months, and is a month a calendar one?", ["top months", "month"]),
+        ('What do you mean by "rank"?', ["rank"]),
+        ("Which rank, and ascending or descending?", ["rank", "sort"]),
+    ],
+)
+def test_an_exact_term_wins_over_one_that_it_holds(text, terms):
+    labels = [Ambiguity(term, "critical") for term in ("scan quality", SQS, "top months", "month", "rank")]
+    task = Task("a", "shop", (Phase("Go."),), ambiguities=(*labels, Ambiguity("sort", "non_critical")))
+    assert list(offline(Question(text, task, 1, SHOP, None)).terms) == terms
+
+
 def test_phase_2_has_no_labels():
     assert offline(Question("Who are the best customers?", TASK, 2, SHOP, None)).text == DECLINED
 

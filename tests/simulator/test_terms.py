@@ -45,3 +45,8 @@ def test_a_loose_term_is_matched_and_a_doubtful_one_is_not(choice, terms):
 
 def test_the_question_decides_when_the_term_is_none_of_the_tasks():
     assert own_terms(["Amb"], "What are late orders?", LABELS, Database("d", "sqlite")) == ("late orders",)
+
+
+def test_the_term_in_another_case_wins_over_another_inflection():
+    labels = (Ambiguity("order", "non_critical"), Ambiguity("orders", "critical"))
+    assert own_terms(["Order"], "Eh?", labels, Database("d", "sqlite")) == ("order",)
