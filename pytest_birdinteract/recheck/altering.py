@@ -64,6 +64,14 @@ class Alterer:
                 self._set(draft, field, choices, self.rng.choice((0.5, 0.8, 1)))
         return self.repaired(draft)
 
+    def with_every_constant(self, data: Data) -> Data:
+        """Each row takes its own choice of them, so that one of many rows meets many conditions at once."""
+        draft = _draft(data)
+        for field in self._fields:
+            if field.planted and not self.is_key(field):
+                self._set(draft, field, field.planted, 0.8)
+        return self.repaired(draft)
+
     def simplified(self, data: Data, fields: Sequence[Field]) -> Data:
         """Round numbers and whole days, from which a derived value can be made to equal a constant."""
         draft = _draft(data)

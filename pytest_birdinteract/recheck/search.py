@@ -17,6 +17,7 @@ _COPIES_FOR_A_LANDING = 7
 _COPIES_AFTER_A_MILD_DIFFERENCE = 25
 _MOST_TIMEOUTS = 2
 _HALVINGS = 24
+_WIDE_TRIES = 4
 _TRIES_TO_SHRINK = 80
 
 
@@ -102,6 +103,11 @@ class Search:
         for _ in range(3):
             yield alterer.altered(whole or alterer.drawn(40))
         yield from (self._next_copy(whole) for _ in range(25))
+        for _ in range(_WIDE_TRIES):
+            if not self._promising:
+                yield alterer.with_every_constant(
+                    alterer.drawn(MOST_ROWS // (2 * len(alterer.sample.tables)))
+                )
         if self._promising:
             self._fewest = self._halved(min(self._promising, key=size_of))
         elif gold_has_rows:

@@ -177,7 +177,7 @@ def words_of(texts: Iterable[SqlText]) -> set[str]:
 
 
 def where_they_differ(first: Sequence[SqlText], second: Sequence[SqlText]) -> set[str]:
-    """The names at and around the places where two texts differ."""
+    """The names at and around the places where two texts differ, and in the comparisons there."""
     sides = [
         [(text, index) for text in texts for index in range(len(text.keys))] for texts in (first, second)
     ]
@@ -187,6 +187,9 @@ def where_they_differ(first: Sequence[SqlText], second: Sequence[SqlText]) -> se
         for side, start, stop in zip(sides, ends[::2], ends[1::2], strict=True) if tag != "equal" else ():
             for text, index in side[max(start - _NEARBY, 0) : stop + _NEARBY]:
                 names |= text.sources([index])
+            for text, index in side[start:stop][:_NEARBY]:
+                for each in (each for each in text.comparisons if index in each.left or index in each.right):
+                    names |= text.sources([*each.left, *each.right])
     return names
 
 

@@ -177,6 +177,12 @@ CASES = {
     "both_empty": right(
         *(f"SELECT id FROM jobs WHERE {c}" for c in ("hours > 99", "99 < hours")), "rejected_but_agrees"
     ),
+    "empty_by_many_conditions": changed(
+        lambda *both: right(*both, "rejected_but_agrees"),
+        "SELECT id FROM jobs WHERE hours = 77 AND rate = 12.5 AND weight = 0.45 AND day = '2031-05-06' {}",
+        "AND state = 'lost'",
+        "AND state IN ('lost')",
+    ),
     "fussy_test": right(
         "DELETE FROM jobs WHERE owner_id IN (SELECT id FROM owners WHERE town = 'York')",
         "BEGIN; DELETE FROM jobs WHERE "
