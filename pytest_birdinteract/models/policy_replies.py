@@ -22,9 +22,10 @@ _THINKING = re.compile(r"<(?:think|thinking)>(.*?)</(?:think|thinking)>(.*)", re
 def read_policy_reply(given: object, sent: Sequence[Message], *, cut_off: bool) -> ModelReply:
     """Raises `UsageError` for a shape that is not known, since a guess could be scored as a failure."""
     if isinstance(given, ModelReply):
+        cut_off = cut_off or given.cut_off
         if given.message:
-            return replace(given, cut_off=cut_off or given.cut_off)
-        given, cut_off = {"content": given.content, "tool_calls": given.tool_calls}, cut_off or given.cut_off
+            return replace(given, cut_off=cut_off)
+        given = {"content": given.content, "tool_calls": given.tool_calls}
     message = _in_openai_shape(_plain(given))
     choice = {"message": _as_litellm_reads(message), "finish_reason": "length" if cut_off else "stop"}
     return read_reply({"choices": [choice]}, sent, {"choices": [{"message": message}]})
