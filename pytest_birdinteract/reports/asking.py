@@ -11,7 +11,7 @@ from pytest_birdinteract.reports.scores import METRICS, estimate
 from pytest_birdinteract.reports.statistics import Estimate
 from pytest_birdinteract.reports.tables import Note, Table, with_interval
 from pytest_birdinteract.support.phrases import counted, some_of
-from pytest_birdinteract.values.records import AskedTerm, Asking
+from pytest_birdinteract.values.records import AskedTerm, Asking, Step
 
 _GROUPS = {"all_asked": "asked about everything", "some_missed": "missed an ambiguity"}
 _MOST_TERMS = 5
@@ -107,13 +107,14 @@ class AskingFigures:
             recall, precision, f1 = map(_figure, (self.recall, self.precision, self.f1))
             yield f"recall {recall}, precision {precision}, F1 {f1}."
             wasted = f"{self._repeated + self._refused:,} of {counted(self._questions, 'question')} wasted"
-            details = f"{self._repeated:,} repeated, {self._refused:,} refused"
-            yield f"{wasted} ({details})." if self._questions else "The agent asked nothing in phase 1."
+            if self._repeated or self._refused:
+                wasted += f" ({self._repeated:,} repeated, {self._refused:,} refused)"
+            yield f"{wasted}." if self._questions else "The agent asked nothing in phase 1."
         after_asking, after_missing = map(_failures, self._groups().values())
         if after_asking or after_missing:
             yield (
-                f"Phase 1 failed {counted(after_missing, 'time')} with an ambiguity not asked about, "
-                f"and {counted(after_asking, 'time')} with all of them asked about."
+                f"Phase 1 failed {counted(after_missing, 'time')} after a missed ambiguity, "
+                f"and {counted(after_asking, 'time')} with none missed."
             )
         unknown = "Unknown" if self._known else "unknown"
         if self._old:
@@ -155,6 +156,20 @@ def asking_group(result: ItemResult) -> str | None:
     if not (asking and asking.can_ask and asking.ambiguities) or asking.unknown:
         return None
     return _GROUPS["some_missed" if result.missed_terms else "all_asked"]
+
+
+def question_remarks(steps: Sequence[Step]) -> Iterator[str]:
+    """For each of an episode's phase-1 steps, how it counted as a question. Empty if that is unknown."""
+    asked: set[str] = set()
+    for step in steps:
+        about = ", ".join(f'"{term}"' for term in step.terms)
+        if step.action == "unanswerable":
+            yield "Wasted: refused"
+        elif about:
+            yield f"Wasted: repeated {about}" if asked.issuperset(step.terms) else f"About {about}"
+        else:
+            yield "Fair, though no label covers it" if step.action == "unlabeled" else ""
+        asked.update(step.terms)
 
 
 def episode_json(result: ItemResult) -> dict[str, Any]:

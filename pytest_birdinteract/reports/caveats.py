@@ -94,7 +94,7 @@ def unusual_play(manifest: Manifest, patience: int) -> Iterator[str]:
         return
     if settings.graft:
         yield "a dialogue grafted from another run"
-    elif provenance.user != "two-stage":
+    elif provenance.user != "two-stage" and provenance.agent != "oracle":
         yield f"the {provenance.user} user, not the two-stage simulator"
     if settings.budget == "free":
         yield "Free mode, which compares only with other Free mode scores"

@@ -120,7 +120,10 @@ def change_table(comparison: Comparison) -> Table:
         rows.append([label, dollars(before), dollars(after), _more_dollars(before, after), ""])
     paired = counted(len(comparison.pairs), f"paired {noun}")
     sides = {"baseline": comparison.baseline, "run": comparison.candidate}
-    names = (name + at_patience(comparison, log) for name, log in sides.items())
+    names = [name + at_patience(comparison, log) for name, log in sides.items()]
+    # Said once where both agree, which leaves the terminal room for the rows' names.
+    if len(patiences := {at_patience(comparison, log) for log in sides.values()}) == 1:
+        paired, names = paired + patiences.pop(), list(sides)
     return Table((paired, *names, "difference [95% interval]", "significant"), rows)
 
 
@@ -191,7 +194,7 @@ def conclusion(change: Change) -> str:
 
 def _place(log: RunLog) -> str:
     label = log.manifest.settings.label
-    return f"{label} ({log.path})" if label else str(log.path)
+    return f"{label} ({log.path})" if label and label != str(log.path) else str(log.path)
 
 
 def _gate_notes(comparison: Comparison) -> list[Note]:

@@ -46,9 +46,8 @@ def alerts_of(log: RunLog, baseline: RunLog | None = None) -> list[Note]:
 def fact_notes(log: RunLog) -> list[Note]:
     summary = summary_of(log)
     results, facts = summary.results, facts_of(summary.results)
-    notes = [_complete_note(summary.completion), *projection_notes(summary)]
+    notes = [_complete_note(summary.completion), *_error_notes(results, facts), *projection_notes(summary)]
     notes += [*_repeat_notes(summary.headline, summary.noun), *summary.notes(facts)]
-    notes += _error_notes(results, facts)
     notes += _counted_notes(facts)
     if log.manifest.settings.agent_cmd:
         notes += _program_notes(results)

@@ -49,9 +49,10 @@ def _projection(summary: Summary, finished: Sequence[Sequence[ItemResult]]) -> s
             0, f"cost {_range([total_usage(plays).cost_usd or 0 for plays in finished], dollars)}"
         )
     plays = f", each played {len(finished[0])} times," * (len(finished[0]) > 1)
+    one = f"One {noun}" + f"'s {len(finished[0])} plays" * bool(plays)
     return (
         f"{counted(manifest.set_size, noun)}{plays} would need {' and '.join(whole)}, if the rest are like "
-        f"the {len(finished):,} scored here. One {noun} {' and '.join(each_one)}.{caveat}"
+        f"the {len(finished):,} scored here. {one} {' and '.join(each_one)}.{caveat}"
     )
 
 

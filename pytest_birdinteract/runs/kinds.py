@@ -102,7 +102,7 @@ class _Tasks(ItemKind):
         return f"{plan.size} tasks, mode {plan.settings.mode}, {plan.settings.grading} grading"
 
     def describe_players(self, players: Players) -> str:
-        return f"agent {players.agent}, user {players.user}"
+        return f"agent {players.agent}" + f", user {players.user}" * players.user_is_asked
 
 
 class _GuardQuestions(ItemKind):

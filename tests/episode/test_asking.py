@@ -96,8 +96,14 @@ def test_every_report_tells_not_asking_from_bad_sql(run_pytest, run_birdi, own_s
     for text in (terminal, Path("r.md").read_text(), Path("r.html").read_text()):
         words = " ".join(text.split())
         assert "recall 66.67, precision 100.00, F1 80.00" in words
-        assert "failed 1 time with an ambiguity not asked about, and 1 time with all of them" in words
+        assert "failed 1 time after a missed ambiguity, and 1 time with none missed" in words
         assert all(part in words for part in ("asked about everything", "18 ask_user", "(shop_3)"))
+
+
+def test_only_a_run_that_can_ask_names_its_user(run_pytest, own_set, asks):
+    tasks = own_set()
+    assert "birdi: agent oracle; the run" in run_pytest(tasks, "--birdi-agent=oracle").output
+    assert ", user offline; the run" in run_pytest(tasks, asks(([], RIGHT))).output
 
 
 def test_merging_and_regrading_keep_the_figures(run_pytest, run_birdi, own_set, asks):

@@ -33,6 +33,15 @@ def mixed_episodes():
     broken = Verdict(False, "did_not_run", "The SQL did not run.", "no such column")
     depot = {"database": "depot"}
     free = (Step(1, "ask_user", {"question": "Why?"}, "Because.", 2, FREE_BUDGET - 2),)
+    replies = [
+        ("labeled", ("big",)),
+        ("labeled", ("big",)),
+        ("unanswerable", ()),
+        ("unlabeled", ()),
+        (None, ()),
+    ]
+    asking = [Step(1, "ask_user", {"question": "Eh?"}, "So.", action=a, terms=t) for a, t in replies]
+    asking.append(replace(asking[2], phase=2))
     return [
         episode("late", "+ -", stop_reason="deadline", steps=TALK),
         episode("free", "+ +", steps=free, budget=Budget(FREE_BUDGET, FREE_BUDGET - 2)),
@@ -40,7 +49,7 @@ def mixed_episodes():
         episode("accepted", "+ ", stop_reason="provider_error", error="HTTP 400", reward=0),
         episode("broken", "--", wrong=broken),
         episode("broken_too", "--", wrong=broken, item=depot),
-        episode("fine", "+ +", item=depot),
+        episode("fine", "+ +", item=depot, steps=tuple(asking)),
     ]
 
 
@@ -319,6 +328,17 @@ def test_a_conclusion_names_its_phase_and_an_error_has_no_reward(visit, name, co
     shown = visit("mixed", f"#episode={name}").locator(".episode[open]")
     assert shown.locator(".conclusion").inner_text().startswith(conclusion)
     assert ("reward" in shown.inner_text()) != conclusion.startswith("ERROR")
+
+
+def test_a_question_of_phase_1_says_how_it_counted(visit):
+    page = visit("mixed", "#episodes?q=wasted&episode=fine")
+    assert listed(page) == ["fine"]
+    assert page.locator(".remark").all_inner_texts() == [
+        'About "big"',
+        'Wasted: repeated "big"',
+        "Wasted: refused",
+        "Fair, though no label covers it",
+    ]
 
 
 def test_a_budget_without_a_limit_has_no_meter(visit):

@@ -150,7 +150,7 @@ def test_a_baseline_that_scored_none_of_the_runs_tasks_is_refused(tmp_path, run_
         ({0: "P", 3: "f"}, {0: "f", 3: "P"}, 1, "Won: 1 (shop_1) Lost: 1 (shop_1 at patience 0)"),
         ({0: "E", 3: "P"}, {0: "f", 3: "P"}, 0, "Not compared: 1 (shop_1 at patience 0)"),
         ({0: "f", 3: "P"}, {0: "f", 5: "f"}, 0, "played patience 5, so that is not compared"),
-        ({5: "P"}, {3: "P", 5: "f"}, 1, "baseline, patience 5 run, patience 5"),
+        ({5: "P"}, {3: "P", 5: "f"}, 1, "1 paired task, patience 5 baseline run"),
         ({0: "P", 3: "E"}, {3: "f"}, 1, "No task could be compared"),
     ],
 )

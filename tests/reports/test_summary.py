@@ -59,6 +59,7 @@ def test_a_sample_projects_the_whole_set_from_its_scored_tasks(summary_of, tmp_p
     ("played", "facts", "said"),
     [
         ([paid("a", 0.1, 6, item={"repeat": n}) for n in range(3)], {}, "3 times, would need about $90 and"),
+        ([paid("a", 0.1, 6, item={"repeat": n}) for n in range(3)], {}, "One task's 3 plays cost $0.30"),
         ([paid("a", None, 6)], {}, "need about 30 min of play"),
         ([paid("a", None, 6)], {}, "One task took 6 s. The cost is unknown."),
         ([paid("a", 0.1, 6, usage={"cached_calls": 1})], {}, "no projection, because 1 model call came from"),
@@ -282,12 +283,33 @@ def test_what_the_plugin_imports_stays_light():
         {"settings": {"mode": "single", "models": {}}},
         {"settings": {"graft": Path("other"), "models": {}}},
         {"provenance": {"agent": "predictions"}},
+        {"provenance": {"agent": "oracle", "user": "offline"}},
     ],
 )
 def test_a_run_that_can_ask_nothing_names_no_simulator(summary_of, facts):
     text = summary_of([episode("a", "+ +")], **facts)
     assert "simulator=none;" in text
     assert "not the two-stage simulator" not in text
+
+
+@pytest.mark.parametrize(("agent", "story"), [("oracle", "+ +"), ("tools", "+ +"), ("tools", "--")])
+def test_a_note_with_nothing_to_tell_is_left_out(summary_of, agent, story):
+    text = summary_of(episodes("+ +", story), provenance={"agent": agent})
+    assert ("Recheck: not done" in text, "Stop reasons" in text) == (agent != "oracle", story == "--")
+
+
+def test_errors_come_before_the_other_notes_and_an_unplayed_group_has_no_cost(summary_of):
+    unplayed = episode("c", None, item={"category": "Management"})
+    text = summary_of([paid("a", 0.1, 1, "--"), paid("b", 0.1, 1, "error"), unplayed])
+    assert text.index("Errors:") < text.index("Stop reasons:")
+    assert "Cost a task $0.10 $0.10 - " in text
+
+
+def test_a_sweeps_notes_say_which_patience_they_count(summary_of):
+    played = [episode("a", "--", item={"patience": patience}) for patience in (0, 3)]
+    text = summary_of(played, settings={"patience": (0, 3)})
+    assert "Failures: over the whole sweep, 2 " in text
+    assert "Asking: at patience 3, unknown for 1 episode" in text
 
 
 def test_any_simulator_model_is_comparable_and_is_named_with_the_protocol(summary_of):

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from pytest_birdinteract.episode.ruleset import FREE_BUDGET
 from pytest_birdinteract.episode.tools import DOCUMENTATION_TOOLS
+from pytest_birdinteract.reports.asking import question_remarks
 from pytest_birdinteract.reports.charts import cause_label
 from pytest_birdinteract.reports.facts import cost_of, total_usage
 from pytest_birdinteract.reports.item_results import ItemResult
@@ -189,10 +190,12 @@ class EpisodeDetails:
         yield f"{record.seconds:.1f} s"
 
     def _turns(self, result: ItemResult, record: EpisodeRecord, phase: int) -> Iterator[Json]:
-        attempts = 0
-        for turn in turns_of(record, phase):
+        attempts, turns = 0, list(turns_of(record, phase))
+        for turn, remark in zip(turns, question_remarks([each.step for each in turns]), strict=True):
             attempts += turn.attempt is not None
             data, found = self._turn(turn), result.finding_on(phase, attempts)
+            if remark and phase == 1:
+                data["remark"] = self._pool.add(remark)
             if turn.attempt and found:
                 label = FLAGS.get(found.finding, found.finding.replace("_", " "))
                 sentence = f"Recheck: {label} ({found.kind}). {found.sentence}"

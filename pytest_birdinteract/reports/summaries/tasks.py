@@ -127,12 +127,21 @@ class TaskSummary(Summary):
 
     def notes(self, facts: RunFacts) -> list[Note]:
         notice = follow_up_notice(self.results)
+        asking = self._asking.notes(self.ruleset.unit)
+        counts = [
+            Note("Stop reasons", "" if set(facts.stop_reasons) == {"solved"} else _tally(facts.stop_reasons)),
+            Note("Failures", _tally(facts.failure_causes)),
+        ]
+        if is_sweep(self.manifest):
+            counts = _within("over the whole sweep", counts)
+            asking = _within(f"at patience {headline_patience(self.manifest)}", asking)
+        # The oracle submits the gold, so none of its passes was luck.
+        recheck = self.log.recheck or self.manifest.provenance.agent != "oracle"
         return [
             Note("Phase 2", f"{notice}." if notice else ""),
-            Note("Stop reasons", _tally(facts.stop_reasons)),
-            Note("Failures", _tally(facts.failure_causes)),
-            *self._asking.notes(self.ruleset.unit),
-            recheck_note(self.log),
+            *counts,
+            *asking,
+            *([recheck_note(self.log)] if recheck else []),
         ]
 
     def json_scores(self) -> Json:
@@ -236,9 +245,11 @@ def _paper_table(log: RunLog) -> Table:
         surviving = (with_interval(estimate(group, SURVIVING.measure)) for group in groups.values())
         rows.insert(1, [SURVIVING.label, *surviving])
     if total_usage(results).calls:
-        rows.append(
-            ["Cost a task", *(dollars(cost_per_item(g, manifest.provenance)) for g in groups.values())]
+        costs = (
+            dollars(cost_per_item(group, manifest.provenance)) if any(each.record for each in group) else "-"
+            for group in groups.values()
         )
+        rows.append(["Cost a task", *costs])
     corner = f"Patience {headline_patience(manifest)}" if is_sweep(manifest) else "Score"
     return Table([f"{corner} [95% interval]", *(f"{name} ({len(g):,})" for name, g in groups.items())], rows)
 
@@ -257,6 +268,10 @@ def _sweep_table(log: RunLog, baseline: RunLog | None) -> Table:
         for label, run, group in points
     ]
     return Table(["Patience", *(METRICS[name].label.split(",")[0] for name in names), "cost"], rows)
+
+
+def _within(scope: str, notes: Iterable[Note]) -> list[Note]:
+    return [Note(label, f"{scope}, {text}") for label, text in notes if text]
 
 
 def _tally(counts: Mapping[str, int]) -> str:

@@ -71,7 +71,8 @@ function stepTurns(step, episode) {
   const label = [name, spending(step, episode)];
   if (step.tool === "ask_user" && !step.refused) {
     const reply = turn("user", speech("user", step.result), leakAlert(step.leaks));
-    return [turn(label, speech("agent", step.given)), reply];
+    const remark = step.remark && part("small", "remark", text(step.remark));
+    return [turn(label, speech("agent", step.given), remark), reply];
   }
   const given = text(step.given);
   const call = step.tool.endsWith("_sql") ? drawnBy(() => sqlBlock(given), given) : part("p", "speech agent", given);
