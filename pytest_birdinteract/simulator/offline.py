@@ -38,7 +38,8 @@ _OFF_LIMITS = r"""(?ix)
     | \b(?:where|having|select|join|from|by|sql|case|update|delete|insert|alter|create)\s+
       (?:clause|statement|expression|condition|syntax)s?\b
     | \b(?:in|as|into)\s+sql\b | \bsql\s+(?:for|that|would|you|do|should|code)\b | \bselect\s+(?:\*|\w+\()
-    | \b(?:your|exact|full|whole|finished|complete|actual|working)\s+(?:sql|query|solution|statement)\b
+    | \b(?!(?<=\bin\ )your\s+query|your\s+query\s+(?:mentions|says|asks|refers))  # These mean the request.
+      (?:your|exact|full|whole|finished|complete|actual|working)\s+(?:sql|query|solution|statement)\b
     | \b(?:sql|query)\s+(?:\w+\s+)?look\s+like\b | \b(?:query|statement)\s+(?:that\s+)?(?:you|would\s+you)\b
     | \b(?:expected|correct|final|exact|actual)\s+(?:results?|output|answers?)\b
       (?!\s+(?:format|columns|order))
