@@ -94,13 +94,17 @@ def unusual_play(manifest: Manifest, patience: int) -> Iterator[str]:
         return
     if settings.graft:
         yield "a dialogue grafted from another run"
-    elif provenance.user != "two-stage" and provenance.agent != "oracle":
-        yield f"the {provenance.user} user, not the two-stage simulator"
+    elif provenance.user != "two-stage":
+        yield other_user(manifest)
     if settings.budget == "free":
         yield "Free mode, which compares only with other Free mode scores"
     elif patience != STANDARD_PATIENCE:
         yield f"patience {patience}, not {STANDARD_PATIENCE}"
     yield from unenforced_budget(manifest)
+
+
+def other_user(manifest: Manifest) -> str:
+    return f"the {manifest.provenance.user} user, not the two-stage simulator"
 
 
 def unenforced_budget(manifest: Manifest) -> Iterator[str]:

@@ -8,6 +8,7 @@ from pytest_birdinteract.reports.asking import AskingFigures, asking_group, epis
 from pytest_birdinteract.reports.caveats import (
     follow_up_notice,
     lower_bound,
+    other_user,
     role_label,
     unenforced_budget,
     unusual_grading,
@@ -108,6 +109,11 @@ class TaskSummary(Summary):
         if late := sum(record.stop_reason == "deadline" for record in self.log.records.values()):
             yield f"{counted(late, 'episode')} failed at the deadline, which --birdi-timeout sets"
         yield from self._outside_the_budget()
+
+    def leaderboard_caveats(self) -> list[str]:
+        """Names no user that was never asked. `report.json` does, as it did in release 0.1."""
+        reasons = super().leaderboard_caveats()
+        return [each for each in reasons if self._user_is_asked or each != other_user(self.manifest)]
 
     def score_caveats(self) -> Iterator[str]:
         yield from self._outside_the_budget()
