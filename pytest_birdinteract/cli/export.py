@@ -80,6 +80,8 @@ def _export_chats(log: RunLog, args: argparse.Namespace) -> int:
     patiences = log.manifest.settings.patience
     if args.patience is not None:
         patiences = (_chosen("patience", args.patience, patiences),)
+    if args.repeat is not None:
+        _chosen("repeat", args.repeat, range(log.manifest.settings.repeats))
     played = [result for patience in patiences for result in results_at(log, patience)]
     scored = [
         result

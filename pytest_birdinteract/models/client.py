@@ -14,6 +14,7 @@ from pytest_birdinteract.models.faults import NO_ROOM_FOR_A_REPLY, CallFault, Fa
 from pytest_birdinteract.models.journal import CallResult
 from pytest_birdinteract.models.library import (
     Pricing,
+    is_alike_when_async,
     is_ollama,
     listed_facts,
     load_litellm,
@@ -30,6 +31,7 @@ from pytest_birdinteract.models.replies import (
 )
 from pytest_birdinteract.models.symptoms import warnings_for
 from pytest_birdinteract.support.secrets import Scrubber
+from pytest_birdinteract.support.waiting import can_pause, pause_for
 from pytest_birdinteract.values.chat import Message, ModelRequest
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.records import Usage
@@ -69,7 +71,7 @@ class ModelClient:
     """The client for one role's model.
 
     Making one raises `UsageError` if the model cannot be called as it is set up. `timeout` is the seconds
-    that one attempt may take, or None.
+    that one attempt may take, or None. `pauses` says that `call` may be run under `waiting.on_loop`.
     """
 
     def __init__(self, role: Role, settings: Settings) -> None:
@@ -86,6 +88,7 @@ class ModelClient:
             self._arguments["num_ctx"] = _OLLAMA_CONTEXT
         self._arguments |= {**spec.args, "max_retries": 0, "num_retries": 0}
         self.timeout: float | None = spec.args.get("request_timeout") or self._arguments["timeout"]
+        self.pauses = is_alike_when_async(spec)
         self._notes: tuple[str, ...] = ()
         self._refused_fields: frozenset[str] = frozenset()
         self._needs_reasoning = False
@@ -236,7 +239,7 @@ class ModelClient:
         # Some quote the reply. pytest resets the filters for every test, so once is not enough.
         warnings.filterwarnings("ignore", category=UserWarning, module="pydantic")
         try:
-            response = self._litellm.completion(
+            response = self._completion(
                 **{name: sendable(value) for name, value in given.items() if value is not None},
                 logger_fn=lambda details: seen.setdefault(
                     details["log_event_type"], details.get("original_response")
@@ -249,6 +252,11 @@ class ModelClient:
                 return body, received, None
             prompt = "\n".join(str(message.get("content")) for message in request.messages)
             raise diagnose(error, prompt, self._scrub) from None
+
+    def _completion(self, **arguments: Any) -> Any:
+        if can_pause():
+            return pause_for(self._litellm.acompletion(**arguments))
+        return self._litellm.completion(**arguments)
 
     def _read(
         self,

@@ -231,7 +231,7 @@ class ModelGateway:
             return self._keep(call, result)
 
         limit = min(client.timeout + _TIMEOUT_GRACE, threading.TIMEOUT_MAX) if client.timeout else None
-        attempt = call.item_calls.run(work, limit)
+        attempt = call.item_calls.run(work, limit, pauses=client.pauses)
         if not attempt.done() and first.acquire(blocking=False):
             raise CallFault(FaultKind.TRANSIENT, f"no whole reply within the timeout of {client.timeout:g} s")
         return attempt.result()

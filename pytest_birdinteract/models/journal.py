@@ -15,7 +15,7 @@ from pytest_birdinteract.support.codec import from_plain, to_json
 from pytest_birdinteract.support.files import append_line
 from pytest_birdinteract.support.fingerprints import journal_name
 from pytest_birdinteract.support.threads import Deadline, in_daemon_thread
-from pytest_birdinteract.support.waiting import can_pause, pause_for
+from pytest_birdinteract.support.waiting import can_pause, on_background_loop, pause_for
 from pytest_birdinteract.values.chat import ModelReply
 from pytest_birdinteract.values.errors import ContextOverflow, HarnessError, UsageError
 from pytest_birdinteract.values.records import Usage
@@ -163,13 +163,17 @@ class ItemCalls:
     def sleep(self, seconds: float) -> None:
         self._wait(lambda: False, seconds)
 
-    def run(self, work: Callable[[], T], seconds: float | None) -> Future[T]:
+    def run(self, work: Callable[[], T], seconds: float | None, *, pauses: bool) -> Future[T]:
         """Wait for `work`, for at most that long.
 
-        An HTTP call cannot be interrupted, so it runs on a thread that nobody has to wait for.
+        An HTTP call cannot be interrupted, so it runs on a thread that nobody has to wait for. If the caller
+        is on an event loop, work that `pauses` shares one such thread.
         """
         self.raise_if_stopped()
-        result = in_daemon_thread(work, name="birdi-model-call")
+        if pauses and can_pause():
+            result = on_background_loop(work)
+        else:
+            result = in_daemon_thread(work, name="birdi-model-call")
         result.add_done_callback(self._wake)
         self._wait(result.done, seconds)
         return result

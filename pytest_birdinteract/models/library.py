@@ -49,6 +49,9 @@ def _import_once() -> Future[Any]:
 def _import_quietly() -> Any:
     # The first Anthropic call would otherwise wait for a download from GitHub.
     os.environ.setdefault("LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS", "True")
+    # An async call would otherwise queue behind 500 others, while its episode's clock runs.
+    for name in ("AIOHTTP_CONNECTOR_LIMIT", "AIOHTTP_CONNECTOR_LIMIT_PER_HOST"):
+        os.environ.setdefault(name, "100000")
     # These log whole prompts, which hold gold, and pytest would copy them into its reports.
     for name in ("LiteLLM", "openai._base_client"):
         logging.getLogger(name).disabled = True
@@ -90,6 +93,14 @@ def provider_of(spec: ModelSpec) -> str | None:
 
 def is_ollama(spec: ModelSpec) -> bool:
     return provider_of(spec) in ("ollama", "ollama_chat")
+
+
+def is_alike_when_async(spec: ModelSpec) -> bool:
+    """Whether an async call shows us the provider's own body, as a plain one does.
+
+    It does on OpenAI's chat route. On others, such as Anthropic's, a filter's refusal would pass for a reply.
+    """
+    return provider_of(spec) == "openai" and listed_facts(spec).get("mode", "chat") == "chat"
 
 
 def count_tokens(text: str) -> int:

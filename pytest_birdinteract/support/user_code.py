@@ -30,8 +30,9 @@ _TIDYING_SECONDS = 5
 
 _OF_ANOTHER_LOOP = ("is bound to a different event loop", "attached to a different loop")
 _SEVERAL_LOOPS = (
-    "uses something that belongs to another event loop. Play all episodes that share it on one "
-    "loop, with Benchmark.aplay: those that threads play at once each have their own."
+    "uses something that belongs to another event loop. In a coroutine, call tools with acall. Play all "
+    "episodes that share it on one loop, with Benchmark.aplay: those that threads play at once each have "
+    "their own."
 )
 
 # Loops are used again, because an async client made at import works only on the loop that first used it.

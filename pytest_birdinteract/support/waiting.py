@@ -93,6 +93,11 @@ def in_own_thread(function: Callable[..., T], *args: object) -> T:
     return result_of(in_daemon_thread(_for_a_thread(function, args)))
 
 
+def on_background_loop(function: Callable[[], T]) -> Future[T]:
+    """Start it under `on_loop`, on one loop of ours. There it can finish after its caller's loop has gone."""
+    return asyncio.run_coroutine_threadsafe(on_loop(function), _background_loop())
+
+
 async def to_the_end(awaitable: Awaitable[T]) -> T:
     """Await something that must not be left half done. A cancellation is raised once it has ended."""
     task = asyncio.ensure_future(awaitable)
@@ -135,5 +140,13 @@ def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(_POOL_THREADS, "birdi-pool")
 
 
+@functools.cache
+def _background_loop() -> asyncio.AbstractEventLoop:
+    loop = asyncio.new_event_loop()
+    in_daemon_thread(loop.run_forever, name="birdi-background-loop")
+    return loop
+
+
 # A forked process has none of its parent's threads.
 os.register_at_fork(after_in_child=_pool.cache_clear)
+os.register_at_fork(after_in_child=_background_loop.cache_clear)

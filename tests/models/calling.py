@@ -1,9 +1,11 @@
 """Calls a `ModelGateway` as the plugin does, where a whole run would be too slow for a table of cases."""
 
+import asyncio
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 from pytest_birdinteract.models.gateway import ModelGateway
+from pytest_birdinteract.support.waiting import on_loop
 from pytest_birdinteract.values.chat import ModelRequest
 from pytest_birdinteract.values.settings import ModelSpec, Settings
 from tests.support.model_server import DEFAULT_MODELS, Call, Fault, Reply
@@ -42,6 +44,10 @@ class Caller:
     def ask(self, text="Hello?", *, item="task_1", repeat=0, role="agent", **fields):
         messages = [{"role": "user", "content": text}] if isinstance(text, str) else text
         return self.gateway.complete(item, repeat, ModelRequest(role, messages, **fields), self.waits.append)
+
+    def ask_on_a_loop(self, *args, **kwargs):
+        """Ask as an episode of `aplay` does."""
+        return asyncio.run(on_loop(lambda: self.ask(*args, **kwargs)))
 
     def start(self, *args, **kwargs):
         """Ask on another thread, and return the future."""

@@ -55,22 +55,30 @@ def second_request(server, model, answer):
     return server.requests[-1].body
 
 
-@pytest.mark.parametrize("model", ["openai/gpt-4o", "openrouter/openai/gpt-4o", "deepseek/deepseek-chat"])
+@pytest.mark.parametrize(
+    ("model", "way"),
+    [
+        ("openai/gpt-4o", Caller.ask),
+        ("openai/gpt-4o", Caller.ask_on_a_loop),
+        ("openrouter/openai/gpt-4o", Caller.ask_on_a_loop),
+        ("deepseek/deepseek-chat", Caller.ask),
+    ],
+)
 @pytest.mark.parametrize("name", PROVIDER_FAULTS)
-def test_a_fault_that_strikes_once(model_server, name, model):
+def test_a_fault_that_strikes_once(model_server, name, model, way):
     fault = PROVIDER_FAULTS[name]
     model_server.script = fault.striking(lambda request: "Fine.", times=1)
     caller = caller_of(model_server, model, args=fault.args)
     if fault.outcome == "retried":
-        assert caller.ask(tools=TOOLS).content == "Fine."
+        assert way(caller, tools=TOOLS).content == "Fine."
         return
     if fault.outcome == "played":
-        reply = caller.ask(tools=TOOLS)
+        reply = way(caller, tools=TOOLS)
         assert (reply.content, reply.tool_calls, caller.spent.calls) == ("", (), 1)
     else:
         error = {"error": ProviderError, "stops": FatalError, "overflow": ContextOverflow}[fault.outcome]
         with pytest.raises(error, match=fault.named or None):
-            caller.ask(tools=TOOLS)
+            way(caller, tools=TOOLS)
     assert len(model_server.requests) == 1
 
 

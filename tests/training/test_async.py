@@ -88,6 +88,28 @@ def test_plain_and_built_in_agents_play_with_an_async_user(folder, model_server)
     asyncio.run(main())
 
 
+def test_episodes_that_wait_for_the_users_model_hold_no_thread(folder, model_server):
+    answer = threading.Event()
+    model_server.script = lambda request: answer.wait(240) and "<s>The first.</s>"
+
+    def own_threads():
+        return sum("process_request" not in each.name for each in threading.enumerate())
+
+    async def main():
+        model = {"user_model": "openai/gpt-4o", "user_model_arg": model_server.args()}
+        with Benchmark(folder, user="baseline", **model) as bench:
+            before = own_threads()
+            plays = asyncio.gather(*(bench.aplay("shop_1", solve) for _ in range(110)))
+            try:
+                await until(lambda: len(model_server.requests) == 110)
+                assert own_threads() < before + 70
+            finally:
+                answer.set()
+            return await plays
+
+    assert {(record.reward, record.usage["user"].calls) for record in asyncio.run(main())} == {(1.0, 1)}
+
+
 def test_calls_that_wait_for_the_rate_limit_hold_no_thread(folder, model_server):
     model_server.script = lambda request: call("ask_user", question="Which?")
 

@@ -237,6 +237,8 @@ def test_the_chat_export_filters_by_reward_and_holds_no_gold(folder, run_birdi):
     for options in (["--min-reward=1"], ["--format=chat", "--min-reward=70"]):
         result = run_birdi("export", "run", "--out=other.jsonl", *options)
         assert result.code == 2 and "--min-reward" in result.err
+    result = run_birdi("export", "run", "--out=other.jsonl", "--format=chat", "--repeat=9")
+    assert result.code == 2 and "--repeat" in result.err
 
 
 def test_a_reply_from_complete_is_one_step_of_the_transcript(folder, model_server):
