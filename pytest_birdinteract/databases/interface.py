@@ -91,8 +91,12 @@ class TaskDatabase(Protocol):
     def advance(self, sqls: Sequence[str]) -> SqlResult:
         """Run SQL once, on a new connection, to make the next starting state. The rows are not kept."""
 
-    def fresh_copy(self) -> AbstractContextManager[SqlSession]:
-        """A copy of the starting state, thrown away afterwards."""
+    def fresh_copy(self, *, for_tests: Sequence[str] = ()) -> AbstractContextManager[SqlSession]:
+        """A copy of the starting state, thrown away afterwards.
+
+        `for_tests` is the code of a submission and its tests. Their copy is compared with no other, so they
+        may get the state itself, which is then made again if it is needed.
+        """
 
     def read(
         self, sqls: Sequence[str], *, every_row: bool = False, to_show: bool = False

@@ -1,6 +1,7 @@
 """Episodes on PostgreSQL. An episode has no database of its own until SQL really changes its state."""
 
 import re
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -16,6 +17,7 @@ from pytest_birdinteract.databases.postgres.logins import Logins
 from pytest_birdinteract.databases.postgres.pinned_templates import PinnedTemplates
 from pytest_birdinteract.databases.postgres.plain_queries import Readers
 from pytest_birdinteract.databases.postgres.published import PublishedCopy
+from pytest_birdinteract.databases.postgres.recipe import STORED_CODE, Recipe, may_differ, reads_counters
 from pytest_birdinteract.databases.postgres.schema import Query, describe, list_relations
 from pytest_birdinteract.databases.postgres.session import PostgresSession
 from pytest_birdinteract.databases.postgres.statement_kinds import Sees, as_reading, names_of_one_query
@@ -42,6 +44,7 @@ class PostgresEngine:
         self.logins = Logins(self.admin, access, self.postgres)
         self.copies = Copies(self.admin, self.logins, self.postgres)
         self.readers = Readers(self.admin, self.logins, self.copies)
+        self._repeatable: dict[str, bool] = {}
         self._pinned = access.clock and PinnedTemplates(self.admin, self.copies, self.postgres, access.clock)
 
     def open(self, name: str, time_left: Callable[[], float] | None = None) -> "PostgresDatabase":
@@ -53,6 +56,15 @@ class PostgresEngine:
             template, shared = self._pinned.names(template, settings[TIME_ZONE])
             self.logins.own_settings |= {template: settings, shared: settings}
         return PostgresDatabase(self, name, template, shared, TimeLimit(self.access.sql_timeout, time_left))
+
+    def has_repeatable_code(self, shared: str) -> bool:
+        """Whether a database's defaults, views, triggers and routines give the same values every time."""
+        if shared not in self._repeatable:
+            with self.readers.borrow(shared) as connection:
+                session = PostgresSession(connection, self.admin, TimeLimit(60), str)
+                rows = session.run([STORED_CODE], every_row=True).rows
+            self._repeatable[shared] = rows is not None and not any(may_differ(code) for (code,) in rows)
+        return self._repeatable[shared]
 
     def close(self) -> None:
         with suppress(DatabaseError):
@@ -77,6 +89,7 @@ class PostgresDatabase:
         self._shared = shared
         self._limit = limit
         self._own_state: Copy | None = None
+        self._recipe = Recipe()
         self._keeps_copies = engine.access.fast_paths and not engine.access.superuser
         self._graded: GradedCopy | None = None
         self._history: list[str] = []
@@ -87,7 +100,7 @@ class PostgresDatabase:
 
     @property
     def reads_in_pairs(self) -> bool:
-        return self._engine.access.lone_worker and not self._own_state
+        return self._engine.access.lone_worker and not self._recipe.steps
 
     def advance(self, sqls: Sequence[str]) -> SqlResult:
         sqls = not_blank(sqls)
@@ -97,16 +110,19 @@ class PostgresDatabase:
         return replace(result, rows=None, columns=(), cut=False)
 
     @contextmanager
-    def fresh_copy(self) -> Iterator[PostgresSession]:
+    def fresh_copy(self, *, for_tests: Sequence[str] = ()) -> Iterator[PostgresSession]:
         self._forget_graded()
-        copy, history, graded = self._copy_state(), list(self._history), None
+        copy = (self._give_state_to(for_tests) if for_tests else None) or self._copy_state()
+        history, graded = list(self._history), None
         # A copy of the episode's own state is most often phase 2's, which nothing follows.
-        may_be_copied = not self._own_state
+        may_be_copied = not self._recipe.steps
         try:
             with self._session(copy, history, await_exit=may_be_copied) as session:
+                started = time.monotonic()
                 yield session
-                sent = history[len(self._history) :]
-                kept = _worth_keeping(copy, session.first_run or [], sent) if self._keeps_copies else None
+                sent, seconds = history[len(self._history) :], time.monotonic() - started
+                submission = session.first_run or []
+                kept = _worth_keeping(copy, submission, sent, seconds) if self._keeps_copies else None
                 if kept and kept.later_names and may_be_copied:
                     self._engine.readers.learn_code_on(session.guarded)
             graded = kept
@@ -126,7 +142,7 @@ class PostgresDatabase:
         reading = as_reading(sqls[0], self._engine.admin.facts.version)
         if reading is None or reading.sees > (Sees.CONNECTION if to_show else Sees.DATA):
             return None
-        with readers.borrow(self._own_state or self._shared, unused=reading.sees > Sees.DATA) as connection:
+        with readers.borrow(self._state() or self._shared, unused=reading.sees > Sees.DATA) as connection:
             if readers.code(connection).hazards.touch(reading.names):
                 return None
             session = PostgresSession(
@@ -147,7 +163,7 @@ class PostgresDatabase:
 
     @contextmanager
     def _reading_the_catalog(self) -> Iterator[Query]:
-        with self._engine.readers.borrow(self._own_state or self._shared) as connection:
+        with self._engine.readers.borrow(self._state() or self._shared) as connection:
             session = PostgresSession(
                 connection, self._engine.admin, TimeLimit(60), self.without_generated_names
             )
@@ -180,6 +196,7 @@ class PostgresDatabase:
             if self._published:
                 self._published.close()
             self._forget_graded()
+            self._recipe = Recipe()
             self._replace_state(None)
         self._roles.close()
 
@@ -202,15 +219,51 @@ class PostgresDatabase:
             return False
         self._graded = None
         self._history += sqls
+        self._recipe.add(sqls, graded.seconds)
         self._replace_state(graded.copy)
         return True
 
+    def _give_state_to(self, code: Sequence[str]) -> Copy | None:
+        state = self._own_state
+        if not (state and self._keeps_copies and self._recipe.repeatable):
+            return None
+        if any(map(reads_counters, code)) or not self._engine.has_repeatable_code(self._shared):
+            return None
+        self._engine.readers.leave(state)
+        self._own_state = None
+        return state
+
+    def _state(self, *, to_look_at: bool = True) -> Copy | None:
+        """The episode's own state, if it has one. One that was given away is made again."""
+        if self._recipe.steps and not self._own_state:
+            self._own_state = self._follow_recipe()
+        if to_look_at:
+            self._recipe.note_seen()
+        return self._own_state
+
+    def _follow_recipe(self) -> Copy:
+        """This is our own work, so the episode's deadline does not cut it short."""
+        copy = self._copy_template()
+        try:
+            for sqls in self._recipe.steps:
+                with self._session(copy, [], limit=TimeLimit(60)) as session:
+                    if session.run(sqls).error is not None:
+                        raise DatabaseError(
+                            "The SQL that made this episode's state failed when it ran again."
+                        )
+        except BaseException:
+            self._throw_away(copy)
+            raise
+        return copy
+
+    def _copy_template(self) -> Copy:
+        copies = self._engine.copies
+        return copies.take(self._template) if self._engine.access.fast_paths else copies.make(self._template)
+
     def _copy_state(self) -> Copy:
-        copies, state = self._engine.copies, self._own_state
+        copies, state = self._engine.copies, self._state()
         if not state:
-            return (
-                copies.take(self._template) if self._engine.access.fast_paths else copies.make(self._template)
-            )
+            return self._copy_template()
         self._engine.readers.leave(state)
         copy = copies.make(state.name)
         if copy.epoch != state.epoch:
@@ -221,11 +274,16 @@ class PostgresDatabase:
     def _change_state(self, sqls: Sequence[str]) -> SqlResult:
         engine = self._engine
         self._forget_graded()
-        state = self._own_state = self._own_state or self._copy_state()
+        state = self._own_state = self._state(to_look_at=False) or self._copy_template()
         engine.readers.leave(state)
         self._proven_harmless.clear()
-        with self._session(state, self._history) as session:
-            result = session.run(sqls)
+        started, failed = time.monotonic(), True
+        try:
+            with self._session(state, self._history) as session:
+                result = session.run(sqls)
+            failed = result.error is not None
+        finally:
+            self._recipe.add(sqls, time.monotonic() - started, failed=failed)
         if leftovers.may_change_roles(self._history):
             engine.logins.reset(state.name, state.name)
             if not engine.access.superuser:
@@ -237,7 +295,7 @@ class PostgresDatabase:
 
     @contextmanager
     def _session(
-        self, copy: Copy, history: list[str], *, await_exit: bool = True
+        self, copy: Copy, history: list[str], *, await_exit: bool = True, limit: TimeLimit | None = None
     ) -> Iterator[PostgresSession]:
         engine = self._engine
 
@@ -248,7 +306,7 @@ class PostgresDatabase:
 
         connection = engine.copies.connect(copy)
         session = PostgresSession(
-            connection, engine.admin, self._limit, self.without_generated_names, history
+            connection, engine.admin, limit or self._limit, self.without_generated_names, history
         )
         session.connection.on_sql = on_sql
         try:
@@ -278,9 +336,12 @@ class GradedCopy(NamedTuple):
     copy: Copy
     submission: list[str]
     later_names: set[str]
+    seconds: float
 
 
-def _worth_keeping(copy: Copy, submission: list[str], sent: Sequence[str]) -> GradedCopy | None:
+def _worth_keeping(
+    copy: Copy, submission: list[str], sent: Sequence[str], seconds: float
+) -> GradedCopy | None:
     if not submission or sent[: len(submission)] != submission:
         return None
     if leftovers.may_change_roles(submission) or any(map(_TEMPORARY.search, submission)):
@@ -290,4 +351,4 @@ def _worth_keeping(copy: Copy, submission: list[str], sent: Sequence[str]) -> Gr
         if (names := names_of_one_query(sql)) is None:
             return None
         later_names |= names
-    return GradedCopy(copy, submission, later_names)
+    return GradedCopy(copy, submission, later_names, seconds)

@@ -84,7 +84,7 @@ class SqliteDatabase:
                     )
         return replace(result, rows=None, columns=(), cut=False)
 
-    def fresh_copy(self) -> AbstractContextManager[SqliteSession]:
+    def fresh_copy(self, *, for_tests: Sequence[str] = ()) -> AbstractContextManager[SqliteSession]:
         return self._on_a_copy_of(self._state)
 
     @contextmanager

@@ -106,7 +106,7 @@ def run_tests(
 ) -> TestRun:
     grading = find_grading(grading)
     # Leaving the copy raises if a test met a dead server through its raw connection.
-    with database.fresh_copy() as copy:
+    with database.fresh_copy(for_tests=(*submission, *phase.gold, *phase.tests)) as copy:
         session = ReorderingSession(copy, database.dialect, order)
         written = session.run(submission)
         unfetched = officially_fetched(written, database.dialect) is UNFETCHED

@@ -51,8 +51,8 @@ class _Database:
         return result and _as_fetched(result, sqls, self.database.dialect)
 
     @contextmanager
-    def fresh_copy(self) -> Iterator["_Session"]:
-        with self.database.fresh_copy() as session:
+    def fresh_copy(self, *, for_tests: Sequence[str] = ()) -> Iterator["_Session"]:
+        with self.database.fresh_copy(for_tests=for_tests) as session:
             yield _Session(session, self.database.dialect)
 
 

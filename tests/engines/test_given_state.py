@@ -1,0 +1,109 @@
+"""A phase's tests may get the state itself in place of a copy. Nobody must be able to tell."""
+
+from contextlib import closing
+
+import pytest
+
+from pytest_birdinteract.databases.backends import connect
+from pytest_birdinteract.databases.postgres import recipe
+from tests.hosting.hosted import dumped, host
+
+pytestmark = pytest.mark.postgres
+
+TABLE = "CREATE TABLE t (id serial PRIMARY KEY, v text); INSERT INTO t (v) VALUES ('a'), ('b'), ('c');"
+STEPS = [
+    "UPDATE t SET v = 'z' WHERE id = 1",
+    "CREATE TYPE mood AS ENUM ('ok'); INSERT INTO t (v) VALUES ('d')",
+]
+LOOK = "SELECT ctid::text, t.*, (SELECT last_value FROM t_id_seq), enum_range(NULL::mood)::text FROM t"
+HIDDEN_CHANCE = {
+    "default": "ALTER TABLE t ALTER v SET DEFAULT gen_random_uuid();",
+    "domain": "CREATE DOMAIN moment AS text DEFAULT clock_timestamp(); ALTER TABLE t ALTER v TYPE moment;",
+    "rule": "CREATE RULE r AS ON INSERT TO t DO ALSO UPDATE t SET v = now();",
+    "trigger": """
+        CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.v = random(); RETURN NEW; END';
+        CREATE TRIGGER f BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION f();""",
+}
+
+
+@pytest.fixture(scope="module")
+def engine(tmp_path_factory):
+    dumps = {"plain": "", **HIDDEN_CHANCE}
+    sources = [dumped(tmp_path_factory.mktemp(name), name, TABLE + sql) for name, sql in dumps.items()]
+    with host(*sources) as hosted, closing(connect(hosted.access)) as engine:
+        yield engine
+
+
+@pytest.fixture(autouse=True)
+def any_machine_is_quick_enough(monkeypatch):
+    monkeypatch.setattr(recipe, "_QUICK_SECONDS", 60)
+
+
+def try_and_spoil(database, look, code="a test"):
+    """What the tests see, and whether that was a database whose own counters know of the earlier steps."""
+    with database.fresh_copy(for_tests=[code]) as session:
+        seen = session.run([look]).rows
+        [(earlier_writes,)] = session.run(
+            ["SELECT n_tup_ins + n_tup_upd FROM pg_stat_user_tables WHERE relname = 't'"]
+        ).rows
+        assert (
+            session.run(["DELETE FROM t; SELECT nextval('t_id_seq'); DROP TYPE IF EXISTS mood"]).error is None
+        )
+    assert seen
+    return seen, earlier_writes > 0
+
+
+def test_every_try_starts_from_what_a_copy_would_hold(engine):
+    with closing(engine.open("plain")) as given, closing(engine.open("plain")) as copied:
+        for step in STEPS:
+            assert given.advance([step]).error is copied.advance([step]).error is None
+        with copied.fresh_copy() as session:
+            expected = session.run([LOOK]).rows
+        assert try_and_spoil(given, LOOK) == (expected, True)
+        assert try_and_spoil(given, LOOK) == (expected, False)
+        assert given.read([LOOK]).rows == expected
+
+
+def test_the_next_phase_starts_from_the_accepted_sql_alone(engine):
+    with closing(engine.open("plain")) as database:
+        database.advance(STEPS[:1])
+        assert try_and_spoil(database, "TABLE t")[1]
+        database.advance(STEPS[1:])
+        assert database.read(["SELECT v FROM t ORDER BY id"]).rows == [("z",), ("b",), ("c",), ("d",)]
+
+
+@pytest.mark.parametrize(
+    ("name", "step"),
+    [
+        *((name, "INSERT INTO t DEFAULT VALUES") for name in HIDDEN_CHANCE),
+        *(
+            ("plain", f"UPDATE t SET v = {value}")
+            for value in (
+                "random()",
+                "now()",
+                "'now'::timestamp",
+                "CURRENT_TIMESTAMP",
+                "txid_current()",
+                "current_database()",
+            )
+        ),
+    ],
+)
+def test_a_state_that_came_by_chance_is_kept(engine, name, step):
+    with closing(engine.open(name)) as database:
+        assert database.advance([step]).error is None
+        first = try_and_spoil(database, "TABLE t")
+        assert first == try_and_spoil(database, "TABLE t")
+        assert not first[1]
+
+
+@pytest.mark.parametrize("why", ["seen", "counters", "slow"])
+def test_other_states_that_are_copied(engine, why, monkeypatch):
+    with closing(engine.open("plain")) as database:
+        database.advance(STEPS[:1])
+        if why == "seen":
+            database.read(["TABLE t"], to_show=True)
+        if why == "slow":
+            monkeypatch.setattr(recipe, "_QUICK_SECONDS", 0)
+        code = "SELECT idx_scan FROM pg_stat_user_indexes" if why == "counters" else "a test"
+        assert not try_and_spoil(database, "TABLE t", code)[1]
