@@ -6,9 +6,10 @@ from collections import Counter
 import pytest
 
 from pytest_birdinteract.datasets.loading import bundled_folder, load_task_set
+from pytest_birdinteract.prompts.loading import load_prompts
 from pytest_birdinteract.simulator.leaks import find_leaks
-from pytest_birdinteract.simulator.offline import known_answers
 from pytest_birdinteract.simulator.question import Question
+from pytest_birdinteract.simulator.users import built_in_user
 from tests.support.made_sets import read_records
 
 
@@ -18,13 +19,14 @@ def task_set(request):
 
 
 def test_the_offline_user_explains_every_ambiguity_without_leaking(task_set):
+    user = built_in_user("offline", load_prompts(None))
     for task in task_set.tasks:
         database = task_set.databases[task.database]
         definitions = {entry.id: entry.definition for entry in database.knowledge}
         assert task.clear_request and task.ambiguity_count, task.instance_id
         for label in task.ambiguities:
             question = Question(f'What do you mean by "{label.term}"?', task, 1, database, complete=None)
-            reply = " ".join(known_answers(question))
+            reply = user(question).text
 
             assert (label.answer or definitions[label.deleted_knowledge]) in reply, question.text
             assert find_leaks(reply, question) == (), reply
