@@ -85,6 +85,7 @@ def test_the_next_phase_starts_from_the_accepted_sql_alone(engine):
                 "CURRENT_TIMESTAMP",
                 "txid_current()",
                 "current_database()",
+                "user",
             )
         ),
     ],
