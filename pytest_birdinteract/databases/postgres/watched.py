@@ -13,7 +13,7 @@ from psycopg2 import errorcodes, extensions
 from psycopg2.sql import Composable
 
 from pytest_birdinteract.databases.clock import pin, pinned_literal, unpin
-from pytest_birdinteract.databases.sql_tokens import code_tokens, split_at_semicolons
+from pytest_birdinteract.databases.sql_tokens import code_tokens, split_at_semicolons, with_replacements
 
 _UNSEEN = "-- SQL that psycopg2 writes itself"
 # A test that reads a default or a view's text from the catalog should find what the agent wrote.
@@ -88,16 +88,15 @@ def _watched(factory: type) -> type:
 
 
 def pin_bare_literals(sql: str, today: date, connection: extensions.connection) -> str:
-    pieces, position = [], 0
+    replacements = []
     for statement in split_at_semicolons(code_tokens(sql, "postgresql")):
         start = next((token.start for token in statement if token.key in _PLANNABLE), len(sql))
         for token in statement:
             if token.start > start and (fixed := pinned_literal(token, today)):
                 probe = f"{sql[start : token.start]}'{_NONSENSE}'{sql[token.end : statement[-1].end]}"
                 if _fails_as_a_time(probe, connection):
-                    pieces += [sql[position : token.start], fixed]
-                    position = token.end
-    return "".join([*pieces, sql[position:]])
+                    replacements.append((token.start, token.end, fixed))
+    return with_replacements(sql, replacements)
 
 
 def _fails_as_a_time(query: str, connection: extensions.connection) -> bool:
