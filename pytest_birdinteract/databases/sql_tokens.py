@@ -150,6 +150,10 @@ def quote_name(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
+def quote_text(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
 def _opening_of(tokens: Sequence[Token], closing: int) -> int:
     depth = 0
     for index in range(closing, -1, -1):

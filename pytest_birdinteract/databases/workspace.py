@@ -9,6 +9,7 @@ from decimal import Decimal
 from typing import Any, Literal
 
 from pytest_birdinteract.databases.interface import Row, SqlResult, SqlSession
+from pytest_birdinteract.databases.sql_tokens import quote_text
 from pytest_birdinteract.values.dialects import DialectName
 
 Record = Mapping[str, Any]
@@ -151,5 +152,4 @@ def literal(value: Any, type_name: str = "") -> str:
         return repr(value)
     if isinstance(value, list) and type_name.endswith("[]"):
         value = f"{{{json.dumps(value, ensure_ascii=False)[1:-1]}}}"
-    text = value if isinstance(value, str) else json.dumps(value)
-    return "'" + text.replace("'", "''") + "'"
+    return quote_text(value if isinstance(value, str) else json.dumps(value))

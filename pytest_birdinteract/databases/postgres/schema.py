@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pytest_birdinteract.databases.clock import CLOCK_SCHEMA, unpin
 from pytest_birdinteract.databases.interface import Relation, Row
 from pytest_birdinteract.databases.running import LONGEST_SAMPLE_CELL, SAMPLE_SIZE, with_sample
-from pytest_birdinteract.databases.sql_tokens import quote_name
+from pytest_birdinteract.databases.sql_tokens import quote_name, quote_text
 
 _NOT_FROM_AN_EXTENSION = "NOT IN (SELECT objid FROM pg_depend WHERE deptype = 'e')"
 _TYPES = f"""
@@ -100,7 +100,7 @@ def describe(query: Query, *, sample_rows: bool) -> str:
             (f"{kind} {spelled}", note),
             *((f"COLUMN {spelled}.{sql}", text) for sql, _, text in columns),
         ]
-        comments[spelled] = "".join(f"\nCOMMENT ON {on} IS {_literal(text)};" for on, text in notes if text)
+        comments[spelled] = "".join(f"\nCOMMENT ON {on} IS {quote_text(text)};" for on, text in notes if text)
     parts = [statement for (statement,) in query(_SCHEMA_COMMENTS)]
     parts += [_commented(*row) for row in query(_TYPES)]
     for name, columns, lines, key in query(_TABLES):
@@ -122,10 +122,6 @@ def list_relations(query: Query) -> list[Relation]:
 
 def _commented(statement: str, comment: str | None) -> str:
     return f"{statement}\n{comment};" if comment else statement
-
-
-def _literal(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
 
 
 def _sample(query: Query, name: str, columns: list[str], key: list[str]) -> list[Row]:
