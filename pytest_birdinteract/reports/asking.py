@@ -22,7 +22,7 @@ class AskingFigures:
 
     def __init__(self, results: Sequence[ItemResult]) -> None:
         self._results = results
-        scored = [(r, r.record.asking) for r in results if r.record and r.scored and not r.accepted_error]
+        scored = [(result, result.scored_asking) for result in results if result.played_out]
         self._old = sum(asking is None for _, asking in scored)
         possible = [(result, asking) for result, asking in scored if asking and asking.can_ask]
         # Under a simulator that does not say, only the episodes with no question are known, and would give 0.
@@ -152,7 +152,7 @@ class AskingFigures:
 
 def asking_group(result: ItemResult) -> str | None:
     """Whether the episode asked about everything, in words. None if unknown, or if nothing was unclear."""
-    asking = result.record.asking if result.record and result.scored and not result.accepted_error else None
+    asking = result.scored_asking
     if not (asking and asking.can_ask and asking.ambiguities) or asking.unknown:
         return None
     return _GROUPS["some_missed" if result.missed_terms else "all_asked"]

@@ -90,7 +90,7 @@ class Loss:
 
 def loss_of(better: ItemResult, worse: ItemResult) -> Loss:
     old, new = better.scored_phases, worse.scored_phases
-    if not old or not worse.scored or worse.accepted_error:
+    if not old or not worse.played_out:
         return Loss(worse.conclusion, None, None, None, (), False)
     failed = [n for n in range(1, len(old) + 1) if better.passed_phase(n) and not worse.passed_phase(n)]
     slower = [

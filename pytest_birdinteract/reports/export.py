@@ -116,11 +116,7 @@ def _adk_task(result: ItemResult, *, in_coins: bool) -> dict[str, Any]:
         "tool_trajectory": list(tool_trajectory(steps, budget.total)),
         "elapsed_seconds": record.seconds if record else 0.0,
         **({"budget_used": budget.total - left, "budget_remaining": left} if in_coins else {}),
-        **(
-            {}
-            if result.scored and not result.accepted_error
-            else {"error": result.explanation or "not played"}
-        ),
+        **({} if result.played_out else {"error": result.explanation or "not played"}),
     }
 
 

@@ -12,6 +12,7 @@ from pytest_birdinteract.values.recheck import RecheckFinding
 from pytest_birdinteract.values.records import (
     GUESSED,
     STOP_REASONS,
+    Asking,
     EpisodeRecord,
     GuardResult,
     PhaseRecord,
@@ -60,6 +61,11 @@ class ItemResult:
         return self.record is not None and self.record.accepted_error
 
     @property
+    def played_out(self) -> bool:
+        """Whether it was played to its end. An accepted ERROR is scored, but was cut short."""
+        return self.scored and not self.accepted_error
+
+    @property
     def passed(self) -> bool:
         return self.status == "passed"
 
@@ -85,7 +91,12 @@ class ItemResult:
     @property
     def scored_phases(self) -> tuple[PhaseRecord, ...]:
         """An errored episode earns nothing, so its phases count for nothing either."""
-        return self.record.phases if self.record and self.scored and not self.accepted_error else ()
+        return self.record.phases if self.record and self.played_out else ()
+
+    @property
+    def scored_asking(self) -> Asking | None:
+        """An errored episode's questions count for nothing, as its phases do."""
+        return self.record.asking if self.record and self.played_out else None
 
     def passed_phase(self, number: int, *, first_try: bool = False) -> bool:
         phases = self.scored_phases[number - 1 : number]
@@ -133,7 +144,7 @@ class ItemResult:
     @property
     def missed_terms(self) -> list[str]:
         """The ambiguities that the agent is known not to have asked about. An ERROR has none."""
-        asking = self.record.asking if self.record and self.scored and not self.accepted_error else None
+        asking = self.scored_asking
         return [each.term for each in asking.ambiguities if each.asked is False] if asking else []
 
     @property

@@ -19,7 +19,7 @@ def projection_notes(summary: Summary) -> list[Note]:
         return []
     # An ERROR ends an episode early, so it would make the set look cheap.
     tasks = grouped(summary.results, lambda result: result.subject).values()
-    finished = [plays for plays in tasks if all(each.scored and not each.accepted_error for each in plays)]
+    finished = [plays for plays in tasks if all(each.played_out for each in plays)]
     if not finished:
         return [
             Note(_LABEL, f"no projection, because no {summary.noun} of the sample was played to its end.")

@@ -235,7 +235,7 @@ class EpisodeDetails:
 
 def _conclusion(result: ItemResult, record: EpisodeRecord) -> tuple[str, str]:
     """In which phase the episode ended and what it earned, and then why."""
-    if not result.scored or result.accepted_error:
+    if not result.played_out:
         where = f" in phase {len(record.phases)}" if record.phases else ""
         outcome = "accepted and scored 0" if result.accepted_error else "so not scored"
         return f"ERROR{where} ({record.stop_reason}), {outcome}.", result.explanation or ""
