@@ -35,13 +35,13 @@ def read_phase(section: Section, draft: Draft, key: tuple[str, int]) -> Phase:
             columns=conditions.get("columns", "exact"),
             order_stated="order" in conditions,
         ),
-        gold=_gold(section),
+        gold=_gold(section, draft),
         tests=tuple(tests.values()),
         also_right=tuple(also_right.values()),
     )
 
 
-def _gold(section: Section) -> tuple[str, ...]:
+def _gold(section: Section, draft: Draft) -> tuple[str, ...]:
     if not (name := section.text("gold_file")):
         if not (section.mentions("gold") or section.mentions("gold_file")):
             section.complain("gold", "is required. Add it.")
@@ -49,7 +49,9 @@ def _gold(section: Section) -> tuple[str, ...]:
     if section.texts("gold"):
         section.complain("gold_file", "the gold comes from `gold` or from `gold_file`. Keep one.")
     path = section.path_to(name)
-    siblings = [entry.name for entry in entries(path.parent)]
+    if path.parent not in draft.gold_folders:
+        draft.gold_folders[path.parent] = [entry.name for entry in entries(path.parent)]
+    siblings = draft.gold_folders[path.parent]
     if path.name not in siblings:
         hint = suggestion(path.name, siblings)
         section.complain("gold_file", f"there is no file {path}. Paths are relative to this YAML file.{hint}")
