@@ -4,8 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from pytest_birdinteract.commands.database_pool import Databases, open_pool
-from pytest_birdinteract.commands.recorded_runs import require_same_data, scored_records, tasks_by_item
+from pytest_birdinteract.commands.database_pool import Databases
+from pytest_birdinteract.commands.recorded_runs import (
+    open_recorded_pool,
+    require_same_data,
+    scored_records,
+    tasks_by_item,
+)
 from pytest_birdinteract.episode.ruleset import Ruleset
 from pytest_birdinteract.protocols import find_protocol
 from pytest_birdinteract.recheck.checking import Checker
@@ -46,8 +51,7 @@ def recheck(log: RunLog, task_set: TaskSet, settings: Settings, *, seed: int, ex
     by_id = {tasks[item_id].instance_id: tasks[item_id] for item_id in played}
     # Repeats often submit the same SQL, which is compared once.
     distinct = list(dict.fromkeys(each for submissions in played.values() for each in submissions.values()))
-    with open_pool(task_set, list(by_id.values()), settings) as pool:
-        require_same_data(log, {f"database:{name}": digest for name, digest in pool.host.hashes.items()})
+    with open_recorded_pool(log, task_set, settings) as pool:
         jobs = [(by_id[each.instance_id], each) for each in distinct]
         work = partial(_judge, seed=seed, examples=examples)
         judged = dict(zip(distinct, pool.map_in_processes(work, jobs, "Rechecking"), strict=True))

@@ -1,11 +1,14 @@
 """What regrade and recheck need of a run before they run its submissions again."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
+from pytest_birdinteract.commands.database_pool import DatabasePool, open_pool
 from pytest_birdinteract.store.log import PRIVATE_FOLDER, WITHHELD, RunLog
 from pytest_birdinteract.support.phrases import some_of
 from pytest_birdinteract.values.errors import UsageError
 from pytest_birdinteract.values.records import EpisodeRecord
+from pytest_birdinteract.values.settings import Settings
 from pytest_birdinteract.values.task import Task, TaskSet
 
 
@@ -39,3 +42,13 @@ def require_same_data(log: RunLog, hashes: Mapping[str, str]) -> None:
 def tasks_by_item(log: RunLog, task_set: TaskSet) -> dict[str, Task]:
     by_id = {task.instance_id: task for task in task_set.tasks}
     return {item.id: by_id[item.instance_id] for item in log.manifest.planned}
+
+
+@contextmanager
+def open_recorded_pool(log: RunLog, task_set: TaskSet, settings: Settings) -> Iterator[DatabasePool]:
+    """The databases of the scored episodes. Raises `UsageError` unless they are those that the run used."""
+    tasks = tasks_by_item(log, task_set)
+    scored = (tasks[record.item_id] for record in scored_records(log))
+    with open_pool(task_set, list({task.instance_id: task for task in scored}.values()), settings) as pool:
+        require_same_data(log, {f"database:{name}": digest for name, digest in pool.host.hashes.items()})
+        yield pool

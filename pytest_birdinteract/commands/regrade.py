@@ -6,8 +6,13 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from pytest_birdinteract.commands.database_pool import DatabasePool, open_pool
-from pytest_birdinteract.commands.recorded_runs import require_same_data, scored_records, tasks_by_item
+from pytest_birdinteract.commands.database_pool import DatabasePool
+from pytest_birdinteract.commands.recorded_runs import (
+    open_recorded_pool,
+    require_same_data,
+    scored_records,
+    tasks_by_item,
+)
 from pytest_birdinteract.episode.progress import Progress
 from pytest_birdinteract.grading.gradings import FIRST_REVISION, GRADINGS, GradingRules
 from pytest_birdinteract.protocols import find_protocol
@@ -61,9 +66,7 @@ def regrade(log: RunLog, task_set: TaskSet, settings: Settings) -> Regraded:
     require_same_data(log, {"data": task_set.fingerprint})
     tasks = tasks_by_item(log, task_set)
     recorded = scored_records(log)
-    needed = {record.item_id: tasks[record.item_id] for record in recorded}
-    with open_pool(task_set, list({t.instance_id: t for t in needed.values()}.values()), settings) as pool:
-        require_same_data(log, {f"database:{name}": digest for name, digest in pool.host.hashes.items()})
+    with open_recorded_pool(log, task_set, settings) as pool:
 
         def replay(records: Sequence[EpisodeRecord], rules: GradingRules, label: str) -> list[EpisodeRecord]:
             return pool.map(
