@@ -61,8 +61,8 @@ def _rows_about(database: str, rows: list[Row]) -> list[Row]:
 def _id(row: Row, database: str, number: int) -> str:
     """A bare number would match too much in `-k`."""
     typed = _text(row, "id")
-    if not typed or (digits := re.fullmatch(r"(\d+)(?:[.,]0+)?", typed)):
-        return f"{database}_{digits[1] if typed and digits else number}"
+    if digits := re.fullmatch(r"(\d+)(?:[.,]0+)?", typed):
+        return f"{database}_{digits[1]}"
     return (
         typed if re.fullmatch(r"\w[\w.+-]*", typed, re.ASCII) else plain_name(typed, f"{database}_{number}")
     )
