@@ -201,8 +201,7 @@ class UseMaker:
         return [
             number
             for text in self._gold
-            for each in text.comparisons
-            for own, other in ((each.left, each.right), (each.right, each.left))
+            for own, other in text.operand_pairs
             if text.of(own) == (argument,) and (number := text.number(other)) is not None
         ]
 

@@ -92,8 +92,7 @@ class Sample:
         return [
             field
             for text in self._texts
-            for each in text.comparisons
-            for own, other in ((each.left, each.right), (each.right, each.left))
+            for own, other in text.operand_pairs
             if text.words[own[-1]] == word and len(own) in (1, 3)
             for field in self.named({text.words[index] for index in other})
         ]
@@ -126,22 +125,20 @@ class Sample:
 
     def _plant_computed_constants(self, text: SqlText, workspace: Workspace) -> None:
         """Such as the first day of last month. Only the database knows its value."""
-        for each in text.comparisons:
-            for own, other in ((each.left, each.right), (each.right, each.left)):
-                fields = self.named(text.sources(other))
-                names = {text.words[index] for index in own if text.tokens[index].kind != "string"}
-                if len(own) < 3 or not fields or "select" in text.of(own) or names & self._by_word.keys():
-                    continue
-                with suppress(SqlFailed), workspace.undone():
-                    for (value,) in workspace.run([f"SELECT {text.text(own)}"]).rows or ():
-                        for field in fields if value is not None else ():
-                            field.plant_text(str(value))
+        for own, other in text.operand_pairs:
+            fields = self.named(text.sources(other))
+            names = {text.words[index] for index in own if text.tokens[index].kind != "string"}
+            if len(own) < 3 or not fields or "select" in text.of(own) or names & self._by_word.keys():
+                continue
+            with suppress(SqlFailed), workspace.undone():
+                for (value,) in workspace.run([f"SELECT {text.text(own)}"]).rows or ():
+                    for field in fields if value is not None else ():
+                        field.plant_text(str(value))
 
     def _fields_near(self, text: SqlText, index: int) -> list[Field]:
-        for each in text.comparisons:
-            for own, other in ((each.left, each.right), (each.right, each.left)):
-                if index in own and len(own) < 5 and (found := self.named(text.sources(other))):
-                    return found
+        for own, other in text.operand_pairs:
+            if index in own and len(own) < 5 and (found := self.named(text.sources(other))):
+                return found
         for position in range(index - 1, max(index - _TOKENS_BACK, -1), -1):
             if text.words[position] and (found := self.named(text.sources([position]))):
                 return found

@@ -72,6 +72,13 @@ class SqlText:
                 found += [Comparison(left, ">=", low), Comparison(left, "<=", self.operand_after(low.stop))]
         return [each for each in found if each.left and each.right and "preceding" not in self.of(each.right)]
 
+    @cached_property
+    def operand_pairs(self) -> list[tuple[range, range]]:
+        """Each operand of a comparison, with the one that it is compared with."""
+        return [
+            pair for each in self.comparisons for pair in ((each.left, each.right), (each.right, each.left))
+        ]
+
     @property
     def rounding(self) -> set[int]:
         """The numbers of places that its calls of ROUND keep."""
