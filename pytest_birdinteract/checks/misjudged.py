@@ -15,7 +15,7 @@ from pytest_birdinteract.grading.rows.limits import limit_cuts_a_tie
 from pytest_birdinteract.grading.rows.query import Query
 from pytest_birdinteract.grading.rows.rewrites import without_comments, without_distinct, without_round
 from pytest_birdinteract.grading.rows.rules import same_results
-from pytest_birdinteract.grading.rows.ties import tie_ranks
+from pytest_birdinteract.grading.rows.ties import leaves_rows_tied
 from pytest_birdinteract.grading.runner import SqlRunner
 from pytest_birdinteract.support.phrases import some_of
 from pytest_birdinteract.values.dialects import DIALECTS, DialectName
@@ -104,7 +104,7 @@ def misjudged_when_run(phase: Phase, database: TaskDatabase) -> Iterator[str]:
     elif not same_results(rewritten, written, as_sets):
         yield "the gold returns other rows once it is rewritten, so a right answer can fail"
     yield from _misjudged_values(written)
-    if phase.conditions.order and _leaves_rows_tied(phase, written, runner):
+    if phase.conditions.order and leaves_rows_tied(phase.gold, written, runner):
         yield "the gold's ORDER BY leaves rows tied, and only one of their orders passes"
 
 
@@ -135,13 +135,6 @@ def _misjudged_values(result: SqlResult) -> Iterator[str]:
         yield "the gold returns a value that it cannot compare, such as NaN or a numeric array"
     if any(isinstance(value, datetime) and value.time() != time.min for value in values):
         yield "it cuts the gold's timestamps down to their dates, so a wrong time passes"
-
-
-def _leaves_rows_tied(phase: Phase, result: SqlResult, runner: SqlRunner) -> bool:
-    ranks = tie_ranks(phase.gold, result, runner)
-    return ranks is not None and len(set(zip(map(repr, result.rows or ()), ranks, strict=True))) > len(
-        set(ranks)
-    )
 
 
 def _ends_in_a_write(sql: str, dialect: DialectName) -> bool:

@@ -11,7 +11,7 @@ from pytest_birdinteract.databases.interface import SqlResult
 from pytest_birdinteract.grading.rows.pipeline import RowCheck
 from pytest_birdinteract.grading.rows.query import Query
 from pytest_birdinteract.grading.rows.rules import RowRules, same_results
-from pytest_birdinteract.grading.rows.ties import tie_ranks
+from pytest_birdinteract.grading.rows.ties import leaves_rows_tied, tie_ranks
 from pytest_birdinteract.grading.runner import SqlRunner
 from pytest_birdinteract.values.dialects import DIALECTS
 
@@ -39,7 +39,7 @@ def luck_in(
     if not (ours.sort_terms and golds.sort_terms):
         return _LUCK.format(f"the {'gold' if ours.sort_terms else 'SQL'} has no ORDER BY")
     if check.passed:
-        tied = _keys(ours) != _keys(golds) and _has_ties(submission, submitted, runner)
+        tied = _keys(ours) != _keys(golds) and leaves_rows_tied(submission, submitted, runner)
     else:
         forgiving = replace(rules, ties_forgiven=True)
         tied = same_results(
@@ -54,11 +54,3 @@ def _shape(result: SqlResult) -> tuple[int, int]:
 
 def _keys(query: Query) -> list[list[str]]:
     return [[token.key for token in term] for term in query.sort_terms]
-
-
-def _has_ties(sqls: Sequence[str], result: SqlResult, runner: SqlRunner) -> bool:
-    """Whether rows that differ share a rank."""
-    ranks = tie_ranks(sqls, result, runner)
-    return ranks is not None and len(set(zip(ranks, map(repr, result.rows or ()), strict=True))) > len(
-        set(ranks)
-    )

@@ -49,6 +49,14 @@ def tie_ranks(gold: Sequence[str], expected: SqlResult, runner: SqlRunner) -> li
     return ranks if _tally(placed, unsure) == _tally(ranked, unsure) else None
 
 
+def leaves_rows_tied(sqls: Sequence[str], result: SqlResult, runner: SqlRunner) -> bool:
+    """Whether rows that differ share a rank."""
+    ranks = tie_ranks(sqls, result, runner)
+    if ranks is None:
+        return False
+    return len(set(zip(ranks, map(repr, result.rows or ()), strict=True))) > len(set(ranks))
+
+
 def _tally(ranked: Sequence[Row], unsure: Sequence[int]) -> Counter[Row]:
     sure = (row for row in ranked if row[-1] not in unsure)
     return Counter(tuple(corrected_cell(value, OFFICIAL_PLACES) for value in row) for row in sure)
