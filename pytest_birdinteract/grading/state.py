@@ -1,6 +1,5 @@
 """Compares the tables, and what the views return, that two lists of SQL leave behind."""
 
-from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,6 +8,7 @@ from typing import Any
 from pytest_birdinteract.databases.interface import Row, SqlResult, TaskDatabase
 from pytest_birdinteract.databases.survey import Survey, take_survey
 from pytest_birdinteract.grading.rows.cells import without_padding
+from pytest_birdinteract.grading.rows.differences import unmatched
 from pytest_birdinteract.support.phrases import counted
 
 _VARIES = object()
@@ -126,7 +126,8 @@ class StateComparer:
         padded = {each.columns[position].lower() for each in (ours, golds) for position in each.padded}
         cells = [self._cells(each, padded) for each in (ours, golds, again)]
         rows, gold_rows = _with_varying_values_alike(*cells)
-        missing, extra = _only_in(gold_rows, rows, golds.rows), _only_in(rows, gold_rows, ours.rows)
+        extra_at, missing_at = unmatched(rows, gold_rows, duplicates_count=True)
+        missing, extra = [golds.rows[at] for at in missing_at], [ours.rows[at] for at in extra_at]
         if not (missing or extra):
             return None
         sentence = (
@@ -160,13 +161,3 @@ def _with_varying_values_alike(rows: list[Row], golds: list[Row], again: list[Ro
         return tuple(v if at not in steady or v in steady[at] else _VARIES for at, v in enumerate(row))
 
     return [list(map(masked, each)) if steady else each for each in (rows, golds)]
-
-
-def _only_in(rows: Sequence[Row], others: Sequence[Row], as_read: Sequence[Row]) -> list[Row]:
-    left = Counter(others)
-    unmatched = []
-    for row, original in zip(rows, as_read, strict=True):
-        left[row] -= 1
-        if left[row] < 0:
-            unmatched.append(original)
-    return unmatched

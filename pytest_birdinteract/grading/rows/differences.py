@@ -11,13 +11,14 @@ from pytest_birdinteract.grading.causes import diff_lines
 from pytest_birdinteract.grading.rows.cells import as_decimal, corrected_cell, iso_day
 from pytest_birdinteract.grading.rows.columns import column_choices
 from pytest_birdinteract.grading.rows.rules import RowRules, rows_that_count, same_in_any_order
+from pytest_birdinteract.support.phrases import counted
 
 
 def describe_difference(submitted: SqlResult, expected: SqlResult, rules: RowRules) -> tuple[str, str]:
     """The cause and the explanation, for results that the rules found different."""
     width, gold_width = len(submitted.columns), len(expected.columns)
     if not rules.allows_width(width, gold_width):
-        return "column_count", f"The result has {_count(width, 'column')}, and the gold's has {gold_width}."
+        return "column_count", f"The result has {counted(width, 'column')}, and the gold's has {gold_width}."
     rows, gold_rows = rules.normalise(submitted.rows or ()), rules.normalise(expected.rows or ())
     kept, gold_kept = rows_that_count(rows, rules), rows_that_count(gold_rows, rules)
     if same_in_any_order(rows, gold_rows, rules):
@@ -41,7 +42,7 @@ def row_diff(submitted: SqlResult, expected: SqlResult, rules: RowRules) -> str:
     """The rows that only one side has, or else those that are out of place."""
     raw, gold_raw = submitted.rows or [], expected.rows or []
     rows, gold_rows = rules.normalise(raw), rules.normalise(gold_raw)
-    extra, missing = _unmatched(rows, gold_rows, rules), _unmatched(gold_rows, rows, rules)
+    extra, missing = unmatched(rows, gold_rows, duplicates_count=rules.duplicates_count)
     if not (extra or missing):
         pairs = enumerate(zip(rows, gold_rows, strict=False))
         extra = missing = [position for position, (row, gold_row) in pairs if row != gold_row]
@@ -51,15 +52,21 @@ def row_diff(submitted: SqlResult, expected: SqlResult, rules: RowRules) -> str:
     )
 
 
-def _unmatched(items: Sequence[Any], others: Sequence[Any], rules: RowRules) -> list[int]:
-    """The positions of the items that have no counterpart among the others."""
+def unmatched(
+    items: Sequence[Any], others: Sequence[Any], *, duplicates_count: bool
+) -> tuple[list[int], list[int]]:
+    """For each side, the positions of the items that have no counterpart on the other."""
+    return _only_in(items, others, duplicates_count), _only_in(others, items, duplicates_count)
+
+
+def _only_in(items: Sequence[Any], others: Sequence[Any], duplicates_count: bool) -> list[int]:
     available = Counter(others)
     reported = set()
     positions = []
     for position, item in enumerate(items):
         if available[item]:
-            available[item] -= rules.duplicates_count
-        elif rules.duplicates_count or item not in reported:
+            available[item] -= duplicates_count
+        elif duplicates_count or item not in reported:
             reported.add(item)
             positions.append(position)
     return positions
@@ -83,8 +90,8 @@ def _difference_in_values(rows: list[Row], gold_rows: list[Row], rules: RowRules
     for position in range(len(rows[0])):
         values, gold_values = [row[position] for row in rows], [row[position] for row in gold_rows]
         cells, gold_cells = list(map(rules.cell, values)), list(map(rules.cell, gold_values))
-        extra = [values[index] for index in _unmatched(cells, gold_cells, rules)]
-        missing = [gold_values[index] for index in _unmatched(gold_cells, cells, rules)]
+        extra_at, missing_at = unmatched(cells, gold_cells, duplicates_count=rules.duplicates_count)
+        extra, missing = [values[at] for at in extra_at], [gold_values[at] for at in missing_at]
         if extra or missing:
             (slight if _all_alike(extra, missing, rules.places) else real).append(position + 1)
     if real:
@@ -130,12 +137,8 @@ def _alike(value: Any, other: Any, places: int) -> bool:
 
 def _row_count(result: SqlResult, kept: list[Row]) -> str:
     rows = result.rows or []
-    text = f"{'over ' if result.cut else ''}{_count(len(rows), 'row')}"
+    text = f"{'over ' if result.cut else ''}{counted(len(rows), 'row')}"
     return text if len(kept) == len(rows) else f"{text} ({len(kept):,} distinct)"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _columns(numbers: list[int]) -> str:
