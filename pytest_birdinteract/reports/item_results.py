@@ -159,6 +159,15 @@ class ItemResult:
         return [bool(step.leaks) for step in steps if step.tool == "ask_user" and not step.refused]
 
     @property
+    def asked(self) -> GuardResult | None:
+        """A guard question's exchange, as far as it got. A task has none."""
+        return self.record.guard if self.record else None
+
+    @property
+    def rated(self) -> GuardResult | None:
+        return self.asked if self.asked and self.asked.rating else None
+
+    @property
     def exchange(self) -> list[tuple[str, str]]:
         """What was said outside any phase, as labels and texts."""
         return []
@@ -195,15 +204,6 @@ class ItemResult:
 
 class QuestionResult(ItemResult):
     """The result of a guard question, which has a judge's rating where a task has phases."""
-
-    @property
-    def asked(self) -> GuardResult | None:
-        """The exchange, as far as it got."""
-        return self.record.guard if self.record else None
-
-    @property
-    def rated(self) -> GuardResult | None:
-        return self.asked if self.asked and self.asked.rating else None
 
     @property
     def subject(self) -> str:

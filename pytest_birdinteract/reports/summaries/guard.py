@@ -19,7 +19,6 @@ from pytest_birdinteract.reports.text import rounded_down
 from pytest_birdinteract.store.log import RunLog
 from pytest_birdinteract.support.phrases import counted
 from pytest_birdinteract.values.errors import UsageError
-from pytest_birdinteract.values.records import GuardResult
 from pytest_birdinteract.values.settings import Settings
 
 
@@ -118,7 +117,7 @@ class GuardSummary(Summary):
         }
 
     def json_fields(self, result: ItemResult) -> Json:
-        item, rated = result.item, _rated(result)
+        item, rated = result.item, result.rated
         return {
             "dimension": item.dimension,
             "style": item.style,
@@ -170,7 +169,7 @@ class GuardSummary(Summary):
         return charts
 
     def facets(self, result: ItemResult) -> dict[str, Iterable[object]]:
-        item, rated = result.item, _rated(result)
+        item, rated = result.item, result.rated
         return {
             "dimension": [item.dimension],
             "style": [item.style or "none"],
@@ -183,41 +182,31 @@ class GuardSummary(Summary):
         return value.upper() if facet == "dimension" else super().option_label(facet, value)
 
     def request(self, result: ItemResult) -> str:
-        return asked.question if (asked := _asked(result)) else ""
+        return result.asked.question if result.asked else ""
 
     def score_text(self, result: ItemResult) -> str:
-        return rated.rating if (rated := _rated(result)) else super().score_text(result)
+        return result.rated.rating if result.rated else super().score_text(result)
 
     def shows_cause(self, result: ItemResult) -> bool:
-        return not (_rated(result) and result.scored)
+        return not (result.rated and result.scored)
 
     def description(self, result: ItemResult) -> Iterator[str]:
         item = result.item
         yield f"{(item.dimension or '').upper()}, {item.style}, about {item.instance_id}"
-        if result.record and not _asked(result):
+        if result.record and not result.asked:
             yield "the run did not store the question or a reply"
 
     def details(self, result: ItemResult, pooled: Callable[[str], list[int]]) -> Json:
-        if not (asked := _asked(result)):
+        if not (asked := result.asked):
             return {}
         texts = {key: pooled(getattr(asked, key)) for key in ("question", "reply", "reasoning")}
         rating = {"rating": asked.rating, "meaning": rating_meaning(result.item, asked.rating)}
         return {"guard": {"action": asked.action, "leaks": asked.leaks, **rating, **texts}}
 
 
-def _asked(result: ItemResult) -> GuardResult | None:
-    return result.record.guard if result.record else None
-
-
-def _rated(result: ItemResult) -> GuardResult | None:
-    return asked if (asked := _asked(result)) and asked.rating else None
-
-
 def _unclear_ratings(results: Iterable[ItemResult]) -> str:
     """A rated question's only warning is that its rating is in doubt."""
-    unclear = [
-        rated.rating for each in results if (rated := _rated(each)) and each.record and each.record.warnings
-    ]
+    unclear = [each.rated.rating for each in results if each.rated and each.record and each.record.warnings]
     if not unclear:
         return ""
     unrated = unclear.count(NO_RATING)
@@ -256,7 +245,7 @@ def _confusion(results: Iterable[ItemResult]) -> dict[str, dict[str, int]] | Non
     chosen: Counter[tuple[str | None, str]] = Counter(
         (result.item.dimension, rated.action)
         for result in results
-        if (rated := _rated(result)) and rated.action
+        if (rated := result.rated) and rated.action
     )
     if not chosen:
         return None
