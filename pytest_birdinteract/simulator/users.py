@@ -4,18 +4,14 @@ import json
 from dataclasses import dataclass
 
 from pytest_birdinteract.prompts.library import Prompts
+from pytest_birdinteract.simulator.clauses import in_clauses
 from pytest_birdinteract.simulator.leaks import LEAK_KINDS, find_leaks
 from pytest_birdinteract.simulator.offline import answer_to, asked_about
 from pytest_birdinteract.simulator.parsing import ask_for_answer, classify
 from pytest_birdinteract.simulator.question import Question, Reply, User
 from pytest_birdinteract.simulator.terms import read_action
-from pytest_birdinteract.values.dialects import DIALECTS, DialectName
 
 _STRICT_DRAFTS = 3
-
-_CLAUSE_TOKENS = frozenset(
-    {"SELECT", "FROM", "JOIN", "WHERE", "GROUP_BY", "HAVING", "ORDER_BY", "LIMIT", "OFFSET"}
-)
 
 
 def built_in_user(name: str, prompts: Prompts) -> User:
@@ -86,7 +82,9 @@ def placeholder_values(question: Question, *, split_unreadable: bool = False) ->
     return {
         "clarification_Q": question.text,
         "amb_json": _labels(question),
-        "SQL_Glot": "\n===\n".join(_clauses(sql, database.dialect, split_unreadable) for sql in gold),
+        "SQL_Glot": "\n===\n".join(
+            in_clauses(sql, database.dialect, split_unreadable=split_unreadable) for sql in gold
+        ),
         "GT_SQL": "\n".join(gold),
         # The official simulator keeps the first request in phase 2.
         "clear_query": task.clear_request or task.phases[0].request,
@@ -102,23 +100,4 @@ def _labels(question: Question) -> str:
     return "\n\n".join(
         f"{name}: \n{json.dumps(question.task.labels.get(name, empty), indent=4)}"
         for name, empty in absent.items()
-    )
-
-
-def _clauses(sql: str, dialect: DialectName, split_unreadable: bool) -> str:
-    import sqlglot
-
-    try:
-        tokens = sqlglot.tokenize(sql, read=DIALECTS[dialect].sqlglot_name)
-    except sqlglot.errors.TokenError:
-        if split_unreadable:
-            return "\n\n".join(f"STATEMENT:\n{part.strip()};" for part in sql.split(";") if part.strip())
-        tokens = []
-    cuts = [token for token in tokens if token.token_type.name in _CLAUSE_TOKENS]
-    if not cuts:
-        return f"STATEMENT:\n{sql.strip()}"
-    ends = [*(token.start for token in cuts[1:]), len(sql)]
-    return "\n\n".join(
-        f"{token.token_type.name.replace('_', ' ')}:\n{sql[token.start : end].strip()}"
-        for token, end in zip(cuts, ends, strict=True)
     )

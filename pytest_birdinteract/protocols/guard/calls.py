@@ -1,18 +1,16 @@
 """How the guard pipeline calls a model, and how it finds the answer in a reply."""
 
+from pytest_birdinteract.protocols.replies import CLOSE, OPEN, reply_text
 from pytest_birdinteract.values.chat import Complete, ModelRequest
 from pytest_birdinteract.values.settings import Role
-
-OPEN, CLOSE = "<s>", "</s>"
 
 _ARGUMENTS = {"temperature": 0, "max_tokens": 2048}
 
 
 def ask(complete: Complete, role: Role, prompt: str, accept: str | None = None) -> str:
-    """The text as the model wrote it, even if it is empty or cut off. The pipeline does not use litellm."""
+    """The text as the model wrote it, even if it is empty or cut off."""
     messages = [{"role": "user", "content": prompt}]
-    reply = complete(ModelRequest(role, messages, accept=accept, arguments=_ARGUMENTS))
-    return reply.with_thinking or reply.content
+    return reply_text(complete(ModelRequest(role, messages, accept=accept, arguments=_ARGUMENTS)))
 
 
 def answer_in(response: str) -> str:

@@ -5,7 +5,8 @@ import re
 from dataclasses import dataclass
 
 from pytest_birdinteract.prompts.library import Prompts
-from pytest_birdinteract.protocols.guard.calls import CLOSE, OPEN, answer_in, ask
+from pytest_birdinteract.protocols.guard.calls import answer_in, ask
+from pytest_birdinteract.protocols.replies import inside_tags
 from pytest_birdinteract.simulator.question import ActionKind, Question, Reply
 
 _KEYWORD = re.compile(
@@ -31,24 +32,16 @@ class Simulators:
     def two_stage(self, question: Question) -> Reply:
         values = _values(question)
         prompt = self.prompts.render("guard_classify", **values)
-        action = _action_in(ask(question.complete, "user", prompt))
+        action = inside_tags(ask(question.complete, "user", prompt))
         if not action:
             # The pipeline stops here, and can go on only once this stage has been run again.
-            action = _action_in(ask(question.complete, "user", prompt, _HAS_AN_ACTION))
+            action = inside_tags(ask(question.complete, "user", prompt, _HAS_AN_ACTION))
         said = ask(question.complete, "user", self.prompts.render("guard_answer", **values, Action=action))
         return Reply(answer_in(said), _kind_of(action), may_be_empty=True)
 
     def baseline(self, question: Question) -> Reply:
         said = ask(question.complete, "user", self.prompts.render("user_baseline", **_values(question)))
         return Reply(answer_in(said), may_be_empty=True)
-
-
-def _action_in(response: str) -> str:
-    before, closed, _ = response.partition(CLOSE)
-    _, opened, inside = before.partition(OPEN)
-    if opened:
-        return inside.replace(OPEN, "").strip()
-    return before.strip() if closed else response
 
 
 def _kind_of(action: str) -> ActionKind | None:

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from pytest_birdinteract.protocols.replies import reply_text
 from pytest_birdinteract.values.chat import ModelReply
 from pytest_birdinteract.values.settings import Role, Settings
 
@@ -26,20 +27,6 @@ def model_arguments(settings: Settings, role: Role) -> dict[str, Any]:
     return {"temperature": 0, "max_tokens": cap, **({"stop": _STOP} if role == "agent" else {})}
 
 
-def reply_text(reply: ModelReply) -> str:
-    """The runners call a provider without litellm, so they see a <think> block that it would take out."""
-    return reply.with_thinking or reply.content
-
-
 def react_text(reply: ModelReply) -> str:
     """a-Interact writes out a null content as Python does."""
     return reply_text(reply) or ("None" if reply.null_content else "")
-
-
-def inside_tags(text: str, tag: str = "s") -> str:
-    """What stands before the first closing tag and after the first opening one. Either may be missing."""
-    before, closed, _ = text.partition(f"</{tag}>")
-    _, opened, inside = before.partition(f"<{tag}>")
-    if opened:
-        return inside.replace(opened, "").strip()
-    return before.strip() if closed else text

@@ -4,16 +4,15 @@ import json
 from dataclasses import dataclass
 
 from pytest_birdinteract.prompts.library import Prompts
-from pytest_birdinteract.protocols.paper.calls import inside_tags, model_arguments, react_text, reply_text
+from pytest_birdinteract.protocols.paper.calls import model_arguments, react_text
+from pytest_birdinteract.protocols.replies import inside_tags, reply_text
+from pytest_birdinteract.simulator.clauses import CLAUSE_TOKENS, in_clauses
 from pytest_birdinteract.simulator.question import Question, Reply
 from pytest_birdinteract.simulator.terms import read_action
 from pytest_birdinteract.values.chat import ModelRequest
-from pytest_birdinteract.values.dialects import DIALECTS, DialectName
 from pytest_birdinteract.values.settings import Settings
 
-_CLAUSES = frozenset(
-    {"SELECT", "FROM", "JOIN", "STRAIGHT_JOIN", "WHERE", "GROUP_BY", "HAVING", "ORDER_BY", "LIMIT", "OFFSET"}
-)
+_CLAUSES = CLAUSE_TOKENS | {"STRAIGHT_JOIN"}
 
 
 @dataclass(frozen=True)
@@ -66,25 +65,7 @@ def _react_values(question: Question) -> dict[str, str]:
 
 
 def _segments(question: Question) -> str:
-    gold = question.task.phases[question.phase - 1].gold
-    return "\n===\n".join(
-        "".join(f"{name}:\n{text}\n\n" for name, text in _clauses(sql, question.database.dialect))
-        for sql in gold
+    gold, dialect = question.task.phases[question.phase - 1].gold, question.database.dialect
+    return "\n\n\n===\n".join(
+        in_clauses(sql, dialect, split_unreadable=True, cut_at=_CLAUSES) for sql in gold
     ).strip()
-
-
-def _clauses(sql: str, dialect: DialectName) -> list[tuple[str, str]]:
-    import sqlglot
-
-    try:
-        tokens = sqlglot.tokenize(sql, read=DIALECTS[dialect].sqlglot_name)
-    except sqlglot.errors.TokenError:
-        return [("STATEMENT", f"{piece.strip()};") for piece in sql.split(";") if piece.strip()]
-    cuts = [token for token in tokens if token.token_type.name in _CLAUSES]
-    if not cuts:
-        return [("STATEMENT", sql.strip())]
-    ends = [*(token.start for token in cuts[1:]), len(sql)]
-    return [
-        (token.token_type.name.replace("_", " "), sql[token.start : end].strip())
-        for token, end in zip(cuts, ends, strict=True)
-    ]
