@@ -47,10 +47,9 @@ def hinted_at(
     text = text.lower().replace("\u2019", "'")
     if re.search(_ABOUT_THE_DATA, text):
         return None
-    in_request, chooses = _words(request), bool(re.search(_CHOOSING, text))
+    said, in_request, chooses = _words(text), _words(request), bool(re.search(_CHOOSING, text))
     clues = [
-        _word_clues(_words(text), each, in_request, tables, chooses) | _topic_clues(text, each)
-        for each in candidates
+        _word_clues(said, each, in_request, tables, chooses) | _topic_clues(text, each) for each in candidates
     ]
     scores = {
         index: sum(
