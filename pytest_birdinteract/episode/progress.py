@@ -6,7 +6,7 @@ from dataclasses import replace
 from pytest_birdinteract.databases.interface import TaskDatabase
 from pytest_birdinteract.episode.ruleset import Ruleset
 from pytest_birdinteract.values.records import Attempt, PhaseRecord
-from pytest_birdinteract.values.task import Phase, Task
+from pytest_birdinteract.values.task import Task
 
 
 class Progress:
@@ -22,10 +22,6 @@ class Progress:
     @property
     def number(self) -> int:
         return len(self.opened)
-
-    @property
-    def phase(self) -> Phase:
-        return self._task.phases[self.number - 1]
 
     @property
     def current(self) -> PhaseRecord:
