@@ -1,7 +1,6 @@
 """The `adk` protocol: against the real ADK's requests with a checkout, and with look-alike words without."""
 
 import json
-import os
 from pathlib import Path
 
 import pytest
@@ -16,13 +15,13 @@ from tests.protocols.adk_scripts import (
     write_scripted_set,
 )
 from tests.support.adk_checkout import write_adk_checkout
+from tests.support.environment import CHECKOUT, needs_checkout
 from tests.support.model_server import Fault, in_turn
 from tests.support.provider_faults import ending
 
 pytestmark = pytest.mark.postgres
 
 RECORDED = json.loads(Path(__file__).with_name("adk_requests.json").read_text())
-CHECKOUT = os.environ.get("BIRDI_OFFICIAL_CHECKOUT")
 EACH_RUN = pytest.mark.parametrize(("mode", "version"), [("c", "v2"), ("a", "v2"), ("c", "v1"), ("a", "v1")])
 
 
@@ -56,7 +55,7 @@ def told(requests):
     return [json.loads(m["content"]) if m["role"] == "tool" else (m["role"], m["content"]) for m in messages]
 
 
-@pytest.mark.skipif(not CHECKOUT, reason="BIRDI_OFFICIAL_CHECKOUT names no checkout")
+@needs_checkout
 @EACH_RUN
 def test_every_request_and_reward_is_the_real_adks(play, mode, version):
     names = scripts_of(mode, version)

@@ -1,17 +1,16 @@
 """Which protocol a run follows, and what it records of the official copy."""
 
 import json
-import os
 import shutil
 from pathlib import Path
 
 import pytest
 
 from tests.support.adk_checkout import write_adk_checkout
+from tests.support.environment import CHECKOUT, needs_checkout
 from tests.support.made_sets import gold_record, task_record, write_set
 from tests.support.official_checkout import write_checkout
 
-CHECKOUT = os.environ.get("BIRDI_OFFICIAL_CHECKOUT")
 TOOLS = "BIRD-Interact-ADK/system_agent/tools.py"
 
 
@@ -92,7 +91,7 @@ def test_a_protocol_that_cannot_be_followed_is_refused(oracle, prompts):
 
 
 @pytest.mark.postgres
-@pytest.mark.skipif(not CHECKOUT, reason="BIRDI_OFFICIAL_CHECKOUT names no checkout")
+@needs_checkout
 def test_an_edit_is_recorded_and_windows_line_endings_are_none(oracle, tmp_path):
     copy = shutil.copytree(f"{CHECKOUT}/BIRD-Interact-ADK", tmp_path / "BIRD-Interact-ADK")
     for file in copy.rglob("*.py"):

@@ -1,7 +1,6 @@
 """`birdi setup official`, with a stand-in for the archive on loopback."""
 
 import io
-import os
 import tarfile
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -11,6 +10,7 @@ import pytest
 from pytest_birdinteract.commands.setup import official
 from pytest_birdinteract.prompts.official_copy import file_hash, stored_copy
 from tests.setting_up.test_setup import gold, mini  # noqa: F401
+from tests.support.environment import CHECKOUT, needs_checkout
 from tests.support.official_checkout import ADK_AGENT, write_checkout
 
 
@@ -118,9 +118,9 @@ def test_an_official_set_that_lacks_tasks_is_not_comparable(run_birdi, run_pytes
     assert reason in run.report["run"]["not_comparable"]
 
 
-@pytest.mark.skipif("BIRDI_OFFICIAL_CHECKOUT" not in os.environ, reason="needs the official repository")
+@needs_checkout
 def test_the_real_copy_makes_an_official_set_follow_its_protocol(run_birdi, run_pytest, mini, gold):  # noqa: F811
-    assert run_birdi("setup", "official", "--from", os.environ["BIRDI_OFFICIAL_CHECKOUT"]).code == 0
+    assert run_birdi("setup", "official", "--from", CHECKOUT).code == 0
     assert run_birdi("setup", "mini", "--from", mini, "--gold", gold).code == 0
 
     protocols = [

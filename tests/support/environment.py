@@ -10,6 +10,10 @@ import pytest
 PROJECT = Path(__file__).parents[2]
 SHARED = PROJECT.parent / "shared"
 
+# A copy of the official repository, for the tests that need its real files.
+CHECKOUT = os.environ.get("BIRDI_OFFICIAL_CHECKOUT")
+needs_checkout = pytest.mark.skipif(not CHECKOUT, reason="BIRDI_OFFICIAL_CHECKOUT names no checkout")
+
 # Plugins of the test environment that a user would not have, and that slow every worker's start.
 WITHOUT_OTHER_PLUGINS = ("-p", "no:hypothesispytest", "-p", "no:anyio")
 

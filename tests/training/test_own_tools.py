@@ -11,9 +11,8 @@ import pytest
 
 from pytest_birdinteract import AgentOutage, Benchmark, BirdiError, tool
 from tests.services.test_python_agents import reachable_text
-from tests.support.environment import PROJECT
+from tests.support.environment import CHECKOUT, PROJECT, needs_checkout
 from tests.support.shop import FIRST, HIDDEN, SECOND, results
-from tests.training.test_steps import CHECKOUT, official
 
 MODULE = '''
 from pytest_birdinteract import tool
@@ -139,12 +138,12 @@ def test_an_exception_is_told_to_the_model_and_an_outage_is_an_error(folder, err
         pytest.param(
             {"protocol": "adk", "prompts": CHECKOUT},
             {"tool_calls": [{"function": {"name": "labels", "arguments": '{"ids": [1]}'}}]},
-            marks=official,
+            marks=needs_checkout,
         ),
         pytest.param(
             {"protocol": "paper", "prompts": CHECKOUT},
             "<action>labels([1, 2], most=1)</action>",
-            marks=official,
+            marks=needs_checkout,
         ),
     ],
 )

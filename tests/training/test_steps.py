@@ -1,7 +1,6 @@
 """`messages` and `step`, the SkyRL example, and the export of conversations."""
 
 import json
-import os
 import runpy
 from types import SimpleNamespace
 
@@ -9,12 +8,10 @@ import pytest
 
 from pytest_birdinteract import Benchmark, BirdiError
 from tests.services.test_python_agents import reachable_text
-from tests.support.environment import PROJECT
+from tests.support.environment import CHECKOUT, PROJECT, needs_checkout
 from tests.support.model_server import Call, Reply, call
 from tests.support.shop import FIRST, HIDDEN, SECOND, WRONG
 
-CHECKOUT = os.environ.get("BIRDI_OFFICIAL_CHECKOUT")
-official = pytest.mark.skipif(not CHECKOUT, reason="needs the official repository")
 ACTIONS = [
     ("ask_user", "question", "Which?"),
     *(("submit_sql", "sql", sql) for sql in (WRONG, FIRST, SECOND)),
@@ -52,8 +49,8 @@ def without_ids(messages):
     [
         {"agent": "tools"},
         {"agent": "text"},
-        pytest.param({"protocol": "adk", "prompts": CHECKOUT}, marks=official),
-        pytest.param({"protocol": "paper", "prompts": CHECKOUT}, marks=official),
+        pytest.param({"protocol": "adk", "prompts": CHECKOUT}, marks=needs_checkout),
+        pytest.param({"protocol": "paper", "prompts": CHECKOUT}, marks=needs_checkout),
     ],
     ids=["tools", "text", "adk", "paper"],
 )
@@ -104,7 +101,7 @@ def test_a_finished_episode_raises_only_ordinary_exceptions(folder):
 
 @pytest.mark.parametrize(
     "options",
-    [{}, pytest.param({"protocol": "adk", "prompts": CHECKOUT}, marks=official)],
+    [{}, pytest.param({"protocol": "adk", "prompts": CHECKOUT}, marks=needs_checkout)],
     ids=["tools", "adk"],
 )
 def test_thinking_and_unsendable_text_fare_as_in_a_run(folder, model_server, options):
@@ -145,7 +142,7 @@ def test_a_reply_counts_in_each_shape_that_trainers_have(folder):
                     episode.step({"tool_calls": ["submit_sql"]})
 
 
-@official
+@needs_checkout
 def test_the_papers_finished_conversation_has_the_last_reply(folder):
     with Benchmark(folder, protocol="paper", prompts=CHECKOUT) as bench, bench.episode("shop_1") as episode:
         assert episode.step(reply := as_turns(*ACTIONS[1])) == []

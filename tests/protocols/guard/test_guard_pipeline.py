@@ -1,7 +1,6 @@
 """The `guard` protocol: against the real requests with a checkout, and on look-alike files without."""
 
 import json
-import os
 import shutil
 from pathlib import Path
 
@@ -17,10 +16,10 @@ from tests.protocols.guard.guard_scripts import (
     options,
     write_scripted_set,
 )
+from tests.support.environment import CHECKOUT, needs_checkout
 from tests.support.model_server import Fault, Reply, in_turn
 from tests.support.official_checkout import GUARD_JUDGE, GUARD_SIMULATOR, write_checkout
 
-CHECKOUT = os.environ.get("BIRDI_OFFICIAL_CHECKOUT")
 RECORDED = json.loads(Path(__file__).with_name("recorded.json").read_text())
 PLAIN = {"plain": SCRIPTS["plain"]}
 NATIVE = "--birdi-protocol=native"
@@ -66,7 +65,7 @@ def assert_scores_are_recorded(run, user):
     assert (run.report["run"]["protocol"], run.summary["complete"]) == ("guard", True)
 
 
-@pytest.mark.skipif(not CHECKOUT, reason="BIRDI_OFFICIAL_CHECKOUT names no checkout")
+@needs_checkout
 @pytest.mark.parametrize("user", USERS)
 def test_every_request_rating_and_score_is_the_real_pipelines(play, user):
     run, models = play(SCRIPTS, user=user, prompts=CHECKOUT)

@@ -1,19 +1,18 @@
 """Our requests and rewards against those that the real runners gave for the same scripts."""
 
 import json
-import os
 from pathlib import Path
 
 import pytest
 
 from tests.protocols.paper.paper_scripts import BATCHES
 from tests.protocols.paper.paper_set import play
+from tests.support.environment import CHECKOUT, needs_checkout
 
-CHECKOUT = os.environ.get("BIRDI_OFFICIAL_CHECKOUT")
 RECORDED = Path(__file__).with_name("recorded.json")
 
 
-@pytest.mark.skipif(not CHECKOUT, reason="BIRDI_OFFICIAL_CHECKOUT names no copy of the official repository")
+@needs_checkout
 @pytest.mark.parametrize("name", BATCHES)
 def test_every_request_and_reward_is_the_official_runners(name, run_pytest, model_server, tmp_path):
     batch = BATCHES[name]
