@@ -1,13 +1,13 @@
 """The manual's links lead somewhere, and the files that it names exist."""
 
 import re
-from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import pytest
 from markdown_it import MarkdownIt
 
-PROJECT = Path(__file__).parent.parent
+from tests.support.environment import PROJECT
+
 PACKAGE = PROJECT / "pytest_birdinteract"
 PAGES = sorted(
     [PROJECT / "README.md", PROJECT / "tasks/README.md", *(PROJECT / "docs").rglob("*.md")],

@@ -2,8 +2,6 @@
 
 import json
 import shutil
-import sqlite3
-from contextlib import closing
 from pathlib import Path
 
 import jsonschema
@@ -12,6 +10,7 @@ import pytest
 import pytest_birdinteract as birdi
 from tests.services.adk import DATABASE, Served
 from tests.support.adk_checkout import write_adk_checkout
+from tests.support.made_sets import write_sqlite
 from tests.support.model_server import in_turn
 
 RIGHT = "SELECT label FROM items WHERE id = 1"
@@ -35,8 +34,8 @@ ALL = ["Which year do you mean?", "What is a flagship?", "What is a star item?",
 def own_set(pytester):
     def write(tasks=1, must_ask=False):
         folder = pytester.mkdir("own")
-        with closing(sqlite3.connect(folder / "shop.sqlite")) as connection:
-            connection.executescript("CREATE TABLE items (id, label); INSERT INTO items VALUES (1, 'one');")
+        script = "CREATE TABLE items (id, label); INSERT INTO items VALUES (1, 'one');"
+        write_sqlite(folder / "shop.sqlite", script)
         head = "database: {file: shop.sqlite, knowledge: [{name: Star Item, definition: One.}]}\ntasks:"
         written = (TASK.format(number=n, gold=RIGHT, must_ask=must_ask) for n in range(1, tasks + 1))
         (folder / "tasks.yaml").write_text(head + "".join(written))

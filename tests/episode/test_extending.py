@@ -8,9 +8,9 @@ import pytest
 
 import pytest_birdinteract
 from pytest_birdinteract import Benchmark, Interaction
+from tests.support.environment import PROJECT
 
 PACKAGE = Path(pytest_birdinteract.__file__).parent
-PROJECT = Path(__file__).parents[2]
 
 THREE_TRIES = """
 from dataclasses import replace

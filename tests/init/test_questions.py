@@ -10,6 +10,7 @@ import pytest
 import yaml
 
 from pytest_birdinteract.datasets.loading import load_task_set
+from tests.support.made_sets import write_sqlite
 
 SHOP = """
     CREATE TABLE customers (id INTEGER PRIMARY KEY, name TEXT, city TEXT);
@@ -46,9 +47,7 @@ SAVED = {
 
 @pytest.fixture
 def shop(pytester):
-    with closing(sqlite3.connect("shop.db")) as connection:
-        connection.executescript(SHOP)
-    return Path("shop.db")
+    return write_sqlite(Path("shop.db"), SHOP)
 
 
 @pytest.fixture

@@ -12,8 +12,9 @@ from pytest_birdinteract.options.table import OPTIONS
 from pytest_birdinteract.values.settings import Settings
 from tests.released.stored import GUARD, SHOP, copy_into, scripted_model
 from tests.support.adk_checkout import write_adk_checkout
+from tests.support.environment import PROJECT
 
-PAGE = Path(__file__).parents[2] / "docs/reference/options.md"
+PAGE = PROJECT / "docs/reference/options.md"
 ON_RESUME = {"value": "refused", "effect": "refused", "on resume": "refused", "warning": "noted", "never": ""}
 
 # For each option that is compared, a change to the stored run, and how the refusal names it.

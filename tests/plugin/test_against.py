@@ -10,6 +10,7 @@ import pytest
 import yaml
 
 from tests.released.stored import GUARD, SHOP, copy_into
+from tests.support.environment import PROJECT
 from tests.support.shop import FIRST, WRONG, shop_task
 
 USAGE_ERROR = pytest.ExitCode.USAGE_ERROR
@@ -128,7 +129,7 @@ def test_each_shard_is_held_against_the_whole_baseline(play, run_birdi):
 
 @pytest.mark.parametrize("name", ["github-actions.yml", "gitlab-ci.yml"])
 def test_the_last_job_of_each_ci_example_fails_on_a_lost_task(play, run_birdi, name):
-    jobs = yaml.safe_load((Path(__file__).parents[2] / "examples/ci" / name).read_text())
+    jobs = yaml.safe_load((PROJECT / "examples/ci" / name).read_text())
     lines = (
         [step.get("run", "") for step in jobs["jobs"]["score"]["steps"]]
         if "jobs" in jobs

@@ -4,14 +4,13 @@ import asyncio
 import json
 import threading
 import time
-from contextlib import closing
 
-import psycopg2
 import pytest
 
 from pytest_birdinteract import Benchmark, BirdiError
 from pytest_birdinteract.episode.interaction import episode_of
 from pytest_birdinteract.support.waiting import in_pool, on_loop
+from tests.hosting.hosted import query
 from tests.services.adk import DATABASE, USER, Served
 from tests.support.model_server import call
 from tests.support.shop import FIRST, SECOND, WRONG, results
@@ -26,9 +25,7 @@ async def solve(task):
 
 
 def admin_query(dsn, sql):
-    with closing(psycopg2.connect(dsn)) as connection, connection.cursor() as cursor:
-        cursor.execute(sql)
-        return cursor.fetchone()[0]
+    return query(dsn, sql)[0][0]
 
 
 async def until(condition):

@@ -2,11 +2,11 @@
 
 import json
 import re
-import sqlite3
 from collections import defaultdict
-from contextlib import closing
 from dataclasses import dataclass, field
 from hashlib import sha256
+
+from tests.support.made_sets import write_sqlite
 
 AGENT, USER = "gpt-4.1", "gpt-4o-2024-11-20"
 DATABASE = "orchard"
@@ -97,8 +97,7 @@ def write_set(folder, scripts, dialect):
     )
     (home / f"{DATABASE}_kb.jsonl").write_text("".join(json.dumps(each) + "\n" for each in KNOWLEDGE))
     if dialect == "sqlite":
-        with closing(sqlite3.connect(home / f"{DATABASE}_template.sqlite")) as connection:
-            connection.executescript(TABLES)
+        write_sqlite(home / f"{DATABASE}_template.sqlite", TABLES)
     else:
         dumps = folder / "postgre_table_dumps" / f"{DATABASE}_template"
         dumps.mkdir(parents=True)
