@@ -2,16 +2,14 @@
 
 import json
 import sqlite3
-import threading
 from contextlib import closing
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 import sqlalchemy
 
 from pytest_birdinteract import Benchmark
 from tests.services.test_examples import EXAMPLES, LOSS, TASK
-from tests.support.model_server import KEY, call, in_turn
+from tests.support.model_server import KEY, Raw, call, in_turn
 
 SET = """
 database:
@@ -106,29 +104,18 @@ def test_add_usage_refuses_what_is_no_amount(given):
         assert not episode.close().usage
 
 
-class Chat(BaseHTTPRequestHandler):
-    def do_POST(self):
-        messages = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["messages"]
-        reply = {"question": "What does shrink mean?"} if len(messages) == 1 else {"sql": LOSS}
-        self.send_response(self.server.status)
-        self.end_headers()
-        self.wfile.write(json.dumps(reply | {"usage": {"input_tokens": 10, "cost_usd": 0.01}}).encode())
-
-    def log_message(self, *_):
-        pass
-
-
 @pytest.mark.parametrize(
     ("status", "reason", "reward"),
     [(200, "out_of_submissions", 0.7), (503, "agent_outage", 0), (500, "agent_exception", 0)],
 )
-def test_the_http_chat_example(status, reason, reward, run_pytest, monkeypatch):
-    with ThreadingHTTPServer(("127.0.0.1", 0), Chat) as server:
-        server.status = status
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        monkeypatch.setenv("CHAT_URL", f"http://127.0.0.1:{server.server_port}/chat")
-        run = run_pytest(*TASK, f"--birdi-agent={EXAMPLES}/agents/http_chat.py:agent")
-        server.shutdown()
+def test_the_http_chat_example(status, reason, reward, run_pytest, model_server, monkeypatch):
+    def chat(request):
+        reply = {"question": "What does shrink mean?"} if len(request.messages) == 1 else {"sql": LOSS}
+        return Raw(reply | {"usage": {"input_tokens": 10, "cost_usd": 0.01}}, status)
+
+    model_server.script = chat
+    monkeypatch.setenv("CHAT_URL", f"{model_server.url}/chat")
+    run = run_pytest(*TASK, f"--birdi-agent={EXAMPLES}/agents/http_chat.py:agent")
 
     record = run.records["roastery_2"]
     assert (record.stop_reason, record.reward, bool(record.usage)) == (reason, reward, status == 200)
