@@ -2,7 +2,7 @@
 
     fault = PROVIDER_FAULTS["deepseek-out-of-resources"]
     model_server.script = fault.striking(calm_script, times=1)
-    run_pytest(..., *model_server.options(), *fault.options())
+    Caller(model_server, args=fault.args).ask()
 
 | outcome | if it strikes once | if it strikes always |
 |---|---|---|
@@ -32,9 +32,6 @@ class ProviderFault:
     outcome: str
     named: str = ""
     args: dict = field(default_factory=dict)
-
-    def options(self):
-        return [f"--birdi-model-arg={name}={value}" for name, value in self.args.items()]
 
     def striking(self, script, times=None):
         """A script that answers its first `times` requests, or all, with the fault."""
