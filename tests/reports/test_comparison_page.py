@@ -1,13 +1,9 @@
 """The comparison page in a real browser."""
 
-# The fixtures come from the tests of the run page.
-# ruff: noqa: F811
-
 import pytest
 
 from pytest_birdinteract.cli.main import main
 from pytest_birdinteract.values.records import Step, Usage, Verdict
-from tests.reports.test_html import browser, visit  # noqa: F401
 from tests.support.made_runs import NASTY, episode, episodes, question, write_run
 
 ASKED = (Step(1, "ask_user", {"question": "Which fiscal year?"}, "The one that ends in March."),)

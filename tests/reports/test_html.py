@@ -12,8 +12,6 @@ from pytest_birdinteract.reports.html.episode_data import TextPool
 from pytest_birdinteract.values.records import Budget, GuardResult, Step, Usage, Verdict
 from pytest_birdinteract.values.settings import ModelSpec
 from tests.released.stored import DATA
-from tests.support.browser import CHROMIUM, chromium
-from tests.support.environment import require
 from tests.support.made_runs import NASTY, WRONG, episode, episodes, question, write_run
 
 SCHEMA = "".join(f"CREATE TABLE table_{n} (id integer, name text);\n" for n in range(1000))
@@ -87,30 +85,6 @@ def pages(tmp_path_factory):
     for name, words in commands.items():
         assert main([*map(str, words), "--html", str(folder / f"{name}.html")]) == 0
     return folder
-
-
-@pytest.fixture(scope="module")
-def browser():
-    require(CHROMIUM, "Chromium", "apt-get install chromium")
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture
-def visit(browser, pages):
-    """Opens a page. Afterwards no script may have failed, broken the policy, or fetched anything."""
-    page, problems = browser.new_page(), []
-    page.on("pageerror", lambda error: problems.append(error))
-    page.on("console", lambda message: problems.append(message.text))
-    page.on("request", lambda request: request.is_navigation_request() or problems.append(request.url))
-
-    def go(name, address=""):
-        page.goto((pages / f"{name}.html").as_uri() + address)
-        return page
-
-    yield go
-    page.close()
-    assert problems == []
 
 
 def listed(page):
