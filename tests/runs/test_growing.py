@@ -9,13 +9,9 @@ import sys
 import pytest
 
 from pytest_birdinteract import Benchmark
-from tests.support.shop import FIRST, WRONG, shop_task, write_shop
+from tests.support.shop import FIRST, WRONG
 
-
-@pytest.fixture(autouse=True)
-def in_a_folder_with_the_shop(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    write_shop(tmp_path / "shop", [shop_task(1), shop_task(2)])
+pytestmark = pytest.mark.usefixtures("folder")
 
 
 def play(bench, task_id, sql):

@@ -15,14 +15,7 @@ import pytest_birdinteract
 from pytest_birdinteract import AgentOutage, Benchmark, BirdiError
 from tests.support.environment import PROJECT
 from tests.support.model_server import call
-from tests.support.shop import FIRST, FOLLOW_UP, SECOND, WRONG, shop_task, write_shop
-
-
-@pytest.fixture
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    write_shop(tmp_path / "shop", [shop_task(1), shop_task(2)])
-    return tmp_path / "shop"
+from tests.support.shop import FIRST, FOLLOW_UP, SECOND, WRONG
 
 
 def report_of(folder):

@@ -75,6 +75,14 @@ def shop(pytester):
 
 
 @pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """For scripts: a set of two tasks, at `shop` in the working folder."""
+    monkeypatch.chdir(tmp_path)
+    write_shop(tmp_path / "shop", [shop_task(1), shop_task(2)])
+    return tmp_path / "shop"
+
+
+@pytest.fixture
 def agent(pytester):
     """`agent(body)` writes an agent whose argument is `i` and whose task's number is `n`."""
 
