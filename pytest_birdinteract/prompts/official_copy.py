@@ -14,6 +14,7 @@ from pytest_birdinteract.support.files import birdi_home
 from pytest_birdinteract.values.errors import UsageError
 
 PINNED_COMMIT = "451fe2c"
+_USE_PINNED = f"The file is read and never run. Use an unchanged checkout of commit {PINNED_COMMIT}."
 
 
 @cache
@@ -39,10 +40,8 @@ def file_hash(content: bytes) -> str:
 class UnreadableCopy(UsageError):
     """A copy lacks some words, or has them in another form than the pinned commit."""
 
-    def __init__(self, problem: str) -> None:
-        super().__init__(
-            f"{problem}. The file is read and never run. Use an unchanged checkout of commit {PINNED_COMMIT}."
-        )
+    def __init__(self, problem: str, fix: str = _USE_PINNED) -> None:
+        super().__init__(f"{problem}. {fix}")
         self.problem = problem
 
 

@@ -67,6 +67,21 @@ def test_a_copy_whose_words_cannot_be_found_gives_its_prompts_under_native(oracl
     assert "follows the native protocol and not adk" in " ".join(run.report["run"]["warnings"])
 
 
+@pytest.mark.postgres
+def test_another_version_of_google_adk_is_not_played_as_adk(oracle, prompts, tmp_path, monkeypatch):
+    older = tmp_path / "site" / "google_adk-2.9.0.dist-info"
+    older.mkdir(parents=True)
+    (older / "METADATA").write_text("Name: google-adk\nVersion: 2.9.0\n")
+    monkeypatch.syspath_prepend(older.parent)
+
+    run = oracle(prompts)
+    assert outcome(run) == ("native", 1)
+    assert "google-adk 2.17.1 is not installed" in " ".join(run.report["run"]["warnings"])
+    named = oracle(prompts, "--birdi-protocol=adk").result
+    assert named.ret == pytest.ExitCode.USAGE_ERROR
+    assert "pip install google-adk==2.17.1" in named.stderr.str()
+
+
 @pytest.mark.parametrize(
     ("old", "new", "phrase"),
     [

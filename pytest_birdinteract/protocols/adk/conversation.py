@@ -51,7 +51,9 @@ class _AdkConversation(Conversation):
 
     def tool_instructions(self) -> str:
         mode = self.interaction.mode
-        return library.identity(self._say(f"{mode}_name"), self._say(f"{mode}_description"))
+        name = self._say("agent_name", name=self._say(f"{mode}_name"))
+        description = self._say("agent_description", description=self._say(f"{mode}_description"))
+        return f"\n\n{name}{description}"
 
     def specs(self) -> list[dict[str, Any]]:
         ruleset = episode_of(self.interaction).ruleset
@@ -104,7 +106,7 @@ class _AdkConversation(Conversation):
             self._submitted |= tool.name == SUBMIT.name
             result = self._run(tool, call.arguments)
         else:
-            result = library.unknown_tool(call.name, self._tools)
+            result = {"error": self._say("unknown_tool", tool=call.name, known=", ".join(self._tools))}
             episode_of(self.interaction).note(UNREADABLE, result["error"], refused=True)
         return {"role": "tool", "tool_call_id": call.id, "content": library.envelope(result)}
 
@@ -120,7 +122,7 @@ class _AdkConversation(Conversation):
         if tool.own:
             return episode.call(tool.name, arguments, enforce=False).text
         if missing := [name for name in tool.arguments if name not in arguments]:
-            error = library.missing_arguments(tool.name, missing)
+            error = {"error": self._say("missing_arguments", tool=tool.name, missing="\n".join(missing))}
             return self._not_run(tool, error, balance.charge(tool.name))
         if not_text := [name for name, value in arguments.items() if not isinstance(value, str)]:
             return self._rejected(tool, not_text[0], arguments[not_text[0]])

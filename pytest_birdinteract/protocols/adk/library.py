@@ -1,19 +1,14 @@
-"""The formats that google-adk 2.17.1 adds to the ADK's requests: schemas, envelopes and fixed lines."""
+"""The formats that google-adk 2.17.1 adds to the ADK's requests: schemas and envelopes."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
+
+from pydantic_core import PydanticKnownError
 
 from pytest_birdinteract.episode.tools import Tool
 
 _LONGEST_REJECTION = 200
-
-
-def identity(name: str, description: str) -> str:
-    """What follows the system prompt."""
-    return (
-        f'\n\nYou are an agent. Your internal name is "{name}". The description about you is "{description}".'
-    )
 
 
 def tool_spec(tool: Tool) -> dict[str, Any]:
@@ -39,26 +34,9 @@ def envelope(result: str | Mapping[str, str]) -> str:
     return json.dumps({"result": result} if isinstance(result, str) else result, ensure_ascii=False)
 
 
-def unknown_tool(name: str, known: Iterable[str]) -> dict[str, str]:
-    return {
-        "error": f"Invoking `{name}()` failed as no tool with that name is available. The tools you can call "
-        f"are: {', '.join(known)}. You could retry, but it is IMPORTANT that you only call a tool from that "
-        "list."
-    }
-
-
-def missing_arguments(name: str, missing: Iterable[str]) -> dict[str, str]:
-    lines = (
-        f"Invoking `{name}()` failed as the following mandatory input parameters are not present:",
-        *missing,
-        "You could retry calling this tool, but it is IMPORTANT for you to provide all the mandatory "
-        "parameters.",
-    )
-    return {"error": "\n".join(lines)}
-
-
 def rejection(argument: str, value: object) -> str:
     """The start of the body with which FastAPI refuses an argument that is not text."""
-    problem = {"type": "string_type", "loc": ["body", argument], "msg": "Input should be a valid string"}
+    error = PydanticKnownError("string_type")
+    problem = {"type": error.type, "loc": ["body", argument], "msg": error.message()}
     body = json.dumps({"detail": [problem | {"input": value}]}, ensure_ascii=False, separators=(",", ":"))
     return body[:_LONGEST_REJECTION]

@@ -1,12 +1,16 @@
-"""Where each of the ADK's sentences stands in the official copy, and our name for it."""
+"""Where each of the ADK's sentences stands, in the official copy or in google-adk, and our name for it."""
 
+from collections.abc import Iterator
+from importlib.metadata import distributions
+from pathlib import Path
 from typing import NamedTuple
 
 from pytest_birdinteract.episode.tools import TOOLS
-from pytest_birdinteract.prompts.official_copy import OfficialCopy
+from pytest_birdinteract.prompts.official_copy import OfficialCopy, SourceFile, UnreadableCopy
 
 _PROJECT = "BIRD-Interact-ADK"
 _TOOLS_FILE = "system_agent/tools.py"
+_LIBRARY_VERSION = "2.17.1"
 
 
 class Place(NamedTuple):
@@ -74,17 +78,50 @@ PLACES = {
     ),
 }
 
+_LIBRARY_PLACES = {
+    "flows/llm_flows/prompt/_identity.py": (
+        Place(
+            "_IdentityLlmRequestProcessor.run_async",
+            "si",
+            ("agent_name name", "agent_description description"),
+        ),
+    ),
+    "flows/llm_flows/tools/_error_handler.py": (
+        Place("build_tool_not_found_response", "error", ("unknown_tool tool known",)),
+    ),
+    "tools/function_tool.py": (
+        Place("FunctionTool.run_async", "error_str", ("missing_arguments tool missing",)),
+    ),
+}
+
 
 def read_words(copy: OfficialCopy) -> dict[str, str]:
     """Raises `UnreadableCopy`. A tool's description goes under the tool's name."""
     tools = copy.file(f"{_PROJECT}/{_TOOLS_FILE}")
     words = {name: tools.function(name).docstring for name in TOOLS}
     for path, places in PLACES.items():
-        file = copy.file(f"{_PROJECT}/{path}")
-        for function, given_to, names in places:
-            literals = file.function(function).literals(given_to, count=len(names))
-            for entry, literal in zip(names, literals, strict=True):
-                if entry:
-                    name, *fields = entry.split()
-                    words[name] = literal.template(*fields)
+        words.update(_words_at(copy.file(f"{_PROJECT}/{path}"), places))
+    library = OfficialCopy(_library_folder())
+    for path, places in _LIBRARY_PLACES.items():
+        words.update(_words_at(library.file(path), places))
     return words
+
+
+def _words_at(file: SourceFile, places: tuple[Place, ...]) -> Iterator[tuple[str, str]]:
+    for function, given_to, names in places:
+        literals = file.function(function).literals(given_to, count=len(names))
+        for entry, literal in zip(names, literals, strict=True):
+            if entry:
+                name, *fields = entry.split()
+                yield name, literal.template(*fields)
+
+
+def _library_folder() -> Path:
+    """Where google-adk is installed. Another version may have other words."""
+    installed = next(iter(distributions(name="google-adk")), None)
+    if installed is None or installed.version != _LIBRARY_VERSION:
+        raise UnreadableCopy(
+            f"google-adk {_LIBRARY_VERSION} is not installed",
+            f"The protocol reads words from it. Run `pip install google-adk=={_LIBRARY_VERSION}`.",
+        )
+    return Path(str(installed.locate_file("google/adk")))
