@@ -22,8 +22,6 @@ class Draft:
     Its keys are `(instance_id, phase index, "gold")`, `(instance_id, phase index, test index)` and, in a
     YAML set, `(instance_id, "preprocess_sql" or "clean_up_sql")` and `(instance_id, phase index,
     "also_right", position)`. `database_places` has the definitions of a YAML set's databases.
-
-    `gold_folders` has the names in each folder that a `gold_file` points into. Tasks often share one.
     """
 
     path: Path
@@ -36,7 +34,6 @@ class Draft:
     places: dict[tuple[str | int, ...], Place] = field(default_factory=dict)
     database_places: dict[str, Place] = field(default_factory=dict)
     grading: Grading | None = None
-    gold_folders: dict[Path, list[str]] = field(default_factory=dict)
 
 
 def merge_gold(draft: Draft, path: Path, problems: Problems) -> None:

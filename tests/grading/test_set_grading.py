@@ -76,11 +76,12 @@ def test_tags_select_tasks_and_leave_the_hash_alone(play, tmp_path):
     assert load_task_set(str(folder)).fingerprint != before
 
 
-def test_a_gold_file_reads_the_same_however_it_was_saved(tmp_path):
+@pytest.mark.parametrize("name", ["one.sql", ".one.sql"])
+def test_a_gold_file_reads_the_same_however_it_was_saved(tmp_path, name):
     inline = load_task_set(str(make_set(tmp_path, {"one": {"gold": "SELECT 'é'\n, 2"}})))
-    folder = make_set(tmp_path, {"one": {"gold_file": "gold/one.sql"}})
+    folder = make_set(tmp_path, {"one": {"gold_file": f"gold/{name}"}})
     (folder / "gold").mkdir()
-    (folder / "gold" / "one.sql").write_bytes("\ufeffSELECT 'é'\r\n, 2\r\n".encode())
+    (folder / "gold" / name).write_bytes("\ufeffSELECT 'é'\r\n, 2\r\n".encode())
     assert load_task_set(str(folder)).fingerprint == inline.fingerprint
 
 

@@ -16,7 +16,7 @@ _SQLITE_SUFFIXES = (".sqlite", ".sqlite3", ".db")
 
 
 def read_database(section: Section) -> Database:
-    file = _existing(section, "file", section.text("file")) if section.text("file") else None
+    file = section.existing("file", section.text("file")) if section.text("file") else None
     dumps = _dumps(section)
     sources = [section.text("file"), *section.texts("sql")]
     name = section.text("name") or plain_name(section.path_to(sources[0] or sources[-1]).stem, "main")
@@ -62,23 +62,10 @@ def _only_fitting_file(section: Section) -> Database | None:
     return found[0] if len(found) == 1 else None
 
 
-def _existing(section: Section, key: str, name: str) -> Path | None:
-    path = section.path_to(name)
-    try:
-        if path.is_file() or (key == "sql" and path.is_dir()):
-            return path
-    except OSError as error:
-        section.complain(key, f"{quoted(name)} cannot be read: {error.strerror}.")
-        return None
-    hint = suggestion(path.name, (other.name for other in entries(path.parent)))
-    section.complain(key, f"there is no file {path}. Paths are relative to this YAML file.{hint}")
-    return None
-
-
 def _dumps(section: Section) -> tuple[Path, ...]:
     dumps: list[Path] = []
     for name in section.texts("sql"):
-        if path := _existing(section, "sql", name.strip()):
+        if path := section.existing("sql", name.strip(), or_folder=True):
             files = files_under(path, ".sql") if path.is_dir() else [path]
             if not files:
                 section.complain("sql", f"the folder {path} holds no .sql file.")
@@ -129,7 +116,7 @@ def _time_zone(section: Section, dialect: DialectName) -> str | None:
 
 def _schema_text(section: Section) -> str | None:
     with section.problems.collecting():
-        if section.text("schema") and (path := _existing(section, "schema", section.text("schema"))):
+        if section.text("schema") and (path := section.existing("schema", section.text("schema"))):
             text = read_text(path)
             return text if text.strip() else None
     return None

@@ -1,10 +1,9 @@
 """Reads one phase of a YAML task: its request, and what decides it."""
 
 from pytest_birdinteract.datasets.draft import Draft
-from pytest_birdinteract.datasets.files import entries, read_text
+from pytest_birdinteract.datasets.files import read_text
 from pytest_birdinteract.datasets.own.schema import Section
 from pytest_birdinteract.datasets.problems import quoted
-from pytest_birdinteract.support.phrases import suggestion
 from pytest_birdinteract.values.task import Conditions, Phase
 
 
@@ -35,26 +34,20 @@ def read_phase(section: Section, draft: Draft, key: tuple[str, int]) -> Phase:
             columns=conditions.get("columns", "exact"),
             order_stated="order" in conditions,
         ),
-        gold=_gold(section, draft),
+        gold=_gold(section),
         tests=tuple(tests.values()),
         also_right=tuple(also_right.values()),
     )
 
 
-def _gold(section: Section, draft: Draft) -> tuple[str, ...]:
+def _gold(section: Section) -> tuple[str, ...]:
     if not (name := section.text("gold_file")):
         if not (section.mentions("gold") or section.mentions("gold_file")):
             section.complain("gold", "is required. Add it.")
         return section.texts("gold")
     if section.texts("gold"):
         section.complain("gold_file", "the gold comes from `gold` or from `gold_file`. Keep one.")
-    path = section.path_to(name)
-    if path.parent not in draft.gold_folders:
-        draft.gold_folders[path.parent] = [entry.name for entry in entries(path.parent)]
-    siblings = draft.gold_folders[path.parent]
-    if path.name not in siblings:
-        hint = suggestion(path.name, siblings)
-        section.complain("gold_file", f"there is no file {path}. Paths are relative to this YAML file.{hint}")
+    if not (path := section.existing("gold_file", name)):
         return ()
     with section.problems.collecting():
         if sql := read_text(path).strip():

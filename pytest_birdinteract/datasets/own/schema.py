@@ -10,6 +10,7 @@ from typing import Any
 
 from jsonschema import Draft202012Validator, ValidationError
 
+from pytest_birdinteract.datasets.files import entries
 from pytest_birdinteract.datasets.json_records import as_whole_number
 from pytest_birdinteract.datasets.own.document import Document, Node
 from pytest_birdinteract.datasets.problems import Place, Problems, quoted
@@ -206,3 +207,16 @@ class Section:
         # The detour through bytes finds names with accents under a locale that cannot spell them.
         spelled = os.fsdecode(name.replace("\\", "/").replace("\0", "").encode("utf-8", "replace"))
         return self.document.path.parent / os.path.expanduser(spelled)  # noqa: PTH111
+
+    def existing(self, key: str, name: str, *, or_folder: bool = False) -> Path | None:
+        """The file that a key names, or None after a complaint."""
+        path = self.path_to(name)
+        try:
+            if path.is_file() or (or_folder and path.is_dir()):
+                return path
+        except OSError as error:
+            self.complain(key, f"{quoted(name)} cannot be read: {error.strerror}.")
+            return None
+        hint = suggestion(path.name, (other.name for other in entries(path.parent)))
+        self.complain(key, f"there is no file {path}. Paths are relative to this YAML file.{hint}")
+        return None
