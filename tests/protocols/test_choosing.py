@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from pytest_birdinteract import Benchmark
+from tests.protocols.paper.look_alike import write_look_alike
 from tests.support.adk_checkout import write_adk_checkout
 from tests.support.environment import CHECKOUT, needs_checkout
 from tests.support.made_sets import gold_record, task_record, write_set
@@ -115,3 +117,15 @@ def test_an_edit_is_recorded_and_windows_line_endings_are_none(oracle, tmp_path)
         file.write("# An edit.\n")
     run = oracle(f"--birdi-prompts={tmp_path}").report["run"]
     assert (run["protocol"], run["edited_files"]) == ("adk", [TOOLS])
+
+
+@pytest.mark.postgres
+@pytest.mark.parametrize(
+    ("protocol", "write_copy"), [("adk", write_adk_checkout), ("paper", write_look_alike)]
+)
+def test_sql_shows_no_name_that_changes_from_run_to_run(tmp_path, protocol, write_copy):
+    folder = write_set(tmp_path / "set", [task_record() | gold_record()], dialect="postgresql")
+    options = {"mode": "a", "protocol": protocol, "prompts": write_copy(tmp_path / "copy")}
+    with Benchmark(folder, **options) as bench, bench.episode(bench.task_ids[0]) as episode:
+        shown = episode.execute_sql("SELECT current_database() || ' of ' || current_user AS who")
+    assert "alien of owner" in shown

@@ -115,7 +115,7 @@ def _execute_sql(context: ToolContext, sql: str) -> ToolResult:
     if bare.strip().upper().startswith(("SELECT", "WITH", "EXPLAIN")):
         database = context.task_database
         result = officially_fetched(explore(database, sql), database.dialect)
-        message = wording.query_result(result)
+        message = database.without_generated_names(wording.query_result(result))
         if result.error is None:
             return ToolResult(message)
     else:

@@ -97,7 +97,8 @@ def _execute_any_sql(context: ToolContext, sql: str) -> ToolResult:
     """The runner explores the state that phase 1 started from, in phase 2 too."""
     database = as_the_runners_use(context.first_database)
     result = officially_fetched(explore(database, sql), database.dialect)
-    return Explored(context.wording.query_result(result), succeeded=result.error is None, raw=result)
+    text = database.without_generated_names(context.wording.query_result(result))
+    return Explored(text, succeeded=result.error is None, raw=result)
 
 
 _EXECUTE = replace(
