@@ -1,7 +1,7 @@
 """Who played in a run, and what keeps its score from standing beside the published ones."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from pytest_birdinteract.databases.interface import OFFICIAL_TIME_ZONE
 from pytest_birdinteract.episode.modes import find_ruleset
@@ -45,13 +45,18 @@ def accepted_errors_notice(results: Iterable[ItemResult]) -> str | None:
     return f"{errors} accepted and scored 0 (--birdi-accept-errors): {some_of(names, 3)}" if names else None
 
 
-def follow_up_notice(results: Iterable[ItemResult]) -> str | None:
+def highest_phase_2(results: Sequence[ItemResult]) -> float:
+    """The phase 2 rate of a perfect run."""
+    return 100 * sum(result.item.phase_count > 1 for result in results) / len(results)
+
+
+def follow_up_notice(results: Sequence[ItemResult]) -> str | None:
     """Says why a perfect run's phase 2 is below 100."""
     follow_ups = {result.item.instance_id: result.item.phase_count > 1 for result in results}
     if len(set(follow_ups.values())) < 2:
         return None
     tasks = counted(list(follow_ups.values()).count(False), "task has", "tasks have")
-    most = 100 * sum(follow_ups.values()) / len(follow_ups)
+    most = highest_phase_2(results)
     return f"{tasks} no follow-up, and phase 2's rates are over all tasks, so at most {most:.2f}"
 
 

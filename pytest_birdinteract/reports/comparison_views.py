@@ -159,7 +159,9 @@ def scope_notes(comparison: Comparison) -> list[Note]:
         if set(other.manifest.subset) - {"shard"}:
             label = "Only in the run" if other is comparison.baseline else "Only in the baseline"
         notes += [Note(label, _listed(names))] if names else []
-    notice = follow_up_notice(_sides(comparison)[1]) if "phase2" in comparison.changes else None
+    # A comparison's figures weigh each task alike, however often it was played.
+    once_each = [pair.candidate[0] for pair in comparison.pairs]
+    notice = follow_up_notice(once_each) if "phase2" in comparison.changes else None
     return [*notes, Note("Phase 2", f"{notice}.")] if notice else notes
 
 

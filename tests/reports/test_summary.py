@@ -328,3 +328,10 @@ def test_wrapping_starts_no_line_with_a_ci_command(tmp_path, run_birdi):
     lines = run_birdi("report", run).out.split("\n")
     assert any(line.startswith("  \\x3a:error::x") for line in lines)
     assert not any(line.lstrip().startswith("::") for line in lines)
+
+
+def test_phase_2s_highest_rate_counts_episodes_as_the_rate_does(summary_of):
+    often = [episode("two", "+ +", item={"repeat": repeat}) for repeat in (1, 2, 3)]
+    text = summary_of([*often, episode("one", "+", item={"phase_count": 1})])
+    assert "Phase 2, after debugging 75.00" in text
+    assert "1 task has no follow-up" in text and "so at most 75.00." in text

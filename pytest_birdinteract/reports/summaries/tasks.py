@@ -7,6 +7,7 @@ from functools import cached_property
 from pytest_birdinteract.reports.asking import AskingFigures, asking_group, episode_json
 from pytest_birdinteract.reports.caveats import (
     follow_up_notice,
+    highest_phase_2,
     lower_bound,
     other_user,
     role_label,
@@ -132,7 +133,7 @@ class TaskSummary(Summary):
         return self._asking.tables()
 
     def notes(self, facts: RunFacts) -> list[Note]:
-        notice = follow_up_notice(self.results)
+        notice = follow_up_notice(self.headline)
         asking = self._asking.notes(self.ruleset.unit)
         counts = [
             Note("Stop reasons", "" if set(facts.stop_reasons) == {"solved"} else _tally(facts.stop_reasons)),
@@ -198,7 +199,7 @@ class TaskSummary(Summary):
         names = [name for name in shown_metrics(self.headline) if not name.endswith("first_try")]
         remarks = {}
         if follow_up_notice(self.headline):
-            most = 100 * len(_with_follow_up(self.headline)) / len(self.headline)
+            most = highest_phase_2(self.headline)
             remarks["phase2"] = f"at most {most:.2f}: some tasks have none"
         tiles = [Tile(METRICS[name].label, scores[name], remarks.get(name, "")) for name in names]
         if self.log.recheck:
