@@ -3,7 +3,6 @@
 import ast
 import hashlib
 import json
-import warnings
 from codecs import BOM_UTF8
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from pytest_birdinteract.support.files import birdi_home
+from pytest_birdinteract.support.threads import warnings_ignored
 from pytest_birdinteract.values.errors import UsageError
 
 PINNED_COMMIT = "451fe2c"
@@ -132,7 +132,7 @@ class SourceFile:
     def module(self) -> ast.Module:
         try:
             # Prompts are full of backslashes that Python would warn about.
-            with warnings.catch_warnings(action="ignore"):
+            with warnings_ignored():
                 return ast.parse(self.content)
         except (SyntaxError, ValueError) as error:
             raise UnreadableCopy(f"{self.path} is not valid Python: {error}") from None

@@ -4,13 +4,24 @@ import contextvars
 import ctypes
 import threading
 import time
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager
 from typing import TypeVar
 
 T = TypeVar("T")
 
 _POLL_SECONDS = 0.1
+WARNINGS_LOCK = threading.Lock()
+"""Held by whoever changes the warning filters, which all threads share."""
+
+
+@contextmanager
+def warnings_ignored() -> Iterator[None]:
+    """For a short step, such as parsing. Unlocked, two threads could leave warnings ignored for good."""
+    with WARNINGS_LOCK, warnings.catch_warnings(action="ignore"):
+        yield
 
 
 def in_daemon_thread(function: Callable[..., T], *args: object, name: str | None = None) -> Future[T]:

@@ -1,10 +1,16 @@
 """The `adk` protocol: against the real ADK's requests with a checkout, and with look-alike words without."""
 
+import ast
 import json
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from threading import Event
 
 import pytest
 
+from pytest_birdinteract.protocols.adk.replies import read_reply
+from pytest_birdinteract.values.chat import ModelReply, ToolCall
 from tests.models.test_providers import RESPONSES, responses
 from tests.protocols.adk_scripts import (
     FIRST,
@@ -196,3 +202,29 @@ def test_the_responses_api_gets_its_items_back_in_order(run_pytest, model_server
     assert [item.get("encrypted_content") or item.get("phase") or item["type"] for item in items] == [
         *("one", "commentary", "two", "function_call", "function_call_output")
     ]
+
+
+def test_threads_that_read_replies_leave_the_warning_filters_alone(monkeypatch):
+    # The second thread would start reading while the first is, and finish after it.
+    first_in, second_in, first_out = Event(), Event(), Event()
+
+    def slowly(text):
+        if first_in.is_set():
+            second_in.set()
+            first_out.wait(5)
+        else:
+            first_in.set()
+            second_in.wait(0.5)
+        return {}
+
+    monkeypatch.setattr(ast, "literal_eval", slowly)
+    reply = ModelReply(content="", tool_calls=(ToolCall("1", "get_schema", "{'a': 1}"),), message={})
+    before = list(warnings.filters)
+    with ThreadPoolExecutor(2) as threads:
+        first = threads.submit(read_reply, reply, 0)
+        assert first_in.wait(5)
+        second = threads.submit(read_reply, reply, 0)
+        first.result()
+        first_out.set()
+        second.result()
+    assert warnings.filters == before

@@ -19,7 +19,13 @@ from pytest_birdinteract.grading.fetching import UNFETCHED, officially_fetched
 from pytest_birdinteract.grading.gradings import GradingRules, find_grading
 from pytest_birdinteract.grading.task_tests.helpers import Helpers
 from pytest_birdinteract.grading.task_tests.luck import Order, ReorderingSession
-from pytest_birdinteract.support.threads import Deadline, OutOfTime, run_until
+from pytest_birdinteract.support.threads import (
+    WARNINGS_LOCK,
+    Deadline,
+    OutOfTime,
+    run_until,
+    warnings_ignored,
+)
 from pytest_birdinteract.values.settings import Grading
 from pytest_birdinteract.values.task import Phase
 
@@ -28,7 +34,6 @@ _CHARACTERS_KEPT = 4000
 FILE_NAME = "<task test>"
 
 _ANY_NAME = frozenset({"globals", "eval", "exec"})
-_warnings_lock = threading.Lock()
 
 _SECONDS_TO_UNWIND = 2.0
 
@@ -36,7 +41,7 @@ _SECONDS_TO_UNWIND = 2.0
 def compile_test(source: str) -> CodeType | str:
     """The code, or why there is none. The user's -O and -W flags must not change a verdict."""
     try:
-        with _warnings_lock, warnings.catch_warnings(action="ignore"):
+        with warnings_ignored():
             return compile(source, FILE_NAME, "exec", dont_inherit=True, optimize=0)
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         return f"{type(error).__name__}: {error}"
@@ -209,7 +214,7 @@ def _catching_output(printed: Printed) -> Iterator[None]:
     """
     thread = threading.get_ident()
     try:
-        with _lock, _warnings_lock:
+        with _lock, WARNINGS_LOCK:
             _divert_logging()
             if not any(category is _WarningOfATest for _, _, category, _, _ in warnings.filters[:1]):
                 warnings.simplefilter("ignore", _WarningOfATest)

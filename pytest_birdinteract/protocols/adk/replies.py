@@ -4,10 +4,10 @@ import ast
 import hashlib
 import json
 import re
-import warnings
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from pytest_birdinteract.support.threads import warnings_ignored
 from pytest_birdinteract.values.chat import Message, ModelReply, ToolCall
 
 _KNOWN_FIELDS = ("role", "content", "tool_calls", "thinking_blocks", "reasoning", "reasoning_content")
@@ -90,7 +90,7 @@ def _read_arguments(text: str) -> dict[str, Any] | None:
     for spelling in _spellings(text or "{}"):
         for parse in (json.loads, ast.literal_eval):
             try:
-                with warnings.catch_warnings(action="ignore"):
+                with warnings_ignored():
                     value = parse(spelling)
             except _UNREADABLE:
                 continue

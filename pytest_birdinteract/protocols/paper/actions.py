@@ -2,11 +2,11 @@
 
 import ast
 import re
-import warnings
 from contextlib import suppress
 from typing import NamedTuple
 
 from pytest_birdinteract.episode.tools import ASK, DOCUMENTATION_TOOLS, EXECUTE, SUBMIT
+from pytest_birdinteract.support.threads import warnings_ignored
 
 USER, ENVIRONMENT = "User", "Environment"
 TOOL_NAMES = {
@@ -127,7 +127,7 @@ def _without_ends(action: Action) -> str:
 
 def _literal(written: str) -> object:
     # An unknown escape only warns, and the user's -W flags must not turn that into another reading.
-    with suppress(Exception), warnings.catch_warnings(action="ignore"):
+    with suppress(Exception), warnings_ignored():
         return ast.literal_eval(written)
     return _NO_LITERAL
 

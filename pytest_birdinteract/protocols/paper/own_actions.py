@@ -2,11 +2,11 @@
 
 import ast
 import json
-import warnings
 from typing import Any
 
 from pytest_birdinteract.episode.ruleset import Ruleset
 from pytest_birdinteract.episode.tools import Tool
+from pytest_birdinteract.support.threads import warnings_ignored
 
 
 def own_actions_text(ruleset: Ruleset) -> str:
@@ -24,7 +24,7 @@ def own_actions_text(ruleset: Ruleset) -> str:
 def own_arguments(tool: Tool, action: str) -> dict[str, Any] | None:
     """None unless the action is a call with literal arguments."""
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings_ignored():
             call = ast.parse(action.strip(), mode="eval").body
         if not isinstance(call, ast.Call) or len(call.args) > len(tool.arguments):
             return None
