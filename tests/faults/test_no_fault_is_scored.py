@@ -3,6 +3,7 @@
 import re
 import shutil
 import subprocess
+import warnings
 from contextlib import ExitStack, closing
 from functools import cache
 
@@ -36,6 +37,8 @@ def with_small_folder(folder):
     works = (
         shutil.which("unshare") and subprocess.run([*launcher, "true"], capture_output=True).returncode == 0
     )
+    if not works:
+        warnings.warn("No folder can be mounted here, so the full-folder faults are not tried.", stacklevel=1)
     return launcher if works else []
 
 

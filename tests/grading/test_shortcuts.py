@@ -85,6 +85,20 @@ def test_reusing_a_run_changes_neither_a_verdict_nor_its_note(depot, monkeypatch
     assert with_reuse == verdicts()
 
 
+def test_a_run_is_reused_for_sql_that_differs_only_in_brackets(depot, monkeypatch):
+    alike, reused = SqlRunner._alike, []
+
+    def counting(self, key):
+        for kept in alike(self, key):
+            reused.append(key)
+            yield kept
+
+    monkeypatch.setattr(SqlRunner, "_alike", counting)
+    gold = "SELECT ROUND(id / 3.0, 2) FROM sites ORDER BY id"
+    assert depot.grade(gold, gold, "official").passed
+    assert reused
+
+
 @pytest.mark.postgres
 def test_running_the_gold_beside_the_submission_changes_no_verdict(open_depot, monkeypatch):
     monkeypatch.setattr(runner, "_QUICK_SECONDS", 60)

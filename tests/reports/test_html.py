@@ -261,7 +261,9 @@ def test_a_link_to_what_the_run_lacks_says_so(visit, link, said, found):
 
 @pytest.mark.parametrize("name", ["mixed", "guard", "released"])
 def test_search_finds_every_word_that_an_episode_shows(visit, name):
-    missed = visit(name).evaluate(
+    page = visit(name)
+    assert page.locator(".episode").count() > 0
+    missed = page.evaluate(
         """() => {
         const box = document.querySelector("[name=q]");
         const shown = [...document.querySelectorAll(".episode")].map((episode) => {

@@ -238,6 +238,7 @@ def test_a_play_that_is_cancelled_at_any_moment_is_never_scored(folder, turns_be
     assert [task["status"] for task in tasks] in (["error", "passed"], ["passed"])
 
 
+@pytest.mark.postgres
 def test_idle_postgres_episodes_hold_no_connection_and_cancelling_frees_their_copies():
     async def main():
         waiting = []
@@ -270,7 +271,7 @@ def test_idle_postgres_episodes_hold_no_connection_and_cancelling_frees_their_co
     asyncio.run(main())
 
 
-@pytest.mark.parametrize("task_set", ["demo", "demo-pg"])
+@pytest.mark.parametrize("task_set", ["demo", pytest.param("demo-pg", marks=pytest.mark.postgres)])
 def test_cancelling_an_episode_stops_its_sql(task_set):
     endless = "WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r) SELECT count(*) FROM r"
     episodes = []

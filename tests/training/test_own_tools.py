@@ -228,6 +228,7 @@ def test_a_tool_cannot_change_the_documentation_of_later_episodes(folder):
             ]
 
 
+@pytest.mark.postgres
 def test_a_tools_sql_shows_no_name_that_changes_from_run_to_run():
     sql = "SELECT current_database()"
 

@@ -115,7 +115,6 @@ def test_minis_a_interact(run):
     ]
 
 
-@pytest.mark.postgres
 def test_mini_runs_each_string_outside_a_transaction_and_takes_a_word_for_a_timeout(run):
     sqls = ("COMMIT", "rollback transaction;", "VACUUM;", "VACUUM INTO 'x';", "SELECT timeout_s FROM trees")
     _, models = run([Script("odd", [*map(execute, sqls), submit(sqls[-1]), *SOLVE])], "--birdi-mode=a")
@@ -136,6 +135,7 @@ def test_only_the_servers_errors_end_in_a_line_break(run):
     ]
 
 
+@pytest.mark.postgres
 def test_single_turn_gets_the_clear_request_and_continues_the_open_fence(run):
     second = f"```postgresql {COUNT} ```</t>"
     scripts = [
