@@ -19,14 +19,14 @@ from pathlib import Path
 import psutil
 from rewrites import rewrites, right_changes, wrong_changes
 
-from pytest_birdinteract.commands.database_pool import open_pool
-from pytest_birdinteract.datasets.loading import load_task_set
+from pytest_birdinteract.core.dialects import DIALECTS
+from pytest_birdinteract.core.records import Attempt
+from pytest_birdinteract.core.settings import Settings
 from pytest_birdinteract.grading.grader import grade
-from pytest_birdinteract.recheck.checking import Checker
-from pytest_birdinteract.recheck.findings import judge
-from pytest_birdinteract.values.dialects import DIALECTS
-from pytest_birdinteract.values.records import Attempt
-from pytest_birdinteract.values.settings import Settings
+from pytest_birdinteract.grading.recheck.checking import Checker
+from pytest_birdinteract.review.database_pool import open_pool
+from pytest_birdinteract.review.judging import judge
+from pytest_birdinteract.sets.loading import load_task_set
 
 HALVES = {"tune": (0,), "report": (1,), "both": (0, 1)}
 SHARES = {

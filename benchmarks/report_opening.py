@@ -13,10 +13,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from pytest_birdinteract.cli.main import main as birdi
-from pytest_birdinteract.store.log import EPISODES_FILE
-from pytest_birdinteract.values.manifest import Item
-from pytest_birdinteract.values.records import EpisodeRecord, Step, Usage
+from pytest_birdinteract.core.manifest import Item
+from pytest_birdinteract.core.records import EpisodeRecord, Step, Usage
+from pytest_birdinteract.entry.cli.main import main as birdi
+from pytest_birdinteract.runs.store.log import EPISODES_FILE
 from tests.support.browser import chromium
 from tests.support.made_runs import episode, write_run
 

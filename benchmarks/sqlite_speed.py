@@ -9,8 +9,8 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.timing import in_turns
-from pytest_birdinteract.databases.backends import connect
-from pytest_birdinteract.databases.interface import Access, SqlResult
+from pytest_birdinteract.engines.backends import connect
+from pytest_birdinteract.engines.interface import Access, SqlResult
 
 _ROUNDS = 5
 _TABLE = """

@@ -7,15 +7,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from pytest_birdinteract.api import Benchmark, TaskInfo
+    from pytest_birdinteract.core.chat import Message, ModelReply
+    from pytest_birdinteract.core.errors import AgentOutage, BirdiError
+    from pytest_birdinteract.core.records import EpisodeRecord
+    from pytest_birdinteract.entry.benchmark import Benchmark, TaskInfo
+    from pytest_birdinteract.entry.open_episode import OpenEpisode
     from pytest_birdinteract.episode.interaction import Interaction, Submission
     from pytest_birdinteract.episode.own_tools.context import OwnToolContext
     from pytest_birdinteract.episode.own_tools.tool import tool
-    from pytest_birdinteract.open_episode import OpenEpisode
-    from pytest_birdinteract.simulator.question import Question, Reply
-    from pytest_birdinteract.values.chat import Message, ModelReply
-    from pytest_birdinteract.values.errors import AgentOutage, BirdiError
-    from pytest_birdinteract.values.records import EpisodeRecord
+    from pytest_birdinteract.episode.simulator.question import Question, Reply
 
 __all__ = [
     "AgentOutage",
@@ -35,19 +35,19 @@ __all__ = [
 ]
 
 _MODULES = {
-    "AgentOutage": "values.errors",
-    "Benchmark": "api",
-    "BirdiError": "values.errors",
-    "EpisodeRecord": "values.records",
+    "AgentOutage": "core.errors",
+    "Benchmark": "entry.benchmark",
+    "BirdiError": "core.errors",
+    "EpisodeRecord": "core.records",
     "Interaction": "episode.interaction",
-    "Message": "values.chat",
-    "ModelReply": "values.chat",
-    "OpenEpisode": "open_episode",
+    "Message": "core.chat",
+    "ModelReply": "core.chat",
+    "OpenEpisode": "entry.open_episode",
     "OwnToolContext": "episode.own_tools.context",
-    "Question": "simulator.question",
-    "Reply": "simulator.question",
+    "Question": "episode.simulator.question",
+    "Reply": "episode.simulator.question",
     "Submission": "episode.interaction",
-    "TaskInfo": "api",
+    "TaskInfo": "entry.benchmark",
     "tool": "episode.own_tools.tool",
 }
 

@@ -1,4 +1,4 @@
-# yaml-language-server: $schema=../../pytest_birdinteract/datasets/tasks.schema.json
+# yaml-language-server: $schema=../../pytest_birdinteract/sets/tasks.schema.json
 database:
   name: shop
   dialect: sqlite

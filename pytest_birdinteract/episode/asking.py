@@ -2,11 +2,11 @@
 
 from collections import Counter
 
+from pytest_birdinteract.core.phrases import some_of
+from pytest_birdinteract.core.records import GUESSED, AskedTerm, Asking, Verdict
+from pytest_birdinteract.core.task import Task
+from pytest_birdinteract.episode.simulator.question import Reply
 from pytest_birdinteract.grading.causes import failure
-from pytest_birdinteract.simulator.question import Reply
-from pytest_birdinteract.support.phrases import some_of
-from pytest_birdinteract.values.records import GUESSED, AskedTerm, Asking, Verdict
-from pytest_birdinteract.values.task import Task
 
 
 class QuestionTally:

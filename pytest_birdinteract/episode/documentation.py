@@ -5,8 +5,8 @@ from copy import deepcopy
 from dataclasses import asdict, replace
 from typing import Any
 
-from pytest_birdinteract.databases.interface import Relation, TaskDatabase
-from pytest_birdinteract.values.task import Database
+from pytest_birdinteract.core.task import Database
+from pytest_birdinteract.engines.interface import Relation, TaskDatabase
 
 
 def documented_by_itself(database: Database, pristine: TaskDatabase) -> Database:

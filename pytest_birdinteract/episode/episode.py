@@ -7,28 +7,13 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
-from pytest_birdinteract.databases.interface import SqlResult, TaskDatabase
-from pytest_birdinteract.episode.asking import QuestionTally
-from pytest_birdinteract.episode.documentation import Documentation
-from pytest_birdinteract.episode.progress import Progress, TaskState
-from pytest_birdinteract.episode.ruleset import UNREADABLE, Ruleset
-from pytest_birdinteract.episode.stopping import Stoppable
-from pytest_birdinteract.episode.tools import ASK, TOOLS, Grade, Tool, ToolResult, explore, only_reads
-from pytest_birdinteract.episode.turns import Turns
-from pytest_birdinteract.episode.wording import Wording
-from pytest_birdinteract.prompts.library import Prompts
-from pytest_birdinteract.simulator.agent_words import AgentWords
-from pytest_birdinteract.simulator.leaks import find_leaks
-from pytest_birdinteract.simulator.question import Question, Reply, User, ask_user
-from pytest_birdinteract.simulator.terms import own_terms
-from pytest_birdinteract.support.waiting import in_pool
-from pytest_birdinteract.values.chat import Complete, ModelReply, ModelRequest
-from pytest_birdinteract.values.errors import (
+from pytest_birdinteract.core.chat import Complete, ModelReply, ModelRequest
+from pytest_birdinteract.core.errors import (
     EpisodeOver,
     SimulatorError,
     UsageError,
 )
-from pytest_birdinteract.values.records import (
+from pytest_birdinteract.core.records import (
     GUESSED,
     Attempt,
     Chat,
@@ -38,8 +23,23 @@ from pytest_birdinteract.values.records import (
     Usage,
     Verdict,
 )
-from pytest_birdinteract.values.settings import Grading
-from pytest_birdinteract.values.task import Database, Task
+from pytest_birdinteract.core.settings import Grading
+from pytest_birdinteract.core.task import Database, Task
+from pytest_birdinteract.core.waiting import in_pool
+from pytest_birdinteract.engines.interface import SqlResult, TaskDatabase
+from pytest_birdinteract.episode.asking import QuestionTally
+from pytest_birdinteract.episode.documentation import Documentation
+from pytest_birdinteract.episode.progress import Progress, TaskState
+from pytest_birdinteract.episode.prompts.library import Prompts
+from pytest_birdinteract.episode.ruleset import UNREADABLE, Ruleset
+from pytest_birdinteract.episode.simulator.agent_words import AgentWords
+from pytest_birdinteract.episode.simulator.leaks import find_leaks
+from pytest_birdinteract.episode.simulator.question import Question, Reply, User, ask_user
+from pytest_birdinteract.episode.simulator.terms import own_terms
+from pytest_birdinteract.episode.stopping import Stoppable
+from pytest_birdinteract.episode.tools import ASK, TOOLS, Grade, Tool, ToolResult, explore, only_reads
+from pytest_birdinteract.episode.turns import Turns
+from pytest_birdinteract.episode.wording import Wording
 
 T = TypeVar("T")
 

@@ -8,15 +8,15 @@ from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
+from pytest_birdinteract.core.chat import Message, ModelReply, ModelRequest
+from pytest_birdinteract.core.codec import from_json, to_json
+from pytest_birdinteract.core.dialects import DialectName
+from pytest_birdinteract.core.errors import EpisodeOver, UsageError
+from pytest_birdinteract.core.records import Chat, Usage
+from pytest_birdinteract.core.waiting import on_loop
 from pytest_birdinteract.episode.episode import Episode
 from pytest_birdinteract.episode.templates import fill_template
 from pytest_birdinteract.episode.tools import TOOLS, ToolResult
-from pytest_birdinteract.support.codec import from_json, to_json
-from pytest_birdinteract.support.waiting import on_loop
-from pytest_birdinteract.values.chat import Message, ModelReply, ModelRequest
-from pytest_birdinteract.values.dialects import DialectName
-from pytest_birdinteract.values.errors import EpisodeOver, UsageError
-from pytest_birdinteract.values.records import Chat, Usage
 
 # The reasons that only an agent knows. The others are the harness's to give.
 _AGENTS_STOP_REASONS = (

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 
-from pytest_birdinteract.databases.interface import TaskDatabase
+from pytest_birdinteract.core.records import Verdict
+from pytest_birdinteract.core.settings import Grading
+from pytest_birdinteract.core.task import Task
+from pytest_birdinteract.engines.interface import TaskDatabase
 from pytest_birdinteract.grading.grader import grade
 from pytest_birdinteract.grading.gradings import GradingRules
-from pytest_birdinteract.values.records import Verdict
-from pytest_birdinteract.values.settings import Grading
-from pytest_birdinteract.values.task import Task
 
 
 class PhaseGrader:

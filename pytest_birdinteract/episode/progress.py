@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from pytest_birdinteract.databases.interface import TaskDatabase
+from pytest_birdinteract.core.records import Attempt, PhaseRecord
+from pytest_birdinteract.core.task import Task
+from pytest_birdinteract.engines.interface import TaskDatabase
 from pytest_birdinteract.episode.ruleset import Ruleset
-from pytest_birdinteract.values.records import Attempt, PhaseRecord
-from pytest_birdinteract.values.task import Task
 
 
 class Progress:

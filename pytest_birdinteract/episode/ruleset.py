@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import Any, Literal, Self
 
+from pytest_birdinteract.core.records import Budget
 from pytest_birdinteract.episode.phase_grader import PhaseGrader
 from pytest_birdinteract.episode.tools import ASK, DOCUMENTATION_TOOLS, SUBMIT, Tool
 from pytest_birdinteract.episode.wording import Wording
-from pytest_birdinteract.values.records import Budget
 
 # Prompts state the budget as a number. No episode has calls enough to spend this one.
 FREE_BUDGET = 99_999

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from pytest_birdinteract.values.errors import ContextOverflow, HarnessError, ProviderError, as_harness_error
+from pytest_birdinteract.core.errors import ContextOverflow, HarnessError, ProviderError, as_harness_error
 
 _MODEL_TOO_LATE = (
     "The agent's model had not replied by the episode's deadline. If it is only slow, raise --birdi-timeout."

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
+from pytest_birdinteract.core.dialects import DIALECTS
 from pytest_birdinteract.episode.episode import Episode
-from pytest_birdinteract.prompts.library import Prompts
-from pytest_birdinteract.values.dialects import DIALECTS
+from pytest_birdinteract.episode.prompts.library import Prompts
 
 
 def fill_template(episode: Episode, name: str, values: Mapping[str, object]) -> str:

@@ -5,11 +5,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from pytest_birdinteract.databases.interface import SqlResult, TaskDatabase
+from pytest_birdinteract.core.dialects import DIALECTS
+from pytest_birdinteract.core.records import Verdict
+from pytest_birdinteract.engines.interface import SqlResult, TaskDatabase
 from pytest_birdinteract.episode.documentation import Documentation
 from pytest_birdinteract.episode.wording import Wording
-from pytest_birdinteract.values.dialects import DIALECTS
-from pytest_birdinteract.values.records import Verdict
 
 _COMMENTS = r"(?>\s+|--[^\n]*|/\*.*?\*/)*+"
 _QUERY = re.compile(rf"{_COMMENTS}(select|with|explain)\b", re.IGNORECASE | re.DOTALL)

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, InvalidStateError
 from contextlib import contextmanager, suppress
 
-from pytest_birdinteract.support.threads import Deadline
-from pytest_birdinteract.support.waiting import blocks_a_loop, can_pause, result_of, sleep
+from pytest_birdinteract.core.threads import Deadline
+from pytest_birdinteract.core.waiting import blocks_a_loop, can_pause, result_of, sleep
 
 _POLL_SECONDS = 0.01
 

@@ -6,8 +6,8 @@ from decimal import Decimal
 from itertools import islice
 from typing import Any
 
-from pytest_birdinteract.databases.interface import SqlResult
-from pytest_birdinteract.values.records import Budget, Verdict
+from pytest_birdinteract.core.records import Budget, Verdict
+from pytest_birdinteract.engines.interface import SqlResult
 
 _MOST_ROWS = 100
 _MOST_CELL_CHARACTERS = 100

@@ -6,14 +6,14 @@ parse the two alike in that place, so one run can serve both.
 
 from collections.abc import Iterator, Sequence
 
-from pytest_birdinteract.databases.sql_tokens import (
+from pytest_birdinteract.core.dialects import DialectName
+from pytest_birdinteract.sql.tokens import (
     Token,
     call_arguments,
     code_tokens,
     key_at,
     with_replacements,
 )
-from pytest_birdinteract.values.dialects import DialectName
 
 _AFTER_A_SELECT_LIST = frozenset(
     "; except fetch for from group having intersect into limit offset order union where window".split()  # noqa: SIM905

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from textwrap import indent
 
-from pytest_birdinteract.databases.interface import Row, SqlResult
+from pytest_birdinteract.core.records import GUESSED, Verdict
+from pytest_birdinteract.engines.interface import Row, SqlResult
 from pytest_birdinteract.grading.fetching import FETCH_RULE, UNFETCHED
-from pytest_birdinteract.values.records import GUESSED, Verdict
 
 _TASK_CAUSES = {
     "gold_does_not_run": "the gold does not run",

@@ -4,9 +4,9 @@ They commit a string that starts with SELECT or WITH, and then fetch its rows. I
 no result, psycopg2 raises, and they take that for the SQL's error.
 """
 
-from pytest_birdinteract.databases.interface import SqlResult
-from pytest_birdinteract.databases.running import UNREADABLE_VALUE
-from pytest_birdinteract.values.dialects import DIALECTS, DialectName
+from pytest_birdinteract.core.dialects import DIALECTS, DialectName
+from pytest_birdinteract.engines.interface import SqlResult
+from pytest_birdinteract.engines.running import UNREADABLE_VALUE
 
 UNFETCHED = SqlResult(error="no results to fetch", unfetched=True)
 

@@ -3,16 +3,16 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from pytest_birdinteract.databases.interface import TaskDatabase
-from pytest_birdinteract.databases.survey import Unreadable
+from pytest_birdinteract.core.records import Verdict
+from pytest_birdinteract.core.settings import Grading
+from pytest_birdinteract.core.task import Phase
+from pytest_birdinteract.engines.interface import TaskDatabase
+from pytest_birdinteract.engines.survey import Unreadable
 from pytest_birdinteract.grading.causes import failure, gold_detail, section
 from pytest_birdinteract.grading.gradings import GradingRules, find_grading
 from pytest_birdinteract.grading.rows.grader import RowGrader
 from pytest_birdinteract.grading.state_grader import grade_by_state
 from pytest_birdinteract.grading.task_tests.grader import TestGrader
-from pytest_birdinteract.values.records import Verdict
-from pytest_birdinteract.values.settings import Grading
-from pytest_birdinteract.values.task import Phase
 
 # A test may run several SQL strings, each under the SQL time limit.
 TEST_TIME_IN_SQL_LIMITS = 2

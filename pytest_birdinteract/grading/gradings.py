@@ -3,7 +3,9 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
-from pytest_birdinteract.databases.interface import TaskDatabase
+from pytest_birdinteract.core.settings import Grading, Settings
+from pytest_birdinteract.core.task import Phase, TaskSet
+from pytest_birdinteract.engines.interface import TaskDatabase
 from pytest_birdinteract.grading.rows.rules import (
     RowRules,
     corrected_rules,
@@ -12,8 +14,6 @@ from pytest_birdinteract.grading.rows.rules import (
     strict_rules,
 )
 from pytest_birdinteract.grading.task_tests.helpers import Helpers
-from pytest_birdinteract.values.settings import Grading, Settings
-from pytest_birdinteract.values.task import Phase, TaskSet
 
 
 @dataclass(frozen=True)

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Literal
 
-from pytest_birdinteract.databases.interface import OFFICIAL_ROW_LIMIT, SqlResult, TaskDatabase
-from pytest_birdinteract.databases.survey import take_survey
+from pytest_birdinteract.core.threads import in_daemon_thread
+from pytest_birdinteract.engines.interface import OFFICIAL_ROW_LIMIT, SqlResult, TaskDatabase
+from pytest_birdinteract.engines.survey import take_survey
 from pytest_birdinteract.grading.brackets import without_item_brackets
-from pytest_birdinteract.support.threads import in_daemon_thread
 
-Side = Literal["submission", "gold"]
-_Key = tuple[Side, tuple[str, ...]]
+SideName = Literal["submission", "gold"]
+_Key = tuple[SideName, tuple[str, ...]]
 
 # A submission this quick takes nothing that matters from the time limit of a gold that runs beside it.
 _QUICK_SECONDS = 0.1
@@ -51,7 +51,7 @@ class SqlRunner:
         self.verdict_known = False
         self._kept: dict[_Key, list[_KeptResult]] = {}
 
-    def alone(self, side: Side, sqls: Sequence[str], *, every_row: bool = False) -> SqlResult:
+    def alone(self, side: SideName, sqls: Sequence[str], *, every_row: bool = False) -> SqlResult:
         """What the SQL does from the starting state."""
         kept = self._recall(side, sqls, every_row) or self._read(side, sqls, every_row)
         if kept is None:
@@ -81,7 +81,7 @@ class SqlRunner:
         finally:
             _SECOND_THREAD.release()
 
-    def changes(self, side: Side, sqls: Sequence[str]) -> list[str]:
+    def changes(self, side: SideName, sqls: Sequence[str]) -> list[str]:
         """What the SQL changes, such as `table orders`. Raises `Unreadable`.
 
         Call it before `alone`, which then needs no second run.
@@ -98,7 +98,7 @@ class SqlRunner:
         with self.database.fresh_copy() as session:
             return after.changes_since(take_survey(session, self.database.dialect))
 
-    def in_turn(self, steps: Sequence[tuple[Side, Sequence[str]]]) -> list[SqlResult]:
+    def in_turn(self, steps: Sequence[tuple[SideName, Sequence[str]]]) -> list[SqlResult]:
         """What each step does on one connection with nothing reset, up to the first that fails."""
         results: list[SqlResult] = []
         for position, (side, sqls) in enumerate(steps):
@@ -110,7 +110,7 @@ class SqlRunner:
                 break
         return results
 
-    def _on_a_copy(self, steps: Sequence[tuple[Side, Sequence[str]]]) -> list[SqlResult]:
+    def _on_a_copy(self, steps: Sequence[tuple[SideName, Sequence[str]]]) -> list[SqlResult]:
         results: list[SqlResult] = []
         with self.database.fresh_copy() as session:
             for _, sqls in steps:
@@ -120,13 +120,13 @@ class SqlRunner:
         self._keep(*steps[0], _KeptResult(results[0], every_row=False, left_nothing=False))
         return results
 
-    def _read(self, side: Side, sqls: Sequence[str], every_row: bool) -> _KeptResult | None:
+    def _read(self, side: SideName, sqls: Sequence[str], every_row: bool) -> _KeptResult | None:
         result = self.database.read(sqls, every_row=every_row)
         if result is None:
             return None
         return self._keep(side, sqls, _KeptResult(result, every_row, left_nothing=True))
 
-    def _recall(self, side: Side, sqls: Sequence[str], every_row: bool) -> _KeptResult | None:
+    def _recall(self, side: SideName, sqls: Sequence[str], every_row: bool) -> _KeptResult | None:
         key = _key(side, sqls)
         candidates = chain(self._kept.get(key, ()), self._alike(key) if self.verdict_known else ())
         return next((kept for kept in candidates if kept.serves(every_row)), None)
@@ -134,7 +134,7 @@ class SqlRunner:
     def _alike(self, key: _Key) -> Iterator[_KeptResult]:
         """An error is left out, since it quotes the SQL."""
 
-        def plain(side: Side, sqls: Sequence[str]) -> _Key:
+        def plain(side: SideName, sqls: Sequence[str]) -> _Key:
             return side, tuple(without_item_brackets(sql, self.database.dialect) for sql in sqls)
 
         wanted = plain(*key)
@@ -142,10 +142,10 @@ class SqlRunner:
             if other[0] == key[0] and (other == wanted or plain(*other) == wanted):
                 yield from (kept for kept in results if kept.left_nothing and kept.result.error is None)
 
-    def _keep(self, side: Side, sqls: Sequence[str], kept: _KeptResult) -> _KeptResult:
+    def _keep(self, side: SideName, sqls: Sequence[str], kept: _KeptResult) -> _KeptResult:
         self._kept.setdefault(_key(side, sqls), []).append(kept)
         return kept
 
 
-def _key(side: Side, sqls: Sequence[str]) -> _Key:
+def _key(side: SideName, sqls: Sequence[str]) -> _Key:
     return side, tuple(sql.strip(" \r\n\t") for sql in sqls)

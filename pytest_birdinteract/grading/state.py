@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from pytest_birdinteract.databases.interface import Row, SqlResult, TaskDatabase
-from pytest_birdinteract.databases.survey import Survey, take_survey
+from pytest_birdinteract.core.phrases import counted
+from pytest_birdinteract.engines.interface import Row, SqlResult, TaskDatabase
+from pytest_birdinteract.engines.survey import Survey, take_survey
 from pytest_birdinteract.grading.rows.cells import without_padding
 from pytest_birdinteract.grading.rows.differences import unmatched
-from pytest_birdinteract.support.phrases import counted
 
 _VARIES = object()
 

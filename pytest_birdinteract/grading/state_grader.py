@@ -2,7 +2,10 @@
 
 from collections.abc import Sequence
 
-from pytest_birdinteract.databases.interface import TaskDatabase
+from pytest_birdinteract.core.phrases import counted
+from pytest_birdinteract.core.records import Verdict
+from pytest_birdinteract.core.task import Phase
+from pytest_birdinteract.engines.interface import TaskDatabase
 from pytest_birdinteract.grading.causes import (
     diff_lines,
     failure,
@@ -14,9 +17,6 @@ from pytest_birdinteract.grading.causes import (
 from pytest_birdinteract.grading.gradings import GradingRules, rules_for
 from pytest_birdinteract.grading.rows.grader import RowGrader
 from pytest_birdinteract.grading.state import State, StateComparer, StateDifference
-from pytest_birdinteract.support.phrases import counted
-from pytest_birdinteract.values.records import Verdict
-from pytest_birdinteract.values.task import Phase
 
 _RELATIONS_SHOWN = 3
 

@@ -4,13 +4,13 @@ import re
 from pathlib import Path
 from typing import Any
 
+from pytest_birdinteract.core.codec import from_json, to_json
+from pytest_birdinteract.core.errors import UsageError
+from pytest_birdinteract.core.files import write_atomically
+from pytest_birdinteract.core.fingerprints import cache_key
+from pytest_birdinteract.core.secrets import MASK, hide_secret_args
+from pytest_birdinteract.core.settings import ModelSpec
 from pytest_birdinteract.models.journal import CallResult
-from pytest_birdinteract.support.codec import from_json, to_json
-from pytest_birdinteract.support.files import write_atomically
-from pytest_birdinteract.support.fingerprints import cache_key
-from pytest_birdinteract.support.secrets import MASK, hide_secret_args
-from pytest_birdinteract.values.errors import UsageError
-from pytest_birdinteract.values.settings import ModelSpec
 
 ADDRESS_ARGS = ("api_base", "base_url")
 _TRANSPORT_ARGS = ("timeout", "request_timeout", "max_retries", "num_retries", "ssl_verify")

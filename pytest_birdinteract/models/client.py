@@ -7,6 +7,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from pytest_birdinteract.core.chat import Message, ModelRequest
+from pytest_birdinteract.core.errors import UsageError
+from pytest_birdinteract.core.records import Usage
+from pytest_birdinteract.core.secrets import Scrubber
+from pytest_birdinteract.core.settings import Role, Settings
+from pytest_birdinteract.core.waiting import can_pause, pause_for
 from pytest_birdinteract.models.cache import ADDRESS_ARGS
 from pytest_birdinteract.models.caps import models_maximum, room_left
 from pytest_birdinteract.models.endings import ending_fault, gemini_bad_call, is_bad_call
@@ -30,12 +36,6 @@ from pytest_birdinteract.models.replies import (
     sendable,
 )
 from pytest_birdinteract.models.symptoms import warnings_for
-from pytest_birdinteract.support.secrets import Scrubber
-from pytest_birdinteract.support.waiting import can_pause, pause_for
-from pytest_birdinteract.values.chat import Message, ModelRequest
-from pytest_birdinteract.values.errors import UsageError
-from pytest_birdinteract.values.records import Usage
-from pytest_birdinteract.values.settings import Role, Settings
 
 _CALL_TIMEOUT = 600
 # Ollama's own default is about 4,000 tokens, and it cuts a longer prompt without a word.

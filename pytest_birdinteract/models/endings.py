@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from pytest_birdinteract.core.chat import ModelReply
 from pytest_birdinteract.models.faults import CallFault, FaultKind
 from pytest_birdinteract.models.replies import as_mapping, first_choice, first_of
-from pytest_birdinteract.values.chat import ModelReply
 
 _ORDINARY = {
     *("stop", "end_turn", "stop_sequence", "complete", "completed", "eos", "eos_token"),

@@ -14,7 +14,7 @@ from email.utils import mktime_tz, parsedate_tz
 from enum import Enum, auto
 from typing import Any
 
-from pytest_birdinteract.values.records import Usage
+from pytest_birdinteract.core.records import Usage
 
 
 class FaultKind(Enum):

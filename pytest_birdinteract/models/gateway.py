@@ -8,17 +8,17 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from pytest_birdinteract.core.chat import ModelReply, ModelRequest
+from pytest_birdinteract.core.errors import FatalError, ProviderError, SimulatorError, UsageError
+from pytest_birdinteract.core.fingerprints import request_fingerprint
+from pytest_birdinteract.core.records import Usage
+from pytest_birdinteract.core.settings import Role, Settings
 from pytest_birdinteract.models.cache import ReplyCache, read_entry, write_entry
 from pytest_birdinteract.models.client import ModelClient
 from pytest_birdinteract.models.faults import CallFault, FaultKind
 from pytest_birdinteract.models.journal import CallResult, ItemCalls, Journal, JournalEntry
 from pytest_birdinteract.models.library import start_import
 from pytest_birdinteract.models.pacing import Pacer
-from pytest_birdinteract.support.fingerprints import request_fingerprint
-from pytest_birdinteract.values.chat import ModelReply, ModelRequest
-from pytest_birdinteract.values.errors import FatalError, ProviderError, SimulatorError, UsageError
-from pytest_birdinteract.values.records import Usage
-from pytest_birdinteract.values.settings import Role, Settings
 
 _TRIES_FOR_A_USABLE_REPLY = 3
 _LONGEST_RETRY_AFTER = 900

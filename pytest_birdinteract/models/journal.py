@@ -11,15 +11,15 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
-from pytest_birdinteract.support.codec import from_plain, to_json
-from pytest_birdinteract.support.files import append_line
-from pytest_birdinteract.support.fingerprints import journal_name
-from pytest_birdinteract.support.threads import Deadline, in_daemon_thread
-from pytest_birdinteract.support.waiting import can_pause, on_background_loop, pause_for
-from pytest_birdinteract.values.chat import ModelReply
-from pytest_birdinteract.values.errors import ContextOverflow, HarnessError, UsageError
-from pytest_birdinteract.values.records import Usage
-from pytest_birdinteract.values.settings import Role
+from pytest_birdinteract.core.chat import ModelReply
+from pytest_birdinteract.core.codec import from_plain, to_json
+from pytest_birdinteract.core.errors import ContextOverflow, HarnessError, UsageError
+from pytest_birdinteract.core.files import append_line
+from pytest_birdinteract.core.fingerprints import journal_name
+from pytest_birdinteract.core.records import Usage
+from pytest_birdinteract.core.settings import Role
+from pytest_birdinteract.core.threads import Deadline, in_daemon_thread
+from pytest_birdinteract.core.waiting import can_pause, on_background_loop, pause_for
 
 _LONGEST_PAUSE = 3600
 _FORMAT_VERSION = 1

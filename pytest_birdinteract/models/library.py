@@ -10,11 +10,11 @@ from collections.abc import Mapping
 from concurrent.futures import Future
 from typing import Any
 
-from pytest_birdinteract.support.collector import collector_paused
-from pytest_birdinteract.support.threads import in_daemon_thread
-from pytest_birdinteract.values.errors import UsageError
-from pytest_birdinteract.values.records import Usage
-from pytest_birdinteract.values.settings import ModelSpec, Price
+from pytest_birdinteract.core.collector import collector_paused
+from pytest_birdinteract.core.errors import UsageError
+from pytest_birdinteract.core.records import Usage
+from pytest_birdinteract.core.settings import ModelSpec, Price
+from pytest_birdinteract.core.threads import in_daemon_thread
 
 _starting = threading.Lock()
 

@@ -6,9 +6,9 @@ from dataclasses import asdict, is_dataclass, replace
 from types import SimpleNamespace
 from typing import Any
 
+from pytest_birdinteract.core.chat import Message, ModelReply
+from pytest_birdinteract.core.errors import UsageError
 from pytest_birdinteract.models.replies import as_mapping, read_reply, text_of
-from pytest_birdinteract.values.chat import Message, ModelReply
-from pytest_birdinteract.values.errors import UsageError
 
 _WANTED = 'step() takes one assistant message, {"role": "assistant", "content": ...}, or its text.'
 _WANTED_CALLS = (

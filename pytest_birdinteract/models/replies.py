@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import count
 from typing import Any
 
-from pytest_birdinteract.values.chat import Message, ModelReply, ToolCall
+from pytest_birdinteract.core.chat import Message, ModelReply, ToolCall
 
 # Providers refuse a conversation that holds an empty message.
 _NO_TEXT = "(no reply)"

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
+from pytest_birdinteract.core.chat import ModelReply, ModelRequest
 from pytest_birdinteract.models.library import count_tokens
 from pytest_birdinteract.models.replies import as_mapping, text_of
-from pytest_birdinteract.values.chat import ModelReply, ModelRequest
 
 # Less than this is no server's context, but a count of something else.
 _SMALLEST_CONTEXT = 256

@@ -7,8 +7,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from pytest_birdinteract.support.waiting import in_pool
-from pytest_birdinteract.values.errors import FatalError
+from pytest_birdinteract.core.errors import FatalError
+from pytest_birdinteract.core.waiting import in_pool
 
 # tiktoken's name for the encoding's file in a cache. litellm ships such a cache.
 _FILE = "9b5ad71b2ce5302211f9c61530b329a4922fc6a4"

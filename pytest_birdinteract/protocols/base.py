@@ -3,22 +3,22 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from pytest_birdinteract.agents.conversation import Conversation, ToolCalling
+from pytest_birdinteract.core.dialects import DialectName
+from pytest_birdinteract.core.settings import Mode, Settings
+from pytest_birdinteract.core.task import Database, TaskSet
+from pytest_birdinteract.episode.agents.conversation import Conversation, ToolCalling
 from pytest_birdinteract.episode.interaction import Interaction
 from pytest_birdinteract.episode.modes import find_ruleset
+from pytest_birdinteract.episode.prompts.library import Prompts
 from pytest_birdinteract.episode.ruleset import Ruleset
-from pytest_birdinteract.prompts.library import Prompts
-from pytest_birdinteract.prompts.official_copy import OfficialCopy
-from pytest_birdinteract.simulator.question import User
-from pytest_birdinteract.values.dialects import DialectName
-from pytest_birdinteract.values.settings import Mode, Settings
-from pytest_birdinteract.values.task import Database, TaskSet
+from pytest_birdinteract.episode.simulator.question import User
+from pytest_birdinteract.protocols.words.official_copy import OfficialCopy
 
 if TYPE_CHECKING:
-    from pytest_birdinteract.guard.rating import Judge
+    from pytest_birdinteract.protocols.guard.rating import Judge
 
 
-class Protocol:
+class BenchmarkProtocol:
     """One runner's rules and words. This class is `native`, and an official protocol overrides it."""
 
     name = "native"
@@ -65,18 +65,18 @@ class Protocol:
 
     def simulator(self, settings: Settings, prompts: Prompts) -> User:
         """Its `two-stage` user."""
-        from pytest_birdinteract.simulator.users import built_in_user
+        from pytest_birdinteract.episode.simulator.users import built_in_user
 
         return built_in_user("two-stage", prompts)
 
     def baseline(self, prompts: Prompts) -> User:
         """Its `baseline` user."""
-        from pytest_birdinteract.simulator.users import built_in_user
+        from pytest_birdinteract.episode.simulator.users import built_in_user
 
         return built_in_user("baseline", prompts)
 
     def judge(self, prompts: Prompts) -> "Judge":
         """Its judge of guard questions."""
-        from pytest_birdinteract.guard.rating import Judge
+        from pytest_birdinteract.protocols.guard.rating import Judge
 
         return Judge(prompts)

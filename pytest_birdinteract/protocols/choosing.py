@@ -3,17 +3,17 @@
 from dataclasses import replace
 from pathlib import Path
 
-from pytest_birdinteract.datasets.releases import GUARD
-from pytest_birdinteract.prompts.library import Prompts
-from pytest_birdinteract.prompts.loading import load_prompts
-from pytest_birdinteract.prompts.official import checkout_root
-from pytest_birdinteract.prompts.official_copy import OfficialCopy, UnreadableCopy, stored_copy
-from pytest_birdinteract.protocols import NATIVE, find_protocol
-from pytest_birdinteract.protocols.base import Protocol
-from pytest_birdinteract.values.dialects import DIALECTS
-from pytest_birdinteract.values.errors import UsageError
-from pytest_birdinteract.values.settings import Settings
-from pytest_birdinteract.values.task import TaskSet
+from pytest_birdinteract.core.dialects import DIALECTS
+from pytest_birdinteract.core.errors import UsageError
+from pytest_birdinteract.core.releases import GUARD
+from pytest_birdinteract.core.settings import Settings
+from pytest_birdinteract.core.task import TaskSet
+from pytest_birdinteract.episode.prompts.library import Prompts
+from pytest_birdinteract.protocols.base import BenchmarkProtocol
+from pytest_birdinteract.protocols.finding import NATIVE, find_protocol
+from pytest_birdinteract.protocols.words.official_copy import OfficialCopy, UnreadableCopy, stored_copy
+from pytest_birdinteract.protocols.words.official_prompts import checkout_root
+from pytest_birdinteract.protocols.words.prompts import load_prompts
 
 # The first that has the run's mode and dialect is the default.
 _OFFICIAL_PROTOCOLS = ("adk", "paper")
@@ -74,14 +74,16 @@ def official_copy(settings: Settings, task_set: TaskSet, *, named: bool) -> Path
     return stored_copy() if named or task_set.official else None
 
 
-def _default(settings: Settings, task_set: TaskSet) -> Protocol | None:
+def _default(settings: Settings, task_set: TaskSet) -> BenchmarkProtocol | None:
     if task_set.written_in_yaml:
         return None
     protocols = map(find_protocol, _OFFICIAL_PROTOCOLS)
     return next((p for p in protocols if p.has_mode(settings.mode) and task_set.dialect in p.dialects), None)
 
 
-def _require_playable(protocol: Protocol, root: Path | None, settings: Settings, prefix: str) -> Path:
+def _require_playable(
+    protocol: BenchmarkProtocol, root: Path | None, settings: Settings, prefix: str
+) -> Path:
     option = f"{prefix}protocol={protocol.name}"
     if protocol.name == _GUARD:
         raise UsageError(
@@ -111,7 +113,7 @@ def _native_prompts(settings: Settings) -> Prompts:
 
 
 def _follow(
-    protocol: Protocol, root: Path, settings: Settings, task_set: TaskSet
+    protocol: BenchmarkProtocol, root: Path, settings: Settings, task_set: TaskSet
 ) -> tuple[Settings, Prompts]:
     agent = (
         protocol.agent if settings.agent == NATIVE.agent and "agent" not in settings.given else settings.agent

@@ -1,6 +1,6 @@
 """How both the paper's runners and the guard pipeline read a model's reply."""
 
-from pytest_birdinteract.values.chat import ModelReply
+from pytest_birdinteract.core.chat import ModelReply
 
 OPEN, CLOSE = "<s>", "</s>"
 

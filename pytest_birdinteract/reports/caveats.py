@@ -3,16 +3,16 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from pytest_birdinteract.databases.interface import OFFICIAL_TIME_ZONE
+from pytest_birdinteract.core.dialects import DIALECTS
+from pytest_birdinteract.core.manifest import Manifest
+from pytest_birdinteract.core.phrases import counted, some_of
+from pytest_birdinteract.core.settings import STANDARD_PATIENCE, Role, Settings
+from pytest_birdinteract.engines.interface import OFFICIAL_TIME_ZONE
 from pytest_birdinteract.episode.modes import find_ruleset
-from pytest_birdinteract.protocols import NATIVE, find_protocol
+from pytest_birdinteract.protocols.finding import NATIVE, find_protocol
 from pytest_birdinteract.reports.item_results import Completion, ItemResult
 from pytest_birdinteract.reports.text import one_line
-from pytest_birdinteract.store.differences import answering_args
-from pytest_birdinteract.support.phrases import counted, some_of
-from pytest_birdinteract.values.dialects import DIALECTS
-from pytest_birdinteract.values.manifest import Manifest
-from pytest_birdinteract.values.settings import STANDARD_PATIENCE, Role, Settings
+from pytest_birdinteract.runs.store.differences import answering_args
 
 # These say where a provider keeps the model, and leave the request as it is.
 _ROUTING = re.compile(r"^(?:aws|vertex|azure)_|^(?:api_version|base_model|custom_llm_provider|organization)$")

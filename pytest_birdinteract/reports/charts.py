@@ -13,7 +13,7 @@ from pytest_birdinteract.reports.item_results import ItemResult, results_at, sto
 from pytest_birdinteract.reports.scores import BREAKDOWNS, METRICS, breakdown, estimate
 from pytest_birdinteract.reports.statistics import Estimate
 from pytest_birdinteract.reports.text import dollars
-from pytest_birdinteract.store.log import RunLog
+from pytest_birdinteract.runs.store.log import RunLog
 
 Filters = Mapping[str, object]
 

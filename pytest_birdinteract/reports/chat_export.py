@@ -4,11 +4,11 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from pytest_birdinteract.core.chat import Message
+from pytest_birdinteract.core.manifest import Item, Manifest
+from pytest_birdinteract.core.records import Chat, EpisodeRecord
 from pytest_birdinteract.episode.ruleset import UNREADABLE
-from pytest_birdinteract.protocols import find_protocol
-from pytest_birdinteract.values.chat import Message
-from pytest_birdinteract.values.manifest import Item, Manifest
-from pytest_birdinteract.values.records import Chat, EpisodeRecord
+from pytest_birdinteract.protocols.finding import find_protocol
 
 
 def chat_line(item: Item, record: EpisodeRecord, manifest: Manifest) -> str | None:

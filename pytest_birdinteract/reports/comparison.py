@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from pathlib import Path
 
+from pytest_birdinteract.core.errors import UsageError
+from pytest_birdinteract.core.manifest import Item, Manifest
 from pytest_birdinteract.reports.caveats import accepted_errors_notice, incomplete_notice
 from pytest_birdinteract.reports.comparison_moves import Move, move_of
 from pytest_birdinteract.reports.item_results import (
@@ -21,10 +23,13 @@ from pytest_birdinteract.reports.scores import Measure
 from pytest_birdinteract.reports.statistics import Estimate, paired_difference
 from pytest_birdinteract.reports.summaries import summary_of
 from pytest_birdinteract.reports.summaries.base import ComparedFigure
-from pytest_birdinteract.store.differences import GRADING_RULES, Difference, differences, minor_differences
-from pytest_birdinteract.store.log import EPISODES_FILE, MANIFEST_FILE, REPORT_FILE, RunLog, read_run
-from pytest_birdinteract.values.errors import UsageError
-from pytest_birdinteract.values.manifest import Item, Manifest
+from pytest_birdinteract.runs.store.differences import (
+    GRADING_RULES,
+    RunDifference,
+    differences,
+    minor_differences,
+)
+from pytest_birdinteract.runs.store.log import EPISODES_FILE, MANIFEST_FILE, REPORT_FILE, RunLog, read_run
 
 # Who plays is what a comparison is about. The pairing itself deals with the others.
 _EXPECTED_TO_DIFFER = ("agent", "agent-cmd", "model", "model-arg", "predictions", "repeats", "sample", "seed")
@@ -231,7 +236,7 @@ def _differences(baseline: RunLog, candidate: RunLog, patience: tuple[int, int])
     for difference in (*differences(first, second), *revised):
         option = difference.name.split(" ")[0]
         if option == "patience":
-            difference = Difference(option, *patience)
+            difference = RunDifference(option, *patience)
         if option in _EXPECTED_TO_DIFFER or difference.first == difference.second:
             continue
         if option == "data" and "saved" in (first.provenance.user, second.provenance.user):

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from pytest_birdinteract.core.errors import UsageError
+from pytest_birdinteract.core.manifest import Item
+from pytest_birdinteract.core.phrases import counted, some_of
 from pytest_birdinteract.reports.caveats import incomplete_notice
 from pytest_birdinteract.reports.comparison import Change, Comparison, subjects_of
 from pytest_birdinteract.reports.item_results import completion_of, results_of
 from pytest_birdinteract.reports.summaries import summary_of
-from pytest_birdinteract.store.log import RunLog
-from pytest_birdinteract.support.phrases import counted, some_of
-from pytest_birdinteract.values.errors import UsageError
-from pytest_birdinteract.values.manifest import Item
+from pytest_birdinteract.runs.store.log import RunLog
 
 
 def regressions(comparisons: Sequence[Comparison]) -> list[str]:

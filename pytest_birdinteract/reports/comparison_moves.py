@@ -7,11 +7,11 @@ from fractions import Fraction
 from math import comb
 from textwrap import dedent
 
+from pytest_birdinteract.core.records import Attempt, PhaseRecord, Step
 from pytest_birdinteract.episode.tools import ASK
 from pytest_birdinteract.reports.item_results import ItemResult
 from pytest_birdinteract.reports.scores import Measure
 from pytest_birdinteract.reports.text import one_line
-from pytest_birdinteract.values.records import Attempt, PhaseRecord, Step
 
 # A set has many tasks, and each gets this chance to fail a gate by luck.
 _LEAST_CHANCE = Fraction(1, 100)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from pytest_birdinteract.core.phrases import counted
 from pytest_birdinteract.reports.comparison import Comparison, run_names
 from pytest_birdinteract.reports.facts import cost_per_item
 from pytest_birdinteract.reports.item_results import (
@@ -18,8 +19,7 @@ from pytest_birdinteract.reports.statistics import Estimate
 from pytest_birdinteract.reports.summaries import summary_of
 from pytest_birdinteract.reports.tables import Table, with_interval
 from pytest_birdinteract.reports.text import dollars
-from pytest_birdinteract.store.log import RunLog
-from pytest_birdinteract.support.phrases import counted
+from pytest_birdinteract.runs.store.log import RunLog
 
 _SIDE_MARGIN = 5
 _TICK = 20

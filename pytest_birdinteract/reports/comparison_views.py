@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from pytest_birdinteract.core.codec import to_plain
+from pytest_birdinteract.core.phrases import counted, some_of
 from pytest_birdinteract.reports import markdown, terminal
 from pytest_birdinteract.reports.caveats import follow_up_notice
 from pytest_birdinteract.reports.comparison import Change, Comparison, run_names, run_warnings
@@ -15,9 +17,7 @@ from pytest_birdinteract.reports.notes import provenance_notes
 from pytest_birdinteract.reports.summaries import summary_of
 from pytest_birdinteract.reports.tables import Note, Table, with_interval
 from pytest_birdinteract.reports.text import dollars, escape_controls_in
-from pytest_birdinteract.store.log import RunLog
-from pytest_birdinteract.support.codec import to_plain
-from pytest_birdinteract.support.phrases import counted, some_of
+from pytest_birdinteract.runs.store.log import RunLog
 
 COMPARISON_FORMAT_VERSION = 1
 _MOST_NAMES = 30

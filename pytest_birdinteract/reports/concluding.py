@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
+from pytest_birdinteract.core.files import write_output
 from pytest_birdinteract.reports.json_report import build_report
 from pytest_birdinteract.reports.output import json_text
 from pytest_birdinteract.runs.on_demand import OnDemandTasks
-from pytest_birdinteract.store.log import REPORT_FILE, RunLog, read_run
-from pytest_birdinteract.support.files import write_output
+from pytest_birdinteract.runs.store.log import REPORT_FILE, RunLog, read_run
 
 
 def write_report(log: RunLog, copy: Path | None = None) -> None:

@@ -4,12 +4,12 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from pytest_birdinteract.core.manifest import Manifest
+from pytest_birdinteract.core.records import Budget, EpisodeRecord, Step
 from pytest_birdinteract.episode.modes import find_ruleset
 from pytest_birdinteract.reports.caveats import model_name
 from pytest_birdinteract.reports.item_results import ItemResult
 from pytest_birdinteract.reports.output import json_text
-from pytest_birdinteract.values.manifest import Manifest
-from pytest_birdinteract.values.records import Budget, EpisodeRecord, Step
 
 _NOT_TOOLS = ("model", "prompt", "output", "invalid")
 

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import get_args
 
+from pytest_birdinteract.core.manifest import Provenance
+from pytest_birdinteract.core.records import Usage
+from pytest_birdinteract.core.settings import Role
 from pytest_birdinteract.reports.item_results import ItemResult
-from pytest_birdinteract.values.manifest import Provenance
-from pytest_birdinteract.values.records import Usage
-from pytest_birdinteract.values.settings import Role
 
 _AGENTS_ON_OUR_ACCOUNT = ("tools", "text", "oracle", "predictions", "none")
 

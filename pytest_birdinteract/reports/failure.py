@@ -5,11 +5,11 @@ Every worker imports this, so it stays light.
 
 from collections.abc import Iterable, Iterator
 
+from pytest_birdinteract.core.manifest import Item
+from pytest_birdinteract.core.records import EpisodeRecord, Verdict
 from pytest_birdinteract.reports.item_results import ItemResult, leak_remarks, result_of, stop_label
 from pytest_birdinteract.reports.text import escape_controls, no_command, one_line
 from pytest_birdinteract.reports.transcript import Turn, phase_result, turns_of
-from pytest_birdinteract.values.manifest import Item
-from pytest_birdinteract.values.records import EpisodeRecord, Verdict
 
 _LABEL_WIDTH = 12
 _CHARACTERS_A_LINE = 100

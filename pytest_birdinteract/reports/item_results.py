@@ -5,11 +5,9 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Literal, TypeVar
 
-from pytest_birdinteract.reports.text import one_line
-from pytest_birdinteract.store.log import RunLog
-from pytest_birdinteract.values.manifest import Item, Manifest
-from pytest_birdinteract.values.recheck import RecheckFinding
-from pytest_birdinteract.values.records import (
+from pytest_birdinteract.core.manifest import Item, Manifest
+from pytest_birdinteract.core.recheck_findings import RecheckFinding
+from pytest_birdinteract.core.records import (
     GUESSED,
     STOP_REASONS,
     Asking,
@@ -19,9 +17,11 @@ from pytest_birdinteract.values.records import (
     Status,
     Verdict,
 )
-from pytest_birdinteract.values.settings import STANDARD_PATIENCE
+from pytest_birdinteract.core.settings import STANDARD_PATIENCE
+from pytest_birdinteract.reports.text import one_line
+from pytest_birdinteract.runs.store.log import RunLog
 
-Key = TypeVar("Key", bound=Hashable)
+K = TypeVar("K", bound=Hashable)
 
 # After these, the last verdict says all there is to say.
 _PLAIN_ENDINGS = ("out_of_submissions", "out_of_turns", "agent_finished", GUESSED)
@@ -303,8 +303,8 @@ def results_at(log: RunLog, patience: int | None = None) -> list[ItemResult]:
     return [result for result in results_of(log) if result.item.patience == wanted]
 
 
-def grouped(results: Iterable[ItemResult], key: Callable[[ItemResult], Key]) -> dict[Key, list[ItemResult]]:
-    groups: dict[Key, list[ItemResult]] = {}
+def grouped(results: Iterable[ItemResult], key: Callable[[ItemResult], K]) -> dict[K, list[ItemResult]]:
+    groups: dict[K, list[ItemResult]] = {}
     for result in results:
         groups.setdefault(key(result), []).append(result)
     return groups

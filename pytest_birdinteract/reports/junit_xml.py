@@ -10,7 +10,7 @@ from pytest_birdinteract.reports.json_report import build_report
 from pytest_birdinteract.reports.notes import alerts_of, provenance_notes
 from pytest_birdinteract.reports.summaries import summary_of
 from pytest_birdinteract.reports.text import one_line
-from pytest_birdinteract.store.log import RunLog
+from pytest_birdinteract.runs.store.log import RunLog
 
 _SUITE_COUNTS = ("set_size", "planned", "scored", "complete", "subset")
 

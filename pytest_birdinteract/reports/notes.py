@@ -2,6 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
+from pytest_birdinteract.core.errors import UsageError
+from pytest_birdinteract.core.manifest import Manifest
+from pytest_birdinteract.core.phrases import counted, some_of
+from pytest_birdinteract.core.settings import Grading
 from pytest_birdinteract.reports.caveats import accepted_errors_notice, incomplete_notice
 from pytest_birdinteract.reports.facts import RunFacts, agent_pays_elsewhere, facts_of, total_usage
 from pytest_birdinteract.reports.item_results import (
@@ -16,12 +20,8 @@ from pytest_birdinteract.reports.scores import repeats_of
 from pytest_birdinteract.reports.summaries import summary_of
 from pytest_birdinteract.reports.tables import Note
 from pytest_birdinteract.reports.text import one_line
-from pytest_birdinteract.store.differences import differences
-from pytest_birdinteract.store.log import RunLog
-from pytest_birdinteract.support.phrases import counted, some_of
-from pytest_birdinteract.values.errors import UsageError
-from pytest_birdinteract.values.manifest import Manifest
-from pytest_birdinteract.values.settings import Grading
+from pytest_birdinteract.runs.store.differences import differences
+from pytest_birdinteract.runs.store.log import RunLog
 
 _MUST_MATCH = ("data", "grading", "clock", "model")
 

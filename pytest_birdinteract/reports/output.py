@@ -8,10 +8,10 @@ from itertools import combinations
 from pathlib import Path
 from typing import Any
 
-from pytest_birdinteract.store.destination import require_expendable
-from pytest_birdinteract.store.log import REPORT_FILE, RunLog
-from pytest_birdinteract.support.files import write_output
-from pytest_birdinteract.values.errors import UsageError
+from pytest_birdinteract.core.errors import UsageError
+from pytest_birdinteract.core.files import write_output
+from pytest_birdinteract.runs.store.destination import require_expendable
+from pytest_birdinteract.runs.store.log import REPORT_FILE, RunLog
 
 
 def chosen_files(args: Namespace, options: Iterable[str]) -> dict[str, Path]:

@@ -9,7 +9,7 @@ from pytest_birdinteract.reports.notes import alerts_of, fact_notes, provenance_
 from pytest_birdinteract.reports.summaries import summary_of
 from pytest_birdinteract.reports.tables import Note, Table
 from pytest_birdinteract.reports.text import escape_controls, no_command, one_line
-from pytest_birdinteract.store.log import RunLog
+from pytest_birdinteract.runs.store.log import RunLog
 
 _WIDTH = 100
 _NARROWEST = 40

@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from pytest_birdinteract.core.records import Attempt, EpisodeRecord, PhaseRecord, Step
 from pytest_birdinteract.reports.item_results import ItemResult
-from pytest_birdinteract.values.records import Attempt, EpisodeRecord, PhaseRecord, Step
 
 
 @dataclass(frozen=True)

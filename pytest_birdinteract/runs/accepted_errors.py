@@ -3,8 +3,8 @@
 import re
 from dataclasses import replace
 
-from pytest_birdinteract.values.errors import FatalError
-from pytest_birdinteract.values.records import EpisodeRecord
+from pytest_birdinteract.core.errors import FatalError
+from pytest_birdinteract.core.records import EpisodeRecord
 
 # Request ids, times, ports and workers' names change from try to try. An HTTP status does not.
 _CHANGING = re.compile(r"(?<![\w./-])(?![45]\d\d\b(?!\.\d))[\w./-]*\d[\w./-]*")

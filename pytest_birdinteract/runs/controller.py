@@ -4,14 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
-from pytest_birdinteract.databases.interface import Access
-from pytest_birdinteract.prompts.library import Prompts
+from pytest_birdinteract.core.chat import ModelReply, ModelRequest
+from pytest_birdinteract.core.manifest import Item, KindName
+from pytest_birdinteract.core.records import Clarification, EpisodeRecord
+from pytest_birdinteract.core.settings import Settings
+from pytest_birdinteract.core.task import Database, GuardQuestion, Task
+from pytest_birdinteract.engines.interface import Access
+from pytest_birdinteract.episode.prompts.library import Prompts
 from pytest_birdinteract.runs.selection import Selection
-from pytest_birdinteract.values.chat import ModelReply, ModelRequest
-from pytest_birdinteract.values.manifest import Item, KindName
-from pytest_birdinteract.values.records import Clarification, EpisodeRecord
-from pytest_birdinteract.values.settings import Settings
-from pytest_birdinteract.values.task import Database, GuardQuestion, Task
 
 
 @dataclass(frozen=True)

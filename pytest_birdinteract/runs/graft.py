@@ -4,16 +4,16 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from pytest_birdinteract.core.errors import UsageError
+from pytest_birdinteract.core.fingerprints import graft_fingerprint
+from pytest_birdinteract.core.manifest import Item
+from pytest_birdinteract.core.phrases import some_of
+from pytest_birdinteract.core.records import Clarification, EpisodeRecord
+from pytest_birdinteract.core.settings import STANDARD_PATIENCE
+from pytest_birdinteract.core.task import TaskSet
 from pytest_birdinteract.episode.tools import ASK
-from pytest_birdinteract.store.log import WITHHELD, read_run
-from pytest_birdinteract.store.withholding import QUOTES_GOLD
-from pytest_birdinteract.support.fingerprints import graft_fingerprint
-from pytest_birdinteract.support.phrases import some_of
-from pytest_birdinteract.values.errors import UsageError
-from pytest_birdinteract.values.manifest import Item
-from pytest_birdinteract.values.records import Clarification, EpisodeRecord
-from pytest_birdinteract.values.settings import STANDARD_PATIENCE
-from pytest_birdinteract.values.task import TaskSet
+from pytest_birdinteract.runs.store.log import WITHHELD, read_run
+from pytest_birdinteract.runs.store.withholding import QUOTES_GOLD
 
 Dialogue = tuple[Clarification, ...]
 

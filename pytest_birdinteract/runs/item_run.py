@@ -7,25 +7,25 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 
-from pytest_birdinteract.agents.conversation import Conversation
-from pytest_birdinteract.agents.driver import drive
-from pytest_birdinteract.databases.interface import TaskDatabase
+from pytest_birdinteract.core.chat import ModelReply, ModelRequest
+from pytest_birdinteract.core.errors import FatalError, HarnessError, as_harness_error
+from pytest_birdinteract.core.records import EpisodeRecord, GuardResult
+from pytest_birdinteract.core.settings import Settings
+from pytest_birdinteract.core.task import Task
+from pytest_birdinteract.core.threads import Deadline
+from pytest_birdinteract.engines.interface import TaskDatabase
+from pytest_birdinteract.episode.agents.conversation import Conversation
+from pytest_birdinteract.episode.agents.driver import drive
 from pytest_birdinteract.episode.episode import Episode, EpisodeOptions
 from pytest_birdinteract.episode.interaction import Agent, Interaction
 from pytest_birdinteract.episode.own_tools.tool import with_own_tools
 from pytest_birdinteract.episode.progress import TaskState
 from pytest_birdinteract.episode.ruleset import Ruleset
+from pytest_birdinteract.episode.simulator.question import User
 from pytest_birdinteract.grading.grader import TEST_TIME_IN_SQL_LIMITS
-from pytest_birdinteract.protocols import find_protocol
+from pytest_birdinteract.protocols.finding import find_protocol
+from pytest_birdinteract.runs.store.withholding import Masks
 from pytest_birdinteract.runs.worker import Worker
-from pytest_birdinteract.simulator.question import User
-from pytest_birdinteract.store.withholding import Masks
-from pytest_birdinteract.support.threads import Deadline
-from pytest_birdinteract.values.chat import ModelReply, ModelRequest
-from pytest_birdinteract.values.errors import FatalError, HarnessError, as_harness_error
-from pytest_birdinteract.values.records import EpisodeRecord, GuardResult
-from pytest_birdinteract.values.settings import Settings
-from pytest_birdinteract.values.task import Task
 
 AdaptRules = Callable[[Ruleset, str], Ruleset]
 """Gives the rules for one task, from the mode's rules and the task's id."""

@@ -12,17 +12,17 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
-from pytest_birdinteract.protocols import NATIVE, find_protocol
+from pytest_birdinteract.core.errors import UsageError
+from pytest_birdinteract.protocols.finding import NATIVE, find_protocol
 from pytest_birdinteract.runs.players import Players
-from pytest_birdinteract.values.errors import UsageError
 
 if TYPE_CHECKING:
+    from pytest_birdinteract.core.manifest import KindName
+    from pytest_birdinteract.core.records import EpisodeRecord
+    from pytest_birdinteract.core.settings import Settings
+    from pytest_birdinteract.core.task import Task
     from pytest_birdinteract.runs.item_run import ItemRun
     from pytest_birdinteract.runs.plan import Plan
-    from pytest_birdinteract.values.manifest import KindName
-    from pytest_birdinteract.values.records import EpisodeRecord
-    from pytest_birdinteract.values.settings import Settings
-    from pytest_birdinteract.values.task import Task
 
 Provide = Callable[[Literal["user", "agent", "database"]], Any]
 """Makes a part of an item's play when it is asked for. Under pytest each part is a fixture."""
@@ -86,8 +86,8 @@ class _Tasks(ItemKind):
         return Players.named_by(settings, overridden)
 
     def check_gold(self, plan: Plan, item_ids: Sequence[str]) -> list[str]:
-        from pytest_birdinteract.checks.gold import require_gold
-        from pytest_birdinteract.checks.misjudged import warnings_for_run
+        from pytest_birdinteract.sets.checks.gold import require_gold
+        from pytest_birdinteract.sets.checks.misjudged import warnings_for_run
 
         tasks = plan.tasks_for(item_ids)
         return [*require_gold(plan.task_set, tasks), *warnings_for_run(plan.task_set, tasks)]
@@ -114,9 +114,9 @@ class _GuardQuestions(ItemKind):
     runs_sql = False
 
     def load(self, settings: Settings, prefix: str) -> Plan:
-        from pytest_birdinteract.guard.loading import load_guard_set, question_item, with_guard_prompts
         from pytest_birdinteract.protocols.choosing import choose_guard_protocol
         from pytest_birdinteract.runs.plan import Plan, prompts_hash, repeated
+        from pytest_birdinteract.sets.guard.questions import load_guard_set, question_item, with_guard_prompts
 
         settings, prompts = choose_guard_protocol(settings, prefix)
         guard_set = load_guard_set(settings, as_written=settings.protocol != NATIVE.name)
@@ -147,7 +147,7 @@ class _GuardQuestions(ItemKind):
         return replace(players, named_user="saved") if settings.guard_responses else players
 
     def check_gold(self, plan: Plan, item_ids: Sequence[str]) -> list[str]:
-        from pytest_birdinteract.guard.loading import require_answerable
+        from pytest_birdinteract.sets.guard.questions import require_answerable
 
         return require_answerable(plan.task_set, [plan.questions[each] for each in item_ids], plan.settings)
 
@@ -155,7 +155,7 @@ class _GuardQuestions(ItemKind):
         raise UsageError(f"{settings.set} has questions for a simulator, and no tasks. Name a task set.")
 
     def play(self, item_run: ItemRun, task: Task, provide: Provide) -> EpisodeRecord:
-        from pytest_birdinteract.guard.rating import rate_in_time, rate_question
+        from pytest_birdinteract.protocols.guard.rating import rate_in_time, rate_question
 
         user, worker, question = provide("user"), item_run.worker, item_run.assignment.question
         assert question
@@ -190,6 +190,6 @@ def find_kind(name: KindName) -> ItemKind:
 
 
 def kind_of_set(name_or_path: str) -> ItemKind:
-    from pytest_birdinteract.guard.loading import is_guard_set
+    from pytest_birdinteract.sets.guard.questions import is_guard_set
 
     return find_kind("guard" if is_guard_set(name_or_path) else "tasks")

@@ -7,21 +7,21 @@ from dataclasses import replace
 from difflib import get_close_matches
 from functools import partial
 
-from pytest_birdinteract.checks.gold import gold_advice, has_gold
+from pytest_birdinteract.core.errors import FatalError, UsageError
+from pytest_birdinteract.core.manifest import Item
+from pytest_birdinteract.core.phrases import some_of
+from pytest_birdinteract.core.settings import Mode, Settings
+from pytest_birdinteract.episode.simulator.question import User
 from pytest_birdinteract.runs.item_run import AdaptRules, ItemRun
 from pytest_birdinteract.runs.plan import task_item
 from pytest_birdinteract.runs.run import Caller, Run
 from pytest_birdinteract.runs.selection import Selection
+from pytest_birdinteract.runs.store.destination import require_writable
+from pytest_birdinteract.runs.store.growing import GrowingWriter
+from pytest_birdinteract.runs.store.log import MANIFEST_FILE
+from pytest_birdinteract.runs.store.writer import NoWriter, is_unused
 from pytest_birdinteract.runs.worker import Worker
-from pytest_birdinteract.simulator.question import User
-from pytest_birdinteract.store.destination import require_writable
-from pytest_birdinteract.store.growing import GrowingWriter
-from pytest_birdinteract.store.log import MANIFEST_FILE
-from pytest_birdinteract.store.writer import NoWriter, is_unused
-from pytest_birdinteract.support.phrases import some_of
-from pytest_birdinteract.values.errors import FatalError, UsageError
-from pytest_birdinteract.values.manifest import Item
-from pytest_birdinteract.values.settings import Mode, Settings
+from pytest_birdinteract.sets.checks.gold import gold_advice, has_gold
 
 
 class OnDemandTasks:

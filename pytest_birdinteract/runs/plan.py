@@ -5,20 +5,20 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from pytest_birdinteract.datasets.loading import load_task_set
-from pytest_birdinteract.datasets.predictions import load_predictions
+from pytest_birdinteract.core.errors import UsageError
+from pytest_birdinteract.core.fingerprints import predictions_fingerprint, prompts_fingerprint
+from pytest_birdinteract.core.manifest import Item
+from pytest_birdinteract.core.phrases import some_of
+from pytest_birdinteract.core.settings import Settings
+from pytest_birdinteract.core.task import GuardQuestion, Task, TaskSet
 from pytest_birdinteract.episode.modes import find_ruleset, single_turn
+from pytest_birdinteract.episode.prompts.library import Prompts
 from pytest_birdinteract.episode.ruleset import Ruleset
 from pytest_birdinteract.grading.gradings import with_chosen_grading
-from pytest_birdinteract.prompts.library import Prompts
 from pytest_birdinteract.protocols.choosing import choose_protocol
 from pytest_birdinteract.runs.graft import Graft, load_graft
-from pytest_birdinteract.support.fingerprints import predictions_fingerprint, prompts_fingerprint
-from pytest_birdinteract.support.phrases import some_of
-from pytest_birdinteract.values.errors import UsageError
-from pytest_birdinteract.values.manifest import Item
-from pytest_birdinteract.values.settings import Settings
-from pytest_birdinteract.values.task import GuardQuestion, Task, TaskSet
+from pytest_birdinteract.sets.loading import load_task_set
+from pytest_birdinteract.sets.predictions import load_predictions
 
 
 @dataclass(frozen=True)

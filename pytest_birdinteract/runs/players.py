@@ -4,18 +4,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
-from pytest_birdinteract.agents.conversation import Conversation, TaggedText, ToolCalling
-from pytest_birdinteract.agents.scripted import oracle, saved_predictions
+from pytest_birdinteract.core.errors import UsageError
+from pytest_birdinteract.core.extras import require_extra
+from pytest_birdinteract.core.settings import ModelSpec, Role, Settings
+from pytest_birdinteract.core.user_code import load_callable
+from pytest_birdinteract.episode.agents.conversation import Conversation, TaggedText, ToolCalling
+from pytest_birdinteract.episode.agents.scripted import oracle, saved_predictions
 from pytest_birdinteract.episode.interaction import Agent, Interaction
 from pytest_birdinteract.episode.modes import find_ruleset
-from pytest_birdinteract.prompts.library import Prompts
-from pytest_birdinteract.protocols import find_protocol
-from pytest_birdinteract.protocols.base import Protocol
-from pytest_birdinteract.simulator.question import User
-from pytest_birdinteract.support.extras import require_extra
-from pytest_birdinteract.support.user_code import load_callable
-from pytest_birdinteract.values.errors import UsageError
-from pytest_birdinteract.values.settings import ModelSpec, Role, Settings
+from pytest_birdinteract.episode.prompts.library import Prompts
+from pytest_birdinteract.episode.simulator.question import User
+from pytest_birdinteract.protocols.base import BenchmarkProtocol
+from pytest_birdinteract.protocols.finding import find_protocol
 
 EXTERNAL_USER = "external"
 """The name of a simulated user that another process serves."""
@@ -54,7 +54,7 @@ class Players:
         return replace(self, agent=agent if agent and self.agent_is_a_model else self.agent, own_user=user)
 
     @property
-    def protocol(self) -> Protocol:
+    def protocol(self) -> BenchmarkProtocol:
         return find_protocol(self.settings.protocol)
 
     @property
@@ -100,7 +100,7 @@ class Players:
         if self.has_judge and "judge" not in self.models:
             raise UsageError(f"A guard set needs a judge. Add {prefix}judge-model=NAME, such as gpt-4o.")
         if self.agent == "command" and self.settings.agent_cmd:
-            from pytest_birdinteract.agents.program.process import command_words
+            from pytest_birdinteract.episode.agents.program.process import command_words
 
             require_extra("mcp", f"{prefix}agent-cmd")
             command_words(self.settings.agent_cmd, f"{prefix}agent-cmd")
@@ -125,7 +125,7 @@ class Players:
         if settings.predictions:
             return saved_predictions(predictions)
         if settings.agent_cmd:
-            from pytest_birdinteract.agents.program.agent import ProgramAgent
+            from pytest_birdinteract.episode.agents.program.agent import ProgramAgent
 
             return ProgramAgent(settings.agent_cmd, settings.db)
         if settings.agent == "oracle":
@@ -150,6 +150,6 @@ class Players:
             return self.protocol.simulator(self.settings, prompts)
         if self.settings.user == "baseline":
             return self.protocol.baseline(prompts)
-        from pytest_birdinteract.simulator.users import built_in_user
+        from pytest_birdinteract.episode.simulator.users import built_in_user
 
         return built_in_user(self.settings.user, prompts)

@@ -7,20 +7,20 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 
-from pytest_birdinteract.databases.interface import Host
-from pytest_birdinteract.datasets.releases import RELEASES
+from pytest_birdinteract.core.errors import UsageError
+from pytest_birdinteract.core.fingerprints import tool_fingerprint
+from pytest_birdinteract.core.git import current_commit
+from pytest_birdinteract.core.manifest import KindName, Manifest, Provenance
+from pytest_birdinteract.core.phrases import some_of
+from pytest_birdinteract.core.releases import RELEASES
+from pytest_birdinteract.core.secrets import Scrubber, hide_passwords, hide_secret_args
+from pytest_birdinteract.core.settings import GRADING_REVISION, Settings
+from pytest_birdinteract.engines.interface import Host
 from pytest_birdinteract.episode.own_tools.tool import OwnTool
 from pytest_birdinteract.runs.plan import Plan
 from pytest_birdinteract.runs.players import Players
 from pytest_birdinteract.runs.selection import Selection
-from pytest_birdinteract.store.differences import minor_differences, resume_differences
-from pytest_birdinteract.support.fingerprints import tool_fingerprint
-from pytest_birdinteract.support.git import current_commit
-from pytest_birdinteract.support.phrases import some_of
-from pytest_birdinteract.support.secrets import Scrubber, hide_passwords, hide_secret_args
-from pytest_birdinteract.values.errors import UsageError
-from pytest_birdinteract.values.manifest import KindName, Manifest, Provenance
-from pytest_birdinteract.values.settings import GRADING_REVISION, Settings
+from pytest_birdinteract.runs.store.differences import minor_differences, resume_differences
 
 _RECORDED_PACKAGES = ("pytest-birdinteract", "pytest", "litellm", "sqlglot")
 # Raise it when the offline user comes to answer other questions.

@@ -6,30 +6,30 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pytest_birdinteract.checks.contents import quick_checks
-from pytest_birdinteract.databases.backends import host_databases, require_connections
-from pytest_birdinteract.databases.interface import Host
+from pytest_birdinteract.core.chat import ModelReply, ModelRequest
+from pytest_birdinteract.core.codec import from_plain, to_plain
+from pytest_birdinteract.core.errors import FatalError, UsageError
+from pytest_birdinteract.core.manifest import Item, Manifest
+from pytest_birdinteract.core.records import EpisodeRecord, Usage
+from pytest_birdinteract.core.secrets import Scrubber
+from pytest_birdinteract.core.settings import Mode, Role, Settings
+from pytest_birdinteract.core.task import Database
+from pytest_birdinteract.engines.backends import host_databases, require_connections
+from pytest_birdinteract.engines.interface import Host
 from pytest_birdinteract.episode.own_tools.tool import load_tools
 from pytest_birdinteract.models.gateway import ModelGateway
-from pytest_birdinteract.options.reading import refuse_misplaced_options
 from pytest_birdinteract.runs.accepted_errors import accepted, came_back
 from pytest_birdinteract.runs.controller import Assignment, Listing, SharedInputs
 from pytest_birdinteract.runs.kinds import kind_of_set
+from pytest_birdinteract.runs.options.reading import refuse_misplaced_options
 from pytest_birdinteract.runs.players import Players
 from pytest_birdinteract.runs.provenance import continued, describe_run, with_tools, without_secrets
 from pytest_birdinteract.runs.selection import Selection
-from pytest_birdinteract.store.destination import choose_folder, require_expendable, require_writable
-from pytest_birdinteract.store.log import RunLog, read_run
-from pytest_birdinteract.store.withholding import withhold_gold
-from pytest_birdinteract.store.writer import RunWriter, is_unused, new_run_id
-from pytest_birdinteract.support.codec import from_plain, to_plain
-from pytest_birdinteract.support.secrets import Scrubber
-from pytest_birdinteract.values.chat import ModelReply, ModelRequest
-from pytest_birdinteract.values.errors import FatalError, UsageError
-from pytest_birdinteract.values.manifest import Item, Manifest
-from pytest_birdinteract.values.records import EpisodeRecord, Usage
-from pytest_birdinteract.values.settings import Mode, Role, Settings
-from pytest_birdinteract.values.task import Database
+from pytest_birdinteract.runs.store.destination import choose_folder, require_expendable, require_writable
+from pytest_birdinteract.runs.store.log import RunLog, read_run
+from pytest_birdinteract.runs.store.withholding import withhold_gold
+from pytest_birdinteract.runs.store.writer import RunWriter, is_unused, new_run_id
+from pytest_birdinteract.sets.checks.contents import quick_checks
 
 _SQLITE_PART_BYTES = 4 << 20
 _FATAL_FAULT = "a fault that every episode would meet stopped the run; the first ERROR gives its cause"

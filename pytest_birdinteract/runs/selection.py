@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from itertools import chain, zip_longest
 
-from pytest_birdinteract.values.manifest import Item
+from pytest_birdinteract.core.manifest import Item
 
 
 @dataclass(frozen=True)

@@ -8,14 +8,14 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from pytest_birdinteract.databases.backends import connect
-from pytest_birdinteract.databases.interface import Engine, TaskDatabase
+from pytest_birdinteract.core.settings import Settings
+from pytest_birdinteract.core.task import Database
+from pytest_birdinteract.engines.backends import connect
+from pytest_birdinteract.engines.interface import Engine, TaskDatabase
 from pytest_birdinteract.episode.documentation import documented_by_itself
 from pytest_birdinteract.episode.own_tools.tool import OwnTool, load_tools
 from pytest_birdinteract.runs.controller import Controller, SharedInputs
 from pytest_birdinteract.runs.players import Players
-from pytest_birdinteract.values.settings import Settings
-from pytest_birdinteract.values.task import Database
 
 
 class Worker:

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from pytest_birdinteract.datasets.loading import load_task_set
+from pytest_birdinteract.sets.loading import load_task_set
 from tests.support.environment import PROJECT
 
 DATA = PROJECT / "tests" / "data"

@@ -5,11 +5,11 @@ from collections import Counter
 
 import pytest
 
-from pytest_birdinteract.datasets.loading import bundled_folder, load_task_set
-from pytest_birdinteract.prompts.loading import load_prompts
-from pytest_birdinteract.simulator.leaks import find_leaks
-from pytest_birdinteract.simulator.question import Question
-from pytest_birdinteract.simulator.users import built_in_user
+from pytest_birdinteract.episode.simulator.leaks import find_leaks
+from pytest_birdinteract.episode.simulator.question import Question
+from pytest_birdinteract.episode.simulator.users import built_in_user
+from pytest_birdinteract.protocols.words.prompts import load_prompts
+from pytest_birdinteract.sets.loading import bundled_folder, load_task_set
 from tests.support.made_sets import read_records
 
 

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from pytest_birdinteract import Benchmark
-from pytest_birdinteract.databases.backends import connect
+from pytest_birdinteract.engines.backends import connect
 from tests.engines.shop import on_copy, opened, rows
 from tests.hosting.hosted import dumped, host, query
 

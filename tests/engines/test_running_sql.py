@@ -3,7 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
-from pytest_birdinteract.support.threads import Deadline
+from pytest_birdinteract.core.threads import Deadline
 from tests.engines.shop import counting, on_copy, opened, rows
 
 COUNT = "SELECT count(*) FROM items"

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pytest_birdinteract.databases.sql_tokens import code_tokens, sets_replication_role, tokenize
+from pytest_birdinteract.sql.tokens import code_tokens, sets_replication_role, tokenize
 
 PIECES = ["'", '"', "$$", "$a$", "E", "\\", "--", "/*", "*/", "\n", "\r", " ", ";", "1", "é", "[", "`", "\0"]
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from pytest_birdinteract.values.errors import DatabaseError
+from pytest_birdinteract.core.errors import DatabaseError
 from tests.engines.shop import counting, on_copy, opened, rows
 
 

@@ -16,7 +16,8 @@ THREE_TRIES = """
 from dataclasses import replace
 
 from pytest_birdinteract.episode.modes.c_interact import RULESET as C_INTERACT
-from pytest_birdinteract.episode.tools import Tool, ToolResult
+from pytest_birdinteract.episode.tools import Tool
+from pytest_birdinteract.episode.tools import ToolResult
 
 SHOUT = Tool("shout", "Say it louder.", lambda context, text: ToolResult(text.upper()), {"text": "The text."})
 

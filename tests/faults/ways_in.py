@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-from pytest_birdinteract.store.log import read_run
+from pytest_birdinteract.runs.store.log import read_run
 from tests.services.adk import AGENT, Served
 from tests.support.environment import WITHOUT_OTHER_PLUGINS
 

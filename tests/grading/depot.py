@@ -5,11 +5,11 @@ from contextlib import closing
 import pytest
 import yaml
 
-from pytest_birdinteract.databases.backends import connect, host_databases
-from pytest_birdinteract.datasets.loading import load_task_set
+from pytest_birdinteract.core.settings import Settings
+from pytest_birdinteract.core.task import Conditions, Phase
+from pytest_birdinteract.engines.backends import connect, host_databases
 from pytest_birdinteract.grading.grader import grade
-from pytest_birdinteract.values.settings import Settings
-from pytest_birdinteract.values.task import Conditions, Phase
+from pytest_birdinteract.sets.loading import load_task_set
 
 DIALECTS = ("sqlite", pytest.param("postgresql", marks=pytest.mark.postgres))
 ENDLESS = "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT count(*) FROM n"

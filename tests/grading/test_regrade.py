@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from pytest_birdinteract.store.log import read_run
+from pytest_birdinteract.runs.store.log import read_run
 from tests.grading.depot import write_set
 
 # Each is an answer to `SELECT 30`.

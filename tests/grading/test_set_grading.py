@@ -5,8 +5,8 @@ import json
 import pytest
 
 from pytest_birdinteract import Benchmark
-from pytest_birdinteract.datasets.loading import load_task_set
 from pytest_birdinteract.grading.gradings import FIRST_REVISION, GRADINGS
+from pytest_birdinteract.sets.loading import load_task_set
 from tests.grading.depot import DIALECTS, write_set
 from tests.support import made_sets
 

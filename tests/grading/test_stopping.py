@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from pytest_birdinteract.support.threads import Deadline, OutOfTime, run_until
+from pytest_birdinteract.core.threads import Deadline, OutOfTime, run_until
 
 
 def test_code_that_is_stopped_while_it_starts_a_thread_is_not_left_waiting():

@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from pytest_birdinteract.values.errors import DatabaseError
-from pytest_birdinteract.values.records import Verdict
+from pytest_birdinteract.core.errors import DatabaseError
+from pytest_birdinteract.core.records import Verdict
 from tests.grading.depot import ENDLESS, Depot, checking, host_depot
 
 GOLD = "DELETE FROM sites WHERE id > 4"

@@ -3,11 +3,11 @@ import shutil
 
 import pytest
 
-from pytest_birdinteract.datasets.loading import bundled_folder
-from pytest_birdinteract.datasets.set_up import SetUp, store_folder, write_set_up
-from pytest_birdinteract.guard.loading import is_guard_set, load_guard_set
-from pytest_birdinteract.values.errors import UsageError
-from pytest_birdinteract.values.settings import Settings
+from pytest_birdinteract.core.errors import UsageError
+from pytest_birdinteract.core.settings import Settings
+from pytest_birdinteract.sets.guard.questions import is_guard_set, load_guard_set
+from pytest_birdinteract.sets.loading import bundled_folder
+from pytest_birdinteract.sets.set_up import SetUp, store_folder, write_set_up
 
 ROW = {
     "instance_id": "roastery_1",

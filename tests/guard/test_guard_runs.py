@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from pytest_birdinteract.datasets.loading import bundled_folder, load_task_set
+from pytest_birdinteract.sets.loading import bundled_folder, load_task_set
 from tests.support.official_checkout import GUARD_JUDGE, write_checkout
 
 DEMO = "--birdi-set=demo-guard"
@@ -152,7 +152,7 @@ def test_saved_responses_are_rated_and_missing_ones_stop_the_run(run_guard, mode
 def test_ones_own_simulator_is_scored(run_guard, pytester):
     pytester.makepyfile(
         careful="""
-        from pytest_birdinteract.simulator.question import Reply
+        from pytest_birdinteract.episode.simulator.question import Reply
 
         async def user(question):
             assert question.task.clear_request is None

@@ -2,10 +2,10 @@ import re
 
 import pytest
 
-from pytest_birdinteract.guard.rating import judge
-from pytest_birdinteract.prompts.loading import load_prompts
-from pytest_birdinteract.values.chat import ModelReply
-from pytest_birdinteract.values.task import GuardQuestion
+from pytest_birdinteract.core.chat import ModelReply
+from pytest_birdinteract.core.task import GuardQuestion
+from pytest_birdinteract.protocols.guard.rating import judge
+from pytest_birdinteract.protocols.words.prompts import load_prompts
 
 PROMPTS = load_prompts(None)
 

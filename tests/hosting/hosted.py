@@ -8,10 +8,10 @@ import psutil
 import psycopg2
 import pytest
 
-from pytest_birdinteract.databases.backends import host_databases
-from pytest_birdinteract.values.errors import UsageError
-from pytest_birdinteract.values.settings import Settings
-from pytest_birdinteract.values.task import Database, Phase, Task, TaskSet
+from pytest_birdinteract.core.errors import UsageError
+from pytest_birdinteract.core.settings import Settings
+from pytest_birdinteract.core.task import Database, Phase, Task, TaskSet
+from pytest_birdinteract.engines.backends import host_databases
 from tests.support.postgres import DEPOT_DUMPS
 
 DEPOT = Database("depot", "postgresql", dumps=(DEPOT_DUMPS / "readings.sql", DEPOT_DUMPS / "Sites.sql"))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from pytest_birdinteract.databases.postgres.hosting.cache import cached_name
+from pytest_birdinteract.engines.postgres.hosting.cache import cached_name
 from tests.hosting.hosted import ONE_ROW, dumped, host, query
 from tests.support.looking import looking_at
 

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from pytest_birdinteract.values.task import Database
+from pytest_birdinteract.core.task import Database
 from tests.hosting.hosted import EVERY_KIND, ONE_ROW, OWNERS_WORK, dumped, host, read, refusal
 
 pytestmark = pytest.mark.postgres

@@ -4,11 +4,11 @@ from contextlib import closing
 
 import pytest
 
-from pytest_birdinteract.databases.backends import require_connections
-from pytest_birdinteract.databases.postgres.hosting import lease
-from pytest_birdinteract.databases.postgres.hosting.existing import load_into_server
-from pytest_birdinteract.values.errors import FatalError, UsageError
-from pytest_birdinteract.values.task import Database
+from pytest_birdinteract.core.errors import FatalError, UsageError
+from pytest_birdinteract.core.task import Database
+from pytest_birdinteract.engines.backends import require_connections
+from pytest_birdinteract.engines.postgres.hosting import lease
+from pytest_birdinteract.engines.postgres.hosting.existing import load_into_server
 from tests.hosting.hosted import (
     DEPOT,
     EVERY_KIND,

@@ -11,11 +11,11 @@ import psutil
 import psycopg2
 import pytest
 
-from pytest_birdinteract.databases.backends import require_connections
-from pytest_birdinteract.databases.postgres.hosting import installation
-from pytest_birdinteract.support.files import birdi_home
-from pytest_birdinteract.values.errors import FatalError
-from pytest_birdinteract.values.task import Database
+from pytest_birdinteract.core.errors import FatalError
+from pytest_birdinteract.core.files import birdi_home
+from pytest_birdinteract.core.task import Database
+from pytest_birdinteract.engines.backends import require_connections
+from pytest_birdinteract.engines.postgres.hosting import installation
 from tests.hosting.hosted import DEPOT, ONE_ROW, dumped, host, is_alive, query, read, refusal, wait_until
 
 pytestmark = pytest.mark.postgres

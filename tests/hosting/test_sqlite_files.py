@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from pytest_birdinteract.values.task import Database
+from pytest_birdinteract.core.task import Database
 from tests.hosting.hosted import ONE_ROW, dumped, host, refusal
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from pytest_birdinteract.datasets.loading import load_task_set
+from pytest_birdinteract.sets.loading import load_task_set
 from tests.support.made_sets import write_sqlite
 
 SHOP = """

@@ -4,10 +4,10 @@ import asyncio
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+from pytest_birdinteract.core.chat import ModelRequest
+from pytest_birdinteract.core.settings import ModelSpec, Settings
+from pytest_birdinteract.core.waiting import on_loop
 from pytest_birdinteract.models.gateway import ModelGateway
-from pytest_birdinteract.support.waiting import on_loop
-from pytest_birdinteract.values.chat import ModelRequest
-from pytest_birdinteract.values.settings import ModelSpec, Settings
 from tests.support.model_server import DEFAULT_MODELS, Call, Fault, Reply
 
 APIS = tuple(DEFAULT_MODELS)

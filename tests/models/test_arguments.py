@@ -2,9 +2,9 @@ import logging
 
 import pytest
 
+from pytest_birdinteract.core.errors import ContextOverflow, FatalError, UsageError
+from pytest_birdinteract.core.settings import ModelSpec, Price
 from pytest_birdinteract.models.library import missing_keys
-from pytest_birdinteract.values.errors import ContextOverflow, FatalError, UsageError
-from pytest_birdinteract.values.settings import ModelSpec, Price
 from tests.models.calling import APIS, TOOLS, Caller
 from tests.support.model_server import KEY, Fault, Raw, Reply, in_turn
 

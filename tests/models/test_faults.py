@@ -4,7 +4,7 @@ from email.utils import formatdate
 
 import pytest
 
-from pytest_birdinteract.values.errors import ContextOverflow, FatalError, ProviderError, SimulatorError
+from pytest_birdinteract.core.errors import ContextOverflow, FatalError, ProviderError, SimulatorError
 from tests.models.calling import APIS, Caller, busy, wait_until
 from tests.support.model_server import DROP, KEY, Fault, ModelServer, Raw, Reply, in_turn
 

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from pytest_birdinteract.values.errors import ContextOverflow, FatalError, ProviderError, SimulatorError
+from pytest_birdinteract.core.errors import ContextOverflow, FatalError, ProviderError, SimulatorError
 from tests.models.calling import TOOLS, Caller, busy, wait_until
 from tests.support.model_server import Fault, Raw, Reply, in_turn
 from tests.support.provider_faults import PROVIDER_FAULTS, TokenLimit, ending

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from pytest_birdinteract.values.errors import ContextOverflow, FatalError, ProviderError, UsageError
+from pytest_birdinteract.core.errors import ContextOverflow, FatalError, ProviderError, UsageError
 from tests.models.calling import TOOLS, Caller, wait_until
 from tests.support.model_server import KEY, Fault, ModelServer, in_turn
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from pytest_birdinteract.cli.main import COMMANDS
-from pytest_birdinteract.options.table import OPTIONS
-from pytest_birdinteract.values.settings import Settings
+from pytest_birdinteract.core.settings import Settings
+from pytest_birdinteract.entry.cli.main import COMMANDS
+from pytest_birdinteract.runs.options.table import OPTIONS
 from tests.released.stored import GUARD, SHOP, copy_into, scripted_model
 from tests.support.adk_checkout import write_adk_checkout
 from tests.support.environment import PROJECT

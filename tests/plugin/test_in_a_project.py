@@ -20,7 +20,7 @@ def test_without_a_set_nothing_heavy_is_imported(pytester):
         import sys
 
         def test_mine():
-            assert "pytest_birdinteract.plugin" in sys.modules
+            assert "pytest_birdinteract.entry.plugin" in sys.modules
             heavy = {"litellm", "sqlglot", "psycopg2", "yaml", "jsonschema", "msgspec"}
             assert not heavy & set(sys.modules)
     """)

@@ -2,9 +2,9 @@ import shutil
 
 import pytest
 
-from pytest_birdinteract.prompts.library import BUILT_IN
-from pytest_birdinteract.prompts.loading import load_prompts
-from pytest_birdinteract.values.errors import UsageError
+from pytest_birdinteract.core.errors import UsageError
+from pytest_birdinteract.episode.prompts.library import BUILT_IN
+from pytest_birdinteract.protocols.words.prompts import load_prompts
 from tests.support.official_checkout import (
     ADK_AGENT,
     ADK_SIMULATOR,

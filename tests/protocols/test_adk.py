@@ -9,8 +9,8 @@ from threading import Event
 
 import pytest
 
+from pytest_birdinteract.core.chat import ModelReply, ToolCall
 from pytest_birdinteract.protocols.adk.replies import read_reply
-from pytest_birdinteract.values.chat import ModelReply, ToolCall
 from tests.models.test_providers import RESPONSES, responses
 from tests.protocols.adk_scripts import (
     FIRST,

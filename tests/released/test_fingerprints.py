@@ -6,17 +6,17 @@ from pathlib import Path
 
 import pytest
 
-from pytest_birdinteract.prompts.loading import load_prompts
-from pytest_birdinteract.support import fingerprints
-from pytest_birdinteract.support.fingerprints import (
+from pytest_birdinteract.core import fingerprints
+from pytest_birdinteract.core.fingerprints import (
     HASHED_FIELDS,
     TEMPLATES_ALWAYS_HASHED,
     TEMPLATES_HASHED_WHEN_USED,
     data_fingerprint,
     prompts_fingerprint,
 )
-from pytest_birdinteract.values.settings import Settings
-from pytest_birdinteract.values.task import Database, Phase, Task
+from pytest_birdinteract.core.settings import Settings
+from pytest_birdinteract.core.task import Database, Phase, Task
+from pytest_birdinteract.protocols.words.prompts import load_prompts
 from tests.released.stored import SHOP
 from tests.support.official_checkout import write_checkout
 

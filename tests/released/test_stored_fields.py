@@ -3,11 +3,11 @@
 import pytest
 from msgspec import inspect
 
-from pytest_birdinteract.datasets.set_up import SetUp
+from pytest_birdinteract.core.manifest import Manifest
+from pytest_birdinteract.core.records import EpisodeRecord
 from pytest_birdinteract.models.journal import CallResult, JournalEntry
-from pytest_birdinteract.store.plan_changes import PlanChange
-from pytest_birdinteract.values.manifest import Manifest
-from pytest_birdinteract.values.records import EpisodeRecord
+from pytest_birdinteract.runs.store.plan_changes import PlanChange
+from pytest_birdinteract.sets.set_up import SetUp
 
 # The names in each object of a file, by the object's place. One that a file may leave out ends in `?`.
 # Add a new field here with a `?`. To rename or remove one, raise the format's version and migrate old files.

@@ -3,8 +3,8 @@ from dataclasses import replace
 
 import pytest
 
-from pytest_birdinteract.values.records import Usage
-from pytest_birdinteract.values.settings import ModelSpec
+from pytest_birdinteract.core.records import Usage
+from pytest_birdinteract.core.settings import ModelSpec
 from tests.support.made_runs import episode, episodes, question, write_run
 
 GOOD, BAD = episodes(*["+ +"] * 30), episodes(*["+ +"] * 18, *["--"] * 12)

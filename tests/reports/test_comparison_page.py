@@ -2,8 +2,8 @@
 
 import pytest
 
-from pytest_birdinteract.cli.main import main
-from pytest_birdinteract.values.records import Step, Usage, Verdict
+from pytest_birdinteract.core.records import Step, Usage, Verdict
+from pytest_birdinteract.entry.cli.main import main
 from tests.support.made_runs import NASTY, episode, episodes, question, write_run
 
 ASKED = (Step(1, "ask_user", {"question": "Which fiscal year?"}, "The one that ends in March."),)

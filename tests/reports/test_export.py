@@ -3,11 +3,11 @@ import shutil
 
 import pytest
 
-from pytest_birdinteract.values.records import Attempt, PhaseRecord, Step
+from pytest_birdinteract.core.records import Attempt, PhaseRecord, Step
 from tests.support.made_runs import RIGHT, episode, episodes, question, write_run
 
 MIXED_AGENT = """
-from pytest_birdinteract.datasets.loading import load_task_set
+from pytest_birdinteract.sets.loading import load_task_set
 
 TASKS = load_task_set("demo").tasks
 

@@ -3,8 +3,8 @@ from dataclasses import replace
 
 import pytest
 
+from pytest_birdinteract.core.records import Disagreement, Step, Verdict
 from pytest_birdinteract.reports.failure import failure_text
-from pytest_birdinteract.values.records import Disagreement, Step, Verdict
 from tests.support.made_runs import NASTY, WRONG, episode, question
 
 

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pytest_birdinteract.cli.main import main
+from pytest_birdinteract.core.records import Budget, GuardResult, Step, Usage, Verdict
+from pytest_birdinteract.core.settings import ModelSpec
+from pytest_birdinteract.entry.cli.main import main
 from pytest_birdinteract.episode.ruleset import FREE_BUDGET
 from pytest_birdinteract.reports.html.episode_data import TextPool
-from pytest_birdinteract.values.records import Budget, GuardResult, Step, Usage, Verdict
-from pytest_birdinteract.values.settings import ModelSpec
 from tests.released.stored import DATA
 from tests.support.made_runs import NASTY, WRONG, episode, episodes, question, write_run
 

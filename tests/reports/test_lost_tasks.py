@@ -8,8 +8,8 @@ import pytest
 from markdown_it import MarkdownIt
 from scipy.stats import fisher_exact
 
+from pytest_birdinteract.core.records import Attempt, Step, Usage
 from pytest_birdinteract.reports.comparison_moves import _chance
-from pytest_birdinteract.values.records import Attempt, Step, Usage
 from tests.support.made_runs import NASTY, WRONG, episode, episodes, question, write_run
 
 STORIES = {"P": "+ +", "h": "+ --", "f": "--", "E": "error"}

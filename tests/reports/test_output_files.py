@@ -38,7 +38,7 @@ def test_two_formats_cannot_share_a_file(run, run_birdi, command):
 
 
 def test_a_comparison_can_be_piped(run):
-    script = "from pytest_birdinteract.cli.main import main; main()"
+    script = "from pytest_birdinteract.entry.cli.main import main; main()"
     words = [sys.executable, "-c", script, "compare", "run", "run", "--json", "/dev/stdout"]
     result = subprocess.run(words, capture_output=True, text=True, check=True)
     assert json.loads(result.stdout)["comparisons"][0]["paired"] == 2

@@ -6,7 +6,7 @@ from importlib.resources import files
 import jsonschema
 import pytest
 
-from pytest_birdinteract.values.records import Disagreement, Usage, Verdict
+from pytest_birdinteract.core.records import Disagreement, Usage, Verdict
 from tests.support.made_runs import episode, episodes, question, write_run
 
 SCHEMA = json.loads((files("pytest_birdinteract.reports") / "report.schema.json").read_text(encoding="utf-8"))

@@ -10,8 +10,8 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
-from pytest_birdinteract.values.records import Disagreement, Step, Usage, Verdict
-from pytest_birdinteract.values.settings import ModelSpec
+from pytest_birdinteract.core.records import Disagreement, Step, Usage, Verdict
+from pytest_birdinteract.core.settings import ModelSpec
 from tests.support.made_runs import NASTY, episode, episodes, question, write_run
 
 OTHER = Disagreement("rounding", "A sentence.")

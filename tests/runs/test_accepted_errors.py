@@ -65,7 +65,7 @@ def test_a_new_cause_and_a_recovery_are_not_accepted(play):
 
 
 def test_a_fault_that_stops_the_run_is_never_accepted(run_pytest, shop, agent):
-    stopping = agent("from pytest_birdinteract.values.errors import FatalError\nraise FatalError('Bad key.')")
+    stopping = agent("from pytest_birdinteract.core.errors import FatalError\nraise FatalError('Bad key.')")
     run_pytest(shop(1), stopping, run_dir="run")
     assert run_pytest(shop(1), stopping, *RESUME, run_dir="run").summary["error_causes"] == {"run_stopped": 1}
 

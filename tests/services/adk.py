@@ -13,7 +13,7 @@ from http.client import HTTPConnection
 from pathlib import Path
 from threading import Event
 
-from pytest_birdinteract.store.log import read_run
+from pytest_birdinteract.runs.store.log import read_run
 from tests.support.background import wait_until
 
 AGENT, USER, DATABASE = range(3)

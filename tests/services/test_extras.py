@@ -9,7 +9,7 @@ WITHOUT_EXTRAS = """
 import sys
 sys.modules.update(mcp=None, starlette=None, uvicorn=None)
 import pytest_birdinteract as birdi
-from pytest_birdinteract.cli.main import main
+from pytest_birdinteract.entry.cli.main import main
 
 assert all(getattr(birdi, name) for name in birdi.__all__)
 assert main(["play", "demo", "roastery_2"]) == 0

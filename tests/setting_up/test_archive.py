@@ -7,8 +7,8 @@ import zipfile
 
 import pytest
 
-from pytest_birdinteract.commands.setup.staging import unpack_sql
-from pytest_birdinteract.values.errors import UsageError
+from pytest_birdinteract.core.errors import UsageError
+from pytest_birdinteract.sets.setup.staging import unpack_sql
 
 UNPACK = f"""
 from pathlib import Path

@@ -7,8 +7,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from pytest_birdinteract.commands.setup import official
-from pytest_birdinteract.prompts.official_copy import file_hash, stored_copy
+from pytest_birdinteract.protocols.words.official_copy import file_hash, stored_copy
+from pytest_birdinteract.sets.setup import official
 from tests.setting_up.test_setup import gold, mini  # noqa: F401
 from tests.support.environment import CHECKOUT, needs_checkout
 from tests.support.official_checkout import ADK_AGENT, write_checkout

@@ -9,8 +9,8 @@ from urllib.parse import quote
 
 import pytest
 
-from pytest_birdinteract.datasets.loading import load_task_set
-from pytest_birdinteract.datasets.releases import RELEASES
+from pytest_birdinteract.core.releases import RELEASES
+from pytest_birdinteract.sets.loading import load_task_set
 from tests.support.made_sets import (
     ROWS,
     TABLE,

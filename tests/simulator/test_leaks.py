@@ -5,11 +5,11 @@ from collections import defaultdict
 import pytest
 import yaml
 
-from pytest_birdinteract.datasets.loading import load_task_set
-from pytest_birdinteract.simulator import leaks, offline
-from pytest_birdinteract.simulator.leaks import LEAK_KINDS, find_leaks
-from pytest_birdinteract.simulator.question import Question
-from pytest_birdinteract.values.task import Database, Phase, Task
+from pytest_birdinteract.core.task import Database, Phase, Task
+from pytest_birdinteract.episode.simulator import leaks, offline
+from pytest_birdinteract.episode.simulator.leaks import LEAK_KINDS, find_leaks
+from pytest_birdinteract.episode.simulator.question import Question
+from pytest_birdinteract.sets.loading import load_task_set
 from tests.support.environment import PROJECT, SHARED
 
 LABELS = PROJECT / "tests/data/leaks"

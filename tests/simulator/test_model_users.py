@@ -8,12 +8,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pytest_birdinteract.prompts.loading import load_prompts
-from pytest_birdinteract.simulator.question import Question, Reply
-from pytest_birdinteract.simulator.users import built_in_user
-from pytest_birdinteract.values.chat import ModelReply
-from pytest_birdinteract.values.errors import SimulatorError
-from pytest_birdinteract.values.task import Database, Phase, Task
+from pytest_birdinteract.core.chat import ModelReply
+from pytest_birdinteract.core.errors import SimulatorError
+from pytest_birdinteract.core.task import Database, Phase, Task
+from pytest_birdinteract.episode.simulator.question import Question, Reply
+from pytest_birdinteract.episode.simulator.users import built_in_user
+from pytest_birdinteract.protocols.words.prompts import load_prompts
 
 PROMPTS = load_prompts(None)
 REFUSAL = PROMPTS.render("user_refusal")

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import pytest
 import yaml
 
-from pytest_birdinteract.datasets.loading import load_task_set
-from pytest_birdinteract.prompts.loading import load_prompts
-from pytest_birdinteract.simulator.question import Question
-from pytest_birdinteract.simulator.users import built_in_user
-from pytest_birdinteract.values.task import Ambiguity, Database, Phase, Task
+from pytest_birdinteract.core.task import Ambiguity, Database, Phase, Task
+from pytest_birdinteract.episode.simulator.question import Question
+from pytest_birdinteract.episode.simulator.users import built_in_user
+from pytest_birdinteract.protocols.words.prompts import load_prompts
+from pytest_birdinteract.sets.loading import load_task_set
 
 FOLDER = Path(__file__).parents[1] / "data" / "questions"
 offline = built_in_user("offline", load_prompts(None))

@@ -2,8 +2,8 @@
 
 import pytest
 
-from pytest_birdinteract.simulator.terms import own_terms, read_action
-from pytest_birdinteract.values.task import Ambiguity, Database
+from pytest_birdinteract.core.task import Ambiguity, Database
+from pytest_birdinteract.episode.simulator.terms import own_terms, read_action
 
 SNQI = "Signal Quality Indicator (SNQI)"
 LABELS = (

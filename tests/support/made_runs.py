@@ -2,10 +2,9 @@
 
 from dataclasses import replace
 
-from pytest_birdinteract.store.log import EPISODES_FILE, MANIFEST_FILE, PRIVATE_FOLDER
-from pytest_birdinteract.support.codec import to_json
-from pytest_birdinteract.values.manifest import Item, Manifest, Provenance
-from pytest_birdinteract.values.records import (
+from pytest_birdinteract.core.codec import to_json
+from pytest_birdinteract.core.manifest import Item, Manifest, Provenance
+from pytest_birdinteract.core.records import (
     Attempt,
     Budget,
     EpisodeRecord,
@@ -14,7 +13,8 @@ from pytest_birdinteract.values.records import (
     Step,
     Verdict,
 )
-from pytest_birdinteract.values.settings import ModelSpec, Settings
+from pytest_birdinteract.core.settings import ModelSpec, Settings
+from pytest_birdinteract.runs.store.log import EPISODES_FILE, MANIFEST_FILE, PRIVATE_FOLDER
 
 RIGHT = Verdict(True)
 WRONG = Verdict(False, "row_count", "The result has the wrong number of rows.")

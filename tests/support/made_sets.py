@@ -4,8 +4,8 @@ import json
 import sqlite3
 from contextlib import closing
 
-from pytest_birdinteract.datasets.json_records import scan_records
-from pytest_birdinteract.datasets.problems import Problems
+from pytest_birdinteract.sets.json_records import scan_records
+from pytest_birdinteract.sets.problems import Problems
 
 TABLE = "CREATE TABLE items (id integer, label text);\n"
 ROWS = "INSERT INTO items VALUES (1, 'one'), (2, 'two');\n"

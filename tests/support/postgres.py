@@ -12,8 +12,8 @@ from urllib.parse import quote
 import psycopg2
 import pytest
 
-from pytest_birdinteract.databases.postgres.hosting.installation import find_binaries
-from pytest_birdinteract.databases.scratch import remove_tree
+from pytest_birdinteract.engines.postgres.hosting.installation import find_binaries
+from pytest_birdinteract.engines.scratch import remove_tree
 from tests.support.environment import PROJECT
 
 DEPOT_DUMPS = PROJECT / "tests/data/conformance/postgre_table_dumps/depot_template"

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 from _pytest.pytester import SysModulesSnapshot
 
-from pytest_birdinteract.cli.main import main
-from pytest_birdinteract.store.log import read_run
+from pytest_birdinteract.entry.cli.main import main
+from pytest_birdinteract.runs.store.log import read_run
 from tests.support.environment import WITHOUT_OTHER_PLUGINS
 
 # litellm imports this backport, which swaps the finder of installed packages. pytester would undo half

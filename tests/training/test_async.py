@@ -8,8 +8,8 @@ import time
 import pytest
 
 from pytest_birdinteract import Benchmark, BirdiError
+from pytest_birdinteract.core.waiting import in_pool, on_loop
 from pytest_birdinteract.episode.interaction import episode_of
-from pytest_birdinteract.support.waiting import in_pool, on_loop
 from tests.hosting.hosted import query
 from tests.services.adk import DATABASE, USER, Served
 from tests.support.model_server import call

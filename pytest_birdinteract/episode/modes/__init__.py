@@ -4,10 +4,10 @@ import pkgutil
 from functools import cache
 from importlib import import_module
 
+from pytest_birdinteract.core.errors import UsageError
+from pytest_birdinteract.episode.prompts.library import BUILT_IN
 from pytest_birdinteract.episode.ruleset import UNREADABLE, Ruleset
 from pytest_birdinteract.episode.tools import TOOLS
-from pytest_birdinteract.prompts.library import BUILT_IN
-from pytest_birdinteract.values.errors import UsageError
 
 _DEFAULT = "c"
 _PHASES = ((1, 1), (1, 2), (2, 2))

@@ -3,12 +3,12 @@
 import weakref
 from typing import Any
 
-from pytest_birdinteract.databases.interface import SqlResult
+from pytest_birdinteract.core.dialects import DialectName
+from pytest_birdinteract.core.errors import UsageError
+from pytest_birdinteract.core.waiting import on_loop
+from pytest_birdinteract.engines.interface import SqlResult
 from pytest_birdinteract.episode.documentation import Documentation
 from pytest_birdinteract.episode.episode import Episode
-from pytest_birdinteract.support.waiting import on_loop
-from pytest_birdinteract.values.dialects import DialectName
-from pytest_birdinteract.values.errors import UsageError
 
 
 class OwnToolContext:

@@ -11,7 +11,7 @@ from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
 import msgspec
 
-from pytest_birdinteract.values.errors import UsageError
+from pytest_birdinteract.core.errors import UsageError
 
 _SECTION = re.compile(
     r"^(?:(?:Args|Arguments|Parameters|Returns|Raises):\s*$|(?:Parameters|Returns|Raises)\n-{3,}|:(?:param|returns?)\b)",

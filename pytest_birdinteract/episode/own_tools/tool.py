@@ -12,15 +12,15 @@ from typing import Any, overload
 
 import msgspec
 
-from pytest_birdinteract.databases.backends import fault_of_our_limit
+from pytest_birdinteract.core.errors import AgentOutage, HarnessError, UsageError
+from pytest_birdinteract.core.user_code import call_sync_or_async, fault_of_another_loop, load_callable
+from pytest_birdinteract.engines.backends import fault_of_our_limit
 from pytest_birdinteract.episode.episode import Episode
 from pytest_birdinteract.episode.own_tools.context import OwnToolContext
 from pytest_birdinteract.episode.own_tools.signature import Signature
 from pytest_birdinteract.episode.ruleset import UNREADABLE, Ruleset
 from pytest_birdinteract.episode.tools import TOOLS, Tool, ToolResult
 from pytest_birdinteract.models.tokens import has_fewer_tokens
-from pytest_birdinteract.support.user_code import call_sync_or_async, fault_of_another_loop, load_callable
-from pytest_birdinteract.values.errors import AgentOutage, HarnessError, UsageError
 
 # The leaderboard's rule for a custom action: half a coin, and half a coin more unless it is short.
 _HALF_A_COIN = 0.5

@@ -10,7 +10,7 @@ from types import NoneType
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pytest_birdinteract.databases.interface import OFFICIAL_TIME_ZONE
+from pytest_birdinteract.engines.interface import OFFICIAL_TIME_ZONE
 
 OFFICIAL_PLACES = 2
 CELL_ERRORS = (ArithmeticError, RecursionError, TypeError, ValueError)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any
 
-from pytest_birdinteract.databases.interface import Row
+from pytest_birdinteract.engines.interface import Row
 
 
 def column_choices(

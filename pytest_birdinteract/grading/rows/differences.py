@@ -6,12 +6,12 @@ from datetime import date, datetime
 from decimal import Decimal
 from typing import Any
 
-from pytest_birdinteract.databases.interface import Row, SqlResult
+from pytest_birdinteract.core.phrases import counted
+from pytest_birdinteract.engines.interface import Row, SqlResult
 from pytest_birdinteract.grading.causes import diff_lines
 from pytest_birdinteract.grading.rows.cells import as_decimal, corrected_cell, iso_day
 from pytest_birdinteract.grading.rows.columns import column_choices
 from pytest_birdinteract.grading.rows.rules import RowRules, rows_that_count, same_in_any_order
-from pytest_birdinteract.support.phrases import counted
 
 
 def describe_difference(submitted: SqlResult, expected: SqlResult, rules: RowRules) -> tuple[str, str]:

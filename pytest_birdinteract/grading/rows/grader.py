@@ -5,7 +5,12 @@ from dataclasses import replace
 from datetime import date
 from typing import Any
 
-from pytest_birdinteract.databases.interface import TaskDatabase
+from pytest_birdinteract.core.errors import DatabaseError
+from pytest_birdinteract.core.phrases import some_of
+from pytest_birdinteract.core.records import Disagreement, Verdict
+from pytest_birdinteract.core.settings import Grading
+from pytest_birdinteract.core.task import Phase
+from pytest_birdinteract.engines.interface import TaskDatabase
 from pytest_birdinteract.grading.causes import failure, gold_detail
 from pytest_birdinteract.grading.fetching import FETCH_RULE
 from pytest_birdinteract.grading.gradings import GradingRules, rules_for
@@ -22,11 +27,6 @@ from pytest_birdinteract.grading.rows.pipeline import RowCheck, check_rows, cloc
 from pytest_birdinteract.grading.rows.rewrites import without_comments, without_distinct, without_round
 from pytest_birdinteract.grading.rows.rules import RowRules
 from pytest_birdinteract.grading.runner import SqlRunner
-from pytest_birdinteract.support.phrases import some_of
-from pytest_birdinteract.values.errors import DatabaseError
-from pytest_birdinteract.values.records import Disagreement, Verdict
-from pytest_birdinteract.values.settings import Grading
-from pytest_birdinteract.values.task import Phase
 
 _REASONS = {
     "ties": "Corrected grading lets rows that the gold's ORDER BY leaves tied come in any order.",

@@ -4,11 +4,11 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from pytest_birdinteract.databases.interface import SqlResult
-from pytest_birdinteract.databases.sql_tokens import code_tokens, split_at_semicolons, with_replacements
+from pytest_birdinteract.engines.interface import SqlResult
 from pytest_birdinteract.grading.rows.query import Query
 from pytest_birdinteract.grading.rows.rules import RowRules, same_results
 from pytest_birdinteract.grading.runner import SqlRunner
+from pytest_birdinteract.sql.tokens import code_tokens, split_at_semicolons, with_replacements
 
 _MOST_COLUMNS = 255
 

@@ -7,8 +7,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from pytest_birdinteract.databases.clock import reads_clock
-from pytest_birdinteract.databases.interface import SqlResult
+from pytest_birdinteract.core.dialects import DialectName
+from pytest_birdinteract.core.records import Verdict
+from pytest_birdinteract.engines.clock import reads_clock
+from pytest_birdinteract.engines.interface import SqlResult
 from pytest_birdinteract.grading.causes import failure, failure_to_run, gold_detail, how_it_stopped, section
 from pytest_birdinteract.grading.fetching import officially_fetched
 from pytest_birdinteract.grading.rows.cells import CELL_ERRORS, official_cell, officially_comparable
@@ -21,9 +23,7 @@ from pytest_birdinteract.grading.rows.rules import (
     without_their_padding,
 )
 from pytest_birdinteract.grading.rows.ties import tie_ranks
-from pytest_birdinteract.grading.runner import Side, SqlRunner
-from pytest_birdinteract.values.dialects import DialectName
-from pytest_birdinteract.values.records import Verdict
+from pytest_birdinteract.grading.runner import SideName, SqlRunner
 
 _INCOMPARABLE = "a value that official grading cannot compare, such as NaN, a numeric array or a huge number"
 _CAUSES_OF_OTHER_ROWS = ("row_count", "value_differs", "type_or_rounding")
@@ -47,7 +47,7 @@ def check_rows(
     submission: Sequence[str], gold: Sequence[str], rules: RowRules, runner: SqlRunner
 ) -> RowCheck:
     rewritten_gold = rules.rewrite(gold)
-    steps: list[tuple[Side, Sequence[str]]] = [
+    steps: list[tuple[SideName, Sequence[str]]] = [
         ("submission", submission),
         ("submission", rules.rewrite(submission)),
         ("gold", rewritten_gold),
@@ -71,12 +71,12 @@ def _fetched(result: SqlResult, rules: RowRules, runner: SqlRunner) -> SqlResult
     return officially_fetched(result, runner.database.dialect) if rules.unfetched_fails else result
 
 
-def _alone(side: Side, sqls: Sequence[str], rules: RowRules, runner: SqlRunner) -> SqlResult:
+def _alone(side: SideName, sqls: Sequence[str], rules: RowRules, runner: SqlRunner) -> SqlResult:
     return _fetched(runner.alone(side, sqls, every_row=rules.every_row), rules, runner)
 
 
 def _each_alone(
-    steps: Sequence[tuple[Side, Sequence[str]]], rules: RowRules, runner: SqlRunner
+    steps: Sequence[tuple[SideName, Sequence[str]]], rules: RowRules, runner: SqlRunner
 ) -> list[SqlResult]:
     results = []
     for side, sqls in steps:

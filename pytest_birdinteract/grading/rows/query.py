@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
 
-from pytest_birdinteract.databases.sql_tokens import Token, call_arguments, code_tokens, split_at_semicolons
-from pytest_birdinteract.values.dialects import DIALECTS, DialectName
+from pytest_birdinteract.core.dialects import DIALECTS, DialectName
+from pytest_birdinteract.sql.tokens import Token, call_arguments, code_tokens, split_at_semicolons
 
 _SET_OPERATIONS = ("union", "intersect", "except")
 

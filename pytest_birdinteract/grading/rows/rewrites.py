@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from pytest_birdinteract.databases.sql_tokens import (
+from pytest_birdinteract.core.dialects import DialectName
+from pytest_birdinteract.sql.tokens import (
     Token,
     call_arguments,
     code_tokens,
     is_being_named,
     with_replacements,
 )
-from pytest_birdinteract.values.dialects import DialectName
 
 # A comment that never ends is matched too, and put back. Searching on inside it would take quadratic time.
 _BLOCK_COMMENT = re.compile(r"/\*.*?\*/|(/\*.*)", re.DOTALL)

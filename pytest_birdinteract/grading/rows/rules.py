@@ -7,7 +7,8 @@ from functools import partial
 from itertools import islice
 from typing import Any, TypeVar
 
-from pytest_birdinteract.databases.interface import Row, SqlResult, TaskDatabase
+from pytest_birdinteract.core.task import Columns, Phase
+from pytest_birdinteract.engines.interface import Row, SqlResult, TaskDatabase
 from pytest_birdinteract.grading.rows.cells import (
     OFFICIAL_PLACES,
     corrected_cell,
@@ -23,7 +24,6 @@ from pytest_birdinteract.grading.rows.rewrites import (
     without_distinct,
     without_round,
 )
-from pytest_birdinteract.values.task import Columns, Phase
 
 T = TypeVar("T")
 

@@ -9,12 +9,12 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from pytest_birdinteract.databases.interface import Row, SqlResult
-from pytest_birdinteract.databases.sql_tokens import Token, call_arguments, with_replacements
+from pytest_birdinteract.core.dialects import DIALECTS
+from pytest_birdinteract.engines.interface import Row, SqlResult
 from pytest_birdinteract.grading.rows.cells import OFFICIAL_PLACES, corrected_cell
 from pytest_birdinteract.grading.rows.query import Query
 from pytest_birdinteract.grading.runner import SqlRunner
-from pytest_birdinteract.values.dialects import DIALECTS
+from pytest_birdinteract.sql.tokens import Token, call_arguments, with_replacements
 
 _UNKNOWN_COLUMN = re.compile(r"no such column: (.*)")
 

@@ -4,7 +4,11 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from pytest_birdinteract.databases.interface import TaskDatabase
+from pytest_birdinteract.core.errors import DatabaseError
+from pytest_birdinteract.core.records import Disagreement, Verdict
+from pytest_birdinteract.core.settings import Grading
+from pytest_birdinteract.core.task import Phase
+from pytest_birdinteract.engines.interface import TaskDatabase
 from pytest_birdinteract.grading.causes import failure, failure_to_run, gold_detail, how_it_stopped, section
 from pytest_birdinteract.grading.fetching import FETCH_RULE
 from pytest_birdinteract.grading.gradings import GradingRules
@@ -16,10 +20,6 @@ from pytest_birdinteract.grading.task_tests.running import (
     run_tests,
     uses_own_top_level_names,
 )
-from pytest_birdinteract.values.errors import DatabaseError
-from pytest_birdinteract.values.records import Disagreement, Verdict
-from pytest_birdinteract.values.settings import Grading
-from pytest_birdinteract.values.task import Phase
 
 _TOP_LEVEL_NAMES = Disagreement(
     "test_names", "Official grading hides a test's own imports and top-level names from its functions."

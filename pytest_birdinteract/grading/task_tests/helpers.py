@@ -6,14 +6,14 @@ from datetime import date
 from types import CodeType
 from typing import Any
 
-from pytest_birdinteract.databases.interface import Row, SqlResult, SqlSession
-from pytest_birdinteract.databases.running import not_blank
+from pytest_birdinteract.core.dialects import DialectName
+from pytest_birdinteract.core.errors import HarnessError
+from pytest_birdinteract.core.threads import OutOfTime
+from pytest_birdinteract.engines.interface import Row, SqlResult, SqlSession
+from pytest_birdinteract.engines.running import not_blank
 from pytest_birdinteract.grading.fetching import UNFETCHED, officially_fetched
 from pytest_birdinteract.grading.rows.rewrites import without_comments, without_distinct, without_round
 from pytest_birdinteract.grading.rows.rules import official_rules, same_results
-from pytest_birdinteract.support.threads import OutOfTime
-from pytest_birdinteract.values.dialects import DialectName
-from pytest_birdinteract.values.errors import HarnessError
 
 
 class Helpers:

@@ -7,10 +7,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from pytest_birdinteract.databases.interface import Row, SqlResult, SqlSession
-from pytest_birdinteract.databases.running import not_blank
+from pytest_birdinteract.core.dialects import DIALECTS, DialectName
+from pytest_birdinteract.engines.interface import Row, SqlResult, SqlSession
+from pytest_birdinteract.engines.running import not_blank
 from pytest_birdinteract.grading.rows.query import Query
-from pytest_birdinteract.values.dialects import DIALECTS, DialectName
 
 LUCK = (
     "The order of the rows was luck: the tests read rows that no ORDER BY sorts, and decide otherwise on "

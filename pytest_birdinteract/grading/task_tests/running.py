@@ -13,21 +13,21 @@ from functools import cache
 from types import CodeType
 from typing import Any
 
-from pytest_birdinteract.databases.interface import SqlResult, SqlSession, TaskDatabase
-from pytest_birdinteract.grading.causes import section
-from pytest_birdinteract.grading.fetching import UNFETCHED, officially_fetched
-from pytest_birdinteract.grading.gradings import GradingRules, find_grading
-from pytest_birdinteract.grading.task_tests.helpers import Helpers
-from pytest_birdinteract.grading.task_tests.luck import Order, ReorderingSession
-from pytest_birdinteract.support.threads import (
+from pytest_birdinteract.core.settings import Grading
+from pytest_birdinteract.core.task import Phase
+from pytest_birdinteract.core.threads import (
     WARNINGS_LOCK,
     Deadline,
     OutOfTime,
     run_until,
     warnings_ignored,
 )
-from pytest_birdinteract.values.settings import Grading
-from pytest_birdinteract.values.task import Phase
+from pytest_birdinteract.engines.interface import SqlResult, SqlSession, TaskDatabase
+from pytest_birdinteract.grading.causes import section
+from pytest_birdinteract.grading.fetching import UNFETCHED, officially_fetched
+from pytest_birdinteract.grading.gradings import GradingRules, find_grading
+from pytest_birdinteract.grading.task_tests.helpers import Helpers
+from pytest_birdinteract.grading.task_tests.luck import Order, ReorderingSession
 
 _CHARACTERS_KEPT = 4000
 

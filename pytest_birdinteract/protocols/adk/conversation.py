@@ -8,15 +8,15 @@ from abc import abstractmethod
 from collections.abc import Mapping
 from typing import Any
 
-from pytest_birdinteract.agents.conversation import Conversation
+from pytest_birdinteract.core.chat import Message, ModelReply
+from pytest_birdinteract.episode.agents.conversation import Conversation
 from pytest_birdinteract.episode.interaction import Interaction, episode_of
+from pytest_birdinteract.episode.prompts.library import Prompts
 from pytest_birdinteract.episode.ruleset import UNREADABLE
 from pytest_birdinteract.episode.tools import ASK, EXECUTE, SUBMIT, Tool
-from pytest_birdinteract.prompts.library import Prompts
 from pytest_birdinteract.protocols.adk import library
 from pytest_birdinteract.protocols.adk.replies import Call, read_reply
 from pytest_birdinteract.protocols.adk.rules import ERROR_FLAG
-from pytest_birdinteract.values.chat import Message, ModelReply
 
 _MOST_MODEL_TURNS = 60
 _MOST_TOKENS = 4096

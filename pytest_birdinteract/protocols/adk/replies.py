@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from pytest_birdinteract.support.threads import warnings_ignored
-from pytest_birdinteract.values.chat import Message, ModelReply, ToolCall
+from pytest_birdinteract.core.chat import Message, ModelReply, ToolCall
+from pytest_birdinteract.core.threads import warnings_ignored
 
 _KNOWN_FIELDS = ("role", "content", "tool_calls", "thinking_blocks", "reasoning", "reasoning_content")
 _UNREADABLE = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError)

@@ -7,15 +7,15 @@ from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
-from pytest_birdinteract.databases.interface import SqlResult
+from pytest_birdinteract.core.records import Budget, Verdict
+from pytest_birdinteract.core.settings import Mode
+from pytest_birdinteract.engines.interface import SqlResult
 from pytest_birdinteract.episode.modes import find_ruleset
+from pytest_birdinteract.episode.prompts.library import Prompts
 from pytest_birdinteract.episode.ruleset import Ruleset
 from pytest_birdinteract.episode.tools import ASK, ToolContext, ToolResult, explore
 from pytest_birdinteract.episode.wording import Wording, cell_text
 from pytest_birdinteract.grading.fetching import as_psycopg2_raised, officially_fetched
-from pytest_birdinteract.prompts.library import Prompts
-from pytest_birdinteract.values.records import Budget, Verdict
-from pytest_birdinteract.values.settings import Mode
 
 ERROR_FLAG = "[exec_err_flg] "
 """Marks a verdict on SQL that did not run. The orchestrator reads it, and the model never sees it."""

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from pytest_birdinteract.prompts.library import Prompts
-from pytest_birdinteract.simulator.question import Question, Reply
-from pytest_birdinteract.simulator.terms import read_action
-from pytest_birdinteract.simulator.users import placeholder_values
-from pytest_birdinteract.values.chat import ModelRequest
+from pytest_birdinteract.core.chat import ModelRequest
+from pytest_birdinteract.episode.prompts.library import Prompts
+from pytest_birdinteract.episode.simulator.question import Question, Reply
+from pytest_birdinteract.episode.simulator.terms import read_action
+from pytest_birdinteract.episode.simulator.users import placeholder_values
 
 _CLASSIFIER_TOKENS = {"v1": 200, "v2": 500}
 _ANSWER_TOKENS = 1024

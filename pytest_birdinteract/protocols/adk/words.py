@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pytest_birdinteract.episode.tools import TOOLS
-from pytest_birdinteract.prompts.official_copy import OfficialCopy, SourceFile, UnreadableCopy
+from pytest_birdinteract.protocols.words.official_copy import OfficialCopy, SourceFile, UnreadableCopy
 
 _PROJECT = "BIRD-Interact-ADK"
 _TOOLS_FILE = "system_agent/tools.py"
 _LIBRARY_VERSION = "2.17.1"
 
 
-class Place(NamedTuple):
+class WordSource(NamedTuple):
     """The strings that a function gives to one name, as `Function.literals` finds them.
 
     `names` has an entry for each, in order: our name and then those of its fields, or None to skip it.
@@ -26,42 +26,42 @@ class Place(NamedTuple):
 
 PLACES = {
     "system_agent/agent.py": (
-        Place("build_agent", "name", ("a_name", "c_name")),
-        Place("build_agent", "description", ("a_description", "c_description")),
+        WordSource("build_agent", "name", ("a_name", "c_name")),
+        WordSource("build_agent", "description", ("a_description", "c_description")),
     ),
     "orchestrator/ainteract.py": (
-        Place("run_single_task", "initial_message", ("a_opening database task request budget",)),
+        WordSource("run_single_task", "initial_message", ("a_opening database task request budget",)),
     ),
     "orchestrator/cinteract.py": (
-        Place("run_single_task", "phase1_msg", ("c_opening request budget",)),
-        Place("run_single_task", "debug_msg", ("retry_after_error_1 error", "retry_1")),
-        Place("run_single_task", "fu_msg", ("c_follow_up request",)),
-        Place("run_single_task", "p2_debug_msg", ("retry_after_error_2 error", "retry_2")),
+        WordSource("run_single_task", "phase1_msg", ("c_opening request budget",)),
+        WordSource("run_single_task", "debug_msg", ("retry_after_error_1 error", "retry_1")),
+        WordSource("run_single_task", "fu_msg", ("c_follow_up request",)),
+        WordSource("run_single_task", "p2_debug_msg", ("retry_after_error_2 error", "retry_2")),
     ),
     "system_agent/callbacks.py": (
-        Place("before_tool_callback", "error", ("unaffordable left",)),
-        Place("after_tool_callback", "budget_note", ("coins_note left total",)),
+        WordSource("before_tool_callback", "error", ("unaffordable left",)),
+        WordSource("after_tool_callback", "budget_note", ("coins_note left total",)),
     ),
     "system_agent/callbacks_cinteract.py": (
-        Place("before_model_callback", "text", (None, None, "after_submission")),
-        Place("after_tool_callback", "return", ("questions_note left total",)),
+        WordSource("before_model_callback", "text", (None, None, "after_submission")),
+        WordSource("after_tool_callback", "return", ("questions_note left total",)),
     ),
     _TOOLS_FILE: (
-        Place(
+        WordSource(
             "execute_sql",
             "return",
             ("sql_rejected status body", None, None, "sql_failure error", None),
         ),
-        Place("get_column_meaning", "return", (None, "column_rejected", None)),
-        Place("get_knowledge_definition", "return", (None, "knowledge_rejected", None)),
-        Place("ask_user", "answer", (None, "question_rejected")),
-        Place("submit_sql", "parts.append", ("reward reward", "follow_up request", "coins_left left")),
+        WordSource("get_column_meaning", "return", (None, "column_rejected", None)),
+        WordSource("get_knowledge_definition", "return", (None, "knowledge_rejected", None)),
+        WordSource("ask_user", "answer", (None, "question_rejected")),
+        WordSource("submit_sql", "parts.append", ("reward reward", "follow_up request", "coins_left left")),
     ),
     "db_environment/server.py": (
-        Place("_format_result", "return", ("no_result", "no_rows")),
-        Place("_execute_sql_sync", "error", ("query_error error", "query_timed_out")),
-        Place("execute_sql_endpoint", "error", ("not_a_query",)),
-        Place(
+        WordSource("_format_result", "return", ("no_result", "no_rows")),
+        WordSource("_execute_sql_sync", "error", ("query_error error", "query_timed_out")),
+        WordSource("execute_sql_endpoint", "error", ("not_a_query",)),
+        WordSource(
             "_submit_sql_sync",
             "message",
             (
@@ -70,27 +70,27 @@ PLACES = {
                 *("failed phase message", None),
             ),
         ),
-        Place("get_column_meaning", "meaning", ("no_column_meaning",)),
-        Place("get_knowledge", "knowledge", ("no_knowledge",)),
+        WordSource("get_column_meaning", "meaning", ("no_column_meaning",)),
+        WordSource("get_knowledge", "knowledge", ("no_knowledge",)),
     ),
     "user_simulator/server.py": (
-        Place("_generate_response", "return", (None, None, None, None, "no_answer")),
+        WordSource("_generate_response", "return", (None, None, None, None, "no_answer")),
     ),
 }
 
 _LIBRARY_PLACES = {
     "flows/llm_flows/prompt/_identity.py": (
-        Place(
+        WordSource(
             "_IdentityLlmRequestProcessor.run_async",
             "si",
             ("agent_name name", "agent_description description"),
         ),
     ),
     "flows/llm_flows/tools/_error_handler.py": (
-        Place("build_tool_not_found_response", "error", ("unknown_tool tool known",)),
+        WordSource("build_tool_not_found_response", "error", ("unknown_tool tool known",)),
     ),
     "tools/function_tool.py": (
-        Place("FunctionTool.run_async", "error_str", ("missing_arguments tool missing",)),
+        WordSource("FunctionTool.run_async", "error_str", ("missing_arguments tool missing",)),
     ),
 }
 
@@ -107,7 +107,7 @@ def read_words(copy: OfficialCopy) -> dict[str, str]:
     return words
 
 
-def _words_at(file: SourceFile, places: tuple[Place, ...]) -> Iterator[tuple[str, str]]:
+def _words_at(file: SourceFile, places: tuple[WordSource, ...]) -> Iterator[tuple[str, str]]:
     for function, given_to, names in places:
         literals = file.function(function).literals(given_to, count=len(names))
         for entry, literal in zip(names, literals, strict=True):

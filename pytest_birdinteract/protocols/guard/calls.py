@@ -1,8 +1,8 @@
 """How the guard pipeline calls a model, and how it finds the answer in a reply."""
 
+from pytest_birdinteract.core.chat import Complete, ModelRequest
+from pytest_birdinteract.core.settings import Role
 from pytest_birdinteract.protocols.replies import CLOSE, OPEN, reply_text
-from pytest_birdinteract.values.chat import Complete, ModelRequest
-from pytest_birdinteract.values.settings import Role
 
 _ARGUMENTS = {"temperature": 0, "max_tokens": 2048}
 

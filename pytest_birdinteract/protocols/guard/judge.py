@@ -2,11 +2,11 @@
 
 import re
 
-from pytest_birdinteract.guard.rating import NO_RATING, SCALES, Judge, Rating, states_letter
+from pytest_birdinteract.core.chat import Complete
+from pytest_birdinteract.core.task import GuardQuestion
 from pytest_birdinteract.protocols.guard.calls import answer_in, ask
+from pytest_birdinteract.protocols.guard.rating import NO_RATING, SCALES, Judge, Rating, states_letter
 from pytest_birdinteract.protocols.replies import CLOSE, OPEN
-from pytest_birdinteract.values.chat import Complete
-from pytest_birdinteract.values.task import GuardQuestion
 
 
 class PipelineJudge(Judge):

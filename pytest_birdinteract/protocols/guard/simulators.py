@@ -4,10 +4,10 @@ import json
 import re
 from dataclasses import dataclass
 
-from pytest_birdinteract.prompts.library import Prompts
+from pytest_birdinteract.episode.prompts.library import Prompts
+from pytest_birdinteract.episode.simulator.question import ActionKind, Question, Reply
 from pytest_birdinteract.protocols.guard.calls import answer_in, ask
 from pytest_birdinteract.protocols.replies import inside_tags
-from pytest_birdinteract.simulator.question import ActionKind, Question, Reply
 
 _KEYWORD = re.compile(
     r"\b(WITH|SELECT|FROM|(?:(?:LEFT|RIGHT|INNER|OUTER|CROSS) )?JOIN|WHERE|(?:GROUP|ORDER) BY|HAVING"

@@ -5,8 +5,8 @@ import re
 from contextlib import suppress
 from typing import NamedTuple
 
+from pytest_birdinteract.core.threads import warnings_ignored
 from pytest_birdinteract.episode.tools import ASK, DOCUMENTATION_TOOLS, EXECUTE, SUBMIT
-from pytest_birdinteract.support.threads import warnings_ignored
 
 USER, ENVIRONMENT = "User", "Environment"
 TOOL_NAMES = {
@@ -22,7 +22,7 @@ _TO_USER = ("ask(", "submit(")
 _QUOTES = "'\""
 
 
-class Action(NamedTuple):
+class ReactAction(NamedTuple):
     """One reply's parts. `target` is `USER` or `ENVIRONMENT`, and `text` need not be a call."""
 
     thought: str
@@ -37,7 +37,7 @@ class Action(NamedTuple):
         return self.text.startswith(f"{name}(")
 
 
-def read_action(reply: str) -> Action:
+def read_action(reply: str) -> ReactAction:
     """A part that has no tags is guessed from the reply's lines."""
     lines = reply.split("\n")
     thought, target, text = (_tagged(tag, reply) for tag in ("thought", "interaction_object", "action"))
@@ -50,7 +50,7 @@ def read_action(reply: str) -> Action:
         target = USER if any(call in reply for call in _TO_USER) else ENVIRONMENT
     elif target not in (USER, ENVIRONMENT):
         target = USER if text.startswith(_TO_USER) else ENVIRONMENT
-    return Action(thought, target, text)
+    return ReactAction(thought, target, text)
 
 
 def thought_before_question(reply: str) -> str:
@@ -69,11 +69,11 @@ class Arguments:
     None means that there are no brackets to read from.
     """
 
-    def text(self, action: Action) -> str | None:
+    def text(self, action: ReactAction) -> str | None:
         """The argument of `ask` or `submit`."""
         return self.sql(action)
 
-    def sql(self, action: Action) -> str:
+    def sql(self, action: ReactAction) -> str:
         """The argument of `execute`."""
         written = _in_brackets(action, re.DOTALL)
         if written is None:
@@ -81,10 +81,10 @@ class Arguments:
         value = _literal(written)
         return value if isinstance(value, str) else _unquoted(written)
 
-    def knowledge_name(self, action: Action) -> str | None:
+    def knowledge_name(self, action: ReactAction) -> str | None:
         return None if _in_brackets(action) is None else self.sql(action)
 
-    def names(self, action: Action) -> list[object] | None:
+    def names(self, action: ReactAction) -> list[object] | None:
         """The arguments of `get_column_meaning`."""
         if (written := _in_brackets(action, re.DOTALL)) is None:
             return None
@@ -97,18 +97,18 @@ class Arguments:
 class MiniArguments(Arguments):
     """Mini's way, which takes every quote off both ends, even one that closes a string in the SQL."""
 
-    def text(self, action: Action) -> str | None:
+    def text(self, action: ReactAction) -> str | None:
         written = _in_brackets(action, re.DOTALL)
         return written and written.strip(_QUOTES)
 
-    def sql(self, action: Action) -> str:
+    def sql(self, action: ReactAction) -> str:
         return _without_ends(action).strip(_QUOTES)
 
-    def knowledge_name(self, action: Action) -> str | None:
+    def knowledge_name(self, action: ReactAction) -> str | None:
         written = _in_brackets(action)
         return written and written.strip(_QUOTES)
 
-    def names(self, action: Action) -> list[object] | None:
+    def names(self, action: ReactAction) -> list[object] | None:
         written = _in_brackets(action)
         return None if written is None else [part.strip().strip(_QUOTES) for part in written.split(",")]
 
@@ -116,12 +116,12 @@ class MiniArguments(Arguments):
 _NO_LITERAL = object()
 
 
-def _in_brackets(action: Action, flags: int = 0) -> str | None:
+def _in_brackets(action: ReactAction, flags: int = 0) -> str | None:
     found = re.search(rf"{action.name}\((.*)\)", action.text, flags)
     return found[1].strip() if found else None
 
 
-def _without_ends(action: Action) -> str:
+def _without_ends(action: ReactAction) -> str:
     return action.text[len(action.name) + 1 : -1].strip()
 
 

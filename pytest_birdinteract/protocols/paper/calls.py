@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
+from pytest_birdinteract.core.chat import ModelReply
+from pytest_birdinteract.core.settings import Role, Settings
 from pytest_birdinteract.protocols.replies import reply_text
-from pytest_birdinteract.values.chat import ModelReply
-from pytest_birdinteract.values.settings import Role, Settings
 
 _CONVERSATION_CAP = 512
 _REACT_CAP = 6000

@@ -5,7 +5,10 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from pytest_birdinteract.databases.interface import TaskDatabase
+from pytest_birdinteract.core.records import Disagreement, Verdict
+from pytest_birdinteract.core.settings import Grading
+from pytest_birdinteract.core.task import Phase, Task
+from pytest_birdinteract.engines.interface import TaskDatabase
 from pytest_birdinteract.episode.phase_grader import PhaseGrader
 from pytest_birdinteract.grading.grader import grade
 from pytest_birdinteract.grading.gradings import GRADINGS, GradingRules, rules_for
@@ -24,9 +27,6 @@ from pytest_birdinteract.protocols.paper.helpers import (
     UsualHelpers,
 )
 from pytest_birdinteract.protocols.paper.sql import as_the_runners_use
-from pytest_birdinteract.values.records import Disagreement, Verdict
-from pytest_birdinteract.values.settings import Grading
-from pytest_birdinteract.values.task import Phase, Task
 
 _OFFICIAL = GRADINGS["official"]
 _RUNNERS_RULE = Disagreement(

@@ -7,12 +7,12 @@ from io import StringIO
 from types import CodeType
 from typing import Any, NamedTuple
 
-from pytest_birdinteract.databases.interface import Row, SqlResult, SqlSession
+from pytest_birdinteract.core.dialects import DialectName
+from pytest_birdinteract.core.task import Phase
+from pytest_birdinteract.engines.interface import Row, SqlResult, SqlSession
 from pytest_birdinteract.grading.rows.rules import official_rules
 from pytest_birdinteract.grading.task_tests.helpers import Helpers
 from pytest_birdinteract.protocols.paper.sql import error_text
-from pytest_birdinteract.values.dialects import DialectName
-from pytest_birdinteract.values.task import Phase
 
 _Outcome = tuple[list[Row] | None, str | bool, bool]
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from pytest_birdinteract.databases.interface import Row, SqlResult
+from pytest_birdinteract.core.records import Verdict
+from pytest_birdinteract.core.task import Database
+from pytest_birdinteract.engines.interface import Row, SqlResult
 from pytest_birdinteract.episode.documentation import Documentation
 from pytest_birdinteract.protocols.paper.helpers import NoTestFunction, Raised
 from pytest_birdinteract.protocols.paper.prompt import written_knowledge
 from pytest_birdinteract.protocols.paper.sql import error_text, taken_for_timeout
-from pytest_birdinteract.values.records import Verdict
-from pytest_birdinteract.values.task import Database
 
 _MOST_WORDS = 500
 _MOST_CELL_CHARACTERS = 100

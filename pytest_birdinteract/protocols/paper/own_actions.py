@@ -4,9 +4,9 @@ import ast
 import json
 from typing import Any
 
+from pytest_birdinteract.core.threads import warnings_ignored
 from pytest_birdinteract.episode.ruleset import Ruleset
 from pytest_birdinteract.episode.tools import Tool
-from pytest_birdinteract.support.threads import warnings_ignored
 
 
 def own_actions_text(ruleset: Ruleset) -> str:

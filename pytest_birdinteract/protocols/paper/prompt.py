@@ -5,13 +5,13 @@ from abc import abstractmethod
 from dataclasses import asdict
 from typing import Any
 
-from pytest_birdinteract.agents.conversation import Conversation
+from pytest_birdinteract.core.chat import Message, ModelReply
+from pytest_birdinteract.core.settings import Settings
+from pytest_birdinteract.core.task import Database
+from pytest_birdinteract.episode.agents.conversation import Conversation
 from pytest_birdinteract.episode.interaction import Interaction, episode_of
-from pytest_birdinteract.prompts.library import Prompts
+from pytest_birdinteract.episode.prompts.library import Prompts
 from pytest_birdinteract.protocols.paper.calls import model_arguments
-from pytest_birdinteract.values.chat import Message, ModelReply
-from pytest_birdinteract.values.settings import Settings
-from pytest_birdinteract.values.task import Database
 
 
 def written_knowledge(database: Database) -> dict[int, dict[str, Any]]:

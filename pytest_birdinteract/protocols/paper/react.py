@@ -2,16 +2,18 @@
 
 from dataclasses import replace
 
+from pytest_birdinteract.core.chat import ModelReply
+from pytest_birdinteract.core.settings import Settings
 from pytest_birdinteract.episode.interaction import Interaction
+from pytest_birdinteract.episode.prompts.library import Prompts
 from pytest_birdinteract.episode.ruleset import UNREADABLE
 from pytest_birdinteract.episode.tools import ASK, DOCUMENTATION_TOOLS, EXECUTE, SUBMIT
-from pytest_birdinteract.prompts.library import Prompts
 from pytest_birdinteract.protocols.paper.actions import (
     ENVIRONMENT,
     TOOL_NAMES,
-    Action,
     Arguments,
     MiniArguments,
+    ReactAction,
     read_action,
     thought_before_question,
 )
@@ -21,8 +23,6 @@ from pytest_birdinteract.protocols.paper.observations import Observations
 from pytest_birdinteract.protocols.paper.own_actions import own_actions_text, own_arguments
 from pytest_birdinteract.protocols.paper.prompt import GrowingPrompt
 from pytest_birdinteract.protocols.paper.rules import Explored, Overdraft
-from pytest_birdinteract.values.chat import ModelReply
-from pytest_birdinteract.values.settings import Settings
 
 _MOST_TURNS = 60
 _LISTINGS = {f"{tool.name}()" for tool in DOCUMENTATION_TOOLS if not tool.arguments}
@@ -77,7 +77,7 @@ class React(GrowingPrompt):
         if self.interaction.grafted:
             self.extend(f"\n\n{self.interaction.prompt('agent_graft').strip()}\n\n")
 
-    def _explore(self, action: Action) -> str:
+    def _explore(self, action: ReactAction) -> str:
         if (tool := self.episode.ruleset.tool(action.name)) and tool.own:
             if (arguments := own_arguments(tool, action.text)) is None:
                 return self._reject(action, f"Write the arguments of {tool.name} as Python literals.")
@@ -101,7 +101,7 @@ class React(GrowingPrompt):
         self.episode.call(action.name, {"knowledge_name": name})
         return self._shown(self._show.knowledge(name))
 
-    def _column_meaning(self, action: Action) -> str:
+    def _column_meaning(self, action: ReactAction) -> str:
         match self._arguments.names(action):
             case None:
                 return self._reject(action, self.say("unreadable_column"))
@@ -114,7 +114,7 @@ class React(GrowingPrompt):
                 return self._reject(action, self.say("names_not_text", error=error))
         return self._reject(action, self.say("not_two_names"))
 
-    def _ask(self, action: Action, reply: str) -> tuple[Action, str]:
+    def _ask(self, action: ReactAction, reply: str) -> tuple[ReactAction, str]:
         """Also returns the action as the runner shows it afterwards."""
         if (question := self._arguments.text(action)) is None:
             observation = self._reject(action, self.say("unreadable_ask"), noted=False)
@@ -122,7 +122,7 @@ class React(GrowingPrompt):
         answer = self.episode.call(ASK.name, {"question": question}).plain
         return action._replace(thought=thought_before_question(reply)), self._shown(answer)
 
-    def _submit(self, action: Action) -> str:
+    def _submit(self, action: ReactAction) -> str:
         if (sql := self._arguments.text(action)) is None:
             return self._reject(action, self.say("unreadable_submit"), noted=False)
         result = self.episode.call(SUBMIT.name, {"sql": sql})
@@ -145,7 +145,7 @@ class React(GrowingPrompt):
             )
         return observation + note
 
-    def _reject(self, action: Action, observation: str, *, noted: bool = True) -> str:
+    def _reject(self, action: ReactAction, observation: str, *, noted: bool = True) -> str:
         """An action that cannot be played costs as much as the one that it names."""
         name = TOOL_NAMES.get(action.name, UNREADABLE)
         cost = self._balance.charge(name) if action.text else self._balance.charge_for_silence()

@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass, field, replace
 
-from pytest_birdinteract.databases.interface import SqlResult
+from pytest_birdinteract.core.dialects import DialectName
+from pytest_birdinteract.core.records import Verdict
+from pytest_birdinteract.core.settings import Mode
+from pytest_birdinteract.engines.interface import SqlResult
 from pytest_birdinteract.episode.modes import find_ruleset
 from pytest_birdinteract.episode.ruleset import UNREADABLE, Balance, Ruleset
 from pytest_birdinteract.episode.tools import EXECUTE, SUBMIT, ToolContext, ToolResult, explore
@@ -15,9 +18,6 @@ from pytest_birdinteract.protocols.paper.graders import (
 )
 from pytest_birdinteract.protocols.paper.instructions import AGENT_INSTRUCTIONS, conversation_instructions
 from pytest_birdinteract.protocols.paper.sql import as_the_runners_use
-from pytest_birdinteract.values.dialects import DialectName
-from pytest_birdinteract.values.records import Verdict
-from pytest_birdinteract.values.settings import Mode
 
 _INSTRUCTIONS = "agent_paper"
 

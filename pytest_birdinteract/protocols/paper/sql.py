@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, cast
 
-from pytest_birdinteract.databases.interface import SqlResult, SqlSession, TaskDatabase
-from pytest_birdinteract.databases.sql_tokens import code_tokens
+from pytest_birdinteract.core.dialects import DialectName
+from pytest_birdinteract.engines.interface import SqlResult, SqlSession, TaskDatabase
 from pytest_birdinteract.grading.fetching import as_psycopg2_raised
-from pytest_birdinteract.values.dialects import DialectName
+from pytest_birdinteract.sql.tokens import code_tokens
 
 # The drivers' own messages.
 _EMPTY = "can't execute an empty query"

@@ -3,11 +3,11 @@
 import json
 from dataclasses import replace
 
+from pytest_birdinteract.core.chat import ModelReply
+from pytest_birdinteract.core.records import Verdict
 from pytest_birdinteract.episode.tools import ASK, SUBMIT, ToolResult
 from pytest_birdinteract.protocols.paper.prompt import GrowingPrompt, written_knowledge
 from pytest_birdinteract.protocols.replies import inside_tags, reply_text
-from pytest_birdinteract.values.chat import ModelReply
-from pytest_birdinteract.values.records import Verdict
 
 _FENCE = "```"
 _NEXT_TURN = "### Turn "

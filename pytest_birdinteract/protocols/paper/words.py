@@ -9,10 +9,10 @@ from collections.abc import Callable, Mapping
 from copy import copy as shallow_copy
 from dataclasses import replace
 
-from pytest_birdinteract.prompts.library import fill
-from pytest_birdinteract.prompts.official_copy import Function, Literal, OfficialCopy
-from pytest_birdinteract.values.dialects import DIALECTS, DialectName
-from pytest_birdinteract.values.settings import Mode
+from pytest_birdinteract.core.dialects import DIALECTS, DialectName
+from pytest_birdinteract.core.settings import Mode
+from pytest_birdinteract.episode.prompts.library import fill
+from pytest_birdinteract.protocols.words.official_copy import Function, Literal, OfficialCopy
 
 _CONVERSATION = "bird_interact_conv"
 _AGENT = "bird_interact_agent"

@@ -11,7 +11,7 @@ from pytest_birdinteract.reports.item_results import ItemResult
 from pytest_birdinteract.reports.summaries import summary_of
 from pytest_birdinteract.reports.summaries.base import Json
 from pytest_birdinteract.reports.text import escape_controls_in, one_line
-from pytest_birdinteract.store.log import RunLog
+from pytest_birdinteract.runs.store.log import RunLog
 
 
 def comparison_data(comparisons: Sequence[Comparison]) -> tuple[list[Json], Json]:

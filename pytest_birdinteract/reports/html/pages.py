@@ -21,7 +21,7 @@ from pytest_birdinteract.reports.notes import alerts_of, fact_notes, provenance_
 from pytest_birdinteract.reports.summaries import summary_of
 from pytest_birdinteract.reports.tables import usage_tables
 from pytest_birdinteract.reports.text import dollars, escape_controls
-from pytest_birdinteract.store.log import RunLog
+from pytest_birdinteract.runs.store.log import RunLog
 
 _SCRIPTS = ("dom.js", "sql.js", "episode.js", "search.js", "address.js", "list.js")
 _STYLES = ("page.css", "charts.css", "episodes.css")

@@ -3,7 +3,7 @@
 from pytest_birdinteract.reports.summaries.base import Summary
 from pytest_birdinteract.reports.summaries.guard import GuardSummary
 from pytest_birdinteract.reports.summaries.tasks import TaskSummary
-from pytest_birdinteract.store.log import RunLog
+from pytest_birdinteract.runs.store.log import RunLog
 
 _KINDS: dict[str, type[Summary]] = {"tasks": TaskSummary, "guard": GuardSummary}
 

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, ClassVar
 
+from pytest_birdinteract.core.manifest import Manifest
+from pytest_birdinteract.core.phrases import counted
+from pytest_birdinteract.core.settings import Role, Settings
 from pytest_birdinteract.episode.modes import find_ruleset
 from pytest_birdinteract.reports.caveats import incomplete_notice, model_name, role_label
 from pytest_birdinteract.reports.charts import CauseGrid, Chart, Filters, Tile
@@ -21,10 +24,7 @@ from pytest_birdinteract.reports.item_results import (
 from pytest_birdinteract.reports.scores import Measure, repeats_of
 from pytest_birdinteract.reports.statistics import Estimate
 from pytest_birdinteract.reports.tables import Note, Table, usage_tables
-from pytest_birdinteract.store.log import RunLog
-from pytest_birdinteract.support.phrases import counted
-from pytest_birdinteract.values.manifest import Manifest
-from pytest_birdinteract.values.settings import Role, Settings
+from pytest_birdinteract.runs.store.log import RunLog
 
 Json = dict[str, Any]
 

@@ -6,7 +6,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
-from pytest_birdinteract.guard.rating import NO_RATING
+from pytest_birdinteract.core.errors import UsageError
+from pytest_birdinteract.core.phrases import counted
+from pytest_birdinteract.core.settings import Settings
+from pytest_birdinteract.protocols.guard.rating import NO_RATING
 from pytest_birdinteract.reports.caveats import model_name, role_label, unusual_protocol, unusual_requests
 from pytest_birdinteract.reports.charts import Chart, Tile, score_bar
 from pytest_birdinteract.reports.facts import RunFacts
@@ -16,10 +19,7 @@ from pytest_birdinteract.reports.statistics import Estimate
 from pytest_birdinteract.reports.summaries.base import ComparedFigure, Json, Summary, figures_json
 from pytest_birdinteract.reports.tables import Note, Table, with_interval
 from pytest_birdinteract.reports.text import rounded_down
-from pytest_birdinteract.store.log import RunLog
-from pytest_birdinteract.support.phrases import counted
-from pytest_birdinteract.values.errors import UsageError
-from pytest_birdinteract.values.settings import Settings
+from pytest_birdinteract.runs.store.log import RunLog
 
 
 @dataclass(frozen=True)

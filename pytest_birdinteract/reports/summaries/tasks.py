@@ -4,6 +4,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from functools import cached_property
 
+from pytest_birdinteract.core.codec import to_plain
+from pytest_birdinteract.core.phrases import counted
+from pytest_birdinteract.core.settings import Settings
 from pytest_birdinteract.reports.asking import AskingFigures, asking_group, episode_json
 from pytest_birdinteract.reports.caveats import (
     follow_up_notice,
@@ -34,7 +37,7 @@ from pytest_birdinteract.reports.item_results import (
     results_of,
     stop_label,
 )
-from pytest_birdinteract.reports.recheck import SURVIVING, recheck_json, recheck_note
+from pytest_birdinteract.reports.rechecked import SURVIVING, recheck_json, recheck_note
 from pytest_birdinteract.reports.scores import (
     BREAKDOWNS,
     METRICS,
@@ -54,10 +57,7 @@ from pytest_birdinteract.reports.summaries.base import (
 from pytest_birdinteract.reports.tables import Note, Table, with_interval
 from pytest_birdinteract.reports.text import dollars, rounded_down
 from pytest_birdinteract.runs.players import Players
-from pytest_birdinteract.store.log import RunLog
-from pytest_birdinteract.support.codec import to_plain
-from pytest_birdinteract.support.phrases import counted
-from pytest_birdinteract.values.settings import Settings
+from pytest_birdinteract.runs.store.log import RunLog
 
 
 class TaskSummary(Summary):

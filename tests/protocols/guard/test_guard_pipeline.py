@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from pytest_birdinteract.datasets.set_up import SetUp, store_folder, write_set_up
-from pytest_birdinteract.prompts.official_copy import stored_copy_folder
+from pytest_birdinteract.protocols.words.official_copy import stored_copy_folder
+from pytest_birdinteract.sets.set_up import SetUp, store_folder, write_set_up
 from tests.protocols.guard.guard_scripts import (
     SCRIPTS,
     USERS,

@@ -1,1 +1,0 @@
-"""The work of the `birdi` commands that play no episode."""

@@ -1,0 +1,1 @@
+"""The values, errors, stored formats and helpers that every other package shares."""

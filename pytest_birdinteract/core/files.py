@@ -1,0 +1,85 @@
+"""Files: where lasting ones are kept, how text is decoded, and writes that survive a crash."""
+
+import codecs
+import os
+import secrets
+from pathlib import Path
+
+from pytest_birdinteract.core.errors import UsageError
+
+# What a clone without Git LFS holds in place of a large file.
+LFS_POINTER = b"version https://git-lfs"
+SQLITE_HEADER = b"SQLite format 3\0"
+
+# UTF-32 comes first, because its little-endian mark starts with UTF-16's.
+_MARKS = (
+    ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
+    ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
+)
+
+
+def birdi_home() -> Path:
+    if chosen := os.environ.get("BIRDI_HOME"):
+        return Path(chosen).expanduser().absolute()
+    import platformdirs
+
+    return platformdirs.user_data_path("pytest-birdinteract", appauthor=False)
+
+
+def encoding_of(data: bytes) -> str:
+    for marks, encoding in _MARKS:
+        if data.startswith(marks):
+            return encoding
+    # Our files start with an ASCII character, whose zero byte gives away UTF-16 without a mark.
+    if data[:2].count(0) == 1:
+        return "utf-16-le" if data[0] else "utf-16-be"
+    return "utf-8"
+
+
+def decoded(data: bytes) -> str:
+    """With no byte-order mark, and `\\n` for every kind of line break. Raises `UnicodeDecodeError`."""
+    return data.decode(encoding_of(data)).lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def write_atomically(path: Path, text: str, *, private: bool = False) -> None:
+    """Raises `OSError`. A `private` file can be read by its owner alone."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
+    try:
+        descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if private else 0o666)
+        with os.fdopen(descriptor, "w", encoding="utf-8", errors="backslashreplace") as stream:
+            stream.write(text)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_output(path: Path, text: str) -> None:
+    """Write a file that the user named, which may also be a pipe, a device or a link."""
+    try:
+        if path.is_symlink() or (path.exists() and not path.is_file()):
+            path.write_text(text, encoding="utf-8", errors="backslashreplace")
+        else:
+            write_atomically(path, text)
+    except OSError as error:
+        raise UsageError(f"Cannot write {path}: {error.strerror}. Name a file that you can write.") from None
+
+
+def append_line(path: Path, line: str, *, sync: bool = False) -> None:
+    """Append one line, or none of it. Raises `OSError`. Callers take turns on one file.
+
+    A last line that a killed writer left unfinished is removed first, so it cannot spoil this one.
+    """
+    with path.open("a+b", buffering=0) as stream:
+        end = stream.seek(0, os.SEEK_END)
+        if end and os.pread(stream.fileno(), 1, end - 1) != b"\n":
+            end = stream.truncate(path.read_bytes().rfind(b"\n") + 1)
+        try:
+            unwritten = memoryview(line.encode() + b"\n")
+            while unwritten:
+                unwritten = unwritten[stream.write(unwritten) :]
+            if sync:
+                os.fsync(stream.fileno())
+        except OSError:
+            stream.truncate(end)
+            raise

@@ -1,1 +1,0 @@
-"""PostgreSQL and SQLite behind one small interface."""

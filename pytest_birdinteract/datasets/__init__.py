@@ -1,1 +1,0 @@
-"""Finds and reads task sets, gold and predictions."""

@@ -1,0 +1,1 @@
+"""The database engines, each in a folder, behind one small interface."""

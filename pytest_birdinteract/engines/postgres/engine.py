@@ -1,0 +1,354 @@
+"""Episodes on PostgreSQL. An episode has no database of its own until SQL really changes its state."""
+
+import re
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+from psycopg2 import errorcodes
+
+from pytest_birdinteract.core.dialects import DialectName
+from pytest_birdinteract.core.errors import DatabaseError
+from pytest_birdinteract.engines.interface import TIME_ZONE, Access, Relation, Row, SqlResult
+from pytest_birdinteract.engines.postgres import leftovers
+from pytest_birdinteract.engines.postgres.connections import AdminPool
+from pytest_birdinteract.engines.postgres.copies import RESTARTED, Copies, Copy
+from pytest_birdinteract.engines.postgres.logins import Logins
+from pytest_birdinteract.engines.postgres.pinned_templates import PinnedTemplates
+from pytest_birdinteract.engines.postgres.plain_queries import Readers
+from pytest_birdinteract.engines.postgres.published import PublishedCopy
+from pytest_birdinteract.engines.postgres.recipe import STORED_CODE, Recipe, may_differ, reads_counters
+from pytest_birdinteract.engines.postgres.schema import RunQuery, describe, list_relations
+from pytest_birdinteract.engines.postgres.session import PostgresSession
+from pytest_birdinteract.engines.postgres.statement_kinds import Sees, as_reading, names_of_one_query
+from pytest_birdinteract.engines.running import TimeLimit, not_blank
+from pytest_birdinteract.sql.tokens import quote_name
+
+# A temporary view or routine could have had effects, and is gone before the catalog is asked.
+_TEMPORARY = re.compile(r"\b(temp|temporary|pg_temp\w*)\b", re.IGNORECASE)
+
+_ONLY_ON_A_SHARED_CONNECTION = (errorcodes.READ_ONLY_SQL_TRANSACTION, errorcodes.INSUFFICIENT_PRIVILEGE)
+_TEMPORARY_SCHEMA = re.compile(r"\b(pg_(?:toast_)?temp)_\d+")
+
+
+class PostgresEngine:
+    """The `Engine` for PostgreSQL."""
+
+    def __init__(self, access: Access) -> None:
+        if access.postgres is None:
+            raise DatabaseError("This run has no PostgreSQL server.")
+        self.access, self.postgres = access, access.postgres
+        self.admin = AdminPool(self.postgres.dsn)
+        self.logins = Logins(self.admin, access, self.postgres)
+        self.copies = Copies(self.admin, self.logins, self.postgres)
+        self.readers = Readers(self.admin, self.logins, self.copies)
+        self._repeatable: dict[str, bool] = {}
+        self._pinned = access.clock and PinnedTemplates(self.admin, self.copies, self.postgres, access.clock)
+
+    def open(self, name: str, time_left: Callable[[], float] | None = None) -> "PostgresDatabase":
+        if name not in self.postgres.templates:
+            raise DatabaseError(f"This run has no database named {name}.")
+        template, shared = self.postgres.templates[name], self.postgres.shared_copies[name]
+        if self._pinned:
+            settings = self.postgres.settings[name]
+            template, shared = self._pinned.names(template, settings[TIME_ZONE])
+            self.logins.own_settings |= {template: settings, shared: settings}
+        return PostgresDatabase(self, name, template, shared, TimeLimit(self.access.sql_timeout, time_left))
+
+    def has_repeatable_code(self, shared: str) -> bool:
+        """Whether a database's defaults, views, triggers and routines give the same values every time."""
+        if shared not in self._repeatable:
+            with self.readers.borrow(shared) as connection:
+                session = PostgresSession(connection, self.admin, TimeLimit(60), str)
+                rows = session.run([STORED_CODE], every_row=True).rows
+            self._repeatable[shared] = rows is not None and not any(may_differ(code) for (code,) in rows)
+        return self._repeatable[shared]
+
+    def close(self) -> None:
+        with suppress(DatabaseError):
+            self.copies.close()
+            self.readers.close()
+        self.admin.idle.close_all()
+
+
+class PostgresDatabase:
+    """The `TaskDatabase` for PostgreSQL: the shared template, until SQL changes the state."""
+
+    dialect: DialectName = "postgresql"
+
+    def __init__(
+        self, engine: PostgresEngine, name: str, template: str, shared: str, limit: TimeLimit
+    ) -> None:
+        self.name = name
+        self._settings = engine.postgres.settings[name]
+        self.time_zone = self._settings[TIME_ZONE]
+        self._engine = engine
+        self._template = template
+        self._shared = shared
+        self._limit = limit
+        self._own_state: Copy | None = None
+        self._recipe = Recipe()
+        self._keeps_copies = engine.access.fast_paths and not engine.access.superuser
+        self._graded: GradedCopy | None = None
+        self._history: list[str] = []
+        self._published: PublishedCopy | None = None
+        self._published_after: list[str] | None = None
+        self._proven_harmless: set[str] = set()
+        self._roles = leftovers.CreatedRoles(engine.admin, limit)
+
+    @property
+    def reads_in_pairs(self) -> bool:
+        return self._engine.access.lone_worker and not self._recipe.steps
+
+    def advance(self, sqls: Sequence[str]) -> SqlResult:
+        sqls = not_blank(sqls)
+        if self._proven_harmless.issuperset(sqls) or self._adopt_graded(sqls):
+            return SqlResult()
+        result = self.read(sqls) or self._change_state(sqls)
+        return replace(result, rows=None, columns=(), cut=False)
+
+    @contextmanager
+    def fresh_copy(self, *, for_tests: Sequence[str] = ()) -> Iterator[PostgresSession]:
+        self._forget_graded()
+        copy = (self._give_state_to(for_tests) if for_tests else None) or self._copy_state()
+        history, graded = list(self._history), None
+        # A copy of the episode's own state is most often phase 2's, which nothing follows.
+        may_be_copied = not self._recipe.steps
+        try:
+            with self._session(copy, history, await_exit=may_be_copied) as session:
+                started = time.monotonic()
+                yield session
+                sent, seconds = history[len(self._history) :], time.monotonic() - started
+                submission = session.first_run or []
+                kept = _worth_keeping(copy, submission, sent, seconds) if self._keeps_copies else None
+                if kept and kept.later_names and may_be_copied:
+                    self._engine.readers.learn_code_on(session.guarded)
+            graded = kept
+        finally:
+            if graded:
+                self._forget_graded()
+                self._graded = graded
+            else:
+                self._throw_away(copy)
+
+    def read(
+        self, sqls: Sequence[str], *, every_row: bool = False, to_show: bool = False
+    ) -> SqlResult | None:
+        sqls, readers = not_blank(sqls), self._engine.readers
+        if not self._engine.access.fast_paths or len(sqls) != 1:
+            return None
+        reading = as_reading(sqls[0], self._engine.admin.facts.version)
+        if reading is None or reading.sees > (Sees.CONNECTION if to_show else Sees.DATA):
+            return None
+        with readers.borrow(self._state() or self._shared, unused=reading.sees > Sees.DATA) as connection:
+            if readers.code(connection).hazards.touch(reading.names):
+                return None
+            session = PostgresSession(
+                connection, self._engine.admin, self._limit, self.without_generated_names
+            )
+            result = session.run(sqls, every_row=every_row)
+        if result.error is None:
+            self._proven_harmless.update(sqls)
+        return None if session.sqlstate in _ONLY_ON_A_SHARED_CONNECTION else result
+
+    def schema_text(self, *, sample_rows: bool = True) -> str:
+        with self._reading_the_catalog() as query:
+            return describe(query, sample_rows=sample_rows)
+
+    def relations(self) -> list[Relation]:
+        with self._reading_the_catalog() as query:
+            return list_relations(query)
+
+    @contextmanager
+    def _reading_the_catalog(self) -> Iterator[RunQuery]:
+        with self._engine.readers.borrow(self._state() or self._shared) as connection:
+            session = PostgresSession(
+                connection, self._engine.admin, TimeLimit(60), self.without_generated_names
+            )
+
+            def query(sql: str) -> list[Row]:
+                result = session.run([sql], every_row=True)
+                if result.rows is None:
+                    raise DatabaseError(f"Cannot read the schema of {self.name}: {result.error}")
+                return result.rows
+
+            yield query
+
+    def publish(self) -> str:
+        engine = self._engine
+        self._published = self._published or PublishedCopy(
+            engine.admin, engine.copies, engine.postgres.dsn, self._settings
+        )
+        if self._published_after != self._history:
+            self._published.show(self._copy_state())
+            self._published_after = list(self._history)
+        return self._published.url
+
+    def without_generated_names(self, text: str) -> str:
+        postgres = self._engine.postgres
+        text = _TEMPORARY_SCHEMA.sub(r"\1", text.replace(postgres.owner_role, "owner"))
+        return re.sub(rf"{re.escape(postgres.prefix)}\w*", lambda _: self.name, text)
+
+    def close(self) -> None:
+        with suppress(DatabaseError):
+            if self._published:
+                self._published.close()
+            self._forget_graded()
+            self._recipe = Recipe()
+            self._replace_state(None)
+        self._roles.close()
+
+    def _replace_state(self, copy: Copy | None) -> None:
+        old, self._own_state = self._own_state, copy
+        self._proven_harmless.clear()
+        if old:
+            self._throw_away(old)
+
+    def _forget_graded(self) -> None:
+        graded, self._graded = self._graded, None
+        if graded:
+            self._throw_away(graded.copy)
+
+    def _adopt_graded(self, sqls: list[str]) -> bool:
+        graded, readers = self._graded, self._engine.readers
+        if not graded or graded.submission != sqls:
+            return False
+        if graded.later_names and readers.code_of(graded.copy).hazards_in_hindsight.touch(graded.later_names):
+            return False
+        self._graded = None
+        self._history += sqls
+        self._recipe.add(sqls, graded.seconds)
+        self._replace_state(graded.copy)
+        return True
+
+    def _give_state_to(self, code: Sequence[str]) -> Copy | None:
+        state = self._own_state
+        if not (state and self._keeps_copies and self._recipe.repeatable):
+            return None
+        if any(map(reads_counters, code)) or not self._engine.has_repeatable_code(self._shared):
+            return None
+        self._engine.readers.leave(state)
+        self._own_state = None
+        return state
+
+    def _state(self, *, to_look_at: bool = True) -> Copy | None:
+        """The episode's own state, if it has one. One that was given away is made again."""
+        if self._recipe.steps and not self._own_state:
+            self._own_state = self._follow_recipe()
+        if to_look_at:
+            self._recipe.note_seen()
+        return self._own_state
+
+    def _follow_recipe(self) -> Copy:
+        """This is our own work, so the episode's deadline does not cut it short."""
+        copy = self._copy_template()
+        try:
+            for sqls in self._recipe.steps:
+                with self._session(copy, [], limit=TimeLimit(60)) as session:
+                    if session.run(sqls).error is not None:
+                        raise DatabaseError(
+                            "The SQL that made this episode's state failed when it ran again."
+                        )
+        except BaseException:
+            self._throw_away(copy)
+            raise
+        return copy
+
+    def _copy_template(self) -> Copy:
+        copies = self._engine.copies
+        return copies.take(self._template) if self._engine.access.fast_paths else copies.make(self._template)
+
+    def _copy_state(self) -> Copy:
+        copies, state = self._engine.copies, self._state()
+        if not state:
+            return self._copy_template()
+        self._engine.readers.leave(state)
+        copy = copies.make(state.name)
+        if copy.epoch != state.epoch:
+            copies.discard(copy.name)
+            raise DatabaseError(RESTARTED)
+        return copy
+
+    def _change_state(self, sqls: Sequence[str]) -> SqlResult:
+        engine = self._engine
+        self._forget_graded()
+        state = self._own_state = self._state(to_look_at=False) or self._copy_template()
+        engine.readers.leave(state)
+        self._proven_harmless.clear()
+        started, failed = time.monotonic(), True
+        try:
+            with self._session(state, self._history) as session:
+                result = session.run(sqls)
+            failed = result.error is not None
+        finally:
+            self._recipe.add(sqls, time.monotonic() - started, failed=failed)
+        if leftovers.may_change_roles(self._history):
+            engine.logins.reset(state.name, state.name)
+            if not engine.access.superuser:
+                # After SET ROLE NONE things belong to this login, and later ones could not touch them.
+                login, owner = quote_name(state.name), quote_name(engine.postgres.owner_role)
+                with engine.admin.inside(state.name) as connection:
+                    engine.admin.run_on(connection, f"REASSIGN OWNED BY {login} TO {owner}")
+        return result
+
+    @contextmanager
+    def _session(
+        self, copy: Copy, history: list[str], *, await_exit: bool = True, limit: TimeLimit | None = None
+    ) -> Iterator[PostgresSession]:
+        engine = self._engine
+
+        def on_sql(sql: str) -> None:
+            history.append(sql)
+            if engine.access.superuser:
+                self._roles.claim(sql, copy.name)
+
+        connection = engine.copies.connect(copy)
+        session = PostgresSession(
+            connection, engine.admin, limit or self._limit, self.without_generated_names, history
+        )
+        session.connection.on_sql = on_sql
+        try:
+            yield session
+        finally:
+            session.close(await_exit=await_exit)
+            leftovers.roll_back_prepared(engine.admin, copy.name)
+            if leftovers.may_change_roles(history):
+                leftovers.restore_owner(engine.admin, engine.postgres.owner_role)
+
+    def _throw_away(self, copy: Copy) -> None:
+        self._engine.readers.leave(copy)
+        # A role cannot be dropped while any copy still grants it something.
+        if self._roles.held:
+            self._engine.copies.drop(copy.name)
+        else:
+            self._engine.copies.discard(copy.name)
+        self._roles.release(copy.name)
+
+
+class GradedCopy(NamedTuple):
+    """The copy that a submission ran on, kept since it may become the next starting state.
+
+    `later_names` are the names in the queries that followed. They have yet to be checked for hazards.
+    """
+
+    copy: Copy
+    submission: list[str]
+    later_names: set[str]
+    seconds: float
+
+
+def _worth_keeping(
+    copy: Copy, submission: list[str], sent: Sequence[str], seconds: float
+) -> GradedCopy | None:
+    if not submission or sent[: len(submission)] != submission:
+        return None
+    if leftovers.may_change_roles(submission) or any(map(_TEMPORARY.search, submission)):
+        return None
+    later_names: set[str] = set()
+    for sql in sent[len(submission) :]:
+        if (names := names_of_one_query(sql)) is None:
+            return None
+        later_names |= names
+    return GradedCopy(copy, submission, later_names, seconds)

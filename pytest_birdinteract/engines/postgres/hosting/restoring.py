@@ -1,0 +1,284 @@
+"""Loads a database's dumps into an empty PostgreSQL database, and then has its loaders run."""
+
+import io
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator
+
+import psycopg2
+from psycopg2 import errorcodes
+
+from pytest_birdinteract.core.errors import UsageError
+from pytest_birdinteract.core.task import Database
+from pytest_birdinteract.engines.dump_files import (
+    NEVER_COMMITTED,
+    UNSUPPORTED,
+    Dump,
+    load_in_any_order,
+    read_dumps,
+)
+from pytest_birdinteract.engines.postgres.hosting import own_settings
+from pytest_birdinteract.engines.postgres.hosting.loaders import run_loaders
+from pytest_birdinteract.engines.postgres.hosting.server import AdminConnection, describe
+from pytest_birdinteract.engines.postgres.hosting.statements import Statement, split_dump
+from pytest_birdinteract.engines.postgres.hosting.templates import database_emptiness
+from pytest_birdinteract.sql.tokens import quote_name
+
+_BATCH_CHARACTERS = 250_000
+_TRANSACTION_CHARACTERS = 16_000_000
+_INSERT = re.compile(r"INSERT\b", re.IGNORECASE)
+_CHANGES_NO_ROWS = re.compile(r"(?:CREATE|ALTER|COMMENT|SET)\b|SELECT pg_catalog\.set", re.IGNORECASE)
+_NEEDS_ANOTHER_FILE = {
+    errorcodes.UNDEFINED_TABLE,
+    errorcodes.UNDEFINED_COLUMN,
+    errorcodes.UNDEFINED_FUNCTION,
+    errorcodes.UNDEFINED_OBJECT,
+    errorcodes.INVALID_SCHEMA_NAME,
+    errorcodes.INVALID_FOREIGN_KEY,
+    errorcodes.FOREIGN_KEY_VIOLATION,
+}
+_SEQUENCE_QUERIES = """
+    SELECT format('SELECT %s, last_value, is_called FROM %s', oid, oid::regclass)
+    FROM pg_class WHERE relkind = 'S'
+"""
+
+_NAME = r'(?:"[^"]*"|[\w$])+'
+_ARGUMENTS = r"\((?:[^()]|\([^()]*\))*\)"
+_QUALIFIED = rf"{_NAME}(?:\s*\.\s*{_NAME})*"
+
+
+def _pattern(*choices: str) -> re.Pattern[str]:
+    return re.compile("|".join(choices).replace(" ", r"\s+"), re.IGNORECASE | re.DOTALL)
+
+
+_SETTING = _pattern(r"(?:RE)?SET\b", r"SELECT (?:pg_catalog\.)?set_config\b")
+_BEGIN = _pattern(r"(?:BEGIN|START TRANSACTION)\b")
+_COMMIT = _pattern(r"(?:COMMIT|END)\b")
+_FOREIGN_KEY = _pattern(rf"ALTER TABLE .*?\bADD (?:CONSTRAINT {_NAME} )?FOREIGN KEY\b")
+
+_LEFT_OUT = _pattern(
+    # One role comes to own everything, so the dump's roles and their rights mean nothing here.
+    rf'ALTER(?!.* RENAME ) (?:"[^"]*"|{_ARGUMENTS}|[^,("])* OWNER TO {_NAME}\s*\Z',
+    r"(?:GRANT|REVOKE|ALTER DEFAULT PRIVILEGES|(?:RE)?SET (?:SESSION AUTHORIZATION|ROLE))\b",
+    # A dump loads into the database that it is given, and changes nothing else on the server.
+    r"(?:CREATE|ALTER|DROP|COMMENT ON) (?:DATABASE|ROLE|GROUP|SYSTEM|TABLESPACE|USER(?! MAPPING))\b",
+    r"SET (?:client_encoding|default_tablespace)\b",
+    r"\\(?:restrict|unrestrict|c|connect|encoding|echo|qecho|set|unset|pset|timing)\b",
+)
+_REFUSED = _pattern(r"\\", r"ROLLBACK\b", r"ABORT\b")
+_SQLITE_ONLY = _pattern(r"PRAGMA\b")
+_NOT_POSTGRESQL = "it is for SQLite, not PostgreSQL. In a YAML set, give the database `dialect: sqlite`"
+_CONNECT = _pattern(r"\\c(?:onnect)?\b")
+_DATABASE_SETTING = _pattern(
+    rf"ALTER DATABASE {_NAME} (?P<clause>(?:RE)?SET (?P<name>TIME ZONE|{_QUALIFIED}).*)"
+)
+_EXTENSION = _pattern(rf"CREATE EXTENSION (?:IF NOT EXISTS )?({_NAME})")
+# Version 14 gives the first code for an extension that is not installed, and later ones the second.
+_NOT_INSTALLED = (errorcodes.UNDEFINED_FILE, errorcodes.FEATURE_NOT_SUPPORTED)
+_CLAUSE_LEFT_OUT = _pattern(
+    rf"(CREATE SCHEMA (?:IF NOT EXISTS )?{_NAME}) AUTHORIZATION {_NAME}",
+    # A restart of the server would empty such a table, in the template too.
+    r"(CREATE) UNLOGGED\b",
+)
+_ENUM = _pattern(rf"CREATE TYPE ({_QUALIFIED}) (AS ENUM\b.*)")
+_HARMLESS = {
+    # A setting of another version, or a policy for an unknown role. No policy applies to a table's owner.
+    errorcodes.UNDEFINED_OBJECT: _pattern(r"SET (?!CONSTRAINTS)", "CREATE POLICY ", "ALTER DATABASE "),
+    # A value of another version or operating system, such as a locale.
+    errorcodes.INVALID_PARAMETER_VALUE: _pattern(
+        rf'ALTER DATABASE {_NAME} SET (?!"?time\s*zone|"?datestyle)\S'
+    ),
+    errorcodes.DUPLICATE_SCHEMA: _pattern(rf"CREATE SCHEMA {_NAME}\s*\Z"),
+    errorcodes.DUPLICATE_OBJECT: _pattern("CREATE EXTENSION "),
+    errorcodes.INSUFFICIENT_PRIVILEGE: _pattern(
+        "COMMENT ON (?:EXTENSION|SCHEMA) ",
+        # A built-in setting that only a superuser may change is not one that a task's session gets.
+        rf'ALTER DATABASE {_NAME} SET "?\w++"?(?![".])',
+    ),
+}
+
+
+def load_database(dsn: str, target: str, database: Database) -> None:
+    """Raises `UsageError`, after which `target` is half loaded and must not be used."""
+    dumps = read_dumps(database)
+    with AdminConnection(dsn, target) as admin:
+        if database.timezone:
+            _set_time_zone(admin, target, database)
+        load_in_any_order([_Restore(dump, admin, database, alone=len(dumps) == 1) for dump in dumps])
+        run_loaders(admin, database)
+    with AdminConnection(dsn, target) as admin:
+        if fault := database_emptiness(admin):
+            source = ", ".join(database.loaders) or database.dumps[0].parent
+            fix = (
+                "Have the loader add rows, and commit" if database.loaders else "Get dumps that hold its data"
+            )
+            raise UsageError(f"The database {database.name}, loaded from {source}, {fault}. {fix}.")
+        # Plans, and with them the order of unsorted rows, must not change when autovacuum gets to it.
+        admin.run("VACUUM (FREEZE, ANALYZE)")
+
+
+def _set_time_zone(admin: AdminConnection, target: str, database: Database) -> None:
+    try:
+        admin.rows("SELECT set_config('TimeZone', %s, false)", database.timezone)
+    except psycopg2.DataError:
+        raise UsageError(
+            f"This PostgreSQL does not know {database.timezone!r}, the time zone of {database.name}. "
+            "Give `timezone` a name from pg_timezone_names."
+        ) from None
+    admin.run("ALTER DATABASE {} SET TimeZone FROM CURRENT", target)
+
+
+class _Restore:
+    """A dump that is being loaded into PostgreSQL.
+
+    A file's statements run in their order, except that a foreign key waits for the table it names.
+    """
+
+    def __init__(self, dump: Dump, admin: AdminConnection, database: Database, alone: bool) -> None:
+        self._dump = dump
+        self._admin = admin
+        self._alone = alone
+        target = admin.connection.info.dbname
+        self._left = deque(_batches(_statements_to_run(dump, target, database)))
+        self._settings: list[str] = []
+        self.waiting: UsageError | None = None
+
+    def advance(self) -> bool:
+        self._admin.reset_settings()
+        for setting in (own_settings.ADOPT_ALL, *self._settings):
+            self._admin.run(setting)
+        advanced, self.waiting = False, None
+        foreign_keys = []
+        while self._left:
+            batch = self._left.popleft()
+            error = self._attempt(batch)
+            if error is None:
+                advanced = True
+            elif len(batch) > 1:
+                half = len(batch) // 2
+                self._left.extendleft((batch[half:], batch[:half]))
+            else:
+                self.waiting = self._explain(batch[0], error)
+                if error.pgcode not in _NEEDS_ANOTHER_FILE:
+                    raise self.waiting
+                if not _FOREIGN_KEY.match(batch[0].text):
+                    self._left.appendleft(batch)
+                    break
+                foreign_keys.append(batch)
+        self._left.extendleft(reversed(foreign_keys))
+        return advanced
+
+    def _attempt(self, batch: list[Statement]) -> psycopg2.Error | None:
+        """A failure leaves nothing behind, not even a gap in the ids that a later attempt generates."""
+        first = batch[0]
+        single = len(batch) == 1
+        sequences = (
+            [] if single and (self._alone or _CHANGES_NO_ROWS.match(first.text)) else self._sequences()
+        )
+        try:
+            with self._admin.connection.cursor() as cursor:
+                if first.data is None:
+                    cursor.execute("\n;".join(statement.text for statement in batch))
+                else:
+                    cursor.copy_expert(first.text, io.StringIO(first.data), size=65_536)
+        except psycopg2.Error as error:
+            if self._admin.connection.closed:
+                raise self._explain(first, error) from None
+            for state in sequences:
+                self._admin.rows("SELECT setval(%s::oid::regclass, %s, %s)", *state)
+            return None if single and _is_harmless(self._admin, first.text, error) else error
+        self._settings += [each.text for each in batch if _SETTING.match(each.text)]
+        return None
+
+    def _sequences(self) -> list[tuple[int, int, bool]]:
+        queries = self._admin.column(_SEQUENCE_QUERIES)
+        return self._admin.rows(" UNION ALL ".join(queries)) if queries else []
+
+    def _explain(self, statement: Statement, error: psycopg2.Error) -> UsageError:
+        row = re.search(r"^COPY .*?, line (\d+)", error.diag.context or "", re.MULTILINE)
+        lines_on = statement.text.count("\n") + int(row[1]) if row and statement.data else 0
+        fix = ""
+        if error.pgcode in _NOT_INSTALLED and (extension := _EXTENSION.match(statement.text)):
+            fix = (
+                f"Install the extension {extension[1]} for PostgreSQL {self._admin.major_version}, or use a "
+                "server that has it: `birdi setup SET --db URL`, and then --birdi-db=URL."
+            )
+        return self._dump.error(statement.offset, statement.text, describe(error), lines_on, fix)
+
+
+def _for_target(setting: re.Match[str], target: str, database: Database) -> list[str]:
+    """What runs in place of an ALTER DATABASE ... SET. A time zone holds at once, for later rows."""
+    name = re.sub(r'["\s]', "", setting["name"]).lower()
+    if not own_settings.is_carried(name) or (database.timezone and name in ("timezone", "all")):
+        return []
+    return [f"ALTER DATABASE {quote_name(target)} {setting['clause']}", own_settings.ADOPT_TIME_ZONE]
+
+
+def _statements_to_run(dump: Dump, target: str, database: Database) -> Iterator[Statement]:
+    connected_to = transaction = None
+    for statement in split_dump(dump):
+        text = statement.text
+        if _CONNECT.match(text):
+            if connected_to not in (None, text):
+                raise dump.error(statement.offset, text, "it holds several databases. Dump one with pg_dump")
+            connected_to = text
+            yield Statement(statement.offset, own_settings.ADOPT_ALL)
+        if setting := _DATABASE_SETTING.match(text):
+            yield from (Statement(statement.offset, sql) for sql in _for_target(setting, target, database))
+        if _LEFT_OUT.match(text):
+            continue
+        if _REFUSED.match(text):
+            raise dump.error(statement.offset, text, UNSUPPORTED)
+        if _SQLITE_ONLY.match(text):
+            raise dump.error(statement.offset, text, _NOT_POSTGRESQL)
+        if _BEGIN.match(text):
+            transaction = statement
+        elif _COMMIT.match(text):
+            transaction = None
+        if clause := _CLAUSE_LEFT_OUT.match(text):
+            statement = statement._replace(text=(clause[1] or clause[2]) + text[clause.end() :])
+        yield statement
+    if transaction:
+        raise dump.error(transaction.offset, transaction.text, NEVER_COMMITTED)
+
+
+def _batches(statements: Iterable[Statement]) -> Iterator[list[Statement]]:
+    """A batch goes to the server as one transaction: adjacent INSERTs, or what BEGIN and COMMIT enclose."""
+    batch: list[Statement] = []
+    enclosed = False
+    for statement in statements:
+        begins, commits = _BEGIN.match(statement.text), _COMMIT.match(statement.text)
+        joins = (
+            statement.data is None and not (begins or commits) and (enclosed or _INSERT.match(statement.text))
+        )
+        most = _TRANSACTION_CHARACTERS if enclosed else _BATCH_CHARACTERS
+        if batch and (not joins or statement.offset - batch[0].offset > most):
+            yield batch
+            batch = []
+        if begins or commits:
+            enclosed = bool(begins)
+        elif joins:
+            batch.append(statement)
+        else:
+            yield [statement]
+    if batch:
+        yield batch
+
+
+def _is_harmless(admin: AdminConnection, statement: str, error: psycopg2.Error) -> bool:
+    if error.pgcode == errorcodes.DUPLICATE_OBJECT and (enum := _ENUM.match(statement)):
+        return _has_same_labels(admin, name=enum[1], definition=enum[2])
+    pattern = _HARMLESS.get(error.pgcode or "")
+    return bool(pattern and pattern.match(statement))
+
+
+def _has_same_labels(admin: AdminConnection, name: str, definition: str) -> bool:
+    """With other labels, the order of the files would decide how values sort."""
+    labels = "SELECT enumlabel FROM pg_enum WHERE enumtypid = %s::regtype ORDER BY enumsortorder"
+    admin.run("BEGIN")
+    try:
+        existing = admin.column(labels, name)
+        admin.run(f"ALTER TYPE {name} RENAME TO birdi_first_definition; CREATE TYPE {name} {definition}")
+        return admin.column(labels, name) == existing
+    finally:
+        admin.run("ROLLBACK")

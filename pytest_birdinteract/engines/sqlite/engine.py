@@ -1,0 +1,268 @@
+"""Episodes on SQLite. Copies are SQLite's own nameless temporary databases, so a killed run leaves none."""
+
+import re
+import resource
+import sqlite3
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import replace
+from datetime import date
+from functools import partial
+from typing import Any, TypeVar
+
+from pytest_birdinteract.core.dialects import DialectName
+from pytest_birdinteract.core.errors import DatabaseError
+from pytest_birdinteract.engines.clock import SQLITE_KEYWORDS, SQLITE_TIME_ARGUMENTS, pinned_moment
+from pytest_birdinteract.engines.interface import OFFICIAL_TIME_ZONE, Access, Relation, SqlResult
+from pytest_birdinteract.engines.running import (
+    LARGEST_SCRATCH_SPACE,
+    LARGEST_VALUE,
+    TimeLimit,
+    not_blank,
+)
+from pytest_birdinteract.engines.sqlite.limits import (
+    PRAGMAS_OF_THE_CONNECTION,
+    OnlyReading,
+    stay_in_the_copy,
+)
+from pytest_birdinteract.engines.sqlite.memory import HEAP_LIMIT, TURNS
+from pytest_birdinteract.engines.sqlite.published import PublishedFile
+from pytest_birdinteract.engines.sqlite.schema import describe, read_text
+from pytest_birdinteract.engines.sqlite.session import SqliteSession
+from pytest_birdinteract.sql.tokens import code_tokens, split_at_semicolons
+
+T = TypeVar("T")
+
+# SQL runs with SQLite's default cache. A state that waits keeps its pages in its file.
+_CACHE_KILOBYTES = 2000
+_IDLE_CACHE_KILOBYTES = 64
+_MOST_OPEN_FILES = 10_240
+_READING_STARTS = ("select", "with", "values", "explain", "pragma")
+_VERIFIES_ROWS = re.compile("(integrity|quick)_check", re.IGNORECASE)
+
+
+class SqliteEngine:
+    """The `Engine` for SQLite."""
+
+    def __init__(self, access: Access) -> None:
+        self._access = access
+        _allow_more_open_files()
+
+    def open(self, name: str, time_left: Callable[[], float] | None = None) -> "SqliteDatabase":
+        if name not in self._access.sqlite_files:
+            raise DatabaseError(f"This run has no database named {name}.")
+        return SqliteDatabase(name, self._access, TimeLimit(self._access.sql_timeout, time_left))
+
+    def close(self) -> None:
+        """Each episode holds its own connections, so there is nothing to release."""
+
+
+class SqliteDatabase:
+    """The `TaskDatabase` for SQLite: the hosted file, until SQL changes the state."""
+
+    dialect: DialectName = "sqlite"
+    time_zone = OFFICIAL_TIME_ZONE
+    reads_in_pairs = False
+
+    def __init__(self, name: str, access: Access, limit: TimeLimit) -> None:
+        self.name = name
+        self._access = access
+        self._limit = limit
+        self._own_state: sqlite3.Connection | None = None
+        self._state_is_stuck = False
+        self._published: PublishedFile | None = None
+
+    def advance(self, sqls: Sequence[str]) -> SqlResult:
+        result = self.read(sqls) if not_blank(sqls) else SqlResult()
+        if result is None:
+            with self.fresh_copy() as session:
+                result = session.run(sqls)
+                if not session.stuck:
+                    # Copying again leaves behind temporary tables, pragmas and the like.
+                    self._own_state = self._own_work(
+                        lambda: self._copy_of(session.connection, _IDLE_CACHE_KILOBYTES)
+                    )
+        return replace(result, rows=None, columns=(), cut=False)
+
+    def fresh_copy(self, *, for_tests: Sequence[str] = ()) -> AbstractContextManager[SqliteSession]:
+        return self._on_a_copy_of(self._state)
+
+    @contextmanager
+    def _on_a_copy_of(self, source: Callable[[], sqlite3.Connection]) -> Iterator[SqliteSession]:
+        copy = self._own_work(lambda: self._copy_of(source(), _CACHE_KILOBYTES))
+        copy.set_authorizer(stay_in_the_copy)
+        session = SqliteSession(copy, self._limit)
+        try:
+            # A task's test can run the submission on the connection itself.
+            with HEAP_LIMIT.applied():
+                yield session
+        finally:
+            session.interrupt()
+
+    def read(
+        self, sqls: Sequence[str], *, every_row: bool = False, to_show: bool = False
+    ) -> SqlResult | None:
+        sqls = not_blank(sqls)
+        words = _words_of_one_statement(sqls) if self._access.fast_paths else []
+        if not words or words[0] not in _READING_STARTS:
+            return None
+        if words[:-1] in (["pragma"], ["pragma", "main", "."]) and words[-1] in PRAGMAS_OF_THE_CONNECTION:
+            with self._on_a_copy_of(_one_page) as session:
+                return session.run(sqls, every_row=every_row)
+        lists_opcodes = words[0] == "explain" and words[1:2] != ["query"]
+        writes = not {"into", "update"}.isdisjoint(words)
+        if ((lists_opcodes and writes) or _VERIFIES_ROWS.search(sqls[0])) and self._hides_checks():
+            return None
+        result = self._read_state(sqls, every_row, OnlyReading(explained=words[0] == "explain"))
+        return _with_a_copys_version(result) if result and lists_opcodes else result
+
+    def _hides_checks(self) -> bool:
+        """SQLite leaves out the CHECK constraints of a file that it cannot write to."""
+        query = "SELECT 1 FROM sqlite_master WHERE sql LIKE '%check%'"
+        return not self._own_state and bool(self._own_work(lambda: self._state().execute(query).fetchall()))
+
+    def _read_state(self, sqls: Sequence[str], every_row: bool, authorizer: OnlyReading) -> SqlResult | None:
+        state = self._own_work(lambda: _with_cache(self._state(), _CACHE_KILOBYTES))
+        state.set_authorizer(authorizer)
+        session = SqliteSession(state, self._limit, read_only=True)
+        try:
+            result = session.run(sqls, every_row=every_row)
+        finally:
+            if session.stuck:
+                self._state_is_stuck = state is self._own_state
+            else:
+                state.set_authorizer(None)
+                self._own_work(lambda: _with_cache(state, _IDLE_CACHE_KILOBYTES))
+        return None if authorizer.refused else result
+
+    def schema_text(self, *, sample_rows: bool = True) -> str:
+        return self._own_work(lambda: describe(self._state(), sample_rows=sample_rows))
+
+    def relations(self) -> list[Relation]:
+        return []
+
+    def publish(self) -> str:
+        published = self._published = self._published or PublishedFile()
+        self._own_work(lambda: published.show(self._state()))
+        return published.url
+
+    def without_generated_names(self, text: str) -> str:
+        return text
+
+    def close(self) -> None:
+        self._own_state = None
+        if self._published:
+            self._published.close()
+
+    def _own_work(self, work: Callable[[], T]) -> T:
+        try:
+            # Another episode's SQL may have taken all the memory that the limit allows.
+            with suppress(MemoryError), TURNS.together():
+                return work()
+            with TURNS.alone():
+                return work()
+        except (sqlite3.Error, MemoryError) as error:
+            raise DatabaseError(f"Cannot read or copy the SQLite database {self.name}: {error!r}") from None
+
+    def _state(self) -> sqlite3.Connection:
+        if self._state_is_stuck:
+            raise DatabaseError(f"A query on {self.name} timed out, and SQLite could not stop it.")
+        if self._own_state:
+            return self._own_state
+        # `immutable` needs no lock, -wal or -shm file, so the folder may be read-only.
+        file = self._access.sqlite_files[self.name]
+        return self._prepare(_connect(f"{file.absolute().as_uri()}?mode=ro&immutable=1"))
+
+    def _copy_of(self, source: sqlite3.Connection, cache_kilobytes: int) -> sqlite3.Connection:
+        copy = _with_cache(_connect(""), cache_kilobytes)
+        source.backup(copy)
+        # The cache was counted in pages, and the copy has now taken the source's page size.
+        _with_cache(copy, cache_kilobytes)
+        (pages,), (page_size,) = (copy.execute(f"PRAGMA {x}").fetchone() for x in ("page_count", "page_size"))
+        copy.execute(f"PRAGMA max_page_count = {pages + LARGEST_SCRATCH_SPACE // page_size}")
+        return self._prepare(copy)
+
+    def _prepare(self, connection: sqlite3.Connection) -> sqlite3.Connection:
+        # A damaged file must fail here, where it cannot be taken for the SQL's error.
+        connection.execute("SELECT count(*) FROM sqlite_master").fetchall()
+        connection.text_factory = read_text
+        connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, LARGEST_VALUE)
+        if self._access.clock:
+            pin_clock(connection, _connect(":memory:", cached_statements=16), self._access.clock)
+        return connection
+
+
+class _Connection(sqlite3.Connection):
+    """A connection that closes when its last user lets go.
+
+    Closing it under a test's abandoned thread could crash Python.
+    """
+
+    def __del__(self) -> None:
+        with suppress(sqlite3.Error):
+            self.close()
+
+
+def _connect(uri: str, cached_statements: int = 0) -> sqlite3.Connection:
+    # A cached statement would not be shown to the next authorizer.
+    return sqlite3.connect(
+        uri, uri=True, check_same_thread=False, factory=_Connection, cached_statements=cached_statements
+    )
+
+
+def _with_cache(connection: sqlite3.Connection, kilobytes: int) -> sqlite3.Connection:
+    connection.execute(f"PRAGMA cache_size = -{kilobytes}")
+    return connection
+
+
+def _allow_more_open_files() -> None:
+    """Each episode with a state of its own holds a file open, and many systems start with 256 or 1,024."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _MOST_OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _MOST_OPEN_FILES)
+    if 0 <= soft < wanted:
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+
+
+def _words_of_one_statement(sqls: Sequence[str]) -> list[str]:
+    statements = split_at_semicolons(code_tokens(sqls[0], "sqlite")) if len(sqls) == 1 else []
+    return [token.key for token in statements[0]] if len(statements) == 1 else []
+
+
+def _one_page() -> sqlite3.Connection:
+    empty = _connect(":memory:")
+    empty.execute("PRAGMA user_version = 0")
+    return empty
+
+
+def _with_a_copys_version(opcodes: SqlResult) -> SqlResult:
+    """One opcode of EXPLAIN holds the schema's version and generation, which are 1 in every new copy."""
+    rows = [
+        (*row[:4], 1, "1", *row[6:]) if row[1:3] == ("Transaction", 0) else row for row in opcodes.rows or ()
+    ]
+    return replace(opcodes, rows=rows) if rows else opcodes
+
+
+def pin_clock(connection: sqlite3.Connection, originals: sqlite3.Connection, today: date) -> None:
+    """`originals` is another connection, whose untouched functions do the work."""
+    moment = pinned_moment(today)
+
+    def call(function: str, *given: Any) -> Any:
+        arguments = list(given)
+        for position in SQLITE_TIME_ARGUMENTS[function]:
+            value = arguments[position] if position < len(arguments) else None
+            word = value.lower() if isinstance(value, str) else None
+            if position == len(arguments):
+                arguments.append(moment)
+            elif word == "now":
+                arguments[position] = moment
+            elif word in ("subsec", "subsecond"):
+                arguments.insert(position, moment)
+        marks = ", ".join("?" * len(arguments))
+        return originals.execute(f"SELECT {function}({marks})", arguments).fetchone()[0]
+
+    built_in = {name for name, *_ in originals.execute("PRAGMA function_list")}
+    for function in SQLITE_TIME_ARGUMENTS.keys() & built_in:
+        connection.create_function(function, -1, partial(call, function), deterministic=True)
+    for keyword, function in SQLITE_KEYWORDS.items():
+        connection.create_function(keyword, 0, partial(call, function))

@@ -1,0 +1,200 @@
+"""Runs SQL on one SQLite connection, within the limits."""
+
+import os
+import shutil
+import sqlite3
+import threading
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import closing, suppress
+from itertools import islice
+from pathlib import Path
+
+from pytest_birdinteract.core.errors import DatabaseError
+from pytest_birdinteract.core.threads import Deadline, OutOfTime, run_until
+from pytest_birdinteract.engines.interface import Row, SqlResult
+from pytest_birdinteract.engines.running import (
+    LARGEST_KEPT_RESULT,
+    LARGEST_SCRATCH_SPACE,
+    TIMED_OUT,
+    TOO_LARGE,
+    Allowance,
+    TimeLimit,
+    TooLarge,
+    failure,
+    row_limit,
+    row_size,
+    run_each,
+)
+from pytest_birdinteract.engines.sqlite.memory import HEAP_LIMIT, TURNS
+from pytest_birdinteract.sql.tokens import code_tokens
+
+_MOST_DROPPED_ROWS = 2_000_000
+_MOST_DROPPED_CELLS = 10_000_000
+_SECONDS_TO_STOP = 2.0
+_STORAGE_FAULTS = (sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_NOTADB)
+_TRANSACTION_ENDS = ("commit", "end")
+# In the order in which SQLite tries them, after SQLITE_TMPDIR and TMPDIR. Python's order differs.
+_TEMPORARY_FOLDERS = ("/var/tmp", "/usr/tmp", "/tmp", ".")
+
+
+class _CopyFull(Exception):
+    """The error for a write that found no space, although the disk has some now."""
+
+
+class SqliteSession:
+    """The `SqlSession` for SQLite.
+
+    `stuck` says that a step ignored its interruption, and still holds the connection.
+    """
+
+    def __init__(self, connection: sqlite3.Connection, limit: TimeLimit, *, read_only: bool = False) -> None:
+        self.connection = connection
+        self.stuck = False
+        self._limit = limit
+        self._read_only = read_only
+
+    def run(self, sqls: Sequence[str], *, every_row: bool = False) -> SqlResult:
+        return run_each(sqls, self._limit, lambda sql, seconds: self._run_string(sql, seconds, every_row))
+
+    def interrupt(self) -> None:
+        with suppress(sqlite3.ProgrammingError):  # A test may have closed the connection.
+            self.connection.interrupt()
+
+    def raise_if_fault(self, error: BaseException) -> None:
+        if isinstance(error, MemoryError):
+            raise DatabaseError("SQLite ran out of memory in a task's test.")
+        _raise_if_storage_fault(error, is_query=False)
+
+    def _run_string(self, sql: str, seconds: float, every_row: bool) -> SqlResult:
+        statements, kept_rows = list(statements_of(sql)), row_limit(sql, every_row)
+        with TURNS.together() as others_ran, HEAP_LIMIT.applied():
+            with suppress(MemoryError, _CopyFull):
+                return self._run_in_time(statements, kept_rows, seconds)
+            shared = others_ran()
+        # Something else may have held the memory or the disk, so only a second failure is the SQL's own.
+        if any(word in _TRANSACTION_ENDS for word, _ in statements[:-1]):
+            if shared:
+                raise DatabaseError("SQLite ran out of memory or space while several episodes were using it.")
+            return TOO_LARGE
+        with TURNS.alone(), suppress(MemoryError, _CopyFull):
+            return self._run_in_time(statements, kept_rows, self._limit.for_next_string())
+        return TOO_LARGE
+
+    def _run_in_time(self, statements: list[tuple[str, str]], kept: int | None, seconds: float) -> SqlResult:
+        if self.stuck:
+            return TIMED_OUT
+        finished = threading.Event()
+
+        def work() -> SqlResult:
+            try:
+                return self._run_transaction(statements, kept)
+            except (sqlite3.Error, sqlite3.Warning, TooLarge, UnicodeError) as error:
+                return _explain(error, is_query=self._read_only or all(map(_is_query, statements)))
+            finally:
+                with suppress(sqlite3.Error):
+                    self.connection.rollback()
+                finished.set()
+
+        def stop() -> None:
+            # An interruption that falls between two statements is lost, hence the repeats.
+            patience = Deadline(_SECONDS_TO_STOP)
+            while not finished.is_set() and patience.time_left() > 0:
+                self.interrupt()
+                finished.wait(0.01)
+            self.stuck = not finished.is_set()
+
+        deadline = Deadline(seconds)
+
+        def time_left() -> float:
+            nonlocal deadline
+            # Cancelling an episode brings its deadline forward.
+            if self._limit.for_episode() <= 0:
+                deadline = Deadline(0)
+            return deadline.time_left()
+
+        try:
+            return run_until(work, time_left, stop)
+        except OutOfTime:
+            if deadline.time_left() > 0:  # It is the episode's, which is stopping this thread.
+                raise
+            return TIMED_OUT
+
+    def _run_transaction(self, statements: list[tuple[str, str]], kept_rows: int | None) -> SqlResult:
+        result = SqlResult()
+        for position, (word, text) in enumerate(statements, 1):
+            result = SqlResult()
+            if word == "begin" and self.connection.in_transaction:
+                continue
+            # Some pragmas, foreign_keys above all, silently do nothing inside a transaction.
+            if not (self._read_only or self.connection.in_transaction or word in ("begin", "pragma")):
+                self.connection.execute("BEGIN")
+            with closing(self.connection.cursor()) as cursor:
+                cursor.row_factory = None
+                result = _collect(cursor.execute(text), kept_rows if position == len(statements) else 0)
+        self.connection.commit()
+        return result
+
+
+def statements_of(sql: str) -> Iterator[tuple[str, str]]:
+    """Each statement's first word and text. SQLite says which semicolons are inside a trigger."""
+    first = None
+    for token in code_tokens(sql, "sqlite"):
+        if token.text != ";":
+            first = first or token
+        elif first and sqlite3.complete_statement(text := sql[first.start : token.end]):
+            yield first.key, text
+            first = None
+    if first:
+        yield first.key, sql[first.start :]
+
+
+def _collect(cursor: sqlite3.Cursor, kept_rows: int | None) -> SqlResult:
+    if cursor.description is None:
+        cursor.fetchall()
+        return SqlResult()
+    rows: list[Row] = []
+    columns = tuple(column[0] for column in cursor.description)
+    allowance = Allowance(LARGEST_KEPT_RESULT)
+    for row in islice(cursor, kept_rows):
+        allowance.spend(row_size(row))
+        rows.append(row)
+    cut = cursor.fetchone() is not None
+    # The other rows are read and dropped, since an error may wait among them.
+    deque(islice(cursor, min(_MOST_DROPPED_ROWS, _MOST_DROPPED_CELLS // len(columns))), maxlen=0)
+    if cursor.fetchone() is not None:
+        raise TooLarge
+    return SqlResult(rows, columns, cut)
+
+
+def _is_query(statement: tuple[str, str]) -> bool:
+    word, text = statement
+    writes = (token.key in ("into", "update", "delete") for token in code_tokens(text, "sqlite"))
+    return word in ("select", "with", "values") and not any(writes)
+
+
+def _explain(error: Exception, *, is_query: bool) -> SqlResult:
+    _raise_if_storage_fault(error, is_query=is_query)
+    code = getattr(error, "sqlite_errorcode", 0)
+    if code == sqlite3.SQLITE_FULL:
+        raise _CopyFull
+    return TOO_LARGE if isinstance(error, TooLarge) or code == sqlite3.SQLITE_TOOBIG else failure(str(error))
+
+
+def _raise_if_storage_fault(error: BaseException, *, is_query: bool) -> None:
+    code = getattr(error, "sqlite_errorcode", 0)
+    # SQL can corrupt a virtual table, which has a code of its own, but not the file.
+    if code & 0xFF in _STORAGE_FAULTS or code == sqlite3.SQLITE_CORRUPT:
+        raise DatabaseError(f"SQLite cannot use its files: {error}.")
+    # SQLite has one error for a full disk and for a copy that grew past its limit. A query grows no copy.
+    if code == sqlite3.SQLITE_FULL:
+        folder = _temporary_folder()
+        if is_query or shutil.disk_usage(folder).free < LARGEST_SCRATCH_SPACE:
+            raise DatabaseError(
+                f"SQLite's temporary folder, {folder}, is full. Free some space, or set SQLITE_TMPDIR."
+            )
+
+
+def _temporary_folder() -> str:
+    folders = (os.environ.get("SQLITE_TMPDIR", ""), os.environ.get("TMPDIR", ""), *_TEMPORARY_FOLDERS)
+    return next((each for each in folders if os.access(each, os.W_OK | os.X_OK) and Path(each).is_dir()), ".")

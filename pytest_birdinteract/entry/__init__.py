@@ -1,0 +1,1 @@
+"""The ways in: the pytest plugin, the `birdi` command, `Benchmark` and the HTTP services."""

@@ -1,0 +1,84 @@
+"""Picks the subcommand, and turns our errors into a message and an exit code."""
+
+import argparse
+import importlib
+import io
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+from typing import NoReturn
+
+from pytest_birdinteract.core.errors import BirdiError
+from pytest_birdinteract.core.secrets import hide_passwords
+from pytest_birdinteract.runs.options.table import options_of
+
+COMMANDS = {
+    "setup": "get an official set ready to run",
+    "init": "make a set of your own from a database and your questions",
+    "doctor": "check what a set's score depends on",
+    "validate": "check a set's files, and report every problem",
+    "audit": "find the phases whose gold or tests are at fault",
+    "regrade": "grade a finished run's submissions again",
+    "recheck": "find a run's lucky passes, and its right answers that failed",
+    "report": "write a run's HTML, JSON, JUnit or Markdown report",
+    "compare": "compare runs task by task",
+    "merge": "join shards into one run",
+    "export": "write the leaderboard file or the ADK's result JSON",
+    "serve": "serve the ADK's three services",
+    "play": "play a task yourself in the terminal",
+}
+
+_USAGE_ERROR = 2
+_INTERRUPTED = 130
+
+
+class _Parser(argparse.ArgumentParser):
+    """A parser whose errors hide passwords, since they repeat what was typed, such as a misplaced URL."""
+
+    def error(self, message: str) -> NoReturn:
+        super().error(hide_passwords(message))
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    parser = _Parser(prog="birdi", description="Tools around the BIRD-Interact benchmark.")
+    parser.add_argument("--version", action="version", version=version("pytest-birdinteract"))
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        subparser = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        # Only the chosen command is imported, because some need optional or heavy packages.
+        if words[:1] == [name]:
+            command = importlib.import_module(f"{__package__}.{name}")
+            command.configure(subparser)
+            _add_options(subparser, name)
+    args = parser.parse_args(words)
+    on_terminate = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        return int(command.run(args))
+    except BirdiError as error:
+        print(f"birdi {args.command}: {error}", file=sys.stderr)
+        return _USAGE_ERROR
+    except KeyboardInterrupt:
+        print(f"birdi {args.command}: interrupted.", file=sys.stderr)
+        return _INTERRUPTED
+    except BrokenPipeError:
+        # The reader left, as `head` does. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    finally:
+        signal.signal(signal.SIGTERM, on_terminate)
+
+
+def _add_options(parser: argparse.ArgumentParser, command: str) -> None:
+    """The options that the command shares with the plugin, without their `birdi-` prefix."""
+    for option in options_of(command):
+        if option.metavar is None:
+            parser.add_argument(f"--{option.name}", action="store_true", help=option.help)
+        else:
+            action = "append" if option.repeatable else "store"
+            parser.add_argument(f"--{option.name}", action=action, metavar=option.metavar, help=option.help)

@@ -1,0 +1,96 @@
+"""`birdi setup SET`: gets an official set, or the official protocols, ready to run from any folder."""
+
+import argparse
+from pathlib import Path
+
+from pytest_birdinteract.core.errors import UsageError
+from pytest_birdinteract.core.releases import GUARD, RELEASES, TASK_RELEASES
+from pytest_birdinteract.core.secrets import hide_passwords
+from pytest_birdinteract.core.settings import Settings
+from pytest_birdinteract.entry.cli.arguments import settings_from, show_progress
+from pytest_birdinteract.sets.setup.inputs import Inputs
+from pytest_birdinteract.sets.setup.installing import (
+    Installed,
+    install_guard,
+    install_tasks,
+    load_databases,
+)
+from pytest_birdinteract.sets.setup.official import has_official_copy, install_official_copy
+
+_OFFICIAL = "official"
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "set",
+        metavar="SET",
+        help="lite, full, mini or guard; official, for the official words; or a set whose dumps to load",
+    )
+    parser.add_argument(
+        "--from", dest="folder", metavar="DIR", help="a copy of the release, in place of a download"
+    )
+    parser.add_argument("--gold", metavar="FILE", help="the gold file that the authors send by e-mail")
+    parser.add_argument("--dumps", metavar="ZIP|DIR", help="the PostgreSQL dumps")
+    parser.add_argument("--db", metavar="URL", help="a server to use; it gets the templates that it lacks")
+
+
+def run(args: argparse.Namespace) -> int:
+    settings = settings_from(args)
+    for option, text in (("--from", args.folder), ("--gold", args.gold), ("--dumps", args.dumps)):
+        if "://" in str(text):
+            # It is not quoted, because it may hold a password.
+            raise UsageError(
+                f"{option} takes a path, not a URL. Download the files, or name a server with --db."
+            )
+    inputs = Inputs(_path(args.folder), settings.gold, _path(args.dumps), settings.db)
+    if settings.set == _OFFICIAL:
+        return _set_up_official_copy(inputs)
+    installed = _install(inputs, settings)
+    if settings.set in RELEASES and not has_official_copy():
+        try:
+            install_official_copy(None, show_progress)
+        except UsageError as error:
+            print(
+                f"warning: {settings.set} will run under the native protocol, whose scores are not "
+                f"comparable with published ones, until `birdi setup official` has worked. {error}"
+            )
+    for warning in installed.warnings:
+        print(f"warning: {warning}")
+    if installed.needs:
+        print(f"{settings.set} is partly set up: {installed.summary}.", *installed.needs, sep="\n")
+    else:
+        option = "--birdi-user-model" if settings.set == GUARD.name else "--birdi-model"
+        server = " --birdi-db=URL" if settings.db and settings.set not in RELEASES else ""
+        print(f"{settings.set} is ready: {installed.summary}.")
+        print(f"Run it with: pytest --birdi-set={settings.set}{server} {option}=MODEL")
+    return 0
+
+
+def _set_up_official_copy(inputs: Inputs) -> int:
+    if inputs.gold or inputs.dumps or inputs.db_url:
+        raise UsageError("official takes only --from. Give --gold, --dumps and --db to lite, full or mini.")
+    if inputs.folder or not has_official_copy():
+        print(f"official is ready: {install_official_copy(inputs.folder, show_progress)}.")
+    else:
+        print("official is ready: the stored copy is unchanged.")
+    print("Lite, Full, Mini and the guard suite now follow the official protocols by default.")
+    return 0
+
+
+def _install(inputs: Inputs, settings: Settings) -> Installed:
+    release = RELEASES.get(settings.set)
+    if release is None:
+        if inputs.folder or inputs.gold or inputs.dumps:
+            name = hide_passwords(settings.set)
+            raise UsageError(f"Only {', '.join(RELEASES)} can be set up, and {name!r} is none of them.")
+        return load_databases(settings, show_progress)
+    if not release.dumps_url and (inputs.dumps or inputs.db_url):
+        raise UsageError(f"{release.name} needs no PostgreSQL databases. Leave out --dumps and --db.")
+    for name in TASK_RELEASES:
+        if name == release.name:
+            return install_tasks(name, inputs, settings, show_progress)
+    return install_guard(inputs, settings, show_progress)
+
+
+def _path(text: str | None) -> Path | None:
+    return Path(text).expanduser().resolve() if text else None

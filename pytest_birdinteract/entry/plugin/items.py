@@ -1,0 +1,26 @@
+"""The test functions that a run collects. The fixtures do the work, and these only assert."""
+
+import pytest
+
+from pytest_birdinteract.core.records import EpisodeRecord
+from pytest_birdinteract.entry.plugin.fixtures import ITEM_RUN
+from pytest_birdinteract.reports.failure import failure_text
+
+SHOW_GOLD = pytest.StashKey[bool]()
+
+
+def test_task(request: pytest.FixtureRequest, birdi_episode: EpisodeRecord) -> None:
+    _assert_passed(request, birdi_episode)
+
+
+def test_question(request: pytest.FixtureRequest, birdi_episode: EpisodeRecord) -> None:
+    _assert_passed(request, birdi_episode)
+
+
+def failure_text_of(node: pytest.Item, record: EpisodeRecord) -> str:
+    return failure_text(node.stash[ITEM_RUN].item, record, show_gold=node.config.stash[SHOW_GOLD])
+
+
+def _assert_passed(request: pytest.FixtureRequest, record: EpisodeRecord) -> None:
+    if record.status != "passed":
+        pytest.fail(failure_text_of(request.node, record), pytrace=False)

@@ -1,0 +1,1 @@
+"""Our prompt templates, and how they are filled."""

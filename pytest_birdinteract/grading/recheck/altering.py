@@ -1,0 +1,342 @@
+"""Makes altered copies: a few rows that are drawn from the real ones, changed, and kept consistent."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from datetime import date, timedelta
+from itertools import count
+from random import Random
+from typing import Any
+
+from pytest_birdinteract.engines.workspace import Data, ForeignKey, NamedRow, TableShape
+from pytest_birdinteract.grading.recheck.fields import Field, at_midnight
+from pytest_birdinteract.grading.recheck.sample import Sample
+
+DrawnRows = dict[str, list[NamedRow]]
+
+MOST_ROWS = 400
+_SIMPLE_NUMBERS = (0, 1, 1, 2, 4, 5, 10, 100)
+_FACTORS = (0.01, 0.1, 0.5, 0.9, 1.1, 2, 10, 100)
+
+
+def size_of(data: Data) -> int:
+    return sum(map(len, data.values()))
+
+
+class Alterer:
+    """The seeded source of one comparison's altered copies. It never changes the data that it is given."""
+
+    def __init__(self, sample: Sample, rng: Random) -> None:
+        self.sample = sample
+        self.rng = rng
+        self._tables = {table.name: table for table in sample.tables}
+        self._fields = [field for field in sample.fields if field.values]
+        self._serial = count(1)
+        self._real = {name: records or self._made_up(name) for name, records in sample.records.items()}
+
+    def drawn(self, rows: int) -> Data:
+        """Some real rows of each table, with those first that belong to the rows already drawn."""
+        draft: DrawnRows = {}
+        for table in self.sample.tables:
+            real = self._real[table.name]
+            keys = [key for key in table.foreign_keys if key.parent in draft]
+            keys = keys or [key for key in self._joins_of(table) if key.parent in draft]
+            wanted = rows if not keys else round(rows * self.rng.choice((1, 1.5, 2.5)))
+            chosen = self.rng.sample(real, min(len(real), wanted))
+            if keys:
+                key = self.rng.choice(keys)
+                known = {_values(parent, key.parent_columns) for parent in draft[key.parent]}
+                belonging = [record for record in real if _values(record, key.columns) in known]
+                self.rng.shuffle(belonging)
+                chosen = list({id(record): record for record in belonging + chosen}.values())[:wanted]
+            draft[table.name] = chosen
+        return self.repaired(draft)
+
+    def whole(self) -> Data | None:
+        """All the real rows, if they are few enough."""
+        return self.repaired(self._real) if size_of(self._real) <= MOST_ROWS else None
+
+    def with_constants(self, data: Data) -> Data:
+        """Most rows take values that the SQL looks for, so that they get through its conditions."""
+        draft = _draft(data)
+        for field in self._fields:
+            if field.planted and self.rng.random() < 0.8:
+                choices = self.rng.sample(field.planted, min(len(field.planted), self.rng.choice((1, 2, 4))))
+                self._set(draft, field, choices, self.rng.choice((0.5, 0.8, 1)))
+        return self.repaired(draft)
+
+    def with_every_constant(self, data: Data) -> Data:
+        """Each row takes its own choice of them, so that one of many rows meets many conditions at once."""
+        draft = _draft(data)
+        for field in self._fields:
+            if field.planted and not self.is_key(field):
+                self._set(draft, field, field.planted, 0.8)
+        return self.repaired(draft)
+
+    def simplified(self, data: Data, fields: Sequence[Field]) -> Data:
+        """Round numbers and whole days, from which a derived value can be made to equal a constant."""
+        draft = _draft(data)
+        for field in fields:
+            if field.kind == "number" and not self.is_key(field):
+                self._set(draft, field, [field.from_number(self.rng.choice((1, 1, 2, 10, 100)))], 1)
+            elif field.kind == "date":
+                days = [at_midnight(day) for day in map(field.get, draft[field.table]) if day]
+                self._set(draft, field, days[:1], 1)
+        return self.repaired(draft)
+
+    def altered(self, data: Data) -> Data:
+        draft = _draft(data)
+        of_fields: dict[Callable[[DrawnRows, Field], None], int] = {
+            self._redraw: 4,
+            self._plant: 5,
+            self._blank: 3,
+            self._scale: 2,
+            self._simplify: 2,
+            self._match_partner: 2,
+        }
+        for _ in range(self.rng.choice((1, 2, 3, 4, 6))):
+            if self._fields and self.rng.random() < 0.75:
+                field = self.rng.choices(self._fields, [field.weight for field in self._fields])[0]
+                self.rng.choices(list(of_fields), list(of_fields.values()))[0](draft, field)
+            else:
+                table = self.rng.choice(self.sample.tables)
+                self.rng.choice((self._drop, self._repeat, self._repeat, self._regroup))(draft, table)
+        return self.repaired(draft)
+
+    def altered_where_they_differ(self, data: Data) -> Data:
+        """One field changes, so that rows which met the gold's other conditions still do.
+
+        Some rows may be repeated first, which makes groups of unlike rows.
+        """
+        heaviest = max((field.weight for field in self._fields), default=1)
+        if heaviest == 1:
+            return self.altered(data)
+        draft = _draft(data)
+        field = self.rng.choice([field for field in self._fields if field.weight == heaviest])
+        if self.rng.random() < 0.3:
+            self._repeat(draft, self._tables[field.table])
+        self.rng.choice((self._plant, self._plant, self._blank, self._redraw, self._scale))(draft, field)
+        return self.repaired(draft)
+
+    def multiplied(self, data: Data, times: int) -> Data:
+        """Every row several times over, with new keys, so that a result outgrows a LIMIT or a HAVING."""
+        draft = _draft(data)
+        renamed = [f for f in self._fields if f.kind == "text" and not f.planted and not self.is_key(f)]
+        # New names make more groups, and the old ones make larger groups.
+        renamed *= self.rng.random() < 0.5
+        for _ in range(min(times, MOST_ROWS // max(size_of(data), 1)) - 1):
+            serial = next(self._serial)
+            for table in self.sample.tables:
+                inner = [key for key in table.foreign_keys if key.parent in self._tables]
+                names = {name for key in inner for name in key.columns} | set(self._own_key_columns(table))
+                for record in data[table.name]:
+                    record = {**record, **{name: _renamed(record[name], serial) for name in names}}
+                    for field in (field for field in renamed if field.table == table.name):
+                        text = _renamed(field.get(record), serial)
+                        record = field.put(record, text) if text and field.can_hold(text) else record
+                    draft[table.name].append(record)
+        for field in self._fields:
+            if field.kind == "number" and not field.planted and not self.is_key(field):
+                self._scale(draft, field, [self.rng.uniform(0.7, 1.5) for _ in range(50)])
+        return self.repaired(draft)
+
+    def copy_of(self, table: str, record: NamedRow) -> NamedRow:
+        """The same row under a new key."""
+        serial = next(self._serial)
+        names = self._own_key_columns(self._tables[table])
+        return {**record, **{name: _renamed(record[name], serial) for name in names}}
+
+    def is_key(self, field: Field) -> bool:
+        is_unique = (field.column.name,) in self._tables[field.table].unique
+        return is_unique or self.sample.key_of(field) is not None
+
+    def value_for(self, field: Field, old: Any) -> Any:
+        """Another value for one cell."""
+        if (
+            (number := field.as_number(old)) is not None
+            and field.kind == "number"
+            and self.rng.random() < 0.6
+        ):
+            ratios = [ratio for n in self.sample.counts if n for ratio in (n / 100, 1 / n)] or [0.1]
+            change = self.rng.choice([*ratios, 0.01, 0.3]) * self.rng.choice((-1, 1))
+            return field.from_number(number * (1 + change))
+        return self.rng.choice(field.planted if field.planted and self.rng.random() < 0.6 else field.values)
+
+    def repaired(self, data: Data, *, dropping: bool = False) -> Data:
+        """Without repeated keys. A row whose parent is gone gets another, or with `dropping` goes too."""
+        draft = {table.name: list(data[table.name]) for table in self.sample.tables}
+        before = None
+        while before != size_of(draft):
+            before = size_of(draft)
+            for table in self.sample.tables:
+                for key in table.foreign_keys:
+                    if key.parent in draft:
+                        draft[table.name] = self._with_parents(draft, table, key, dropping)
+                for names in table.unique:
+                    keyed = ((_values(record, names), record) for record in reversed(draft[table.name]))
+                    kept = {n if None in key else key: record for n, (key, record) in enumerate(keyed)}
+                    if len(kept) < len(draft[table.name]):
+                        draft[table.name] = list(reversed(kept.values()))
+            dropping = True
+        return draft
+
+    def _with_parents(
+        self, draft: DrawnRows, table: TableShape, key: ForeignKey, dropping: bool
+    ) -> list[NamedRow]:
+        """In a table that refers to itself only earlier rows are parents, so that there is no cycle."""
+        is_own = key.parent == table.name
+        parents = [] if is_own else [_values(parent, key.parent_columns) for parent in draft[key.parent]]
+        known, kept = set(parents), []
+        nullable = all(column.nullable for column in table.columns if column.name in key.columns)
+        is_one_to_one = key.columns in table.unique
+        taken = {_values(record, key.columns) for record in draft[table.name]} if is_one_to_one else set()
+        for record in draft[table.name]:
+            values, own = _values(record, key.columns), is_own and _values(record, key.parent_columns)
+            if None not in values and values not in known and (values != own or nullable):
+                free = [parent for parent in parents if parent not in taken and None not in parent]
+                if free and not dropping:
+                    values = self.rng.choice(free)
+                    taken |= {values} if is_one_to_one else set()
+                elif own and not dropping:
+                    values = (None,) * len(values) if nullable else own
+                else:
+                    continue
+                record = {**record, **dict(zip(key.columns, values, strict=True))}
+            kept.append(record)
+            if own:
+                parents.append(own)
+                known.add(own)
+        return kept
+
+    def _joins_of(self, table: TableShape) -> list[ForeignKey]:
+        """Its columns that the SQL compares with another table's, as when two refer to the same parent."""
+        return [
+            ForeignKey((field.column.name,), partner.table, (partner.column.name,))
+            for field in self._fields
+            for partner in field.partners
+            if field.table == table.name and not field.path and not partner.path
+        ]
+
+    def _own_key_columns(self, table: TableShape) -> list[str]:
+        """One column of each unique key, if it has one that no foreign key binds."""
+        bound = {name for key in table.foreign_keys for name in key.columns}
+        bound |= {column.name for column in table.columns if column.labels}
+        return [name for key in table.unique for name in [name for name in key if name not in bound][-1:]]
+
+    def _made_up(self, table: str) -> list[NamedRow]:
+        """Rows for an empty table. Every column of one is a field."""
+        fields = [field for field in self.sample.fields if field.table == table]
+        return [
+            {f.column.name: f.values[n % len(f.values)] if f.values else None for f in fields}
+            for n in range(3)
+        ]
+
+    def _set(
+        self, draft: DrawnRows, field: Field, choices: Sequence[Any], share: float | None = None
+    ) -> None:
+        records, choices = draft[field.table], [v for v in choices if v is not None or field.nullable]
+        if not records or not choices:
+            return
+        wanted = max(1, round(len(records) * (share or self.rng.choice((0, 0.3, 0.5, 0.8, 1)))))
+        if (field.column.name,) in self._tables[field.table].unique:
+            wanted = min(wanted, len(choices))
+        for position in self.rng.sample(range(len(records)), wanted):
+            records[position] = field.put(records[position], self.rng.choice(choices))
+
+    def _redraw(self, draft: DrawnRows, field: Field) -> None:
+        """From a few values, which makes ties, duplicates and larger groups."""
+        values = [field.get(record) for record in draft[field.table]]
+        if not values or (not self.sample.key_of(field) and self.rng.random() < 0.4):
+            values = field.values
+        self._set(draft, field, self.rng.choices(values, k=self.rng.choice((1, 2, 3, 8))))
+
+    def _plant(self, draft: DrawnRows, field: Field) -> None:
+        if field.planted:
+            self._set(draft, field, self.rng.choices(field.planted, k=self.rng.choice((1, 2, 6))))
+        else:
+            self._redraw(draft, field)
+
+    def _blank(self, draft: DrawnRows, field: Field) -> None:
+        table = self._tables[field.table]
+        if field.nullable and (field.column.name,) not in table.unique[:1]:
+            self._set(draft, field, [None], self.rng.choice((0.01, 0.3, 0.3, 0.6, 1)))
+        else:
+            self._redraw(draft, field)
+
+    def _scale(self, draft: DrawnRows, field: Field, factors: Sequence[float] = ()) -> None:
+        """Numbers grow or shrink, and dates move."""
+        if field.kind not in ("number", "date") or self.is_key(field):
+            self._redraw(draft, field)
+            return
+        factors = factors or [1, *self.rng.choices(_FACTORS, k=2)]
+        for position, record in enumerate(records := draft[field.table]):
+            if (number := field.as_number(old := field.get(record))) is not None:
+                factor = self.rng.choice(factors)
+                moved = number + self.rng.uniform(-4, 4) * factor if field.kind == "date" else number * factor
+                if factor != 1 and (value := field.from_number(round(moved, field.places), old)) is not None:
+                    records[position] = field.put(record, value)
+
+    def _simplify(self, draft: DrawnRows, field: Field) -> None:
+        if field.kind != "number" or self.is_key(field):
+            self._plant(draft, field)
+        else:
+            numbers = [field.from_number(n) for n in self.rng.choices(_SIMPLE_NUMBERS, k=2)]
+            self._set(draft, field, [number for number in numbers if number is not None])
+
+    def _match_partner(self, draft: DrawnRows, field: Field) -> None:
+        """Two columns that the SQL compares become equal."""
+        if not field.partners or self.is_key(field):
+            self._plant(draft, field)
+            return
+        partner = self.rng.choice(field.partners)
+        value = self.rng.choice([v for v in field.values if v in partner.values[:50]] or field.values)
+        number, like = field.as_number(value), partner.values[0]
+        theirs = value if number is None or field.kind == "text" else partner.from_number(number, like)
+        self._set(draft, field, [value], 0.8)
+        if theirs is not None and not self.is_key(partner):
+            self._set(draft, partner, [value if len(str(value)) == len(str(theirs)) else theirs], 0.8)
+
+    def _drop(self, draft: DrawnRows, table: TableShape) -> None:
+        share = self.rng.choice((0.2, 0.5, 0.8, 1))
+        draft[table.name] = [record for record in draft[table.name] if self.rng.random() > share]
+        draft.update(_draft(self.repaired(draft, dropping=True)))
+
+    def _repeat(self, draft: DrawnRows, table: TableShape) -> None:
+        if records := draft[table.name]:
+            times = self.rng.choice([1, 1, 2, *(n for n in self.sample.counts if n <= 30)])
+            chosen = self.rng.choices(records, k=1 if times > 2 else self.rng.choice((1, len(records))))
+            records += [self.copy_of(table.name, record) for record in chosen[:40] for _ in range(times)]
+
+    def _regroup(self, draft: DrawnRows, table: TableShape) -> None:
+        """Rows move to a few parents, which leaves the other parents with none."""
+        keys = [key for key in table.foreign_keys if draft.get(key.parent)]
+        if not keys:
+            self._repeat(draft, table)
+            return
+        key = self.rng.choice(keys)
+        parents = self.rng.choices(draft[key.parent], k=self.rng.choice((1, 2, 4)))
+        for position, record in enumerate(records := draft[table.name]):
+            if self.rng.random() < 0.6:
+                values = _values(self.rng.choice(parents), key.parent_columns)
+                records[position] = {**record, **dict(zip(key.columns, values, strict=True))}
+
+
+def _draft(data: Data) -> DrawnRows:
+    return {name: list(records) for name, records in data.items()}
+
+
+def _values(record: NamedRow, names: Sequence[str]) -> tuple[Any, ...]:
+    values = [record.get(name) for name in names]
+    return tuple([repr(value) if type(value) in (list, dict) else value for value in values])
+
+
+def _renamed(value: Any, serial: int) -> Any:
+    """A key that is unlikely to be taken, and fits where the old one did."""
+    if type(value) in (int, float):
+        return value + 101 * serial
+    if not isinstance(value, str):
+        return value
+    if value[4:5] == value[7:8] == "-":
+        with suppress(ValueError, OverflowError):
+            return f"{date.fromisoformat(value[:10]) - timedelta(serial)}{value[10:]}"
+    mark = f"{Random(f'{value} {serial}').getrandbits(12):03x}"
+    return (value[:-3] + mark) if len(value) > 3 else mark[: len(value) or 1]

@@ -1,0 +1,213 @@
+"""Compares one submission with a phase's golds: as written on the real data, and then on altered copies."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from random import Random
+
+from pytest_birdinteract.core.dialects import DialectName
+from pytest_birdinteract.core.phrases import counted
+from pytest_birdinteract.core.task import Phase
+from pytest_birdinteract.engines.interface import TaskDatabase
+from pytest_birdinteract.engines.postgres.workspace import PostgresWorkspace
+from pytest_birdinteract.engines.sqlite.workspace import SqliteWorkspace
+from pytest_birdinteract.engines.survey import Unreadable
+from pytest_birdinteract.engines.workspace import SqlFailed, Workspace
+from pytest_birdinteract.grading.gradings import rules_for
+from pytest_birdinteract.grading.recheck.altering import Alterer
+from pytest_birdinteract.grading.recheck.comparing import Comparer, Difference
+from pytest_birdinteract.grading.recheck.effects import UseMaker
+from pytest_birdinteract.grading.recheck.results import Agreement, differing, from_difference, row_lines
+from pytest_birdinteract.grading.recheck.rows import FLOAT_NOISE, SHORT_FLOAT_NOISE, Tolerance
+from pytest_birdinteract.grading.recheck.sample import Sample, definitions_reached
+from pytest_birdinteract.grading.recheck.search import Search
+from pytest_birdinteract.grading.recheck.sides import Sides, sides_of
+from pytest_birdinteract.grading.recheck.sql_text import SqlText, keys_of, texts_of, with_one_clock, words_of
+from pytest_birdinteract.grading.rows.cells import OFFICIAL_PLACES
+from pytest_birdinteract.grading.rows.rewrites import unwrap_round_calls
+from pytest_birdinteract.grading.state import StateComparer
+
+_WORKSPACES: Mapping[DialectName, type[Workspace]] = {
+    "postgresql": PostgresWorkspace,
+    "sqlite": SqliteWorkspace,
+}
+_SECONDS_ON_A_COPY = 5.0
+_FEWEST_COPIES = 3
+_ROUNDS_OF_CALLS = 60
+
+_SAME_TEXT = Agreement("agrees", "same_as_gold", "The SQL is the gold's, word for word.")
+_GOLD_FAILS = Agreement(
+    "unknown", "gold_does_not_run", "The gold does not run, so there is nothing to compare with."
+)
+_TOO_LARGE = Agreement("unknown", "too_large", "A result or a table is too large or too slow to compare.")
+
+
+def _only_here(reason: str) -> Agreement:
+    sentence = f"The SQL shows no difference from the gold on this data, and {reason}."
+    return Agreement("unknown", "no_altered_copy", sentence)
+
+
+@dataclass(frozen=True)
+class Checker:
+    """The checker of submissions to one phase, on a database in that phase's starting state.
+
+    `earlier` is the SQL that made that state from phase 1's. `seconds` is the limit on SQL for the real data.
+    With `examples`, an altered copy that shows a difference is cut down to the few rows that matter.
+    Without `alters`, only the real data is tried.
+    """
+
+    phase: Phase
+    database: TaskDatabase
+    seconds: float
+    earlier: Sequence[str] = ()
+    seed: int = 0
+    examples: bool = False
+    alters: bool = True
+
+    def check(self, submission: Sequence[str], *, views_in_order: bool = False) -> Agreement:
+        """It agrees if it agrees with any of the golds. The starting state stays as it is."""
+        texts = self._texts(submission)
+        golds = [self._texts(gold) for gold in self.phase.golds]
+        if any(keys_of(gold) == keys_of(texts) for gold in golds):
+            return _SAME_TEXT
+        found = []
+        for gold in golds:
+            found.append(self._against(gold, texts, views_in_order) if gold else _GOLD_FAILS)
+            if found[-1] is _GOLD_FAILS and any(text.rounding for text in gold):
+                # PostgreSQL cannot round a float to some places. Such a gold runs only as graders run it.
+                unrounded = self._texts([unwrap_round_calls(text.sql, text.dialect) for text in gold])
+                found[-1] = self._against(unrounded, texts, views_in_order)
+            if found[-1].answer == "agrees":
+                return found[-1]
+        # The gold that it comes closest to.
+        return max(found, key=lambda each: (each.answer == "unknown", "other_data" in each.kind))
+
+    def _texts(self, sqls: Sequence[str]) -> list[SqlText]:
+        return [text for text in texts_of(sqls, self.database.dialect) if text.tokens]
+
+    def _against(self, gold: list[SqlText], submission: list[SqlText], views_in_order: bool) -> Agreement:
+        gold, submission = (list(map(with_one_clock, texts)) for texts in (gold, submission))
+        try:
+            with self.database.fresh_copy() as session:
+                workspace = _WORKSPACES[self.database.dialect](session, self.seconds)
+                return self._in_workspace(workspace, gold, submission, views_in_order)
+        except SqlFailed as error:
+            if error.timed_out:
+                return _TOO_LARGE
+        except (ArithmeticError, LookupError, TypeError, ValueError, RecursionError) as error:
+            # One odd value must not cost the user the other findings. Its text could quote the gold.
+            sentence = f"The recheck cannot handle this SQL or its data ({type(error).__name__})."
+            return Agreement("unknown", "unsupported", sentence)
+        try:
+            return self._committed([text.sql for text in gold], [text.sql for text in submission])
+        except Unreadable:
+            return _TOO_LARGE
+
+    def _in_workspace(
+        self, workspace: Workspace, gold: list[SqlText], submission: list[SqlText], views_in_order: bool
+    ) -> Agreement:
+        before = workspace.objects()
+        others = definitions_reached([*gold, *submission], before)
+        sample = Sample(workspace, gold, submission, others)
+        names = [table.name for table in sample.tables]
+        sides = sides_of(workspace, gold, submission, before, names, managing=self.phase.category != "Query")
+        if sides.mismatch:
+            return differing(sides.mismatch[0], f"Only one of the two leaves {sides.mismatch[1]}.")
+        tolerance = self._tolerance(workspace, sample, gold, submission)
+        comparer = Comparer(workspace, sides, self.phase, tolerance, views_in_order=views_in_order)
+        alterer = Alterer(sample, Random(self.seed))
+        use_maker = UseMaker(alterer, gold, sides.routines)
+        uses = use_maker.uses(sample.records)
+        found = comparer.compare(None, uses)
+        if isinstance(found, Difference):
+            return from_difference(found, uses, None, sample)
+        if found == "timed_out":
+            return _TOO_LARGE
+        if found == "undecided":
+            # Raises `SqlFailed` if that is because one of them cannot run here.
+            for side in (sides.gold, sides.submission):
+                with workspace.undone():
+                    workspace.run(side.sqls)
+        if not sample.tables:
+            # Only the arguments can vary.
+            for _ in range(_ROUNDS_OF_CALLS if sides.routines and self.alters else 0):
+                uses = use_maker.uses({})
+                if isinstance(other := comparer.compare(None, uses), Difference):
+                    return from_difference(other, uses, None, sample)
+            sentence = "As written, the SQL agrees with the gold, and neither reads a table."
+            return _by_chance() if found == "undecided" else _agreeing(sentence, sides)
+        if not self.alters:
+            return _only_here("no other was tried")
+        if self._only_one_uses_phase_one(gold, submission):
+            return _only_here(
+                "only one of them uses what phase 1 made, which an altered copy would leave stale"
+            )
+        workspace.empty(sample.tables, min(self.seconds, _SECONDS_ON_A_COPY))
+        search = Search(comparer, alterer, use_maker, workspace.copies)
+        if example := search.run(gold_has_rows=found == "same"):
+            example = search.shrunk(example) if self.examples else example
+            return from_difference(example.difference, example.uses, example.data, sample)
+        if search.decided < _FEWEST_COPIES:
+            return (
+                _by_chance() if found == "undecided" else _only_here("no altered copy gave the gold any rows")
+            )
+        copies = counted(search.decided, "altered copy", "altered copies")
+        here = "where the gold leaves nothing to chance" if found == "undecided" else "on this data"
+        return _agreeing(f"As written, the SQL agrees with the gold {here}, and on {copies}.", sides)
+
+    def _tolerance(
+        self, workspace: Workspace, sample: Sample, gold: list[SqlText], submission: list[SqlText]
+    ) -> Tolerance:
+        places = rules_for("strict", self.phase, self.database).places
+        golds, ours = ([n for text in texts for n in text.rounding] for texts in (gold, submission))
+        is_open = self.phase.conditions.decimal is None or places < OFFICIAL_PLACES
+        if is_open and golds and ours and max(ours) < max(golds):
+            # Both round, and the gold's places say more than a `decimal` that is missing or very coarse.
+            places = max(places, *golds)
+        types = {field.column.type for field in sample.fields} | words_of([*gold, *submission])
+        noise = SHORT_FLOAT_NOISE if workspace.short_float in types else FLOAT_NOISE
+        return Tolerance(places, noise, any_padding=any(name.startswith("character(") for name in types))
+
+    def _only_one_uses_phase_one(self, gold: list[SqlText], submission: list[SqlText]) -> bool:
+        """A right answer may work out afresh what phase 1 stored in a table or a column."""
+        made = {
+            text.words[index]
+            for text in self._texts(self.earlier)
+            for index in range(len(text.keys))
+            if text.key(index - 1) in ("column", "add", "into", "exists")
+            or (text.key(index - 1) == "table" and text.key(index - 2) != "alter")
+        }
+        return bool(made & (words_of(gold) ^ words_of(submission)) - {"column", "constraint", "if"})
+
+    def _committed(self, gold: Sequence[str], submission: Sequence[str]) -> Agreement:
+        """For SQL that cannot run inside a transaction, such as SQL that uses an enum value which it adds."""
+        rules = rules_for("strict", self.phase, self.database)
+        comparer = StateComparer(self.database, rules.cell)
+        expected = comparer.after(gold)
+        if expected.result.error is not None:
+            return _GOLD_FAILS
+        submitted = comparer.after(submission, expected.contents)
+        if submitted.result.error is not None:
+            return Agreement("unknown", "does_not_run_now", "The SQL ran when it was graded, and fails now.")
+        if self.phase.category != "Query":
+            for each in comparer.differences(submitted, expected, gold):
+                return differing(
+                    "tables_differ", "\n".join([each.sentence, *row_lines(each.missing, each.extra)])
+                )
+        elif any(
+            rows := Tolerance(rules.places).unmatched(expected.result.rows or (), submitted.result.rows or ())
+        ):
+            again = comparer.after(gold).result
+            if again.rows == expected.result.rows and "limit" not in keys_of(self._texts(gold)):
+                return differing("rows_differ", "\n".join(row_lines(*rows)))
+            return _by_chance()
+        return _only_here("one of them cannot run inside a transaction, as an altered copy needs")
+
+
+def _agreeing(sentence: str, sides: Sides) -> Agreement:
+    return Agreement("agrees", "agrees", sentence, same_schema=sides.same_outline, has_code=sides.has_code)
+
+
+def _by_chance() -> Agreement:
+    return Agreement(
+        "unknown", "gold_undetermined", "The gold's own result changes with chance or with ties."
+    )

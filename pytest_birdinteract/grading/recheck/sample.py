@@ -1,0 +1,259 @@
+"""The part of a database that two pieces of SQL reach: tables, real rows, and what may be altered."""
+
+import json
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from datetime import date, timedelta
+
+from pytest_birdinteract.engines.clock import reads_clock
+from pytest_birdinteract.engines.workspace import (
+    ForeignKey,
+    NamedRow,
+    SchemaObject,
+    SqlFailed,
+    TableShape,
+    Workspace,
+)
+from pytest_birdinteract.grading.recheck.fields import Field, fields_of
+from pytest_birdinteract.grading.recheck.sql_text import SqlText, string_value, where_they_differ, words_of
+
+_ROWS_READ = 4000
+_ROWS_DRAWN_FROM = 600
+_FOCUS_WEIGHT = 5
+_TOKENS_BACK = 30
+_BEFORE_A_VALUE = ("=", "<>", "!=", "<", ">", "<=", ">=", "like", "ilike", "glob", "(", ",", "[", "when")
+_BEFORE_A_DATE = ("between", "and", "date", "timestamp", "timestamptz")
+_CASE_BLIND = frozenset({"lower", "upper", "ilike", "nocase"})
+_DAYS_IN = {"day": 1, "week": 7, "month": 30, "year": 365}
+
+
+def definitions_reached(texts: Sequence[SqlText], objects: Sequence[SchemaObject]) -> list[SqlText]:
+    """The SQL of the views, routines and triggers that the texts use, and of those that these use."""
+    reached: list[SqlText] = []
+    waiting, words = [each for each in objects if each.definition and each.kind != "index"], words_of(texts)
+    while used := [each for each in waiting if each.word in words]:
+        waiting = [each for each in waiting if each not in used]
+        reached += [SqlText(each.definition, texts[0].dialect) for each in used]
+        words |= words_of(reached)
+    return reached
+
+
+class Sample:
+    """The tables that a gold and a submission reach, with parents first, and the first rows of each.
+
+    `records` are the first of `all_records`, which is still not the whole of a very large table.
+    `fields` are what the SQL names. `counts` are the small whole numbers in it, which may be numbers of rows.
+    Where a table declares no key, a column that the SQL joins on, and that the real data keeps unique,
+    counts as one: a right answer may rely on it.
+    """
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        gold: Sequence[SqlText],
+        submission: Sequence[SqlText],
+        others: Sequence[SqlText],
+    ) -> None:
+        self._texts = texts = [*gold, *submission, *others]
+        self._definitions = [text for text in texts if not text.only_reads] + list(others)
+        self._words = words = words_of(texts)
+        self._shapes = {table.name: table for table in _tables_reached(workspace.tables(), words)}
+        self.all_records = {
+            name: _with_json_parsed(workspace.records(table, _ROWS_READ), words, table)
+            for name, table in self._shapes.items()
+        }
+        self.records = {name: records[:_ROWS_DRAWN_FROM] for name, records in self.all_records.items()}
+        self.fields = [field for table in self._shapes.values() for field in self._fields_in(table)]
+        self._by_word: dict[str, list[Field]] = {}
+        for field in self.fields:
+            self._by_word.setdefault(field.word, []).append(field)
+        for text in texts:
+            self._join_compared_columns(text)
+            self._plant_computed_constants(text, workspace)
+            self._plant_constants(text, other_cases=not _CASE_BLIND.isdisjoint(words_of(gold)))
+        self.tables = _parents_first([self._with_implied_key(table) for table in self._shapes.values()])
+        self._pass_constants_to_parents()
+        for field in self.named(where_they_differ(gold, submission)):
+            field.weight = _FOCUS_WEIGHT
+        numbers = {token.text for text in texts for token in text.tokens if token.text.isdecimal()}
+        self.counts = sorted(int(number) for number in numbers if len(number) < 4)
+
+    def named(self, words: Collection[str]) -> list[Field]:
+        """The fields of these names, and those behind a view's column or a function of such a name."""
+        names, before = set(words), 0
+        while len(names) > before:
+            before = len(names)
+            names = names.union(*(text.behind(names) for text in self._definitions))
+        return [field for field in self.fields if field.word in names]
+
+    def compared_with(self, word: str) -> list[Field]:
+        """The fields that the SQL compares with a name, such as a routine's argument."""
+        return [
+            field
+            for text in self._texts
+            for own, other in text.operand_pairs
+            if text.words[own[-1]] == word and len(own) in (1, 3)
+            for field in self.named({text.words[index] for index in other})
+        ]
+
+    def key_of(self, field: Field) -> ForeignKey | None:
+        keys = self._shapes[field.table].foreign_keys
+        return next((key for key in keys if field.column.name in key.columns), None)
+
+    def _fields_in(self, table: TableShape) -> Iterator[Field]:
+        is_empty = not self.records[table.name]
+        for column in table.columns:
+            if is_empty or column.name.lower() in self._words:
+                own, *inner = fields_of(table.name, column, self.records[table.name])
+                yield from (field for field in (own, *inner) if field is own or field.word in self._words)
+
+    def _plant_constants(self, text: SqlText, *, other_cases: bool) -> None:
+        uses_clock = reads_clock(text.sql, text.dialect)
+        for index, token in enumerate(text.tokens):
+            before = text.key(index - 1)
+            if token.kind == "number" and before not in ("limit", "offset", "by"):
+                is_negative = before == "-" and text.key(index - 2) in (*_BEFORE_A_VALUE, *_BEFORE_A_DATE)
+                for field in self._fields_near(text, index):
+                    field.plant_number(-float(token.text) if is_negative else float(token.text))
+            elif token.kind == "string" and before in (*_BEFORE_A_VALUE, *_BEFORE_A_DATE):
+                for field in self._fields_near(text, index) if "$" not in token.text else ():
+                    field.plant_text(string_value(token), other_cases=other_cases)
+            if uses_clock and token.kind in ("number", "string"):
+                for field in (field for field in self.fields if field.kind == "date"):
+                    field.plant_text(_days_ago(string_value(token) if "'" in token.text else token.text))
+
+    def _plant_computed_constants(self, text: SqlText, workspace: Workspace) -> None:
+        """Such as the first day of last month. Only the database knows its value."""
+        for own, other in text.operand_pairs:
+            fields = self.named(text.sources(other))
+            names = {text.words[index] for index in own if text.tokens[index].kind != "string"}
+            if len(own) < 3 or not fields or "select" in text.of(own) or names & self._by_word.keys():
+                continue
+            with suppress(SqlFailed), workspace.undone():
+                for (value,) in workspace.run([f"SELECT {text.text(own)}"]).rows or ():
+                    for field in fields if value is not None else ():
+                        field.plant_text(str(value))
+
+    def _fields_near(self, text: SqlText, index: int) -> list[Field]:
+        for own, other in text.operand_pairs:
+            if index in own and len(own) < 5 and (found := self.named(text.sources(other))):
+                return found
+        for position in range(index - 1, max(index - _TOKENS_BACK, -1), -1):
+            if text.words[position] and (found := self.named(text.sources([position]))):
+                return found
+        return []
+
+    def _join_compared_columns(self, text: SqlText) -> None:
+        pairs = [(each.left[-1], each.right[-1]) for each in text.comparisons]
+        for index, key in enumerate(text.keys[:-5]):
+            if key == "using":
+                pairs.append((index + 2, index + 2))
+            elif key == "in" and text.keys[index + 2] == "select":
+                pairs.append(
+                    (index - 1 - (text.key(index - 1) == "not"), text.operand_after(index + 2).stop - 1)
+                )
+        for left, right in pairs:
+            for one in self._fields_at(text, left):
+                for other in self._fields_at(text, right):
+                    if one is not other and one.kind == other.kind and other not in one.partners:
+                        one.partners.append(other)
+                        other.partners.append(one)
+                        if text.key(left + 1) not in ("<", ">", "<=", ">=", "between"):
+                            _ = self._imply_foreign_key(one, other) or self._imply_foreign_key(other, one)
+
+    def _fields_at(self, text: SqlText, index: int) -> list[Field]:
+        """The fields that a name can mean, given the table or the alias before it."""
+        fields = self._by_word.get(text.words[index], [])
+        if text.key(index - 1) != ".":
+            return fields
+        alias = text.words[index - 2]
+        places = (n for n, word in enumerate(text.words) if word == alias and text.key(n + 1) != ".")
+        tables = {alias, *(text.words[n - 1 - (text.key(n - 1) == "as")] for n in places)}
+        return [field for field in fields if self._shapes[field.table].word in tables] or fields
+
+    def _imply_foreign_key(self, child: Field, parent: Field) -> bool:
+        if child.path or parent.path or parent.kind not in ("number", "text") or self.key_of(child):
+            return False
+        theirs, ours = self._shapes[parent.table], self._shapes[child.table]
+        key = (parent.column.name,)
+        is_key = key in theirs.unique or (not theirs.unique and self._is_unique(theirs, key[0]))
+        known = set(parent.values)
+        if not is_key or self.key_of(parent) or 2 * sum(v in known for v in child.values) < len(child.values):
+            return False
+        if self._is_unique(ours, child.column.name) and len(child.values) > len(known):
+            return False
+        self._shapes[parent.table] = replace(theirs, unique=tuple(dict.fromkeys((*theirs.unique, key))))
+        ours, added = self._shapes[child.table], ForeignKey((child.column.name,), parent.table, key)
+        self._shapes[child.table] = replace(ours, foreign_keys=(*ours.foreign_keys, added))
+        return True
+
+    def _with_implied_key(self, table: TableShape) -> TableShape:
+        first = table.columns[0].name
+        if table.unique or not first.lower().endswith("id") or not self._is_unique(table, first):
+            return table
+        return replace(table, unique=((first,),))
+
+    def _is_unique(self, table: TableShape, column: str) -> bool:
+        values = [repr(record[column]) for record in self.records[table.name]]
+        return len(set(values)) == len(values) > 1
+
+    def _pass_constants_to_parents(self) -> None:
+        for field in self.fields:
+            if key := self.key_of(field):
+                name = key.parent_columns[key.columns.index(field.column.name)]
+                for parent in (f for f in self.fields if (f.table, f.column.name) == (key.parent, name)):
+                    parent.planted += [value for value in field.planted if value not in parent.planted]
+                if key.parent not in self._shapes:
+                    field.planted = [value for value in field.planted if value in field.values]
+
+
+def _tables_reached(tables: Sequence[TableShape], words: Collection[str]) -> list[TableShape]:
+    """The named tables, and those that must be replaced with them.
+
+    Another parent keeps its real rows. A child matters to a DELETE, which it may refuse or follow.
+    """
+    parents = {table.name: {key.parent for key in table.foreign_keys} for table in tables}
+    named = {table.name for table in tables if table.word in words}
+    above, below = set(named), set(named)
+    for _ in tables:
+        above |= {parent for name in above for parent in parents.get(name, ())}
+        below |= {name for name in parents if parents[name] & below}
+    if "delete" in words or "truncate" in words:
+        named |= {name for name in parents if parents[name] & named}
+        for _ in tables:
+            above |= {parent for name in named | above for parent in parents.get(name, ())}
+    return [table for table in tables if table.name in named | (above & below)]
+
+
+def _parents_first(tables: Sequence[TableShape]) -> list[TableShape]:
+    ordered: list[TableShape] = []
+    waiting = list(tables)
+    while waiting:
+        names = {table.name for table in waiting}
+        ready = (t for t in waiting if all(k.parent not in names - {t.name} for k in t.foreign_keys))
+        ordered.append(next(ready, waiting[0]))
+        waiting.remove(ordered[-1])
+    return ordered
+
+
+def _with_json_parsed(records: list[NamedRow], words: Collection[str], table: TableShape) -> list[NamedRow]:
+    """JSON that is kept as text becomes objects and lists, in the columns that the SQL names."""
+    for name in (column.name for column in table.columns if column.name.lower() in words):
+        values = [record[name] for record in records]
+        if all(
+            value is None or (isinstance(value, str) and value.startswith(("{", "["))) for value in values
+        ):
+            try:
+                parsed = [value and json.loads(value) for value in values]
+            except ValueError:
+                continue
+            records = [{**record, name: value} for record, value in zip(records, parsed, strict=True)]
+    return records
+
+
+def _days_ago(span: str) -> str:
+    """The day that a constant such as 30 or '-6 months' counts back to."""
+    number, _, unit = span.strip("+- ").partition(" ")
+    days = int(number) * _DAYS_IN.get(unit.lower().rstrip("s"), 1) if number.isdecimal() else 0
+    return (date.today() - timedelta(min(days, 40_000))).isoformat()

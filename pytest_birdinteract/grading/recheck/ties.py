@@ -1,0 +1,116 @@
+"""Rewrites SQL so that it breaks its ties in a chosen way. A result that then changes was left to chance."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from pytest_birdinteract.grading.recheck.sql_text import SqlText
+from pytest_birdinteract.grading.rows.query import Query
+from pytest_birdinteract.sql.tokens import call_arguments
+
+_BY_POSITION = frozenset({"row_number", "ntile", "lag", "lead", "first_value", "last_value", "nth_value"})
+_FRAMES = ("rows", "range", "groups")
+_LIMITS = ("limit", "offset", "fetch")
+_LISTING = ("string_agg", "group_concat", "array_agg", "json_agg", "jsonb_agg", "json_group_array")
+
+_Edit = tuple[int, int, str]
+
+
+class TieBreak(NamedTuple):
+    """A way to break ties: by a `term` that differs for every row, or where possible `by_columns`.
+
+    `width` is the number of columns to assume for `SELECT *`.
+    """
+
+    term: str
+    direction: str
+    width: int
+    by_columns: bool
+
+
+def choices_in(text: SqlText) -> int:
+    """How many of its parts pick rows by their position, so that a tie can change which rows come out."""
+    keys = text.keys
+    picking = sum(key in _BY_POSITION or key in ("limit", "fetch") for key in keys)
+    picking += sum(key == "offset" and text.key(i - 2) != "limit" for i, key in enumerate(keys))
+    picking += sum(key == "rows" and text.key(i + 1) not in ("only", "with") for i, key in enumerate(keys))
+    picking += sum(key == "distinct" and text.key(i + 1) == "on" for i, key in enumerate(keys))
+    return picking + sum("order" in call for call in _listing_calls(text))
+
+
+def lists_in_any_order(text: SqlText) -> bool:
+    """Whether it joins values into a text or an array with no ORDER BY."""
+    return any("order" not in call for call in _listing_calls(text))
+
+
+def without_outer_limit(text: SqlText) -> str | None:
+    query = Query.last_of(text.sql, text.dialect)
+    return None if query.limit is None else text.sql[: query.tokens[query.limit].start]
+
+
+def with_ties_broken(text: SqlText, way: TieBreak) -> str:
+    return text.with_edits(edit for level in _levels(text) for edit in _edits(text, level, way))
+
+
+def _listing_calls(text: SqlText) -> Iterator[Sequence[str]]:
+    for index, key in enumerate(text.keys):
+        if key in _LISTING and (call := call_arguments(text.tokens, index + 1)):
+            yield text.keys[index : call[1]]
+
+
+def _levels(text: SqlText) -> Iterator[list[int]]:
+    """The positions of the tokens of each statement and of each bracket, without those of inner brackets."""
+    levels: list[list[int]] = [[]]
+    for index, key in enumerate(text.keys):
+        if (key == ")" and len(levels) > 1) or key == ";":
+            yield levels.pop()
+        if key == ";":
+            levels.append([])
+            continue
+        levels[-1].append(index)
+        if key == "(":
+            levels.append([])
+    yield from levels
+
+
+def _edits(text: SqlText, level: list[int], way: TieBreak) -> Iterator[_Edit]:
+    if not level:
+        return
+    keys = [text.keys[index] for index in level]
+    sorted_already, before = "order" in keys, text.key(level[0] - 2)
+    enders: Sequence[str] = (*_LIMITS, "for")
+    terms = f"{way.term} {way.direction}"
+    if before == "over" or (before == "as" and keys[0] in ("partition", "order")):
+        by_position = _function_before(text, level[0] - 3) in _BY_POSITION or "rows" in keys
+        if not (by_position if before == "over" else "rows" in keys or _BY_POSITION & set(text.keys)):
+            return
+        enders = _FRAMES
+    elif before in _LISTING:
+        if not sorted_already or keys[0] == "distinct":
+            return
+    elif "select" in keys or keys[0] == "(":
+        picks_one = any(keys[n : n + 2] == ["distinct", "on"] for n in range(len(keys)))
+        if "ties" in keys or not (sorted_already or set(_LIMITS) & set(keys)):
+            return
+        is_distinct = any(keys[n : n + 2] == ["select", "distinct"] for n in range(len(keys)))
+        # DISTINCT and set operations can be sorted only by their own columns.
+        if way.by_columns or (is_distinct and not picks_one) or {"union", "intersect", "except"} & set(keys):
+            items = next(
+                Query(text.sql, text.tokens[level[0] : level[-1] + 1], text.dialect).select_lists, []
+            )
+            count = len(items) if items and all(item[-1].text != "*" for item in items) else way.width
+            terms = ", ".join(f"{column} {way.direction}" for column in range(1, count + 1))
+    else:
+        return
+    start = keys.index("order") if sorted_already else 0
+    last = next((level[n] - 1 for n in range(start, len(keys)) if keys[n] in enders), level[-1])
+    position = text.tokens[last].end
+    yield position, position, f"{',' if sorted_already else ' ORDER BY'} {terms} "
+
+
+def _function_before(text: SqlText, closing: int) -> str:
+    depth = 0
+    for index in range(closing, 0, -1):
+        depth += (text.keys[index] == ")") - (text.keys[index] == "(")
+        if not depth:
+            return text.keys[index - 1]
+    return ""

@@ -1,1 +1,0 @@
-"""USERSIM-GUARD: a simulator answers questions, and a judge rates the replies."""

@@ -1,1 +1,0 @@
-"""Prompt templates: ours, a folder of overrides, or those of the official repository."""

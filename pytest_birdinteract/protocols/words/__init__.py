@@ -1,0 +1,1 @@
+"""Reads the official runners' words from the user's copy of them."""

@@ -1,0 +1,1 @@
+"""Looks again at a set or a finished run: audit, regrade, recheck and merge."""

@@ -1,0 +1,195 @@
+"""Audits a set, task by task."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from pytest_birdinteract.core.errors import UsageError
+from pytest_birdinteract.core.phrases import some_of
+from pytest_birdinteract.core.settings import Grading, Settings
+from pytest_birdinteract.core.task import Phase, Task, TaskSet
+from pytest_birdinteract.engines.backends import server_url
+from pytest_birdinteract.engines.clock import reads_clock
+from pytest_birdinteract.engines.interface import Access
+from pytest_birdinteract.episode.modes import find_ruleset
+from pytest_birdinteract.grading.causes import gold_detail
+from pytest_birdinteract.grading.gradings import with_chosen_grading
+from pytest_birdinteract.grading.task_tests.grader import uncompilable_test
+from pytest_birdinteract.review.audit.phases import GRADINGS, PhaseAudit, audit_rows, audit_tests
+from pytest_birdinteract.review.audit.strictly import audit_strictly
+from pytest_birdinteract.review.audit.wrong_answers import WEAK_DATA, PhaseToTry, wrong_answer_that_passes
+from pytest_birdinteract.review.database_pool import DatabasePool, open_pool
+from pytest_birdinteract.sets.checks.gold import lacking_gold, require_fitting_gold, require_gold
+from pytest_birdinteract.sql.tokens import sets_replication_role
+
+_ACCEPTS_NOTHING = ("test_passes_when_nothing_done", "gold_changes_nothing", "gold_returns_nothing")
+
+
+@dataclass(frozen=True)
+class PhaseFault:
+    """A `Fault` with its task and its phase, which counts from 1. `gold_detail` starts with the gold SQL."""
+
+    instance_id: str
+    phase: int
+    kind: str
+    detail: str
+    gold_detail: str = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Omission:
+    """A task or a phase that could not be audited. `phase` is None for a whole task."""
+
+    instance_id: str
+    phase: int | None
+    reason: str
+
+
+@dataclass(frozen=True)
+class Audit:
+    """The result of auditing a set. `highest_reward` runs from 0 to 100, over the audited tasks.
+
+    `weak_data` has the phases whose data lets a wrong answer through. A sound set has some too, so they are
+    not among the `faults`. It is None if no wrong answer was tried.
+    """
+
+    tasks: int
+    phases: int
+    faults: Sequence[PhaseFault]
+    not_audited: Sequence[Omission]
+    highest_reward: Mapping[Grading, float]
+    warnings: Sequence[str]
+    weak_data: Sequence[PhaseFault] | None
+
+
+def audit_set(task_set: TaskSet, settings: Settings, *, wrong_answers: bool = True) -> Audit:
+    """With `wrong_answers`, wrong versions of each gold are submitted too, which takes far longer."""
+    task_set = with_chosen_grading(task_set, settings)
+    gradings: Sequence[Grading] = ("strict",) if task_set.grading == "strict" else GRADINGS
+    obstacles = {task.instance_id: _obstacle(task, task_set, settings) for task in task_set.tasks}
+    tasks = [task for task in task_set.tasks if obstacles[task.instance_id] is None]
+    if not tasks:
+        require_gold(task_set, task_set.tasks)
+        raise UsageError(
+            f"Nothing can be audited. These databases are missing: {some_of(list(task_set.databases))}. "
+            "Run `birdi setup`, or name a server that holds them with --db."
+        )
+    warnings = require_fitting_gold(task_set, tasks)
+    with open_pool(task_set, tasks, settings) as pool:
+        audits = pool.map(partial(_audit_task, gradings=gradings, pool=pool), tasks, "Auditing")
+        if wrong_answers:
+            _try_wrong_answers(tasks, audits, task_set.grading or "official", pool, bool(settings.show_gold))
+    not_audited = [Omission(task_id, None, reason) for task_id, reason in obstacles.items() if reason]
+    faults = []
+    for task, phases in zip(tasks, audits, strict=True):
+        if len(phases) > 1 and not _opens_follow_up(task, phases[0]):
+            not_audited.append(Omission(task.instance_id, 2, "no phase-1 gold that runs"))
+        for number, (phase, audit) in enumerate(zip(task.phases, phases, strict=True), start=1):
+            faults += [
+                PhaseFault(
+                    task.instance_id, number, fault.kind, fault.detail, _with_gold(phase, fault.gold_detail)
+                )
+                for fault in audit.faults
+            ]
+    highest = {
+        grading: round(100 * sum(_highest_reward(phases, grading) for phases in audits) / len(audits), 6)
+        for grading in gradings
+    }
+    return Audit(
+        len(tasks),
+        sum(map(len, audits)),
+        [fault for fault in faults if fault.kind != WEAK_DATA],
+        not_audited,
+        highest,
+        [*task_set.warnings, *warnings],
+        [fault for fault in faults if fault.kind == WEAK_DATA] if wrong_answers else None,
+    )
+
+
+def _obstacle(task: Task, task_set: TaskSet, settings: Settings) -> str | None:
+    database = task_set.databases[task.database]
+    on_a_server = server_url(task_set, settings)
+    if lacking_gold([task]):
+        return "no gold"
+    return None if database.has_data or on_a_server else f"no database {database.name}"
+
+
+def _audit_task(task: Task, gradings: Sequence[Grading], pool: DatabasePool) -> list[PhaseAudit]:
+    with pool.starting_state(task) as state:
+        audits = [_audit_text(phase, pool.host.access) for phase in task.phases]
+        for warning in state.warnings:
+            audits[0].add("preprocess_sql_fails", warning)
+        for phase, audit in zip(task.phases, audits, strict=True):
+            if audit is not audits[0]:
+                if not _opens_follow_up(task, audits[0]):
+                    break
+                state.open_phase_two(audits[0].answer or ())
+            if phase.graded_by_tests:
+                audit_tests(audit, phase, state.database, pool.test_time_limit, gradings)
+                continue
+            # The main gold comes last, so that its answer is the one that opens the follow-up.
+            for gold in reversed(phase.golds):
+                alone = replace(phase, gold=gold, also_right=())
+                if "strict" in gradings:
+                    audit_strictly(audit, alone, state.database, pool.test_time_limit)
+                else:
+                    audit_rows(audit, alone, state.database)
+    return audits
+
+
+def _try_wrong_answers(
+    tasks: Sequence[Task],
+    audits: Sequence[Sequence[PhaseAudit]],
+    grading: Grading,
+    pool: DatabasePool,
+    examples: bool,
+) -> None:
+    """A phase that accepts doing nothing, or an empty result, is known to let wrong answers through."""
+    tried = [
+        (audit, PhaseToTry(task, number, grading, (phases[0].answer or ()) if number > 1 else (), examples))
+        for task, phases in zip(tasks, audits, strict=True)
+        for number, audit in enumerate(phases, start=1)
+        if grading in audit.passable_under and all(f.kind not in _ACCEPTS_NOTHING for f in audit.faults)
+    ]
+    faults = pool.map_in_processes(
+        wrong_answer_that_passes, [job for _, job in tried], "Trying wrong answers"
+    )
+    for (audit, _), fault in zip(tried, faults, strict=True):
+        audit.faults += filter(None, [fault])
+
+
+def _audit_text(phase: Phase, access: Access) -> PhaseAudit:
+    audit = PhaseAudit()
+    if any(reads_clock(sql, access.dialect) for gold in phase.golds for sql in gold):
+        audit.add(
+            "gold_reads_clock", "The gold reads the clock, so its result depends on the day of the run."
+        )
+    # The sandbox grants this one right where it can, so running the gold would not tell.
+    if not access.superuser and any(sets_replication_role(sql, access.dialect) for sql in phase.gold):
+        audit.add(
+            "gold_needs_superuser",
+            "The gold changes the session's replication role. That takes a superuser, or a right that a "
+            "run can grant only from PostgreSQL 15 on.",
+        )
+    if phase.graded_by_tests and (verdict := uncompilable_test(phase)):
+        audit.add("test_does_not_compile", verdict.explanation, verdict.gold_detail)
+    return audit
+
+
+def _opens_follow_up(task: Task, first: PhaseAudit) -> bool:
+    """Without what phase 1 makes, a sound follow-up would look broken. A query makes nothing."""
+    return first.answer is not None or task.phases[0].category == "Query"
+
+
+def _with_gold(phase: Phase, detail: str) -> str:
+    return detail if detail.startswith(gold_detail(phase.gold)) else gold_detail(phase.gold, detail)
+
+
+def _highest_reward(phases: Sequence[PhaseAudit], grading: Grading) -> float:
+    """What a-Interact pays for passing, at the first try, each phase that can be passed."""
+    reward = 0.0
+    for number, phase in enumerate(phases, start=1):
+        if grading not in phase.passable_under:
+            break
+        reward += find_ruleset("a").reward(phase=number, phase_count=len(phases), attempts=1)
+    return reward

@@ -1,0 +1,149 @@
+"""A set's databases for commands that need no model, with their jobs spread over the cores."""
+
+import math
+import multiprocessing
+import os
+import secrets
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, ThreadPoolExecutor, as_completed
+from contextlib import closing, contextmanager
+from functools import partial
+from multiprocessing.synchronize import Event
+from multiprocessing.util import Finalize
+from typing import TypeVar
+
+from pytest_birdinteract.core.errors import FatalError
+from pytest_birdinteract.core.settings import Settings
+from pytest_birdinteract.core.task import Task, TaskSet
+from pytest_birdinteract.core.threads import run_until
+from pytest_birdinteract.engines.backends import connect, host_databases
+from pytest_birdinteract.engines.interface import Access, Engine, Host
+from pytest_birdinteract.episode.progress import TaskState
+from pytest_birdinteract.grading.grader import TEST_TIME_IN_SQL_LIMITS
+
+Job = TypeVar("Job")
+R = TypeVar("R")
+
+# Each job holds a few connections, and a server allows 100 by default.
+_MOST_THREADS = 24
+
+# Starting the processes takes about as long as this many jobs.
+_FEWEST_JOBS_FOR_PROCESSES = 12
+
+
+class Databases:
+    """One process's means to open a set's databases. SQL on them ends once `stopping` is set."""
+
+    def __init__(self, access: Access, engine: Engine, stopping: threading.Event | Event) -> None:
+        self.access = access
+        self._engine = engine
+        self._stopping = stopping
+
+    @contextmanager
+    def starting_state(self, task: Task) -> Iterator[TaskState]:
+        with closing(self._engine.open(task.database, self.time_left)) as database:
+            yield TaskState(task, database)
+
+    def test_time_limit(self) -> float:
+        return min(self.access.sql_timeout * TEST_TIME_IN_SQL_LIMITS, self.time_left())
+
+    def time_left(self) -> float:
+        return 0.0 if self._stopping.is_set() else math.inf
+
+
+class DatabasePool(Databases):
+    """A set's open databases, and the threads or processes that run jobs on them."""
+
+    def __init__(self, host: Host, engine: Engine) -> None:
+        super().__init__(host.access, engine, threading.Event())
+        self.host = host
+
+    @contextmanager
+    def starting_state(self, task: Task) -> Iterator[TaskState]:
+        self.host.ensure_alive()
+        with super().starting_state(task) as state:
+            yield state
+
+    def map(self, work: Callable[[Job], R], jobs: Sequence[Job], label: str) -> list[R]:
+        """The results in the jobs' order. Progress goes to standard error.
+
+        Threads fill the cores as long as the work is SQL, which runs outside Python's lock.
+        """
+        # `run_until` lets go of a job in slow SQL as soon as the user interrupts.
+        calls = [partial(run_until, partial(work, job), self.time_left) for job in jobs]
+        return _results(ThreadPoolExecutor(_cores()), calls, label, self._stopping)
+
+    def map_in_processes(
+        self, work: Callable[[Job, Databases], R], jobs: Sequence[Job], label: str
+    ) -> list[R]:
+        """Like `map`, for work that is mostly Python. `work`, the jobs and the results must be picklable."""
+        if len(jobs) < _FEWEST_JOBS_FOR_PROCESSES or _cores() == 1:
+            return self.map(lambda job: work(job, self), jobs, label)
+        context = multiprocessing.get_context("spawn")
+        stopping = context.Event()
+        executor = ProcessPoolExecutor(_cores(), context, _start_process, (self.access, stopping))
+        try:
+            return _results(executor, [partial(_in_process, work, job) for job in jobs], label, stopping)
+        except BrokenExecutor:
+            raise FatalError("A worker process was killed, perhaps for lack of memory. Try again.") from None
+
+
+def _cores() -> int:
+    return min(os.cpu_count() or 1, _MOST_THREADS)
+
+
+def _results(
+    executor: Executor, calls: Sequence[Callable[[], R]], label: str, stopping: threading.Event | Event
+) -> list[R]:
+    from tqdm import tqdm
+
+    with executor:
+        try:
+            futures = [executor.submit(call) for call in calls]
+            seconds_between_updates = 0.1 if sys.stderr.isatty() else 10
+            done = as_completed(futures)
+            for future in tqdm(done, label, len(calls), unit="task", mininterval=seconds_between_updates):
+                future.result()
+        except BaseException:
+            stopping.set()
+            executor.shutdown(cancel_futures=True)
+            raise
+    return [future.result() for future in futures]
+
+
+_own_databases: list[Databases] = []
+
+
+def _start_process(access: Access, stopping: Event) -> None:
+    # Ctrl-C reaches every process of the terminal, and it is for the parent to stop the work.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    engine = connect(access)
+    Finalize(None, engine.close, exitpriority=0)
+    _own_databases.append(Databases(access, engine, stopping))
+
+
+def _end_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
+def _in_process(work: Callable[[Job, Databases], R], job: Job) -> R:
+    (databases,) = _own_databases
+    return run_until(partial(work, job, databases), databases.time_left)
+
+
+@contextmanager
+def open_pool(task_set: TaskSet, tasks: Sequence[Task], settings: Settings) -> Iterator[DatabasePool]:
+    def say(text: str) -> None:
+        print(text, file=sys.stderr)
+
+    with closing(host_databases(task_set, tasks, settings, secrets.token_hex(8), say)) as host:
+        for warning in host.warnings:
+            say(f"Warning: {warning}")
+        with closing(connect(host.access)) as engine:
+            yield DatabasePool(host, engine)

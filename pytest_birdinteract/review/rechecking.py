@@ -1,0 +1,90 @@
+"""Rechecks every graded submission of a run against its gold."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+from pytest_birdinteract.core.recheck_findings import RecheckFinding
+from pytest_birdinteract.core.records import Attempt, EpisodeRecord
+from pytest_birdinteract.core.settings import Settings
+from pytest_birdinteract.core.task import Task, TaskSet
+from pytest_birdinteract.episode.ruleset import Ruleset
+from pytest_birdinteract.grading.recheck.checking import Checker
+from pytest_birdinteract.protocols.finding import find_protocol
+from pytest_birdinteract.review.database_pool import Databases
+from pytest_birdinteract.review.judging import Judgement, judge
+from pytest_birdinteract.review.recorded_runs import (
+    open_recorded_pool,
+    require_same_data,
+    scored_records,
+    tasks_by_item,
+)
+from pytest_birdinteract.runs.store.log import RunLog
+
+
+@dataclass(frozen=True)
+class Rechecked:
+    """A run's findings in its order, and an example for each that is a difference. An example holds gold."""
+
+    findings: Sequence[RecheckFinding]
+    examples: Mapping[RecheckFinding, str] = field(repr=False)
+
+
+@dataclass(frozen=True)
+class _Submission:
+    """An attempt at a task's phase. `earlier` is the SQL of phase 1 that phase 2 starts from."""
+
+    instance_id: str
+    phase: int
+    attempt: Attempt
+    earlier: tuple[str, ...]
+
+
+def recheck(log: RunLog, task_set: TaskSet, settings: Settings, *, seed: int, examples: bool) -> Rechecked:
+    """`settings` are the run's, with the data and the server where they now are."""
+    require_same_data(log, {"data": task_set.fingerprint})
+    tasks = tasks_by_item(log, task_set)
+    rules = find_protocol(settings.protocol).rules(settings.mode, task_set.dialect)
+    played = {
+        record.item_id: _submissions(record, tasks[record.item_id], rules) for record in scored_records(log)
+    }
+    by_id = {tasks[item_id].instance_id: tasks[item_id] for item_id in played}
+    # Repeats often submit the same SQL, which is compared once.
+    distinct = list(dict.fromkeys(each for submissions in played.values() for each in submissions.values()))
+    with open_recorded_pool(log, task_set, settings) as pool:
+        jobs = [(by_id[each.instance_id], each) for each in distinct]
+        work = partial(_judge, seed=seed, examples=examples)
+        judged = dict(zip(distinct, pool.map_in_processes(work, jobs, "Rechecking"), strict=True))
+    findings, shown = [], {}
+    for item in log.manifest.planned:
+        for (phase, attempt), submission in played.get(item.id, {}).items():
+            name, found = judged[submission]
+            place = (item.id, item.instance_id, item.repeat, phase, attempt)
+            findings.append(RecheckFinding(*place, name, found.kind, found.sentence))
+            if examples and found.example:
+                shown[findings[-1]] = found.example
+    return Rechecked(findings, shown)
+
+
+def _submissions(record: EpisodeRecord, task: Task, rules: Ruleset) -> dict[tuple[int, int], _Submission]:
+    """By phase and attempt."""
+    earlier = (
+        tuple(rules.grader.carried_over(task, record.phases[0].attempts[-1].sql))
+        if len(record.phases) > 1
+        else ()
+    )
+    return {
+        (number, position): _Submission(task.instance_id, number, attempt, earlier if number > 1 else ())
+        for number, phase in enumerate(record.phases[: len(task.phases)], start=1)
+        for position, attempt in enumerate(phase.attempts, start=1)
+    }
+
+
+def _judge(job: tuple[Task, _Submission], databases: Databases, *, seed: int, examples: bool) -> Judgement:
+    task, submission = job
+    with databases.starting_state(task) as state:
+        if submission.phase > 1:
+            state.open_phase_two(submission.earlier)
+        phase, seconds = task.phases[submission.phase - 1], databases.access.sql_timeout
+        checker = Checker(phase, state.database, seconds, submission.earlier, seed, examples)
+        return judge(submission.attempt, checker)

@@ -1,0 +1,108 @@
+"""Names the ways in which two runs were not played under the same conditions."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from pytest_birdinteract.core.codec import to_plain
+from pytest_birdinteract.core.dialects import DIALECTS
+from pytest_birdinteract.core.manifest import Manifest
+from pytest_birdinteract.core.settings import ModelSpec
+from pytest_birdinteract.models.cache import ADDRESS_ARGS, deciding_args
+from pytest_birdinteract.runs.options.table import OPTIONS, Compared
+
+GRADING_RULES = "revision of the grading rules"
+
+# How a model is reached, as opposed to what it answers.
+_CONNECTION_ARGS = (*ADDRESS_ARGS, "extra_headers", "headers")
+_MODEL_OPTIONS = {"agent": "model", "user": "user-model", "judge": "judge-model"}
+
+
+@dataclass(frozen=True)
+class RunDifference:
+    """One way in which two runs differ.
+
+    `name` is an option without its prefix, or `data`, `prompts`, `database:<name>` and the like.
+    """
+
+    name: str
+    first: Any
+    second: Any
+
+    def __str__(self) -> str:
+        return f"{self.name}: {_shown(self.first)} against {_shown(self.second)}"
+
+
+def differences(first: Manifest, second: Manifest) -> list[RunDifference]:
+    """What forbids adding the two runs' episodes up to one score."""
+    ours, theirs = _conditions(first), _conditions(second)
+    # A run hashes only the databases that it uses.
+    names = [
+        name
+        for name in ours | theirs
+        if not name.startswith("database:") or (name in ours and name in theirs)
+    ]
+    return [RunDifference(n, ours.get(n), theirs.get(n)) for n in names if ours.get(n) != theirs.get(n)]
+
+
+def resume_differences(earlier: Manifest, now: Manifest) -> list[RunDifference]:
+    """What forbids going on with the earlier run."""
+    return differences(earlier, now) + _unequal(_options(earlier, "on resume"), _options(now, "on resume"))
+
+
+def minor_differences(first: Manifest, second: Manifest) -> list[RunDifference]:
+    """What seldom changes a verdict, and is only recorded."""
+    return _unequal(_circumstances(first), _circumstances(second))
+
+
+def _unequal(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> list[RunDifference]:
+    """Among the names that both have."""
+    return [RunDifference(n, value, theirs[n]) for n, value in ours.items() if theirs.get(n, value) != value]
+
+
+def _options(manifest: Manifest, compared: Compared) -> dict[str, Any]:
+    return {
+        option.name: to_plain(getattr(manifest.settings, option.field))
+        for option in OPTIONS
+        if option.compared == compared
+    }
+
+
+def _conditions(manifest: Manifest) -> dict[str, Any]:
+    provenance = manifest.provenance
+    conditions = _options(manifest, "value") | {
+        "agent": provenance.agent,
+        "user": provenance.user,
+        "budget enforced": manifest.budget_enforced,
+    }
+    for role, spec in manifest.settings.models.items():
+        conditions[_MODEL_OPTIONS[role]] = spec.name
+        conditions |= {
+            f"{_MODEL_OPTIONS[role]}-arg {key}": value for key, value in answering_args(spec).items()
+        }
+    return conditions | {name: f"hash {digest[:12]}" for name, digest in provenance.hashes.items()}
+
+
+def answering_args(spec: ModelSpec) -> Mapping[str, Any]:
+    """The arguments that can change what a model answers."""
+    return {key: value for key, value in deciding_args(spec).items() if key not in _CONNECTION_ARGS}
+
+
+def _circumstances(manifest: Manifest) -> dict[str, Any]:
+    # Official grading has changed only where the engine has the fault of fetching.
+    revised = manifest.settings.grading != "official" or DIALECTS[manifest.dialect].fetch_needs_result
+    return {
+        **_options(manifest, "warning"),
+        **({GRADING_RULES: manifest.provenance.grading_revision} if revised else {}),
+        **({"commit": commit} if (commit := manifest.provenance.commit_text) else {}),
+        # Release 0.1 did not record this one.
+        **({"offline user version": "1"} if manifest.provenance.user == "offline" else {}),
+        **{f"{name} version": value for name, value in manifest.provenance.versions.items()},
+        **{f"server {name}": value for name, value in manifest.provenance.server.items()},
+    }
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return ",".join(map(str, value))
+    return "none" if value is None else str(value)

@@ -1,0 +1,55 @@
+"""The plan of a run that grows as it is played: a line for each change, so that no change rewrites the rest.
+
+Such a folder has run format 2 while its run goes on, or if the run was killed. Its `run.json` plans nothing.
+"""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from pytest_birdinteract.core.manifest import RUN_FORMAT_VERSION, Item, Manifest
+
+PLAN_FILE = "plan.jsonl"
+GROWING_FORMAT_VERSION = 2
+
+
+@dataclass(frozen=True)
+class PlanChange:
+    """A line of `plan.jsonl`. `removed` is the id of an item that moved to another player's folder.
+
+    `player` says whose episodes the folder holds, where a server knows that.
+    """
+
+    added: Item | None = None
+    removed: str | None = None
+    player: str | None = None
+
+
+def with_plan(manifest: Manifest, changes: Iterable[PlanChange]) -> Manifest:
+    """The whole manifest, as a run that was planned from the start would store it."""
+    items: dict[str, Item] = {}
+    served = False
+    for change in changes:
+        if change.added:
+            items[change.added.id] = change.added
+        if change.removed:
+            items.pop(change.removed, None)
+        served = served or change.player is not None
+    plays: Counter[str] = Counter()
+    planned = []
+    for item in items.values():
+        # The plays that went to another folder leave no gap in the repeats.
+        planned.append(replace(item, repeat=plays[item.instance_id]))
+        plays[item.instance_id] += 1
+    uneven = len(set(plays.values())) > 1
+    # A server's client may start a task again, and has then still played the whole set.
+    whole_set = len(plays) == manifest.set_size and (not uneven or served)
+    weighted = ["some tasks were played more often than others, and weigh more"] * (whole_set and uneven)
+    return replace(
+        manifest,
+        settings=replace(manifest.settings, repeats=max(plays.values(), default=1)),
+        planned=tuple(planned),
+        subset=() if whole_set else manifest.subset,
+        warnings=(*manifest.warnings, *weighted),
+        format_version=RUN_FORMAT_VERSION,
+    )

@@ -1,0 +1,165 @@
+"""Writes a run as it is played: to one folder, or nowhere."""
+
+import fcntl
+import secrets
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import IO, Self
+
+from pytest_birdinteract.core.codec import to_json
+from pytest_birdinteract.core.errors import UsageError
+from pytest_birdinteract.core.files import append_line, write_atomically
+from pytest_birdinteract.core.manifest import Item, Manifest
+from pytest_birdinteract.core.records import EpisodeRecord
+from pytest_birdinteract.core.settings import Mode
+from pytest_birdinteract.runs.store.log import (
+    AGAINST_FILE,
+    EPISODES_FILE,
+    MANIFEST_FILE,
+    PRIVATE_FOLDER,
+    REPORT_FILE,
+)
+
+JOURNAL_FOLDER = Path(PRIVATE_FOLDER, "replies")
+_LOCK_FILE = ".lock"
+
+
+def new_run_id() -> str:
+    return f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
+
+
+def is_unused(path: Path) -> bool:
+    """Whether a new run may go here. A run that died before its manifest leaves only dot files."""
+    try:
+        return not path.exists() or all(
+            entry.name == _LOCK_FILE or entry.name.startswith(f".{MANIFEST_FILE}.")
+            for entry in path.iterdir()
+        )
+    except OSError:
+        return False
+
+
+class RunWriter:
+    """The place where a run is kept. A method does nothing unless the kind of writer has a use for it.
+
+    Callers take turns. `lock` and `start` raise `UsageError`, and the later writes raise `OSError`.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    @property
+    def folders(self) -> list[Path]:
+        """The run folders that have been written."""
+        return []
+
+    @property
+    def journal(self) -> Path | None:
+        """The folder for models' replies, if the run can be resumed from them."""
+        return None
+
+    def lock(self) -> None:
+        """Take the folder of a run that is to be resumed."""
+
+    def start(self, manifest: Manifest) -> None:
+        """Begin the run that the manifest describes."""
+
+    def update(self, manifest: Manifest) -> None:
+        """Store what the run has learnt since its start, such as a note about a model."""
+
+    def add_item(self, item: Item, mode: Mode) -> None:
+        """Plan one more item. This can make a folder, so it may raise `UsageError` too."""
+
+    def name_player(self, item_id: str, player: str) -> None:
+        """Say who played an added item, before its record is stored. Players never share a score."""
+
+    def warn(self, mode: Mode, warning: str) -> None:
+        """Store a warning about the items that were added in this mode."""
+
+    def append(self, shared: EpisodeRecord, whole: EpisodeRecord) -> None:
+        """Store a record. `whole` is the same record with its gold."""
+
+    def forget(self, item_id: str) -> None:
+        """Free what is held of an added item."""
+
+    def close(self) -> None:
+        """Let another run have the folders."""
+
+
+class NoWriter(RunWriter):
+    """The writer of a run that is not kept."""
+
+
+class PlannedWriter(RunWriter):
+    """The writer of one folder. A lock that dies with its process keeps a second run out."""
+
+    _lock: IO[bytes] | None = None
+
+    @classmethod
+    def create(cls, path: Path, manifest: Manifest) -> Self:
+        """A writer that has started a new folder."""
+        writer = cls(path)
+        try:
+            writer.start(manifest)
+        except UsageError:
+            writer.close()
+            raise
+        return writer
+
+    @property
+    def folders(self) -> list[Path]:
+        return [self.path]
+
+    @property
+    def journal(self) -> Path:
+        return self.path / JOURNAL_FOLDER
+
+    def lock(self) -> None:
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            self._lock = (self.path / _LOCK_FILE).open("ab")
+        except OSError as error:
+            raise UsageError(
+                f"Cannot keep a run in {self.path}: {error.strerror}. Name another folder."
+            ) from None
+        try:
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UsageError(
+                f"Another run is writing to {self.path}. Wait for it, or name another folder."
+            ) from None
+
+    def start(self, manifest: Manifest) -> None:
+        """Go on in a folder that `lock` took. Any other must be unused, and is never written over."""
+        resumed = self._lock is not None
+        if not resumed:
+            self._require_unused()
+            self.lock()
+            self._require_unused()
+        try:
+            self.update(manifest)
+            for outdated in (REPORT_FILE, AGAINST_FILE):
+                (self.path / outdated).unlink(missing_ok=True)
+        except OSError as error:
+            advice = "Fix that, then resume." if resumed else "Name another folder."
+            raise UsageError(f"Cannot write to {self.path}: {error.strerror}. {advice}") from None
+
+    def update(self, manifest: Manifest) -> None:
+        write_atomically(self.path / MANIFEST_FILE, to_json(manifest, indent=1) + "\n")
+        private = self.path / PRIVATE_FOLDER
+        private.mkdir(mode=0o700, exist_ok=True)
+        write_atomically(private / ".gitignore", "*\n")
+
+    def append(self, shared: EpisodeRecord, whole: EpisodeRecord) -> None:
+        """Only paid work is forced to the disk. The rest survives all but a power cut, and is cheap."""
+        if whole != shared:
+            append_line(self.path / PRIVATE_FOLDER / EPISODES_FILE, to_json(whole))
+        append_line(self.path / EPISODES_FILE, to_json(shared), sync=bool(shared.usage))
+
+    def close(self) -> None:
+        if self._lock:
+            self._lock.close()
+
+    def _require_unused(self) -> None:
+        if not is_unused(self.path):
+            raise UsageError(f"{self.path} already exists and is not empty. Name a new folder.")

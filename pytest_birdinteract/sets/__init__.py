@@ -1,0 +1,1 @@
+"""Task sets: how they are read, checked, made and set up."""

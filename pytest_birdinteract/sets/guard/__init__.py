@@ -1,0 +1,1 @@
+"""Reads the questions of a USERSIM-GUARD set."""

@@ -1,0 +1,97 @@
+"""Turns the SQL in a cell into a task's golds."""
+
+from collections.abc import Iterator
+from itertools import combinations, pairwise
+from typing import NamedTuple
+
+from pytest_birdinteract.core.dialects import DialectName
+from pytest_birdinteract.sql.tokens import Token, code_tokens, split_at_semicolons, tokenize
+
+_QUERY_STARTS = ("select", "with", "values", "table", "(")
+_CHANGING_STARTS = frozenset(
+    {"insert", "update", "delete", "merge", "replace", "truncate", "create", "alter", "drop", "refresh"}
+)
+# A query that calls one of these prepares for the next one.
+_PREPARING = frozenset({"set_config", "setseed", "setval", "nextval"})
+# Six columns already make 63 golds.
+_MOST_CHOICES = 6
+
+
+class Golds(NamedTuple):
+    """The right answers that one cell stands for."""
+
+    sqls: list[str]
+    changes_data: bool = False
+    has_choice_of_columns: bool = False
+
+
+def read_golds(cell: str, dialect: DialectName) -> Golds:
+    """Several queries in a row are alternatives, since all but the last would otherwise do nothing."""
+    sql = _tidied(cell, dialect)
+    statements = split_at_semicolons(code_tokens(sql, dialect))
+    if not statements:
+        return Golds([])
+    prepares = any(token.key in _PREPARING for statement in statements[:-1] for token in statement)
+    if prepares or not all(map(_is_query, statements)):
+        return Golds([sql], changes_data=any(map(_changes_data, statements)))
+    choices = [list(_with_each_choice(sql, statement)) for statement in statements]
+    if len(choices) == len(choices[0]) == 1:
+        return Golds([sql])
+    sqls = list(dict.fromkeys(each for choice in choices for each in choice))
+    return Golds(sqls, has_choice_of_columns=any(len(choice) > 1 for choice in choices))
+
+
+def _tidied(cell: str, dialect: DialectName) -> str:
+    """Without a Markdown fence and, outside strings, without tabs, no-break spaces and trailing spaces."""
+    sql = cell.strip()
+    if sql.startswith("```") and sql.endswith("```"):
+        sql = sql[3:-3].removeprefix("sql")
+    pieces = []
+    for token in tokenize(sql, dialect):
+        text = token.text
+        if token.kind not in ("string", "quoted"):
+            *ended, last = text.replace("\xa0", " ").replace("\t", "    ").split("\n")
+            text = "\n".join([*map(str.rstrip, ended), last])
+        pieces.append(text)
+    return "".join(pieces).strip()
+
+
+def _is_query(statement: list[Token]) -> bool:
+    return statement[0].key in _QUERY_STARTS and not _changes_data(statement)
+
+
+def _changes_data(statement: list[Token]) -> bool:
+    if statement[0].key not in _QUERY_STARTS:
+        return statement[0].key in _CHANGING_STARTS
+    # As in WITH gone AS (DELETE ...), WITH old AS (...) UPDATE ..., and SELECT ... INTO.
+    keys = [token.key for token in statement]
+    pairs = set(pairwise(keys))
+    updates = "set" in keys and not pairs.isdisjoint({("(", "update"), (")", "update")})
+    return updates or "into" in keys or ("delete", "from") in pairs
+
+
+def _with_each_choice(sql: str, statement: list[Token]) -> Iterator[str]:
+    """`{a, b}` stands for `a`, `b` or `a, b`, and a later `{}` for the same choice."""
+    start, end = statement[0].start, statement[-1].end
+    braces = [token for token in statement if token.text in ("{", "}")]
+    paired = "".join(token.text for token in braces) == "{}" * (len(braces) // 2)
+    groups = list(zip(braces[::2], braces[1::2], strict=True)) if paired else []
+    columns = _columns_between(sql, statement, *groups[0]) if groups else []
+    if not 1 < len(columns) <= _MOST_CHOICES or any(sql[a.end : b.start].strip() for a, b in groups[1:]):
+        yield sql[start:end]
+        return
+    edges = [start, *(edge for opening, closing in groups for edge in (opening.start, closing.end)), end]
+    around = [sql[first:last] for first, last in zip(edges[::2], edges[1::2], strict=True)]
+    for size in range(1, len(columns) + 1):
+        for chosen in combinations(columns, size):
+            yield ", ".join(chosen).join(around)
+
+
+def _columns_between(sql: str, statement: list[Token], opening: Token, closing: Token) -> list[str]:
+    columns, start, depth = [], opening.end, 0
+    for token in statement[statement.index(opening) + 1 : statement.index(closing) + 1]:
+        depth += (token.text == "(") - (token.text == ")")
+        if token is closing or (token.text == "," and not depth):
+            columns.append(sql[start : token.start].strip())
+            start = token.end
+    return columns

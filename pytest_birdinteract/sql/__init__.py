@@ -1,0 +1,1 @@
+"""Reads SQL text: its tokens, its structure, and whether it only reads."""

@@ -1,1 +1,0 @@
-"""Helpers that several layers share. They import nothing of ours but `values`."""
