@@ -21,10 +21,10 @@ from pytest_birdinteract.grading.recheck.rows import FLOAT_NOISE, SHORT_FLOAT_NO
 from pytest_birdinteract.grading.recheck.sample import Sample, definitions_reached
 from pytest_birdinteract.grading.recheck.search import Search
 from pytest_birdinteract.grading.recheck.sides import Sides, sides_of
-from pytest_birdinteract.grading.recheck.sql_text import SqlText, keys_of, texts_of, with_one_clock, words_of
 from pytest_birdinteract.grading.rows.cells import OFFICIAL_PLACES
-from pytest_birdinteract.grading.rows.rewrites import unwrap_round_calls
 from pytest_birdinteract.grading.state import StateComparer
+from pytest_birdinteract.sql.rewrites import unwrap_round_calls
+from pytest_birdinteract.sql.text import SqlText, keys_of, texts_of, with_one_clock, words_of
 
 _WORKSPACES: Mapping[DialectName, type[Workspace]] = {
     "postgresql": PostgresWorkspace,

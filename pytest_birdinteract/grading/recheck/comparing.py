@@ -13,10 +13,10 @@ from pytest_birdinteract.grading.recheck import ties
 from pytest_birdinteract.grading.recheck.effects import FAILED, Effects, Output, Side, Uses, effects_of
 from pytest_birdinteract.grading.recheck.rows import Tolerance, has_near_tie
 from pytest_birdinteract.grading.recheck.sides import Sides
-from pytest_birdinteract.grading.recheck.sql_text import texts_of
 from pytest_birdinteract.grading.recheck.thresholds import Watched, WatchedSql
-from pytest_birdinteract.grading.rows.query import Query
-from pytest_birdinteract.grading.rows.rewrites import unwrap_round_calls
+from pytest_birdinteract.sql.query import Query
+from pytest_birdinteract.sql.rewrites import unwrap_round_calls
+from pytest_birdinteract.sql.text import texts_of
 
 Way = Literal["columns", "rows", "duplicates", "rounding", "order", "error"]
 Outcome = Literal["same", "idle", "empty", "undecided", "timed_out"]

@@ -15,7 +15,7 @@ from pytest_birdinteract.engines.workspace import (
 )
 from pytest_birdinteract.grading.recheck.altering import Alterer
 from pytest_birdinteract.grading.recheck.fields import Field
-from pytest_birdinteract.grading.recheck.sql_text import SqlText, string_value
+from pytest_birdinteract.sql.text import SqlText, string_value
 from pytest_birdinteract.sql.tokens import quote_name
 
 Part = Literal["result", "table", "view", "index", "call", "write"]

@@ -16,7 +16,7 @@ from pytest_birdinteract.engines.workspace import (
     Workspace,
 )
 from pytest_birdinteract.grading.recheck.fields import Field, fields_of
-from pytest_birdinteract.grading.recheck.sql_text import SqlText, string_value, where_they_differ, words_of
+from pytest_birdinteract.sql.text import SqlText, string_value, where_they_differ, words_of
 
 _ROWS_READ = 4000
 _ROWS_DRAWN_FROM = 600

@@ -7,7 +7,7 @@ from pytest_birdinteract.core.dialects import DialectName
 from pytest_birdinteract.engines.interface import Row
 from pytest_birdinteract.engines.workspace import SchemaObject, Workspace
 from pytest_birdinteract.grading.recheck.effects import Output, Part, Side
-from pytest_birdinteract.grading.recheck.sql_text import SqlText
+from pytest_birdinteract.sql.text import SqlText
 
 _NAMING = frozenset({"view", "function", "procedure", "exists", "table"})
 _ROUTINES = ("function", "procedure")

@@ -14,7 +14,7 @@ from pytest_birdinteract.engines.workspace import Data
 from pytest_birdinteract.grading.recheck.altering import Alterer
 from pytest_birdinteract.grading.recheck.fields import Field
 from pytest_birdinteract.grading.recheck.rows import has_near_tie
-from pytest_birdinteract.grading.recheck.sql_text import Predicate, SqlText
+from pytest_birdinteract.sql.text import Predicate, SqlText
 
 Watched = Sequence[tuple[int, Decimal]]
 _Move = tuple[float, float, float, Callable[[float], Data | None]]

@@ -24,9 +24,9 @@ from pytest_birdinteract.grading.rows.cells import (
 )
 from pytest_birdinteract.grading.rows.luck import luck_in
 from pytest_birdinteract.grading.rows.pipeline import RowCheck, check_rows, clock_hint, explain_failure
-from pytest_birdinteract.grading.rows.rewrites import without_comments, without_distinct, without_round
 from pytest_birdinteract.grading.rows.rules import RowRules
 from pytest_birdinteract.grading.runner import SqlRunner
+from pytest_birdinteract.sql.rewrites import without_comments, without_distinct, without_round
 
 _REASONS = {
     "ties": "Corrected grading lets rows that the gold's ORDER BY leaves tied come in any order.",

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from pytest_birdinteract.engines.interface import SqlResult
-from pytest_birdinteract.grading.rows.query import Query
 from pytest_birdinteract.grading.rows.rules import RowRules, same_results
 from pytest_birdinteract.grading.runner import SqlRunner
+from pytest_birdinteract.sql.query import Query
 from pytest_birdinteract.sql.tokens import code_tokens, split_at_semicolons, with_replacements
 
 _MOST_COLUMNS = 255

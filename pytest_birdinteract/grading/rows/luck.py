@@ -10,10 +10,10 @@ from dataclasses import replace
 from pytest_birdinteract.core.dialects import DIALECTS
 from pytest_birdinteract.engines.interface import SqlResult
 from pytest_birdinteract.grading.rows.pipeline import RowCheck
-from pytest_birdinteract.grading.rows.query import Query
 from pytest_birdinteract.grading.rows.rules import RowRules, same_results
 from pytest_birdinteract.grading.rows.ties import leaves_rows_tied, tie_ranks
 from pytest_birdinteract.grading.runner import SqlRunner
+from pytest_birdinteract.sql.query import Query
 
 _LUCK = "The order of the rows was luck: {}, so the same SQL may get another verdict in another run."
 

@@ -17,8 +17,8 @@ from pytest_birdinteract.grading.rows.cells import (
     without_padding,
 )
 from pytest_birdinteract.grading.rows.columns import column_choices
-from pytest_birdinteract.grading.rows.query import Query
-from pytest_birdinteract.grading.rows.rewrites import (
+from pytest_birdinteract.sql.query import Query
+from pytest_birdinteract.sql.rewrites import (
     unwrap_round_calls,
     without_comments,
     without_distinct,

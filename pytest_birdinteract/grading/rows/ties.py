@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from pytest_birdinteract.core.dialects import DIALECTS
 from pytest_birdinteract.engines.interface import Row, SqlResult
 from pytest_birdinteract.grading.rows.cells import OFFICIAL_PLACES, corrected_cell
-from pytest_birdinteract.grading.rows.query import Query
 from pytest_birdinteract.grading.runner import SqlRunner
+from pytest_birdinteract.sql.query import Query
 from pytest_birdinteract.sql.tokens import Token, call_arguments, with_replacements
 
 _UNKNOWN_COLUMN = re.compile(r"no such column: (.*)")

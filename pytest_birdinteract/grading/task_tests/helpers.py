@@ -12,8 +12,8 @@ from pytest_birdinteract.core.threads import OutOfTime
 from pytest_birdinteract.engines.interface import Row, SqlResult, SqlSession
 from pytest_birdinteract.engines.running import not_blank
 from pytest_birdinteract.grading.fetching import UNFETCHED, officially_fetched
-from pytest_birdinteract.grading.rows.rewrites import without_comments, without_distinct, without_round
 from pytest_birdinteract.grading.rows.rules import official_rules, same_results
+from pytest_birdinteract.sql.rewrites import without_comments, without_distinct, without_round
 
 
 class Helpers:

@@ -10,7 +10,7 @@ from typing import Any
 from pytest_birdinteract.core.dialects import DIALECTS, DialectName
 from pytest_birdinteract.engines.interface import Row, SqlResult, SqlSession
 from pytest_birdinteract.engines.running import not_blank
-from pytest_birdinteract.grading.rows.query import Query
+from pytest_birdinteract.sql.query import Query
 
 LUCK = (
     "The order of the rows was luck: the tests read rows that no ORDER BY sorts, and decide otherwise on "

@@ -14,7 +14,6 @@ from pytest_birdinteract.grading.grader import grade
 from pytest_birdinteract.grading.gradings import GRADINGS, GradingRules, rules_for
 from pytest_birdinteract.grading.rows.cells import CELL_ERRORS
 from pytest_birdinteract.grading.rows.pipeline import check_rows
-from pytest_birdinteract.grading.rows.rewrites import without_distinct
 from pytest_birdinteract.grading.rows.rules import RowRules
 from pytest_birdinteract.grading.runner import SqlRunner
 from pytest_birdinteract.grading.task_tests.helpers import Helpers
@@ -27,6 +26,7 @@ from pytest_birdinteract.protocols.paper.helpers import (
     UsualHelpers,
 )
 from pytest_birdinteract.protocols.paper.sql import as_the_runners_use
+from pytest_birdinteract.sql.rewrites import without_distinct
 
 _OFFICIAL = GRADINGS["official"]
 _RUNNERS_RULE = Disagreement(

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 
 from pytest_birdinteract.core.dialects import DialectName
-from pytest_birdinteract.grading.recheck.sql_text import SqlText, texts_of
+from pytest_birdinteract.sql.text import SqlText, texts_of
 from pytest_birdinteract.sql.tokens import call_arguments
 
 _BOUNDARY = "a comparison's boundary moved"

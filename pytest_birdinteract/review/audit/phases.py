@@ -11,7 +11,6 @@ from pytest_birdinteract.grading.fetching import UNFETCHED
 from pytest_birdinteract.grading.gradings import rules_for
 from pytest_birdinteract.grading.rows.limits import limit_cuts_a_tie
 from pytest_birdinteract.grading.rows.pipeline import check_rows, explain_failure, gold_fault
-from pytest_birdinteract.grading.rows.query import Query
 from pytest_birdinteract.grading.rows.rules import RowRules, same_results
 from pytest_birdinteract.grading.rows.ties import tie_ranks
 from pytest_birdinteract.grading.runner import SqlRunner
@@ -23,6 +22,7 @@ from pytest_birdinteract.grading.task_tests.running import (
     run_tests,
     uses_own_top_level_names,
 )
+from pytest_birdinteract.sql.query import Query
 
 GRADINGS: tuple[Grading, ...] = ("official", "corrected")
 """Audited together, since they share most runs of SQL. Strict grading is audited alone."""

@@ -14,11 +14,11 @@ from pytest_birdinteract.engines.running import starts_like_a_query
 from pytest_birdinteract.grading.gradings import rules_for
 from pytest_birdinteract.grading.rows.cells import officially_comparable
 from pytest_birdinteract.grading.rows.limits import limit_cuts_a_tie
-from pytest_birdinteract.grading.rows.query import Query
-from pytest_birdinteract.grading.rows.rewrites import without_comments, without_distinct, without_round
 from pytest_birdinteract.grading.rows.rules import same_results
 from pytest_birdinteract.grading.rows.ties import leaves_rows_tied
 from pytest_birdinteract.grading.runner import SqlRunner
+from pytest_birdinteract.sql.query import Query
+from pytest_birdinteract.sql.rewrites import without_comments, without_distinct, without_round
 from pytest_birdinteract.sql.tokens import code_tokens
 
 USE_STRICT = (

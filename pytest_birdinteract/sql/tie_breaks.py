@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from pytest_birdinteract.grading.recheck.sql_text import SqlText
-from pytest_birdinteract.grading.rows.query import Query
+from pytest_birdinteract.sql.query import Query
+from pytest_birdinteract.sql.text import SqlText
 from pytest_birdinteract.sql.tokens import call_arguments
 
 _BY_POSITION = frozenset({"row_number", "ntile", "lag", "lead", "first_value", "last_value", "nth_value"})
