@@ -2,7 +2,7 @@ from datetime import date, datetime, timedelta
 
 import pytest
 
-from pytest_birdinteract.engines.clock import reads_clock
+from pytest_birdinteract.sql.clock import reads_clock
 from tests.engines.shop import on_copy, opened, rows
 
 TODAY = date(2020, 1, 3)

@@ -7,10 +7,10 @@ from datetime import date
 from functools import partial
 
 from pytest_birdinteract.core.errors import DatabaseError
-from pytest_birdinteract.engines.clock import CLOCK_SCHEMA, pin, pinned_moment
 from pytest_birdinteract.engines.interface import PostgresAccess
 from pytest_birdinteract.engines.postgres.connections import AdminPool
 from pytest_birdinteract.engines.postgres.copies import Copies
+from pytest_birdinteract.sql.clock import CLOCK_SCHEMA, pin, pinned_moment
 from pytest_birdinteract.sql.tokens import quote_name
 
 _NOW = f"{CLOCK_SCHEMA}.now()"

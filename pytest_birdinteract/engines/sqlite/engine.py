@@ -12,7 +12,6 @@ from typing import Any, TypeVar
 
 from pytest_birdinteract.core.dialects import DialectName
 from pytest_birdinteract.core.errors import DatabaseError
-from pytest_birdinteract.engines.clock import SQLITE_KEYWORDS, SQLITE_TIME_ARGUMENTS, pinned_moment
 from pytest_birdinteract.engines.interface import OFFICIAL_TIME_ZONE, Access, Relation, SqlResult
 from pytest_birdinteract.engines.running import (
     LARGEST_SCRATCH_SPACE,
@@ -29,6 +28,7 @@ from pytest_birdinteract.engines.sqlite.memory import HEAP_LIMIT, TURNS
 from pytest_birdinteract.engines.sqlite.published import PublishedFile
 from pytest_birdinteract.engines.sqlite.schema import describe, read_text
 from pytest_birdinteract.engines.sqlite.session import SqliteSession
+from pytest_birdinteract.sql.clock import SQLITE_KEYWORDS, SQLITE_TIME_ARGUMENTS, pinned_moment
 from pytest_birdinteract.sql.tokens import code_tokens, split_at_semicolons
 
 T = TypeVar("T")

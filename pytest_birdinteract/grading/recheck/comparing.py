@@ -9,11 +9,11 @@ from typing import Literal
 from pytest_birdinteract.core.task import Phase
 from pytest_birdinteract.engines.interface import Row, SqlResult
 from pytest_birdinteract.engines.workspace import Data, SqlFailed, Workspace
-from pytest_birdinteract.grading.recheck import ties
 from pytest_birdinteract.grading.recheck.effects import FAILED, Effects, Output, Side, Uses, effects_of
 from pytest_birdinteract.grading.recheck.rows import Tolerance, has_near_tie
 from pytest_birdinteract.grading.recheck.sides import Sides
 from pytest_birdinteract.grading.recheck.thresholds import Watched, WatchedSql
+from pytest_birdinteract.sql import tie_breaks
 from pytest_birdinteract.sql.query import Query
 from pytest_birdinteract.sql.rewrites import unwrap_round_calls
 from pytest_birdinteract.sql.text import texts_of
@@ -51,8 +51,10 @@ class Comparer:
         self._views_in_order = views_in_order
         self._gold = texts_of(sides.gold.sqls, workspace.dialect)
         self._submission = texts_of(sides.submission.sqls, workspace.dialect)
-        self._tolerance = replace(tolerance, any_list_order=any(map(ties.lists_in_any_order, self._gold)))
-        self._choices = sum(map(ties.choices_in, self._gold))
+        self._tolerance = replace(
+            tolerance, any_list_order=any(map(tie_breaks.lists_in_any_order, self._gold))
+        )
+        self._choices = sum(map(tie_breaks.choices_in, self._gold))
         self._only_reads = all(text.only_reads for text in self._gold)
         is_sorted = bool(Query.last_of(self._gold[-1].sql, workspace.dialect).sort_terms)
         self._ordered = phase.conditions.order and is_sorted
@@ -207,8 +209,8 @@ class Comparer:
         """The gold with its ties broken in one way and then the opposite, by its columns, and scrambled."""
 
         def run(term: str, direction: str, *, by_columns: bool = False) -> Effects:
-            way = ties.TieBreak(term, direction, self._width, by_columns)
-            sqls = [ties.with_ties_broken(text, way) for text in self._gold]
+            way = tie_breaks.TieBreak(term, direction, self._width, by_columns)
+            sqls = [tie_breaks.with_ties_broken(text, way) for text in self._gold]
             return self._effects(replace(self._sides.gold, sqls=sqls), uses)
 
         tick = self._workspace.tick_call
@@ -221,7 +223,7 @@ class Comparer:
 
     def _is_no_way_of_the_gold(self, output: Output, gold: Effects, ours: Effects, uses: Uses) -> bool:
         """If only the last LIMIT cuts a tie, a right answer has as many rows, all of them the gold's."""
-        unlimited = ties.without_outer_limit(self._gold[-1])
+        unlimited = tie_breaks.without_outer_limit(self._gold[-1])
         if output != _RESULT or self._choices > 1 or unlimited is None:
             return False
         every = self._effects(Side([*self._sides.gold.sqls[:-1], unlimited]), uses)[output].rows or ()

@@ -6,7 +6,6 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import date, timedelta
 
-from pytest_birdinteract.engines.clock import reads_clock
 from pytest_birdinteract.engines.workspace import (
     ForeignKey,
     NamedRow,
@@ -16,6 +15,7 @@ from pytest_birdinteract.engines.workspace import (
     Workspace,
 )
 from pytest_birdinteract.grading.recheck.fields import Field, fields_of
+from pytest_birdinteract.sql.clock import reads_clock
 from pytest_birdinteract.sql.text import SqlText, string_value, where_they_differ, words_of
 
 _ROWS_READ = 4000

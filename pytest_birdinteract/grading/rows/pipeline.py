@@ -9,7 +9,6 @@ from dataclasses import dataclass
 
 from pytest_birdinteract.core.dialects import DialectName
 from pytest_birdinteract.core.records import Verdict
-from pytest_birdinteract.engines.clock import reads_clock
 from pytest_birdinteract.engines.interface import SqlResult
 from pytest_birdinteract.grading.causes import failure, failure_to_run, gold_detail, how_it_stopped, section
 from pytest_birdinteract.grading.fetching import officially_fetched
@@ -24,6 +23,7 @@ from pytest_birdinteract.grading.rows.rules import (
 )
 from pytest_birdinteract.grading.rows.ties import tie_ranks
 from pytest_birdinteract.grading.runner import SideName, SqlRunner
+from pytest_birdinteract.sql.clock import reads_clock
 
 _INCOMPARABLE = "a value that official grading cannot compare, such as NaN, a numeric array or a huge number"
 _CAUSES_OF_OTHER_ROWS = ("row_count", "value_differs", "type_or_rounding")

@@ -9,7 +9,6 @@ from pytest_birdinteract.core.phrases import some_of
 from pytest_birdinteract.core.settings import Grading, Settings
 from pytest_birdinteract.core.task import Phase, Task, TaskSet
 from pytest_birdinteract.engines.backends import server_url
-from pytest_birdinteract.engines.clock import reads_clock
 from pytest_birdinteract.engines.interface import Access
 from pytest_birdinteract.episode.modes import find_ruleset
 from pytest_birdinteract.grading.causes import gold_detail
@@ -20,6 +19,7 @@ from pytest_birdinteract.review.audit.strictly import audit_strictly
 from pytest_birdinteract.review.audit.wrong_answers import WEAK_DATA, PhaseToTry, wrong_answer_that_passes
 from pytest_birdinteract.review.database_pool import DatabasePool, open_pool
 from pytest_birdinteract.sets.checks.gold import lacking_gold, require_fitting_gold, require_gold
+from pytest_birdinteract.sql.clock import reads_clock
 from pytest_birdinteract.sql.tokens import sets_replication_role
 
 _ACCEPTS_NOTHING = ("test_passes_when_nothing_done", "gold_changes_nothing", "gold_returns_nothing")
