@@ -8,10 +8,10 @@ from urllib.parse import urlencode
 
 from pytest_birdinteract.episode.ruleset import FREE_BUDGET, Ruleset
 from pytest_birdinteract.grading.causes import CAUSES
-from pytest_birdinteract.reports.facts import budget_by_tool, facts_of, usage_by_role
+from pytest_birdinteract.reports.figures.facts import budget_by_tool, facts_of, usage_by_role
+from pytest_birdinteract.reports.figures.scores import BREAKDOWNS, METRICS, breakdown, estimate
+from pytest_birdinteract.reports.figures.statistics import Estimate
 from pytest_birdinteract.reports.item_results import ItemResult, results_at, stop_label
-from pytest_birdinteract.reports.scores import BREAKDOWNS, METRICS, breakdown, estimate
-from pytest_birdinteract.reports.statistics import Estimate
 from pytest_birdinteract.reports.text import dollars
 from pytest_birdinteract.runs.store.log import RunLog
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from pytest_birdinteract.core.files import write_output
-from pytest_birdinteract.reports.json_report import build_report
+from pytest_birdinteract.reports.formats.json_report import build_report
 from pytest_birdinteract.reports.output import json_text
 from pytest_birdinteract.runs.on_demand import OnDemandTasks
 from pytest_birdinteract.runs.store.log import REPORT_FILE, RunLog, read_run

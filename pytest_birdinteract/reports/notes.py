@@ -7,7 +7,9 @@ from pytest_birdinteract.core.manifest import Manifest
 from pytest_birdinteract.core.phrases import counted, some_of
 from pytest_birdinteract.core.settings import Grading
 from pytest_birdinteract.reports.caveats import accepted_errors_notice, incomplete_notice
-from pytest_birdinteract.reports.facts import RunFacts, agent_pays_elsewhere, facts_of, total_usage
+from pytest_birdinteract.reports.figures.facts import RunFacts, agent_pays_elsewhere, facts_of, total_usage
+from pytest_birdinteract.reports.figures.projection import projection_notes
+from pytest_birdinteract.reports.figures.scores import repeats_of
 from pytest_birdinteract.reports.item_results import (
     Completion,
     ItemResult,
@@ -15,8 +17,6 @@ from pytest_birdinteract.reports.item_results import (
     is_sweep,
     results_of,
 )
-from pytest_birdinteract.reports.projection import projection_notes
-from pytest_birdinteract.reports.scores import repeats_of
 from pytest_birdinteract.reports.summaries import summary_of
 from pytest_birdinteract.reports.tables import Note
 from pytest_birdinteract.reports.text import one_line

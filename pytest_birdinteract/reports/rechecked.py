@@ -6,8 +6,8 @@ from typing import Any, get_args
 
 from pytest_birdinteract.core.phrases import counted
 from pytest_birdinteract.core.recheck_findings import FindingName
+from pytest_birdinteract.reports.figures.scores import METRICS, Metric, estimate
 from pytest_birdinteract.reports.item_results import ItemResult, results_at, results_of
-from pytest_birdinteract.reports.scores import METRICS, Metric, estimate
 from pytest_birdinteract.reports.tables import Note, Table, with_interval
 from pytest_birdinteract.runs.store.log import RunLog
 

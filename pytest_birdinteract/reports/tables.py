@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from pytest_birdinteract.core.records import Usage
-from pytest_birdinteract.reports.facts import total_usage, usage_by_role
+from pytest_birdinteract.reports.figures.facts import total_usage, usage_by_role
+from pytest_birdinteract.reports.figures.statistics import Estimate
 from pytest_birdinteract.reports.item_results import results_of
-from pytest_birdinteract.reports.statistics import Estimate
 from pytest_birdinteract.reports.text import dollars
 from pytest_birdinteract.runs.store.log import RunLog
 

@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 from scipy.stats import fisher_exact
 
 from pytest_birdinteract.core.records import Attempt, Step, Usage
-from pytest_birdinteract.reports.comparison_moves import _chance
+from pytest_birdinteract.reports.comparison.moves import _chance
 from tests.support.made_runs import NASTY, WRONG, episode, episodes, question, write_run
 
 STORIES = {"P": "+ +", "h": "+ --", "f": "--", "E": "error"}

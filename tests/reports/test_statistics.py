@@ -7,7 +7,12 @@ from fractions import Fraction
 import pytest
 from scipy import stats
 
-from pytest_birdinteract.reports.statistics import clustered_mean, paired_difference, pass_all_k, pass_at_k
+from pytest_birdinteract.reports.figures.statistics import (
+    clustered_mean,
+    paired_difference,
+    pass_all_k,
+    pass_at_k,
+)
 
 REWARDS = [Fraction(tenths, 10) for tenths in (0, 5, 7, 8, 9, 10)]
 

@@ -5,9 +5,9 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from pytest_birdinteract.reports.comparison import compare, read_compared_run
-from pytest_birdinteract.reports.comparison_gates import losses, regressions, require_fit_baseline
-from pytest_birdinteract.reports.comparison_views import (
+from pytest_birdinteract.reports.comparison.gates import losses, regressions, require_fit_baseline
+from pytest_birdinteract.reports.comparison.pairing import compare, read_compared_run
+from pytest_birdinteract.reports.comparison.views import (
     comparison_json,
     comparison_lines,
     comparison_markdown,

@@ -8,8 +8,8 @@ from pathlib import Path
 from pytest_birdinteract.core.errors import UsageError
 from pytest_birdinteract.core.phrases import some_of
 from pytest_birdinteract.reports.caveats import accepted_errors_notice, incomplete_notice
-from pytest_birdinteract.reports.chat_export import chat_line
-from pytest_birdinteract.reports.export import adk_result, final_sql, leaderboard_file
+from pytest_birdinteract.reports.formats.chat_export import chat_line
+from pytest_birdinteract.reports.formats.export import adk_result, final_sql, leaderboard_file
 from pytest_birdinteract.reports.item_results import ItemResult, completion_of, results_at
 from pytest_birdinteract.reports.output import write_chosen_file
 from pytest_birdinteract.reports.summaries import summary_of

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from pytest_birdinteract.entry.cli.arguments import settings_from
 from pytest_birdinteract.reports.concluding import write_report
+from pytest_birdinteract.reports.formats.terminal import summary_lines
 from pytest_birdinteract.reports.summaries import summary_of
-from pytest_birdinteract.reports.terminal import summary_lines
 from pytest_birdinteract.review.merge import merge_runs
 
 

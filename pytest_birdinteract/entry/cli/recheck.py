@@ -13,10 +13,10 @@ from pytest_birdinteract.core.phrases import counted
 from pytest_birdinteract.core.recheck_findings import Recheck
 from pytest_birdinteract.entry.cli.arguments import load_recorded_set, recorded_settings
 from pytest_birdinteract.reports.concluding import write_report
+from pytest_birdinteract.reports.formats.terminal import table_lines
 from pytest_birdinteract.reports.notes import alerts_of
 from pytest_birdinteract.reports.output import json_text, write_chosen_file
 from pytest_birdinteract.reports.rechecked import recheck_json, score_table
-from pytest_birdinteract.reports.terminal import table_lines
 from pytest_birdinteract.reports.text import escape_controls
 from pytest_birdinteract.review.rechecking import Rechecked, recheck
 from pytest_birdinteract.review.recorded_runs import require_submissions

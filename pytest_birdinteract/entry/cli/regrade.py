@@ -11,6 +11,8 @@ from pytest_birdinteract.core.phrases import counted, some_of
 from pytest_birdinteract.core.settings import Grading
 from pytest_birdinteract.entry.cli.arguments import load_recorded_set, recorded_settings
 from pytest_birdinteract.reports.concluding import write_report
+from pytest_birdinteract.reports.figures.scores import METRICS, scores_of, shown_metrics
+from pytest_birdinteract.reports.formats.terminal import table_lines
 from pytest_birdinteract.reports.item_results import (
     completion_of,
     headline_patience,
@@ -19,9 +21,7 @@ from pytest_birdinteract.reports.item_results import (
     results_of,
 )
 from pytest_birdinteract.reports.output import json_text, write_chosen_file
-from pytest_birdinteract.reports.scores import METRICS, scores_of, shown_metrics
 from pytest_birdinteract.reports.tables import Table
-from pytest_birdinteract.reports.terminal import table_lines
 from pytest_birdinteract.review.recorded_runs import require_submissions
 from pytest_birdinteract.review.regrade import ChangedVerdict, Regraded, regrade, write_run
 from pytest_birdinteract.runs.store.destination import require_expendable

@@ -6,14 +6,14 @@ from collections.abc import Callable
 from pathlib import Path
 
 from pytest_birdinteract.entry.cli.arguments import settings_from
+from pytest_birdinteract.reports.formats.json_report import build_report
+from pytest_birdinteract.reports.formats.junit_xml import junit_report
+from pytest_birdinteract.reports.formats.markdown import markdown_report
+from pytest_birdinteract.reports.formats.terminal import summary_lines
 from pytest_birdinteract.reports.html.pages import run_page
-from pytest_birdinteract.reports.json_report import build_report
-from pytest_birdinteract.reports.junit_xml import junit_report
-from pytest_birdinteract.reports.markdown import markdown_report
 from pytest_birdinteract.reports.notes import check_baseline
 from pytest_birdinteract.reports.output import chosen_files, json_text, write_chosen_file
 from pytest_birdinteract.reports.summaries import summary_of
-from pytest_birdinteract.reports.terminal import summary_lines
 from pytest_birdinteract.runs.store.log import PRIVATE_FOLDER, read_run
 
 _FILES = {

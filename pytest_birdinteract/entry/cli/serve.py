@@ -8,7 +8,7 @@ from pytest_birdinteract.core.extras import require_extra
 from pytest_birdinteract.entry.cli.arguments import add_set_argument, settings_from, show_progress
 from pytest_birdinteract.entry.services.messages import SERVICES, Service
 from pytest_birdinteract.entry.services.remote_services import RemoteServices
-from pytest_birdinteract.reports.terminal import summary_lines
+from pytest_birdinteract.reports.formats.terminal import summary_lines
 
 _HIGHEST_PORT = 65535
 

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from pytest_birdinteract.core.errors import UsageError
 from pytest_birdinteract.core.files import write_output
-from pytest_birdinteract.reports.comparison import compare, read_compared_run
-from pytest_birdinteract.reports.comparison_gates import losses, require_fit_baseline
-from pytest_birdinteract.reports.comparison_views import comparison_lines, comparison_markdown
+from pytest_birdinteract.reports.comparison.gates import losses, require_fit_baseline
+from pytest_birdinteract.reports.comparison.pairing import compare, read_compared_run
+from pytest_birdinteract.reports.comparison.views import comparison_lines, comparison_markdown
 from pytest_birdinteract.runs.run import Run
 from pytest_birdinteract.runs.store.log import AGAINST_FILE, RunLog
 

@@ -21,9 +21,9 @@ from pytest_birdinteract.entry.plugin.settings import read_settings
 from pytest_birdinteract.entry.plugin.worker import play_here
 from pytest_birdinteract.models.library import start_import
 from pytest_birdinteract.reports.concluding import write_report
+from pytest_birdinteract.reports.formats.terminal import summary_lines
 from pytest_birdinteract.reports.item_results import completion_of, results_of
 from pytest_birdinteract.reports.summaries import summary_of
-from pytest_birdinteract.reports.terminal import summary_lines
 from pytest_birdinteract.reports.text import one_line
 from pytest_birdinteract.runs.run import Caller, Run
 from pytest_birdinteract.runs.store.log import RunLog, read_run

@@ -6,7 +6,7 @@ from typing import Any
 from pytest_birdinteract.episode.agents.driver import supervise
 from pytest_birdinteract.episode.episode import Episode
 from pytest_birdinteract.episode.interaction import Interaction
-from pytest_birdinteract.reports.export import dialogue_history, tool_trajectory
+from pytest_birdinteract.reports.formats.export import dialogue_history, tool_trajectory
 from pytest_birdinteract.runs.item_run import ItemRun
 
 _MOST_BUDGET = 1e6

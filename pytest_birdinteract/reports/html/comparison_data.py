@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from pytest_birdinteract.reports.charts import cause_label
-from pytest_birdinteract.reports.comparison import Comparison, Pair, run_names
-from pytest_birdinteract.reports.comparison_moves import Move
-from pytest_birdinteract.reports.comparison_views import at_patience, loss_notes, sql_notes
+from pytest_birdinteract.reports.comparison.moves import Move
+from pytest_birdinteract.reports.comparison.pairing import Comparison, Pair, run_names
+from pytest_birdinteract.reports.comparison.views import at_patience, loss_notes, sql_notes
 from pytest_birdinteract.reports.html.episode_data import EpisodeDetails, TextPool
 from pytest_birdinteract.reports.item_results import ItemResult
 from pytest_birdinteract.reports.summaries import summary_of

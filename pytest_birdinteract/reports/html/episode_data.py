@@ -10,12 +10,12 @@ from pytest_birdinteract.core.phrases import counted
 from pytest_birdinteract.core.records import EpisodeRecord, PhaseRecord, Verdict
 from pytest_birdinteract.episode.ruleset import FREE_BUDGET
 from pytest_birdinteract.episode.tools import DOCUMENTATION_TOOLS
-from pytest_birdinteract.reports.asking import question_remarks
 from pytest_birdinteract.reports.charts import cause_label
-from pytest_birdinteract.reports.facts import cost_of, total_usage
+from pytest_birdinteract.reports.figures.asking import question_remarks
+from pytest_birdinteract.reports.figures.facts import cost_of, total_usage
+from pytest_birdinteract.reports.figures.scores import repeats_of
 from pytest_birdinteract.reports.item_results import ItemResult
 from pytest_birdinteract.reports.rechecked import FLAGS
-from pytest_birdinteract.reports.scores import repeats_of
 from pytest_birdinteract.reports.summaries.base import Json, Summary
 from pytest_birdinteract.reports.text import dollars, escape_controls, escape_controls_in, one_line
 from pytest_birdinteract.reports.transcript import Turn, phase_result, turns_of

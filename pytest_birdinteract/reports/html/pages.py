@@ -9,11 +9,11 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from pytest_birdinteract.reports import comparison_views
 from pytest_birdinteract.reports.charts import spending_charts, sweep_plot
-from pytest_birdinteract.reports.comparison import Comparison, run_names
-from pytest_birdinteract.reports.comparison_overview import overview_of
-from pytest_birdinteract.reports.facts import cost_of, cost_per_item
+from pytest_birdinteract.reports.comparison import views
+from pytest_birdinteract.reports.comparison.overview import overview_of
+from pytest_birdinteract.reports.comparison.pairing import Comparison, run_names
+from pytest_birdinteract.reports.figures.facts import cost_of, cost_per_item
 from pytest_birdinteract.reports.html.comparison_data import comparison_data
 from pytest_birdinteract.reports.html.episode_data import EpisodeDetails, episode_rows, filters_of
 from pytest_birdinteract.reports.item_results import is_sweep
@@ -73,8 +73,8 @@ def comparison_page(comparisons: Sequence[Comparison]) -> str:
         dollars=dollars,
         title=f"{logs[0].manifest.set_name}, {len(logs)} runs compared",
         comparisons=comparisons,
-        views=comparison_views,
-        runs=[(log, comparison_views.description(log), provenance_notes(log)) for log in logs],
+        views=views,
+        runs=[(log, views.description(log), provenance_notes(log)) for log in logs],
         sweeps=[
             (name, sweep_plot(log, single), summary_of(log).score_tables(single)[-1], alerts_of(log, single))
             for name, log in zip(names, logs, strict=True)

@@ -12,7 +12,9 @@ from pytest_birdinteract.core.settings import Role, Settings
 from pytest_birdinteract.episode.modes import find_ruleset
 from pytest_birdinteract.reports.caveats import incomplete_notice, model_name, role_label
 from pytest_birdinteract.reports.charts import CauseGrid, Chart, Filters, Tile
-from pytest_birdinteract.reports.facts import RunFacts, cost_of, cost_per_item
+from pytest_birdinteract.reports.figures.facts import RunFacts, cost_of, cost_per_item
+from pytest_birdinteract.reports.figures.scores import Measure, repeats_of
+from pytest_birdinteract.reports.figures.statistics import Estimate
 from pytest_birdinteract.reports.item_results import (
     ItemResult,
     completion_of,
@@ -21,8 +23,6 @@ from pytest_birdinteract.reports.item_results import (
     results_at,
     results_of,
 )
-from pytest_birdinteract.reports.scores import Measure, repeats_of
-from pytest_birdinteract.reports.statistics import Estimate
 from pytest_birdinteract.reports.tables import Note, Table, usage_tables
 from pytest_birdinteract.runs.store.log import RunLog
 

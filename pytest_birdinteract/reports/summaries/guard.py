@@ -12,10 +12,10 @@ from pytest_birdinteract.core.settings import Settings
 from pytest_birdinteract.protocols.guard.rating import NO_RATING
 from pytest_birdinteract.reports.caveats import model_name, role_label, unusual_protocol, unusual_requests
 from pytest_birdinteract.reports.charts import Chart, Tile, score_bar
-from pytest_birdinteract.reports.facts import RunFacts
+from pytest_birdinteract.reports.figures.facts import RunFacts
+from pytest_birdinteract.reports.figures.scores import estimate
+from pytest_birdinteract.reports.figures.statistics import Estimate
 from pytest_birdinteract.reports.item_results import RATINGS, ItemResult, grouped, rating_meaning
-from pytest_birdinteract.reports.scores import estimate
-from pytest_birdinteract.reports.statistics import Estimate
 from pytest_birdinteract.reports.summaries.base import ComparedFigure, Json, Summary, figures_json
 from pytest_birdinteract.reports.tables import Note, Table, with_interval
 from pytest_birdinteract.reports.text import rounded_down

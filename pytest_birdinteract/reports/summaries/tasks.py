@@ -7,7 +7,6 @@ from functools import cached_property
 from pytest_birdinteract.core.codec import to_plain
 from pytest_birdinteract.core.phrases import counted
 from pytest_birdinteract.core.settings import Settings
-from pytest_birdinteract.reports.asking import AskingFigures, asking_group, episode_json
 from pytest_birdinteract.reports.caveats import (
     follow_up_notice,
     highest_phase_2,
@@ -27,7 +26,16 @@ from pytest_birdinteract.reports.charts import (
     cause_label,
     reward_charts,
 )
-from pytest_birdinteract.reports.facts import RunFacts, cost_of, cost_per_item, total_usage
+from pytest_birdinteract.reports.figures.asking import AskingFigures, asking_group, episode_json
+from pytest_birdinteract.reports.figures.facts import RunFacts, cost_of, cost_per_item, total_usage
+from pytest_birdinteract.reports.figures.scores import (
+    BREAKDOWNS,
+    METRICS,
+    breakdown,
+    estimate,
+    scores_of,
+    shown_metrics,
+)
 from pytest_birdinteract.reports.item_results import (
     ItemResult,
     completion_of,
@@ -38,14 +46,6 @@ from pytest_birdinteract.reports.item_results import (
     stop_label,
 )
 from pytest_birdinteract.reports.rechecked import SURVIVING, recheck_json, recheck_note
-from pytest_birdinteract.reports.scores import (
-    BREAKDOWNS,
-    METRICS,
-    breakdown,
-    estimate,
-    scores_of,
-    shown_metrics,
-)
 from pytest_birdinteract.reports.summaries.base import (
     ComparedFigure,
     Json,

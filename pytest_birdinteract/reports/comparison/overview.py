@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pytest_birdinteract.core.phrases import counted
-from pytest_birdinteract.reports.comparison import Comparison, run_names
-from pytest_birdinteract.reports.facts import cost_per_item
+from pytest_birdinteract.reports.comparison.pairing import Comparison, run_names
+from pytest_birdinteract.reports.figures.facts import cost_per_item
+from pytest_birdinteract.reports.figures.scores import estimate
+from pytest_birdinteract.reports.figures.statistics import Estimate
 from pytest_birdinteract.reports.item_results import (
     ItemResult,
     completion_of,
@@ -14,8 +16,6 @@ from pytest_birdinteract.reports.item_results import (
     is_sweep,
     results_at,
 )
-from pytest_birdinteract.reports.scores import estimate
-from pytest_birdinteract.reports.statistics import Estimate
 from pytest_birdinteract.reports.summaries import summary_of
 from pytest_birdinteract.reports.tables import Table, with_interval
 from pytest_birdinteract.reports.text import dollars

@@ -5,13 +5,13 @@ from typing import Any
 
 from pytest_birdinteract.core.codec import to_plain
 from pytest_birdinteract.core.phrases import counted, some_of
-from pytest_birdinteract.reports import markdown, terminal
 from pytest_birdinteract.reports.caveats import follow_up_notice
-from pytest_birdinteract.reports.comparison import Change, Comparison, run_names, run_warnings
-from pytest_birdinteract.reports.comparison_gates import losses
-from pytest_birdinteract.reports.comparison_moves import Move, loss_of
-from pytest_birdinteract.reports.comparison_overview import overview_of
-from pytest_birdinteract.reports.facts import cost_of, cost_per_item
+from pytest_birdinteract.reports.comparison.gates import losses
+from pytest_birdinteract.reports.comparison.moves import Move, loss_of
+from pytest_birdinteract.reports.comparison.overview import overview_of
+from pytest_birdinteract.reports.comparison.pairing import Change, Comparison, run_names, run_warnings
+from pytest_birdinteract.reports.figures.facts import cost_of, cost_per_item
+from pytest_birdinteract.reports.formats import markdown, terminal
 from pytest_birdinteract.reports.item_results import ItemResult, is_sweep
 from pytest_birdinteract.reports.notes import provenance_notes
 from pytest_birdinteract.reports.summaries import summary_of

@@ -9,8 +9,8 @@ from textwrap import dedent
 
 from pytest_birdinteract.core.records import Attempt, PhaseRecord, Step
 from pytest_birdinteract.episode.tools import ASK
+from pytest_birdinteract.reports.figures.scores import Measure
 from pytest_birdinteract.reports.item_results import ItemResult
-from pytest_birdinteract.reports.scores import Measure
 from pytest_birdinteract.reports.text import one_line
 
 # A set has many tasks, and each gets this chance to fail a gate by luck.

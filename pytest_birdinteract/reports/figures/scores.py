@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from pytest_birdinteract.core.manifest import Item
+from pytest_birdinteract.reports.figures.statistics import Estimate, clustered_mean, pass_all_k, pass_at_k
 from pytest_birdinteract.reports.item_results import ItemResult, grouped
-from pytest_birdinteract.reports.statistics import Estimate, clustered_mean, pass_all_k, pass_at_k
 
 Measure = Callable[[ItemResult], Fraction | int]
 

@@ -5,8 +5,8 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 from pytest_birdinteract.reports.failure import case_properties, failure_text, first_line
+from pytest_birdinteract.reports.formats.json_report import build_report
 from pytest_birdinteract.reports.item_results import ItemResult
-from pytest_birdinteract.reports.json_report import build_report
 from pytest_birdinteract.reports.notes import alerts_of, provenance_notes
 from pytest_birdinteract.reports.summaries import summary_of
 from pytest_birdinteract.reports.text import one_line

@@ -7,10 +7,10 @@ from typing import Any
 from pytest_birdinteract.core.phrases import counted, some_of
 from pytest_birdinteract.core.records import AskedTerm, Asking, Step
 from pytest_birdinteract.reports.charts import Chart, Filters, score_bar
-from pytest_birdinteract.reports.facts import budget_by_tool
+from pytest_birdinteract.reports.figures.facts import budget_by_tool
+from pytest_birdinteract.reports.figures.scores import METRICS, estimate
+from pytest_birdinteract.reports.figures.statistics import Estimate
 from pytest_birdinteract.reports.item_results import ItemResult
-from pytest_birdinteract.reports.scores import METRICS, estimate
-from pytest_birdinteract.reports.statistics import Estimate
 from pytest_birdinteract.reports.tables import Note, Table, with_interval
 
 _GROUPS = {"all_asked": "asked about everything", "some_missed": "missed an ambiguity"}

@@ -6,7 +6,7 @@ from pytest_birdinteract.core.errors import UsageError
 from pytest_birdinteract.core.manifest import Item
 from pytest_birdinteract.core.phrases import counted, some_of
 from pytest_birdinteract.reports.caveats import incomplete_notice
-from pytest_birdinteract.reports.comparison import Change, Comparison, subjects_of
+from pytest_birdinteract.reports.comparison.pairing import Change, Comparison, subjects_of
 from pytest_birdinteract.reports.item_results import completion_of, results_of
 from pytest_birdinteract.reports.summaries import summary_of
 from pytest_birdinteract.runs.store.log import RunLog

@@ -1,10 +1,10 @@
-"""`report.json`, the score of record. `report.schema.json` beside this file describes it."""
+"""`report.json`, the score of record. `reports/report.schema.json` describes it."""
 
 from pytest_birdinteract.core.codec import to_plain
 from pytest_birdinteract.core.recheck_findings import RecheckFinding
 from pytest_birdinteract.core.records import EpisodeRecord, PhaseRecord
 from pytest_birdinteract.reports.caveats import model_name
-from pytest_birdinteract.reports.facts import cost_of, facts_of, usage_by_role
+from pytest_birdinteract.reports.figures.facts import cost_of, facts_of, usage_by_role
 from pytest_birdinteract.reports.item_results import ItemResult, headline_patience
 from pytest_birdinteract.reports.summaries import summary_of
 from pytest_birdinteract.reports.summaries.base import Json, Summary, cost_json, repeats_json

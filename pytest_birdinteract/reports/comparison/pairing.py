@@ -8,7 +8,9 @@ from pathlib import Path
 from pytest_birdinteract.core.errors import UsageError
 from pytest_birdinteract.core.manifest import Item, Manifest
 from pytest_birdinteract.reports.caveats import accepted_errors_notice, incomplete_notice
-from pytest_birdinteract.reports.comparison_moves import Move, move_of
+from pytest_birdinteract.reports.comparison.moves import Move, move_of
+from pytest_birdinteract.reports.figures.scores import Measure
+from pytest_birdinteract.reports.figures.statistics import Estimate, paired_difference
 from pytest_birdinteract.reports.item_results import (
     ItemResult,
     completion_of,
@@ -19,8 +21,6 @@ from pytest_birdinteract.reports.item_results import (
     results_at,
     results_of,
 )
-from pytest_birdinteract.reports.scores import Measure
-from pytest_birdinteract.reports.statistics import Estimate, paired_difference
 from pytest_birdinteract.reports.summaries import summary_of
 from pytest_birdinteract.reports.summaries.base import ComparedFigure
 from pytest_birdinteract.runs.store.differences import (

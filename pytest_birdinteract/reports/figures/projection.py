@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from pytest_birdinteract.core.phrases import counted
-from pytest_birdinteract.reports.facts import agent_pays_elsewhere, total_usage
+from pytest_birdinteract.reports.figures.facts import agent_pays_elsewhere, total_usage
 from pytest_birdinteract.reports.item_results import ItemResult, grouped
 from pytest_birdinteract.reports.summaries.base import Summary
 from pytest_birdinteract.reports.tables import Note

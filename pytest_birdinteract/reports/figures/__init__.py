@@ -1,0 +1,1 @@
+"""The numbers of a run: scores, intervals, asking and cost."""
