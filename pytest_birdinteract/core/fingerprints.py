@@ -41,12 +41,15 @@ class Hashed(NamedTuple):
 HASHED_FIELDS: Mapping[type, Hashed] = {
     Task: Hashed(
         always=(
-            *("instance_id", "database", "phases", "clear_request", "ambiguities", "labels"),
+            *("instance_id", "database", "phases", "clear_request", "labels"),
             *("preprocess_sql", "clean_up_sql", "difficulty"),
         ),
         never=("tags", "written_in_yaml", "written_labels"),
     ),
-    Phase: Hashed(always=("request", "category", "conditions", "gold", "tests"), when_set=("also_right",)),
+    Phase: Hashed(
+        always=("request", "category", "conditions", "gold", "tests"),
+        when_set=("also_right", "ambiguities", "declared_kind"),
+    ),
     Conditions: Hashed(
         always=("decimal", "distinct", "order"),
         when_set=("columns",),
@@ -156,7 +159,11 @@ def _by_name(value: Any) -> Any:
         return value
     hashed = HASHED_FIELDS[type(value)]
     names = (*hashed.always, *(name for name in hashed.when_set if _is_set(value, name)))
-    return {name: _by_name(getattr(value, name)) for name in names}
+    named = {name: _by_name(getattr(value, name)) for name in names}
+    if isinstance(value, Task):
+        # Released hashes have the first phase's ambiguities under the task.
+        named["ambiguities"] = named["phases"][0].pop("ambiguities", [])
+    return named
 
 
 def _by_position(value: Any) -> list[Any]:

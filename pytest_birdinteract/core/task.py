@@ -33,31 +33,8 @@ class Conditions:
 
 
 @dataclass(frozen=True)
-class Phase:
-    """One request and what decides it. `gold` has no blank items, and is empty when it is not known.
-
-    `also_right` has more golds, any of which a submission may match.
-    """
-
-    request: str
-    category: Category = "Query"
-    conditions: Conditions = Conditions()
-    gold: tuple[str, ...] = field(default=(), repr=False)
-    tests: tuple[str, ...] = field(default=(), repr=False)
-    also_right: tuple[tuple[str, ...], ...] = field(default=(), repr=False)
-
-    @property
-    def golds(self) -> tuple[tuple[str, ...], ...]:
-        return (self.gold, *self.also_right)
-
-    @property
-    def graded_by_tests(self) -> bool:
-        return self.category != "Query" and bool(self.tests)
-
-
-@dataclass(frozen=True)
 class Ambiguity:
-    """A labelled ambiguity of the first request. `answer` is what the offline user says about it.
+    """A labelled ambiguity of a request. `answer` is what the offline user says about it.
 
     `aliases` are other words for the term. `position` is its place in a YAML task's list, as written.
     """
@@ -74,6 +51,39 @@ class Ambiguity:
 
 
 @dataclass(frozen=True)
+class Phase:
+    """One request and what decides it. `gold` has no blank items, and is empty when it is not known.
+
+    `also_right` has more golds, any of which a submission may match. `declared_kind` names the kind of
+    answer outright, where the category and the tests do not imply it.
+    """
+
+    request: str
+    category: Category = "Query"
+    conditions: Conditions = Conditions()
+    gold: tuple[str, ...] = field(default=(), repr=False)
+    tests: tuple[str, ...] = field(default=(), repr=False)
+    also_right: tuple[tuple[str, ...], ...] = field(default=(), repr=False)
+    ambiguities: tuple[Ambiguity, ...] = field(default=(), repr=False)
+    declared_kind: str | None = None
+
+    @property
+    def expects(self) -> str:
+        """The kind of answer that passes. It names a file in `grading/answers/`."""
+        return self.declared_kind or (
+            "rows" if self.category == "Query" else "tests" if self.tests else "state"
+        )
+
+    @property
+    def golds(self) -> tuple[tuple[str, ...], ...]:
+        return (self.gold, *self.also_right)
+
+    @property
+    def graded_by_tests(self) -> bool:
+        return self.expects == "tests"
+
+
+@dataclass(frozen=True)
 class Task:
     """One task, gold included. Never hand it to an agent.
 
@@ -85,7 +95,6 @@ class Task:
     database: str
     phases: tuple[Phase, ...]
     clear_request: str | None = field(default=None, repr=False)
-    ambiguities: tuple[Ambiguity, ...] = field(default=(), repr=False)
     labels: Mapping[str, Any] = field(default_factory=dict, repr=False)
     preprocess_sql: tuple[str, ...] = field(default=(), repr=False)
     clean_up_sql: tuple[str, ...] = field(default=(), repr=False)
@@ -97,8 +106,13 @@ class Task:
     """In the official layout, `labels` as the file has them, with any nulls and in the file's order."""
 
     @property
+    def ambiguities(self) -> tuple[Ambiguity, ...]:
+        """The ambiguities of all its phases."""
+        return tuple(ambiguity for phase in self.phases for ambiguity in phase.ambiguities)
+
+    @property
     def ambiguity_count(self) -> int:
-        """The *m* of the budgets."""
+        """How many ambiguities earn the agent more budget: all but the non-critical ones."""
         return sum(ambiguity.group != "non_critical" for ambiguity in self.ambiguities)
 
     @property

@@ -140,12 +140,13 @@ def _task(task_id: str, database: str, fields: Fields, draft: Draft) -> Task:
         "non_critical": of_request.each("non_critical_ambiguity"),
         "knowledge": fields.each("knowledge_ambiguity"),
     }
+    ambiguities = tuple(read_ambiguity(item, group) for group, items in labels.items() for item in items)
+    phases[0] = replace(phases[0], ambiguities=ambiguities)
     return Task(
         instance_id=task_id,
         database=database,
         phases=tuple(phases),
         clear_request=fields.text("query") or None,
-        ambiguities=tuple(read_ambiguity(item, group) for group, items in labels.items() for item in items),
         labels=official_labels({group: [_label(item) for item in items] for group, items in labels.items()}),
         preprocess_sql=fields.texts("preprocess_sql"),
         clean_up_sql=fields.either_texts("clean_up_sqls", "clean_up_sql"),

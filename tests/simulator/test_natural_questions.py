@@ -30,7 +30,7 @@ def ask(kind, text, task, database, about=None):
 
 def own_task(request, answers):
     labels = tuple(Ambiguity(term, "critical", answer=answer) for term, answer in answers.items())
-    return Task("own", "own", (Phase(request),), ambiguities=labels), Database("own", "sqlite", "")
+    return Task("own", "own", (Phase(request, ambiguities=labels),)), Database("own", "sqlite", "")
 
 
 def tuning():

@@ -21,10 +21,8 @@ SHOP = Database(
         Knowledge(1, "Churn", "Who left.", "No order for a year."),
     ),
 )
-TASK = Task(
-    "shop_1",
-    "shop",
-    (Phase("List the best customers."), Phase("Count them.")),
+FIRST = Phase(
+    "List the best customers.",
     ambiguities=(
         Ambiguity("best customers", "critical", answer=BEST),
         Ambiguity("recent deliveries", "critical", answer=RECENT),
@@ -34,6 +32,7 @@ TASK = Task(
         Ambiguity("takings", "knowledge", sql_snippet="SUM(total)", deleted_knowledge=0),
     ),
 )
+TASK = Task("shop_1", "shop", (FIRST, Phase("Count them.")))
 
 
 @pytest.mark.parametrize(
@@ -98,7 +97,7 @@ SQS = "Scan Quality Score (SQS)"
 )
 def test_an_exact_term_wins_over_one_that_it_holds(text, terms):
     labels = [Ambiguity(term, "critical") for term in ("scan quality", SQS, "top months", "month", "rank")]
-    task = Task("a", "shop", (Phase("Go."),), ambiguities=(*labels, Ambiguity("sort", "non_critical")))
+    task = Task("a", "shop", (Phase("Go.", ambiguities=(*labels, Ambiguity("sort", "non_critical"))),))
     assert list(offline(Question(text, task, 1, SHOP, None)).terms) == terms
 
 

@@ -201,7 +201,7 @@ def _with_labels(task: Task, fields: Fields) -> Task:
     for group in ("critical", "non_critical", "knowledge"):
         holder = fields if group == "knowledge" else of_request
         if not fields.has("knowledge_ambiguity" if group == "knowledge" else "user_query_ambiguity"):
-            ambiguities += [label for label in task.ambiguities if label.group == group]
+            ambiguities += [label for label in task.phases[0].ambiguities if label.group == group]
             continue
         carried[group] = holder.each(f"{group}_ambiguity")
         ambiguities += [read_ambiguity(item, group) for item in carried[group]]
@@ -209,7 +209,8 @@ def _with_labels(task: Task, fields: Fields) -> Task:
     kept = {name: value for name, value in task.labels.items() if not fields.has(name)}
     written = {name: value for name, value in task.written_labels.items() if not fields.has(name)}
     written |= written_labels(fields)
-    return replace(task, ambiguities=tuple(ambiguities), labels=labels | kept, written_labels=written)
+    phases = (replace(task.phases[0], ambiguities=tuple(ambiguities)), *task.phases[1:])
+    return replace(task, phases=phases, labels=labels | kept, written_labels=written)
 
 
 def require_answerable(task_set: TaskSet, selected: Sequence[GuardQuestion], settings: Settings) -> list[str]:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -132,12 +133,12 @@ def _read_task(section: Section, task_id: str, database: Database, draft: Draft)
     draft.places[task_id, "preprocess_sql"] = section.place("preprocess_sql")
     clean_up_key = "clean_up_sqls" if "clean_up_sqls" in section.values else "clean_up_sql"
     draft.places[task_id, "clean_up_sql"] = section.place(clean_up_key)
+    first, *later = (read_phase(part, draft, (task_id, index)) for index, part in enumerate(sections))
     return Task(
         instance_id=task_id,
         database=database.name,
-        phases=tuple(read_phase(part, draft, (task_id, index)) for index, part in enumerate(sections)),
+        phases=(replace(first, ambiguities=tuple(ambiguities)), *later),
         clear_request=section.text("clear_request") or None,
-        ambiguities=tuple(ambiguities),
         labels=official_labels(
             {name: [_label(a) for a in ambiguities if a.group == name] for name in _GROUPS}
         ),
