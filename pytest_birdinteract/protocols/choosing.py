@@ -21,11 +21,14 @@ _GUARD = "guard"
 
 
 def choose_protocol(settings: Settings, task_set: TaskSet, prefix: str) -> tuple[Settings, Prompts]:
-    """The settings with the protocol and its defaults filled in, and the prompts. Raises `UsageError`."""
+    """The settings with the protocol and its defaults filled in, and the prompts. Raises `UsageError`.
+
+    A protocol whose words cannot be read stops the run, since another protocol would give another score.
+    """
     named = "protocol" in settings.given or settings.protocol != NATIVE.name
     if named and settings.protocol == NATIVE.name:
         return settings, _native_prompts(settings)
-    root = official_copy(settings, task_set, named=named)
+    root = _official_copy(settings, task_set, named=named)
     if named:
         protocol = find_protocol(settings.protocol)
         return _follow(protocol, _require_playable(protocol, root, settings, prefix), settings, task_set)
@@ -35,9 +38,7 @@ def choose_protocol(settings: Settings, task_set: TaskSet, prefix: str) -> tuple
     try:
         return _follow(default, root, settings, task_set)
     except UnreadableCopy as error:
-        prompts = _native_prompts(settings)
-        warning = f"{error.problem}, so the run follows the native protocol and not {default.name}."
-        return settings, replace(prompts, warnings=(*prompts.warnings, warning))
+        raise UsageError(f"{error} {_or_native(prefix)}") from None
 
 
 def choose_guard_protocol(settings: Settings, prefix: str) -> tuple[Settings, Prompts]:
@@ -52,13 +53,13 @@ def choose_guard_protocol(settings: Settings, prefix: str) -> tuple[Settings, Pr
     if named:
         root = _require_copy(root, settings, prefix)
     prompts = load_prompts(root or settings.prompts, settings.prompts_version, kind="guard")
-    if not prompts.source.startswith("official"):
-        if named:
-            raise UsageError(
-                f"{prefix}protocol={settings.protocol} needs all of usersim-guard's prompts, and {root} "
-                "lacks some. Name a complete checkout, or run `birdi setup official`."
-            )
+    if root is None:
         return settings, prompts
+    if not prompts.source.startswith("official"):
+        raise UsageError(
+            f"The {_GUARD} protocol needs all of usersim-guard's prompts, and {root} lacks some. "
+            f"Name a complete checkout, or run `birdi setup official`. {_or_native(prefix)}"
+        )
     warnings = list(prompts.warnings)
     if named and settings.protocol != _GUARD:
         warnings.append(f"A guard set follows the {_GUARD} protocol, and not {settings.protocol}.")
@@ -67,7 +68,7 @@ def choose_guard_protocol(settings: Settings, prefix: str) -> tuple[Settings, Pr
     return replace(settings, protocol=_GUARD), replace(prompts, warnings=tuple(warnings))
 
 
-def official_copy(settings: Settings, task_set: TaskSet, *, named: bool) -> Path | None:
+def _official_copy(settings: Settings, task_set: TaskSet, *, named: bool) -> Path | None:
     """The copy that the run may read. `named` says that the options name an official protocol."""
     if settings.prompts:
         return checkout_root(settings.prompts)
@@ -106,6 +107,10 @@ def _require_copy(root: Path | None, settings: Settings, prefix: str) -> Path:
             f"Run `birdi setup official`, or name a checkout with {prefix}prompts=DIR."
         )
     return root
+
+
+def _or_native(prefix: str) -> str:
+    return f"Or pass {prefix}protocol=native, whose scores are not comparable with published ones."
 
 
 def _native_prompts(settings: Settings) -> Prompts:

@@ -173,7 +173,8 @@ def test_a_checkout_gives_the_guard_suite_its_own_prompts(run_guard, model_serve
     assert starts == {"guard classify": 2, "guard answer": 1, "judge fair": 1, "judge refusal": 1}
     assert run.report["run"]["prompts"] == "official-v2"
     (tmp_path / GUARD_JUDGE).unlink()
-    partial = run_guard(f"--birdi-prompts={tmp_path}", "-k", AMB)
+    assert "needs all of usersim-guard's prompts" in run_guard(checkout, "-k", AMB).output
+    partial = run_guard(checkout, "--birdi-protocol=native", "-k", AMB)
     assert partial.report["run"]["prompts"] == "custom"
     assert partial.report["run"]["protocol"] == "native"
     assert GUARD_JUDGE in partial.output

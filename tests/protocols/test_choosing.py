@@ -63,25 +63,15 @@ def test_a_run_that_stored_no_protocol_resumes_as_native(oracle, prompts, run_bi
 
 
 @pytest.mark.postgres
-def test_a_copy_whose_words_cannot_be_found_gives_its_prompts_under_native(oracle, tmp_path):
-    run = oracle(f"--birdi-prompts={write_checkout(tmp_path)}")
+@pytest.mark.parametrize("dialect", ["postgresql", "sqlite"])
+def test_a_copy_whose_words_cannot_be_found_runs_only_if_native_is_named(run_pytest, tmp_path, dialect):
+    folder = write_set(tmp_path / "set", [task_record() | gold_record()], dialect=dialect)
+    options = (f"--birdi-set={folder}", "--birdi-agent=oracle", f"--birdi-prompts={write_checkout(tmp_path)}")
+    stopped = run_pytest(*options)
+    assert stopped.result.ret == pytest.ExitCode.USAGE_ERROR
+    assert "--birdi-protocol=native" in stopped.output
+    run = run_pytest(*options, "--birdi-protocol=native")
     assert (outcome(run), run.report["run"]["prompts"]) == (("native", 1), "official-v2")
-    assert "follows the native protocol and not adk" in " ".join(run.report["run"]["warnings"])
-
-
-@pytest.mark.postgres
-def test_another_version_of_google_adk_is_not_played_as_adk(oracle, prompts, tmp_path, monkeypatch):
-    older = tmp_path / "site" / "google_adk-2.9.0.dist-info"
-    older.mkdir(parents=True)
-    (older / "METADATA").write_text("Name: google-adk\nVersion: 2.9.0\n")
-    monkeypatch.syspath_prepend(older.parent)
-
-    run = oracle(prompts)
-    assert outcome(run) == ("native", 1)
-    assert "google-adk 2.17.1 is not installed" in " ".join(run.report["run"]["warnings"])
-    named = oracle(prompts, "--birdi-protocol=adk").result
-    assert named.ret == pytest.ExitCode.USAGE_ERROR
-    assert "pip install google-adk==2.17.1" in named.stderr.str()
 
 
 @pytest.mark.parametrize(

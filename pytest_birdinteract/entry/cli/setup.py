@@ -15,7 +15,11 @@ from pytest_birdinteract.sets.setup.installing import (
     install_tasks,
     load_databases,
 )
-from pytest_birdinteract.sets.setup.official import has_official_copy, install_official_copy
+from pytest_birdinteract.sets.setup.official import (
+    has_official_copy,
+    install_google_adk,
+    install_official_copy,
+)
 
 _OFFICIAL = "official"
 
@@ -46,14 +50,8 @@ def run(args: argparse.Namespace) -> int:
     if settings.set == _OFFICIAL:
         return _set_up_official_copy(inputs)
     installed = _install(inputs, settings)
-    if settings.set in RELEASES and not has_official_copy():
-        try:
-            install_official_copy(None, show_progress)
-        except UsageError as error:
-            print(
-                f"warning: {settings.set} will run under the native protocol, whose scores are not "
-                f"comparable with published ones, until `birdi setup official` has worked. {error}"
-            )
+    if settings.set in RELEASES:
+        _add_official_words(settings.set)
     for warning in installed.warnings:
         print(f"warning: {warning}")
     if installed.needs:
@@ -69,12 +67,45 @@ def run(args: argparse.Namespace) -> int:
 def _set_up_official_copy(inputs: Inputs) -> int:
     if inputs.gold or inputs.dumps or inputs.db_url:
         raise UsageError("official takes only --from. Give --gold, --dumps and --db to lite, full or mini.")
-    if inputs.folder or not has_official_copy():
-        print(f"official is ready: {install_official_copy(inputs.folder, show_progress)}.")
-    else:
-        print("official is ready: the stored copy is unchanged.")
-    print("Lite, Full, Mini and the guard suite now follow the official protocols by default.")
+    problems = []
+    # Each source is tried, since a machine may reach only one of them.
+    try:
+        if inputs.folder or not has_official_copy():
+            print(f"The official copy is ready: {install_official_copy(inputs.folder, show_progress)}.")
+        else:
+            print("The official copy is ready: the stored one is unchanged.")
+    except UsageError as error:
+        problems.append(str(error))
+    try:
+        install_google_adk(show_progress)
+        print("google-adk's files are ready, checked by hash.")
+    except UsageError as error:
+        problems.append(str(error))
+    if problems:
+        raise UsageError("\n".join(problems))
+    print("official is ready: Lite, Full, Mini and the guard suite follow the official protocols by default.")
     return 0
+
+
+def _add_official_words(name: str) -> None:
+    """The set itself is stored by now, so a failure here only warns."""
+    try:
+        if not has_official_copy():
+            install_official_copy(None, show_progress)
+    except UsageError as error:
+        print(
+            f"warning: {name} will run under the native protocol, whose scores are not "
+            f"comparable with published ones, until `birdi setup official` has worked. {error}"
+        )
+        return
+    try:
+        # Only the sets on PostgreSQL follow the adk protocol.
+        if RELEASES[name].dumps_url:
+            install_google_adk(show_progress)
+    except UsageError as error:
+        print(
+            f"warning: {name} cannot follow the adk protocol until `birdi setup official` has worked. {error}"
+        )
 
 
 def _install(inputs: Inputs, settings: Settings) -> Installed:

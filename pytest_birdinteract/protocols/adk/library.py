@@ -4,8 +4,6 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from pydantic_core import PydanticKnownError
-
 from pytest_birdinteract.episode.tools import Tool
 
 _LONGEST_REJECTION = 200
@@ -36,7 +34,6 @@ def envelope(result: str | Mapping[str, str]) -> str:
 
 def rejection(argument: str, value: object) -> str:
     """The start of the body with which FastAPI refuses an argument that is not text."""
-    error = PydanticKnownError("string_type")
-    problem = {"type": error.type, "loc": ["body", argument], "msg": error.message()}
+    problem = {"type": "string_type", "loc": ["body", argument], "msg": "Input should be a valid string"}
     body = json.dumps({"detail": [problem | {"input": value}]}, ensure_ascii=False, separators=(",", ":"))
     return body[:_LONGEST_REJECTION]

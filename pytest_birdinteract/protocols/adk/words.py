@@ -1,16 +1,14 @@
 """Where each of the ADK's sentences stands, in the official copy or in google-adk, and our name for it."""
 
 from collections.abc import Iterator
-from importlib.metadata import distributions
-from pathlib import Path
 from typing import NamedTuple
 
 from pytest_birdinteract.episode.tools import TOOLS
+from pytest_birdinteract.protocols.words import google_adk
 from pytest_birdinteract.protocols.words.official_copy import OfficialCopy, SourceFile, UnreadableCopy
 
 _PROJECT = "BIRD-Interact-ADK"
 _TOOLS_FILE = "system_agent/tools.py"
-_LIBRARY_VERSION = "2.17.1"
 
 
 class WordSource(NamedTuple):
@@ -79,17 +77,17 @@ PLACES = {
 }
 
 _LIBRARY_PLACES = {
-    "flows/llm_flows/prompt/_identity.py": (
+    google_adk.IDENTITY: (
         WordSource(
             "_IdentityLlmRequestProcessor.run_async",
             "si",
             ("agent_name name", "agent_description description"),
         ),
     ),
-    "flows/llm_flows/tools/_error_handler.py": (
+    google_adk.ERROR_HANDLER: (
         WordSource("build_tool_not_found_response", "error", ("unknown_tool tool known",)),
     ),
-    "tools/function_tool.py": (
+    google_adk.FUNCTION_TOOL: (
         WordSource("FunctionTool.run_async", "error_str", ("missing_arguments tool missing",)),
     ),
 }
@@ -101,7 +99,7 @@ def read_words(copy: OfficialCopy) -> dict[str, str]:
     words = {name: tools.function(name).docstring for name in TOOLS}
     for path, places in PLACES.items():
         words.update(_words_at(copy.file(f"{_PROJECT}/{path}"), places))
-    library = OfficialCopy(_library_folder())
+    library = _library()
     for path, places in _LIBRARY_PLACES.items():
         words.update(_words_at(library.file(path), places))
     return words
@@ -116,12 +114,10 @@ def _words_at(file: SourceFile, places: tuple[WordSource, ...]) -> Iterator[tupl
                 yield name, literal.template(*fields)
 
 
-def _library_folder() -> Path:
-    """Where google-adk is installed. Another version may have other words."""
-    installed = next(iter(distributions(name="google-adk")), None)
-    if installed is None or installed.version != _LIBRARY_VERSION:
-        raise UnreadableCopy(
-            f"google-adk {_LIBRARY_VERSION} is not installed",
-            f"The protocol reads words from it. Run `pip install google-adk=={_LIBRARY_VERSION}`.",
-        )
-    return Path(str(installed.locate_file("google/adk")))
+def _library() -> OfficialCopy:
+    if folder := google_adk.find_files():
+        return OfficialCopy(folder)
+    raise UnreadableCopy(
+        f"The adk protocol reads some files of google-adk {google_adk.VERSION}, which are missing or changed",
+        "Run `birdi setup official` to fetch them.",
+    )

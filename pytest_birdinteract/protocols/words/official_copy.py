@@ -42,7 +42,6 @@ class UnreadableCopy(UsageError):
 
     def __init__(self, problem: str, fix: str = _USE_PINNED) -> None:
         super().__init__(f"{problem}. {fix}")
-        self.problem = problem
 
 
 class OfficialCopy:
