@@ -16,10 +16,11 @@ import pytest
 import pytest_birdinteract
 from tests.released import surface
 from tests.released.stored import (
-    DATA,
+    LATER_PLAYS,
+    LUCKY,
     PLACEHOLDER,
     PLAYS,
-    UNFINISHED,
+    RELEASES,
     calls_of,
     outcome_of,
     read_json,
@@ -29,6 +30,7 @@ from tests.released.stored import (
 from tests.support.environment import WITHOUT_OTHER_PLUGINS
 from tests.support.model_server import Fault, ModelServer
 
+*_, DATA = RELEASES.values()
 KEPT = ("runs", "cache", "home", "expected")
 
 
@@ -59,13 +61,13 @@ def expect(name, value, indent=None):
 
 def record_runs():
     whole = {}
-    for name in PLAYS:
+    for name in LATER_PLAYS:
         _, whole[name] = play(name, f"scratch/whole-{name}")
         play(name, f"scratch/cached-{name}", "--birdi-cache=cache")
         report, requests = play(name, f"scratch/replayed-{name}", "--birdi-cache=cache")
         assert report["summary"]["complete"] and not requests
         expect(f"replayed-{name}", outcome_of(report))
-    for name in UNFINISHED:
+    for name in LATER_PLAYS:
         # It stops inside an item: after the simulator has answered, or else before the last call.
         users = [request.number for request in whole[name] if role_of(request) == "user"]
         stop_at = users[3] + 1 if users else len(whole[name])
@@ -81,9 +83,34 @@ def record_runs():
     birdi("merge", "runs/shard-1", "runs/shard-2", "--out=scratch/merged")
     expect("merged", outcome_of(read_json("scratch/merged/report.json")))
     birdi("regrade", "runs/finished", "--json=expected/regrade.json", "--out=runs/regraded")
+    birdi("recheck", "runs/finished")
     birdi("report", "runs/finished", "--junit=expected/finished.xml")
     for form in ("leaderboard", "adk"):
-        birdi("export", "runs/finished", f"--format={form}", f"--out=expected/export-{form}.json")
+        birdi(
+            "export", "runs/finished", f"--format={form}", f"--out=expected/export-{form}.json", "--show-gold"
+        )
+
+
+def record_lucky_runs():
+    for name, options in LUCKY.items():
+        expect(f"lucky-{name}", outcome_of(run(f"runs/lucky-{name}", *options)))
+        # What a run leaves when it is killed before its first episode ends.
+        Path(f"runs/unplayed-{name}").mkdir()
+        shutil.copy(f"runs/lucky-{name}/run.json", f"runs/unplayed-{name}")
+        birdi("recheck", f"runs/lucky-{name}")
+        birdi("regrade", f"runs/lucky-{name}", f"--json=expected/regrade-{name}.json")
+
+
+def record_growing_run():
+    """A copy of a script's run, taken with one episode open, is what a killed script leaves."""
+    with pytest_birdinteract.Benchmark("sets/shop", agent="oracle", run_dir="runs/grown") as bench:
+        for task_id in ("shop_1", "best_customers", "shop_1"):
+            bench.play(task_id)
+        with bench.episode("dead_orders") as episode:
+            shutil.copytree("runs/grown", "runs/growing")
+            episode.submit_sql("DELETE FROM orders WHERE status = 'cancelled'")
+    birdi("report", "runs/growing", "--json=runs/growing/report.json")
+    birdi("regrade", "runs/growing", "--json=expected/regrade-growing.json")
 
 
 def record_set_ups():
@@ -109,7 +136,7 @@ def record_surface():
     commands = re.findall(r"^    (\w+)  ", birdi("--help"), re.MULTILINE)
     methods = [
         f"{name}.{member}"
-        for name in ("Benchmark", "Interaction", "OpenEpisode")
+        for name in ("Benchmark", "Interaction", "OpenEpisode", "OwnToolContext")
         for member, value in vars(getattr(pytest_birdinteract, name)).items()
         if callable(value) and not member.startswith("_")
     ]
@@ -118,7 +145,9 @@ def record_surface():
         "ini_keys": surface.ini_keys(pytest_help),
         "commands": {command: surface.flags_in(birdi(command, "--help")) for command in commands},
         "exports": pytest_birdinteract.__all__,
-        "parameters": {name: surface.parameters_of(name) for name in ("Benchmark", "Reply", *methods)},
+        "parameters": {
+            name: surface.parameters_of(name) for name in ("Benchmark", "Reply", "tool", *methods)
+        },
     }
     expect("surface", names, indent=2)
 
@@ -140,6 +169,8 @@ def main():
         shutil.copytree(DATA / "sets", "sets")
         Path("expected").mkdir()
         record_runs()
+        record_lucky_runs()
+        record_growing_run()
         record_set_ups()
         record_surface()
         keep(folder)

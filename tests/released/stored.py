@@ -1,4 +1,4 @@
-"""The files that release 0.1.0 stored: where they are, how each run was played, and how to compare."""
+"""The files that the releases stored: where they are, how each run was played, and how to compare."""
 
 import json
 import shutil
@@ -8,7 +8,9 @@ import pytest
 
 from tests.support.model_server import Reply, call
 
-DATA = Path(__file__).parents[1] / "data/released/v1"
+# Oldest first.
+RELEASES = {name: Path(__file__).parents[1] / "data/released" / name for name in ("v1", "v2")}
+DATA = RELEASES["v1"]
 PLACEHOLDER = b"@FOLDER@"
 
 SHOP = "--birdi-set=sets/shop"
@@ -28,6 +30,14 @@ PLAYS = {
     "guard": GUARD,
 }
 UNFINISHED = ("tools-a", "tools-c", "tools-single", "text-c", "guard")
+# The others send requests that v1 has already, so later releases are recorded without them.
+LATER_PLAYS = ("tools-a", "text-c", "guard")
+
+# YAML sets with no `grading` and with `grading: strict`, and an agent whose wrong answers they accepted.
+LUCKY = {
+    name: (f"--birdi-set=sets/sales/{name}.yaml", "--birdi-agent=sets/sales/lucky.py:agent")
+    for name in ("unstated", "strict")
+}
 
 _MEAN = "SELECT round(avg(total), 1) FROM orders WHERE total > 90"
 _BEST = (
@@ -137,9 +147,9 @@ def calls_of(requests):
     return [f"{role_of(request)} {request.turn}" for request in requests]
 
 
-def copy_into(folder):
+def copy_into(folder, release="v1"):
     """A copy that can be written to, with `folder` where the release stored an absolute path."""
-    shutil.copytree(DATA, folder, dirs_exist_ok=True)
+    shutil.copytree(RELEASES[release], folder, dirs_exist_ok=True)
     for path in folder.rglob("*.json*"):
         if PLACEHOLDER in (content := path.read_bytes()):
             path.write_bytes(content.replace(PLACEHOLDER, json.dumps(str(folder))[1:-1].encode()))

@@ -1,6 +1,5 @@
-"""What release 0.1.0 stored still opens, and means the same."""
+"""What each release stored still opens, and means the same."""
 
-import hashlib
 import json
 import shutil
 from pathlib import Path
@@ -8,8 +7,13 @@ from xml.etree import ElementTree
 
 import pytest
 
+from pytest_birdinteract import Benchmark
+from tests.released.database_cache import lay_out_cache
 from tests.released.stored import (
+    LATER_PLAYS,
+    LUCKY,
     PLAYS,
+    RELEASES,
     UNFINISHED,
     assert_holds,
     calls_of,
@@ -21,7 +25,20 @@ from tests.support.model_server import Fault
 
 pytestmark = pytest.mark.usefixtures("stored")
 
-RUNS = ("finished", "regraded", "guard", "shard-1", "shard-2", "mini", "lite")
+in_each_release = pytest.mark.parametrize("release", RELEASES)
+in_later_releases = pytest.mark.parametrize("release", list(RELEASES)[1:])
+
+
+def for_each_name(in_first, in_later):
+    cases = [(each, name) for each in RELEASES for name in (in_first if each == "v1" else in_later)]
+    return pytest.mark.parametrize(("release", "name"), cases)
+
+
+REPORTED_RUNS = [
+    (release, report.parent.name)
+    for release, folder in RELEASES.items()
+    for report in sorted(folder.glob("runs/*/report.json"))
+]
 
 
 @pytest.fixture
@@ -64,7 +81,7 @@ def cases_in(path):
     ]
 
 
-@pytest.mark.parametrize("name", [*RUNS, *(f"unfinished-{name}" for name in UNFINISHED)])
+@pytest.mark.parametrize(("release", "name"), REPORTED_RUNS)
 def test_a_run_reports_in_every_format_with_the_released_keys_and_values(birdi, name):
     folder = Path("runs", name)
     released = read_json(folder / "report.json")
@@ -79,11 +96,13 @@ def test_a_run_reports_in_every_format_with_the_released_keys_and_values(birdi, 
         assert f"{score:.2f}" in text
 
 
+@in_each_release
 def test_a_run_gives_the_released_junit_cases(birdi):
     birdi("report", "runs/finished", "--junit=r.xml")
     assert_holds(cases_in("expected/finished.xml"), cases_in("r.xml"))
 
 
+@in_each_release
 def test_the_private_folder_still_gives_the_gold(birdi):
     birdi("report", "runs/finished", "--junit=hidden.xml")
     birdi("report", "runs/finished", "--junit=shown.xml", "--show-gold")
@@ -93,11 +112,13 @@ def test_the_private_folder_still_gives_the_gold(birdi):
 
 
 @pytest.mark.parametrize("form", ["leaderboard", "adk"])
-def test_a_run_exports_as_it_did(birdi, form):
-    birdi("export", "runs/finished", f"--format={form}", "--out=exported.json")
+@in_each_release
+def test_a_run_exports_as_it_did(birdi, form, release):
+    shown = [] if release == "v1" else ["--show-gold"]
+    birdi("export", "runs/finished", f"--format={form}", "--out=exported.json", *shown)
     read = read_json if form == "adk" else read_json_lines
     released, current = read(f"expected/export-{form}.json"), read("exported.json")
-    if form == "leaderboard":
+    if (release, form) == ("v1", "leaderboard"):
         # The release dropped the last verdict, which now ends the flow as an entry with no action.
         for before, now in zip(released, current, strict=True):
             if before["prompt_flow"][-1]["action"]:
@@ -106,7 +127,7 @@ def test_a_run_exports_as_it_did(birdi, form):
     assert_holds(released, current)
 
 
-@pytest.mark.parametrize("name", UNFINISHED)
+@for_each_name(UNFINISHED, LATER_PLAYS)
 def test_an_unfinished_run_resumes_and_repeats_no_journalled_call(play, model_server, name):
     released = expected(f"resumed-{name}")
 
@@ -117,6 +138,7 @@ def test_an_unfinished_run_resumes_and_repeats_no_journalled_call(play, model_se
 
 
 @pytest.mark.parametrize(("name", "folder"), [("tools-a", "runs/finished"), ("guard", "runs/guard")])
+@in_each_release
 def test_a_finished_run_resumes_with_nothing_to_play(play, model_server, name, folder):
     released = read_json(f"{folder}/report.json")
     Path(folder, "report.json").unlink()
@@ -127,6 +149,7 @@ def test_a_finished_run_resumes_with_nothing_to_play(play, model_server, name, f
     assert not model_server.requests
 
 
+@in_each_release
 def test_a_run_regrades_as_it_did(birdi):
     birdi("regrade", "runs/finished", "--json=changes.json", "--out=regraded")
     birdi("report", "regraded", "--json=r.json")
@@ -135,11 +158,52 @@ def test_a_run_regrades_as_it_did(birdi):
     assert_holds(outcome_of(read_json("runs/regraded/report.json")), read_json("r.json"))
 
 
+@in_later_releases
+@pytest.mark.parametrize("name", ["finished", *(f"lucky-{name}" for name in LUCKY)])
+def test_a_run_rechecks_as_it_did(birdi, name):
+    file = Path("runs", name, "recheck.json")
+    released = read_json(file)
+    file.unlink()
+
+    birdi("recheck", file.parent)
+
+    for each in released["submissions"]:
+        del each["sentence"]
+    assert_holds(released, read_json(file))
+
+
+@in_later_releases
+@pytest.mark.parametrize("name", LUCKY)
+def test_a_regrade_keeps_the_rules_that_a_run_was_played_under(birdi, name):
+    birdi("regrade", f"runs/lucky-{name}", "--json=changes.json")
+    assert_holds(expected(f"regrade-{name}"), read_json("changes.json"))
+
+
+@in_later_releases
+@pytest.mark.parametrize("name", LUCKY)
+def test_a_resumed_run_keeps_the_rules_that_it_began_under(run_pytest, name):
+    run = run_pytest(*LUCKY[name], "--birdi-resume", run_dir=f"runs/unplayed-{name}")
+    assert_holds(expected(f"lucky-{name}"), run.report)
+
+
+@in_later_releases
+def test_a_run_that_was_killed_while_it_grew_regrades(birdi):
+    assert read_json("runs/growing/run.json")["format_version"] == 2
+
+    birdi("regrade", "runs/growing", "--json=changes.json", "--out=regraded")
+
+    assert_holds(expected("regrade-growing"), read_json("changes.json"))
+    played, regraded = (read_json(f"{run}/report.json")["summary"] for run in ("runs/growing", "regraded"))
+    assert (regraded["planned"], regraded["not_played"], regraded["reward"]) == (4, 1, played["reward"])
+
+
+@in_each_release
 def test_shards_merge(birdi):
     birdi("merge", "runs/shard-1", "runs/shard-2", "--out=merged", "--fail-under=0")
     assert_holds(expected("merged"), read_json("merged/report.json"))
 
 
+@in_each_release
 def test_a_released_shard_merges_with_one_played_now(birdi, play):
     new = play("tools-c", "--birdi-shard=2/2")
     birdi("merge", "runs/shard-1", new.run_dir, "--out=merged", "--fail-under=0")
@@ -153,7 +217,7 @@ def test_a_lone_shard_merges_into_an_incomplete_run_that_fails_a_gate(run_birdi)
     assert (result.code, summary["complete"], summary["planned"], summary["not_played"]) == (1, False, 4, 2)
 
 
-@pytest.mark.parametrize("name", PLAYS)
+@for_each_name(PLAYS, LATER_PLAYS)
 def test_the_cache_answers_every_call(run_pytest, model_server, name):
     """An entry is found by a hash of its request, so any change in what a model is sent is a miss."""
     model_server.script = lambda request: Fault(401)
@@ -166,12 +230,14 @@ def test_the_cache_answers_every_call(run_pytest, model_server, name):
     assert_holds(expected(f"replayed-{name}"), run.report)
 
 
+@in_each_release
 def test_the_sqlite_set_up_runs(run_pytest):
     shutil.rmtree("sets")
     run = run_pytest("--birdi-set=mini", "--birdi-agent=oracle")
     assert_holds(outcome_of(read_json("runs/mini/report.json")), run.report)
 
 
+@in_each_release
 def test_the_guard_set_up_runs(run_pytest, model_server):
     shutil.rmtree("sets")
     model_server.script = scripted_model(())
@@ -180,25 +246,23 @@ def test_the_guard_set_up_runs(run_pytest, model_server):
 
 
 @pytest.mark.postgres
-def test_the_postgres_set_up_runs_and_is_cached_in_the_released_form(run_pytest):
-    """A cached cluster is large and fits only the server that built it, so only its index is held."""
+@in_each_release
+def test_the_postgres_set_up_runs_from_the_released_database_cache(recwarn):
     shutil.rmtree("sets")
-    run = run_pytest("--birdi-set=lite", "--birdi-agent=oracle")
-    assert_holds(outcome_of(read_json("runs/lite/report.json")), run.report)
-
-    (path,) = Path("home/postgres").glob("v1-*/index.json")
-    released, index = expected("database-cache"), read_json(path)
-    assert index.keys() == released.keys()
-    assert index["databases"].keys() == released["databases"].keys()
-    for part in (index["rest"], *index["databases"].values()):
-        assert part.keys() == released["rest"].keys()
-        assert part["signature"] == released_signature(path.parent / part["folder"])
-
-
-def released_signature(folder):
-    """A part whose signature is computed in another way counts as damaged, and is loaded again."""
-    listing = sorted(
-        (path.name, released_signature(path) if path.is_dir() else str(path.stat().st_size))
-        for path in folder.iterdir()
+    (dump,) = Path("home/sets/lite").glob("dumps-*/*/*.sql")
+    only_in_the_cache = "INSERT INTO customers VALUES ('From the cache', 'NO');"
+    index = lay_out_cache(
+        Path("home"), expected("database-cache"), dump.read_text("utf-8") + only_in_the_cache
     )
-    return hashlib.sha256(repr(listing).encode()).hexdigest()
+    before = index.read_bytes()
+
+    with Benchmark("lite", mode="a", agent="oracle", run_dir="run") as bench:
+        assert bench.play("best_customers").reward == 1
+        with bench.episode("best_customers") as episode:
+            rows = episode.execute_sql("SELECT name FROM customers")
+
+    released, current = (read_json(f"{run}/report.json")["run"] for run in ("runs/lite", "run"))
+    assert current["hashes"] == released["hashes"]
+    assert not [warning for warning in recwarn if "lacks" in str(warning.message)]
+    assert "From the cache" in rows
+    assert list(Path("home/postgres").glob("*/index.json")) == [index] and index.read_bytes() == before
