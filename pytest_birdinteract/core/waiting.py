@@ -12,8 +12,9 @@ import contextvars
 import functools
 import os
 import time
-from collections.abc import Awaitable, Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Awaitable, Callable, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from greenlet import getcurrent, greenlet
@@ -70,6 +71,23 @@ def pause_for(awaitable: Awaitable[T]) -> T:
 
 def result_of(future: Future[T]) -> T:
     return pause_for(asyncio.wrap_future(future)) if can_pause() else future.result()
+
+
+def wait_for_any(futures: Sequence[Future[Any]], seconds: float | None) -> None:
+    """Wait until one of them is done, or for that long. None of them is cancelled."""
+    if not can_pause():
+        wait(futures, seconds, FIRST_COMPLETED)
+        return
+    woken = asyncio.get_running_loop().create_future()
+
+    def wake(_done: object) -> None:
+        # The loop may have closed since.
+        with suppress(RuntimeError):
+            woken.get_loop().call_soon_threadsafe(woken.cancel)
+
+    for future in futures:
+        future.add_done_callback(wake)
+    pause_for(asyncio.wait([woken], timeout=seconds))
 
 
 def sleep(seconds: float) -> None:

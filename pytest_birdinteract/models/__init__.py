@@ -1,1 +1,1 @@
-"""Model calls through litellm: retries, pacing, cost, the journal and the cache."""
+"""Calls to models through litellm, with or without a run. Start at `model.py`."""

@@ -1,16 +1,16 @@
-"""`--birdi-cache`: results of model calls that outlive a run, a file each, named by a hash of the call."""
+"""The model cache: results of model calls that outlive a run, a file each, named by a hash of the call."""
 
 import re
 from pathlib import Path
 from typing import Any
 
 from pytest_birdinteract.core.codec import from_json, to_json
-from pytest_birdinteract.core.errors import UsageError
 from pytest_birdinteract.core.files import write_atomically
 from pytest_birdinteract.core.fingerprints import cache_key
 from pytest_birdinteract.core.secrets import MASK, hide_secret_args
 from pytest_birdinteract.core.settings import ModelSpec
-from pytest_birdinteract.models.journal import CallResult
+from pytest_birdinteract.models.calls import Call
+from pytest_birdinteract.models.results import CallResult
 
 ADDRESS_ARGS = ("api_base", "base_url")
 _TRANSPORT_ARGS = ("timeout", "request_timeout", "max_retries", "num_retries", "ssl_verify")
@@ -30,22 +30,13 @@ def deciding_args(spec: ModelSpec) -> dict[str, Any]:
     }
 
 
-class ReplyCache:
-    """The folder of cached replies."""
+def has_entries(folder: Path) -> bool:
+    return any((folder / _FORMAT).glob("*/*.json"))
 
-    def __init__(self, folder: Path) -> None:
-        self._root = folder
-        self._folder = folder / _FORMAT
 
-    def has_entries(self) -> bool:
-        if self._root.exists() and not self._root.is_dir():
-            raise UsageError(f"--birdi-cache={self._root} is a file. Name a folder.")
-        return any(self._folder.glob("*/*.json"))
-
-    def path(self, spec: ModelSpec, request_hash: str, repeat: int, occurrence: int) -> Path:
-        """`occurrence` keeps apart the samples of an episode that sends one request several times."""
-        key = cache_key(spec.name, _keyed_args(spec), request_hash, repeat, occurrence)
-        return self._folder / key[:2] / f"{key[2:]}.json"
+def entry_path(folder: Path, spec: ModelSpec, call: Call) -> Path:
+    key = cache_key(spec.name, _keyed_args(spec), call.fingerprint, call.repeat, call.occurrence)
+    return folder / _FORMAT / key[:2] / f"{key[2:]}.json"
 
 
 def read_entry(path: Path) -> CallResult | None:

@@ -17,7 +17,7 @@ _POLL_SECONDS = 0.05
 
 
 class Pacer:
-    """The clock that spaces a run's model calls, and holds them back after a failure.
+    """The clock that spaces model calls, and holds them back after a failure.
 
     `successes` counts the attempts that got a reply.
     """
@@ -91,6 +91,32 @@ class Pacer:
             self._held_until = max(self._held_until, time.monotonic() + shared)
             self._jitter = min(shared / 2, _LONGEST_JITTER)
         return own
+
+
+class Retries:
+    """One call's count of its failed attempts."""
+
+    def __init__(self, pacer: Pacer, allowed: int) -> None:
+        self.failures = 0
+        self._pacer = pacer
+        self._allowed = allowed
+        self._successes = pacer.successes
+
+    def back_off(self, fault: CallFault, sleep: Callable[[float], None]) -> bool:
+        """Wait until the call may be tried again. False if it has no retries left."""
+        pacer = self._pacer
+        # A limit that lets other calls through is a queue, and waiting in it uses up no retries.
+        queued = fault.kind is FaultKind.RATE_LIMIT
+        seconds = pacer.failed(fault, 0 if queued and pacer.successes > self._successes else self.failures)
+        self.failures += 1
+        if queued and self.failures > self._allowed:
+            pacer.await_success(self._successes, sleep)
+        if queued and pacer.successes > self._successes:
+            self.failures, self._successes = 0, pacer.successes
+        if self.failures > self._allowed:
+            return False
+        sleep(seconds)
+        return True
 
 
 def _doubled(first: float, times: int) -> float:

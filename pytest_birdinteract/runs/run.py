@@ -1,4 +1,4 @@
-"""The one object that owns a run: its writer, its model gateway and its databases."""
+"""The one object that owns a run: its writer, its model calls and its databases."""
 
 import threading
 from collections.abc import Callable, Mapping, Sequence
@@ -17,10 +17,10 @@ from pytest_birdinteract.core.task import Database
 from pytest_birdinteract.engines.backends import host_databases, require_connections
 from pytest_birdinteract.engines.interface import Host
 from pytest_birdinteract.episode.own_tools.tool import load_tools
-from pytest_birdinteract.models.gateway import ModelGateway
 from pytest_birdinteract.runs.accepted_errors import accepted, came_back
 from pytest_birdinteract.runs.controller import Assignment, Listing, SharedInputs
 from pytest_birdinteract.runs.kinds import kind_of_set
+from pytest_birdinteract.runs.model_calls import ModelCalls
 from pytest_birdinteract.runs.options.reading import refuse_misplaced_options
 from pytest_birdinteract.runs.players import Players
 from pytest_birdinteract.runs.provenance import continued, describe_run, with_tools, without_secrets
@@ -57,7 +57,7 @@ class Run:
     """
 
     manifest: Manifest
-    _gateway: ModelGateway
+    _calls: ModelCalls
 
     def __init__(self, settings: Settings, caller: Caller, writer: Callable[[Path], RunWriter]) -> None:
         self.caller = caller
@@ -151,9 +151,9 @@ class Run:
             warnings=tuple(dict.fromkeys([*found, *warnings])),
         )
         self.manifest = continued(self._earlier.manifest, manifest, self.path) if self._earlier else manifest
-        self._gateway = ModelGateway(replace(self.settings, models=players.models), self.writer.journal)
-        self._resources.callback(self._gateway.close)
-        self._gateway.check()
+        self._calls = ModelCalls(replace(self.settings, models=players.models), self.writer.journal)
+        self._resources.callback(self._calls.account.close)
+        self._calls.check()
         if self._earlier:
             # Read again under the lock, in case another run was writing until now.
             self.records = dict(read_run(self.path, with_gold=self.show_gold).records)
@@ -171,7 +171,7 @@ class Run:
         if scored := self._scored(item_id):
             return Assignment(item, self.kind.name, task, finished=scored)
         self._require_open_for_episodes()
-        self._gateway.begin(item_id)
+        self._calls.begin(item_id)
         return Assignment(
             item,
             self.kind.name,
@@ -192,10 +192,10 @@ class Run:
             return stream.read(_SQLITE_PART_BYTES)
 
     def complete(self, item_id: str, request: ModelRequest, on_wait: Callable[[float], None]) -> ModelReply:
-        return self._gateway.complete(item_id, self.plan.items[item_id].repeat, request, on_wait)
+        return self._calls.complete(item_id, self.plan.items[item_id].repeat, request, on_wait)
 
     def finish(self, record: EpisodeRecord, *, interrupted: bool = False) -> EpisodeRecord:
-        self._gateway.finish(record.item_id)
+        self._calls.finish(record.item_id)
         with self._storing:
             if scored := self._scored(record.item_id):
                 return scored
@@ -205,8 +205,8 @@ class Run:
             if record.stop_reason == FatalError.stop_reason and not interrupted:
                 record = self._halt_for(record)
             if own := record.usage.get("agent"):
-                self._gateway.add_usage(record.item_id, own)
-            record = replace(record, usage=self._gateway.usage(record.item_id))
+                self._calls.add_usage(record.item_id, own)
+            record = replace(record, usage=self._calls.usage(record.item_id))
             whole = from_plain(self._scrubber.scrub_plain(to_plain(record)), EpisodeRecord)
             shared = withhold_gold(whole, task, oracle=self.settings.agent == "oracle")
             earlier = self._earlier.records.get(record.item_id) if self._earlier else None
@@ -239,7 +239,7 @@ class Run:
 
     def forget(self, item_id: str) -> None:
         """Free what is held of an added item, so that memory stays flat however much is played."""
-        self._gateway.forget(item_id)
+        self._calls.forget(item_id)
         with self._storing:
             self.plan.items.pop(item_id, None)
             self.records.pop(item_id, None)
@@ -251,7 +251,7 @@ class Run:
             self.writer.warn(mode, warning)
 
     def usage(self) -> Mapping[Role, Usage]:
-        return self._gateway.total_usage()
+        return self._calls.total_usage()
 
     def halt(self, reason: str) -> None:
         """Start no more episodes."""
@@ -287,7 +287,7 @@ class Run:
             and (spent := sum(usage.cost_usd or 0 for usage in self.usage().values())) >= limit
         ):
             self.halt(f"the run has cost ${spent:.4g}, and {self.caller.prefix}max-cost is ${limit:g}")
-        if self._gateway.fatal:
+        if self._calls.account.fatal:
             self.halt(_FATAL_FAULT)
         if self._host and not self.halted:
             try:
@@ -307,8 +307,8 @@ class Run:
 
     def _store_model_notes(self) -> None:
         provenance = self.manifest.provenance
-        notes = tuple(dict.fromkeys([*provenance.model_notes, *self._gateway.notes]))
-        warnings = tuple(dict.fromkeys([*self.manifest.warnings, *self._gateway.warnings]))
+        notes = tuple(dict.fromkeys([*provenance.model_notes, *self._calls.notes]))
+        warnings = tuple(dict.fromkeys([*self.manifest.warnings, *self._calls.warnings]))
         if (notes, warnings) != (provenance.model_notes, self.manifest.warnings):
             provenance = replace(provenance, model_notes=notes)
             self.manifest = replace(self.manifest, provenance=provenance, warnings=warnings)

@@ -1,4 +1,4 @@
-"""Calls a `ModelGateway` as the plugin does, where a whole run would be too slow for a table of cases."""
+"""Uses `ModelCalls` as the plugin does, where a whole run would be too slow for a table of cases."""
 
 import asyncio
 import time
@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pytest_birdinteract.core.chat import ModelRequest
 from pytest_birdinteract.core.settings import ModelSpec, Settings
 from pytest_birdinteract.core.waiting import on_loop
-from pytest_birdinteract.models.gateway import ModelGateway
+from pytest_birdinteract.runs.model_calls import ModelCalls
 from tests.support.model_server import DEFAULT_MODELS, Call, Fault, Reply
 
 APIS = tuple(DEFAULT_MODELS)
@@ -32,18 +32,18 @@ def busy(status=503):
 
 
 class Caller:
-    """`waits` lists the seconds that the gateway gave back to the episode."""
+    """`waits` lists the seconds that were given back to the episode."""
 
     def __init__(self, server, api="openai", *, model=None, args=(), journal=None, **settings):
         spec = ModelSpec(model or DEFAULT_MODELS[api], server.args(api) | dict(args))
         models = dict.fromkeys(("agent", "user", "judge"), spec)
-        self.gateway = ModelGateway(Settings("demo", models=models, **settings), journal)
-        self.gateway.check()
+        self.calls = ModelCalls(Settings("demo", models=models, **settings), journal)
+        self.calls.check()
         self.waits = []
 
     def ask(self, text="Hello?", *, item="task_1", repeat=0, role="agent", **fields):
         messages = [{"role": "user", "content": text}] if isinstance(text, str) else text
-        return self.gateway.complete(item, repeat, ModelRequest(role, messages, **fields), self.waits.append)
+        return self.calls.complete(item, repeat, ModelRequest(role, messages, **fields), self.waits.append)
 
     def ask_on_a_loop(self, *args, **kwargs):
         """Ask as an episode of `aplay` does."""
@@ -58,7 +58,7 @@ class Caller:
 
     @property
     def spent(self):
-        return self.gateway.total_usage()["agent"]
+        return self.calls.total_usage()["agent"]
 
 
 def wait_until(condition):

@@ -24,13 +24,13 @@ def test_temperature_is_zero_unless_given_and_no_cap_is_added(model_server, give
     body = model_server.requests[0].body
     assert body.get("temperature") == sent
     assert not {"max_tokens", "max_completion_tokens", "tools"} & set(body)
-    assert caller.gateway.notes == ()
+    assert caller.calls.notes == ()
 
 
 def test_a_temperature_that_litellm_refuses_is_dropped_and_noted(model_server, tmp_path):
     Caller(model_server, model="o3", retries=0, journal=tmp_path).ask()
     assert "temperature" not in model_server.requests[0].body
-    (note,) = Caller(model_server, model="o3", journal=tmp_path).gateway.notes
+    (note,) = Caller(model_server, model="o3", journal=tmp_path).calls.notes
     assert "o3 refuses temperature=0" in note
 
 
@@ -40,7 +40,7 @@ def test_a_temperature_that_the_provider_refuses_is_dropped_once(model_server, a
     model_server.script = lambda request: Fault(400, refusal) if "temperature" in request.body else "Fine."
     caller = Caller(model_server, api, retries=0)
     assert caller.ask().content == caller.ask().content == "Fine."
-    assert (len(model_server.requests), len(caller.gateway.notes)) == (3, 1)
+    assert (len(model_server.requests), len(caller.calls.notes)) == (3, 1)
 
 
 def test_a_temperature_that_the_user_chose_is_never_dropped(model_server):
@@ -133,7 +133,7 @@ def test_a_reply_without_token_counts_has_no_cost_and_defeats_a_cap(model_server
     caller = Caller(model_server, max_cost=max_cost)
     caller.start().exception(60)
     assert caller.spent.cost_usd is None
-    assert ("--birdi-max-cost" in (caller.gateway.fatal or "")) == bool(max_cost)
+    assert ("--birdi-max-cost" in (caller.calls.account.fatal or "")) == bool(max_cost)
 
 
 @pytest.mark.parametrize(

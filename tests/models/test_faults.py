@@ -76,7 +76,7 @@ def test_retries_run_out_with_the_cause(model_server, api, retries):
     with pytest.raises(ProviderError, match=rf"after {retries + 1} tr.*HTTP 529.*Overloaded"):
         caller.ask()
     assert len(model_server.requests) == retries + 1
-    assert caller.gateway.fatal is None
+    assert caller.calls.account.fatal is None
 
 
 def test_a_refused_connection_is_named():
@@ -105,8 +105,8 @@ def test_a_fault_that_every_call_would_meet_stops_them_all(model_server, api, fa
     for item in ("task_1", "task_2"):
         with pytest.raises(FatalError, match=advice) as raised:
             caller.ask(item=item)
-        assert str(raised.value) == caller.gateway.fatal
-    assert KEY not in caller.gateway.fatal
+        assert str(raised.value) == caller.calls.account.fatal
+    assert KEY not in caller.calls.account.fatal
     assert len(model_server.requests) == 1
 
 
@@ -149,10 +149,10 @@ def test_retry_after_is_announced_before_the_wait_and_holds_other_callers(model_
     wait_until(lambda: len(caller.waits) == 3)
     assert all(240 < wait <= 300 for wait in caller.waits[1:])
 
-    caller.gateway.finish("task_1")
+    caller.calls.finish("task_1")
     assert isinstance(first.exception(60), ProviderError)
     assert not second.done()
-    caller.gateway.close()
+    caller.calls.account.close()
     assert isinstance(second.exception(60), FatalError)
     assert len(model_server.requests) == 1
 
@@ -168,7 +168,7 @@ def test_a_fatal_fault_wakes_a_caller_that_is_backing_off(model_server):
     sleeper = caller.start(item="task_2")
     wait_until(lambda: 600 in caller.waits)
     release.set()
-    assert str(sleeper.exception(60)) == str(refused.exception(60)) == caller.gateway.fatal
+    assert str(sleeper.exception(60)) == str(refused.exception(60)) == caller.calls.account.fatal
 
 
 def test_rpm_spaces_the_calls_of_all_callers_and_their_retries(model_server):
@@ -207,4 +207,4 @@ def test_unusable_replies_are_paid_for_and_end_in_an_error(model_server, role, r
     with pytest.raises(error, match=why) as raised:
         caller.ask(role=role, accept="<s>.+</s>")
     assert "secret" not in str(raised.value)
-    assert caller.gateway.usage("task_1")[role].calls == len(model_server.requests) == 3
+    assert caller.calls.usage("task_1")[role].calls == len(model_server.requests) == 3

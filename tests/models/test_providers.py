@@ -7,7 +7,7 @@ import pytest
 
 from pytest_birdinteract.core.errors import ContextOverflow, FatalError, ProviderError, SimulatorError
 from tests.models.calling import TOOLS, Caller, busy, wait_until
-from tests.support.model_server import Fault, Raw, Reply, in_turn
+from tests.support.model_server import Fault, Raw, in_turn
 from tests.support.provider_faults import PROVIDER_FAULTS, TokenLimit, ending
 
 GEMINI = "gemini/gemini-2.5-flash"
@@ -151,7 +151,7 @@ def test_groqs_failed_call_is_the_models_move_and_keeps_the_cost_cap(model_serve
     model_server.script = in_turn(PROVIDER_FAULTS["groq-bad-call"].answer)
     caller = caller_of(model_server, "groq/openai/gpt-oss-120b", max_cost=1)
     assert caller.ask(tools=TOOLS).tool_calls == ()
-    assert (len(model_server.requests), caller.gateway.fatal) == (1, None)
+    assert (len(model_server.requests), caller.calls.account.fatal) == (1, None)
 
 
 @pytest.mark.parametrize("calls", [{}, {"tool_calls": [CALL | {"extra_content": {"signature": "s"}}]}])
@@ -250,7 +250,7 @@ def test_ollama_gets_a_long_context_and_a_cut_prompt_is_noticed(
     caller.ask("every table " * 2_950)
     (chat,) = (request for request in model_server.requests if request.path == "/api/chat")
     assert chat.body["options"]["num_ctx"] == context
-    assert ["num_ctx" in warning for warning in caller.gateway.warnings] == [True] * cut
+    assert ["num_ctx" in warning for warning in caller.calls.warnings] == [True] * cut
 
 
 @pytest.mark.parametrize(
@@ -267,19 +267,19 @@ def test_a_tool_call_that_arrives_as_text_names_the_parser(model_server, text, p
     model_server.script = in_turn(text)
     caller = Caller(model_server)
     caller.ask(tools=TOOLS)
-    found = [f"--tool-call-parser {parser}," in warning for warning in caller.gateway.warnings]
+    found = [f"--tool-call-parser {parser}," in warning for warning in caller.calls.warnings]
     assert found == ([True] if parser else [])
 
 
 def test_a_reply_after_the_timeout_is_counted_but_never_replayed(model_server, tmp_path):
     # Each half is within the HTTP client's own timeout, which is for one read.
-    slow = [Fault(400, "temperature is not supported", delay=1.6), Reply("Late.", delay=1.6)]
+    slow = Raw(ending("stop", "Late.").body, delay=1.6, pause=1.6)
     caller = Caller(model_server, args={"timeout": 2}, journal=tmp_path)
-    model_server.script = in_turn(*slow, "In time.")
+    model_server.script = in_turn(slow, "In time.")
     assert caller.ask(in_sequence=True).content == "In time."
     wait_until(lambda: caller.spent.calls == 2)
     model_server.script = in_turn("New.")
-    caller.gateway.begin("task_1")
+    caller.calls.begin("task_1")
     assert [caller.ask(in_sequence=True).content for _ in range(2)] == ["In time.", "New."]
 
 
@@ -345,7 +345,7 @@ def test_a_protocols_cap_does_not_overflow_a_prompt_that_fits(model_server, refu
     model_server.script = vllm
     caller = Caller(model_server)
     assert caller.ask("5900", arguments={name: 6000}).content == "Fine."
-    assert any("cap of 6,000 tokens" in note for note in caller.gateway.notes)
+    assert any("cap of 6,000 tokens" in note for note in caller.calls.notes)
     with pytest.raises(ContextOverflow):
         caller.ask("8200", arguments={name: 6000})
 

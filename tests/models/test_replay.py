@@ -26,14 +26,14 @@ def test_a_resumed_item_replays_by_request_and_occurrence_and_pays_once(server, 
     assert resumed.spent.calls == 3
     assert texts(resumed, "b", "c", "a", "a", "a") == ["reply 2", "reply 4", "reply 1", "reply 3", "reply 5"]
     assert resumed.ask("a", item="task_2").content == "reply 6"
-    assert resumed.gateway.usage("task_1")["agent"].calls == 5
+    assert resumed.calls.usage("task_1")["agent"].calls == 5
     assert resumed.spent.cost_usd == pytest.approx(6 * 0.00035)
 
 
 def test_a_conversation_replays_by_position_when_a_querys_output_changed(server, tmp_path):
     caller = Caller(server, journal=tmp_path)
     texts(caller, "now() is 1", "now() is 2", in_sequence=True)
-    caller.gateway.begin("task_1")
+    caller.calls.begin("task_1")
     assert texts(caller, "now() is 3", "now() is 4", "more", in_sequence=True) == [
         "reply 1",
         "reply 2",
@@ -89,10 +89,10 @@ def test_a_reply_that_arrives_after_its_episode_ended_is_kept(model_server, tmp_
     caller = Caller(model_server, journal=tmp_path)
     waiting = caller.start()
     wait_until(lambda: model_server.requests)
-    caller.gateway.finish("task_1")
+    caller.calls.finish("task_1")
     assert isinstance(waiting.exception(60), ProviderError)
     release.set()
-    wait_until(caller.gateway.total_usage)
+    wait_until(caller.calls.total_usage)
     assert Caller(model_server, journal=tmp_path).ask().content == "Late."
     assert len(model_server.requests) == 1
 
@@ -162,4 +162,4 @@ def test_a_cache_that_cannot_be_written_is_noted(server, tmp_path):
     (tmp_path / "v1").touch()
     caller = Caller(server, cache=tmp_path)
     assert caller.ask().content == "reply 1"
-    assert "--birdi-cache" in caller.gateway.notes[0]
+    assert "--birdi-cache" in caller.calls.notes[0]

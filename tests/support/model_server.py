@@ -116,12 +116,13 @@ class Fault:
 
 @dataclass
 class Raw:
-    """Any body: bytes are sent as they are, and anything else as JSON."""
+    """Any body: bytes are sent as they are, and anything else as JSON. `pause` follows the headers."""
 
     body: object
     status: int = 200
     headers: dict = field(default_factory=dict)
     delay: float = 0
+    pause: float = 0
 
 
 def call(name, /, **arguments):
@@ -282,6 +283,7 @@ class _Handler(BaseHTTPRequestHandler):
         for name, value in sent.items():
             self.send_header(name, str(value))
         self.end_headers()
+        time.sleep(answer.pause)
         self.wfile.write(payload)
 
     def _drip(self):
