@@ -8,11 +8,9 @@ from pytest_birdinteract.core.settings import Grading
 from pytest_birdinteract.core.task import Phase
 from pytest_birdinteract.engines.interface import TaskDatabase
 from pytest_birdinteract.engines.survey import Unreadable
+from pytest_birdinteract.grading.answer_kind import kind_of
 from pytest_birdinteract.grading.causes import failure, gold_detail, section
 from pytest_birdinteract.grading.gradings import GradingRules, find_grading
-from pytest_birdinteract.grading.rows.grader import RowGrader
-from pytest_birdinteract.grading.state_grader import grade_by_state
-from pytest_birdinteract.grading.task_tests.grader import TestGrader
 
 # A test may run several SQL strings, each under the SQL time limit.
 TEST_TIME_IN_SQL_LIMITS = 2
@@ -31,18 +29,8 @@ def grade(
     The database's starting state stays as it is. `test_time_limit()` gives the seconds of a test that
     is about to start. Raises `DatabaseError` if the database fails before the verdict is known.
     """
-    grading = find_grading(grading)
-    grader = (
-        TestGrader(submission, phase, database, test_time_limit)
-        if phase.graded_by_tests
-        else RowGrader(submission, phase, database)
-    )
     try:
-        if grading.checks_state and phase.category != "Query" and not phase.tests:
-            return _blaming_a_broken_gold(
-                grade_by_state(submission, phase, database, grading), submission, phase
-            )
-        verdict = _blaming_a_broken_gold(grader.verdict(grading), submission, phase)
+        verdict = kind_of(phase).grade(submission, phase, database, find_grading(grading), test_time_limit)
     except Unreadable as error:
         explanation = (
             "The tables could not be read, to see what the SQL changed. If they are large, "
@@ -50,14 +38,7 @@ def grade(
         )
         detail = gold_detail(phase.gold, section("The error of reading the tables", str(error)))
         return failure("tables_unreadable", explanation, detail)
-    if grading.second_opinion is None:
-        return verdict
-    try:
-        disagreement = grader.disagreement(verdict, grading.second_opinion)
-    except Exception:
-        # The second opinion is a note, and must not cost the user a verdict that is already known.
-        return verdict
-    return replace(verdict, disagreement=disagreement)
+    return _blaming_a_broken_gold(verdict, submission, phase)
 
 
 def _blaming_a_broken_gold(verdict: Verdict, submission: Sequence[str], phase: Phase) -> Verdict:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from pytest_birdinteract.core.recheck_findings import FindingName
 from pytest_birdinteract.core.records import GUESSED, Attempt, Verdict
 from pytest_birdinteract.core.task import Phase
+from pytest_birdinteract.grading.answer_kind import kind_of
 from pytest_birdinteract.grading.recheck.checking import Checker
 from pytest_birdinteract.grading.recheck.results import Agreement
 
@@ -26,7 +27,7 @@ def judge(attempt: Attempt, checker: Checker) -> Judgement:
         return Judgement("upheld", Agreement("unknown", GUESSED, "A guess fails whatever its SQL returns."))
     if verdict.sql_error is not None:
         return Judgement("upheld", Agreement("differs", "does_not_run", "The SQL does not run as written."))
-    failed_tests = not verdict.passed and checker.phase.graded_by_tests
+    failed_tests = not verdict.passed and kind_of(checker.phase).runs_tests
     agreement = checker.check(attempt.sql, views_in_order=failed_tests and not verdict.task_at_fault)
     if agreement.answer == "unknown":
         return Judgement("not_checked", agreement)
@@ -46,5 +47,8 @@ def judge(attempt: Attempt, checker: Checker) -> Judgement:
 
 
 def _tests_see_more(verdict: Verdict, phase: Phase) -> bool:
-    """A test may call a routine in a way that the recheck never did. One that reads the SQL need not have."""
+    """Whether the failed test may have called a routine in a way that the recheck did not.
+
+    A test that reads the submitted SQL may have failed on its text alone.
+    """
     return not verdict.task_at_fault and not any(map(_READS_THE_SQL.search, phase.tests))

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 
 from pytest_birdinteract.episode.interaction import Agent, Interaction, episode_of
+from pytest_birdinteract.grading.answer_kind import kind_of
 
 
 def oracle(interaction: Interaction) -> None:
-    """Submits the gold. No other agent can reach that."""
+    """Submits each phase's right answer, which no other agent can see."""
     episode = episode_of(interaction)
     episode.questions.excuse()
-    _submit_each(interaction, [phase.gold for phase in episode.task.phases])
+    _submit_each(interaction, [tuple(kind_of(phase).oracle(phase)) for phase in episode.task.phases])
     episode.stop("no_gold")
 
 

@@ -1,7 +1,7 @@
 """Audits a set, task by task."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 
 from pytest_birdinteract.core.errors import UsageError
@@ -11,11 +11,10 @@ from pytest_birdinteract.core.task import Phase, Task, TaskSet
 from pytest_birdinteract.engines.backends import server_url
 from pytest_birdinteract.engines.interface import Access
 from pytest_birdinteract.episode.modes import find_ruleset
+from pytest_birdinteract.grading.answer_kind import kind_of
+from pytest_birdinteract.grading.audit import AUDITED_TOGETHER, PhaseAudit
 from pytest_birdinteract.grading.causes import gold_detail
 from pytest_birdinteract.grading.gradings import with_chosen_grading
-from pytest_birdinteract.grading.task_tests.grader import uncompilable_test
-from pytest_birdinteract.review.audit.phases import GRADINGS, PhaseAudit, audit_rows, audit_tests
-from pytest_birdinteract.review.audit.strictly import audit_strictly
 from pytest_birdinteract.review.audit.wrong_answers import WEAK_DATA, PhaseToTry, wrong_answer_that_passes
 from pytest_birdinteract.review.database_pool import DatabasePool, open_pool
 from pytest_birdinteract.sets.checks.gold import lacking_gold, require_fitting_gold, require_gold
@@ -65,7 +64,7 @@ class Audit:
 def audit_set(task_set: TaskSet, settings: Settings, *, wrong_answers: bool = True) -> Audit:
     """With `wrong_answers`, wrong versions of each gold are submitted too, which takes far longer."""
     task_set = with_chosen_grading(task_set, settings)
-    gradings: Sequence[Grading] = ("strict",) if task_set.grading == "strict" else GRADINGS
+    gradings: Sequence[Grading] = ("strict",) if task_set.grading == "strict" else AUDITED_TOGETHER
     obstacles = {task.instance_id: _obstacle(task, task_set, settings) for task in task_set.tasks}
     tasks = [task for task in task_set.tasks if obstacles[task.instance_id] is None]
     if not tasks:
@@ -124,16 +123,7 @@ def _audit_task(task: Task, gradings: Sequence[Grading], pool: DatabasePool) -> 
                 if not _opens_follow_up(task, audits[0]):
                     break
                 state.open_phase_two(audits[0].answer or ())
-            if phase.graded_by_tests:
-                audit_tests(audit, phase, state.database, pool.test_time_limit, gradings)
-                continue
-            # The main gold comes last, so that its answer is the one that opens the follow-up.
-            for gold in reversed(phase.golds):
-                alone = replace(phase, gold=gold, also_right=())
-                if "strict" in gradings:
-                    audit_strictly(audit, alone, state.database, pool.test_time_limit)
-                else:
-                    audit_rows(audit, alone, state.database)
+            kind_of(phase).audit(audit, phase, state.database, gradings, pool.test_time_limit)
     return audits
 
 
@@ -159,7 +149,7 @@ def _try_wrong_answers(
 
 
 def _audit_text(phase: Phase, access: Access) -> PhaseAudit:
-    audit = PhaseAudit()
+    audit = kind_of(phase).audit_text(phase)
     if any(reads_clock(sql, access.dialect) for gold in phase.golds for sql in gold):
         audit.add(
             "gold_reads_clock", "The gold reads the clock, so its result depends on the day of the run."
@@ -171,14 +161,12 @@ def _audit_text(phase: Phase, access: Access) -> PhaseAudit:
             "The gold changes the session's replication role. That takes a superuser, or a right that a "
             "run can grant only from PostgreSQL 15 on.",
         )
-    if phase.graded_by_tests and (verdict := uncompilable_test(phase)):
-        audit.add("test_does_not_compile", verdict.explanation, verdict.gold_detail)
     return audit
 
 
 def _opens_follow_up(task: Task, first: PhaseAudit) -> bool:
     """Without what phase 1 makes, a sound follow-up would look broken. A query makes nothing."""
-    return first.answer is not None or task.phases[0].category == "Query"
+    return first.answer is not None or not kind_of(task.phases[0]).may_write
 
 
 def _with_gold(phase: Phase, detail: str) -> str:

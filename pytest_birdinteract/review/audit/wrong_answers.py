@@ -5,12 +5,13 @@ from dataclasses import dataclass, field, replace
 
 from pytest_birdinteract.core.settings import Grading
 from pytest_birdinteract.core.task import Task
+from pytest_birdinteract.grading.answer_kind import kind_of
+from pytest_birdinteract.grading.audit import Fault
 from pytest_birdinteract.grading.causes import section
 from pytest_birdinteract.grading.grader import grade
 from pytest_birdinteract.grading.recheck.checking import Checker
 from pytest_birdinteract.grading.recheck.results import ON_OTHER_DATA, Agreement
 from pytest_birdinteract.review.audit.mistakes import Mistake, mistakes_in
-from pytest_birdinteract.review.audit.phases import Fault
 from pytest_birdinteract.review.database_pool import Databases
 
 WEAK_TESTS = "tests_accept_wrong_answer"
@@ -43,7 +44,7 @@ def wrong_answer_that_passes(job: PhaseToTry, databases: Databases) -> Fault | N
         found, searches = None, 0
         for mistake in mistakes_in(phase.gold, database.dialect)[:_MOST_GRADED]:
             searching = found is None and searches < _MOST_SEARCHED
-            if not (searching or phase.graded_by_tests):
+            if not (searching or kind_of(phase).runs_tests):
                 break
             verdict = grade(mistake.sqls, phase, database, job.grading, test_time_limit=limit)
             if verdict.timed_out:
@@ -54,7 +55,7 @@ def wrong_answer_that_passes(job: PhaseToTry, databases: Databases) -> Fault | N
             agreement = replace(checker, alters=searching).check(mistake.sqls)
             if agreement.answer != "differs":
                 continue
-            if phase.graded_by_tests and not _takes_chosen_values(mistake, agreement):
+            if kind_of(phase).runs_tests and not _takes_chosen_values(mistake, agreement):
                 return _fault(WEAK_TESTS, mistake, agreement)
             found = found or _fault(WEAK_DATA, mistake, agreement)
         return found

@@ -13,6 +13,7 @@ from pytest_birdinteract.core.releases import how_to_get_gold
 from pytest_birdinteract.core.settings import Grading
 from pytest_birdinteract.core.task import Database, Phase, Task, TaskSet
 from pytest_birdinteract.engines.backends import BACKENDS
+from pytest_birdinteract.grading.answer_kind import kind_of
 from pytest_birdinteract.sets.checks.findings import Finding, require_no_problem
 
 _STRINGS_AND_COMMENTS = re.compile(r"'[^']*'|--[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
@@ -66,17 +67,15 @@ def lacking_gold(tasks: Sequence[Task]) -> list[str]:
 
 
 def _can_be_graded(phase: Phase) -> bool:
-    # A test names `sol_sqls` once in its signature. If it does so again, it needs the gold SQL.
-    tests_suffice = phase.graded_by_tests and all(test.count("sol_sqls") <= 1 for test in phase.tests)
-    return bool(phase.gold) or tests_suffice
+    return kind_of(phase).can_be_graded(phase)
 
 
 def cannot_pass(phase: Phase, grading: Grading | None) -> bool:
     """Its rows would be compared, and its gold ends in a statement that returns none."""
-    if grading == "strict" and phase.category != "Query":
+    if not kind_of(phase).compares_rows(grading):
         return False
     last = _code(phase.gold[-1:]).rstrip("; \t\n").rpartition(";")[2]
-    return not phase.graded_by_tests and bool(_WRITE.match(last)) and "returning" not in last
+    return bool(_WRITE.match(last)) and "returning" not in last
 
 
 def gold_advice(task_set: TaskSet) -> str:

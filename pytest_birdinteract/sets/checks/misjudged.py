@@ -4,16 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime, time
-from decimal import Decimal
 
 from pytest_birdinteract.core.dialects import DIALECTS, DialectName
 from pytest_birdinteract.core.phrases import some_of
 from pytest_birdinteract.core.task import Phase, Task, TaskSet
 from pytest_birdinteract.engines.interface import OFFICIAL_ROW_LIMIT, SqlResult, TaskDatabase
 from pytest_birdinteract.engines.running import starts_like_a_query
+from pytest_birdinteract.grading.answer_kind import kind_of
 from pytest_birdinteract.grading.gradings import rules_for
 from pytest_birdinteract.grading.rows.cells import officially_comparable
-from pytest_birdinteract.grading.rows.limits import limit_cuts_a_tie
 from pytest_birdinteract.grading.rows.rules import same_results
 from pytest_birdinteract.grading.rows.ties import leaves_rows_tied
 from pytest_birdinteract.grading.runner import SqlRunner
@@ -54,7 +53,7 @@ def order_is_not_graded(phase: Phase, dialect: DialectName) -> bool:
     last = "".join(phase.gold[-1:])
     conditions = phase.conditions
     if (
-        phase.category != "Query"
+        not kind_of(phase).compares_rows("strict")
         or conditions.order
         or conditions.order_stated
         or "order" not in last.lower()
@@ -72,9 +71,9 @@ def misjudged_by_text(phase: Phase, dialect: DialectName) -> Iterator[str]:
     """The reasons why official grading would accept wrong answers to the phase, or reject right ones."""
     if DIALECTS[dialect].fetch_needs_result and any(_ends_in_a_write(sql, dialect) for sql in phase.gold):
         yield "it fails SQL that starts with SELECT or WITH and ends in a write, as the gold does"
-    if phase.graded_by_tests:
+    if not kind_of(phase).compares_rows("official"):
         return
-    if phase.category != "Query":
+    if kind_of(phase).may_write:
         yield "with no tests, it looks only at the rows that the SQL returns, and not at the tables"
     texts = [without_comments(sql) for sql in phase.gold]
     if any(without_distinct(sql) != sql for sql in texts):
@@ -92,7 +91,7 @@ def misjudged_when_run(phase: Phase, database: TaskDatabase) -> Iterator[str]:
     """The reasons that show only in the rows of a gold that runs."""
     runner = SqlRunner(database)
     written = runner.alone("gold", phase.gold, every_row=True)
-    if phase.graded_by_tests or not written.rows:
+    if not kind_of(phase).compares_rows("official") or not written.rows:
         return
     rewritten = runner.alone(
         "gold", rules_for("official", phase, database).rewrite(phase.gold), every_row=True
@@ -106,24 +105,6 @@ def misjudged_when_run(phase: Phase, database: TaskDatabase) -> Iterator[str]:
     yield from _misjudged_values(written)
     if phase.conditions.order and leaves_rows_tied(phase.gold, written, runner):
         yield "the gold's ORDER BY leaves rows tied, and only one of their orders passes"
-
-
-def misjudged_strictly(phase: Phase, result: SqlResult, runner: SqlRunner) -> Iterator[str]:
-    """Where even strict grading passes wrong answers to a Query, or fails right ones, and what to do."""
-    rules = rules_for("strict", phase, runner.database)
-    for number, column in enumerate(zip(*result.rows or (), strict=True), start=1):
-        values = [value for value in column if value]
-        fractions = values and all(isinstance(value, float | Decimal) for value in values)
-        if fractions and phase.conditions.decimal is None and not any(map(rules.cell, values)):
-            yield (
-                f"column {number} rounds to 0 at {rules.places} decimal places, so an answer of 0 passes. "
-                "Ask for more, as in `conditions: {decimal: 6}`."
-            )
-    if limit_cuts_a_tie(phase.gold, result, rules, runner):
-        yield (
-            "its LIMIT keeps some tied rows and drops others, so a right answer can fail. Break the tie in "
-            "the ORDER BY, and say how in the request."
-        )
 
 
 def _misjudged_values(result: SqlResult) -> Iterator[str]:

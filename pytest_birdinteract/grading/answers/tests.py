@@ -1,7 +1,7 @@
-"""Grades a phase by its tests, and finds out whether a failure is the test's own."""
+"""A Management phase with tests expects SQL that passes them."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from pytest_birdinteract.core.errors import DatabaseError
@@ -9,9 +9,12 @@ from pytest_birdinteract.core.records import Disagreement, Verdict
 from pytest_birdinteract.core.settings import Grading
 from pytest_birdinteract.core.task import Phase
 from pytest_birdinteract.engines.interface import TaskDatabase
+from pytest_birdinteract.grading.answer_kind import AnswerKind, GoldFlaw, TimeLimit, with_second_opinion
+from pytest_birdinteract.grading.audit import DOING_NOTHING, PhaseAudit
 from pytest_birdinteract.grading.causes import failure, failure_to_run, gold_detail, how_it_stopped, section
-from pytest_birdinteract.grading.fetching import FETCH_RULE
+from pytest_birdinteract.grading.fetching import FETCH_RULE, UNFETCHED
 from pytest_birdinteract.grading.gradings import GradingRules
+from pytest_birdinteract.grading.runner import SqlRunner
 from pytest_birdinteract.grading.task_tests.luck import LUCK, other_orders
 from pytest_birdinteract.grading.task_tests.running import (
     FailedTest,
@@ -27,11 +30,75 @@ _TOP_LEVEL_NAMES = Disagreement(
 _NOTHING_TO_FETCH = Disagreement("nothing_to_fetch", FETCH_RULE)
 
 
-class TestGrader:
-    """The grader of one submission to a phase that is decided by the task's own tests."""
+class PassingTests(AnswerKind):
+    """The submission must run, and then pass each of the phase's tests."""
+
+    may_write = True
+    runs_tests = True
+
+    def grade(
+        self,
+        submission: Sequence[str],
+        phase: Phase,
+        database: TaskDatabase,
+        grading: GradingRules,
+        time_limit: TimeLimit,
+    ) -> Verdict:
+        return with_second_opinion(_TestGrader(submission, phase, database, time_limit), grading)
+
+    def can_be_graded(self, phase: Phase) -> bool:
+        # A test names `sol_sqls` once in its signature. If it does so again, it needs the gold SQL.
+        return bool(phase.gold) or all(test.count("sol_sqls") <= 1 for test in phase.tests)
+
+    def audit_text(self, phase: Phase) -> PhaseAudit:
+        audit = PhaseAudit()
+        if verdict := _uncompilable_test(phase):
+            audit.add("test_does_not_compile", verdict.explanation, verdict.gold_detail)
+        return audit
+
+    def audit(
+        self,
+        audit: PhaseAudit,
+        phase: Phase,
+        database: TaskDatabase,
+        gradings: Sequence[Grading],
+        time_limit: TimeLimit,
+    ) -> None:
+        def under_each_grading(submission: Sequence[str]) -> dict[Grading, TestRun]:
+            first = run_tests(submission, phase, database, gradings[0], time_limit)
+            if first.written is UNFETCHED:
+                audit.add_failure_to_run(UNFETCHED)
+                # An agent can still pass, with a comment in front.
+                return under_each_grading([f"/**/{sql}" for sql in submission])
+            names_matter = first.written.error is None and any(map(uses_own_top_level_names, phase.tests))
+            if not (names_matter or first.met_unfetched):
+                return dict.fromkeys(gradings, first)
+            others = {each: run_tests(submission, phase, database, each, time_limit) for each in gradings[1:]}
+            return {gradings[0]: first, **others}
+
+        if phase.gold:
+            _audit_gold(audit, phase, under_each_grading(phase.gold))
+        elif not _uncompilable_test(phase):
+            # With no gold to try, nothing speaks against a phase whose tests compile.
+            audit.passable_under.update(gradings)
+        if passing := [grading for grading, run in under_each_grading(DOING_NOTHING).items() if run.passed]:
+            audit.passable_under.update(passing)
+            detail = f"A submission that does nothing passes every test{_only_under(passing)}."
+            audit.add("test_passes_when_nothing_done", detail)
+
+    def flaw_of_gold(self, phase: Phase, database: TaskDatabase, grading: Grading | None) -> GoldFlaw | None:
+        error = SqlRunner(database).alone("gold", phase.gold).error
+        return GoldFlaw("does_not_run", error) if error else None
+
+
+KIND = PassingTests()
+
+
+class _TestGrader:
+    """The grader of one submission. It also finds out whether a failure is the test's own fault."""
 
     def __init__(
-        self, submission: Sequence[str], phase: Phase, database: TaskDatabase, time_limit: Callable[[], float]
+        self, submission: Sequence[str], phase: Phase, database: TaskDatabase, time_limit: TimeLimit
     ) -> None:
         self._submission = submission
         self._phase = phase
@@ -48,7 +115,7 @@ class TestGrader:
             return failure_to_run(run.written, gold_detail(self._phase.gold))
         verdict = Verdict(True)
         if run.failed:
-            verdict = uncompilable_test(self._phase) or self._explain(run, run.failed, grading)
+            verdict = _uncompilable_test(self._phase) or self._explain(run, run.failed, grading)
         return replace(verdict, warning=self._luck(run, grading, seconds))
 
     def disagreement(self, verdict: Verdict, other: Grading) -> Disagreement | None:
@@ -66,7 +133,7 @@ class TestGrader:
         return _NOTHING_TO_FETCH if met_officially else _TOP_LEVEL_NAMES
 
     def _luck(self, run: TestRun, grading: GradingRules, seconds: float) -> str | None:
-        """It is a note, so neither a fault nor its time may cost the user a known verdict."""
+        """A warning, if rows in another order change the verdict. It never costs the verdict itself."""
         if not run.met_unsorted or (run.failed and run.failed.limit is not None):
             return None
         for order in other_orders(passed=run.passed):
@@ -110,7 +177,7 @@ class TestGrader:
         return failure("test_failed", f"{name} failed.{_doubt_about(golds) if golds else ''}", detail)
 
     def _run_of_gold(self, run: TestRun, failed: FailedTest, grading: GradingRules) -> TestRun | None:
-        """Only the gold, put through the same tests, tells a wrong answer from a test that none passes."""
+        """The gold's own run of the tests, which tells a wrong answer from a test that nothing passes."""
         episode_is_ending = self._time_limit() < (failed.limit or 0)
         if not self._phase.gold or episode_is_ending:
             return None
@@ -119,7 +186,7 @@ class TestGrader:
         )
 
 
-def uncompilable_test(phase: Phase) -> Verdict | None:
+def _uncompilable_test(phase: Phase) -> Verdict | None:
     """The verdict on every submission that runs, if one of the tests does not compile."""
     for number, code in enumerate(map(compile_test, phase.tests), start=1):
         if isinstance(code, str):
@@ -132,3 +199,26 @@ def _doubt_about(golds: TestRun) -> str:
     if golds.written.error is not None:
         return f" The test could not be checked against the gold, which {how_it_stopped(golds.written)}."
     return f" The gold itself fails test {golds.failed.number}." if golds.failed else ""
+
+
+def _audit_gold(audit: PhaseAudit, phase: Phase, runs: dict[Grading, TestRun]) -> None:
+    if (written := next(iter(runs.values())).written).error is not None:
+        audit.add_failure_to_run(written)
+        return
+    audit.answer = phase.gold
+    failing = [grading for grading, run in runs.items() if not run.passed]
+    audit.passable_under.update(set(runs) - set(failing))
+    for failed in filter(None, (run.failed for run in runs.values())):
+        if not isinstance(compile_test(phase.tests[failed.number - 1]), str):
+            detail = f"The gold fails test {failed.number}{_only_under(failing)}{_because(failed)}."
+            audit.add("gold_fails_own_test", detail, failed.detail)
+
+
+def _only_under(gradings: Sequence[Grading]) -> str:
+    return f" under {gradings[0]} grading" if len(gradings) == 1 else ""
+
+
+def _because(failed: FailedTest) -> str:
+    if failed.limit is not None:
+        return ": the test does not finish"
+    return ": the test uses a name that it cannot see" if failed.undefined_name else ""
