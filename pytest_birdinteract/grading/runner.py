@@ -10,7 +10,7 @@ from typing import Literal
 from pytest_birdinteract.core.threads import in_daemon_thread
 from pytest_birdinteract.engines.interface import OFFICIAL_ROW_LIMIT, SqlResult, TaskDatabase
 from pytest_birdinteract.engines.survey import take_survey
-from pytest_birdinteract.sql.brackets import without_item_brackets
+from pytest_birdinteract.sql.rewrites import without_item_brackets
 
 SideName = Literal["submission", "gold"]
 _Key = tuple[SideName, tuple[str, ...]]

@@ -4,7 +4,14 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
 
 from pytest_birdinteract.core.dialects import DIALECTS, DialectName
-from pytest_birdinteract.sql.tokens import Token, call_arguments, code_tokens, split_at_semicolons
+from pytest_birdinteract.sql.tokens import (
+    Token,
+    closing_of,
+    key_at,
+    outermost,
+    split_at_commas,
+    statements_in,
+)
 
 _SET_OPERATIONS = ("union", "intersect", "except")
 
@@ -23,14 +30,14 @@ class Query:
         self.start, self.end = (tokens[0].start, tokens[-1].end) if tokens else (0, 0)
         self.tokens = list(tokens)
         while True:
-            self._keywords = [(i, self.tokens[i].key) for i in _outermost(self.tokens) if self._is_keyword(i)]
+            self._keywords = [(i, self.tokens[i].key) for i in outermost(self.tokens) if self._is_keyword(i)]
             if not (brackets := self._brackets_around_select()):
                 break
             del self.tokens[brackets[1]], self.tokens[brackets[0]]
 
     @classmethod
     def last_of(cls, sql: str, dialect: DialectName) -> "Query":
-        statements = split_at_semicolons(code_tokens(sql, dialect))
+        statements = statements_in(sql, dialect)
         return cls(sql, statements[-1] if statements else [], dialect)
 
     @property
@@ -62,29 +69,27 @@ class Query:
         return next((token for token in counts if token.text.isdecimal()), None)
 
     @property
-    def sort_terms(self) -> list[list[Token]]:
+    def sort_terms(self) -> list[Sequence[Token]]:
+        """The terms of its own ORDER BY, each with its direction."""
         start = self._find(["order"])
         if start is None:
             return []
         end = self._find([*DIALECTS[self.dialect].limit_words, "for"], after=start)
-        return _split_at_commas(self.tokens[start + 2 : end])
+        return [term for term in split_at_commas(self.tokens[start + 2 : end]) if term]
 
     @property
-    def select_lists(self) -> Iterator[list[list[Token]]]:
+    def select_lists(self) -> Iterator[list[Sequence[Token]]]:
         """The items of the SELECT, or of each SELECT of a set operation."""
         for position, key in self._keywords:
             if key == "select":
                 end = self._find([*_AFTER_SELECT_LIST, *DIALECTS[self.dialect].limit_words], after=position)
-                tokens = self.tokens[position + 1 : end]
-                yield _split_at_commas(
-                    tokens[1:] if tokens and tokens[0].key in ("distinct", "all") else tokens
-                )
+                start = position + 1 + (key_at(self.tokens, position + 1) in ("distinct", "all"))
+                yield [item for item in split_at_commas(self.tokens[start:end]) if item]
 
     def subqueries(self) -> Iterator["Query"]:
-        for index, token in enumerate(self.tokens[1:]):
-            opens_query = self.tokens[index].text == "(" and token.key in ("select", "with")
-            if opens_query and (call := call_arguments(self.tokens, index)):
-                yield Query(self.sql, self.tokens[index + 1 : call[1]], self.dialect)
+        for index, token in enumerate(self.tokens):
+            if token.key in ("select", "with") and (closing := closing_of(self.tokens, index - 1)):
+                yield Query(self.sql, self.tokens[index:closing], self.dialect)
 
     def text(self, tokens: Sequence[Token]) -> str:
         return self.sql[tokens[0].start : tokens[-1].end] if tokens else ""
@@ -92,10 +97,9 @@ class Query:
     def _brackets_around_select(self) -> tuple[int, int] | None:
         if self._find(["select", *_SET_OPERATIONS]) is None:
             # They open the query, or follow the body of its last CTE.
-            for start in [0, *(i + 1 for i in _outermost(self.tokens) if self.tokens[i].text == ")")]:
-                opens = start < len(self.tokens) and self.tokens[start].text == "("
-                if opens and (call := call_arguments(self.tokens, start)):
-                    return start, call[1]
+            for start in [0, *(i + 1 for i in outermost(self.tokens) if self.tokens[i].text == ")")]:
+                if closing := closing_of(self.tokens, start):
+                    return start, closing
         return None
 
     def _find(self, keys: Collection[str], after: int = -1) -> int | None:
@@ -108,19 +112,3 @@ class Query:
         if self.tokens[index].key == "select" and self.tokens[0].key == "create":
             return True
         return self.tokens[index].kind == "word" and before[-1:] not in (["."], ["as"], ["within"])
-
-
-def _outermost(tokens: Sequence[Token]) -> Iterator[int]:
-    depth = 0
-    for index, token in enumerate(tokens):
-        depth += (token.text in ("(", "[")) - (token.text in (")", "]"))
-        if depth == 0:
-            yield index
-
-
-def _split_at_commas(tokens: Sequence[Token]) -> list[list[Token]]:
-    commas = [index for index in _outermost(tokens) if tokens[index].text == ","]
-    parts = [
-        tokens[start + 1 : end] for start, end in zip([-1, *commas], [*commas, len(tokens)], strict=True)
-    ]
-    return [list(part) for part in parts if part]

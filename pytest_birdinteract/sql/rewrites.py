@@ -1,14 +1,24 @@
-"""The rewrites of SQL. The official ones are blind to quoting on purpose: verdicts depend on that."""
+"""Takes comments, DISTINCT, ROUND and needless brackets out of SQL before it is graded.
+
+`without_comments`, `without_distinct` and `without_round` are the official runners' rewrites. They are
+blind to quoting on purpose: verdicts depend on that.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
 from pytest_birdinteract.core.dialects import DialectName
+from pytest_birdinteract.sql.rounding import round_calls
 from pytest_birdinteract.sql.tokens import (
+    Edit,
     Token,
-    call_arguments,
+    closing_of,
     code_tokens,
+    first_comma,
     is_being_named,
+    key_at,
+    outermost,
     with_replacements,
 )
 
@@ -20,6 +30,11 @@ _ROUND_OPENING = re.compile(r"round\s*\(", re.IGNORECASE)
 _BRACKET_OR_COMMA = re.compile(r"[(),]")
 
 _CALLS_WITH_FROM = frozenset({"extract", "overlay", "substring", "trim"})
+_AFTER_A_SELECT_LIST = frozenset(
+    "; except fetch for from group having intersect into limit offset order select union where window".split()  # noqa: SIM905
+)
+_AFTER_AN_ITEM = ("", ";", ",", ")", "as", "from")
+_STARTS_NO_EXPRESSION = ("all", "distinct", "select", "table", "values", "with")
 
 
 def without_comments(sql: str) -> str:
@@ -31,55 +46,124 @@ def without_distinct(sql: str) -> str:
 
 
 def without_round(sql: str) -> str:
-    while (opening := _ROUND_OPENING.search(sql)) and (ends := _call_ends(sql, opening.end())):
-        argument_end, call_end = ends
-        sql = sql[: opening.start()] + sql[opening.end() : argument_end].strip() + sql[call_end:]
-    return sql
+    """The leftmost `ROUND(` gives way to its first argument, again and again, until one is never closed.
+
+    The name is looked for in the text kept so far, since one removal can bring the next call together.
+    """
+    if not _ROUND_OPENING.search(sql):
+        return sql
+    ends = _call_ends(sql)
+    kept: list[str] = []
+    call_end_after: dict[int, int] = {}
+    position = 0
+    for mark in _BRACKET_OR_COMMA.finditer(sql):
+        if (here := mark.start()) < position:
+            continue
+        kept += sql[position:here].rstrip() if here in call_end_after else sql[position:here]
+        position = call_end_after.get(here, here)
+        if mark[0] == "(" and (name := _start_of_round(kept)) is not None:
+            if here not in ends:
+                break
+            del kept[name:]
+            argument_end, call_end = ends[here]
+            call_end_after[argument_end] = call_end
+            position = here + 1
+            while sql[position].isspace():
+                position += 1
+    return "".join(kept) + sql[position:]
 
 
-def _call_ends(sql: str, start: int) -> tuple[int, int] | None:
-    """Where the first argument and the whole call end, if its bracket is ever closed."""
-    depth = 1
-    first_comma = None
-    for mark in _BRACKET_OR_COMMA.finditer(sql, start):
-        depth += {"(": 1, ")": -1, ",": 0}[mark[0]]
-        if depth == 0:
-            return first_comma or mark.start(), mark.end()
-        if mark[0] == "," and depth == 1:
-            first_comma = first_comma or mark.start()
-    return None
+def _call_ends(sql: str) -> dict[int, tuple[int, int]]:
+    """For each bracket that is closed, where its first argument ends and where it ends itself."""
+    ends, waiting, commas = {}, [], dict[int, int]()
+    for mark in _BRACKET_OR_COMMA.finditer(sql):
+        if mark[0] == "(":
+            waiting.append(mark.start())
+        elif waiting:
+            argument_end = commas.setdefault(waiting[-1], mark.start())
+            if mark[0] == ")":
+                ends[waiting.pop()] = argument_end, mark.end()
+    return ends
+
+
+def _start_of_round(characters: list[str]) -> int | None:
+    """Where the word starts, if they end in ROUND and any white space."""
+    end = len(characters)
+    while end and characters[end - 1].isspace():
+        end -= 1
+    return end - 5 if end >= 5 and "".join(characters[end - 5 : end]).lower() == "round" else None
 
 
 def unwrap_round_calls(sql: str, dialect: DialectName) -> str:
+    """`ROUND(a / b, 2)` becomes `(a / b)`. Strings, and other things that are called round, stay."""
     if "round" not in sql.lower():
         return sql
-    spans = sorted(_spans_to_drop(code_tokens(sql, dialect)))
-    return with_replacements(sql, ((start, end, "") for start, end in spans))
+    return with_replacements(sql, sorted(_unwrapping(code_tokens(sql, dialect))))
 
 
-def _spans_to_drop(tokens: Sequence[Token]) -> Iterator[tuple[int, int]]:
-    """Each call's name, and all that follows its first argument."""
-    keys = [token.key for token in tokens]
-    open_calls = [""]
+def without_item_brackets(sql: str, dialect: DialectName) -> str:
+    """Drops the brackets around a whole item of a select list, which mean nothing.
+
+    Where official grading turns `ROUND(a / b, 2)` into `a / b`, `unwrap_round_calls` leaves `(a / b)`.
+    Without those brackets the two texts are often the same, so one run can serve both.
+    """
+    tokens = code_tokens(sql, dialect)
+    edits: list[Edit] = []
+    for opening in _select_items(tokens):
+        if (closing := closing_of(tokens, opening)) and _is_whole_item(tokens, opening, closing):
+            start, end = tokens[opening].start, tokens[closing].end
+            # Without the brackets, two tokens must not join into one.
+            if sql[start - 1] in " \t\r\n," and sql[end : end + 1] in " \t\r\n,);":
+                edits += [(start, tokens[opening + 1].start, ""), (tokens[closing - 1].end, end, "")]
+    return with_replacements(sql, sorted(edits))
+
+
+def _unwrapping(tokens: Sequence[Token]) -> Iterator[Edit]:
+    """Drops each call's name, and all that follows its first argument."""
+    in_calls_with_from = {
+        inner
+        for index, token in enumerate(tokens)
+        if token.key in _CALLS_WITH_FROM and key_at(tokens, index + 1) == "("
+        for inner in outermost(tokens, index + 2)
+    }
+    for name, comma, closing in round_calls(tokens):
+        first = name - 2 if name > 1 and tokens[name - 1].text == "." else name
+        if comma == name + 2 or tokens[first].name not in (tokens[name].name, "pg_catalog"):
+            continue
+        # In place of a table, as in `FROM round(1.5)`, a bare value is an error.
+        before = key_at(tokens, first - 1)
+        is_in_expression = key_at(tokens, first - 2) == "distinct" or first in in_calls_with_from
+        is_table = before in ("join", "lateral") or (before == "from" and not is_in_expression)
+        if not (is_table or is_being_named(tokens, first, closing)):
+            yield tokens[first].start, tokens[name].end, ""
+            yield tokens[comma - 1].end, tokens[closing].start, ""
+
+
+def _select_items(tokens: Sequence[Token]) -> Iterator[int]:
+    """The index at which each item of each select list starts."""
     for index, token in enumerate(tokens):
-        if token.text == "(":
-            open_calls.append(keys[index - 1])
-        elif token.text == ")" and len(open_calls) > 1:
-            open_calls.pop()
-        if (token.name or "").lower() != "round" or keys[index + 1 : index + 2] != ["("]:
-            continue
-        arguments, closing = call_arguments(tokens, index + 1) or ([], 0)
-        first = index - 2 if index > 1 and keys[index - 1] == "." else index
-        if not arguments or not arguments[0] or tokens[first].name not in (token.name, "pg_catalog"):
-            continue
-        before = keys[max(first - 2, 0) : first]
-        if not (is_being_named(tokens, first, closing) or _stands_for_a_table(before, open_calls[-1])):
-            yield tokens[first].start, token.end
-            yield arguments[0][-1].end, tokens[closing].start
+        if token.key == "select" and key_at(tokens, index - 1) not in (".", "as"):
+            in_list = takewhile(
+                lambda n: tokens[n].key not in _AFTER_A_SELECT_LIST, outermost(tokens, index + 1)
+            )
+            yield from (n for n in in_list if n == index + 1 or tokens[n - 1].text == ",")
 
 
-def _stands_for_a_table(before: list[str], inside: str) -> bool:
-    """A bare value cannot take such a call's place."""
-    if before[-1:] == ["from"]:
-        return before[0] != "distinct" and inside not in _CALLS_WITH_FROM
-    return before[-1:] in (["join"], ["lateral"])
+def _is_whole_item(tokens: Sequence[Token], opening: int, closing: int) -> bool:
+    first = tokens[opening + 1]
+    if (
+        first.key in (")", *_STARTS_NO_EXPRESSION)
+        or tokens[closing - 1].key == "*"
+        or first_comma(tokens, opening)
+    ):
+        return False
+    if key_at(tokens, closing + 1) in _AFTER_AN_ITEM:
+        return True
+    # An alias without AS could continue anything but a call, as in `interval '1' day`.
+    has_alias = tokens[closing + 1].name is not None and key_at(tokens, closing + 2) in (",", "from")
+    return (
+        has_alias
+        and first.kind == "word"
+        and first.key != "not"
+        and closing_of(tokens, opening + 2) == closing - 1
+    )

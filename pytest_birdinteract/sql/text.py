@@ -1,18 +1,24 @@
-"""What the text of some SQL says about the data that matters to it: its names, constants and comparisons."""
+"""The names, literals and comparisons in some SQL, each with its place in the text.
+
+It reads tokens, since sqlglot neither opens the body of a routine nor says where an expression stands.
+"""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cached_property
 
 from pytest_birdinteract.core.dialects import DialectName
+from pytest_birdinteract.sql.effects import only_reads
+from pytest_birdinteract.sql.rounding import places_kept
 from pytest_birdinteract.sql.tokens import (
+    Edit,
     Token,
-    call_arguments,
     code_tokens,
     key_at,
-    split_at_semicolons,
+    outermost,
+    paired,
     with_replacements,
 )
 
@@ -21,9 +27,8 @@ _ENDS_AN_OPERAND = frozenset({
     "select", "from", "where", "and", "or", "not", "when", "then", "else", "on", "having", "by", "set", "as",
     "distinct", "group", "order", "limit", "union", "intersect", "except", "join", "left", "right", "inner",
     "cross", "full", "window", "is", "between", "if", "elsif", "return", "returning", "begin", "loop",
-    "while", "asc", "desc", "execute", "into", ",", ";", "=", "<", ">", "<=", ">=", "<>", "!=", ":=",
+    "while", "asc", "desc", "execute", "into", "end", ",", ";", "=", "<", ">", "<=", ">=", "<>", "!=", ":=",
 })
-_WRITES = frozenset({"insert", "update", "delete", "merge", "into"})
 # fmt: on
 _OPERATOR = re.compile(r"->>|->|#>>|#>|@>|<@|<=|>=|<>|!=|:=|=>|<<|>>|\|\|")
 _PATH_STEP = re.compile(r"\w+")
@@ -47,7 +52,7 @@ class SqlText:
     def __init__(self, sql: str, dialect: DialectName) -> None:
         self.sql = sql
         self.dialect = dialect
-        self.tokens = list(_tokens(sql, dialect, 0))
+        self.tokens = paired(_tokens(sql, dialect, 0))
         self.keys = [token.key for token in self.tokens]
 
     @cached_property
@@ -55,10 +60,9 @@ class SqlText:
         """For each token, the name in lower case that it may stand for, or else the empty string."""
         return [_word(token) for token in self.tokens]
 
-    @property
+    @cached_property
     def only_reads(self) -> bool:
-        firsts = {statement[0].key for statement in split_at_semicolons(self.tokens)}
-        return firsts <= {"select", "with", "values", "(", "table", "show"} and _WRITES.isdisjoint(self.keys)
+        return only_reads(self.sql, self.dialect)
 
     @cached_property
     def comparisons(self) -> list[Predicate]:
@@ -82,9 +86,7 @@ class SqlText:
     @property
     def rounding(self) -> set[int]:
         """The numbers of places that its calls of ROUND keep."""
-        calls = (call_arguments(self.tokens, i + 1) for i, key in enumerate(self.keys) if key == "round")
-        places = ("".join(t.text for t in call[0][1]) if len(call[0]) > 1 else "0" for call in calls if call)
-        return {int(text) for text in places if re.fullmatch(r"-?\d{1,2}", text)}
+        return places_kept(self.tokens)
 
     def key(self, index: int) -> str:
         return key_at(self.tokens, index)
@@ -104,10 +106,18 @@ class SqlText:
         return None
 
     def operand_before(self, index: int) -> range:
-        return range(self._operand_end(index, -1) + 1, index)
+        return range(self.run_until(self._ends_an_operand, index, -1) + 1, index)
 
     def operand_after(self, index: int) -> range:
-        return range(index + 1, self._operand_end(index, 1))
+        return range(index + 1, self.run_until(self._ends_an_operand, index))
+
+    def run_until(self, is_end: Callable[[int], bool], index: int, step: int = 1) -> int:
+        """The next index that `is_end`, outside inner brackets, or else that of the enclosing bracket."""
+        for position in outermost(self.tokens, index + step, step):
+            if not self.tokens[position].reach and is_end(position):
+                return position
+            index = position
+        return index + step
 
     def sources(self, span: Iterable[int]) -> set[str]:
         """The names in these tokens, and those in the definition of each one that is an alias."""
@@ -123,7 +133,7 @@ class SqlText:
             names |= found
         return names
 
-    def with_edits(self, edits: Iterable[tuple[int, int, str]]) -> str:
+    def with_edits(self, edits: Iterable[Edit]) -> str:
         return with_replacements(self.sql, sorted(edits, key=lambda edit: edit[0]))
 
     @cached_property
@@ -148,17 +158,10 @@ class SqlText:
         marks = [n for n in quotes if self.keys[n] == ";"]
         return range(*marks[:2]) if len(marks) > 1 else range(index, len(self.keys))
 
-    def _operand_end(self, index: int, step: int) -> int:
-        opening, closing = (("(", "[", "case"), (")", "]", "end"))[::step]
-        depth = 0
-        while 0 <= (index := index + step) < len(self.keys):
-            key = self.keys[index]
-            depth += (key in opening) - (key in closing)
-            is_call = key in ("left", "right") and self.key(index + 1) == "("
-            is_part = is_call or (key == "group" and self.key(index - 1) == "within")
-            if depth < 0 or (depth == 0 and key in _ENDS_AN_OPERAND and not is_part):
-                break
-        return index
+    def _ends_an_operand(self, index: int) -> bool:
+        key = self.keys[index]
+        is_call = key in ("left", "right") and self.key(index + 1) == "("
+        return key in _ENDS_AN_OPERAND and not is_call and (self.key(index - 1), key) != ("within", "group")
 
 
 def texts_of(sqls: Iterable[str], dialect: DialectName) -> list[SqlText]:
@@ -216,13 +219,14 @@ def _tokens(sql: str, dialect: DialectName, offset: int) -> Iterator[Token]:
     for token in code_tokens(sql, dialect):
         if token.start < position:
             continue
-        if token.kind == "symbol" and (operator := _OPERATOR.match(sql, token.start)):
-            token = token._replace(text=operator[0])
-        position = token.end
-        if token.kind == "string" and token.text.startswith("$"):
-            tag = token.text.index("$", 1) + 1
-            yield Token("symbol", ";", offset + token.start + tag - 1)
-            yield from _tokens(token.text[tag:-tag], dialect, offset + token.start + tag)
-            yield Token("symbol", ";", offset + token.end - tag)
+        operator = token.kind == "symbol" and _OPERATOR.match(sql, token.start)
+        text, key = (operator[0], operator[0]) if operator else (token.text, token.key)
+        position = token.start + len(text)
+        if token.kind == "string" and text.startswith("$"):
+            # A semicolon stands for each of the quotes around a routine's body.
+            tag = text.index("$", 1) + 1
+            yield Token("symbol", ";", offset + token.start + tag - 1, ";")
+            yield from _tokens(text[tag:-tag], dialect, offset + token.start + tag)
+            yield Token("symbol", ";", offset + token.end - tag, ";")
         else:
-            yield token._replace(start=offset + token.start)
+            yield Token(token.kind, text, offset + token.start, key)

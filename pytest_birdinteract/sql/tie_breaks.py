@@ -1,18 +1,17 @@
 """Rewrites SQL so that it breaks its ties in a chosen way. A result that then changes was left to chance."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from pytest_birdinteract.sql.query import Query
 from pytest_birdinteract.sql.text import SqlText
-from pytest_birdinteract.sql.tokens import call_arguments
+from pytest_birdinteract.sql.tokens import Edit, closing_of, outermost
 
 _BY_POSITION = frozenset({"row_number", "ntile", "lag", "lead", "first_value", "last_value", "nth_value"})
 _FRAMES = ("rows", "range", "groups")
 _LIMITS = ("limit", "offset", "fetch")
 _LISTING = ("string_agg", "group_concat", "array_agg", "json_agg", "jsonb_agg", "json_group_array")
-
-_Edit = tuple[int, int, str]
 
 
 class TieBreak(NamedTuple):
@@ -53,26 +52,18 @@ def with_ties_broken(text: SqlText, way: TieBreak) -> str:
 
 def _listing_calls(text: SqlText) -> Iterator[Sequence[str]]:
     for index, key in enumerate(text.keys):
-        if key in _LISTING and (call := call_arguments(text.tokens, index + 1)):
-            yield text.keys[index : call[1]]
+        if key in _LISTING and (closing := closing_of(text.tokens, index + 1)):
+            yield text.keys[index:closing]
 
 
 def _levels(text: SqlText) -> Iterator[list[int]]:
     """The positions of the tokens of each statement and of each bracket, without those of inner brackets."""
-    levels: list[list[int]] = [[]]
-    for index, key in enumerate(text.keys):
-        if (key == ")" and len(levels) > 1) or key == ";":
-            yield levels.pop()
-        if key == ";":
-            levels.append([])
-            continue
-        levels[-1].append(index)
-        if key == "(":
-            levels.append([])
-    yield from levels
+    for start in range(len(text.keys)):
+        if text.key(start - 1) in ("", "(", ";"):
+            yield list(takewhile(lambda index: text.keys[index] != ";", outermost(text.tokens, start)))
 
 
-def _edits(text: SqlText, level: list[int], way: TieBreak) -> Iterator[_Edit]:
+def _edits(text: SqlText, level: list[int], way: TieBreak) -> Iterator[Edit]:
     if not level:
         return
     keys = [text.keys[index] for index in level]
@@ -80,18 +71,19 @@ def _edits(text: SqlText, level: list[int], way: TieBreak) -> Iterator[_Edit]:
     enders: Sequence[str] = (*_LIMITS, "for")
     terms = f"{way.term} {way.direction}"
     if before == "over" or (before == "as" and keys[0] in ("partition", "order")):
-        by_position = _function_before(text, level[0] - 3) in _BY_POSITION or "rows" in keys
-        if not (by_position if before == "over" else "rows" in keys or _BY_POSITION & set(text.keys)):
+        # A named window may serve any function in the text.
+        functions = [_function_before(text, level[0] - 3)] if before == "over" else text.keys
+        if "rows" not in keys and _BY_POSITION.isdisjoint(functions):
             return
         enders = _FRAMES
     elif before in _LISTING:
         if not sorted_already or keys[0] == "distinct":
             return
     elif "select" in keys or keys[0] == "(":
-        picks_one = any(keys[n : n + 2] == ["distinct", "on"] for n in range(len(keys)))
+        picks_one = ("distinct", "on") in pairwise(keys)
         if "ties" in keys or not (sorted_already or set(_LIMITS) & set(keys)):
             return
-        is_distinct = any(keys[n : n + 2] == ["select", "distinct"] for n in range(len(keys)))
+        is_distinct = ("select", "distinct") in pairwise(keys)
         # DISTINCT and set operations can be sorted only by their own columns.
         if way.by_columns or (is_distinct and not picks_one) or {"union", "intersect", "except"} & set(keys):
             items = next(
@@ -108,9 +100,4 @@ def _edits(text: SqlText, level: list[int], way: TieBreak) -> Iterator[_Edit]:
 
 
 def _function_before(text: SqlText, closing: int) -> str:
-    depth = 0
-    for index in range(closing, 0, -1):
-        depth += (text.keys[index] == ")") - (text.keys[index] == "(")
-        if not depth:
-            return text.keys[index - 1]
-    return ""
+    return text.key(closing + text.tokens[closing].reach - 1) if text.key(closing) == ")" else ""

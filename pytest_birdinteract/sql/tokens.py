@@ -1,47 +1,54 @@
-"""A small SQL lexer, because importing sqlglot would slow the start of every worker.
+"""The lexer, and the one place that pairs brackets.
 
-It loses nothing (the tokens' texts add up to the SQL) and never raises: an unclosed quote or comment runs
-to the end.
+It loses nothing (the tokens' texts add up to the SQL) and never raises: an unclosed quote, comment or bracket
+runs to the end. It is ours because every statement of an episode passes through it, and sqlglot is too slow.
 """
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+import sys
+from collections.abc import Container, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import Literal, NamedTuple, cast
+from typing import Literal, cast
 
 from pytest_birdinteract.core.dialects import DIALECTS, DialectName
 
 Kind = Literal["space", "comment", "string", "quoted", "word", "number", "symbol"]
+Edit = tuple[int, int, str]
+"""A start and an end in some SQL, and the text that takes that place."""
 
 _LONGEST_REMEMBERED = 10_000
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
-_NAMING_WORDS = frozenset(
-    {"as", "copy", "exists", "function", "into", "procedure", "recursive", "references", "table", "view"}
-)
 _SETS_REPLICATION_ROLE = re.compile(
     r"""\b(?:set\s+(?:session\s+|local\s+)?"?|set_config\s*\(\s*'+)session_replication_role\b""",
     re.IGNORECASE,
 )
+_NAMING_WORDS = frozenset(
+    {"as", "copy", "exists", "function", "into", "procedure", "recursive", "references", "table", "view"}
+)
+_PAIRING_KEYS = frozenset({"(", "[", ")", "]", "case", "end", ";"})
 
 
-class Token(NamedTuple):
+@dataclass(slots=True)
+class Token:
     """One piece of SQL text, and where it starts.
 
-    `quoted` is a quoted name. A `symbol` is one character, or `::`.
+    `quoted` is a quoted name. A `symbol` is one character, or `::`. `key` is what to compare with a keyword
+    or a symbol: a word in lower case, and anything else as written.
+
+    Among code tokens, `reach` says how many tokens away a bracket's partner is, so it holds in a slice too.
+    It is negative for a closing bracket, and past the end if there is no partner. CASE and END also pair.
     """
 
     kind: Kind
     text: str
     start: int
+    key: str
+    reach: int = 0
 
     @property
     def end(self) -> int:
         return self.start + len(self.text)
-
-    @property
-    def key(self) -> str:
-        """What to compare with a keyword or a symbol: a word in lower case, anything else as written."""
-        return self.text.lower() if self.kind == "word" else self.text
 
     @property
     def name(self) -> str | None:
@@ -51,13 +58,16 @@ class Token(NamedTuple):
         return self.key if self.kind == "word" else None
 
 
-def tokenize(sql: str, dialect: DialectName) -> Iterator[Token]:
+def tokenize(sql: str, dialect: DialectName, *, without: Container[Kind] = ()) -> Iterator[Token]:
     rules = re.compile(DIALECTS[dialect].token_pattern, re.VERBOSE | re.DOTALL)
     position = 0
     while match := rules.match(sql, position):
-        end = (comment_end(sql, position) or len(sql)) if match[0] == "/*" else match.end()
-        yield Token(cast(Kind, match.lastgroup), sql[position:end], position)
-        position = end
+        kind, text = cast(Kind, match.lastgroup), match[0]
+        if text == "/*":
+            text = sql[position : comment_end(sql, position)]
+        if kind not in without:
+            yield Token(kind, text, position, text.lower() if kind == "word" else text)
+        position += len(text)
 
 
 def comment_end(text: str, position: int) -> int | None:
@@ -76,11 +86,66 @@ def code_tokens(sql: str, dialect: DialectName) -> list[Token]:
     return list((_remembered_tokens if len(sql) <= _LONGEST_REMEMBERED else _code_tokens)(sql, dialect))
 
 
-def _code_tokens(sql: str, dialect: DialectName) -> tuple[Token, ...]:
-    return tuple(token for token in tokenize(sql, dialect) if token.kind not in ("space", "comment"))
+def _code_tokens(sql: str, dialect: DialectName) -> list[Token]:
+    return paired(tokenize(sql, dialect, without=("space", "comment")))
 
 
 _remembered_tokens = lru_cache(16)(_code_tokens)
+
+
+def paired(new_tokens: Iterable[Token]) -> list[Token]:
+    """Sets the `reach` of tokens that were just made."""
+    tokens = list(new_tokens)
+    waiting: list[int] = []
+    for index, token in enumerate(tokens):
+        key = token.key
+        if key not in _PAIRING_KEYS or (token.kind == "word" and key_at(tokens, index - 1) in (".", "as")):
+            continue
+        # A CASE that is still open here was a name, or a statement of a routine.
+        while key in (")", "]", ";") and waiting and tokens[waiting[-1]].key == "case":
+            waiting.pop()
+        if key in ("(", "[", "case"):
+            token.reach = 0 if key == "case" else sys.maxsize
+            waiting.append(index)
+        elif key in (")", "]") and not waiting:
+            token.reach = -sys.maxsize
+        elif key in (")", "]") or (key == "end" and waiting and tokens[waiting[-1]].key == "case"):
+            opening = waiting.pop()
+            tokens[opening].reach, token.reach = index - opening, opening - index
+    return tokens
+
+
+def outermost(tokens: Sequence[Token], start: int = 0, step: int = 1) -> Iterator[int]:
+    """The indexes from `start` to the bracket that encloses it, backwards if `step` is -1.
+
+    Of an inner pair of brackets it gives both ends, and nothing in between.
+    """
+    index = start
+    while 0 <= index < len(tokens) and (reach := tokens[index].reach) * step >= 0:
+        yield index
+        index += reach
+        if reach and 0 <= index < len(tokens):
+            yield index
+        index += step
+
+
+def closing_of(tokens: Sequence[Token], opening: int) -> int | None:
+    """The index of the `)` for the `(` at this index. None if there is no `(`, or if it never closes."""
+    if key_at(tokens, opening) != "(":
+        return None
+    closing = opening + tokens[opening].reach
+    return closing if key_at(tokens, closing) == ")" else None
+
+
+def first_comma(tokens: Sequence[Token], opening: int) -> int | None:
+    """The index of the first comma directly inside the bracket at index `opening`."""
+    return next((index for index in outermost(tokens, opening + 1) if tokens[index].text == ","), None)
+
+
+def split_at_commas(tokens: Sequence[Token]) -> list[Sequence[Token]]:
+    commas = [index for index in outermost(tokens) if tokens[index].text == ","]
+    ends = zip([-1, *commas], [*commas, len(tokens)], strict=True)
+    return [tokens[before + 1 : after] for before, after in ends] if tokens else []
 
 
 def split_at_semicolons(tokens: Sequence[Token]) -> list[list[Token]]:
@@ -94,20 +159,14 @@ def split_at_semicolons(tokens: Sequence[Token]) -> list[list[Token]]:
     return [run for run in runs if run]
 
 
-def call_arguments(tokens: Sequence[Token], opening: int) -> tuple[list[list[Token]], int] | None:
+def statements_in(sql: str, dialect: DialectName) -> list[list[Token]]:
+    return split_at_semicolons(code_tokens(sql, dialect))
+
+
+def call_arguments(tokens: Sequence[Token], opening: int) -> tuple[list[Sequence[Token]], int] | None:
     """The arguments after the `(` at index `opening`, and the index of its `)`. None if it never closes."""
-    arguments: list[list[Token]] = [[]]
-    depth = 0
-    for index in range(opening + 1, len(tokens)):
-        text = tokens[index].text
-        if depth == 0 and text == ")":
-            return (arguments if arguments != [[]] else []), index
-        depth += (text in ("(", "[")) - (text in (")", "]"))
-        if depth == 0 and text == ",":
-            arguments.append([])
-        else:
-            arguments[-1].append(tokens[index])
-    return None
+    closing = closing_of(tokens, opening)
+    return None if closing is None else (split_at_commas(tokens[opening + 1 : closing]), closing)
 
 
 def key_at(tokens: Sequence[Token], index: int) -> str:
@@ -119,13 +178,11 @@ def is_being_named(tokens: Sequence[Token], name: int, closing: int) -> bool:
     """Whether `name (...)`, between these indexes, names a relation, an alias or a routine."""
     before = key_at(tokens, name - 1)
     after = [key_at(tokens, closing + ahead) for ahead in range(1, 5)]
-    if before in _NAMING_WORDS or [key for key in after if key not in ("not", "materialized")][:2] == [
-        "as",
-        "(",
-    ]:
+    is_cte = [key for key in after if key not in ("not", "materialized")][:2] == ["as", "("]
+    if before in _NAMING_WORDS or is_cte:
         return True
     if before == ")":
-        return key_at(tokens, _opening_of(tokens, name - 1) - 1) not in ("on", "operator")
+        return key_at(tokens, name + tokens[name - 1].reach - 2) not in ("on", "operator")
     return before == "on" and {"create", "index"} <= {key_at(tokens, name - back) for back in range(2, 10)}
 
 
@@ -136,8 +193,8 @@ def sets_replication_role(text: str, dialect: DialectName) -> bool:
     return bool(_SETS_REPLICATION_ROLE.search(" ".join(token.text for token in code_tokens(text, dialect))))
 
 
-def with_replacements(sql: str, replacements: Iterable[tuple[int, int, str]]) -> str:
-    """Each is a start, an end and the new text, in the SQL's order. One inside an earlier one is dropped."""
+def with_replacements(sql: str, replacements: Iterable[Edit]) -> str:
+    """They come in the SQL's order. One that starts inside an earlier one is dropped."""
     pieces, position = [], 0
     for start, end, text in replacements:
         if start >= position:
@@ -152,12 +209,3 @@ def quote_name(name: str) -> str:
 
 def quote_text(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
-
-
-def _opening_of(tokens: Sequence[Token], closing: int) -> int:
-    depth = 0
-    for index in range(closing, -1, -1):
-        depth += (tokens[index].text == ")") - (tokens[index].text == "(")
-        if depth == 0:
-            return index
-    return 0

@@ -1,4 +1,7 @@
-"""What a statement's text says about where it can run. It errs towards a copy, which costs only time."""
+"""Whether a statement can run on a shared copy of the database, judged by its text.
+
+It adds PostgreSQL's own hazards to `sql.effects`. In doubt it asks for a private copy, which costs only time.
+"""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -6,13 +9,8 @@ from enum import IntEnum
 from functools import lru_cache
 from typing import NamedTuple
 
-from pytest_birdinteract.sql.tokens import (
-    Token,
-    call_arguments,
-    code_tokens,
-    key_at,
-    split_at_semicolons,
-)
+from pytest_birdinteract.sql.effects import QUERY_STARTS, ROW_WRITES, holds_a_write
+from pytest_birdinteract.sql.tokens import Token, closing_of, code_tokens, key_at, statements_in
 
 
 class Sees(IntEnum):
@@ -41,11 +39,9 @@ HARMLESS_VOLATILE = re.compile(
     re.VERBOSE,
 )
 
-_QUERY_STARTS = ("select", "with", "values", "table", "(")
-_WRITES = ("insert", "update", "delete", "merge")
 _ANALYZE = ("analyze", "analyse")
-# Names that write, that run other SQL, or that the server may cut down to another name.
-_ACTING_NAME = re.compile(r"into|insert|update|delete|merge|.*_to_xml.*|.{64,}|(?=.*[^ -~]).{16,}", re.DOTALL)
+# Names that lock rows (FOR UPDATE), that run other SQL, or that the server may cut down to another name.
+_ACTING_NAME = re.compile(r"update|.*_to_xml.*|.{64,}|(?=.*[^ -~]).{16,}", re.DOTALL)
 # How each of PostgreSQL's commands starts, but for queries and those that only shape a transaction.
 _COMMAND = re.compile(
     r"""\b(alter|analy[sz]e|call|checkpoint|cluster|comment|commit|copy|create|delete|do|drop|execute|explain
@@ -83,7 +79,7 @@ _BUFFERS_BY_DEFAULT = 180000
 def names_of_one_query(sql: str) -> set[str] | None:
     """The names in `sql`, or None unless it is surely one query that does nothing by itself."""
     tokens = _one_statement(sql)
-    return harmless_names(tokens) if key_at(tokens, 0) in _QUERY_STARTS else None
+    return harmless_names(tokens) if key_at(tokens, 0) in QUERY_STARTS else None
 
 
 def as_reading(sql: str, server_version: int) -> Reading | None:
@@ -94,7 +90,7 @@ def as_reading(sql: str, server_version: int) -> Reading | None:
         return _explained(tokens, server_version)
     if first == "show" and (names := harmless_names(tokens)) is not None:
         return Reading(set(), max(map(_setting_sees, names)))
-    return _reading(tokens, Sees.DATA) if first in _QUERY_STARTS else None
+    return _reading(tokens, Sees.DATA) if first in QUERY_STARTS else None
 
 
 def names_of_computing_body(body: str) -> set[str] | None:
@@ -106,7 +102,8 @@ def names_of_computing_body(body: str) -> set[str] | None:
 
 
 def harmless_names(tokens: Sequence[Token]) -> set[str] | None:
-    if any(token.kind == "quoted" and not token.text.startswith('"') for token in tokens):
+    """The names in these tokens, or None if they write or if a name may hide an effect."""
+    if holds_a_write(tokens) or any(token.kind == "quoted" and token.text[0] != '"' for token in tokens):
         return None
     names = {name.lower() for token in tokens if (name := token.name)}
     return None if any(map(_ACTING_NAME.fullmatch, names)) else names
@@ -122,8 +119,8 @@ def _name_sees(name: str) -> Sees:
 
 
 def _one_statement(sql: str) -> list[Token]:
-    statements = split_at_semicolons(code_tokens(sql, "postgresql"))
-    # A second statement could leave the read-only transaction, so intricate quoting gets no trust.
+    statements = statements_in(sql, "postgresql")
+    # A second statement could leave the read-only transaction, and `\` or `$` could hide one from us.
     if len(statements) != 1 or (";" in sql.rstrip("; \t\r\n") and ("\\" in sql or "$" in sql)):
         return []
     return statements[0]
@@ -151,17 +148,17 @@ def _setting_sees(name: str) -> Sees:
 
 def _explained(tokens: Sequence[Token], server_version: int) -> Reading | None:
     start = 1
-    if key_at(tokens, 1) == "(" and key_at(tokens, 2) not in _QUERY_STARTS:
-        start = (call_arguments(tokens, 1) or ([], len(tokens)))[1] + 1
+    if key_at(tokens, 1) == "(" and key_at(tokens, 2) not in QUERY_STARTS:
+        start = (closing_of(tokens, 1) or len(tokens)) + 1
     while key_at(tokens, start) in (*_ANALYZE, "verbose"):
         start += 1
     if (options := harmless_names(tokens[:start])) is None:
         return None
     runs, statement = not options.isdisjoint(_ANALYZE), tokens[start:]
-    if key_at(statement, 0) not in (*_QUERY_STARTS, *_WRITES):
+    if key_at(statement, 0) not in (*QUERY_STARTS, *ROW_WRITES):
         return None
     if not runs:
-        statement = [token for token in statement if token.key not in ("into", *_WRITES)]
+        statement = [token for token in statement if token.key not in ("into", *ROW_WRITES)]
     # Which pages are in memory tells which tables others have read, the gold among them.
     counts_pages = "buffers" in options or (runs and server_version >= _BUFFERS_BY_DEFAULT)
     return _reading(statement, Sees.SERVER if counts_pages else Sees.CONNECTION)

@@ -27,6 +27,7 @@ from pytest_birdinteract.engines.running import (
     run_each,
 )
 from pytest_birdinteract.engines.sqlite.memory import HEAP_LIMIT, TURNS
+from pytest_birdinteract.sql.effects import only_reads
 from pytest_birdinteract.sql.tokens import code_tokens
 
 _MOST_DROPPED_ROWS = 2_000_000
@@ -90,7 +91,8 @@ class SqliteSession:
             try:
                 return self._run_transaction(statements, kept)
             except (sqlite3.Error, sqlite3.Warning, TooLarge, UnicodeError) as error:
-                return _explain(error, is_query=self._read_only or all(map(_is_query, statements)))
+                is_query = self._read_only or all(only_reads(text, "sqlite") for _, text in statements)
+                return _explain(error, is_query=is_query)
             finally:
                 with suppress(sqlite3.Error):
                     self.connection.rollback()
@@ -165,12 +167,6 @@ def _collect(cursor: sqlite3.Cursor, kept_rows: int | None) -> SqlResult:
     if cursor.fetchone() is not None:
         raise TooLarge
     return SqlResult(rows, columns, cut)
-
-
-def _is_query(statement: tuple[str, str]) -> bool:
-    word, text = statement
-    writes = (token.key in ("into", "update", "delete") for token in code_tokens(text, "sqlite"))
-    return word in ("select", "with", "values") and not any(writes)
 
 
 def _explain(error: Exception, *, is_query: bool) -> SqlResult:

@@ -7,7 +7,7 @@ from itertools import zip_longest
 
 from pytest_birdinteract.core.dialects import DialectName
 from pytest_birdinteract.sql.text import SqlText, texts_of
-from pytest_birdinteract.sql.tokens import call_arguments
+from pytest_birdinteract.sql.tokens import closing_of
 
 _BOUNDARY = "a comparison's boundary moved"
 _NUMBER = "another number"
@@ -23,7 +23,7 @@ _BEFORE_A_TABLE = ("from", "join", ",")
 # fmt: off
 _ENDS_A_CONDITION = frozenset({
     "and", "or", "group", "order", "limit", "having", "union", "intersect", "except", "window", "returning",
-    "then", ";",
+    "then", "begin", "end", "execute", ";",
 })
 _BEFORE_A_NUMBER = frozenset({
     "<", ">", "<=", ">=", "=", "*", "+", "-", "/", "between", "and", "limit", "then", "else", "default",
@@ -66,11 +66,11 @@ def mistakes_in(gold: Sequence[str], dialect: DialectName) -> list[Mistake]:
 def _recursive_parts(text: SqlText) -> Iterator[int]:
     """The tokens of each WITH query that reads itself. A mistake there may make it run for ever."""
     for index, key in enumerate(text.keys):
-        if (key, text.key(index + 1)) == ("as", "(") and (body := call_arguments(text.tokens, index + 1)):
+        if key == "as" and (closing := closing_of(text.tokens, index + 1)):
             name = index - 1
             if text.key(name) == ")":
-                name = max((n for n in range(name) if text.keys[n] == "("), default=1) - 1
-            inside = range(index + 1, body[1])
+                name = max(name + text.tokens[name].reach - 1, 0)
+            inside = range(index + 1, closing)
             if any(text.words[n] == text.words[name] and text.key(n - 1) in _BEFORE_A_TABLE for n in inside):
                 yield from inside if "union" in text.of(inside) else ()
 
@@ -111,11 +111,4 @@ def _ends_a_range(text: SqlText, index: int) -> bool:
 
 
 def _end_of_condition(text: SqlText, index: int) -> int:
-    depth = 0
-    for position in range(index + 1, len(text.keys)):
-        key = text.keys[position]
-        depth += (key in ("(", "case")) - (key in (")", "end"))
-        is_end = key in _ENDS_A_CONDITION or key in ("begin", "execute")
-        if depth < 0 or (not depth and is_end and not _ends_a_range(text, position)):
-            return position
-    return len(text.keys)
+    return text.run_until(lambda n: text.keys[n] in _ENDS_A_CONDITION and not _ends_a_range(text, n), index)

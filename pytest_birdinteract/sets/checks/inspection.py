@@ -16,7 +16,8 @@ from pytest_birdinteract.engines.interface import Catalog, Engine
 from pytest_birdinteract.sets.checks.contents import missing_tables
 from pytest_birdinteract.sets.checks.findings import Finding
 from pytest_birdinteract.sets.checks.gold import Evidence, gold_advice
-from pytest_birdinteract.sql.tokens import code_tokens, split_at_semicolons
+from pytest_birdinteract.sql.effects import is_query
+from pytest_birdinteract.sql.tokens import statements_in
 
 Visit = Callable[[Engine, Task], None]
 
@@ -160,5 +161,5 @@ def _starts_with_one_query(task: Task, dialect: DialectName) -> bool:
     gold = task.phases[0].gold
     if task.preprocess_sql or len(gold) != 1:
         return False
-    statements = split_at_semicolons(code_tokens(gold[0], dialect))
-    return len(statements) == 1 and statements[0][0].key in ("select", "with")
+    statements = statements_in(gold[0], dialect)
+    return len(statements) == 1 and is_query(statements[0])

@@ -5,12 +5,9 @@ from itertools import combinations, pairwise
 from typing import NamedTuple
 
 from pytest_birdinteract.core.dialects import DialectName
-from pytest_birdinteract.sql.tokens import Token, code_tokens, split_at_semicolons, tokenize
+from pytest_birdinteract.sql.effects import changes_data, is_query
+from pytest_birdinteract.sql.tokens import Token, outermost, statements_in, tokenize
 
-_QUERY_STARTS = ("select", "with", "values", "table", "(")
-_CHANGING_STARTS = frozenset(
-    {"insert", "update", "delete", "merge", "replace", "truncate", "create", "alter", "drop", "refresh"}
-)
 # A query that calls one of these prepares for the next one.
 _PREPARING = frozenset({"set_config", "setseed", "setval", "nextval"})
 # Six columns already make 63 golds.
@@ -28,12 +25,12 @@ class Golds(NamedTuple):
 def read_golds(cell: str, dialect: DialectName) -> Golds:
     """Several queries in a row are alternatives, since all but the last would otherwise do nothing."""
     sql = _tidied(cell, dialect)
-    statements = split_at_semicolons(code_tokens(sql, dialect))
+    statements = statements_in(sql, dialect)
     if not statements:
         return Golds([])
     prepares = any(token.key in _PREPARING for statement in statements[:-1] for token in statement)
-    if prepares or not all(map(_is_query, statements)):
-        return Golds([sql], changes_data=any(map(_changes_data, statements)))
+    if prepares or not all(map(is_query, statements)):
+        return Golds([sql], changes_data=any(map(changes_data, statements)))
     choices = [list(_with_each_choice(sql, statement)) for statement in statements]
     if len(choices) == len(choices[0]) == 1:
         return Golds([sql])
@@ -56,20 +53,6 @@ def _tidied(cell: str, dialect: DialectName) -> str:
     return "".join(pieces).strip()
 
 
-def _is_query(statement: list[Token]) -> bool:
-    return statement[0].key in _QUERY_STARTS and not _changes_data(statement)
-
-
-def _changes_data(statement: list[Token]) -> bool:
-    if statement[0].key not in _QUERY_STARTS:
-        return statement[0].key in _CHANGING_STARTS
-    # As in WITH gone AS (DELETE ...), WITH old AS (...) UPDATE ..., and SELECT ... INTO.
-    keys = [token.key for token in statement]
-    pairs = set(pairwise(keys))
-    updates = "set" in keys and not pairs.isdisjoint({("(", "update"), (")", "update")})
-    return updates or "into" in keys or ("delete", "from") in pairs
-
-
 def _with_each_choice(sql: str, statement: list[Token]) -> Iterator[str]:
     """`{a, b}` stands for `a`, `b` or `a, b`, and a later `{}` for the same choice."""
     start, end = statement[0].start, statement[-1].end
@@ -88,10 +71,6 @@ def _with_each_choice(sql: str, statement: list[Token]) -> Iterator[str]:
 
 
 def _columns_between(sql: str, statement: list[Token], opening: Token, closing: Token) -> list[str]:
-    columns, start, depth = [], opening.end, 0
-    for token in statement[statement.index(opening) + 1 : statement.index(closing) + 1]:
-        depth += (token.text == "(") - (token.text == ")")
-        if token is closing or (token.text == "," and not depth):
-            columns.append(sql[start : token.start].strip())
-            start = token.end
-    return columns
+    inside = statement[statement.index(opening) : statement.index(closing)]
+    commas = [inside[index] for index in outermost(inside) if inside[index].text == ","]
+    return [sql[before.end : after.start].strip() for before, after in pairwise([opening, *commas, closing])]

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pytest_birdinteract.sql.tokens import code_tokens, sets_replication_role, tokenize
+from pytest_birdinteract.sql.tokens import code_tokens, outermost, sets_replication_role, tokenize
 
 PIECES = ["'", '"', "$$", "$a$", "E", "\\", "--", "/*", "*/", "\n", "\r", " ", ";", "1", "é", "[", "`", "\0"]
 
@@ -44,3 +44,19 @@ def test_quotes_and_comments_end_where_the_engine_ends_them(dialect, sql, texts)
 def test_setting_the_replication_role_is_found_in_sql_and_in_a_test(text, sets):
     assert sets_replication_role(text, "postgresql") is sets
     assert not sets_replication_role(text, "sqlite")
+
+
+@pytest.mark.parametrize(
+    ("sql", "start", "step", "seen"),
+    [
+        ("a (b [c]) d[1] CASE WHEN (e) THEN f END g", 0, 1, "a ( ) d [ ] CASE END g"),
+        ("f(a, (b), c) d", 2, 1, "a , ( ) , c"),
+        ("f(a, (b), c) d", 8, -1, "c , ) ( , a"),
+        ("a.case, b AS case, c.end", 0, 1, "a . case , b AS case , c . end"),
+        ("a (b, c", 0, 1, "a ("),
+        ("a) b", 0, 1, "a"),
+    ],
+)
+def test_a_walk_skips_inner_brackets_and_stops_at_its_own(sql, start, step, seen):
+    tokens = code_tokens(sql, "postgresql")
+    assert " ".join(tokens[index].text for index in outermost(tokens, start, step)) == seen
