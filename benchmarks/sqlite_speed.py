@@ -9,8 +9,8 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.timing import in_turns
-from pytest_birdinteract.engines.backends import connect
 from pytest_birdinteract.engines.interface import Access, SqlResult
+from pytest_birdinteract.engines.registry import connect
 
 _ROUNDS = 5
 _TABLE = """
@@ -37,7 +37,7 @@ def _cpu_seconds(work: Callable[[], object]) -> float:
 
 
 def _compare(file: Path, sql: str) -> Iterator[str]:
-    engine = connect(Access("sqlite", sqlite_files={"made": file}))
+    engine = connect(Access("sqlite", "sqlite", files={"made": file}))
     with closing(sqlite3.connect(file)) as plain, closing(engine.open("made")) as database:
         database.advance(["CREATE TABLE changed (n)"])
 

@@ -1,9 +1,9 @@
 """Says how to install an optional extra that is missing."""
 
 import json
+from collections.abc import Sequence
 from importlib.metadata import PackageNotFoundError, distribution, version
 from importlib.util import find_spec
-from typing import Literal
 from urllib.parse import unquote
 
 from pytest_birdinteract.core.errors import UsageError
@@ -13,8 +13,9 @@ _PROJECT = "pytest-birdinteract"
 _MODULES = {"mcp": ("mcp", "uvicorn"), "serve": ("starlette", "uvicorn")}
 
 
-def require_extra(extra: Literal["mcp", "serve"], needed_by: str) -> None:
-    missing = [name for name in _MODULES[extra] if find_spec(name) is None]
+def require_extra(extra: str, needed_by: str, modules: Sequence[str] = ()) -> None:
+    """`modules` are those of an extra that is not listed here, such as an engine's."""
+    missing = [name for name in modules or _MODULES[extra] if find_spec(name) is None]
     if extra == "mcp" and not missing and not _has_mcp_2():
         missing = ["mcp 2"]
     if missing:

@@ -2,11 +2,14 @@
 
 import codecs
 import os
+import re
 import secrets
+import unicodedata
 from pathlib import Path
 
 from pytest_birdinteract.core.errors import UsageError
 
+LONGEST_NAME = 63
 # What a clone without Git LFS holds in place of a large file.
 LFS_POINTER = b"version https://git-lfs"
 SQLITE_HEADER = b"SQLite format 3\0"
@@ -83,3 +86,11 @@ def append_line(path: Path, line: str, *, sync: bool = False) -> None:
         except OSError:
             stream.truncate(end)
             raise
+
+
+def plain_name(text: str, fallback: str) -> str:
+    """A file or folder's name, made fit for a set or a database."""
+    # Under a non-UTF-8 locale, the accents of a file name arrive as surrogates.
+    readable = text.encode("utf-8", "surrogateescape").decode("utf-8", "ignore")
+    letters = unicodedata.normalize("NFKD", readable).encode("ascii", "ignore").decode()
+    return re.sub(r"[^\w-]+", "_", letters).strip("_-")[:LONGEST_NAME] or fallback

@@ -63,7 +63,7 @@ HASHED_FIELDS: Mapping[type, Hashed] = {
     # The set's hash has the name and the dialect already, and the data has a hash of its own.
     Database: Hashed(
         always=("schema", "column_meanings", "knowledge"),
-        when_set=("loaders", "timezone", "sample_rows"),
+        when_set=("loaders", "timezone", "sample_rows", "engine", "options"),
         never=("name", "dialect", "file", "dumps", "written_knowledge", "folder", "full_names"),
     ),
     Knowledge: Hashed(always=("id", "knowledge", "description", "definition")),

@@ -135,13 +135,15 @@ class Database:
     """A database's documentation, and where its data is.
 
     `schema` is None when the set has no schema text; one is then generated from the database.
-    `column_meanings` keeps the official `db|Table|Column` keys. The data is a SQLite `file`, or
-    `dumps` (SQL files in either dialect, in no particular order), or neither when it is missing or
+    `column_meanings` keeps the official `db|Table|Column` keys. The data is a `file`, or
+    `dumps` (SQL files, in no particular order), or neither when it is missing or
     lives on an existing server. `loaders` are functions, as MODULE:NAME, that build it after any dumps.
     They are looked for in `folder` first. `timezone` overrules the one that the data sets.
 
     `sample_rows` says whether generated schema text shows rows. `full_names` is generated with that text: it
     gives `schema.table` for a table's name alone, both in lower case.
+
+    `engine` is empty if it is the one named after the dialect. `options` has that engine's own YAML keys.
     """
 
     name: str
@@ -158,11 +160,13 @@ class Database:
     timezone: str | None = None
     sample_rows: bool = True
     full_names: Mapping[str, str] = field(default_factory=dict, repr=False)
+    engine: str = ""
+    options: Mapping[str, Any] = field(default_factory=dict, repr=False)
 
     @property
     def has_data(self) -> bool:
         """Whether the set itself brings the data."""
-        return bool(self.file or self.dumps or self.loaders)
+        return bool(self.file or self.dumps or self.loaders or self.options)
 
 
 @dataclass(frozen=True)
@@ -188,6 +192,10 @@ class TaskSet:
     grading: Grading | None = None
     single_turn: bool = False
     """Whether it has only clear requests, as LiveSQLBench has."""
+
+    @property
+    def engine(self) -> str:
+        return next((each.engine for each in self.databases.values()), "") or self.dialect
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""The database engines, each in a folder, behind one small interface."""
+"""The database engines. Each is a folder, which `registry.py` finds. `engine.py` says what one provides."""

@@ -4,11 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from pytest_birdinteract.core.codec import to_plain
 from pytest_birdinteract.core.errors import UsageError
 from pytest_birdinteract.core.phrases import counted, some_of
 from pytest_birdinteract.core.settings import Settings
 from pytest_birdinteract.core.task import Database, Task, TaskSet
-from pytest_birdinteract.engines.interface import OFFICIAL_TIME_ZONE, Access, PostgresAccess
+from pytest_birdinteract.engines.interface import OFFICIAL_TIME_ZONE, Access
 
 ShowProgress = Callable[[str], None]
 
@@ -35,13 +36,12 @@ class HostRequest:
             return found
         return [replace(database, timezone=OFFICIAL_TIME_ZONE) for database in found]
 
-    def access(
-        self, postgres: PostgresAccess | None = None, sqlite_files: Mapping[str, Path] | None = None
-    ) -> Access:
+    def access(self, details: object = None, files: Mapping[str, Path] | None = None) -> Access:
         return Access(
+            engine=self.task_set.engine,
             dialect=self.task_set.dialect,
-            postgres=postgres,
-            sqlite_files=sqlite_files or {},
+            files=files or {},
+            details=to_plain(details),
             sql_timeout=self.settings.sql_timeout,
             clock=self.settings.clock,
             superuser=self.settings.superuser,

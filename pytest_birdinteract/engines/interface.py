@@ -1,4 +1,4 @@
-"""The one small interface behind which PostgreSQL and SQLite sit.
+"""What an engine gives a run: a host, the databases that it opens, and sessions on them.
 
 An error that SQL itself causes is part of an `SqlResult`. Anything else raises `DatabaseError`.
 """
@@ -8,14 +8,15 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from pytest_birdinteract.core.dialects import DialectName
 
+if TYPE_CHECKING:
+    from pytest_birdinteract.engines import engine as engines
+
 OFFICIAL_ROW_LIMIT = 10_000
 OFFICIAL_TIME_ZONE = "Asia/Hong_Kong"
-# The name of PostgreSQL's setting.
-TIME_ZONE = "TimeZone"
 
 Row = tuple[Any, ...]
 
@@ -61,7 +62,7 @@ class SqlSession(Protocol):
 
     @property
     def connection(self) -> Any:
-        """The real psycopg2 or sqlite3 connection, for a task's tests."""
+        """The driver's own connection, for a task's tests."""
 
     def run(self, sqls: Sequence[str], *, every_row: bool = False) -> SqlResult:
         """Run each string by the benchmark's rules. `every_row` lifts the official row limit."""
@@ -74,6 +75,9 @@ class TaskDatabase(Protocol):
     """One episode's database, in the current phase's starting state. One thread at a time may use it."""
 
     @property
+    def engine(self) -> "engines.Engine": ...
+
+    @property
     def dialect(self) -> DialectName: ...
 
     @property
@@ -82,7 +86,7 @@ class TaskDatabase(Protocol):
 
     @property
     def time_zone(self) -> str:
-        """The one that its sessions start in. SQLite has none, and gives the official one."""
+        """The one that its sessions start in. An engine that has none gives the official one."""
 
     @property
     def reads_in_pairs(self) -> bool:
@@ -116,7 +120,7 @@ class TaskDatabase(Protocol):
         """CREATE statements for the starting state, for a set that brings no schema text."""
 
     def relations(self) -> list[Relation]:
-        """None on SQLite, which has neither schemas nor comments."""
+        """Empty if the engine has neither schemas nor comments."""
 
     def without_generated_names(self, text: str) -> str:
         """For rows shown to an agent: catalogs hold database and role names that differ in every run."""
@@ -124,8 +128,8 @@ class TaskDatabase(Protocol):
     def close(self) -> None: ...
 
 
-class Engine(Protocol):
-    """One process's side of the run's databases, which opens one for each episode. Threads may share it."""
+class Databases(Protocol):
+    """The run's databases in one process, which opens one for each episode. Threads may share it."""
 
     def open(self, name: str, time_left: Callable[[], float] | None = None) -> TaskDatabase:
         """A pristine database. No SQL on it outlasts `time_left()`, the episode's deadline."""
@@ -133,43 +137,32 @@ class Engine(Protocol):
     def close(self) -> None: ...
 
 
-@dataclass(frozen=True)
-class PostgresAccess:
-    """Where a run's databases are on a PostgreSQL server.
-
-    `dsn` is the admin's. `templates` maps a set's database name to the run's own template.
-
-    `owner_role` owns every object in the templates, and cannot log in. Every database and role that the
-    run creates has a name that starts with `prefix`, by which the host finds and drops it.
-    `shared_copies` are copies of the templates that any episode may connect to for reading.
-    `settings` has each database's own, which every session on it gets. The time zone is always among them.
-    `plain_passwords` says that the server refuses a password that is hashed beforehand.
-    """
-
-    dsn: str = field(repr=False)
-    prefix: str
-    owner_role: str
-    templates: Mapping[str, str]
-    shared_copies: Mapping[str, str]
-    settings: Mapping[str, Mapping[str, str]]
-    plain_passwords: bool = False
+Engine = Databases
 
 
 @dataclass(frozen=True)
 class Access:
-    """All that a worker needs to make an `Engine`. `sqlite_files` are never written to.
+    """All that a worker needs to reach the run's databases.
+
+    `files` are by the set's name for each database. They are never written to, and are sent to workers on
+    other machines. `details` is whatever else the engine needs, in the types of JSON.
 
     A `lone_worker` may use a second processor and connection, which several workers would want themselves.
     """
 
+    engine: str
     dialect: DialectName
-    postgres: PostgresAccess | None = None
-    sqlite_files: Mapping[str, Path] = field(default_factory=dict)
+    files: Mapping[str, Path] = field(default_factory=dict)
+    details: Any = field(default=None, repr=False)
     sql_timeout: float = 60.0
     clock: date | None = None
     superuser: bool = False
     fast_paths: bool = True
     lone_worker: bool = False
+
+    @property
+    def sqlite_files(self) -> Mapping[str, Path]:
+        return self.files
 
 
 @dataclass(frozen=True)
@@ -194,7 +187,7 @@ class Host(Protocol):
 
     @property
     def facts(self) -> Mapping[str, str]:
-        """`version`, and on PostgreSQL `time_zone` and `collation`."""
+        """`version`, and `time_zone` and `collation` if the engine has them."""
 
     @property
     def hashes(self) -> Mapping[str, str]:

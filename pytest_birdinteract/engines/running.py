@@ -1,9 +1,10 @@
-"""What both engines share: the rules for running SQL, its limits, and the sample rows of a schema text."""
+"""What engines share: the rules for running SQL, its limits, and the sample rows of a schema text."""
 
 import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from datetime import date
 from sys import getsizeof
 from typing import Any
 
@@ -57,6 +58,11 @@ class TimeLimit:
 
     def for_next_string(self) -> float:
         return min(self.per_string, self.for_episode())
+
+
+def pinned_moment(today: date) -> str:
+    """Noon, so that the date stays the same in most other time zones."""
+    return f"{today.isoformat()} 12:00:00"
 
 
 def not_blank(sqls: Sequence[str]) -> list[str]:

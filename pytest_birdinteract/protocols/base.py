@@ -1,9 +1,9 @@
 """What a protocol supplies to a run."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING
 
-from pytest_birdinteract.core.dialects import DialectName
+from pytest_birdinteract.core.dialects import DIALECTS, DialectName
 from pytest_birdinteract.core.settings import Mode, Settings
 from pytest_birdinteract.core.task import Database, TaskSet
 from pytest_birdinteract.episode.agents.conversation import Conversation, ToolCalling
@@ -26,7 +26,7 @@ class BenchmarkProtocol:
     """The name of its own agent, which plays unless the options choose another."""
     modes: tuple[Mode, ...] | None = None
     """The modes that it has, or None for all."""
-    dialects: tuple[DialectName, ...] = ("postgresql", "sqlite")
+    dialects: Collection[DialectName] = DIALECTS
     """The dialects that its words were written for."""
 
     def has_mode(self, mode: Mode) -> bool:

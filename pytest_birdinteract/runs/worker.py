@@ -10,8 +10,8 @@ from pathlib import Path
 
 from pytest_birdinteract.core.settings import Settings
 from pytest_birdinteract.core.task import Database
-from pytest_birdinteract.engines.backends import connect
-from pytest_birdinteract.engines.interface import Engine, TaskDatabase
+from pytest_birdinteract.engines.interface import Databases, TaskDatabase
+from pytest_birdinteract.engines.registry import connect
 from pytest_birdinteract.episode.documentation import documented_by_itself
 from pytest_birdinteract.episode.own_tools.tool import OwnTool, load_tools
 from pytest_birdinteract.runs.controller import Controller, SharedInputs
@@ -38,7 +38,7 @@ class Worker:
         self._remote = remote
         self._given_tools = tools
         self._documentation: dict[str, Database] = {}
-        self._sqlite_copies: dict[str, Path] = {}
+        self._local_files: dict[str, Path] = {}
         self._preparing = threading.RLock()
         self._resources = ExitStack()
 
@@ -54,8 +54,8 @@ class Worker:
     def open_database(self, name: str, time_left: Callable[[], float] | None = None) -> TaskDatabase:
         with self._preparing:
             engine = self._engine
-            if name in self._sqlite_copies and not self._sqlite_copies[name].exists():
-                self._download(name, self._sqlite_copies[name])
+            if name in self._local_files and not self._local_files[name].exists():
+                self._download(name, self._local_files[name])
         return engine.open(name, time_left)
 
     def documentation(self, name: str) -> Database:
@@ -72,13 +72,13 @@ class Worker:
         self._resources.close()
 
     @cached_property
-    def _engine(self) -> Engine:
+    def _engine(self) -> Databases:
         access = self.inputs.access
         assert access, "the run has no databases"
-        if self._remote and access.sqlite_files:
+        if self._remote and access.files:
             folder = Path(self._resources.enter_context(tempfile.TemporaryDirectory(prefix="birdi-worker-")))
-            self._sqlite_copies = {name: folder / f"{name}.sqlite" for name in access.sqlite_files}
-            access = replace(access, sqlite_files=self._sqlite_copies)
+            self._local_files = {name: folder / f"{name}{file.suffix}" for name, file in access.files.items()}
+            access = replace(access, files=self._local_files)
         return self._resources.enter_context(closing(connect(access)))
 
     def _download(self, name: str, file: Path) -> None:

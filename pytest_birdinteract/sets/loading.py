@@ -5,6 +5,7 @@ from pathlib import Path
 
 from pytest_birdinteract.core.collector import collector_paused
 from pytest_birdinteract.core.errors import UsageError
+from pytest_birdinteract.core.files import plain_name
 from pytest_birdinteract.core.fingerprints import data_fingerprint
 from pytest_birdinteract.core.phrases import some_of, suggestion
 from pytest_birdinteract.core.releases import RELEASES, TASK_RELEASES, OfficialName, release_with
@@ -19,7 +20,7 @@ from pytest_birdinteract.sets.official import (
     read_official,
     skipped_tests,
 )
-from pytest_birdinteract.sets.problems import Place, Problems, plain_name, refusal
+from pytest_birdinteract.sets.problems import Place, Problems, refusal
 from pytest_birdinteract.sets.set_up import SetUp, require_set_up, store_folder
 
 _BUNDLED = ("demo", "demo-pg")

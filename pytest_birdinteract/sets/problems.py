@@ -1,20 +1,19 @@
 """Collects what is wrong with a set's files, so that one pass can report all of it."""
 
 import re
-import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_birdinteract.core.errors import UsageError
+from pytest_birdinteract.core.files import LONGEST_NAME
 
 _MOST_SHOWN = 10
 
 _LONGEST_ID = 200
-_LONGEST_NAME = 63
 _ID = re.compile(rf"\w[\w.+-]{{0,{_LONGEST_ID - 1}}}", re.ASCII)
-_DATABASE_NAME = re.compile(rf"\w[\w-]{{0,{_LONGEST_NAME - 1}}}", re.ASCII)
+_DATABASE_NAME = re.compile(rf"\w[\w-]{{0,{LONGEST_NAME - 1}}}", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -120,14 +119,6 @@ def check_database_name(name: str, place: Place, problems: Problems) -> bool:
     problems.add(
         place,
         f"{quoted(name)} is not a plain database name. "
-        f"Use up to {_LONGEST_NAME} ASCII letters, digits, underscores and hyphens.",
+        f"Use up to {LONGEST_NAME} ASCII letters, digits, underscores and hyphens.",
     )
     return False
-
-
-def plain_name(text: str, fallback: str) -> str:
-    """A file or folder's name, made fit for a set or a database."""
-    # Under a non-UTF-8 locale, the accents of a file name arrive as surrogates.
-    readable = text.encode("utf-8", "surrogateescape").decode("utf-8", "ignore")
-    letters = unicodedata.normalize("NFKD", readable).encode("ascii", "ignore").decode()
-    return re.sub(r"[^\w-]+", "_", letters).strip("_-")[:_LONGEST_NAME] or fallback

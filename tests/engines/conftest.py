@@ -2,7 +2,7 @@ from contextlib import closing
 
 import pytest
 
-from pytest_birdinteract.engines.backends import connect
+from pytest_birdinteract.engines.registry import connect
 from tests.engines.shop import DUMPS
 from tests.hosting.hosted import dumped, host
 

@@ -8,7 +8,7 @@ from contextlib import closing
 
 import psutil
 
-from pytest_birdinteract.engines.backends import connect
+from pytest_birdinteract.engines.registry import connect
 
 access, cases = pickle.load(sys.stdin.buffer)
 peak, done = [0], threading.Event()

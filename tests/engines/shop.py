@@ -3,7 +3,7 @@
 from contextlib import closing, contextmanager
 from dataclasses import replace
 
-from pytest_birdinteract.engines.backends import connect
+from pytest_birdinteract.engines.registry import connect
 
 SLEEPERS = "SELECT pid FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
 

@@ -2,7 +2,7 @@ from datetime import date, datetime, timedelta
 
 import pytest
 
-from pytest_birdinteract.sql.clock import reads_clock
+from pytest_birdinteract.core.dialects import DIALECTS
 from tests.engines.shop import on_copy, opened, rows
 
 TODAY = date(2020, 1, 3)
@@ -86,8 +86,8 @@ def test_everything_else_and_the_names_of_columns_stay(pinned, database, dialect
 
 
 def test_the_audit_finds_the_same_readings(dialect):
-    assert [e for e in READING[dialect] if not reads_clock(f"SELECT {e}", dialect)] == []
-    assert [e for e in NOT_READING[dialect] if reads_clock(f"SELECT {e}", dialect)] == []
+    assert [e for e in READING[dialect] if not DIALECTS[dialect].reads_clock(f"SELECT {e}")] == []
+    assert [e for e in NOT_READING[dialect] if DIALECTS[dialect].reads_clock(f"SELECT {e}")] == []
 
 
 def test_views_defaults_and_a_tests_own_sql_follow(pinned):

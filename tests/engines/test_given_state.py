@@ -4,8 +4,8 @@ from contextlib import closing
 
 import pytest
 
-from pytest_birdinteract.engines.backends import connect
 from pytest_birdinteract.engines.postgres import recipe
+from pytest_birdinteract.engines.registry import connect
 from tests.hosting.hosted import dumped, host
 
 pytestmark = pytest.mark.postgres

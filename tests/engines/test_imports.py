@@ -5,7 +5,7 @@ import sys
 _WORKER = """
 import pickle, sys
 from contextlib import closing
-from pytest_birdinteract.engines.backends import connect
+from pytest_birdinteract.engines.registry import connect
 
 with closing(connect(pickle.load(sys.stdin.buffer))) as engine, closing(engine.open("shop")) as database:
     assert database.read(["SELECT 1"]).rows == [(1,)]

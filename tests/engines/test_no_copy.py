@@ -6,7 +6,8 @@ from contextlib import closing
 import pytest
 
 from pytest_birdinteract import Benchmark
-from pytest_birdinteract.engines.backends import connect
+from pytest_birdinteract.engines.postgres.access import server_of
+from pytest_birdinteract.engines.registry import connect
 from tests.engines.shop import on_copy, opened, rows
 from tests.hosting.hosted import dumped, host, query
 
@@ -162,7 +163,7 @@ class TestPostgres:
             CREATE TABLE t (a int DEFAULT locking())"""
         assert database.advance([made]).error is None
         assert database.read(["EXPLAIN INSERT INTO t DEFAULT VALUES"], to_show=True).error is None
-        assert query(access.postgres.dsn, "SELECT pid FROM pg_locks WHERE objid = 77") == []
+        assert query(server_of(access).dsn, "SELECT pid FROM pg_locks WHERE objid = 77") == []
 
     def test_a_superuser_sees_the_same_too(self, access):
         sqls = [sql for sql in LOOKING["postgresql"] if "enabled_roles" not in sql]

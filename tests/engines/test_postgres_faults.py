@@ -10,8 +10,8 @@ import pytest
 
 from pytest_birdinteract.core.errors import DatabaseError
 from pytest_birdinteract.core.task import Database
-from pytest_birdinteract.engines.backends import connect
 from pytest_birdinteract.engines.postgres import connections, session
+from pytest_birdinteract.engines.registry import connect
 from tests.engines.shop import DUMPS, SLEEPERS, on_copy, opened, rows
 from tests.hosting.hosted import dumped, host, wait_until
 from tests.support.postgres import StockServer

@@ -9,6 +9,7 @@ import psycopg2
 import pytest
 from psycopg2.extras import RealDictCursor
 
+from pytest_birdinteract.engines.postgres.access import server_of
 from tests.engines.shop import SLEEPERS, on_copy, opened, rows
 from tests.hosting.hosted import query, wait_until
 
@@ -76,7 +77,7 @@ def test_sql_can_do_what_an_owner_can(database):
 
 
 def test_what_needs_a_superuser_is_denied_and_named_so(database, access):
-    postgres = access.postgres
+    postgres = server_of(access)
     with database.fresh_copy() as session:
         for sql in [
             "SELECT pg_read_file('PG_VERSION')",
@@ -140,8 +141,8 @@ def test_nothing_is_left_on_the_roles(database, access, step):
     assert database.read(["SELECT count(*) FROM items"]).rows == [(4,)]
     owner = "SELECT rolconfig, (SELECT count(*) FROM items) FROM pg_roles WHERE rolname = current_user"
     assert rows(database, owner) == [(None, 4)]
-    password = f"SELECT rolpassword FROM pg_authid WHERE rolname = '{access.postgres.owner_role}'"
-    assert query(access.postgres.dsn, password) == [(None,)]
+    password = f"SELECT rolpassword FROM pg_authid WHERE rolname = '{server_of(access).owner_role}'"
+    assert query(server_of(access).dsn, password) == [(None,)]
 
 
 def test_reading_declines_whatever_has_effects_or_tells_copies_apart(database):
@@ -169,10 +170,10 @@ def test_reading_declines_whatever_has_effects_or_tells_copies_apart(database):
 
 
 def test_queries_cost_no_copy_and_a_closed_engine_leaves_nothing(access):
-    postgres = replace(access.postgres, prefix=f"{access.postgres.prefix}own_")
+    postgres = replace(server_of(access), prefix=f"{server_of(access).prefix}own_")
     names = f"""SELECT * FROM (SELECT datname FROM pg_database UNION SELECT rolname FROM pg_roles) names
         WHERE starts_with(datname, '{postgres.prefix}')"""
-    with opened(access, postgres=postgres) as database:
+    with opened(access, details=vars(postgres)) as database:
         assert database.advance(["SELECT * FROM items"]).error is None
         assert database.read(["SELECT 1"]).rows == [(1,)]
         assert len(query(postgres.dsn, names)) == 1  # The reader's role.
@@ -235,7 +236,7 @@ def test_no_connection_is_held_while_a_model_thinks(database, access):
     database.advance(["DELETE FROM items"])
     database.read(["SELECT 1"])
     held = "SELECT pid FROM pg_stat_activity WHERE client_port NOTNULL AND pid <> pg_backend_pid()"
-    wait_until(lambda: len(query(access.postgres.dsn, held)) == 1)  # The host's own.
+    wait_until(lambda: len(query(server_of(access).dsn, held)) == 1)  # The host's own.
 
 
 def test_sql_cannot_lift_its_time_limit(access):
@@ -245,7 +246,7 @@ def test_sql_cannot_lift_its_time_limit(access):
     with opened(access, sql_timeout=0.3) as database:
         for sql in ["SET statement_timeout = 0; SELECT pg_sleep(600)", stubborn, "SELECT pg_sleep(0.2);" * 2]:
             assert on_copy(database, sql).timed_out, sql
-            assert query(access.postgres.dsn, SLEEPERS) == []
+            assert query(server_of(access).dsn, SLEEPERS) == []
 
 
 @pytest.mark.parametrize("cancelled", [True, False])
@@ -257,12 +258,12 @@ def test_cancelling_or_leaving_a_copy_stops_a_test_that_is_stuck_in_sql(database
     with database.fresh_copy() as session:
         thread = threading.Thread(target=stuck, args=[session.connection])
         thread.start()
-        wait_until(lambda: query(access.postgres.dsn, SLEEPERS))
+        wait_until(lambda: query(server_of(access).dsn, SLEEPERS))
         if cancelled:
             session.connection.cancel()
             thread.join()
     thread.join()
-    assert query(access.postgres.dsn, SLEEPERS) == []
+    assert query(server_of(access).dsn, SLEEPERS) == []
 
 
 def test_sql_that_ends_its_own_backend_has_failed(database):
@@ -286,8 +287,8 @@ def test_a_superusers_roles_last_as_long_as_their_copy(access):
 
     with ThreadPoolExecutor(2) as threads:
         assert list(threads.map(play, range(2))) == [[(True,)]] * 2
-    assert query(access.postgres.dsn, exists) == [(0,)]
-    query(access.postgres.dsn, "CREATE ROLE resident")
+    assert query(server_of(access).dsn, exists) == [(0,)]
+    query(server_of(access).dsn, "CREATE ROLE resident")
     with opened(access, superuser=True) as database:
         assert "already exists" in on_copy(database, "CREATE ROLE resident").error
-    query(access.postgres.dsn, "DROP ROLE resident")
+    query(server_of(access).dsn, "DROP ROLE resident")

@@ -24,7 +24,7 @@ def test_statements_are_split_around_triggers_quotes_and_comments(database):
 
 
 def test_other_files_and_the_process_are_out_of_reach(database, access, tmp_path):
-    original = access.sqlite_files["shop"].read_bytes()
+    original = access.files["shop"].read_bytes()
     with database.fresh_copy() as session:
         for sql in [
             f"ATTACH '{tmp_path}/other' AS other",
@@ -42,7 +42,7 @@ def test_other_files_and_the_process_are_out_of_reach(database, access, tmp_path
                 session.connection.execute(sql)
     database.advance(["DELETE FROM items"])
     assert list(tmp_path.iterdir()) == []
-    assert access.sqlite_files["shop"].read_bytes() == original
+    assert access.files["shop"].read_bytes() == original
 
 
 def test_harmless_pragmas_work(database):
@@ -59,9 +59,9 @@ def test_text_that_is_not_utf8_is_read_as_windows_1252_with_or_without_a_copy(da
 
 
 def test_a_missing_or_damaged_file_is_no_verdict(access, tmp_path):
-    (tmp_path / "damaged").write_bytes(access.sqlite_files["shop"].read_bytes()[:150])
+    (tmp_path / "damaged").write_bytes(access.files["shop"].read_bytes()[:150])
     for name in ("missing", "damaged"):
-        with opened(replace(access, sqlite_files={"shop": tmp_path / name})) as database:
+        with opened(replace(access, files={"shop": tmp_path / name})) as database:
             with pytest.raises(DatabaseError):
                 database.read([counting("sqlite", 1)])
             with pytest.raises(DatabaseError):

@@ -7,7 +7,7 @@ import yaml
 
 from pytest_birdinteract.core.settings import Settings
 from pytest_birdinteract.core.task import Conditions, Phase
-from pytest_birdinteract.engines.backends import connect, host_databases
+from pytest_birdinteract.engines.registry import connect, host_databases
 from pytest_birdinteract.grading.grader import grade
 from pytest_birdinteract.sets.loading import load_task_set
 

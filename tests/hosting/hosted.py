@@ -11,7 +11,8 @@ import pytest
 from pytest_birdinteract.core.errors import UsageError
 from pytest_birdinteract.core.settings import Settings
 from pytest_birdinteract.core.task import Database, Phase, Task, TaskSet
-from pytest_birdinteract.engines.backends import host_databases
+from pytest_birdinteract.engines.postgres.access import server_of
+from pytest_birdinteract.engines.registry import host_databases
 from tests.support.postgres import DEPOT_DUMPS
 
 DEPOT = Database("depot", "postgresql", dumps=(DEPOT_DUMPS / "readings.sql", DEPOT_DUMPS / "Sites.sql"))
@@ -67,7 +68,7 @@ def query(dsn, sql, **parameters):
 
 def read(hosted, name, sql):
     """Run SQL on a shared copy, with the rights of the owner role."""
-    access = hosted.access.postgres
+    access = server_of(hosted.access)
     return query(access.dsn, f"SET ROLE {access.owner_role}; {sql}", dbname=access.shared_copies[name])
 
 

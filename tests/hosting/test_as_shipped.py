@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from pytest_birdinteract.engines.postgres.access import server_of
 from pytest_birdinteract.engines.postgres.hosting.cache import cached_name
 from tests.hosting.hosted import ONE_ROW, dumped, host, query
 from tests.support.looking import looking_at
@@ -109,7 +110,7 @@ def test_a_templates_settings_hold_on_an_existing_server(existing_server, run_bi
 @postgres
 def test_a_set_in_the_official_layout_keeps_the_official_time_zone(tmp_path):
     with host(dumped(tmp_path, "club", WITH_SETTINGS)) as hosted:
-        assert hosted.access.postgres.settings["club"]["TimeZone"] == "Asia/Hong_Kong"
+        assert server_of(hosted.access).settings["club"]["TimeZone"] == "Asia/Hong_Kong"
 
 
 def test_only_a_dump_with_settings_misses_the_cache_of_release_0_1(tmp_path):
@@ -179,8 +180,11 @@ def test_a_loaders_fault_is_shown_without_the_password(run_birdi):
     ("keys", "message"),
     [
         ({"timezone": "Europe/Berlim"}, "Did you mean 'Europe/Berlin'?"),
-        ({"timezone": "UTC", "dialect": "sqlite"}, "timezone: is for PostgreSQL"),
-        ({"load": "a:b", "dialect": "sqlite"}, "load: builds a PostgreSQL database"),
+        ({"timezone": "UTC", "dialect": "sqlite"}, "timezone: is not for a SQLite database. Remove it"),
+        (
+            {"load": "a:b", "dialect": "sqlite"},
+            "load: is not for a SQLite database. Name its data with `file`",
+        ),
         ({"load": "schema.sql"}, "names no function"),
     ],
 )

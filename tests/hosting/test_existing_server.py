@@ -6,9 +6,10 @@ import pytest
 
 from pytest_birdinteract.core.errors import FatalError, UsageError
 from pytest_birdinteract.core.task import Database
-from pytest_birdinteract.engines.backends import require_connections
+from pytest_birdinteract.engines.postgres.access import server_of
 from pytest_birdinteract.engines.postgres.hosting import lease
 from pytest_birdinteract.engines.postgres.hosting.existing import load_into_server
+from pytest_birdinteract.engines.registry import require_connections
 from tests.hosting.hosted import (
     DEPOT,
     EVERY_KIND,
@@ -48,7 +49,7 @@ def test_objects_are_handed_over_in_a_copy_only(server):
     before = server_state(server), server.query(OWNERS, "Own_template")
     with closing(server.connect()) as bystander, host(on_server("own"), db=server.url) as hosted:
         assert read(hosted, "own", OWNERS_WORK) == [(1, 1)]
-        prefix, owner = hosted.access.postgres.prefix, hosted.access.postgres.owner_role
+        prefix, owner = server_of(hosted.access).prefix, server_of(hosted.access).owner_role
         server.query(f"CREATE ROLE {prefix}1 LOGIN IN ROLE {owner}")
         server.query(f"CREATE DATABASE {prefix}1 OWNER {prefix}1")
         lingering = server.connect(f"{prefix}1")
@@ -176,7 +177,7 @@ def test_an_idle_run_takes_its_lock_again(server):
     holders = "SELECT pid FROM pg_locks WHERE locktype = 'advisory'"
     with host(DEPOT, db=server.url) as hosted:
         [(first,)] = server.query(holders)
-        query(hosted.access.postgres.dsn, f"SELECT pg_terminate_backend({first})")
+        query(server_of(hosted.access).dsn, f"SELECT pg_terminate_backend({first})")
         wait_until(lambda: server.query(holders) not in ([], [(first,)]))
 
 

@@ -21,7 +21,7 @@ import json, sys
 from tests.hosting.hosted import DEPOT, host
 
 with host(DEPOT, db=sys.argv[1]) as hosted:
-    print(json.dumps(vars(hosted.access.postgres)), flush=True)
+    print(json.dumps(vars(server_of(hosted.access))), flush=True)
     sys.stdin.read()
 """
 LOAD = """

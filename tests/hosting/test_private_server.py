@@ -14,15 +14,16 @@ import pytest
 from pytest_birdinteract.core.errors import FatalError
 from pytest_birdinteract.core.files import birdi_home
 from pytest_birdinteract.core.task import Database
-from pytest_birdinteract.engines.backends import require_connections
+from pytest_birdinteract.engines.postgres.access import server_of
 from pytest_birdinteract.engines.postgres.hosting import installation
+from pytest_birdinteract.engines.registry import require_connections
 from tests.hosting.hosted import DEPOT, ONE_ROW, dumped, host, is_alive, query, read, refusal, wait_until
 
 pytestmark = pytest.mark.postgres
 
 
 def data_folder(hosted):
-    return Path(query(hosted.access.postgres.dsn, "SHOW data_directory")[0][0])
+    return Path(query(server_of(hosted.access).dsn, "SHOW data_directory")[0][0])
 
 
 def postmaster(hosted):
@@ -87,7 +88,7 @@ def test_another_collation_is_recorded_with_a_warning(tmp_path, monkeypatch):
 
 
 def test_strangers_and_templates_get_no_connection(depot):
-    access = depot.access.postgres
+    access = server_of(depot.access)
     query(access.dsn, "CREATE ROLE stranger LOGIN PASSWORD 'p'")
     query(access.dsn, f"CREATE ROLE member LOGIN PASSWORD 'p' IN ROLE {access.owner_role}")
     shared = access.shared_copies["depot"]
@@ -111,7 +112,7 @@ def test_it_serves_64_workers_out_of_reach_of_ctrl_c(depot):
 
 @pytest.mark.parametrize("victim", ["postmaster", "backend"])
 def test_a_killed_server_comes_back_at_its_address(depot, victim):
-    access = depot.access.postgres
+    access = server_of(depot.access)
     query(access.dsn, f"CREATE ROLE before_{victim}")
 
     def spin():

@@ -88,7 +88,7 @@ def test_journals_are_applied_to_a_copy(tmp_path, script, endings, expected):
     before = contents(folder)
     folder.chmod(0o555)
     with host(Database("live", "sqlite", file=folder / source.name)) as hosted:
-        file = hosted.access.sqlite_files["live"]
+        file = hosted.access.files["live"]
         assert rows(file) == expected
         assert list(file.parent.iterdir()) == [file]
     assert contents(folder) == before
@@ -100,7 +100,7 @@ def test_a_file_is_built_from_dumps_in_any_order(tmp_path):
     schema = """PRAGMA journal_mode = WAL; CREATE TABLE t (n); CREATE TABLE [l;og] (n);
         CREATE TRIGGER noted AFTER INSERT ON t BEGIN INSERT INTO [l;og] VALUES (1); END; /* ; */"""
     with host(dumped(tmp_path, "shop", data, schema, dialect="sqlite")) as hosted:
-        assert rows(hosted.access.sqlite_files["shop"], "SELECT * FROM t, [l;og]") == [("a;\nb", 1)]
+        assert rows(hosted.access.files["shop"], "SELECT * FROM t, [l;og]") == [("a;\nb", 1)]
 
 
 @pytest.mark.parametrize(

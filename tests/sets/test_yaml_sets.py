@@ -116,7 +116,10 @@ STAIRS = "x-0: &a0 []\n" + "".join(f"x-{n + 1}: &a{n + 1} [*a{n}]\n" for n in ra
         (TASK + "database: shpo\n", ":4: database: there is no database 'shpo'. Did you mean 'shop'?"),
         (TASK + "database: {file: shop.sqlit}\n", "Did you mean 'shop.sqlite'?"),
         (TASK + "database: {name: ../x, file: shop.sqlite}\n", "is not a plain database name"),
-        (TASK + "database: {file: shop.sqlite, dialect: PostgreSQL}\n", "file: is for SQLite files"),
+        (
+            TASK + "database: {file: shop.sqlite, dialect: PostgreSQL}\n",
+            "file: is not for a PostgreSQL database. Name its data with `sql`",
+        ),
         (TASK + "database: {knowledge: [{name: A}, {name: A}]}\n", "'A' is repeated from line 4"),
         (TASK + "database: {knowledge: {name: Ab, depends_on: Abc}}\n", "no knowledge entry 'Abc'"),
         ("- request: a\n", ":1: must be a mapping"),

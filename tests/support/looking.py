@@ -3,7 +3,7 @@
 from contextlib import closing, contextmanager
 
 from pytest_birdinteract.core.settings import Settings
-from pytest_birdinteract.engines.backends import connect, host_databases
+from pytest_birdinteract.engines.registry import connect, host_databases
 from pytest_birdinteract.episode.documentation import Documentation, documented_by_itself
 from pytest_birdinteract.sets.loading import load_task_set
 

@@ -9,6 +9,7 @@ import pytest
 
 from pytest_birdinteract import Benchmark, BirdiError
 from pytest_birdinteract.core.waiting import in_pool, on_loop
+from pytest_birdinteract.engines.postgres.access import server_of
 from pytest_birdinteract.episode.interaction import episode_of
 from tests.hosting.hosted import query
 from tests.services.adk import DATABASE, USER, Served
@@ -251,7 +252,7 @@ def test_idle_postgres_episodes_hold_no_connection_and_cancelling_frees_their_co
                 await asyncio.Event().wait()
 
         with Benchmark("demo-pg", mode="a") as bench:
-            dsn = bench._tasks.run.shared_inputs().access.postgres.dsn
+            dsn = server_of(bench._tasks.run.shared_inputs().access).dsn
             connections = """SELECT count(*) FROM pg_stat_activity
                 WHERE application_name = 'birdi' AND datname <> 'postgres'"""
             databases = "SELECT count(*) FROM pg_database"

@@ -1,1 +1,87 @@
 """The PostgreSQL engine."""
+
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from pytest_birdinteract.core.settings import Settings
+from pytest_birdinteract.core.task import Database, TaskSet
+from pytest_birdinteract.engines.engine import Engine
+from pytest_birdinteract.engines.host_request import HostRequest, ShowProgress
+from pytest_birdinteract.engines.interface import Access, Catalog, Databases, Host, SqlSession
+from pytest_birdinteract.engines.postgres.access import server_of
+from pytest_birdinteract.engines.registry import needs_private_server, server_url
+
+if TYPE_CHECKING:
+    from pytest_birdinteract.engines.snapshot import Source
+    from pytest_birdinteract.engines.survey import Survey
+    from pytest_birdinteract.engines.workspace import Workspace
+
+
+class PostgresEngine(Engine):
+    """PostgreSQL, on the user's server or else on a private one."""
+
+    name = "postgresql"
+    title = "PostgreSQL"
+    yaml_keys = ("sql", "load", "timezone")
+    default_for = ("sql",)
+    url_schemes = ("postgresql", "postgres")
+    source_forms = "a postgresql:// URL"
+    has_server = True
+
+    def host(self, request: HostRequest) -> Host:
+        if url := server_url(request.task_set, request.settings):
+            from pytest_birdinteract.engines.postgres.hosting.existing import ExistingHost
+
+            return ExistingHost(request, url)
+        from pytest_birdinteract.engines.postgres.hosting.private import PrivateHost
+
+        return PrivateHost(request)
+
+    def connect(self, access: Access) -> Databases:
+        from pytest_birdinteract.engines.postgres.database import PostgresDatabases
+
+        return PostgresDatabases(access)
+
+    def survey(self, session: SqlSession) -> "Survey":
+        from pytest_birdinteract.engines.postgres.survey import take_survey
+
+        return take_survey(session)
+
+    def workspace(self, session: SqlSession, seconds: float) -> "Workspace":
+        from pytest_birdinteract.engines.postgres.workspace import PostgresWorkspace
+
+        return PostgresWorkspace(session, seconds)
+
+    def read_catalog(self, access: Access) -> Catalog:
+        from pytest_birdinteract.engines.postgres.hosting.templates import read_catalog
+
+        return read_catalog(server_of(access))
+
+    def open_source(self, db: str) -> "Source":
+        from pytest_birdinteract.engines.postgres.snapshot import PostgresSource
+
+        return PostgresSource(db)
+
+    def require_programs(self, task_set: TaskSet, settings: Settings) -> None:
+        from pytest_birdinteract.engines.postgres.hosting.installation import find_binaries
+
+        if needs_private_server(task_set, settings):
+            find_binaries(settings.postgresql_exec)
+
+    def require_connections(self, access: Access, workers: int) -> None:
+        from pytest_birdinteract.engines.postgres.hosting.server import require_capacity
+
+        require_capacity(server_of(access).dsn, max(workers, 1))
+
+    def load_into_server(self, url: str, databases: Sequence[Database], progress: ShowProgress) -> list[str]:
+        from pytest_birdinteract.engines.postgres.hosting import existing
+
+        return existing.unused_dump_warnings(databases, existing.load_into_server(url, databases, progress))
+
+    def knows_address(self, db: str) -> bool:
+        """libpq's `host=... dbname=...`, or a URL with a slip in it, whose password no message may quote."""
+        return bool(re.search("[=@]", db))
+
+
+ENGINE = PostgresEngine()

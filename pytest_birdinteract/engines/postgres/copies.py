@@ -12,7 +12,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from pytest_birdinteract.core.errors import DatabaseError
-from pytest_birdinteract.engines.interface import PostgresAccess
+from pytest_birdinteract.engines.postgres.access import PostgresAccess
 from pytest_birdinteract.engines.postgres.connections import AdminPool, GuardedConnection
 from pytest_birdinteract.engines.postgres.logins import Logins
 from pytest_birdinteract.sql.tokens import quote_name

@@ -9,7 +9,8 @@ from functools import cached_property, partial
 from typing import cast
 
 from pytest_birdinteract.core.errors import FatalError
-from pytest_birdinteract.engines.interface import OFFICIAL_TIME_ZONE, TIME_ZONE, Access, PostgresAccess
+from pytest_birdinteract.engines.interface import OFFICIAL_TIME_ZONE, Access
+from pytest_birdinteract.engines.postgres.access import TIME_ZONE, PostgresAccess
 from pytest_birdinteract.engines.postgres.connections import ONE_BACKEND, AdminPool, GuardedConnection
 from pytest_birdinteract.engines.postgres.watched import WatchedConnection
 from pytest_birdinteract.engines.running import LARGEST_SCRATCH_SPACE

@@ -7,10 +7,11 @@ from datetime import date
 from functools import partial
 
 from pytest_birdinteract.core.errors import DatabaseError
-from pytest_birdinteract.engines.interface import PostgresAccess
+from pytest_birdinteract.engines.postgres.access import PostgresAccess
+from pytest_birdinteract.engines.postgres.clock import CLOCK_SCHEMA, pin
 from pytest_birdinteract.engines.postgres.connections import AdminPool
 from pytest_birdinteract.engines.postgres.copies import Copies
-from pytest_birdinteract.sql.clock import CLOCK_SCHEMA, pin, pinned_moment
+from pytest_birdinteract.engines.running import pinned_moment
 from pytest_birdinteract.sql.tokens import quote_name
 
 _NOW = f"{CLOCK_SCHEMA}.now()"

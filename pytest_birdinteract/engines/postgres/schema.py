@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from pytest_birdinteract.engines.interface import Relation, Row
+from pytest_birdinteract.engines.postgres.clock import CLOCK_SCHEMA, unpin
 from pytest_birdinteract.engines.running import LONGEST_SAMPLE_CELL, SAMPLE_SIZE, with_sample
-from pytest_birdinteract.sql.clock import CLOCK_SCHEMA, unpin
 from pytest_birdinteract.sql.tokens import quote_name, quote_text
 
 _NOT_FROM_AN_EXTENSION = "NOT IN (SELECT objid FROM pg_depend WHERE deptype = 'e')"

@@ -12,6 +12,7 @@ from psycopg2 import errorcodes, extensions
 from pytest_birdinteract.core.errors import DatabaseError, HarnessError
 from pytest_birdinteract.core.threads import Deadline
 from pytest_birdinteract.engines.interface import SqlResult
+from pytest_birdinteract.engines.postgres.clock import unpin
 from pytest_birdinteract.engines.postgres.connections import SECONDS_TO_ANSWER, AdminPool, GuardedConnection
 from pytest_birdinteract.engines.running import (
     LARGEST_KEPT_RESULT,
@@ -28,7 +29,6 @@ from pytest_birdinteract.engines.running import (
     row_size,
     run_each,
 )
-from pytest_birdinteract.sql.clock import unpin
 
 # A reply this small cannot go over the limit, whatever it holds.
 _SURELY_SMALL = MEGABYTE // 2

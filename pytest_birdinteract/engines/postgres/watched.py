@@ -12,7 +12,7 @@ import psycopg2
 from psycopg2 import errorcodes, extensions
 from psycopg2.sql import Composable
 
-from pytest_birdinteract.sql.clock import pin, pinned_literal, unpin
+from pytest_birdinteract.engines.postgres.clock import pin, pinned_literal, unpin
 from pytest_birdinteract.sql.tokens import code_tokens, split_at_semicolons, with_replacements
 
 _UNSEEN = "-- SQL that psycopg2 writes itself"

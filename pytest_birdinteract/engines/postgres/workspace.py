@@ -12,6 +12,7 @@ from psycopg2 import errorcodes, extensions
 
 from pytest_birdinteract.core.errors import DatabaseError
 from pytest_birdinteract.engines.interface import Row, SqlResult, SqlSession
+from pytest_birdinteract.engines.postgres.clock import unpin
 from pytest_birdinteract.engines.workspace import (
     MOST_ROWS,
     Column,
@@ -24,7 +25,6 @@ from pytest_birdinteract.engines.workspace import (
     Workspace,
     literal,
 )
-from pytest_birdinteract.sql.clock import unpin
 from pytest_birdinteract.sql.tokens import (
     code_tokens,
     quote_name,

@@ -1,1 +1,73 @@
 """The SQLite engine."""
+
+from typing import TYPE_CHECKING
+
+from pytest_birdinteract.core.errors import DatabaseError
+from pytest_birdinteract.core.files import SQLITE_HEADER
+from pytest_birdinteract.engines.engine import Engine
+from pytest_birdinteract.engines.host_request import HostRequest
+from pytest_birdinteract.engines.interface import Access, Catalog, Databases, Host, SqlSession
+
+if TYPE_CHECKING:
+    from pytest_birdinteract.engines.snapshot import Source
+    from pytest_birdinteract.engines.survey import Survey
+    from pytest_birdinteract.engines.workspace import Workspace
+
+
+class SqliteEngine(Engine):
+    """SQLite files, through Python's own `sqlite3`."""
+
+    name = "sqlite"
+    title = "SQLite"
+    yaml_keys = ("file", "sql")
+    default_for = ("file",)
+    file_header = SQLITE_HEADER
+    file_suffixes = (".sqlite", ".sqlite3", ".db")
+    url_schemes = ("sqlite", "sqlite3")
+    source_forms = "a SQLite file"
+
+    def host(self, request: HostRequest) -> Host:
+        from pytest_birdinteract.engines.sqlite.hosting import SqliteHost
+
+        return SqliteHost(request)
+
+    def connect(self, access: Access) -> Databases:
+        from pytest_birdinteract.engines.sqlite.database import SqliteDatabases
+
+        return SqliteDatabases(access)
+
+    def survey(self, session: SqlSession) -> "Survey":
+        from pytest_birdinteract.engines.sqlite.survey import take_survey
+
+        return take_survey(session)
+
+    def workspace(self, session: SqlSession, seconds: float) -> "Workspace":
+        from pytest_birdinteract.engines.sqlite.workspace import SqliteWorkspace
+
+        return SqliteWorkspace(session, seconds)
+
+    def read_catalog(self, access: Access) -> Catalog:
+        from pytest_birdinteract.engines.sqlite.hosting import read_tables
+
+        return {name: read_tables(name, file) for name, file in access.files.items()}
+
+    def open_source(self, db: str) -> "Source":
+        from pytest_birdinteract.engines.snapshot import source_file
+        from pytest_birdinteract.engines.sqlite.snapshot import SqliteSource
+
+        return SqliteSource(source_file(db, self))
+
+    def fault_behind(self, error: BaseException) -> DatabaseError | None:
+        if not isinstance(error, MemoryError) or error.args:
+            return None
+        from pytest_birdinteract.engines.sqlite.memory import HEAP_LIMIT
+
+        if not HEAP_LIMIT.applied_recently:
+            return None
+        return DatabaseError(
+            "The agent ran out of memory while SQLite's heap limit was set for an episode's SQL. That limit "
+            "also binds the agent's own sqlite3. Play fewer episodes at once, or run it in another process."
+        )
+
+
+ENGINE = SqliteEngine()

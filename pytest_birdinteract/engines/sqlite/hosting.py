@@ -36,7 +36,7 @@ class SqliteHost:
         self.warnings = ["--birdi-db is ignored: this set runs on SQLite."] if request.settings.db else []
         self._cleanup = ExitStack()
         try:
-            self.access = request.access(sqlite_files=self._prepare_all(request))
+            self.access = request.access(files=self._prepare_all(request))
         except BaseException:
             self.close()
             raise

@@ -13,7 +13,7 @@ from typing import Any
 
 from pytest_birdinteract.core.threads import Deadline
 from pytest_birdinteract.engines.interface import Row, SqlResult, SqlSession
-from pytest_birdinteract.engines.sqlite.engine import pin_clock
+from pytest_birdinteract.engines.sqlite.clock import pin_clock
 from pytest_birdinteract.engines.sqlite.session import statements_of
 from pytest_birdinteract.engines.workspace import (
     MOST_ROWS,

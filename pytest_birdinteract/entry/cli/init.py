@@ -31,7 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         dest="source",
         metavar="URL|FILE",
         required=True,
-        help="a PostgreSQL database, whose login need only read, or a SQLite file",
+        help="a database's file, or its URL with a login that need only read",
     )
     parser.add_argument(
         "--questions",
@@ -66,7 +66,7 @@ def run(args: argparse.Namespace) -> int:
         sample_rows=not args.no_sample_rows,
     )
     tasks = counted(len(made.questions), "task") if made.questions else "one sample task"
-    print(f"Wrote {made.files[0]}, and {made.files[1]} with {tasks}.", *made.notes, sep="\n")
+    print(f"Wrote {', and '.join(map(str, made.files))} with {tasks}.", *made.notes, sep="\n")
     print(_RESULTS_ARE_SENT if args.no_sample_rows else _ROWS_ARE_SENT, flush=True)
     return _check(made, args)
 

@@ -1,10 +1,11 @@
 """`birdi validate SET`: reports every problem in a set's files."""
 
 import argparse
+import json
 
 from pytest_birdinteract.entry.cli.arguments import settings_from, show_progress
 from pytest_birdinteract.sets.checks.validate import validate
-from pytest_birdinteract.sets.own.schema import SCHEMA_FILE
+from pytest_birdinteract.sets.own.schema import tasks_schema
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -15,7 +16,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     if args.schema:
-        print(SCHEMA_FILE.read_text(encoding="utf-8"), end="")
+        print(json.dumps(tasks_schema(), indent=2))
         return 0
     found = validate(settings_from(args), show_progress)
     for warning in found.warnings:

@@ -13,7 +13,7 @@ from execnet import HostNotFound
 
 from pytest_birdinteract.core.codec import to_json
 from pytest_birdinteract.core.records import EpisodeRecord, GuardResult
-from pytest_birdinteract.engines.backends import needs_private_server
+from pytest_birdinteract.engines.registry import needs_private_server
 from pytest_birdinteract.entry.plugin.channel import serve
 from pytest_birdinteract.entry.plugin.command_line import without_secrets
 from pytest_birdinteract.entry.plugin.fixtures import OVERRIDABLE

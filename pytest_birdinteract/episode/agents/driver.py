@@ -21,7 +21,7 @@ from pytest_birdinteract.core.waiting import (
     pause_for,
     to_the_end,
 )
-from pytest_birdinteract.engines.backends import fault_of_our_limit
+from pytest_birdinteract.engines.registry import fault_of_our_limit
 from pytest_birdinteract.episode.episode import Episode
 from pytest_birdinteract.episode.interaction import Agent, Interaction, hand_to_caller
 

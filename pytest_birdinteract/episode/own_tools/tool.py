@@ -14,7 +14,7 @@ import msgspec
 
 from pytest_birdinteract.core.errors import AgentOutage, HarnessError, UsageError
 from pytest_birdinteract.core.user_code import call_sync_or_async, fault_of_another_loop, load_callable
-from pytest_birdinteract.engines.backends import fault_of_our_limit
+from pytest_birdinteract.engines.registry import fault_of_our_limit
 from pytest_birdinteract.episode.episode import Episode
 from pytest_birdinteract.episode.own_tools.context import OwnToolContext
 from pytest_birdinteract.episode.own_tools.signature import Signature

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import date, timedelta
 
+from pytest_birdinteract.core.dialects import DIALECTS
 from pytest_birdinteract.engines.workspace import (
     ForeignKey,
     NamedRow,
@@ -15,7 +16,6 @@ from pytest_birdinteract.engines.workspace import (
     Workspace,
 )
 from pytest_birdinteract.grading.recheck.fields import Field, fields_of
-from pytest_birdinteract.sql.clock import reads_clock
 from pytest_birdinteract.sql.text import SqlText, string_value, where_they_differ, words_of
 
 _ROWS_READ = 4000
@@ -109,7 +109,7 @@ class Sample:
                 yield from (field for field in (own, *inner) if field is own or field.word in self._words)
 
     def _plant_constants(self, text: SqlText, *, other_cases: bool) -> None:
-        uses_clock = reads_clock(text.sql, text.dialect)
+        uses_clock = DIALECTS[text.dialect].reads_clock(text.sql)
         for index, token in enumerate(text.tokens):
             before = text.key(index - 1)
             if token.kind == "number" and before not in ("limit", "offset", "by"):

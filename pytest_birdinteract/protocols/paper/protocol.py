@@ -36,6 +36,7 @@ class PaperProtocol(BenchmarkProtocol):
     name = "paper"
     agent = "paper"
     modes = tuple(_CONVERSATIONS)
+    dialects = ("postgresql", "sqlite")
 
     def offers_own_tools(self, mode: Mode) -> bool:
         return mode == "a"

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from pytest_birdinteract.core.phrases import some_of
 from pytest_birdinteract.core.releases import RELEASES
 from pytest_birdinteract.core.task import Task, TaskSet
-from pytest_birdinteract.engines.backends import BACKENDS, read_catalog
 from pytest_birdinteract.engines.dump_files import seems_cut_off
 from pytest_birdinteract.engines.interface import OFFICIAL_TIME_ZONE, Catalog, Host
+from pytest_birdinteract.engines.registry import engine_of, read_catalog
 from pytest_birdinteract.sets.checks.findings import Finding, Level, as_warnings
 from pytest_birdinteract.sql.create_statements import create_statements
 
@@ -121,7 +121,7 @@ def stray_meanings(task_set: TaskSet, catalog: Catalog) -> Iterator[Finding]:
 
 def other_version(task_set: TaskSet, facts: Mapping[str, str]) -> Iterator[Finding]:
     version = facts["version"]
-    is_official_server_set = task_set.official and BACKENDS[task_set.dialect].has_server
+    is_official_server_set = task_set.official and engine_of(task_set).has_server
     if is_official_server_set and version.split(".")[0] != _OFFICIAL_VERSION.split(".")[0]:
         yield Finding(
             "warning",

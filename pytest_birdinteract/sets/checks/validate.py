@@ -7,9 +7,9 @@ from pytest_birdinteract.core.errors import UsageError
 from pytest_birdinteract.core.phrases import some_of
 from pytest_birdinteract.core.settings import Settings
 from pytest_birdinteract.core.task import Task, TaskSet
-from pytest_birdinteract.engines.backends import BACKENDS
 from pytest_birdinteract.engines.host_request import ShowProgress
-from pytest_birdinteract.engines.interface import Engine
+from pytest_birdinteract.engines.interface import Databases
+from pytest_birdinteract.engines.registry import engine_of
 from pytest_birdinteract.grading.gradings import with_chosen_grading
 from pytest_birdinteract.sets.checks import contents
 from pytest_birdinteract.sets.checks.findings import Finding
@@ -82,7 +82,7 @@ def _check_databases(
     in_yaml = task_set.written_in_yaml
     when_run: list[Finding] = []
 
-    def run_task(engine: Engine, task: Task) -> None:
+    def run_task(engine: Databases, task: Task) -> None:
         when_run.extend(faults_when_run(task, draft, engine))
 
     of_one_dialect = [t for t in task_set.tasks if task_set.databases[t.database].dialect == task_set.dialect]
@@ -93,7 +93,7 @@ def _check_databases(
     # In YAML, a database whose file is not there has been reported already.
     if inspection.absent and not (in_yaml and had_problems):
         advice = absence_advice(task_set, inspection.absent)
-        if in_yaml and not BACKENDS[task_set.dialect].has_server:
+        if in_yaml and not engine_of(task_set).has_server:
             yield Finding("problem", "databases", advice, draft.database_places[inspection.absent[0]])
         else:
             yield Finding("warning", "databases", advice)
@@ -113,7 +113,7 @@ def _check_databases(
 
 def _why_not_loadable(task_set: TaskSet, settings: Settings) -> str | None:
     try:
-        BACKENDS[task_set.dialect].require_programs(task_set, settings)
+        engine_of(task_set).require_programs(task_set, settings)
     except UsageError as error:
         return str(error)
     return None

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pytest_birdinteract.core.errors import UsageError
+from pytest_birdinteract.core.files import plain_name
 from pytest_birdinteract.core.fingerprints import guard_fingerprint
 from pytest_birdinteract.core.manifest import Item
 from pytest_birdinteract.core.phrases import some_of, suggestion
@@ -25,7 +26,7 @@ from pytest_birdinteract.sets.guard.rows import (
 from pytest_birdinteract.sets.json_records import Fields
 from pytest_birdinteract.sets.loading import bundled_folder, load_task_set
 from pytest_birdinteract.sets.official import read_ambiguity, written_labels
-from pytest_birdinteract.sets.problems import plain_name, quoted
+from pytest_birdinteract.sets.problems import quoted
 from pytest_birdinteract.sets.set_up import set_up_folder
 
 _TASKS_OF = {"guard": "lite", "demo-guard": "demo"}

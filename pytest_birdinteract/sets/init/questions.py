@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from pytest_birdinteract.core.dialects import DialectName
+from pytest_birdinteract.core.files import plain_name
 from pytest_birdinteract.core.phrases import counted, some_of
 from pytest_birdinteract.sets.init.golds import read_golds
 from pytest_birdinteract.sets.init.rows import SheetRow, read_rows
-from pytest_birdinteract.sets.problems import Ids, Place, Problems, plain_name, quoted, refusal
+from pytest_birdinteract.sets.problems import Ids, Place, Problems, quoted, refusal
 
 _YES, _NO = ("true", "yes", "y", "x", "1"), ("false", "no", "n", "0")
 

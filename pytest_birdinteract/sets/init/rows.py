@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pytest_birdinteract.core.files import plain_name
 from pytest_birdinteract.core.phrases import some_of
 from pytest_birdinteract.sets.files import MAX_FILE_BYTES, files_under, read_text
 from pytest_birdinteract.sets.json_records import scan_records
-from pytest_birdinteract.sets.problems import Place, Problems, plain_name, quoted, refusal
+from pytest_birdinteract.sets.problems import Place, Problems, quoted, refusal
 
 # What people call each field. A heading is compared by its words, in lower case.
 _HEADINGS = {

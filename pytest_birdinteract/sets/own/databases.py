@@ -1,18 +1,23 @@
 """Reads the definition of a YAML set's database."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from zoneinfo import available_timezones
 
 from pytest_birdinteract.core.dialects import DialectName
+from pytest_birdinteract.core.errors import UsageError
+from pytest_birdinteract.core.files import plain_name
 from pytest_birdinteract.core.phrases import some_of, suggestion
 from pytest_birdinteract.core.task import Database, Knowledge
+from pytest_birdinteract.engines.engine import Engine
+from pytest_birdinteract.engines.registry import ENGINES, default_engine, engine_for_header, engine_for_suffix
 from pytest_birdinteract.sets.files import entries, files_under, read_text
 from pytest_birdinteract.sets.own.schema import Section
-from pytest_birdinteract.sets.problems import check_database_name, plain_name, quoted
+from pytest_birdinteract.sets.problems import check_database_name, quoted
 
-_SQLITE_SUFFIXES = (".sqlite", ".sqlite3", ".db")
+_DATA_KEYS = ("file", "sql", "load")
 
 
 def read_database(section: Section) -> Database:
@@ -20,10 +25,13 @@ def read_database(section: Section) -> Database:
     dumps = _dumps(section)
     sources = [section.text("file"), *section.texts("sql")]
     name = section.text("name") or plain_name(section.path_to(sources[0] or sources[-1]).stem, "main")
-    dialect = _dialect(section)
-    if not any(sources) and not section.texts("load") and (loose := _only_fitting_file(section)):
-        name, dialect, file, dumps = loose.name, loose.dialect, loose.file, loose.dumps
+    engine = _engine(section)
+    options = {key: section.values[key] for key in engine.own_keys if key in section.values}
+    if not (any(sources) or section.texts("load") or options) and (loose := _only_fitting_file(section)):
+        name, engine, file, dumps = loose.name, ENGINES[loose.dialect], loose.file, loose.dumps
+    _check_keys(section, engine)
     check_database_name(name, section.place("name"), section.problems)
+    dialect = _dialect(section, engine, options)
     return Database(
         name=name,
         dialect=dialect,
@@ -32,10 +40,12 @@ def read_database(section: Section) -> Database:
         knowledge=_knowledge(section),
         file=file,
         dumps=dumps,
-        loaders=(loaders := _loaders(section, dialect)),
+        loaders=(loaders := _loaders(section) if "load" in engine.yaml_keys else ()),
         folder=section.document.path.parent if loaders else None,
-        timezone=_time_zone(section, dialect),
+        timezone=_time_zone(section) if "timezone" in engine.yaml_keys else None,
         sample_rows=section.values.get("sample_rows", True),
+        engine="" if engine.name == dialect else engine.name,
+        options=options,
     )
 
 
@@ -44,22 +54,61 @@ def databases_in(folder: Path) -> list[Database]:
     found = []
     for path in filter(Path.is_file, entries(folder)):
         name = plain_name(path.stem, "main")
-        if path.suffix.lower() in _SQLITE_SUFFIXES:
-            found.append(Database(name, "sqlite", file=path))
+        if engine := engine_for_suffix(path):
+            found.append(Database(name, (engine_for_header(path) or engine).name, file=path))
         elif path.suffix.lower() == ".sql":
-            found.append(Database(name, "postgresql", dumps=(path,)))
+            found.append(Database(name, default_engine("sql").name, dumps=(path,)))
     return found
 
 
 def _only_fitting_file(section: Section) -> Database | None:
     """Adding `knowledge` or `columns` to a minimal set must not lose it its database."""
-    name, dialect = section.text("name"), section.text("dialect")
-    found = [
-        replace(each, dialect="sqlite") if dialect == "sqlite" else each
-        for each in databases_in(section.document.path.parent)
-        if name in ("", each.name) and not (each.file and dialect == "postgresql")
-    ]
+    name, stated = section.text("name"), ENGINES.get(section.text("dialect"))
+    found = [each for each in databases_in(section.document.path.parent) if name in ("", each.name)]
+    if stated:
+        found = [
+            replace(each, dialect=stated.name)
+            for each in found
+            if (each.dialect == stated.name if each.file else "sql" in stated.yaml_keys)
+        ]
     return found[0] if len(found) == 1 else None
+
+
+def _engine(section: Section) -> Engine:
+    """The one whose own keys are used, else that of the dialect, else that of the file."""
+    for engine in ENGINES.values():
+        if not section.values.keys().isdisjoint(engine.own_keys):
+            return engine
+    if section.text("dialect") in ENGINES:
+        return ENGINES[section.text("dialect")]
+    if not section.text("file"):
+        return default_engine("sql")
+    file = section.path_to(section.text("file"))
+    return engine_for_header(file) or engine_for_suffix(file) or default_engine("file")
+
+
+def _dialect(section: Section, engine: Engine, options: Mapping[str, Any]) -> DialectName:
+    stated = section.text("dialect")
+    try:
+        dialect = engine.dialect_of(options, stated)
+    except UsageError as error:
+        section.complain(next(iter(options), "dialect"), str(error))
+        return stated or default_engine("sql").name
+    if stated not in ("", dialect):
+        section.complain("dialect", f"does not fit the other keys, which describe a {engine.title} database.")
+    return dialect
+
+
+def _check_keys(section: Section, engine: Engine) -> None:
+    if section.text("file") and section.texts("sql"):
+        section.complain("sql", "a database comes from `file` or from `sql`. Keep one.")
+        return
+    given = {key for key in ("file", "timezone") if section.text(key)}
+    given |= {key for key in ("sql", "load") if section.texts(key)}
+    ways = [f"`{key}`" for key in _DATA_KEYS if key in engine.yaml_keys]
+    for key in sorted(given.difference(engine.yaml_keys)):
+        fix = f"Name its data with {' or '.join(ways)}." if ways and key in _DATA_KEYS else "Remove it."
+        section.complain(key, f"is not for a {engine.title} database. {fix}")
 
 
 def _dumps(section: Section) -> tuple[Path, ...]:
@@ -73,20 +122,8 @@ def _dumps(section: Section) -> tuple[Path, ...]:
     return tuple(dict.fromkeys(dumps))
 
 
-def _dialect(section: Section) -> DialectName:
-    has_file = bool(section.text("file"))
-    if has_file and section.texts("sql"):
-        section.complain("sql", "a database comes from `file` or from `sql`. Keep one.")
-    elif has_file and section.text("dialect") == "postgresql":
-        section.complain("file", "is for SQLite files. Name a PostgreSQL dump with `sql`.")
-    return "sqlite" if has_file or section.text("dialect") == "sqlite" else "postgresql"
-
-
-def _loaders(section: Section, dialect: DialectName) -> tuple[str, ...]:
+def _loaders(section: Section) -> tuple[str, ...]:
     """Each as MODULE:NAME. pytest-postgresql takes a dot for the colon too."""
-    if section.texts("load") and dialect == "sqlite":
-        section.complain("load", "builds a PostgreSQL database. Give a SQLite one as `file` or `sql`.")
-        return ()
     loaders = []
     for text in map(str.strip, section.texts("load")):
         module, _, name = text.rpartition(":" if ":" in text else ".")
@@ -98,12 +135,9 @@ def _loaders(section: Section, dialect: DialectName) -> tuple[str, ...]:
     return tuple(loaders)
 
 
-def _time_zone(section: Section, dialect: DialectName) -> str | None:
+def _time_zone(section: Section) -> str | None:
     """Offsets are refused, because PostgreSQL reads `UTC+2` as two hours west."""
     if not (name := section.text("timezone")):
-        return None
-    if dialect == "sqlite":
-        section.complain("timezone", "is for PostgreSQL, as a SQLite database has no time zone. Remove it.")
         return None
     known = available_timezones()
     found = next((zone for zone in known if zone.lower() == name.lower()), None)

@@ -7,14 +7,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from pytest_birdinteract.core.files import plain_name
 from pytest_birdinteract.core.phrases import some_of, suggestion
 from pytest_birdinteract.core.task import Ambiguity, Database, Task
+from pytest_birdinteract.engines.registry import default_engine
 from pytest_birdinteract.sets.draft import Draft, official_labels
 from pytest_birdinteract.sets.own.databases import databases_in, read_database
 from pytest_birdinteract.sets.own.document import read_documents
 from pytest_birdinteract.sets.own.phases import read_phase
 from pytest_birdinteract.sets.own.schema import Section, checked_values
-from pytest_birdinteract.sets.problems import Ids, Place, Problems, plain_name, quoted
+from pytest_birdinteract.sets.problems import Ids, Place, Problems, quoted
 
 _GROUPS = ("critical", "non_critical", "knowledge")
 _TAG = re.compile(r"[^\W_][\w.+-]*")
@@ -58,7 +60,9 @@ def read_own(files: Sequence[Path], folder: Path, problems: Problems) -> Draft:
         problems.add(
             Place(files[0] if len(files) == 1 else folder), "there are no tasks. Add a `tasks` list."
         )
-    draft.dialect = next((database.dialect for database in draft.databases.values()), "sqlite")
+    draft.dialect = next(
+        (database.dialect for database in draft.databases.values()), default_engine("file").name
+    )
     return draft
 
 
@@ -90,6 +94,10 @@ def _define(section: Section, draft: Draft) -> Database | None:
     elif first.dialect != database.dialect:
         definition.complain(
             "dialect", f"a set has one dialect, and {first.name!r} is {first.dialect}. Split the set in two."
+        )
+    elif first.engine != database.engine:
+        definition.complain(
+            "name", f"a set has one engine, and {first.name!r} has another. Split the set in two."
         )
     draft.database_places.setdefault(database.name, definition.place())
     return database

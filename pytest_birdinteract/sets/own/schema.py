@@ -10,7 +10,9 @@ from typing import Any
 
 from jsonschema import Draft202012Validator, ValidationError
 
+from pytest_birdinteract.core.dialects import DIALECTS
 from pytest_birdinteract.core.phrases import suggestion
+from pytest_birdinteract.engines.registry import ENGINES
 from pytest_birdinteract.sets.files import entries
 from pytest_birdinteract.sets.json_records import as_whole_number
 from pytest_birdinteract.sets.own.document import Document, Node
@@ -60,10 +62,20 @@ def checked_values(document: Document, problems: Problems) -> dict[str, Any]:
     return values if isinstance(values, dict) else {}
 
 
+def tasks_schema() -> dict[str, Any]:
+    """The JSON Schema of a task file, with the dialects and keys that the engines bring."""
+    whole: dict[str, Any] = json.loads(SCHEMA_FILE.read_text(encoding="utf-8"))
+    keys = whole["properties"]["database"]["properties"]
+    keys["dialect"] = {"description": keys["dialect"]["description"], "enum": [*DIALECTS, None]}
+    for engine in ENGINES.values():
+        keys |= engine.own_keys
+    return whole
+
+
 @cache
 def _schema() -> dict[str, Any]:
     """With its references written out, which makes validation several times faster."""
-    whole = json.loads(SCHEMA_FILE.read_text(encoding="utf-8"))
+    whole = tasks_schema()
     definitions = whole.pop("$defs")
 
     def written_out(part: Any) -> Any:

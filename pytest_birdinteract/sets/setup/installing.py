@@ -8,8 +8,8 @@ from pytest_birdinteract.core.phrases import counted, some_of
 from pytest_birdinteract.core.releases import GUARD, RELEASES, OfficialName, release_with
 from pytest_birdinteract.core.settings import Settings
 from pytest_birdinteract.core.task import TaskSet
-from pytest_birdinteract.engines.backends import BACKENDS
 from pytest_birdinteract.engines.host_request import ShowProgress
+from pytest_birdinteract.engines.registry import engine_of
 from pytest_birdinteract.sets.checks import contents
 from pytest_birdinteract.sets.checks.findings import as_warnings, require_no_problem
 from pytest_birdinteract.sets.checks.gold import gold_advice, has_gold, lacking_gold, require_fitting_gold
@@ -98,7 +98,7 @@ def load_databases(settings: Settings, progress: ShowProgress) -> Installed:
 
 def _load_into(url: str, task_set: TaskSet, progress: ShowProgress) -> list[str]:
     """Load the databases that the server lacks, and return warnings."""
-    return BACKENDS[task_set.dialect].load_into_server(url, list(task_set.databases.values()), progress)
+    return engine_of(task_set).load_into_server(url, list(task_set.databases.values()), progress)
 
 
 def _require_own_files(name: OfficialName, task_set: TaskSet, inputs: Inputs) -> None:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from pytest_birdinteract.core.errors import DatabaseError, UsageError
 from pytest_birdinteract.engines.host_request import HostRequest
-from pytest_birdinteract.engines.interface import PostgresAccess
+from pytest_birdinteract.engines.postgres.access import PostgresAccess
 from pytest_birdinteract.engines.postgres.connections import AdminPool
 from pytest_birdinteract.engines.postgres.hosting.server import server_label
 from pytest_birdinteract.engines.postgres.logins import Logins

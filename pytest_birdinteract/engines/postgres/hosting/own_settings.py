@@ -5,7 +5,8 @@ from collections.abc import Iterable
 
 from pytest_birdinteract.core.task import Database
 from pytest_birdinteract.engines.host_request import HostRequest
-from pytest_birdinteract.engines.interface import OFFICIAL_TIME_ZONE, TIME_ZONE
+from pytest_birdinteract.engines.interface import OFFICIAL_TIME_ZONE
+from pytest_birdinteract.engines.postgres.access import TIME_ZONE
 from pytest_birdinteract.engines.postgres.hosting.server import AdminConnection
 
 # They set limits and rights, name things on one server, or change how values reach Python.

@@ -12,13 +12,8 @@ from psycopg2 import errors
 from pytest_birdinteract.core.errors import UsageError
 from pytest_birdinteract.core.task import Task
 from pytest_birdinteract.engines.host_request import HostRequest, emptiness
-from pytest_birdinteract.engines.interface import (
-    OFFICIAL_TIME_ZONE,
-    TIME_ZONE,
-    Catalog,
-    HostedTable,
-    PostgresAccess,
-)
+from pytest_birdinteract.engines.interface import OFFICIAL_TIME_ZONE, Catalog, HostedTable
+from pytest_birdinteract.engines.postgres.access import TIME_ZONE, PostgresAccess
 from pytest_birdinteract.engines.postgres.hosting.server import AdminConnection, RunNames, describe
 from pytest_birdinteract.engines.scratch import for_each
 from pytest_birdinteract.sql.tokens import sets_replication_role

@@ -16,9 +16,10 @@ from psycopg2.extensions import make_dsn
 
 from pytest_birdinteract.core.dialects import DialectName
 from pytest_birdinteract.core.errors import UsageError
+from pytest_birdinteract.core.files import plain_name
 from pytest_birdinteract.core.phrases import some_of
 from pytest_birdinteract.core.secrets import hide_passwords, hide_secret_args
-from pytest_birdinteract.engines.interface import TIME_ZONE
+from pytest_birdinteract.engines.postgres.access import TIME_ZONE
 from pytest_birdinteract.engines.postgres.hosting import own_settings
 from pytest_birdinteract.engines.postgres.hosting.installation import find_dump_programs
 from pytest_birdinteract.engines.postgres.hosting.server import (
@@ -27,8 +28,7 @@ from pytest_birdinteract.engines.postgres.hosting.server import (
     describe,
     parse_url,
 )
-from pytest_birdinteract.sets.init.snapshot import Snapshot, matching_tables, nothing_to_copy
-from pytest_birdinteract.sets.problems import plain_name
+from pytest_birdinteract.engines.snapshot import Snapshot, matching_tables, nothing_to_copy
 from pytest_birdinteract.sql.tokens import quote_name
 
 # The login's own values, which the connection has overruled by the time that it can ask.
@@ -113,7 +113,6 @@ class PostgresSource:
     """A PostgreSQL database to make a set from. It holds a read-only connection until it is closed."""
 
     dialect: DialectName = "postgresql"
-    yaml_key = "sql"
 
     def __init__(self, url: str) -> None:
         self._login = parse_url(url)
@@ -164,7 +163,8 @@ class PostgresSource:
             *(sql for oid, sql in restarts if oid not in gone_ids),
         ]
         _enclose(target, settings, additions)
-        return Snapshot(table.sql, notes, timezone)
+        zone = {"timezone": timezone} if timezone else {}
+        return Snapshot(table.sql, notes, {"sql": target.name, **zone})
 
     def _settings(self, search_path: list[str], notes: list[str]) -> tuple[str | None, list[str]]:
         """The time zone if YAML can name it, and the statements that set all else."""

@@ -11,8 +11,9 @@ from psycopg2 import errorcodes
 
 from pytest_birdinteract.core.dialects import DialectName
 from pytest_birdinteract.core.errors import DatabaseError
-from pytest_birdinteract.engines.interface import TIME_ZONE, Access, Relation, Row, SqlResult
-from pytest_birdinteract.engines.postgres import leftovers
+from pytest_birdinteract.engines.interface import Access, Relation, Row, SqlResult
+from pytest_birdinteract.engines.postgres import ENGINE, leftovers
+from pytest_birdinteract.engines.postgres.access import TIME_ZONE, server_of
 from pytest_birdinteract.engines.postgres.connections import AdminPool
 from pytest_birdinteract.engines.postgres.copies import RESTARTED, Copies, Copy
 from pytest_birdinteract.engines.postgres.logins import Logins
@@ -33,13 +34,11 @@ _ONLY_ON_A_SHARED_CONNECTION = (errorcodes.READ_ONLY_SQL_TRANSACTION, errorcodes
 _TEMPORARY_SCHEMA = re.compile(r"\b(pg_(?:toast_)?temp)_\d+")
 
 
-class PostgresEngine:
-    """The `Engine` for PostgreSQL."""
+class PostgresDatabases:
+    """The `Databases` of PostgreSQL."""
 
     def __init__(self, access: Access) -> None:
-        if access.postgres is None:
-            raise DatabaseError("This run has no PostgreSQL server.")
-        self.access, self.postgres = access, access.postgres
+        self.access, self.postgres = access, server_of(access)
         self.admin = AdminPool(self.postgres.dsn)
         self.logins = Logins(self.admin, access, self.postgres)
         self.copies = Copies(self.admin, self.logins, self.postgres)
@@ -76,31 +75,32 @@ class PostgresEngine:
 class PostgresDatabase:
     """The `TaskDatabase` for PostgreSQL: the shared template, until SQL changes the state."""
 
+    engine = ENGINE
     dialect: DialectName = "postgresql"
 
     def __init__(
-        self, engine: PostgresEngine, name: str, template: str, shared: str, limit: TimeLimit
+        self, databases: PostgresDatabases, name: str, template: str, shared: str, limit: TimeLimit
     ) -> None:
         self.name = name
-        self._settings = engine.postgres.settings[name]
+        self._settings = databases.postgres.settings[name]
         self.time_zone = self._settings[TIME_ZONE]
-        self._engine = engine
+        self._databases = databases
         self._template = template
         self._shared = shared
         self._limit = limit
         self._own_state: Copy | None = None
         self._recipe = Recipe()
-        self._keeps_copies = engine.access.fast_paths and not engine.access.superuser
+        self._keeps_copies = databases.access.fast_paths and not databases.access.superuser
         self._graded: GradedCopy | None = None
         self._history: list[str] = []
         self._published: PublishedCopy | None = None
         self._published_after: list[str] | None = None
         self._proven_harmless: set[str] = set()
-        self._roles = leftovers.CreatedRoles(engine.admin, limit)
+        self._roles = leftovers.CreatedRoles(databases.admin, limit)
 
     @property
     def reads_in_pairs(self) -> bool:
-        return self._engine.access.lone_worker and not self._recipe.steps
+        return self._databases.access.lone_worker and not self._recipe.steps
 
     def advance(self, sqls: Sequence[str]) -> SqlResult:
         sqls = not_blank(sqls)
@@ -124,7 +124,7 @@ class PostgresDatabase:
                 submission = session.first_run or []
                 kept = _worth_keeping(copy, submission, sent, seconds) if self._keeps_copies else None
                 if kept and kept.later_names and may_be_copied:
-                    self._engine.readers.learn_code_on(session.guarded)
+                    self._databases.readers.learn_code_on(session.guarded)
             graded = kept
         finally:
             if graded:
@@ -136,17 +136,17 @@ class PostgresDatabase:
     def read(
         self, sqls: Sequence[str], *, every_row: bool = False, to_show: bool = False
     ) -> SqlResult | None:
-        sqls, readers = not_blank(sqls), self._engine.readers
-        if not self._engine.access.fast_paths or len(sqls) != 1:
+        sqls, readers = not_blank(sqls), self._databases.readers
+        if not self._databases.access.fast_paths or len(sqls) != 1:
             return None
-        reading = as_reading(sqls[0], self._engine.admin.facts.version)
+        reading = as_reading(sqls[0], self._databases.admin.facts.version)
         if reading is None or reading.sees > (Sees.CONNECTION if to_show else Sees.DATA):
             return None
         with readers.borrow(self._state() or self._shared, unused=reading.sees > Sees.DATA) as connection:
             if readers.code(connection).hazards.touch(reading.names):
                 return None
             session = PostgresSession(
-                connection, self._engine.admin, self._limit, self.without_generated_names
+                connection, self._databases.admin, self._limit, self.without_generated_names
             )
             result = session.run(sqls, every_row=every_row)
         if result.error is None:
@@ -163,9 +163,9 @@ class PostgresDatabase:
 
     @contextmanager
     def _reading_the_catalog(self) -> Iterator[RunQuery]:
-        with self._engine.readers.borrow(self._state() or self._shared) as connection:
+        with self._databases.readers.borrow(self._state() or self._shared) as connection:
             session = PostgresSession(
-                connection, self._engine.admin, TimeLimit(60), self.without_generated_names
+                connection, self._databases.admin, TimeLimit(60), self.without_generated_names
             )
 
             def query(sql: str) -> list[Row]:
@@ -177,9 +177,9 @@ class PostgresDatabase:
             yield query
 
     def publish(self) -> str:
-        engine = self._engine
+        databases = self._databases
         self._published = self._published or PublishedCopy(
-            engine.admin, engine.copies, engine.postgres.dsn, self._settings
+            databases.admin, databases.copies, databases.postgres.dsn, self._settings
         )
         if self._published_after != self._history:
             self._published.show(self._copy_state())
@@ -187,7 +187,7 @@ class PostgresDatabase:
         return self._published.url
 
     def without_generated_names(self, text: str) -> str:
-        postgres = self._engine.postgres
+        postgres = self._databases.postgres
         text = _TEMPORARY_SCHEMA.sub(r"\1", text.replace(postgres.owner_role, "owner"))
         return re.sub(rf"{re.escape(postgres.prefix)}\w*", lambda _: self.name, text)
 
@@ -212,7 +212,7 @@ class PostgresDatabase:
             self._throw_away(graded.copy)
 
     def _adopt_graded(self, sqls: list[str]) -> bool:
-        graded, readers = self._graded, self._engine.readers
+        graded, readers = self._graded, self._databases.readers
         if not graded or graded.submission != sqls:
             return False
         if graded.later_names and readers.code_of(graded.copy).hazards_in_hindsight.touch(graded.later_names):
@@ -227,9 +227,9 @@ class PostgresDatabase:
         state = self._own_state
         if not (state and self._keeps_copies and self._recipe.repeatable):
             return None
-        if any(map(reads_counters, code)) or not self._engine.has_repeatable_code(self._shared):
+        if any(map(reads_counters, code)) or not self._databases.has_repeatable_code(self._shared):
             return None
-        self._engine.readers.leave(state)
+        self._databases.readers.leave(state)
         self._own_state = None
         return state
 
@@ -257,14 +257,16 @@ class PostgresDatabase:
         return copy
 
     def _copy_template(self) -> Copy:
-        copies = self._engine.copies
-        return copies.take(self._template) if self._engine.access.fast_paths else copies.make(self._template)
+        copies = self._databases.copies
+        return (
+            copies.take(self._template) if self._databases.access.fast_paths else copies.make(self._template)
+        )
 
     def _copy_state(self) -> Copy:
-        copies, state = self._engine.copies, self._state()
+        copies, state = self._databases.copies, self._state()
         if not state:
             return self._copy_template()
-        self._engine.readers.leave(state)
+        self._databases.readers.leave(state)
         copy = copies.make(state.name)
         if copy.epoch != state.epoch:
             copies.discard(copy.name)
@@ -272,10 +274,10 @@ class PostgresDatabase:
         return copy
 
     def _change_state(self, sqls: Sequence[str]) -> SqlResult:
-        engine = self._engine
+        databases = self._databases
         self._forget_graded()
         state = self._own_state = self._state(to_look_at=False) or self._copy_template()
-        engine.readers.leave(state)
+        databases.readers.leave(state)
         self._proven_harmless.clear()
         started, failed = time.monotonic(), True
         try:
@@ -285,45 +287,45 @@ class PostgresDatabase:
         finally:
             self._recipe.add(sqls, time.monotonic() - started, failed=failed)
         if leftovers.may_change_roles(self._history):
-            engine.logins.reset(state.name, state.name)
-            if not engine.access.superuser:
+            databases.logins.reset(state.name, state.name)
+            if not databases.access.superuser:
                 # After SET ROLE NONE things belong to this login, and later ones could not touch them.
-                login, owner = quote_name(state.name), quote_name(engine.postgres.owner_role)
-                with engine.admin.inside(state.name) as connection:
-                    engine.admin.run_on(connection, f"REASSIGN OWNED BY {login} TO {owner}")
+                login, owner = quote_name(state.name), quote_name(databases.postgres.owner_role)
+                with databases.admin.inside(state.name) as connection:
+                    databases.admin.run_on(connection, f"REASSIGN OWNED BY {login} TO {owner}")
         return result
 
     @contextmanager
     def _session(
         self, copy: Copy, history: list[str], *, await_exit: bool = True, limit: TimeLimit | None = None
     ) -> Iterator[PostgresSession]:
-        engine = self._engine
+        databases = self._databases
 
         def on_sql(sql: str) -> None:
             history.append(sql)
-            if engine.access.superuser:
+            if databases.access.superuser:
                 self._roles.claim(sql, copy.name)
 
-        connection = engine.copies.connect(copy)
+        connection = databases.copies.connect(copy)
         session = PostgresSession(
-            connection, engine.admin, limit or self._limit, self.without_generated_names, history
+            connection, databases.admin, limit or self._limit, self.without_generated_names, history
         )
         session.connection.on_sql = on_sql
         try:
             yield session
         finally:
             session.close(await_exit=await_exit)
-            leftovers.roll_back_prepared(engine.admin, copy.name)
+            leftovers.roll_back_prepared(databases.admin, copy.name)
             if leftovers.may_change_roles(history):
-                leftovers.restore_owner(engine.admin, engine.postgres.owner_role)
+                leftovers.restore_owner(databases.admin, databases.postgres.owner_role)
 
     def _throw_away(self, copy: Copy) -> None:
-        self._engine.readers.leave(copy)
+        self._databases.readers.leave(copy)
         # A role cannot be dropped while any copy still grants it something.
         if self._roles.held:
-            self._engine.copies.drop(copy.name)
+            self._databases.copies.drop(copy.name)
         else:
-            self._engine.copies.discard(copy.name)
+            self._databases.copies.discard(copy.name)
         self._roles.release(copy.name)
 
 

@@ -6,9 +6,7 @@ import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
-from datetime import date
-from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from pytest_birdinteract.core.dialects import DialectName
 from pytest_birdinteract.core.errors import DatabaseError
@@ -19,6 +17,8 @@ from pytest_birdinteract.engines.running import (
     TimeLimit,
     not_blank,
 )
+from pytest_birdinteract.engines.sqlite import ENGINE
+from pytest_birdinteract.engines.sqlite.clock import pin_clock
 from pytest_birdinteract.engines.sqlite.limits import (
     PRAGMAS_OF_THE_CONNECTION,
     OnlyReading,
@@ -28,7 +28,6 @@ from pytest_birdinteract.engines.sqlite.memory import HEAP_LIMIT, TURNS
 from pytest_birdinteract.engines.sqlite.published import PublishedFile
 from pytest_birdinteract.engines.sqlite.schema import describe, read_text
 from pytest_birdinteract.engines.sqlite.session import SqliteSession
-from pytest_birdinteract.sql.clock import SQLITE_KEYWORDS, SQLITE_TIME_ARGUMENTS, pinned_moment
 from pytest_birdinteract.sql.tokens import code_tokens, split_at_semicolons
 
 T = TypeVar("T")
@@ -41,15 +40,15 @@ _READING_STARTS = ("select", "with", "values", "explain", "pragma")
 _VERIFIES_ROWS = re.compile("(integrity|quick)_check", re.IGNORECASE)
 
 
-class SqliteEngine:
-    """The `Engine` for SQLite."""
+class SqliteDatabases:
+    """The `Databases` of SQLite."""
 
     def __init__(self, access: Access) -> None:
         self._access = access
         _allow_more_open_files()
 
     def open(self, name: str, time_left: Callable[[], float] | None = None) -> "SqliteDatabase":
-        if name not in self._access.sqlite_files:
+        if name not in self._access.files:
             raise DatabaseError(f"This run has no database named {name}.")
         return SqliteDatabase(name, self._access, TimeLimit(self._access.sql_timeout, time_left))
 
@@ -60,6 +59,7 @@ class SqliteEngine:
 class SqliteDatabase:
     """The `TaskDatabase` for SQLite: the hosted file, until SQL changes the state."""
 
+    engine = ENGINE
     dialect: DialectName = "sqlite"
     time_zone = OFFICIAL_TIME_ZONE
     reads_in_pairs = False
@@ -170,7 +170,7 @@ class SqliteDatabase:
         if self._own_state:
             return self._own_state
         # `immutable` needs no lock, -wal or -shm file, so the folder may be read-only.
-        file = self._access.sqlite_files[self.name]
+        file = self._access.files[self.name]
         return self._prepare(_connect(f"{file.absolute().as_uri()}?mode=ro&immutable=1"))
 
     def _copy_of(self, source: sqlite3.Connection, cache_kilobytes: int) -> sqlite3.Connection:
@@ -241,28 +241,3 @@ def _with_a_copys_version(opcodes: SqlResult) -> SqlResult:
         (*row[:4], 1, "1", *row[6:]) if row[1:3] == ("Transaction", 0) else row for row in opcodes.rows or ()
     ]
     return replace(opcodes, rows=rows) if rows else opcodes
-
-
-def pin_clock(connection: sqlite3.Connection, originals: sqlite3.Connection, today: date) -> None:
-    """`originals` is another connection, whose untouched functions do the work."""
-    moment = pinned_moment(today)
-
-    def call(function: str, *given: Any) -> Any:
-        arguments = list(given)
-        for position in SQLITE_TIME_ARGUMENTS[function]:
-            value = arguments[position] if position < len(arguments) else None
-            word = value.lower() if isinstance(value, str) else None
-            if position == len(arguments):
-                arguments.append(moment)
-            elif word == "now":
-                arguments[position] = moment
-            elif word in ("subsec", "subsecond"):
-                arguments.insert(position, moment)
-        marks = ", ".join("?" * len(arguments))
-        return originals.execute(f"SELECT {function}({marks})", arguments).fetchone()[0]
-
-    built_in = {name for name, *_ in originals.execute("PRAGMA function_list")}
-    for function in SQLITE_TIME_ARGUMENTS.keys() & built_in:
-        connection.create_function(function, -1, partial(call, function), deterministic=True)
-    for keyword, function in SQLITE_KEYWORDS.items():
-        connection.create_function(keyword, 0, partial(call, function))

@@ -9,13 +9,11 @@ from pathlib import Path
 
 from pytest_birdinteract.core.dialects import DialectName
 from pytest_birdinteract.core.errors import UsageError
-from pytest_birdinteract.core.files import LFS_POINTER, SQLITE_HEADER
+from pytest_birdinteract.core.files import plain_name
 from pytest_birdinteract.core.phrases import some_of
-from pytest_birdinteract.engines.dump_files import LFS_FAULT
+from pytest_birdinteract.engines.snapshot import Snapshot, matching_tables, nothing_to_copy
 from pytest_birdinteract.engines.sqlite.building import stand_in_for_collation
 from pytest_birdinteract.engines.sqlite.schema import list_tables, read_text
-from pytest_birdinteract.sets.init.snapshot import Snapshot, matching_tables, nothing_to_copy
-from pytest_birdinteract.sets.problems import plain_name
 from pytest_birdinteract.sql.tokens import code_tokens, quote_name
 
 _ENDINGS = ("", "-wal", "-journal")
@@ -26,26 +24,11 @@ class SqliteSource:
     """A SQLite file to make a set from."""
 
     dialect: DialectName = "sqlite"
-    yaml_key = "file"
 
     def __init__(self, path: Path) -> None:
         self._path = path.resolve()
         self.name = plain_name(path.stem, "main")
         self.file_name = f"{self.name}.sqlite"
-        try:
-            with path.open("rb") as stream:
-                header = stream.read(100)
-        except OSError as error:
-            raise UsageError(
-                f"Cannot read {path}: {error.strerror}. Give --db a SQLite file, or a postgresql:// URL."
-            ) from None
-        if header.startswith(LFS_POINTER):
-            raise UsageError(f"{path} {LFS_FAULT}.")
-        if not header.startswith(SQLITE_HEADER):
-            raise UsageError(
-                f"{path} is not a SQLite database. Give --db a SQLite file, or a postgresql:// URL. "
-                "A SQL dump needs no snapshot: name it under `sql` in a tasks.yaml."
-            )
 
     def snapshot(self, target: Path, excluded: Sequence[str]) -> Snapshot:
         self._copy_files(target)
@@ -63,7 +46,7 @@ class SqliteSource:
                 )
         except sqlite3.Error as error:
             raise UsageError(f"Cannot copy {self._path}: {error}. Check that sqlite3 opens it.") from None
-        return Snapshot(quote_name(table), notes)
+        return Snapshot(quote_name(table), notes, {"file": target.name})
 
     def close(self) -> None:
         """Nothing stays open."""
