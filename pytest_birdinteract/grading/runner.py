@@ -9,7 +9,6 @@ from typing import Literal
 
 from pytest_birdinteract.core.threads import in_daemon_thread
 from pytest_birdinteract.engines.interface import OFFICIAL_ROW_LIMIT, SqlResult, TaskDatabase
-from pytest_birdinteract.engines.survey import take_survey
 from pytest_birdinteract.sql.rewrites import without_item_brackets
 
 SideName = Literal["submission", "gold"]
@@ -94,9 +93,9 @@ class SqlRunner:
             self._keep(side, sqls, _KeptResult(result, every_row=True, left_nothing=False))
             if result.error is not None:
                 return []
-            after = take_survey(session, self.database.dialect)
+            after = self.database.engine.survey(session)
         with self.database.fresh_copy() as session:
-            return after.changes_since(take_survey(session, self.database.dialect))
+            return after.changes_since(self.database.engine.survey(session))
 
     def in_turn(self, steps: Sequence[tuple[SideName, Sequence[str]]]) -> list[SqlResult]:
         """What each step does on one connection with nothing reset, up to the first that fails."""

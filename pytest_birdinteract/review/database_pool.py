@@ -19,8 +19,8 @@ from pytest_birdinteract.core.errors import FatalError
 from pytest_birdinteract.core.settings import Settings
 from pytest_birdinteract.core.task import Task, TaskSet
 from pytest_birdinteract.core.threads import run_until
-from pytest_birdinteract.engines.backends import connect, host_databases
-from pytest_birdinteract.engines.interface import Access, Engine, Host
+from pytest_birdinteract.engines.interface import Access, Databases, Host
+from pytest_birdinteract.engines.registry import connect, host_databases
 from pytest_birdinteract.episode.progress import TaskState
 from pytest_birdinteract.grading.grader import TEST_TIME_IN_SQL_LIMITS
 
@@ -37,7 +37,7 @@ _FEWEST_JOBS_FOR_PROCESSES = 12
 class Databases:
     """One process's means to open a set's databases. SQL on them ends once `stopping` is set."""
 
-    def __init__(self, access: Access, engine: Engine, stopping: threading.Event | Event) -> None:
+    def __init__(self, access: Access, engine: Databases, stopping: threading.Event | Event) -> None:
         self.access = access
         self._engine = engine
         self._stopping = stopping
@@ -57,7 +57,7 @@ class Databases:
 class DatabasePool(Databases):
     """A set's open databases, and the threads or processes that run jobs on them."""
 
-    def __init__(self, host: Host, engine: Engine) -> None:
+    def __init__(self, host: Host, engine: Databases) -> None:
         super().__init__(host.access, engine, threading.Event())
         self.host = host
 

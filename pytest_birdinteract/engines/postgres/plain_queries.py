@@ -14,6 +14,7 @@ from psycopg2 import extensions
 
 from pytest_birdinteract.core.errors import DatabaseError
 from pytest_birdinteract.engines.interface import Row
+from pytest_birdinteract.engines.postgres.clock import CLOCK_SCHEMA
 from pytest_birdinteract.engines.postgres.connections import (
     SECONDS_TO_ANSWER,
     AdminPool,
@@ -29,7 +30,6 @@ from pytest_birdinteract.engines.postgres.statement_kinds import (
     names_of_computing_body,
     seen_through,
 )
-from pytest_birdinteract.sql.clock import CLOCK_SCHEMA
 from pytest_birdinteract.sql.tokens import code_tokens, quote_name
 
 # The C functions behind uuid-ossp's and pgcrypto's random values.

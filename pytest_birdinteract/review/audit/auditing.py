@@ -4,12 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
+from pytest_birdinteract.core.dialects import DIALECTS
 from pytest_birdinteract.core.errors import UsageError
 from pytest_birdinteract.core.phrases import some_of
 from pytest_birdinteract.core.settings import Grading, Settings
 from pytest_birdinteract.core.task import Phase, Task, TaskSet
-from pytest_birdinteract.engines.backends import server_url
 from pytest_birdinteract.engines.interface import Access
+from pytest_birdinteract.engines.registry import server_url
 from pytest_birdinteract.episode.modes import find_ruleset
 from pytest_birdinteract.grading.answer_kind import kind_of
 from pytest_birdinteract.grading.audit import AUDITED_TOGETHER, PhaseAudit
@@ -18,7 +19,6 @@ from pytest_birdinteract.grading.gradings import with_chosen_grading
 from pytest_birdinteract.review.audit.wrong_answers import WEAK_DATA, PhaseToTry, wrong_answer_that_passes
 from pytest_birdinteract.review.database_pool import DatabasePool, open_pool
 from pytest_birdinteract.sets.checks.gold import lacking_gold, require_fitting_gold, require_gold
-from pytest_birdinteract.sql.clock import reads_clock
 from pytest_birdinteract.sql.tokens import sets_replication_role
 
 _ACCEPTS_NOTHING = ("test_passes_when_nothing_done", "gold_changes_nothing", "gold_returns_nothing")
@@ -150,7 +150,7 @@ def _try_wrong_answers(
 
 def _audit_text(phase: Phase, access: Access) -> PhaseAudit:
     audit = kind_of(phase).audit_text(phase)
-    if any(reads_clock(sql, access.dialect) for gold in phase.golds for sql in gold):
+    if any(DIALECTS[access.dialect].reads_clock(sql) for gold in phase.golds for sql in gold):
         audit.add(
             "gold_reads_clock", "The gold reads the clock, so its result depends on the day of the run."
         )

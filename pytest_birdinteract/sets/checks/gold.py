@@ -12,7 +12,7 @@ from pytest_birdinteract.core.phrases import some_of
 from pytest_birdinteract.core.releases import how_to_get_gold
 from pytest_birdinteract.core.settings import Grading
 from pytest_birdinteract.core.task import Database, Phase, Task, TaskSet
-from pytest_birdinteract.engines.backends import BACKENDS
+from pytest_birdinteract.engines.registry import engine_of
 from pytest_birdinteract.grading.answer_kind import kind_of
 from pytest_birdinteract.sets.checks.findings import Finding, require_no_problem
 
@@ -92,7 +92,7 @@ def gold_advice(task_set: TaskSet) -> str:
 def _missing_files(task_set: TaskSet, tasks: Sequence[Task]) -> str:
     """Named here too, so that nobody waits for the gold only to meet a second obstacle."""
     used = [task_set.databases[name] for name in sorted({task.database for task in tasks})]
-    names = [each.name for each in used if not (BACKENDS[each.dialect].has_server or each.has_data)]
+    names = [each.name for each in used if not (engine_of(task_set).has_server or each.has_data)]
     return f"These databases are missing too: {some_of(names, 30)}.\n" if names else ""
 
 

@@ -10,16 +10,16 @@ from pytest_birdinteract.core.phrases import some_of
 from pytest_birdinteract.core.releases import RELEASES, how_to_get_databases
 from pytest_birdinteract.core.settings import Settings
 from pytest_birdinteract.core.task import Task, TaskSet
-from pytest_birdinteract.engines.backends import BACKENDS, connect, host_databases, read_catalog
 from pytest_birdinteract.engines.host_request import ShowProgress
-from pytest_birdinteract.engines.interface import Catalog, Engine
+from pytest_birdinteract.engines.interface import Catalog, Databases
+from pytest_birdinteract.engines.registry import connect, engine_of, host_databases, read_catalog
 from pytest_birdinteract.sets.checks.contents import missing_tables
 from pytest_birdinteract.sets.checks.findings import Finding
 from pytest_birdinteract.sets.checks.gold import Evidence, gold_advice
 from pytest_birdinteract.sql.effects import is_query
 from pytest_birdinteract.sql.tokens import statements_in
 
-Visit = Callable[[Engine, Task], None]
+Visit = Callable[[Databases, Task], None]
 
 
 @dataclass
@@ -32,7 +32,7 @@ class ExplainedGold:
     evidence: Evidence = field(default_factory=Evidence)
     errors: dict[str, str] = field(default_factory=dict, repr=False)
 
-    def add(self, engine: Engine, name: str, tasks: Sequence[Task]) -> None:
+    def add(self, engine: Databases, name: str, tasks: Sequence[Task]) -> None:
         with closing(engine.open(name)) as database:
             if not (queries := [task for task in tasks if _starts_with_one_query(task, database.dialect)]):
                 return
@@ -99,7 +99,7 @@ def absent_databases(task_set: TaskSet) -> list[str]:
 def absence_advice(task_set: TaskSet, names: Sequence[str]) -> str:
     if task_set.written_in_yaml:
         fix = "Give each a `file`, `sql` or `load`, or name a server that holds it with --db"
-    elif not BACKENDS[task_set.dialect].has_server:
+    elif not engine_of(task_set).has_server:
         fix = "Get a copy of the set that has <db>/<db>.sqlite for each"
     elif task_set.official:
         fix = f"For `birdi setup {task_set.official}`, {how_to_get_databases(RELEASES[task_set.official])}"
@@ -149,7 +149,7 @@ def _inspect(
     return None
 
 
-def _time_zone(engine: Engine, name: str, query: str) -> str:
+def _time_zone(engine: Databases, name: str, query: str) -> str:
     """The one that a task's SQL really gets."""
     with closing(engine.open(name)) as database, database.fresh_copy() as session:
         rows = session.run([query]).rows

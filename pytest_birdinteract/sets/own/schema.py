@@ -65,7 +65,7 @@ def checked_values(document: Document, problems: Problems) -> dict[str, Any]:
 def tasks_schema() -> dict[str, Any]:
     """The JSON Schema of a task file, with the dialects and keys that the engines bring."""
     whole: dict[str, Any] = json.loads(SCHEMA_FILE.read_text(encoding="utf-8"))
-    keys = whole["properties"]["database"]["properties"]
+    keys = whole["$defs"]["database"]["properties"]
     keys["dialect"] = {"description": keys["dialect"]["description"], "enum": [*DIALECTS, None]}
     for engine in ENGINES.values():
         keys |= engine.own_keys
