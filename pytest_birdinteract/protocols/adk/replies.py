@@ -17,19 +17,21 @@ _STRING_OR_BARE_KEY = re.compile(
     re.S | re.A,
 )
 _SPACE = re.compile(r"\s*")
-_OPENING = re.compile(r"(?:\s*<think>.*?</think>)*+\s*(?:<\|python_tag\|>|\[TOOL_CALLS\])?\s*", re.S)
+_THOUGHTS = re.compile(r"(?:\s*<think>.*?</think>)*+\s*", re.S)
+# Llama and Mistral write these tokens before a call.
+_ANNOUNCEMENTS = ("<|python_tag|>", "[TOOL_CALLS]")
+_CODE_INDENT = r"(?: *\t|    )"
 _TAG, _END_TAG = "<tool_call>", "</tool_call>"
-_FENCE_IN_TAG = re.compile(r"(`{3,}|~{3,})[ \t]*(?:json)?[ \t]*\r?\n\s*", re.I)
 _DEEPSEEK = "<\uff5ctool\u2581{}\uff5c>".format
 _CALL, _END_CALL, _CALLS, _END_CALLS = (
     _DEEPSEEK(f"{word}\u2581{edge}") for word in ("call", "calls") for edge in ("begin", "end")
 )
-_DEEPSEEK_CALL = re.compile(rf"{_CALL}function{_DEEPSEEK('sep')}([^\n\r]+?)\s*?\n(.*?){_END_CALL}", re.S)
+_FUNCTION = f"{_CALL}function{_DEEPSEEK('sep')}"
 # A call inside a thought or inside Markdown code is only talked about.
 _QUOTED_OR_BLOCK = re.compile(
     r"<think>.*?</think>"
     r"|^ {0,3}(?P<fence>(?P<mark>[`~])(?P=mark){2,}+)[^`\n]*\n.*?^ {0,3}(?P=fence)(?P=mark)*[ \t]*\r?$"
-    r"|(?:\A|^[ \t]*\r?\n|(?<=```)\r?\n)(?:(?: {4}| {0,3}\t)[^\n]*(?:\n|\Z))+"
+    rf"|(?:\A|^[ \t]*\r?\n|(?<=```)\r?\n)(?:{_CODE_INDENT}[^\n]*(?:\n|\Z))+"
     r"|(?<![`\\])(?P<ticks>`++)(?:(?!\n[ \t]*\r?\n|\n {0,3}(?:```|~~~)).)*?(?<!`)(?P=ticks)(?!`)"
     rf"|(?P<tag>{_TAG})|(?P<deepseek>{_CALLS}.*?{_END_CALLS}|{_CALL}.*?{_END_CALL})",
     re.S | re.M,
@@ -120,8 +122,8 @@ def _calls_in_text(text: str) -> tuple[str, list[ToolCall]]:
     calls: list[ToolCall] = []
     kept: list[str] = []
     taken = 0
-    position = bare_at = _end_of(_OPENING, text, 0)
-    if re.match(r"(?:[ \t]*\r?\n)*+(?: {4}| {0,3}\t)", text):
+    position = bare_at = _end_of_opening(text)
+    if re.match(rf"(?:[ \t]*\r?\n)*+{_CODE_INDENT}", text):
         position, bare_at = 0, -1
     while True:
         start = position
@@ -141,19 +143,45 @@ def _calls_in_text(text: str) -> tuple[str, list[ToolCall]]:
     return ("".join([*kept, text[taken:]]).strip() if calls else text), calls
 
 
+def _end_of_opening(text: str) -> int:
+    position = _end_of(_THOUGHTS, text, 0)
+    token = next((each for each in _ANNOUNCEMENTS if text.startswith(each, position)), "")
+    return _end_of(_SPACE, text, position + len(token))
+
+
 def _block_calls(match: re.Match[str]) -> tuple[list[ToolCall], int]:
     """The calls of the block that starts at the match, and where to read on."""
     text = match.string
     if match["deepseek"]:
-        named = ((name.strip(), _first_object(body)) for name, body in _DEEPSEEK_CALL.findall(match[0]))
-        return [ToolCall("", name, arguments) for name, arguments in named if arguments], match.end()
+        return list(_deepseek_calls(match[0])), match.end()
     if match["tag"]:
-        start = _end_of(_SPACE, text, match.end())
-        fence = _FENCE_IN_TAG.match(text, start)
-        calls, end = _json_calls(text, fence.end() if fence else start)
-        if calls and (closed := re.compile(rf"{fence[1] if fence else ''}\s*{_END_TAG}").match(text, end)):
+        fence, start = _opening_fence(text, _end_of(_SPACE, text, match.end()))
+        calls, end = _json_calls(text, start)
+        if calls and (closed := re.compile(rf"{fence}\s*{_END_TAG}").match(text, end)):
             return calls, closed.end()
     return [], match.end()
+
+
+def _deepseek_calls(block: str) -> Iterator[ToolCall]:
+    """A call has its name on one line, and its arguments from the next line to its end token."""
+    rest = block
+    while rest := rest.partition(_FUNCTION)[2]:
+        name, _, below = rest.partition("\n")
+        if not name or "\r" in name[0] + name.rstrip():
+            continue
+        body, closed, rest = below.partition(_END_CALL)
+        if closed and (arguments := _first_object(body)):
+            yield ToolCall("", name.strip(), arguments)
+
+
+def _opening_fence(text: str, start: int) -> tuple[str, int]:
+    """The marks of a Markdown fence that opens JSON here, if any, and where the JSON starts."""
+    if text.startswith(("```", "~~~"), start) and (line_end := text.find("\n", start)) > 0:
+        line = text[start:line_end]
+        language = line.lstrip(line[0])
+        if language.removesuffix("\r").strip(" \t").lower() in ("", "json"):
+            return line.removesuffix(language), _end_of(_SPACE, text, line_end)
+    return "", start
 
 
 def _json_calls(text: str, position: int) -> tuple[list[ToolCall], int]:

@@ -1,7 +1,6 @@
 """The ADK's rules for both modes, and the text that its tools give."""
 
 import json
-import re
 from collections.abc import Callable
 from dataclasses import replace
 from decimal import Decimal
@@ -109,10 +108,8 @@ class AdkWording(Wording):
 
 
 def _execute_sql(context: ToolContext, sql: str) -> ToolResult:
-    """The first word is looked for once line comments, and then block comments, are gone."""
     wording = context.wording
-    bare = re.sub(r"/\*.*?\*/", "", re.sub(r"--.*", "", sql), flags=re.DOTALL)
-    if bare.strip().upper().startswith(("SELECT", "WITH", "EXPLAIN")):
+    if _without_comments(sql).lstrip().upper().startswith(("SELECT", "WITH", "EXPLAIN")):
         database = context.task_database
         result = officially_fetched(explore(database, sql), database.dialect)
         message = database.without_generated_names(wording.query_result(result))
@@ -121,6 +118,16 @@ def _execute_sql(context: ToolContext, sql: str) -> ToolResult:
     else:
         message = wording.not_a_query(pragmas=False)
     return ToolResult(wording.query_failure(message), succeeded=False, message=message)
+
+
+def _without_comments(sql: str) -> str:
+    """The ADK cuts line comments first, even inside a block comment. Its block comments do not nest."""
+    text = "\n".join(line.partition("--")[0] for line in sql.split("\n"))
+    kept, position = [], 0
+    while (start := text.find("/*", position)) >= 0 and (end := text.find("*/", start + 2)) >= 0:
+        kept.append(text[position:start])
+        position = end + 2
+    return "".join(kept) + text[position:]
 
 
 def _get_all_column_meanings(context: ToolContext) -> ToolResult:

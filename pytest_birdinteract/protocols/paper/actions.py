@@ -42,7 +42,8 @@ def read_action(reply: str) -> ReactAction:
     lines = reply.split("\n")
     thought, target, text = (_tagged(tag, reply) for tag in ("thought", "interaction_object", "action"))
     if thought is None:
-        labelled = (line.partition(":")[2] for line in lines if line.strip().lower().startswith("thought:"))
+        parts = (line.lstrip().partition(":") for line in lines)
+        labelled = (rest for label, colon, rest in parts if colon and label.lower() == "thought")
         thought = next(labelled, "").strip() or lines[0]
     if text is None:
         text = next((line for line in reversed(lines) if line.strip().startswith(_CALLS)), lines[-1]).strip()
