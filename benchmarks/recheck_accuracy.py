@@ -3,7 +3,7 @@
 python benchmarks/recheck_accuracy.py demo demo-pg path/to/a/set --half report
 python benchmarks/recheck_accuracy.py path/to/a/set --half both --written rewrites.jsonl
 
-docs/reference/recheck.md has the method.
+benchmarks/README.md has the method.
 """
 
 import argparse

@@ -1,6 +1,7 @@
-"""The manual's links lead somewhere, and the files that it names exist."""
+"""The manual's links lead somewhere, the files that it names exist, and its generated pages are current."""
 
 import re
+import runpy
 from urllib.parse import unquote, urlsplit
 
 import pytest
@@ -10,9 +11,11 @@ from tests.support.environment import PROJECT
 
 PACKAGE = PROJECT / "pytest_birdinteract"
 PAGES = sorted(
-    [PROJECT / "README.md", PROJECT / "tasks/README.md", *(PROJECT / "docs").rglob("*.md")],
+    [*PROJECT.glob("*.md"), *PROJECT.glob("[a-z]*/README.md"), *(PROJECT / "docs").rglob("*.md")],
 )
 PATH = re.compile(r"(?<![\w./<>-])\.?\w[\w-]*(?:/[\w.*<>-]*)+")
+PAGE_NAME = re.compile(r"(?<![\w/])(?:docs|benchmarks)/[\w/-]+\.md")
+SOURCES = {".py", ".yml", ".yaml", ".json", ".txt", ".md"}
 PROJECT_FOLDERS = {"pytest_birdinteract", "tests", "docs", "examples", "benchmarks", "tasks", ".ci"}
 # Files of the official repository.
 NOT_OURS = ("BIRD-Interact-ADK/", "usersim-guard/")
@@ -62,7 +65,8 @@ def missing_paths(page):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(PROJECT)))
 def test_a_page_names_only_what_exists(page):
     assert broken_links(page) == []
-    assert missing_paths(page) == []
+    # The changelog also says where things used to be.
+    assert page.name == "CHANGELOG.md" or missing_paths(page) == []
 
 
 def test_the_readme_links_to_every_page():
@@ -83,11 +87,15 @@ def test_what_does_not_exist_is_found(tmp_path):
     assert sorted(missing_paths(page)) == ["gone/run.py", "runs/gone.py", "tests/gone"]
 
 
-def test_each_class_in_the_glossary_is_in_the_file_that_it_names():
-    glossary = (PROJECT / "docs/glossary.md").read_text(encoding="utf-8")
-    rows = re.findall(r"^\| `(\w+)` \|.*\| `(.+)` \|$", glossary, re.MULTILINE)
-    assert rows
-    for name, file in rows:
-        assert re.search(rf"^class {name}\b", (PACKAGE / file).read_text(encoding="utf-8"), re.MULTILINE), (
-            name
-        )
+def test_the_generated_pages_are_current():
+    pages = runpy.run_path(str(PROJECT / "docs/generate.py"))["pages"]()
+    for path, text in pages.items():
+        assert path.read_text(encoding="utf-8") == text, "Run `python docs/generate.py`."
+
+
+def test_code_and_examples_name_only_pages_that_exist():
+    files = (file for folder in PROJECT_FOLDERS - {"docs"} for file in (PROJECT / folder).rglob("*"))
+    texts = (file.read_text(encoding="utf-8", errors="replace") for file in files if file.suffix in SOURCES)
+    named = {page for text in texts for page in PAGE_NAME.findall(text)}
+    assert named
+    assert [page for page in named if not (PROJECT / page).exists()] == []

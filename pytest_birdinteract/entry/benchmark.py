@@ -86,6 +86,7 @@ class Benchmark:
 
     @property
     def task_ids(self) -> list[str]:
+        """The tasks that can be played: those of `tasks`, or else the whole set."""
         return list(self._tasks.task_ids)
 
     @property

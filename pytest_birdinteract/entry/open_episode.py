@@ -26,6 +26,7 @@ class OpenEpisode(Interaction):
     """An `Interaction` that its caller ends, with `close` or by leaving a `with` block.
 
     `messages` and `step` play the built-in agent's conversation, with the caller in place of its model.
+    An exception in the `with` block is scored as the agent's. `record` is None until the episode is closed.
     """
 
     def __init__(self, item_run: ItemRun, finish: Finish) -> None:

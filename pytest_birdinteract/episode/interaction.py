@@ -68,6 +68,7 @@ class Interaction:
 
     @property
     def done(self) -> bool:
+        """Whether the episode is decided."""
         episode = self._episode()
         return episode is None or episode.done
 
@@ -167,7 +168,11 @@ class Interaction:
         episode_of(self).chat = chat
 
     def stop(self, reason: str = "agent_finished") -> None:
-        """End the episode as it stands, unless it has already ended. Reports give the reason."""
+        """End the episode as it stands, unless it has already ended. Reports give the reason.
+
+        The other reasons are `no_tool_call`, `out_of_turns`, `out_of_submissions`, `reply_cut_off`,
+        `model_call_limit` and `no_prediction`.
+        """
         if reason not in _AGENTS_STOP_REASONS:
             raise ValueError(f"An agent stops for one of these reasons: {', '.join(_AGENTS_STOP_REASONS)}.")
         episode_of(self).stop(reason)

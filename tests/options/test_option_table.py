@@ -1,4 +1,4 @@
-"""The table of options agrees with `Settings`, the commands, the manual, and what resume does."""
+"""The table of options agrees with `Settings`, the commands, and what resume does."""
 
 import json
 import shutil
@@ -12,10 +12,8 @@ from pytest_birdinteract.entry.cli.main import COMMANDS
 from pytest_birdinteract.runs.options.table import OPTIONS
 from tests.released.stored import GUARD, SHOP, copy_into, scripted_model
 from tests.support.adk_checkout import write_adk_checkout
-from tests.support.environment import PROJECT
 
-PAGE = PROJECT / "docs/reference/options.md"
-ON_RESUME = {"value": "refused", "effect": "refused", "on resume": "refused", "warning": "noted", "never": ""}
+REFUSED_ON_RESUME = ("value", "effect", "on resume")
 
 # For each option that is compared, a change to the stored run, and how the refusal names it.
 CHANGES = {
@@ -68,14 +66,6 @@ def stored(pytester):
     Path("responses.jsonl").write_text("\n".join(responses))
 
 
-def row_of(option):
-    flag = f"--{'' if option.from_other_plugin else 'birdi-'}{option.name}"
-    usage = f"{flag}={option.metavar}" if option.metavar else flag
-    meaning = option.help.replace("<db>_template", "`<db>_template`") + "; repeatable" * option.repeatable
-    cells = (f"`{usage}`", meaning, ON_RESUME[option.compared])
-    return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
-
-
 def test_every_option_has_a_field_in_settings_and_every_field_an_option():
     assert {"given", *(option.field for option in OPTIONS)} == {field.name for field in fields(Settings)}
 
@@ -84,18 +74,10 @@ def test_an_option_is_offered_only_by_commands_that_exist():
     assert {name for option in OPTIONS for name in option.also_in} <= {"Benchmark", *COMMANDS}
 
 
-def test_the_manual_has_the_table():
-    rows = [row_of(option) for option in OPTIONS]
-    written = [line for line in PAGE.read_text("utf-8").splitlines() if line.startswith("| `--birdi-")]
-    expected = [row for row in rows if row.startswith("| `--birdi-")]
-    assert written == expected, f"Put these rows in {PAGE}:\n" + "\n".join(rows)
-    assert [row for row in rows if row not in PAGE.read_text("utf-8")] == []
-
-
 @pytest.mark.usefixtures("stored")
 @pytest.mark.parametrize(
     "option",
-    [each for each in OPTIONS if ON_RESUME[each.compared] == "refused" and each.name != "prompts-version"],
+    [each for each in OPTIONS if each.compared in REFUSED_ON_RESUME and each.name != "prompts-version"],
     ids=lambda option: option.name,
 )
 def test_resume_refuses_a_change_in_each_compared_option(run_pytest, model_server, option):

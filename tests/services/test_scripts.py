@@ -13,7 +13,6 @@ import pytest
 
 import pytest_birdinteract
 from pytest_birdinteract import AgentOutage, Benchmark, BirdiError
-from tests.support.environment import PROJECT
 from tests.support.model_server import call
 from tests.support.shop import FIRST, FOLLOW_UP, SECOND, WRONG
 
@@ -166,11 +165,9 @@ def test_an_agent_that_returns_its_sql_is_told_to_submit_it(folder):
         assert not bench.play("shop_1", lambda task: task.submit_sql(WRONG).message).warnings
 
 
-def test_the_api_is_offered_to_completion_and_each_name_is_in_the_manual():
-    manual = (PROJECT / "docs/reference/agents.md").read_text().partition("## The Python API")[2]
+def test_the_api_is_offered_to_completion():
     for name in pytest_birdinteract.__all__:
         assert name in dir(pytest_birdinteract) and getattr(pytest_birdinteract, name)
-        assert f"### {name}\n" in manual or f"| `{name}` |" in manual
 
 
 def test_a_used_folder_is_refused_with_no_offer_to_resume(folder):

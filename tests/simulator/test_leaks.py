@@ -41,7 +41,7 @@ def assert_documented(title, judged):
     leaking, flagged = (sum(map(bool, column)) for column in zip(*judged, strict=True))
     right = sum(bool(label and verdict) for label, verdict in judged)
     row = f"| {title} | {len(judged)} | {right} of {flagged} | {right} of {leaking} |"
-    assert row in (PROJECT / "docs/reference/simulator.md").read_text(encoding="utf-8").splitlines()
+    assert row in (PROJECT / "benchmarks/README.md").read_text(encoding="utf-8").splitlines()
 
 
 @pytest.mark.parametrize(

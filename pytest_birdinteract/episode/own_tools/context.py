@@ -14,7 +14,9 @@ from pytest_birdinteract.episode.episode import Episode
 class OwnToolContext:
     """The documentation that the agent may see, and SQL that only reads. Using it costs nothing.
 
-    It holds no gold and no hidden knowledge.
+    It holds no gold and no hidden knowledge. `documentation` has `schema`, `column_meanings()`,
+    `column_meaning(table, column)`, `knowledge_names()`, `knowledge_entries()` and `knowledge_entry(name)`.
+    An unknown name raises `KeyError`.
     """
 
     def __init__(self, episode: Episode) -> None:

@@ -1,4 +1,4 @@
-"""95% intervals and repeat statistics. docs/reference/reports.md explains the methods."""
+"""95% intervals and repeat statistics. docs/reference/statistics.md explains the methods."""
 
 import math
 from collections.abc import Sequence
