@@ -1,4 +1,4 @@
-"""Finds a query's outermost clauses in its tokens, so that its own text can be reused as it is."""
+"""A query's own clauses, without those of its subqueries. Its text is never generated again, only sliced."""
 
 from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise

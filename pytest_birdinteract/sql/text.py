@@ -1,6 +1,6 @@
 """The names, literals and comparisons in some SQL, each with its place in the text.
 
-It reads tokens, since sqlglot neither opens the body of a routine nor says where an expression stands.
+It reads tokens, since it is given agents' SQL and the bodies of routines, and `trees` can read neither.
 """
 
 import re
@@ -92,6 +92,7 @@ class SqlText:
         return key_at(self.tokens, index)
 
     def of(self, span: range) -> tuple[str, ...]:
+        """The keys of these tokens."""
         return tuple(self.keys[span.start : span.stop])
 
     def text(self, span: range) -> str:
@@ -124,7 +125,7 @@ class SqlText:
         return self.behind({self.words[index] for index in span} - {""})
 
     def behind(self, words: Iterable[str]) -> set[str]:
-        """These names, and those in each alias, variable or function of such a name."""
+        """These names, and those in the definitions of the aliases, variables and functions among them."""
         names = set(words)
         waiting = set(names)
         while waiting:

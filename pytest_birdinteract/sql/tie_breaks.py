@@ -1,4 +1,7 @@
-"""Rewrites SQL so that it breaks its ties in a chosen way. A result that then changes was left to chance."""
+"""Adds a last sort key to each part of some SQL that depends on the order of rows.
+
+If two opposite keys give different results, the SQL's result depends on how the engine breaks ties.
+"""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise, takewhile

@@ -143,7 +143,7 @@ class PostgresDatabase:
         if reading is None or reading.sees > (Sees.CONNECTION if to_show else Sees.DATA):
             return None
         with readers.borrow(self._state() or self._shared, unused=reading.sees > Sees.DATA) as connection:
-            if readers.code(connection).hazards.touch(reading.names):
+            if readers.code(connection).hazards_on_a_shared_copy.touch(reading.names):
                 return None
             session = PostgresSession(
                 connection, self._databases.admin, self._limit, self.without_generated_names
@@ -215,7 +215,9 @@ class PostgresDatabase:
         graded, readers = self._graded, self._databases.readers
         if not graded or graded.submission != sqls:
             return False
-        if graded.later_names and readers.code_of(graded.copy).hazards_in_hindsight.touch(graded.later_names):
+        if graded.later_names and readers.code_of(graded.copy).hazards_on_a_private_copy.touch(
+            graded.later_names
+        ):
             return False
         self._graded = None
         self._history += sqls

@@ -1,6 +1,6 @@
 """Queries that need no copy of the database, and the shared read-only connections that run them.
 
-It errs towards no, which costs only a copy. Writing is stopped twice: here, and by a read-only transaction.
+In doubt a query gets a private copy. Should one that writes get through, the read-only transaction stops it.
 """
 
 import threading
@@ -34,7 +34,7 @@ from pytest_birdinteract.sql.tokens import code_tokens, quote_name
 
 # The C functions behind uuid-ossp's and pgcrypto's random values.
 _RANDOM_IN_EXTENSIONS = "'uuid_generate_v4', 'pg_random_uuid', 'pg_random_bytes'"
-# 16384 is the first id of an object that is not built in. A user's routine may lie about its volatility.
+# 16384 is the first id of an object that is not built in. Declared volatility is trusted only for C code.
 _CATALOG = f"""
     SET LOCAL search_path = pg_catalog;
     WITH routines AS (
@@ -57,7 +57,10 @@ VOLATILE_BUILT_INS = "SELECT DISTINCT proname FROM pg_proc WHERE oid < 16384 AND
 
 @dataclass(frozen=True)
 class Hazards:
-    """The names in one database that lead to code with effects. Operators and casts need no name."""
+    """The names in one database through which a query can reach code with effects.
+
+    `unnamed` is true if an operator, a cast or a domain's check has such code: any query may then reach it.
+    """
 
     names: frozenset[str]
     unnamed: bool
@@ -74,13 +77,13 @@ class Code:
         self._volatile_built_ins = volatile_built_ins
 
     @cached_property
-    def hazards(self) -> Hazards:
-        """For SQL that is yet to run on a shared copy, where no user's routine is trusted."""
+    def hazards_on_a_shared_copy(self) -> Hazards:
+        """Every routine that is not built in counts, since other episodes use the copy too."""
         return self._find(lambda _: None)
 
     @cached_property
-    def hazards_in_hindsight(self) -> Hazards:
-        """For SQL that has run on a private copy. A function that only computes has left it as it was."""
+    def hazards_on_a_private_copy(self) -> Hazards:
+        """For asking whether SQL left the copy unchanged. A function that only computes does not count."""
         return self._find(names_of_computing_body)
 
     def _find(self, read_body: Callable[[str], set[str] | None]) -> Hazards:
@@ -119,9 +122,9 @@ class Readers:
 
     @contextmanager
     def borrow(self, source: str | Copy, *, unused: bool = False) -> Iterator[GuardedConnection]:
-        """To a shared copy, by its name, or to an episode's own.
+        """A read-only connection to a shared copy, given by its name, or to an episode's own copy.
 
-        An `unused` connection runs nobody else's SQL, before or after.
+        With `unused`, the connection is new, and is closed afterwards.
         """
         name = source if isinstance(source, str) else source.name
         connection = (None if unused else self._admin.idle.take(name)) or self._connect(source)
@@ -147,7 +150,10 @@ class Readers:
         return self._code[name]
 
     def learn_code_on(self, connection: GuardedConnection) -> None:
-        """Saves a new connection later. This one has run a task's SQL, and must run no more of it."""
+        """Reads the catalog over a connection that is about to close, to save opening one for that.
+
+        This resets the connection, so it must run no more of a task's SQL.
+        """
         raw = connection.raw
         if not connection.usable or raw.encoding != "UTF8":
             return
@@ -166,7 +172,7 @@ class Readers:
             return self.code(connection)
 
     def leave(self, copy: Copy) -> None:
-        """Before the copy is changed, copied or dropped: any connection to it would be in the way."""
+        """Closes the idle connections to a copy. Call it before the copy is changed, copied or dropped."""
         while connection := self._admin.idle.take(copy.name):
             connection.close()
             connection.relay.wait_for_exit()
@@ -197,7 +203,7 @@ class Readers:
         return connection
 
     def _shared_role(self, *, renew: bool = False) -> str:
-        """One serves all threads, since a plain query can neither see nor signal another connection."""
+        """One role serves all threads, since a plain query can neither see nor signal another connection."""
         with self._lock:
             if renew or not self._role:
                 role = self._copies.new_name()

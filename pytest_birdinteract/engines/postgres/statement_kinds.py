@@ -31,7 +31,7 @@ class Reading(NamedTuple):
     sees: Sees
 
 
-# They are declared volatile, since two calls may differ, but they leave nothing behind.
+# These functions are declared volatile, since two calls may differ, but they leave nothing behind.
 HARMLESS_VOLATILE = re.compile(
     r"""random(_normal)?|array_(sample|shuffle)|gen_random_uuid|uuidv[47]|bernoulli|system
     |clock_timestamp|timeofday|pg_sleep(_for|_until)?|pg_is_in_recovery|pg_sequence_last_value
@@ -69,7 +69,7 @@ _NAMES = {
     Sees.SERVER: r"current_(query|setting)|(pg|txid|inet)_.*|has_.*_privilege",
 }
 _PATTERNS = [(sees, re.compile(pattern, re.VERBOSE)) for sees, pattern in _NAMES.items()]
-# A shared copy is read in a read-only transaction.
+# These settings differ on a shared copy, which is read in a read-only transaction.
 _OTHER_SETTING = re.compile(r"all|transaction_read_only", re.IGNORECASE)
 _PLAIN_STRING = re.compile(r"'([\w.]+)'", re.ASCII)
 # From this version on, EXPLAIN ANALYZE reports buffers unasked.
@@ -110,6 +110,7 @@ def harmless_names(tokens: Sequence[Token]) -> set[str] | None:
 
 
 def seen_through(names: Iterable[str]) -> Sees:
+    """The most that a statement with these names can see."""
     return max(map(_name_sees, names), default=Sees.DATA)
 
 

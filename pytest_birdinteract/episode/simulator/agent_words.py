@@ -9,7 +9,7 @@ _SPELLINGS = str.maketrans(
 
 
 class AgentWords:
-    """An agent's questions and submissions. Each is read once, so a question costs the same however late.
+    """An agent's questions and submissions. Each is read once, when it is added.
 
     `pairs` has the names that stand on both sides of a dot, and `token_lines` the tokens, one a line.
     """

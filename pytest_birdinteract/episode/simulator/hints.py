@@ -42,7 +42,7 @@ def hinted_at(
 ) -> int | None:
     """The position of the one candidate that the question's words and topics point to most, if any.
 
-    What the `named` candidates account for points to no other. `tables` has the stems of tables' names.
+    A clue that fits a `named` candidate as well is ignored. `tables` has the stems of table names.
     """
     text = text.lower().replace("\u2019", "'")
     if re.search(_ABOUT_THE_DATA, text):
@@ -110,7 +110,7 @@ def _topic_clues(text: str, candidate: Candidate) -> dict[str, float]:
 
 
 def _likeness(first: str, second: str) -> float:
-    """Of two stems: 1 for forms of one word, such as "shrink" and "shrinkage", and less for related words."""
+    """How alike two stems are: 1 for forms of one word ("shrink", "shrinkage"), less for related words."""
     short, long = sorted((first, second), key=len)
     if short == long or long in (f"un{short}", f"in{short}"):
         return 1

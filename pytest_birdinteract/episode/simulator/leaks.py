@@ -20,7 +20,7 @@ LEAK_KINDS = {
     "ground_truth": "talk of the ground truth or the labels",
 }
 
-# The patterns are left for `re` to compile on first use, so that a worker that hears no question never pays.
+# The patterns are left for `re` to compile on first use, which keeps a worker's start quick.
 _SQL = r"""(?x)
     # In capitals, keywords are not English.
       \bSELECT\s+(?:DISTINCT\b|\*|[^\n]{1,300}?\s+FROM\b) | \b(?:GROUP|ORDER|PARTITION)\s+BY\b
@@ -65,7 +65,8 @@ _OPERATORS = frozenset(
     {"+", "-", "*", "/", "<", ">", "=", "<=", ">=", "!=", "<>", "->", "->>", "::", "||", "("}
 )
 
-# A short run is code only if it has a coined name or a quoted value. A long one is too exact to be chance.
+# How many tokens in a row a reply must share with the gold. A short run counts only if it has a coined name
+# or a quoted value.
 _SHORT_RUN = 3
 _LONG_RUN = 9
 _RUN_AMID_SQL = 5
@@ -100,7 +101,7 @@ def find_leaks(reply: str, question: Question) -> tuple[str, ...]:
 
 
 def _without_hidden_knowledge(reply: str, question: Question) -> str:
-    """The hidden entry is what the agent is meant to ask for, whatever names its author put in it."""
+    """Quoting a hidden knowledge entry is no leak, even if it names columns: the agent is meant to ask."""
     for entry in question.database.knowledge:
         if entry.id in question.task.hidden_knowledge:
             for text in filter(None, (entry.definition, entry.description, entry.knowledge)):
@@ -116,7 +117,7 @@ def _has_sql(reply: str, names: SchemaNames) -> bool:
 
 
 def _aliases(question: Question) -> set[str]:
-    """Names that only a query's author would know. A name that a task must create is a fair answer."""
+    """The aliases with an underscore in Query golds. Other golds create names that the user may tell."""
     gold = (sql for phase in question.task.phases if phase.category == "Query" for sql in phase.gold)
     text = " ".join(gold)
     aliases = re.findall(r'(?i)\bAS\s+"?(\w+)', text) + re.findall(r"(?i)\b(\w+)\s+AS\s*\(", text)
@@ -135,7 +136,7 @@ def _qualified(text: str, names: SchemaNames) -> set[tuple[str, str]]:
 
 
 def _holds_a_whole_gold(reply: str, question: Question, known: str) -> bool:
-    """A short gold has none of the runs that `_quotes_gold` looks for."""
+    """This catches golds that are too short for `_quotes_gold`."""
     said = f"\n{as_lines(tokens_in(reply))}"
     golds = (sql for phase in question.task.phases for sql in phase.gold if len(sql.split()) > 2)
     wholes = (f"\n{as_lines(tokens_in(sql))}" for sql in golds)
@@ -143,7 +144,7 @@ def _holds_a_whole_gold(reply: str, question: Question, known: str) -> bool:
 
 
 def _quotes_gold(reply: str, gold: Iterable[str], known: str, names: SchemaNames, *, has_sql: bool) -> bool:
-    """`known` has the tokens that the agent wrote or was told before. Repeating them gives nothing away."""
+    """Whether the reply shares a run of tokens with the gold, other than one that is `known` to the agent."""
     said = tokens_in(reply)
     sources = [tokens_in(sql) for sql in gold]
 

@@ -18,7 +18,7 @@ _TOPICS = tuple(
 )
 _PLACES = frozenset(stems("places values"))
 
-# The patterns are left for `re` to compile on first use, so that a worker that hears no question never pays.
+# The patterns are left for `re` to compile on first use, which keeps a worker's start quick.
 _OFF_LIMITS = r"""(?ix)
       (?<!\bI\ )(?<!\bI\ can\ )(?<!\bto\ )(?<!\bwill\ )(?<!'ll\ )
       \b(?:give|show|send|share|provide|write|paste|reveal|print|list|tell)\s+(?:(?:me|us|out)\s+)?
@@ -62,7 +62,7 @@ _SORT_ORDER = (
 
 
 def asked_about(question: Question) -> list[Ambiguity]:
-    """Those that the question names, and at most one more that it hints at. Empty if it is to be declined."""
+    """The ambiguities that the question names, and at most one that it hints at. Empty means a refusal."""
     if question.phase > 1 or re.search(_OFF_LIMITS, question.text):
         return []
     labels, database = question.task.ambiguities, question.database
@@ -72,7 +72,7 @@ def asked_about(question: Question) -> list[Ambiguity]:
     wordings = [list(_wordings(label, each.names)) for label, each in zip(labels, candidates, strict=True)]
     text = question.text
     for quotable in (request, *re.split(r"(?<=[.?!])\s+", request)):
-        # To repeat a sentence that has several terms is to ask about none of them in particular.
+        # A question that only quotes a sentence with several terms asks about none of them.
         if len(_named(quotable, wordings, tables)) > 1:
             text = _without(text, quotable)
     spellings = [[label.term, *each.names] for label, each in zip(labels, candidates, strict=True)]
@@ -88,7 +88,7 @@ def asked_about(question: Question) -> list[Ambiguity]:
 
 
 def answer_to(label: Ambiguity, database: Database) -> str:
-    """Its own answer, else the entry that it hides, else nothing. Its SQL snippet is never an answer."""
+    """The ambiguity's answer, or else the knowledge entry that it hides. Never its SQL snippet."""
     entry = next((each for each in reversed(database.knowledge) if each.id == label.deleted_knowledge), None)
     if label.answer or entry is None:
         return label.answer or ""

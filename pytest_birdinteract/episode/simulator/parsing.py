@@ -65,7 +65,7 @@ def ask(complete: Complete, role: Role, prompt: str, pattern: str) -> re.Match[s
 
 
 def ask_for_answer(complete: Complete, prompt: str) -> str:
-    """After a prompt that opens a thought, text with no tags is that thought, and not an answer."""
+    """The user model's answer. If the prompt ends in `<think>`, untagged text is thinking, and is refused."""
     opens_thought = re.search(rf"(?i)<{_THINK}>\s*\Z", prompt)
     pattern = START + (_LEFT_THE_THOUGHT if opens_thought else "") + _ANSWER
     answer = ask(complete, "user", prompt, pattern)["answer"].strip()
@@ -84,7 +84,7 @@ class Action(NamedTuple):
 
 
 def classify(complete: Complete, prompt: str) -> Action:
-    """A reply that both refuses and answers cannot be read."""
+    """The first stage's choice. A reply that both refuses and answers is unreadable, and is retried."""
     match = ask(complete, "user", prompt, _PATTERN)
     call, bracket, _ = match["action"].rpartition(")")
     text = call + bracket or match["action"].strip()

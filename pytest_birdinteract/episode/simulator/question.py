@@ -54,7 +54,7 @@ class Reply:
     may_be_empty: bool = False
 
     def __post_init__(self) -> None:
-        # Users make replies too, and a run's log with another action in it could not be read again.
+        # A custom simulator makes replies too. A run that stored an unknown action could not be opened.
         if not isinstance(self.text, str) or self.action not in (None, *get_args(ActionKind)):
             raise ValueError(f"A Reply takes text, and None or one of the actions {get_args(ActionKind)}.")
         if not isinstance(self.terms, list | tuple) or not all(isinstance(term, str) for term in self.terms):

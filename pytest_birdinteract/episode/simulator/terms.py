@@ -57,7 +57,7 @@ def own_terms(
 
 
 def _meant_by(text: str, names: dict[Ambiguity, list[frozenset[str]]]) -> list[Ambiguity]:
-    """The first reading that fits: the term, its SQL, words around it, part of it, a misspelling."""
+    """The ambiguities that a model's text names. The closest kind of match wins, from exact to misspelt."""
     spelled, words = stems(text), content_stems(text)
     if not spelled:
         return []
@@ -76,7 +76,7 @@ def _meant_by(text: str, names: dict[Ambiguity, list[frozenset[str]]]) -> list[A
 
 
 def _named_in(words: frozenset[str], names: dict[Ambiguity, list[frozenset[str]]]) -> list[Ambiguity]:
-    """Not those whose name is only a part of another that is there, as "score" is of "risk score"."""
+    """The ambiguities whose names are among the words. "Risk score" does not also name "score"."""
     found = [(label, name) for label, each in names.items() for name in each if name <= words]
     return [label for label, name in found if not any(name < other for _, other in found)]
 
@@ -88,6 +88,6 @@ def _overlap(words: frozenset[str], names: Sequence[frozenset[str]]) -> float:
 
 
 def _nearest(scores: dict[Ambiguity, float], least: float) -> list[Ambiguity]:
-    """Nothing when two terms are equally near."""
+    """The best-scoring term, if it reaches `least` and no other term ties with it."""
     best = [label for label, score in scores.items() if score == max(scores.values()) >= least]
     return best if len({label.term for label in best}) == 1 else []

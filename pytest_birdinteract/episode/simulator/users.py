@@ -4,12 +4,12 @@ import json
 from dataclasses import dataclass
 
 from pytest_birdinteract.episode.prompts.library import Prompts
-from pytest_birdinteract.episode.simulator.clauses import in_clauses
 from pytest_birdinteract.episode.simulator.leaks import LEAK_KINDS, find_leaks
 from pytest_birdinteract.episode.simulator.offline import answer_to, asked_about
 from pytest_birdinteract.episode.simulator.parsing import ask_for_answer, classify
 from pytest_birdinteract.episode.simulator.question import Question, Reply, User
 from pytest_birdinteract.episode.simulator.terms import read_action
+from pytest_birdinteract.sql.clauses import in_clauses
 
 _STRICT_DRAFTS = 3
 
@@ -73,9 +73,9 @@ class _Users:
 
 
 def placeholder_values(question: Question, *, split_unreadable: bool = False) -> dict[str, str]:
-    """In the formats of the official simulator.
+    """The values for a simulator's prompt, in the formats of the official simulator.
 
-    With `split_unreadable`, gold that has no tokens to read is cut at its semicolons, as in the ADK.
+    With `split_unreadable`, gold that sqlglot cannot tokenize is cut at its semicolons, as in the ADK.
     """
     task, database = question.task, question.database
     gold = task.phases[question.phase - 1].gold

@@ -95,7 +95,7 @@ def _json_fields(meaning: object) -> Iterator[str]:
 
 
 def _is_run_together(name: str, vocabulary: list[str]) -> bool:
-    """The documentation stands in for a dictionary: it lacks the name, but has words like both halves."""
+    """Whether it joins two words, as `snrratio` does. The database's documentation is the dictionary."""
 
     def starts_a_word(part: str) -> bool:
         position = bisect_left(vocabulary, part)

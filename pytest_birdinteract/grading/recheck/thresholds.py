@@ -1,4 +1,4 @@
-"""Comparisons of derived values, such as `price * kg > 500`: makes one land on its constant, and spots noise.
+"""Makes data on which a computed value, such as `price * kg` in `price * kg > 500`, equals its constant.
 
 The database reports each operand as the SQL computes it. One cell, one column or the number of copies of one
 row is then moved, and moved again by the secant method, until an operand equals the constant.
@@ -17,6 +17,7 @@ from pytest_birdinteract.grading.recheck.rows import has_near_tie
 from pytest_birdinteract.sql.text import Predicate, SqlText
 
 Watched = Sequence[tuple[int, Decimal]]
+"""What the database reported as it ran: an operand's number and its value, each time it computed one."""
 _Move = tuple[float, float, float, Callable[[float], Data | None]]
 """A starting position, a first step, the smallest step that counts, and the data at any position."""
 
@@ -28,9 +29,9 @@ _NOT_VALUES = frozenset({"null", "any", "all", "some", "true", "false"})
 
 @dataclass(frozen=True)
 class Threshold:
-    """A comparison of an operand with a constant, or of its excess over another operand with 0.
+    """A comparison of an operand with a constant. `a > b` is held as `a - b` and the constant 0.
 
-    `number` and `against` are the operands' in `Watched`, and `names` are those that they are made of.
+    `number` and `against` are the numbers of `a` and `b` in `Watched`. `names` are the names in them.
     """
 
     number: int
@@ -66,7 +67,7 @@ class WatchedSql:
         ]
 
     def turns_on_noise(self, watched: Watched, noise: float) -> bool:
-        """Whether the two sides of some comparison differed by noise alone."""
+        """Whether the two sides of some comparison differed by no more than floating-point error."""
         values: dict[int, set[Decimal]] = {}
         for number, value in watched:
             values.setdefault(number, set()).add(value)

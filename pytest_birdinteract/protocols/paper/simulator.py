@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pytest_birdinteract.core.chat import ModelRequest
 from pytest_birdinteract.core.settings import Settings
 from pytest_birdinteract.episode.prompts.library import Prompts
-from pytest_birdinteract.episode.simulator.clauses import CLAUSE_TOKENS, in_clauses
 from pytest_birdinteract.episode.simulator.question import Question, Reply
 from pytest_birdinteract.episode.simulator.terms import read_action
 from pytest_birdinteract.protocols.paper.calls import model_arguments, react_text
 from pytest_birdinteract.protocols.replies import inside_tags, reply_text
+from pytest_birdinteract.sql.clauses import CLAUSE_TOKENS, in_clauses
 
 _CLAUSES = CLAUSE_TOKENS | {"STRAIGHT_JOIN"}
 

@@ -1,4 +1,7 @@
-"""The gold SQL cut into its clauses, as a simulator's prompts show it."""
+"""SQL cut into its clauses, as a simulator's prompts show the gold.
+
+The official simulator cuts at sqlglot's tokens, so our own lexer cannot serve here.
+"""
 
 from collections.abc import Set
 
@@ -14,7 +17,7 @@ def in_clauses(
 ) -> str:
     """Each clause under its name. `cut_at` has sqlglot's names of the tokens that start one.
 
-    With `split_unreadable`, SQL that has no tokens to read is cut at its semicolons.
+    With `split_unreadable`, SQL that sqlglot cannot tokenize is cut at its semicolons.
     """
     import sqlglot
 
