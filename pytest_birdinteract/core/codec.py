@@ -14,16 +14,16 @@ def to_plain(value: Any) -> Any:
     return msgspec.to_builtins(value, enc_hook=_encode)
 
 
-def from_plain(plain: Any, kind: type[T]) -> T:
-    """Raises `ValueError` when `plain` does not have the shape of `kind`."""
+def from_plain(plain: Any, kind: type[T], *, by_attribute: bool = False) -> T:
+    """Raises `ValueError` if `plain` lacks the shape of `kind`. With `by_attribute` it may be any object."""
     try:
-        return msgspec.convert(plain, kind, dec_hook=_decode)
+        return msgspec.convert(plain, kind, dec_hook=_decode, from_attributes=by_attribute)
     except msgspec.ValidationError as error:
         raise ValueError(str(error)) from None
 
 
-def to_json(value: Any, *, indent: int | None = None) -> str:
-    return json.dumps(to_plain(value), indent=indent)
+def to_json(value: Any) -> str:
+    return json.dumps(to_plain(value))
 
 
 def from_json(text: str | bytes, kind: type[T]) -> T:

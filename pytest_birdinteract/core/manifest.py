@@ -1,4 +1,4 @@
-"""What a run is and what produced it. These classes are the stored format of `run.json`."""
+"""What a run is and what produced it. `formats/run.py` says how it is stored."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -7,8 +7,6 @@ from typing import Any, Literal
 from pytest_birdinteract.core.dialects import DialectName
 from pytest_birdinteract.core.settings import Settings
 from pytest_birdinteract.core.task import Category
-
-RUN_FORMAT_VERSION = 1
 
 KindName = Literal["tasks", "guard"]
 
@@ -80,6 +78,7 @@ class Manifest:
     holds the selected items that `--birdi-shard` left to other runs. `regraded_from` is a run's id.
     `written_in_yaml` marks a set that nobody would take for an official one.
     `published_size` is the number of tasks in the release that `official_set` names.
+    `growing` marks a run whose plan is still in `plan.jsonl`, and not in `planned`.
     """
 
     id: str
@@ -100,4 +99,4 @@ class Manifest:
     warnings: tuple[str, ...] = ()
     written_in_yaml: bool = False
     published_size: int | None = None
-    format_version: int = RUN_FORMAT_VERSION
+    growing: bool = False

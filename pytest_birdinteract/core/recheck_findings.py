@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import Literal
 
-RECHECK_FORMAT_VERSION = 1
-
 FindingName = Literal["upheld", "accepted_but_differs", "rejected_but_agrees", "not_checked"]
 
 
@@ -29,4 +27,3 @@ class Recheck:
     episodes: str
     seed: int
     submissions: tuple[RecheckFinding, ...]
-    format_version: int = RECHECK_FORMAT_VERSION

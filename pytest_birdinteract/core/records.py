@@ -1,18 +1,11 @@
-"""What an episode leaves behind. These classes are the stored format of `episodes.jsonl`.
+"""The record of an episode. `formats/episode.py` says how it is stored."""
 
-A new field needs a default, so that older logs still open.
-"""
-
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from pytest_birdinteract.core.settings import Role
 from pytest_birdinteract.core.task import Category
-
-# Release 0.1 stored no `footer`.
-_UNMARKED_FOOTER = re.compile(r"\n\n\[(Coins|Questions) left: [^\]]*\]\Z")
 
 Status = Literal["passed", "failed", "error"]
 
@@ -152,15 +145,13 @@ class Step:
     leaks: tuple[str, ...] = ()
     input_tokens: int = 0
     output_tokens: int = 0
-    footer: str | None = None
+    footer: str = ""
     action: str | None = None
     terms: tuple[str, ...] = ()
 
     @property
     def plain(self) -> str:
         """The result without its footer."""
-        if self.footer is None:
-            return _UNMARKED_FOOTER.sub("", self.result)
         return self.result.removesuffix(self.footer)
 
 

@@ -4,9 +4,10 @@ import re
 from pathlib import Path
 from typing import Any
 
-from pytest_birdinteract.core.codec import from_json, to_json
 from pytest_birdinteract.core.files import write_atomically
 from pytest_birdinteract.core.fingerprints import cache_key
+from pytest_birdinteract.core.formats.calls import CACHE_ENTRY
+from pytest_birdinteract.core.formats.versioned import NewerFormat
 from pytest_birdinteract.core.secrets import MASK, hide_secret_args
 from pytest_birdinteract.core.settings import ModelSpec
 from pytest_birdinteract.models.calls import Call
@@ -42,15 +43,15 @@ def entry_path(folder: Path, spec: ModelSpec, call: Call) -> Path:
 def read_entry(path: Path) -> CallResult | None:
     """A damaged entry is a miss."""
     try:
-        result = from_json(path.read_bytes(), CallResult)
-    except (OSError, ValueError):
+        result = CACHE_ENTRY.read(path.read_bytes(), CallResult)
+    except (OSError, ValueError, NewerFormat):
         return None
     return result if result.reply or result.overflow else None
 
 
 def write_entry(path: Path, result: CallResult) -> None:
     """Raises `OSError`."""
-    write_atomically(path, to_json(result))
+    write_atomically(path, CACHE_ENTRY.write(result))
 
 
 def _keyed_args(spec: ModelSpec) -> dict[str, Any]:

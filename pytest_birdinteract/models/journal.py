@@ -1,20 +1,18 @@
 """Every paid call of a run, so that a resumed episode replays its replies and no cost is forgotten."""
 
-import json
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from pytest_birdinteract.core.codec import from_plain, to_json
 from pytest_birdinteract.core.errors import UsageError
 from pytest_birdinteract.core.files import append_line
 from pytest_birdinteract.core.fingerprints import journal_name
+from pytest_birdinteract.core.formats.calls import JOURNAL_ENTRY
+from pytest_birdinteract.core.formats.versioned import NewerFormat
 from pytest_birdinteract.core.records import Usage
 from pytest_birdinteract.core.settings import Role
 from pytest_birdinteract.models.results import CallResult
-
-_FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -24,8 +22,7 @@ class JournalEntry:
     item_id: str
     role: Role
     key: str | None
-    outcome: CallResult  # The name is stored.
-    format_version: int = _FORMAT_VERSION
+    outcome: CallResult
 
 
 class Journal:
@@ -49,7 +46,7 @@ class Journal:
         self._count(entry)
         if path := self._path(entry.item_id):
             path.parent.mkdir(parents=True, exist_ok=True)
-            append_line(path, to_json(entry))
+            append_line(path, JOURNAL_ENTRY.write(entry))
 
     def results(self, item_id: str) -> dict[str, deque[CallResult]]:
         """The results to replay for an item, by their key."""
@@ -83,11 +80,10 @@ def _read(path: Path) -> Iterator[JournalEntry | None]:
         raise UsageError(f"Cannot read the model replies in {path}: {error.strerror}.") from None
     for line in lines:
         try:
-            plain = json.loads(line)
-            if plain["format_version"] > _FORMAT_VERSION:
-                raise UsageError(
-                    f"{path} was written by a newer pytest-birdinteract. Upgrade to resume this run."
-                )
-            yield from_plain(plain, JournalEntry)
-        except (ValueError, KeyError, TypeError):
+            yield JOURNAL_ENTRY.read(line, JournalEntry)
+        except NewerFormat:
+            raise UsageError(
+                f"{path} was written by a newer pytest-birdinteract. Upgrade to resume this run."
+            ) from None
+        except ValueError:
             yield None

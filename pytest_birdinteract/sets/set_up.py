@@ -4,17 +4,15 @@ A set's folder holds `setup.json` and the files that it names. Those are never c
 and it is replaced in one step, so a set-up that fails or is killed leaves the earlier one working.
 """
 
-import json
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pytest_birdinteract.core.codec import from_plain, to_json
 from pytest_birdinteract.core.errors import UsageError
 from pytest_birdinteract.core.files import birdi_home, write_atomically
+from pytest_birdinteract.core.formats.versioned import Format, NewerFormat
 from pytest_birdinteract.core.releases import RELEASES, Release, how_to_get_databases, how_to_get_gold
 
 RECORD_NAME = "setup.json"
-_FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -29,7 +27,9 @@ class SetUp:
     gold: str | None = None
     dumps: str | None = None
     db_url: str | None = field(default=None, repr=False)
-    format_version: int = _FORMAT_VERSION
+
+
+SET_UP = Format(SetUp)
 
 
 def store_folder(name: str) -> Path:
@@ -39,20 +39,19 @@ def store_folder(name: str) -> Path:
 def read_set_up(name: str) -> SetUp | None:
     path = store_folder(name) / RECORD_NAME
     try:
-        plain = json.loads(path.read_text(encoding="utf-8"))
-        if plain["format_version"] > _FORMAT_VERSION:
-            raise UsageError(f"{path} was written by a newer pytest-birdinteract. Upgrade to use it.")
-        return from_plain(plain, SetUp)
+        return SET_UP.read(path.read_bytes(), SetUp)
+    except NewerFormat:
+        raise UsageError(f"{path} was written by a newer pytest-birdinteract. Upgrade to use it.") from None
     except (FileNotFoundError, NotADirectoryError):
         return None
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}. Check BIRDI_HOME.") from None
-    except (ValueError, LookupError, TypeError):
+    except ValueError:
         raise UsageError(f"{path} is damaged. Delete it, and run `birdi setup {name}` again.") from None
 
 
 def write_set_up(name: str, set_up: SetUp) -> None:
-    write_atomically(store_folder(name) / RECORD_NAME, to_json(set_up, indent=2), private=True)
+    write_atomically(store_folder(name) / RECORD_NAME, SET_UP.write(set_up, indent=2), private=True)
 
 
 def require_set_up(name: str) -> SetUp:

@@ -1,93 +1,128 @@
-"""The stored files are written from classes, so renaming a field would silently drop what old files hold."""
+"""No field is lost between a released file, its stored class and the class in memory."""
+
+import json
+from dataclasses import dataclass
 
 import pytest
-from msgspec import inspect
+from msgspec import Struct, field, inspect
 
+from pytest_birdinteract.core.formats.calls import CACHE_ENTRY, JOURNAL_ENTRY
+from pytest_birdinteract.core.formats.episode import EPISODE
+from pytest_birdinteract.core.formats.run import PLAN_CHANGE, RUN
+from pytest_birdinteract.core.formats.versioned import Format, NewerFormat
 from pytest_birdinteract.core.manifest import Manifest
+from pytest_birdinteract.core.recheck_findings import Recheck
 from pytest_birdinteract.core.records import EpisodeRecord
-from pytest_birdinteract.models.journal import CallResult, JournalEntry
+from pytest_birdinteract.models.journal import JournalEntry
+from pytest_birdinteract.models.results import CallResult
+from pytest_birdinteract.runs.store.log import read_run
 from pytest_birdinteract.runs.store.plan_changes import PlanChange
-from pytest_birdinteract.sets.set_up import SetUp
+from pytest_birdinteract.runs.store.recheck_file import RECHECK
+from pytest_birdinteract.sets.set_up import SET_UP, SetUp
+from tests.released.stored import RELEASES, assert_holds
 
-# The names in each object of a file, by the object's place. One that a file may leave out ends in `?`.
-# Add a new field here with a `?`. To rename or remove one, raise the format's version and migrate old files.
-ITEM = """id instance_id database repeat? patience? category? phase_count? difficulty?
-    ambiguity_types? dimension? style? question_id? tags?"""
-USAGE = """calls? input_tokens? output_tokens? cached_input_tokens? cached_calls?
-    cut_off_replies? cost_usd?"""
-RUN = {
-    "": """id created kind set_name set_size dialect settings provenance planned
-        official_set? subset? other_shards? budget_enforced? resumable? regraded_from?
-        warnings? written_in_yaml? published_size? format_version?""",
-    "settings": """set gold? db? postgresql_exec? mode? models? agent? agent_cmd? predictions?
-        user? patience? prompts? prompts_version? graft? grading? clock? superuser?
-        run_dir? resume? accept_errors? report? show_gold? timeout? sql_timeout? fail_under? repeats?
-        sample? seed? shard? max_cost? prices? rpm? retries? cache? fast_paths?
-        guard_tasks? guard_responses? guard_gate? protocol? budget? given? tools? label? against?""",
-    "settings.models": "name args? defaulted?",
-    "settings.prices": "input output",
-    "provenance": """agent user prompts? hashes? versions? server? model_notes? edited_files? tools?
-        grading_revision? commit? uncommitted_changes?""",
-    "planned": ITEM,
-    "other_shards": ITEM,
+FILES = {
+    "run.json": (RUN, Manifest),
+    "plan.jsonl": (PLAN_CHANGE, PlanChange),
+    "episodes.jsonl": (EPISODE, EpisodeRecord),
+    "recheck.json": (RECHECK, Recheck),
+    "replies/*.jsonl": (JOURNAL_ENTRY, JournalEntry),
+    "cache/v1/*/*.json": (CACHE_ENTRY, CallResult),
+    "setup.json": (SET_UP, SetUp),
 }
-EPISODES = {
-    "": """item_id status stop_reason reward? error? agent_traceback? phases? budget?
-        steps? usage? warnings? seconds? guard? used_database_url? asking? chat? heard?""",
-    "phases": "request category attempts? reward?",
-    "phases.attempts": "sql verdict",
-    "phases.attempts.verdict": """passed cause? explanation? sql_error? timed_out? task_at_fault?
-        disagreement? gold_detail? warning?""",
-    "phases.attempts.verdict.disagreement": "rule reason",
-    "budget": "total? left?",
-    "asking": "ambiguities? can_ask? useful? repeated? refused? unknown?",
-    "asking.ambiguities": "term type asked",
-    "chat": "messages tools?",
-    "steps": """phase tool args? result? cost? budget_left? refused? leaks? input_tokens?
-        output_tokens? footer? action? terms?""",
-    "usage": USAGE,
-    "guard": "question reply rating reasoning? action? leaks?",
-}
-CACHE = {
-    "": "usage? reply? overflow? unusable? notes? warnings?",
-    "usage": USAGE,
-    "reply": """content tool_calls? message? cut_off? input_tokens? output_tokens? reasoning? null_content?
-        with_thinking?""",
-    "reply.tool_calls": "id name arguments",
-}
-JOURNAL = {
-    "": "item_id role key outcome format_version?",
-    **{f"outcome.{place}".rstrip("."): names for place, names in CACHE.items()},
-}
-PLAN = {"": "added? removed? player?", "added": ITEM}
-SET_UP = {
-    "": "data source gold? dumps? db_url? format_version?",
-}
+# Fields that are in memory only, by their place, such as `.steps.footer`.
+NOT_STORED = set()
 
 
-def stored_names(kind, place=""):
-    if isinstance(kind, inspect.DataclassType):
-        yield place, {field.encode_name + "?" * (not field.required) for field in kind.fields}
-        for field in kind.fields:
-            yield from stored_names(field.type, f"{place}.{field.encode_name}".lstrip("."))
+def places(kind, place=""):
+    if isinstance(kind, inspect.DataclassType | inspect.StructType):
+        for each in kind.fields:
+            yield f"{place}.{each.name}"
+            yield from places(each.type, f"{place}.{each.name}")
     elif isinstance(kind, inspect.UnionType):
         for member in kind.types:
-            yield from stored_names(member, place)
+            yield from places(member, place)
     elif inner := getattr(kind, "item_type", None) or getattr(kind, "value_type", None):
-        yield from stored_names(inner, place)
+        yield from places(inner, place)
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_the_stored_class_has_the_fields_of_the_class_in_memory(name):
+    stored_as, kind = FILES[name]
+    stored, in_memory = (set(places(inspect.type_info(each))) for each in (stored_as.stored, kind))
+    assert stored == in_memory - NOT_STORED, "Add the field in core/formats/, or to NOT_STORED."
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_released_files_are_written_back_with_every_value(name):
+    stored_as, kind = FILES[name]
+    paths = [path for folder in RELEASES.values() for path in folder.rglob(name)]
+    assert paths
+    for path in paths:
+        for text in path.read_bytes().splitlines() if path.suffix == ".jsonl" else [path.read_bytes()]:
+            released = json.loads(text) | {"format_version": stored_as.version}
+            for step in released.get("steps", ()):
+                if step.get("footer", "") is None:
+                    del step["footer"]
+            assert_holds(released, json.loads(stored_as.write(stored_as.read(text, kind))))
+
+
+@pytest.mark.parametrize(("release", "offline_user"), [("v1", "1"), ("v2", None)])
+def test_a_run_of_version_1_has_its_whole_plan_and_the_offline_users_version(release, offline_user):
+    manifest = RUN.read((RELEASES[release] / "runs/mini/run.json").read_bytes(), Manifest)
+    assert (manifest.growing, manifest.provenance.versions.get("offline user")) == (False, offline_user)
+
+
+def test_a_run_of_version_2_is_growing():
+    folder = RELEASES["v2"] / "runs/growing"
+    assert RUN.read((folder / "run.json").read_bytes(), Manifest).growing
+    assert [item.repeat for item in read_run(folder).manifest.planned] == [0, 0, 1, 0]
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_step_of_version_1_gets_its_footer(release):
+    steps = read_run(RELEASES[release] / "runs/finished").records["shop_1"].steps
+    schema = next(step for step in steps if step.tool == "get_schema")
+    assert schema.footer.startswith("\n\n[Coins left: ") and schema.plain + schema.footer == schema.result
+    assert {step.footer for step in steps if step.tool == "model"} == {""}
+
+
+class StoredNote(Struct):
+    text: str = field(name="words")
+    pinned: bool = False
+
+
+@dataclass
+class Note:
+    text: str
+    pinned: bool = True
+
+
+NOTE = Format(
+    StoredNote, [lambda note: note.update(words=note["word"]), lambda note: note.update(pinned=True)]
+)
+
+
+def test_the_class_in_memory_has_names_and_defaults_of_its_own():
+    assert json.loads(NOTE.write(Note("a"))) == {"words": "a", "pinned": True, "format_version": 3}
+    assert NOTE.read('{"words": "a", "format_version": 3}', Note) == Note("a", pinned=False)
+
+
+@pytest.mark.parametrize("text", ['{"word": "a"}', '{"words": "a", "format_version": 2}'])
+def test_a_file_goes_through_the_upgrades_from_its_version_on(text):
+    assert NOTE.read(text, Note) == Note("a", pinned=True)
 
 
 @pytest.mark.parametrize(
-    ("kind", "pinned"),
-    [
-        pytest.param(Manifest, RUN, id="run.json"),
-        pytest.param(PlanChange, PLAN, id="plan.jsonl"),
-        pytest.param(EpisodeRecord, EPISODES, id="episodes.jsonl"),
-        pytest.param(JournalEntry, JOURNAL, id="journal"),
-        pytest.param(CallResult, CACHE, id="cache"),
-        pytest.param(SetUp, SET_UP, id="setup.json"),
-    ],
+    "text",
+    ["", "[]", "{}", '{"format_version": "3"}', '{"word": "a", "format_version": 0}', "[" * 100_000],
+    ids=len,
 )
-def test_stored_names_stay(kind, pinned):
-    expected = {place: set(names.split()) for place, names in pinned.items()}
-    assert dict(stored_names(inspect.type_info(kind))) == expected
+def test_damage_is_a_value_error(text):
+    with pytest.raises(ValueError, match=r"Expecting value|format|deeply"):
+        NOTE.read(text, Note)
+
+
+def test_a_newer_version_is_refused():
+    with pytest.raises(NewerFormat, match="format 4"):
+        NOTE.read('{"words": "a", "format_version": 4}', Note)

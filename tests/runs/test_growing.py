@@ -31,9 +31,9 @@ def test_an_episode_only_appends_to_the_folder(tmp_path):
         for _ in range(3):
             play(bench, "shop_2", WRONG)
         assert (manifest.stat().st_mtime_ns, manifest.read_bytes()) == written
-        assert read(manifest)["format_version"] == 2
+        assert read(manifest)["growing"]
     closed = read(manifest)
-    assert (closed["format_version"], closed["settings"]["repeats"]) == (1, 3)
+    assert (closed["growing"], closed["settings"]["repeats"]) == (False, 3)
     assert [(item["id"], item["repeat"]) for item in closed["planned"]] == [
         ("shop_1", 0),
         ("shop_2", 0),

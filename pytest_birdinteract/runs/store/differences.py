@@ -95,8 +95,6 @@ def _circumstances(manifest: Manifest) -> dict[str, Any]:
         **_options(manifest, "warning"),
         **({GRADING_RULES: manifest.provenance.grading_revision} if revised else {}),
         **({"commit": commit} if (commit := manifest.provenance.commit_text) else {}),
-        # Release 0.1 did not record this one.
-        **({"offline user version": "1"} if manifest.provenance.user == "offline" else {}),
         **{f"{name} version": value for name, value in manifest.provenance.versions.items()},
         **{f"server {name}": value for name, value in manifest.provenance.server.items()},
     }

@@ -5,14 +5,14 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from pytest_birdinteract.core.codec import to_json
 from pytest_birdinteract.core.errors import UsageError
 from pytest_birdinteract.core.files import append_line
+from pytest_birdinteract.core.formats.run import PLAN_CHANGE
 from pytest_birdinteract.core.manifest import Item, Manifest
 from pytest_birdinteract.core.records import EpisodeRecord
 from pytest_birdinteract.core.settings import Mode
 from pytest_birdinteract.runs.store.log import read_manifest
-from pytest_birdinteract.runs.store.plan_changes import GROWING_FORMAT_VERSION, PLAN_FILE, PlanChange
+from pytest_birdinteract.runs.store.plan_changes import PLAN_FILE, PlanChange
 from pytest_birdinteract.runs.store.writer import PlannedWriter, RunWriter, is_unused, new_run_id
 
 
@@ -115,7 +115,7 @@ class _Folder:
         self.writer = PlannedWriter.create(path, self._written)
 
     def change(self, change: PlanChange) -> None:
-        append_line(self.writer.path / PLAN_FILE, to_json(change))
+        append_line(self.writer.path / PLAN_FILE, PLAN_CHANGE.write(change))
 
     def append(self, shared: EpisodeRecord, whole: EpisodeRecord) -> None:
         if shared.usage:
@@ -156,5 +156,5 @@ class _Folder:
             resumable=False,
             planned=(),
             warnings=(*base.warnings, *self.warnings),
-            format_version=GROWING_FORMAT_VERSION,
+            growing=True,
         )

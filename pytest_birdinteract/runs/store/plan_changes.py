@@ -1,16 +1,15 @@
 """The plan of a run that grows as it is played: a line for each change, so that no change rewrites the rest.
 
-Such a folder has run format 2 while its run goes on, or if the run was killed. Its `run.json` plans nothing.
+While such a run goes on, or if it was killed, its `run.json` says `growing` and plans nothing.
 """
 
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from pytest_birdinteract.core.manifest import RUN_FORMAT_VERSION, Item, Manifest
+from pytest_birdinteract.core.manifest import Item, Manifest
 
 PLAN_FILE = "plan.jsonl"
-GROWING_FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -51,5 +50,5 @@ def with_plan(manifest: Manifest, changes: Iterable[PlanChange]) -> Manifest:
         planned=tuple(planned),
         subset=() if whole_set else manifest.subset,
         warnings=(*manifest.warnings, *weighted),
-        format_version=RUN_FORMAT_VERSION,
+        growing=False,
     )

@@ -5,17 +5,18 @@ import json
 from collections.abc import Mapping
 from pathlib import Path
 
-from pytest_birdinteract.core.codec import from_plain, to_json
 from pytest_birdinteract.core.files import decoded, write_output
+from pytest_birdinteract.core.formats.versioned import Format, NewerFormat
 from pytest_birdinteract.core.manifest import Manifest
-from pytest_birdinteract.core.recheck_findings import RECHECK_FORMAT_VERSION, Recheck
+from pytest_birdinteract.core.recheck_findings import Recheck
 from pytest_birdinteract.core.records import EpisodeRecord
 
 RECHECK_FILE = "recheck.json"
+RECHECK = Format(Recheck)
 
 
 def hash_of_episodes(manifest: Manifest, records: Mapping[str, EpisodeRecord]) -> str:
-    """Of the shared records' submissions and verdicts. `seconds` tells apart two plays of one item."""
+    """A hash of the shared submissions and verdicts. `seconds` tells apart two plays of one item."""
     episodes = [
         [
             item_id,
@@ -29,7 +30,7 @@ def hash_of_episodes(manifest: Manifest, records: Mapping[str, EpisodeRecord]) -
 
 
 def write_recheck(folder: Path, recheck: Recheck) -> None:
-    write_output(folder / RECHECK_FILE, to_json(recheck, indent=1) + "\n")
+    write_output(folder / RECHECK_FILE, RECHECK.write(recheck, indent=1) + "\n")
 
 
 def read_recheck(
@@ -37,13 +38,12 @@ def read_recheck(
 ) -> tuple[Recheck | None, str | None]:
     """The recheck, or else why the stored one is not used. A run opens whatever state this file is in."""
     try:
-        plain = json.loads(decoded((folder / RECHECK_FILE).read_bytes()))
-        if plain["format_version"] > RECHECK_FORMAT_VERSION:
-            return None, f"{RECHECK_FILE} is from a newer release"
-        recheck = from_plain(plain, Recheck)
+        recheck = RECHECK.read(decoded((folder / RECHECK_FILE).read_bytes()), Recheck)
     except FileNotFoundError:
         return None, None
-    except (OSError, ValueError, KeyError, TypeError, RecursionError):
+    except NewerFormat:
+        return None, f"{RECHECK_FILE} is from a newer release"
+    except (OSError, ValueError):
         return None, f"{RECHECK_FILE} cannot be read"
     if recheck.episodes != hash_of_episodes(manifest, records):
         return None, "the run has changed since it was rechecked"

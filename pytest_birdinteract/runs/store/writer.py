@@ -6,9 +6,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import IO, Self
 
-from pytest_birdinteract.core.codec import to_json
 from pytest_birdinteract.core.errors import UsageError
 from pytest_birdinteract.core.files import append_line, write_atomically
+from pytest_birdinteract.core.formats.episode import EPISODE
+from pytest_birdinteract.core.formats.run import RUN
 from pytest_birdinteract.core.manifest import Item, Manifest
 from pytest_birdinteract.core.records import EpisodeRecord
 from pytest_birdinteract.core.settings import Mode
@@ -145,7 +146,7 @@ class PlannedWriter(RunWriter):
             raise UsageError(f"Cannot write to {self.path}: {error.strerror}. {advice}") from None
 
     def update(self, manifest: Manifest) -> None:
-        write_atomically(self.path / MANIFEST_FILE, to_json(manifest, indent=1) + "\n")
+        write_atomically(self.path / MANIFEST_FILE, RUN.write(manifest, indent=1) + "\n")
         private = self.path / PRIVATE_FOLDER
         private.mkdir(mode=0o700, exist_ok=True)
         write_atomically(private / ".gitignore", "*\n")
@@ -153,8 +154,8 @@ class PlannedWriter(RunWriter):
     def append(self, shared: EpisodeRecord, whole: EpisodeRecord) -> None:
         """Only paid work is forced to the disk. The rest survives all but a power cut, and is cheap."""
         if whole != shared:
-            append_line(self.path / PRIVATE_FOLDER / EPISODES_FILE, to_json(whole))
-        append_line(self.path / EPISODES_FILE, to_json(shared), sync=bool(shared.usage))
+            append_line(self.path / PRIVATE_FOLDER / EPISODES_FILE, EPISODE.write(whole))
+        append_line(self.path / EPISODES_FILE, EPISODE.write(shared), sync=bool(shared.usage))
 
     def close(self) -> None:
         if self._lock:
