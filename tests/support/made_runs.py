@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from pytest_birdinteract.core.codec import to_json
+from pytest_birdinteract.core.formats.episode import EPISODE
+from pytest_birdinteract.core.formats.run import RUN
 from pytest_birdinteract.core.manifest import Item, Manifest, Provenance
 from pytest_birdinteract.core.records import (
     Attempt,
@@ -83,8 +84,8 @@ def write_run(folder, played, *, settings=None, provenance=None, private=(), **f
         official_set="lite",
     )
     (folder / PRIVATE_FOLDER).mkdir(parents=True)
-    (folder / MANIFEST_FILE).write_text(to_json(replace(manifest, **fields)), encoding="ascii")
+    (folder / MANIFEST_FILE).write_text(RUN.write(replace(manifest, **fields)), encoding="ascii")
     for place, records in ((folder, [record for _, record in played]), (folder / PRIVATE_FOLDER, private)):
-        lines = "".join(f"{to_json(record)}\n" for record in records if record)
+        lines = "".join(f"{EPISODE.write(record)}\n" for record in records if record)
         (place / EPISODES_FILE).write_text(lines, encoding="ascii")
     return folder
