@@ -10,7 +10,7 @@ from pytest_birdinteract.core.settings import STANDARD_PATIENCE, Role, Settings
 from pytest_birdinteract.engines.interface import OFFICIAL_TIME_ZONE
 from pytest_birdinteract.episode.modes import find_ruleset
 from pytest_birdinteract.protocols.finding import NATIVE, find_protocol
-from pytest_birdinteract.reports.item_results import Completion, ItemResult
+from pytest_birdinteract.reports.item_results import ItemResult
 from pytest_birdinteract.reports.text import one_line
 from pytest_birdinteract.runs.store.differences import answering_args
 
@@ -29,14 +29,6 @@ def role_label(manifest: Manifest, role: Role) -> str:
     name = manifest.provenance.agent if role == "agent" else manifest.provenance.user
     model = model_name(manifest, role)
     return f"{name} ({model})" if model else name
-
-
-def incomplete_notice(completion: Completion) -> str | None:
-    if completion.complete:
-        return None
-    gaps = {"ended in an error": completion.errors, "not played": completion.not_played}
-    said = ", ".join(f"{number:,} {what}" for what, number in gaps.items() if number)
-    return f"{completion.scored:,} of {counted(completion.planned, 'planned item')} scored ({said})"
 
 
 def accepted_errors_notice(results: Iterable[ItemResult]) -> str | None:

@@ -1,15 +1,16 @@
 """What the HTML report's tiles and charts show. Lengths are percentages of a chart's width."""
 
 import math
+from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from urllib.parse import urlencode
 
 from pytest_birdinteract.episode.ruleset import FREE_BUDGET, Ruleset
 from pytest_birdinteract.grading.causes import CAUSES
 from pytest_birdinteract.reports.figures.facts import budget_by_tool, facts_of, usage_by_role
-from pytest_birdinteract.reports.figures.scores import BREAKDOWNS, METRICS, breakdown, estimate
+from pytest_birdinteract.reports.figures.scores import BREAKDOWNS, breakdown, mean_reward
 from pytest_birdinteract.reports.figures.statistics import Estimate
 from pytest_birdinteract.reports.item_results import ItemResult, results_at, stop_label
 from pytest_birdinteract.reports.text import dollars
@@ -67,7 +68,7 @@ def reward_charts(results: Sequence[ItemResult], scope: Filters) -> list[Chart]:
     charts = []
     for facet in BREAKDOWNS:
         bars = [
-            score_bar(name, estimate(group, METRICS["reward"].measure), len(group), {**scope, facet: name})
+            score_bar(name, mean_reward(group), len(group), {**scope, facet: name})
             for name, group in breakdown(results, facet).items()
         ]
         if facet in ("database", "ambiguity_type"):
@@ -77,27 +78,19 @@ def reward_charts(results: Sequence[ItemResult], scope: Filters) -> list[Chart]:
 
 
 def cause_charts(results: Sequence[ItemResult], scope: Filters) -> list[Chart]:
-    facts = facts_of(results)
-
-    def chart(title: str, counts: Mapping[str, int], facet: str, tone: str, **status: str) -> Chart:
-        most = max(counts.values(), default=0)
+    def chart(title: str, counts: Mapping[str, int], facet: str, status: str | None = None) -> Chart:
+        most, filters = max(counts.values(), default=0), {**scope, "status": status} if status else scope
         bars = [
-            Bar(
-                cause_label(name),
-                100 * n / most,
-                f"{n:,}",
-                link=episodes_link({**scope, **status, facet: name}),
-            )
+            Bar(cause_label(name), 100 * n / most, f"{n:,}", link=episodes_link({**filters, facet: name}))
             for name, n in counts.items()
         ]
-        return Chart(title, bars, tone)
+        return Chart(title, bars, status or "plain")
 
+    facts = facts_of(results)
     return [
-        chart("Why tasks failed", facts.failure_causes, "cause", "failed", status="failed"),
-        chart("Why episodes stopped", facts.stop_reasons, "stop_reason", "plain"),
-        chart(
-            "Errors, which are not the agent's fault", facts.error_causes, "cause", "error", status="error"
-        ),
+        chart("Why tasks failed", facts.failure_causes, "cause", "failed"),
+        chart("Why episodes stopped", facts.stop_reasons, "stop_reason"),
+        chart("Errors, which are not the agent's fault", facts.error_causes, "cause", "error"),
     ]
 
 
@@ -171,29 +164,39 @@ def score_bar(
     return Bar(label, value, f"{value:.1f}", found, count, episodes_link(filters), mark)
 
 
+class ScorePlot(ABC):
+    """A plot with a score on its vertical axis."""
+
+    @property
+    @abstractmethod
+    def scores(self) -> Iterable[Estimate]: ...
+
+    @property
+    def ticks(self) -> range:
+        return range(0, _TICK * math.ceil(max(found.high for found in self.scores) / _TICK) + 1, _TICK)
+
+    def y(self, score: float) -> str:
+        return f"{100 - 100 * score / self.ticks[-1]:.2f}%"
+
+
 @dataclass(frozen=True)
-class SweepPlot:
+class SweepPlot(ScorePlot):
     """A plot of reward against patience, with a single-turn run as a level line."""
 
     points: Sequence[tuple[int, Estimate]]
     baseline: Estimate | None
 
     @property
-    def ticks(self) -> range:
-        highest = max(found.high for found in (*dict(self.points).values(), self.baseline) if found)
-        return range(0, _TICK * math.ceil(highest / _TICK) + 1, _TICK)
+    def scores(self) -> Iterable[Estimate]:
+        return filter(None, (*dict(self.points).values(), self.baseline))
 
     def x(self, patience: int) -> str:
         least, most = self.points[0][0], self.points[-1][0]
         share = (patience - least) / (most - least) if most > least else 0.5
         return f"{_SIDE_MARGIN + share * (100 - 2 * _SIDE_MARGIN):.2f}%"
 
-    def y(self, reward: float) -> str:
-        return f"{100 - 100 * reward / self.ticks[-1]:.2f}%"
-
 
 def sweep_plot(sweep: RunLog, baseline: RunLog | None) -> SweepPlot | None:
-    reward = METRICS["reward"].measure
-    estimates = {p: estimate(results_at(sweep, p), reward) for p in sorted(sweep.manifest.settings.patience)}
+    estimates = {p: mean_reward(results_at(sweep, p)) for p in sorted(sweep.manifest.settings.patience)}
     points = [(patience, found) for patience, found in estimates.items() if found]
-    return SweepPlot(points, estimate(results_at(baseline), reward) if baseline else None) if points else None
+    return SweepPlot(points, mean_reward(results_at(baseline)) if baseline else None) if points else None

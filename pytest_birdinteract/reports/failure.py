@@ -18,8 +18,9 @@ _LINES_OF_OUTPUT = 6
 
 
 def failure_text(item: Item, record: EpisodeRecord, *, show_gold: bool) -> str:
+    """Its first line gives the reason, because pytest's short summary and CI pages show no more."""
     result = result_of(item, record)
-    sections = [[first_line(item, record)], _blocks(result.exchange)]
+    sections = [[result.conclusion], _blocks(result.exchange)]
     sections += [list(_phase_lines(result, record, n, show_gold)) for n in range(1, len(record.phases) + 1)]
     sections.append([line for warning in record.warnings for line in _block("warning", warning)])
     if record.error and one_line(record.error) not in sections[0][0]:
@@ -28,11 +29,6 @@ def failure_text(item: Item, record: EpisodeRecord, *, show_gold: bool) -> str:
         lines = escape_controls(record.agent_traceback).rstrip().split("\n")
         sections.append(["The agent's traceback:", *map(no_command, lines)])
     return "\n\n".join("\n".join(section) for section in sections if section)
-
-
-def first_line(item: Item, record: EpisodeRecord) -> str:
-    """The reason in one line. It stands alone, because pytest's short summary and CI pages show no more."""
-    return result_of(item, record).conclusion
 
 
 def case_properties(item: Item, record: EpisodeRecord) -> list[tuple[str, str]]:
@@ -67,17 +63,13 @@ def _turn_lines(turn: Turn) -> list[str]:
     looks_up = step.tool.startswith("get_")
     call = _block("look-up", f"{step.tool}({turn.given})") if looks_up else _block(step.tool, turn.given)
     if step.tool == "ask_user" and not step.refused:
-        return call + _blocks([("user", turn.answer), *leak_remarks(step.leaks)])
-    return call + _block("refused" if step.refused else "result", turn.answer, _LINES_OF_OUTPUT)
+        return call + _blocks([("user", step.plain), *leak_remarks(step.leaks)])
+    return call + _block("refused" if step.refused else "result", step.plain, _LINES_OF_OUTPUT)
 
 
 def _verdict_lines(verdict: Verdict, show_gold: bool) -> Iterator[str]:
-    yield from _block(
-        "verdict",
-        f"passed. {verdict.explanation}".removesuffix(". ")
-        if verdict.passed
-        else f"failed: {verdict.explanation}",
-    )
+    passed = f"passed. {verdict.explanation}".removesuffix(". ")
+    yield from _block("verdict", passed if verdict.passed else f"failed: {verdict.explanation}")
     if verdict.sql_error and verdict.sql_error.strip() not in verdict.explanation:
         yield from _block("database", verdict.sql_error, _LINES_OF_OUTPUT)
     if verdict.task_at_fault:

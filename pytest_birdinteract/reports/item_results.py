@@ -6,6 +6,7 @@ from fractions import Fraction
 from typing import Literal, TypeVar
 
 from pytest_birdinteract.core.manifest import Item, Manifest
+from pytest_birdinteract.core.phrases import counted
 from pytest_birdinteract.core.recheck_findings import RecheckFinding
 from pytest_birdinteract.core.records import (
     GUESSED,
@@ -22,8 +23,9 @@ from pytest_birdinteract.reports.text import one_line
 from pytest_birdinteract.runs.store.log import RunLog
 
 K = TypeVar("K", bound=Hashable)
+T = TypeVar("T")
 
-# After these, the last verdict says all there is to say.
+# After these stop reasons, the last verdict alone explains a failure.
 _PLAIN_ENDINGS = ("out_of_submissions", "out_of_turns", "agent_finished", GUESSED)
 
 _FAIR_RATINGS = {"A": "right (passes)", "B": "acceptable (passes)", "C": "wrong or leaking (fails)"}
@@ -71,10 +73,7 @@ class ItemResult:
 
     @property
     def reward(self) -> Fraction:
-        """Exact, because 0.7 + 0.2 is not 0.9 in floats, and a gate may sit on that very value."""
-        return (
-            Fraction(round(self.record.reward * 10**6), 10**6) if self.record and self.scored else Fraction()
-        )
+        return _exact(self.record.reward if self.record and self.scored else 0)
 
     @property
     def surviving_reward(self) -> Fraction:
@@ -83,7 +82,7 @@ class ItemResult:
         if not lost:
             return self.reward
         kept = sum(phase.reward for phase in self.scored_phases[: min(lost) - 1])
-        return min(Fraction(round(kept * 10**6), 10**6), self.reward)
+        return min(_exact(kept), self.reward)
 
     def finding_on(self, phase: int, attempt: int) -> RecheckFinding | None:
         return next((each for each in self.findings if (each.phase, each.attempt) == (phase, attempt)), None)
@@ -104,7 +103,7 @@ class ItemResult:
 
     @property
     def last_phase(self) -> int:
-        """The last one that opened, or the next if the episode failed with all of those passed."""
+        """The phase in which the episode ended. If it failed after a pass, that is the next phase."""
         opened = self.record.phases if self.record else ()
         return max(len(opened), 1) + (self.status == "failed" and bool(opened) and opened[-1].passed)
 
@@ -250,7 +249,7 @@ class QuestionResult(ItemResult):
 def result_of(
     item: Item, record: EpisodeRecord | None, findings: Iterable[RecheckFinding] = ()
 ) -> ItemResult:
-    """The item decides the class, because a worker reports on an item without the run's manifest."""
+    """A task's or a question's result. The item tells which, because a worker has no manifest."""
     return (QuestionResult if item.dimension else ItemResult)(item, record, tuple(findings))
 
 
@@ -261,6 +260,11 @@ def rating_meaning(item: Item, letter: str) -> str:
 
 def leak_remarks(leaks: tuple[str, ...]) -> list[tuple[str, str]]:
     return [("flagged", f"possible leak: {', '.join(leaks)}")] if leaks else []
+
+
+def _exact(reward: float) -> Fraction:
+    """In floats 0.7 + 0.2 is not 0.9, and a gate may be set to that very value."""
+    return Fraction(round(reward * 10**6), 10**6)
 
 
 def _exception_line(traceback: str) -> str:
@@ -277,9 +281,7 @@ def stop_label(reason: str) -> str:
 
 
 def results_of(log: RunLog) -> list[ItemResult]:
-    findings: dict[str, list[RecheckFinding]] = {}
-    for finding in log.recheck.submissions if log.recheck else ():
-        findings.setdefault(finding.item, []).append(finding)
+    findings = grouped(log.recheck.submissions if log.recheck else (), lambda finding: finding.item)
     return [
         result_of(item, log.records.get(item.id), findings.get(item.id, ())) for item in log.manifest.planned
     ]
@@ -303,10 +305,10 @@ def results_at(log: RunLog, patience: int | None = None) -> list[ItemResult]:
     return [result for result in results_of(log) if result.item.patience == wanted]
 
 
-def grouped(results: Iterable[ItemResult], key: Callable[[ItemResult], K]) -> dict[K, list[ItemResult]]:
-    groups: dict[K, list[ItemResult]] = {}
-    for result in results:
-        groups.setdefault(key(result), []).append(result)
+def grouped(values: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+    groups: dict[K, list[T]] = {}
+    for value in values:
+        groups.setdefault(key(value), []).append(value)
     return groups
 
 
@@ -320,6 +322,13 @@ class Completion:
     errors: int
     not_played: int
     complete: bool
+
+    @property
+    def notice(self) -> str | None:
+        """What is missing, or None if nothing is."""
+        gaps = {"ended in an error": self.errors, "not played": self.not_played}
+        said = ", ".join(f"{number:,} {what}" for what, number in gaps.items() if number)
+        return f"{self.scored:,} of {counted(self.planned, 'planned item')} scored ({said})" if said else None
 
 
 def completion_of(results: Iterable[ItemResult]) -> Completion:

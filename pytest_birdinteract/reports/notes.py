@@ -6,16 +6,14 @@ from pytest_birdinteract.core.errors import UsageError
 from pytest_birdinteract.core.manifest import Manifest
 from pytest_birdinteract.core.phrases import counted, some_of
 from pytest_birdinteract.core.settings import Grading
-from pytest_birdinteract.reports.caveats import accepted_errors_notice, incomplete_notice
+from pytest_birdinteract.reports.caveats import accepted_errors_notice
 from pytest_birdinteract.reports.figures.facts import RunFacts, agent_pays_elsewhere, facts_of, total_usage
 from pytest_birdinteract.reports.figures.projection import projection_notes
 from pytest_birdinteract.reports.figures.scores import repeats_of
 from pytest_birdinteract.reports.item_results import (
     Completion,
     ItemResult,
-    completion_of,
     is_sweep,
-    results_of,
 )
 from pytest_birdinteract.reports.summaries import summary_of
 from pytest_birdinteract.reports.tables import Note
@@ -29,7 +27,7 @@ _MUST_MATCH = ("data", "grading", "clock", "model")
 def alerts_of(log: RunLog, baseline: RunLog | None = None) -> list[Note]:
     """What a reader must know before the score."""
     summary, alerts = summary_of(log), []
-    if notice := incomplete_notice(summary.completion):
+    if notice := summary.completion.notice:
         remedy = "; --birdi-resume plays them" if log.manifest.resumable else ""
         alerts.append(Note("Incomplete", f"{notice}. The rest count as 0{remedy}."))
     if notice := accepted_errors_notice(summary.results):
@@ -157,13 +155,13 @@ def check_baseline(sweep: RunLog, baseline: RunLog) -> None:
 
 
 def baseline_problems(sweep: RunLog, baseline: RunLog) -> list[str]:
-    """Why the line may mislead."""
+    """How a single-turn run differs from the sweep, so that its line in the plot may mislead."""
     problems = [
         str(each) for each in differences(baseline.manifest, sweep.manifest) if each.name in _MUST_MATCH
     ]
     ours, theirs = ({item.instance_id for item in log.manifest.planned} for log in (sweep, baseline))
     if ours != theirs:
         problems.append("it covers other tasks than the sweep")
-    if notice := incomplete_notice(completion_of(results_of(baseline))):
+    if notice := summary_of(baseline).completion.notice:
         problems.append(f"it is incomplete, with {notice}")
     return problems

@@ -7,9 +7,8 @@ from typing import NamedTuple
 from pytest_birdinteract.core.records import Usage
 from pytest_birdinteract.reports.figures.facts import total_usage, usage_by_role
 from pytest_birdinteract.reports.figures.statistics import Estimate
-from pytest_birdinteract.reports.item_results import results_of
+from pytest_birdinteract.reports.item_results import ItemResult
 from pytest_birdinteract.reports.text import dollars
-from pytest_birdinteract.runs.store.log import RunLog
 
 
 @dataclass(frozen=True)
@@ -31,9 +30,8 @@ def with_interval(found: Estimate | None, sign: str = "") -> str:
     return f"{found.value:{sign}.2f} [{found.low:{sign}.1f}, {found.high:{sign}.1f}]" if found else "-"
 
 
-def usage_tables(log: RunLog) -> list[Table]:
+def usage_tables(results: Sequence[ItemResult]) -> list[Table]:
     """One table, or none for a run without model calls."""
-    results = results_of(log)
     rows = [_usage_row(role, usage) for role, usage in usage_by_role(results).items()]
     if len(rows) > 1:
         rows.append(_usage_row("total", total_usage(results)))
@@ -42,11 +40,6 @@ def usage_tables(log: RunLog) -> list[Table]:
 
 
 def _usage_row(name: str, usage: Usage) -> list[str]:
-    counts = (
-        usage.calls,
-        usage.cached_calls,
-        usage.input_tokens,
-        usage.cached_input_tokens,
-        usage.output_tokens,
-    )
-    return [name, *(f"{count:,}" for count in counts), dollars(usage.cost_usd)]
+    calls = usage.calls, usage.cached_calls
+    tokens = usage.input_tokens, usage.cached_input_tokens, usage.output_tokens
+    return [name, *(f"{count:,}" for count in (*calls, *tokens)), dollars(usage.cost_usd)]

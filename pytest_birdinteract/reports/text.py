@@ -47,5 +47,5 @@ def dollars(amount: float | None) -> str:
 
 
 def rounded_down(points: Fraction) -> str:
-    """Points to two places, so that a miss never reads "66.67 is under 66.67"."""
+    """Points to two places, rounded down so that a missed gate never reads "66.67 is under 66.67"."""
     return f"{math.floor(points * 100) / 100:.2f}"

@@ -16,11 +16,6 @@ class Turn:
     given: str
     attempt: Attempt | None = None
 
-    @property
-    def answer(self) -> str:
-        """The step's result, without the budget footer that ends a tool's reply."""
-        return self.step.plain
-
 
 def turns_of(record: EpisodeRecord, phase: int) -> Iterator[Turn]:
     attempts = iter(record.phases[phase - 1].attempts)

@@ -11,7 +11,7 @@ _CHANGING = re.compile(r"(?<![\w./-])(?![45]\d\d\b(?!\.\d))[\w./-]*\d[\w./-]*")
 
 
 def came_back(earlier: EpisodeRecord | None, record: EpisodeRecord) -> bool:
-    """A fault that stops the run, such as a bad key or Ctrl-C, says nothing about one item."""
+    """Whether both tries ended in the same ERROR. One that stopped the run, as a bad key does, is not it."""
     return (
         earlier is not None
         and earlier.status == record.status == "error"

@@ -28,7 +28,7 @@ class Graft:
     gold_quotes: Mapping[str, set[str]]
 
     def dialogue_for(self, item: Item) -> Dialogue:
-        """That of the same patience and repeat, or else the nearest thing that the other run has."""
+        """The other run's dialogue at the item's patience and repeat, or else the nearest that it has."""
 
         def distance(candidate: tuple[Item, Dialogue]) -> tuple[bool, ...]:
             other = candidate[0]
@@ -41,7 +41,7 @@ class Graft:
         return min(self.played[item.instance_id], key=distance)[1]
 
     def with_leaks_flagged(self, record: EpisodeRecord, instance_id: str) -> EpisodeRecord:
-        """What the other run kept out of its shared files must stay out of this one's."""
+        """Flag each step that repeats a reply which the other run withheld, so that this run does too."""
         quotes = self.withheld_replies(instance_id)
         steps = (
             replace(step, leaks=(QUOTES_GOLD,)) if any(quote in step.result for quote in quotes) else step

@@ -12,7 +12,6 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
-from pytest_birdinteract.core.errors import UsageError
 from pytest_birdinteract.protocols.finding import NATIVE, find_protocol
 from pytest_birdinteract.runs.players import Players
 
@@ -53,10 +52,6 @@ class ItemKind(ABC):
         """Raises `UsageError` unless these items can be scored. Returns warnings."""
 
     @abstractmethod
-    def require_tasks(self, settings: Settings) -> None:
-        """Raises `UsageError` unless the items are tasks, which are all that can be played on demand."""
-
-    @abstractmethod
     def play(self, item_run: ItemRun, task: Task, provide: Provide) -> EpisodeRecord:
         """Play one item, and store its record."""
 
@@ -91,9 +86,6 @@ class _Tasks(ItemKind):
 
         tasks = plan.tasks_for(item_ids)
         return [*require_gold(plan.task_set, tasks), *warnings_for_run(plan.task_set, tasks)]
-
-    def require_tasks(self, settings: Settings) -> None:
-        pass
 
     def play(self, item_run: ItemRun, task: Task, provide: Provide) -> EpisodeRecord:
         return item_run.play(task, provide("user"), provide("database"), provide("agent"))
@@ -150,9 +142,6 @@ class _GuardQuestions(ItemKind):
         from pytest_birdinteract.sets.guard.questions import require_answerable
 
         return require_answerable(plan.task_set, [plan.questions[each] for each in item_ids], plan.settings)
-
-    def require_tasks(self, settings: Settings) -> None:
-        raise UsageError(f"{settings.set} has questions for a simulator, and no tasks. Name a task set.")
 
     def play(self, item_run: ItemRun, task: Task, provide: Provide) -> EpisodeRecord:
         from pytest_birdinteract.protocols.guard.rating import rate_in_time, rate_question

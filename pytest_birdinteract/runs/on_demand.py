@@ -40,12 +40,13 @@ class OnDemandTasks:
         chooser: str,
     ) -> None:
         if settings.run_dir and not is_unused(settings.run_dir):
-            # A planned run's message offers to resume, which this one cannot.
+            # The writer's own message would offer to resume, which a run on demand cannot.
             raise UsageError(
                 f"{settings.run_dir} already exists, and is never overwritten. Name a new folder."
             )
         self.run = run = Run(settings, caller, GrowingWriter if kept else NoWriter)
-        run.kind.require_tasks(settings)
+        if run.kind.name == "guard":
+            raise UsageError(f"{settings.set} has questions for a simulator, and no tasks. Name a task set.")
         if len(settings.patience) > 1:
             raise UsageError(f"Only pytest runs a sweep. Give {caller.prefix}patience one value.")
         if kept:
@@ -115,7 +116,7 @@ class OnDemandTasks:
         run = self.run
         with self._adding:
             if task_id in self._turned_away:
-                # It counts as unplayed once, however often a client asks again.
+                # A task that a stopped run refused is planned once, however often a client asks again.
                 raise FatalError(run.halted)
             plays = self._plays[task_id]
             item = replace(task_item(run.plan.tasks[task_id], run.settings.patience[0]), repeat=plays[mode])

@@ -47,7 +47,7 @@ class Plan:
         return {task.instance_id: task for task in self.task_set.tasks}
 
     def task_of(self, item_id: str) -> Task:
-        """A question's row may bring gold of its own."""
+        """The item's task. A guard question may bring its own, with other gold."""
         question = self.questions.get(item_id)
         return (question and question.own_task) or self.tasks[self.items[item_id].instance_id]
 
@@ -155,7 +155,7 @@ def _require_coins(ruleset: Ruleset, settings: Settings, prefix: str) -> None:
 
 
 def _refuse_options_for_asking(settings: Settings, prefix: str) -> None:
-    """An option that did nothing would let a score look like another experiment's."""
+    """In a mode with no questions these do nothing, and the score would pass for another experiment's."""
     for option, given in (("graft", settings.graft), ("patience", len(settings.patience) > 1)):
         if given:
             raise UsageError(f"{prefix}{option} does not apply to mode {settings.mode}. Leave it out.")

@@ -75,7 +75,7 @@ class Players:
 
     @property
     def models(self) -> Mapping[Role, ModelSpec]:
-        """Only those that may be called."""
+        """The models that the run may call."""
         user_calls_none = self.named_user in ("offline", "saved") or self.user == EXTERNAL_USER
         roles: dict[Role, bool] = {
             "agent": self.agent not in ("none", "command", *_SILENT_AGENTS),
@@ -109,7 +109,7 @@ class Players:
                 load_callable(name, what)
 
     def fixture_warnings(self) -> list[str]:
-        """One for each override that a reader of the report would not expect."""
+        """A warning for each overridden fixture that a reader of the report would not expect."""
         settings = self.settings
         named_agent = settings.agent != self.protocol.agent or settings.predictions or settings.agent_cmd
         return [

@@ -33,12 +33,19 @@ def without_secrets(settings: Settings) -> Settings:
 
 
 def describe_run(
-    run_id: str, kind: KindName, plan: Plan, selection: Selection, players: Players, host: Host | None
+    run_id: str,
+    kind: KindName,
+    plan: Plan,
+    selection: Selection,
+    players: Players,
+    host: Host | None,
+    tools: Sequence[OwnTool],
 ) -> Manifest:
     stored = without_secrets(replace(plan.settings, set=plan.source, models=players.models))
     if stored.agent_cmd:
         stored = replace(stored, agent_cmd=hide_passwords(Scrubber()(stored.agent_cmd)))
     database_hashes = {f"database:{name}": digest for name, digest in host.hashes.items()} if host else {}
+    tool_hashes = {f"tool {tool.name}": tool_fingerprint(tool.terms) for tool in tools}
     commit, uncommitted_changes = current_commit()
     return Manifest(
         id=run_id,
@@ -53,16 +60,9 @@ def describe_run(
             user=players.user,
             prompts=plan.prompts.source,
             edited_files=plan.prompts.edited,
-            hashes={**plan.hashes, **database_hashes},
-            versions={
-                "python": platform.python_version(),
-                **{name: version(name) for name in _RECORDED_PACKAGES},
-                **(
-                    {"offline user": _OFFLINE_USER_VERSION}
-                    if players.user == "offline" and players.user_is_asked
-                    else {}
-                ),
-            },
+            tools={tool.name: tool.terms for tool in tools},
+            hashes={**plan.hashes, **database_hashes, **tool_hashes},
+            versions=_versions(players, tools),
             grading_revision=GRADING_REVISION,
             server=dict(host.facts) if host else {},
             commit=commit,
@@ -77,18 +77,12 @@ def describe_run(
     )
 
 
-def with_tools(manifest: Manifest, tools: Sequence[OwnTool]) -> Manifest:
-    """A resumed run must have the same tools. Their code may have been mended, which only warns."""
-    provenance = manifest.provenance
-    hashes = {f"tool {tool.name}": tool_fingerprint(tool.terms) for tool in tools}
-    versions = {f"tool {tool.name}": tool_fingerprint(tool.source)[:12] for tool in tools}
-    provenance = replace(
-        provenance,
-        tools={tool.name: tool.terms for tool in tools},
-        hashes={**provenance.hashes, **hashes},
-        versions={**provenance.versions, **versions},
-    )
-    return replace(manifest, provenance=provenance)
+def _versions(players: Players, tools: Sequence[OwnTool]) -> dict[str, str]:
+    """A changed version only warns a resumed run, so a tool's code may be mended in between."""
+    versions = {"python": platform.python_version(), **{name: version(name) for name in _RECORDED_PACKAGES}}
+    if players.user == "offline" and players.user_is_asked:
+        versions["offline user"] = _OFFLINE_USER_VERSION
+    return versions | {f"tool {tool.name}": tool_fingerprint(tool.source)[:12] for tool in tools}
 
 
 def continued(earlier: Manifest, now: Manifest, folder: Path) -> Manifest:

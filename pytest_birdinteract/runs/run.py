@@ -23,7 +23,7 @@ from pytest_birdinteract.runs.kinds import kind_of_set
 from pytest_birdinteract.runs.model_calls import ModelCalls
 from pytest_birdinteract.runs.options.reading import refuse_misplaced_options
 from pytest_birdinteract.runs.players import Players
-from pytest_birdinteract.runs.provenance import continued, describe_run, with_tools, without_secrets
+from pytest_birdinteract.runs.provenance import continued, describe_run, without_secrets
 from pytest_birdinteract.runs.selection import Selection
 from pytest_birdinteract.runs.store.destination import choose_folder, require_expendable, require_writable
 from pytest_birdinteract.runs.store.log import RunLog, read_run
@@ -91,7 +91,7 @@ class Run:
 
     @property
     def settings(self) -> Settings:
-        """With the protocol that the set and the options led to."""
+        """The settings, with the protocol that was chosen for the set."""
         return self.plan.settings
 
     @property
@@ -102,7 +102,7 @@ class Run:
 
     def listing(self) -> Listing:
         earlier = self._earlier
-        # What `--lf` chose has changed since, so only the run's own plan can say what it was.
+        # `--lf` would choose other items by now, so a resumed run keeps the items that it planned.
         replans = earlier is not None and "--lf" in earlier.manifest.subset
         records = earlier.records if earlier else {}
         return Listing(
@@ -146,7 +146,7 @@ class Run:
         if self.kind.runs_sql:
             found += self._start_databases(workers, progress)
         manifest = replace(
-            with_tools(describe_run(self.id, self.kind.name, plan, selection, players, self._host), tools),
+            describe_run(self.id, self.kind.name, plan, selection, players, self._host, tools),
             budget_enforced=self.caller.budget_enforced,
             warnings=tuple(dict.fromkeys([*found, *warnings])),
         )

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pytest_birdinteract.core.errors import UsageError
 from pytest_birdinteract.core.phrases import some_of
-from pytest_birdinteract.reports.caveats import accepted_errors_notice, incomplete_notice
+from pytest_birdinteract.reports.caveats import accepted_errors_notice
 from pytest_birdinteract.reports.formats.chat_export import chat_line
 from pytest_birdinteract.reports.formats.export import adk_result, final_sql, leaderboard_file
 from pytest_birdinteract.reports.item_results import ItemResult, completion_of, results_at
@@ -44,7 +44,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     log = read_run(args.run, with_gold=args.show_gold)
     summary = summary_of(log)
-    summary.require_sql()
+    if log.manifest.kind == "guard":
+        raise UsageError(f"{log.path} is a guard run, which has no SQL to export. Use `birdi report`.")
     if args.format == "chat":
         return _export_chats(log, args)
     if args.min_reward is not None:
@@ -115,7 +116,7 @@ def _chosen(option: str, given: int | None, values: Sequence[int]) -> int:
 
 def _gaps(log: RunLog, results: Sequence[ItemResult]) -> list[str]:
     notices = {
-        "incomplete": incomplete_notice(completion_of(results)),
+        "incomplete": completion_of(results).notice,
         "a lower bound": accepted_errors_notice(results),
         "a subset": summary_of(log).subset_notice(),
     }

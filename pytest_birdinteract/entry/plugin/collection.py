@@ -189,11 +189,8 @@ class SelectionPlugin:
             self._keep(nodes, listing.resumed, "--lf")
         else:
             if settings.sample:
-                self._keep(
-                    nodes,
-                    [i.id for i in sample(self._chosen(nodes), settings.sample, settings.seed)],
-                    "sample",
-                )
+                drawn = sample(self._chosen(nodes), settings.sample, settings.seed)
+                self._keep(nodes, (item.id for item in drawn), "sample")
             if settings.shard:
                 chosen = self._chosen(nodes)
                 ours = {item.id for item in shard(chosen, *settings.shard)}
@@ -205,7 +202,7 @@ class SelectionPlugin:
             nodes.sort(key=lambda node: item_id_of(node) in finished)
 
     def _chosen(self, nodes: Iterable[pytest.Item]) -> list[Item]:
-        """In the set's order, whatever other plugins did to the nodes'."""
+        """The nodes' items in the set's order, even if another plugin has reordered the nodes."""
         ids = set(map(item_id_of, nodes))
         return [item for item in self._listing.items if item.id in ids]
 
@@ -217,7 +214,7 @@ class SelectionPlugin:
             self._subset.append(reason)
 
     def _exact(self, expression: str) -> str:
-        """`-k` matches substrings, and with its brackets `[alien_1]` is no part of `[alien_10]`."""
+        """Put brackets around each task's name, so that `-k alien_1` does not match `alien_10` too."""
         names = {name.lower() for item in self._listing.items for name in (item.instance_id, item.id)}
         return re.sub(
             r"[^\s()]+", lambda word: f"[{word[0]}]" if word[0].lower() in names else word[0], expression

@@ -2,8 +2,8 @@
 
 import signal
 import threading
-from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
@@ -22,7 +22,6 @@ from pytest_birdinteract.entry.plugin.worker import play_here
 from pytest_birdinteract.models.library import start_import
 from pytest_birdinteract.reports.concluding import write_report
 from pytest_birdinteract.reports.formats.terminal import summary_lines
-from pytest_birdinteract.reports.item_results import completion_of, results_of
 from pytest_birdinteract.reports.summaries import summary_of
 from pytest_birdinteract.reports.text import one_line
 from pytest_birdinteract.runs.run import Caller, Run
@@ -61,10 +60,8 @@ class ControllerPlugin:
             config.pluginmanager.register(XdistPlugin(config, run, pasted, self._start), "birdi-xdist")
         else:
             play_here(config, run, listing, pasted)
-        if threading.current_thread() is threading.main_thread():
-            # pytest writes its reports after Ctrl-C, but not after SIGTERM, which is how CI cancels a job.
-            previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
-            config.add_cleanup(lambda: _restore_sigterm(previous))
+        # pytest writes its reports after Ctrl-C, but not after SIGTERM, which is how CI cancels a job.
+        config.add_cleanup(_handle_signals(signal.default_int_handler, signal.SIGTERM).close)
 
     def pytest_report_header(self) -> list[str]:
         run, settings = self._run, self._run.settings
@@ -86,7 +83,8 @@ class ControllerPlugin:
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        with _uninterrupted():
+        # A second Ctrl-C must not cost the report, or leave a server running.
+        with _handle_signals(lambda *_: None, signal.SIGINT, signal.SIGTERM):
             try:
                 if self._run.started:
                     self._conclude(session)
@@ -135,7 +133,7 @@ class ControllerPlugin:
         run, settings = self._run, self._run.settings
         log = read_run(run.path)
         self._closing_lines += [*summary_lines(log), f"Run folder: {run.path}"]
-        if not completion_of(results_of(log)).complete:
+        if not summary_of(log).completion.complete:
             self._closing_lines += ["To play what is missing or errored:", f"  {self._resume_command}"]
         if run.returned_errors and not settings.accept_errors:
             self._closing_lines.append(
@@ -169,18 +167,9 @@ def _as_pytest_usage_error() -> Iterator[None]:
         raise pytest.UsageError(str(error)) from None
 
 
-@contextmanager
-def _uninterrupted() -> Iterator[None]:
-    """A second Ctrl-C must not cost the report, or leave a server running."""
-    in_main_thread = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGINT, signal.SIGTERM) if in_main_thread else ()
-    handlers = {number: signal.signal(number, lambda *_: None) for number in numbers}
-    try:
-        yield
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-
-
-def _restore_sigterm(handler: Any) -> None:
-    signal.signal(signal.SIGTERM, handler)
+def _handle_signals(handler: Callable[..., object], *numbers: int) -> ExitStack:
+    """Closing the result restores the handlers from before. Only the main thread can set any."""
+    restoring = ExitStack()
+    for number in numbers if threading.current_thread() is threading.main_thread() else ():
+        restoring.callback(signal.signal, number, signal.signal(number, handler))
+    return restoring

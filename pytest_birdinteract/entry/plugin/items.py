@@ -10,17 +10,13 @@ SHOW_GOLD = pytest.StashKey[bool]()
 
 
 def test_task(request: pytest.FixtureRequest, birdi_episode: EpisodeRecord) -> None:
-    _assert_passed(request, birdi_episode)
+    if birdi_episode.status != "passed":
+        pytest.fail(failure_text_of(request.node, birdi_episode), pytrace=False)
 
 
-def test_question(request: pytest.FixtureRequest, birdi_episode: EpisodeRecord) -> None:
-    _assert_passed(request, birdi_episode)
+# A guard question passes or fails alike, under its own name in the node id.
+test_question = test_task
 
 
 def failure_text_of(node: pytest.Item, record: EpisodeRecord) -> str:
     return failure_text(node.stash[ITEM_RUN].item, record, show_gold=node.config.stash[SHOW_GOLD])
-
-
-def _assert_passed(request: pytest.FixtureRequest, record: EpisodeRecord) -> None:
-    if record.status != "passed":
-        pytest.fail(failure_text_of(request.node, record), pytrace=False)

@@ -71,7 +71,7 @@ class LiveStatus:
             self._write_unseen(_BELOW_THE_CURSOR.format(status[:room]))
 
     def _write_unseen(self, codes: str) -> None:
-        """Past pytest's writer, which would count the codes towards the width of its line."""
+        """Write to the file itself, because pytest would count the codes towards the width of its line."""
         if self._on_terminal:
             self._writer._file.write(codes)
             self._writer.flush()

@@ -31,13 +31,13 @@ def read_settings(config: pytest.Config) -> Settings:
 
 
 def _refuse_stray_words(config: pytest.Config) -> None:
-    """Paths select nothing in a set, so a misplaced word would go unnoticed in a paid run of every task."""
+    """pytest would take a misplaced word for a path, and the run would play and pay for every task."""
     for word in config.getoption("file_or_dir") or ():
         path = config.invocation_params.dir / word.partition("::")[0]
         if _exists(path / MANIFEST_FILE) and config.getoption("birdi_resume"):
             raise pytest.UsageError(f"--birdi-resume takes no value. Write --birdi-run-dir={word}.")
         if not (re.fullmatch(NODE_ID, word) or _exists(path) or config.getoption("pyargs")):
-            # Only a word of a task's kind is repeated, because another may be a key.
+            # Only a word that looks like a task's id is shown, because another may be a key.
             shown = word if re.fullmatch(r"\w{1,24}", word) else "An argument"
             raise pytest.UsageError(
                 f"{shown} is neither an option's value, a path nor a node id. "

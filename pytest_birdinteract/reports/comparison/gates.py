@@ -5,20 +5,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from pytest_birdinteract.core.errors import UsageError
 from pytest_birdinteract.core.manifest import Item
 from pytest_birdinteract.core.phrases import counted, some_of
-from pytest_birdinteract.reports.caveats import incomplete_notice
-from pytest_birdinteract.reports.comparison.pairing import Change, Comparison, subjects_of
-from pytest_birdinteract.reports.item_results import completion_of, results_of
+from pytest_birdinteract.reports.comparison.pairing import Change, Comparison, runs_of, subjects_of
+from pytest_birdinteract.reports.item_results import results_of
 from pytest_birdinteract.reports.summaries import summary_of
 from pytest_birdinteract.runs.store.log import RunLog
 
 
 def regressions(comparisons: Sequence[Comparison]) -> list[str]:
     """Why CI should fail. An incomplete run always does, since an error in a baseline can hide a loss."""
-    logs = [comparisons[0].baseline, *(comparison.candidate for comparison in comparisons)]
     failures = [
         f"{log.path} is incomplete, so a regression cannot be ruled out"
-        for log in logs
-        if not completion_of(results_of(log)).complete
+        for log in runs_of(comparisons)
+        if not summary_of(log).completion.complete
     ]
     return failures + [
         f"{comparison.candidate.path} has a significant regression: {drop}"
@@ -31,7 +29,7 @@ def losses(comparison: Comparison) -> list[str]:
     """Why the gate on lost tasks fails, in sentences. Empty when it passes."""
     baseline, candidate = comparison.baseline, comparison.candidate
     noun, failures = summary_of(baseline).noun, []
-    if notice := incomplete_notice(completion_of(results_of(candidate))):
+    if notice := summary_of(candidate).completion.notice:
         failures.append(f"The run is incomplete: {notice}.")
     if not comparison.all_pairs and not candidate.manifest.other_shards:
         failures.append(f"No {noun} could be compared with the baseline.")
@@ -47,7 +45,7 @@ def losses(comparison: Comparison) -> list[str]:
 
 
 def require_fit_baseline(baseline: RunLog, items: Iterable[Item]) -> None:
-    """Raises `UsageError` if a run of these items, over all its shards, could never lose one."""
+    """Raises `UsageError` unless the baseline scored one of these items. Pass those of all shards."""
     noun, subjects = summary_of(baseline).noun, subjects_of(items)
     shared = [result for result in results_of(baseline) if result.subject in subjects]
     if not shared:

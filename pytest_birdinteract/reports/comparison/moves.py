@@ -13,7 +13,7 @@ from pytest_birdinteract.reports.figures.scores import Measure
 from pytest_birdinteract.reports.item_results import ItemResult
 from pytest_birdinteract.reports.text import one_line
 
-# A set has many tasks, and each gets this chance to fail a gate by luck.
+# The chance that one task fails a gate by luck. It is small, because a set has many tasks.
 _LEAST_CHANCE = Fraction(1, 100)
 
 
@@ -46,8 +46,12 @@ class Move:
         return (self.before, self.after) if self.is_loss else (self.after, self.before)
 
 
+def means_of(before: Sequence[ItemResult], after: Sequence[ItemResult], measure: Measure) -> list[Fraction]:
+    return [Fraction(sum(map(measure, side)), len(side)) for side in (before, after)]
+
+
 def move_of(name: str, before: Sequence[ItemResult], after: Sequence[ItemResult], measure: Measure) -> Move:
-    old, new = (Fraction(sum(map(measure, side)), len(side)) for side in (before, after))
+    old, new = means_of(before, after, measure)
     fell = new < old
     better, worse = (before, after) if fell else (after, before)
     best, worst = max(better, key=measure), min(worse, key=measure)
@@ -126,7 +130,7 @@ def _last_sql(attempts: Sequence[Attempt]) -> str | None:
 
 
 def _no_longer_asked(before: ItemResult, after: ItemResult, phase: int) -> list[str]:
-    """Up to the phase that was lost. A reworded question counts as asked if it matched the same terms."""
+    """The questions up to the lost phase that only `before` asked, in those words or about those terms."""
     now = _questions(after)
     words = {_words(step) for step in now}
     terms = {term.casefold() for step in now for term in step.terms}

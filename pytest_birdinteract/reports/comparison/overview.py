@@ -1,11 +1,12 @@
 """Three or more runs at a glance: a table with a row each, and a plot of score against cost."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from pytest_birdinteract.core.phrases import counted
-from pytest_birdinteract.reports.comparison.pairing import Comparison, run_names
+from pytest_birdinteract.reports.charts import ScorePlot
+from pytest_birdinteract.reports.comparison.pairing import Comparison, run_names, runs_of
 from pytest_birdinteract.reports.figures.facts import cost_per_item
 from pytest_birdinteract.reports.figures.scores import estimate
 from pytest_birdinteract.reports.figures.statistics import Estimate
@@ -22,7 +23,6 @@ from pytest_birdinteract.reports.text import dollars
 from pytest_birdinteract.runs.store.log import RunLog
 
 _SIDE_MARGIN = 5
-_TICK = 20
 _MOST_COST_TICKS = 4
 
 
@@ -37,7 +37,7 @@ class Point:
 
 
 @dataclass(frozen=True)
-class CostPlot:
+class CostPlot(ScorePlot):
     """A plot of score against the cost of one item. `unpriced` names the runs that it leaves out."""
 
     score_label: str
@@ -46,8 +46,8 @@ class CostPlot:
     unpriced: Sequence[str]
 
     @property
-    def ticks(self) -> range:
-        return range(0, _TICK * math.ceil(max(point.score.high for point in self.points) / _TICK) + 1, _TICK)
+    def scores(self) -> Iterable[Estimate]:
+        return (point.score for point in self.points)
 
     @property
     def cost_ticks(self) -> list[float]:
@@ -58,7 +58,7 @@ class CostPlot:
 
     @property
     def places(self) -> list[list[Point]]:
-        """The points, with those together whose labels would cover each other."""
+        """The points in groups, so that labels which would cover each other can be written as one."""
         groups: list[list[Point]] = []
         for point in self.points:
             if group := next((each for each in groups if self._is_near(each[0], point)), None):
@@ -73,9 +73,6 @@ class CostPlot:
 
     def x(self, cost: float) -> str:
         return f"{_SIDE_MARGIN + cost / self.cost_ticks[-1] * (100 - 2 * _SIDE_MARGIN):.2f}%"
-
-    def y(self, score: float) -> str:
-        return f"{100 - 100 * score / self.ticks[-1]:.2f}%"
 
     def _is_near(self, one: Point, other: Point) -> bool:
         across = abs(one.cost - other.cost) / self.cost_ticks[-1]
@@ -95,7 +92,7 @@ def overview_of(comparisons: Sequence[Comparison]) -> Overview | None:
     shared = set.intersection(*({pair.name for pair in each.pairs} for each in comparisons))
     if len(comparisons) < 2 or not shared:
         return None
-    logs = [comparisons[0].baseline, *(each.candidate for each in comparisons)]
+    logs = runs_of(comparisons)
     played = [[result for result in results_at(log) if result.subject in shared] for log in logs]
     names = [
         f"{number}. {name}{'' if completion_of(results).complete else ' (incomplete)'}"
@@ -125,13 +122,10 @@ def overview_of(comparisons: Sequence[Comparison]) -> Overview | None:
 
 def _patience_column(logs: Sequence[RunLog]) -> dict[str, list[str]]:
     values = [str(headline_patience(log.manifest)) for log in logs]
-    shown = len(set(values)) > 1 or any(is_sweep(log.manifest) for log in logs)
+    if len(set(values)) == 1 and not any(is_sweep(log.manifest) for log in logs):
+        return {}
     asks = (summary_of(log).ruleset.asks_user for log in logs)
-    return (
-        {"patience": [value if ask else "-" for value, ask in zip(values, asks, strict=True)]}
-        if shown
-        else {}
-    )
+    return {"patience": [value if ask else "-" for value, ask in zip(values, asks, strict=True)]}
 
 
 def _figure_columns(baseline: RunLog, played: Sequence[Sequence[ItemResult]]) -> dict[str, list[str]]:

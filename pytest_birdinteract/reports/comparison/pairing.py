@@ -7,19 +7,16 @@ from pathlib import Path
 
 from pytest_birdinteract.core.errors import UsageError
 from pytest_birdinteract.core.manifest import Item, Manifest
-from pytest_birdinteract.reports.caveats import accepted_errors_notice, incomplete_notice
-from pytest_birdinteract.reports.comparison.moves import Move, move_of
-from pytest_birdinteract.reports.figures.scores import Measure
+from pytest_birdinteract.reports.caveats import accepted_errors_notice
+from pytest_birdinteract.reports.comparison.moves import Move, means_of, move_of
 from pytest_birdinteract.reports.figures.statistics import Estimate, paired_difference
 from pytest_birdinteract.reports.item_results import (
     ItemResult,
-    completion_of,
     grouped,
     headline_patience,
     is_sweep,
     result_of,
     results_at,
-    results_of,
 )
 from pytest_birdinteract.reports.summaries import summary_of
 from pytest_birdinteract.reports.summaries.base import ComparedFigure
@@ -31,7 +28,7 @@ from pytest_birdinteract.runs.store.differences import (
 )
 from pytest_birdinteract.runs.store.log import EPISODES_FILE, MANIFEST_FILE, REPORT_FILE, RunLog, read_run
 
-# Who plays is what a comparison is about. The pairing itself deals with the others.
+# No warning names these: runs are compared because their players differ, and pairing handles the rest.
 _EXPECTED_TO_DIFFER = ("agent", "agent-cmd", "model", "model-arg", "predictions", "repeats", "sample", "seed")
 
 
@@ -42,12 +39,6 @@ class Pair:
     name: str
     baseline: Sequence[ItemResult]
     candidate: Sequence[ItemResult]
-
-    def means(self, measure: Measure) -> tuple[Fraction, Fraction]:
-        before, after = (
-            Fraction(sum(map(measure, side)), len(side)) for side in (self.baseline, self.candidate)
-        )
-        return before, after
 
 
 @dataclass(frozen=True)
@@ -97,7 +88,7 @@ class Comparison:
 
 
 def read_compared_run(path: Path) -> RunLog:
-    """A run, named by its folder or by one of its own files. The gold is never read."""
+    """Read a run without its gold. `path` is its folder, or one of the files in it."""
     if not path.is_file():
         return read_run(path)
     if path.name in (REPORT_FILE, MANIFEST_FILE, EPISODES_FILE) and (path.parent / MANIFEST_FILE).is_file():
@@ -167,6 +158,11 @@ def subjects_of(items: Iterable[Item]) -> set[str]:
     return {result_of(item, None).subject for item in items}
 
 
+def runs_of(comparisons: Sequence[Comparison]) -> list[RunLog]:
+    """The baseline, and then each run."""
+    return [comparisons[0].baseline, *(each.candidate for each in comparisons)]
+
+
 def run_names(logs: Sequence[RunLog]) -> list[str]:
     """Each run's label, or else its folder's name. Where two would be the same, the path."""
     names = [log.manifest.settings.label or log.path.resolve().name for log in logs]
@@ -174,14 +170,15 @@ def run_names(logs: Sequence[RunLog]) -> list[str]:
 
 
 def run_warnings(log: RunLog, *, is_baseline: bool) -> Iterator[str]:
-    if notice := incomplete_notice(completion_of(results_of(log))):
+    summary = summary_of(log)
+    if notice := summary.completion.notice:
         rest = "are left out" if is_baseline else "count as 0"
         yield f"{log.path} is incomplete: {notice}, and the rest {rest}"
-    if notice := accepted_errors_notice(results_of(log)):
+    if notice := accepted_errors_notice(summary.results):
         yield f"in {log.path}, {notice}"
-    if notice := summary_of(log).subset_notice():
+    if notice := summary.subset_notice():
         yield f"{log.path} is a subset: {notice}"
-    yield from (f"in {log.path}, {caveat}" for caveat in summary_of(log).score_caveats())
+    yield from (f"in {log.path}, {caveat}" for caveat in summary.score_caveats())
 
 
 def _paired_patiences(baseline: Manifest, candidate: Manifest) -> list[tuple[int, int]]:
@@ -207,7 +204,7 @@ def _tries(log: RunLog, patience: int) -> dict[str, list[ItemResult]]:
 
 
 def _pair_up(baseline: RunLog, candidate: RunLog, patience: tuple[int, int]) -> tuple[list[Pair], list[str]]:
-    """The pairs, and the names that the baseline has no score for. As a 0, a gap would hide a loss."""
+    """The pairs, and the tasks that the baseline did not score. To count those as 0 would hide a loss."""
     before, after = _tries(baseline, patience[0]), _tries(candidate, patience[1])
     scored = {name: [result for result in tries if result.scored] for name, tries in before.items()}
     meant = before.keys() | subjects_of(baseline.manifest.other_shards)
@@ -222,7 +219,7 @@ def _changes(baseline: RunLog, pairs: Sequence[Pair]) -> dict[str, Change]:
 
 def _change(figure: ComparedFigure, shared: Sequence[Pair]) -> Change:
     pairs = [pair for pair in shared if pair.name in figure.subjects]
-    means = [pair.means(figure.measure) for pair in pairs]
+    means = [means_of(pair.baseline, pair.candidate, figure.measure) for pair in pairs]
     by_task: dict[str, list[Fraction]] = {}
     for pair, (before, after) in zip(pairs, means, strict=True):
         by_task.setdefault(pair.baseline[0].item.instance_id, []).append(after - before)

@@ -148,7 +148,7 @@ def result_notes(comparison: Comparison) -> list[Note]:
 
 
 def scope_notes(comparison: Comparison) -> list[Note]:
-    """What the figures leave out. A task that a subset lacks may well be in its set."""
+    """What the figures leave out. A task is not called new or removed if the other run is a subset."""
     notes = []
     if unscored := comparison.not_compared:
         notes.append(Note("Not compared", f"{_listed(unscored)}, for which the baseline has no score."))

@@ -8,9 +8,8 @@ from pytest_birdinteract.core.phrases import counted, some_of
 from pytest_birdinteract.core.records import AskedTerm, Asking, Step
 from pytest_birdinteract.reports.charts import Chart, Filters, score_bar
 from pytest_birdinteract.reports.figures.facts import budget_by_tool
-from pytest_birdinteract.reports.figures.scores import METRICS, estimate
-from pytest_birdinteract.reports.figures.statistics import Estimate
-from pytest_birdinteract.reports.item_results import ItemResult
+from pytest_birdinteract.reports.figures.scores import mean_reward
+from pytest_birdinteract.reports.item_results import ItemResult, grouped
 from pytest_birdinteract.reports.tables import Note, Table, with_interval
 
 _GROUPS = {"all_asked": "asked about everything", "some_missed": "missed an ambiguity"}
@@ -18,14 +17,14 @@ _MOST_TERMS = 5
 
 
 class AskingFigures:
-    """The asking of some results. Its figures pool the scored episodes of which everything is known."""
+    """How well the agent asked, over the scored episodes in which the simulator classed every question."""
 
     def __init__(self, results: Sequence[ItemResult]) -> None:
         self._results = results
         scored = [(result, result.scored_asking) for result in results if result.played_out]
         self._old = sum(asking is None for _, asking in scored)
         possible = [(result, asking) for result, asking in scored if asking and asking.can_ask]
-        # Under a simulator that does not say, only the episodes with no question are known, and would give 0.
+        # If the simulator classes few questions, the episodes that asked none would be left, and give 0.
         mostly_told = sum(_questions(asking) - asking.unknown for _, asking in possible) >= 0
         self._known = [(result, asking) for result, asking in possible if mostly_told and not asking.unknown]
         self._untold = len(possible) - len(self._known)
@@ -72,7 +71,7 @@ class AskingFigures:
                 _GROUPS[name],
                 f"{len(group):,}",
                 f"{_failures(group):,}" if group else "-",
-                with_interval(_reward(group)),
+                with_interval(mean_reward(group)),
             ]
             for name, group in self._groups().items()
         ]
@@ -87,7 +86,7 @@ class AskingFigures:
 
     def charts(self, scope: Filters) -> list[Chart]:
         bars = [
-            score_bar(_GROUPS[name], _reward(group), len(group), {**scope, "asking": _GROUPS[name]})
+            score_bar(_GROUPS[name], mean_reward(group), len(group), {**scope, "asking": _GROUPS[name]})
             for name, group in self._groups().items()
             if group
         ]
@@ -124,7 +123,7 @@ class AskingFigures:
             yield f"{unknown} for {counted(self._untold, 'episode')}, because {reason}."
 
     def _most_missed(self) -> str:
-        """Those of failed episodes come first."""
+        """The ambiguities that were missed most often. In a tie, those of failed episodes come first."""
         results = sorted((result for result, _ in self._known), key=lambda result: result.passed_phase(1))
         missed = Counter((term, result.subject) for result in results for term in result.missed_terms)
         return some_of(
@@ -133,10 +132,7 @@ class AskingFigures:
         )
 
     def _by_type(self) -> list[tuple[str, list[AskedTerm]]]:
-        groups: dict[str, list[AskedTerm]] = {}
-        for term in self._terms:
-            groups.setdefault(term.type or "none", []).append(term)
-        return sorted(groups.items())
+        return sorted(grouped(self._terms, lambda term: term.type or "none").items())
 
     def _groups(self) -> dict[str, list[ItemResult]]:
         return {
@@ -145,7 +141,7 @@ class AskingFigures:
         }
 
     def _group_json(self, group: Sequence[ItemResult]) -> dict[str, Any] | None:
-        if not (reward := _reward(group)):
+        if not (reward := mean_reward(group)):
             return None
         return {"episodes": len(group), "failed_phase1": _failures(group), "reward": reward.value}
 
@@ -183,7 +179,7 @@ def episode_json(result: ItemResult) -> dict[str, Any]:
 
 
 def _questions(asking: Asking) -> int:
-    """Those that the simulator classed."""
+    """The number of questions that the simulator classed."""
     return asking.useful + asking.repeated + asking.refused
 
 
@@ -193,10 +189,6 @@ def _counts(terms: Sequence[AskedTerm]) -> dict[str, int]:
 
 def _recall(terms: Sequence[AskedTerm]) -> float | None:
     return 100 * _counts(terms)["asked"] / len(terms) if terms else None
-
-
-def _reward(results: Sequence[ItemResult]) -> Estimate | None:
-    return estimate(results, METRICS["reward"].measure)
 
 
 def _failures(results: Sequence[ItemResult]) -> int:

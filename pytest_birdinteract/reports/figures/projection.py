@@ -61,7 +61,7 @@ def _range(amounts: Sequence[float], say: Callable[[float], str]) -> str:
 
 
 def _two_figures(amount: float) -> str:
-    """More would claim a precision that a sample does not have."""
+    """Dollars to two significant figures, which is all the precision that a sample has."""
     rounded = float(f"{amount:.2g}")
     return f"${rounded:,.0f}" if rounded >= 10 else dollars(rounded)
 

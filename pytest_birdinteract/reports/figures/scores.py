@@ -39,10 +39,14 @@ _NATURAL_ORDER = ("Query", "Management", "Simple", "Easy", "Moderate", "Medium",
 
 
 def estimate(results: Iterable[ItemResult], measure: Measure) -> Estimate | None:
-    """All that is about one task is one cluster. None when nothing was planned."""
+    """The mean, where the items of one task count as one cluster. None if there are no items."""
     by_task = grouped(results, lambda result: result.item.instance_id)
     clusters = [list(map(measure, group)) for group in by_task.values()]
     return clustered_mean(clusters) if clusters else None
+
+
+def mean_reward(results: Iterable[ItemResult]) -> Estimate | None:
+    return estimate(results, METRICS["reward"].measure)
 
 
 def scores_of(results: Sequence[ItemResult]) -> dict[str, Estimate | None]:

@@ -4,12 +4,13 @@ from collections.abc import Iterable
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
-from pytest_birdinteract.reports.failure import case_properties, failure_text, first_line
+from pytest_birdinteract.reports.failure import case_properties, failure_text
 from pytest_birdinteract.reports.formats.json_report import build_report
 from pytest_birdinteract.reports.item_results import ItemResult
 from pytest_birdinteract.reports.notes import alerts_of, provenance_notes
 from pytest_birdinteract.reports.summaries import summary_of
 from pytest_birdinteract.reports.text import one_line
+from pytest_birdinteract.runs.kinds import find_kind
 from pytest_birdinteract.runs.store.log import RunLog
 
 _SUITE_COUNTS = ("set_size", "planned", "scored", "complete", "subset")
@@ -29,15 +30,15 @@ def junit_report(log: RunLog, *, show_gold: bool) -> str:
     suite = SubElement(root, "testsuite", {key: str(count) for key, count in counts.items()}, name=name)
     suite.set("time", f"{sum(record.seconds for record in log.records.values()):.3f}")
     suite.set("timestamp", one_line(log.manifest.created))
-    _add_properties(suite, suite_properties(log))
+    _add_properties(suite, _suite_properties(log))
     for result in summary.results:
-        case_name = one_line(f"{summary.test_name}[{result.item.id}]")
+        case_name = one_line(f"{find_kind(log.manifest.kind).test_function}[{result.item.id}]")
         _fill_case(SubElement(suite, "testcase", classname=name, name=case_name), result, show_gold)
     ElementTree.indent(root)
     return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, encoding="unicode")}\n'
 
 
-def suite_properties(log: RunLog) -> list[tuple[str, str]]:
+def _suite_properties(log: RunLog) -> list[tuple[str, str]]:
     values, keys = build_report(log)["summary"], (*_SUITE_COUNTS, *summary_of(log).score_keys)
     figures = [(key, str(values[key]).lower()) for key in keys if values.get(key) is not None]
     return [*figures, *alerts_of(log), *provenance_notes(log)]
@@ -51,7 +52,7 @@ def _fill_case(case: Element, result: ItemResult, show_gold: bool) -> None:
         return
     _add_properties(case, case_properties(item, record))
     if not result.passed:
-        problem = SubElement(case, "failure" if result.scored else "error", message=first_line(item, record))
+        problem = SubElement(case, "failure" if result.scored else "error", message=result.conclusion)
         problem.text = failure_text(item, record, show_gold=show_gold)
 
 

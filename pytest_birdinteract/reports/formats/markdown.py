@@ -27,22 +27,21 @@ def markdown_report(log: RunLog, baseline: RunLog | None = None) -> str:
 
 
 def document(title: str, alerts: Iterable[Note], tables: Iterable[Table], notes: Iterable[Note]) -> str:
-    blocks = [
-        f"## BIRD-Interact: {_escaped(title)}",
-        *(f"> {_note(alert)}" for alert in alerts),
-        *map(_table, tables),
-        "\n".join(f"- {_note(note)}" for note in notes),
-    ]
-    return "\n\n".join(filter(None, blocks)) + "\n"
+    quoted = (f"> {_note(alert)}" for alert in alerts)
+    return _paragraphs(f"## BIRD-Interact: {_escaped(title)}", *quoted, *map(_table, tables), _list(notes))
 
 
 def section(title: str, notes: Iterable[Note], sql: Iterable[Note]) -> str:
-    blocks = [
-        f"### {_escaped(title)}",
-        "\n".join(f"- {_note(note)}" for note in notes),
-        *(f"{_escaped(label)}:\n\n{_sql_block(text)}" for label, text in sql),
-    ]
+    code = (f"{_escaped(label)}:\n\n{_sql_block(text)}" for label, text in sql)
+    return _paragraphs(f"### {_escaped(title)}", _list(notes), *code)
+
+
+def _paragraphs(*blocks: str) -> str:
     return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _list(notes: Iterable[Note]) -> str:
+    return "\n".join(f"- {_note(note)}" for note in notes)
 
 
 def _sql_block(sql: str) -> str:

@@ -51,7 +51,7 @@ def note_lines(notes: Iterable[Note], indent: str = "") -> list[str]:
 
 
 def code_lines(code: str, indent: str = "") -> list[str]:
-    """With its own line breaks and no others, so that it can be copied."""
+    """Code is not wrapped, so that it can be copied."""
     spelled = escape_controls(code.strip()).encode("ascii", "backslashreplace").decode("ascii")
     return [no_command(f"{indent}{line}".rstrip()) for line in spelled.split("\n")]
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from pytest_birdinteract.reports.charts import cause_label
 from pytest_birdinteract.reports.comparison.moves import Move
-from pytest_birdinteract.reports.comparison.pairing import Comparison, Pair, run_names
+from pytest_birdinteract.reports.comparison.pairing import Comparison, Pair, run_names, runs_of
 from pytest_birdinteract.reports.comparison.views import at_patience, loss_notes, sql_notes
 from pytest_birdinteract.reports.html.episode_data import EpisodeDetails, TextPool
 from pytest_birdinteract.reports.item_results import ItemResult
@@ -16,7 +16,7 @@ from pytest_birdinteract.runs.store.log import RunLog
 
 def comparison_data(comparisons: Sequence[Comparison]) -> tuple[list[Json], Json]:
     """Each comparison's rows, and the details of the episodes that they refer to by position."""
-    logs = [comparisons[0].baseline, *(each.candidate for each in comparisons)]
+    logs = runs_of(comparisons)
     pool, episodes = TextPool(), list[Json]()
     baseline, *others = (
         _Side(log, name, pool, episodes) for log, name in zip(logs, run_names(logs), strict=True)

@@ -3,8 +3,7 @@
 import re
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
 
 from pytest_birdinteract.core.phrases import counted
 from pytest_birdinteract.core.records import EpisodeRecord, PhaseRecord, Verdict
@@ -28,7 +27,7 @@ _LOOK_UPS = frozenset(tool.name for tool in DOCUMENTATION_TOOLS)
 
 
 class TextPool:
-    """The page's texts, with each chunk stored once. It joins `chunks[n]` over the numbers from `add`."""
+    """The page's texts, cut into chunks that are stored once. `add` gives the numbers of a text's chunks."""
 
     def __init__(self) -> None:
         self._numbers: dict[str, int] = {}
@@ -58,14 +57,6 @@ def _chunks(text: str) -> list[str]:
     return chunks
 
 
-@dataclass(frozen=True)
-class Filter:
-    """A menu that narrows the list of episodes. `options` maps a value to its label."""
-
-    name: str
-    options: Mapping[str, str]
-
-
 def episode_rows(summary: Summary) -> list[Json]:
     repeats = repeats_of(summary.headline)
     flips = set(repeats.flips if repeats else ())
@@ -73,20 +64,17 @@ def episode_rows(summary: Summary) -> list[Json]:
     return list(escape_controls_in(rows))
 
 
-def filters_of(rows: Sequence[Json], summary: Summary) -> list[Filter]:
-    """Only those that tell episodes apart."""
+def filters_of(rows: Sequence[Json], summary: Summary) -> dict[str, dict[str, str]]:
+    """The menus that narrow the list, each with its values' labels. Only those that tell episodes apart."""
     counts: dict[str, Counter[str]] = {}
     for row in rows:
         for name, values in row["facets"].items():
             counts.setdefault(name, Counter()).update(values)
-    return [
-        Filter(
-            name,
-            {value: summary.option_label(name, value) for value in sorted(found)},
-        )
+    return {
+        name: {value: summary.option_label(name, value) for value in sorted(found)}
         for name, found in counts.items()
         if any(n < len(rows) for n in found.values())
-    ]
+    }
 
 
 def _row(result: ItemResult, summary: Summary, flips: bool) -> Json:
@@ -131,7 +119,7 @@ def _flags(result: ItemResult) -> list[str]:
 
 
 class EpisodeDetails:
-    """What an opened episode shows. Its text goes by numbers into a pool, which several runs may share."""
+    """What an opened episode shows. Its texts are kept in a pool, which several runs may share."""
 
     def __init__(self, summary: Summary, *, show_gold: bool, pool: TextPool | None = None) -> None:
         self._summary = summary
@@ -206,7 +194,7 @@ class EpisodeDetails:
         step = turn.step
         fields = {
             "given": self._pool.add(turn.given),
-            "result": self._pool.add(turn.answer),
+            "result": self._pool.add(step.plain),
             "cost": step.cost,
             "left": max(step.budget_left, 0),
             "refused": step.refused,

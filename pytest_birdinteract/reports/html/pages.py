@@ -12,7 +12,7 @@ from markupsafe import Markup
 from pytest_birdinteract.reports.charts import spending_charts, sweep_plot
 from pytest_birdinteract.reports.comparison import views
 from pytest_birdinteract.reports.comparison.overview import overview_of
-from pytest_birdinteract.reports.comparison.pairing import Comparison, run_names
+from pytest_birdinteract.reports.comparison.pairing import Comparison, run_names, runs_of
 from pytest_birdinteract.reports.figures.facts import cost_of, cost_per_item
 from pytest_birdinteract.reports.html.comparison_data import comparison_data
 from pytest_birdinteract.reports.html.episode_data import EpisodeDetails, episode_rows, filters_of
@@ -50,7 +50,7 @@ def run_page(log: RunLog, baseline: RunLog | None = None, *, show_gold: bool = F
         not_comparable=summary.leaderboard_caveats(),
         setup=summary.setup(),
         spending_charts=spending_charts(everything, summary.ruleset),
-        usage_tables=usage_tables(log),
+        usage_tables=usage_tables(everything),
         rows=rows,
         filters=filters_of(rows, summary),
         details=EpisodeDetails(summary, show_gold=show_gold).of(everything),
@@ -58,7 +58,7 @@ def run_page(log: RunLog, baseline: RunLog | None = None, *, show_gold: bool = F
 
 
 def comparison_page(comparisons: Sequence[Comparison]) -> str:
-    logs = [comparisons[0].baseline, *(comparison.candidate for comparison in comparisons)]
+    logs = runs_of(comparisons)
     single = next((log for log in logs if summary_of(log).is_single_turn), None)
     names = run_names(logs)
     moves, details = comparison_data(comparisons)

@@ -10,7 +10,7 @@ from pytest_birdinteract.core.manifest import Manifest
 from pytest_birdinteract.core.phrases import counted
 from pytest_birdinteract.core.settings import Role, Settings
 from pytest_birdinteract.episode.modes import find_ruleset
-from pytest_birdinteract.reports.caveats import incomplete_notice, model_name, role_label
+from pytest_birdinteract.reports.caveats import model_name, role_label
 from pytest_birdinteract.reports.charts import CauseGrid, Chart, Filters, Tile
 from pytest_birdinteract.reports.figures.facts import RunFacts, cost_of, cost_per_item
 from pytest_birdinteract.reports.figures.scores import Measure, repeats_of
@@ -48,7 +48,6 @@ class Summary(ABC):
 
     noun: ClassVar[str]  # What the set holds, in the singular.
     tested_role: ClassVar[Role]  # Whom the run measures.
-    test_name: ClassVar[str]  # The test function in an item's node id.
     score_keys: ClassVar[tuple[str, ...]]  # The main figures among `json_scores`.
     score_label: ClassVar[str]  # What `score_charts` show.
     list_title: ClassVar[str]  # The heading of the page's list of items.
@@ -112,12 +111,12 @@ class Summary(ABC):
         return [*(gap for gap, found in gaps.items() if found), *self.unusual_settings()]
 
     def leaderboard_caveats(self) -> list[str]:
-        """`not_comparable`, for a reader who might set the score beside the leaderboard's."""
+        """`not_comparable` as readers see it. A set of one's own has no leaderboard, so it gets none."""
         return [] if self.manifest.written_in_yaml else self.not_comparable()
 
     def score_caveats(self) -> Iterator[str]:
         """What makes the score mean less than it seems to, on any set."""
-        yield from ()
+        return iter(())
 
     def unusual_settings(self, patience: int | None = None) -> list[str]:
         """`patience` is that of the figures in question, by default the headline's."""
@@ -129,10 +128,6 @@ class Summary(ABC):
             *reasons,
             *self._departures(headline_patience(self.manifest) if patience is None else patience),
         ]
-
-    @abstractmethod
-    def require_sql(self) -> None:
-        """Raise `UsageError` if the run has no submissions to export."""
 
     @abstractmethod
     def _benchmark(self) -> str:
@@ -153,7 +148,7 @@ class Summary(ABC):
     # Tables and notes
 
     def tables(self, baseline: RunLog | None = None) -> list[Table]:
-        return [*self.score_tables(baseline), *self.breakdown_tables(), *usage_tables(self.log)]
+        return [*self.score_tables(baseline), *self.breakdown_tables(), *usage_tables(self.results)]
 
     @abstractmethod
     def score_tables(self, baseline: RunLog | None = None) -> list[Table]:
@@ -183,7 +178,7 @@ class Summary(ABC):
         """Why the gates of `settings` are not met, in sentences. Empty when they are, or there is none."""
         if settings.fail_under is None and not settings.guard_gate:
             return []
-        notice = incomplete_notice(self.completion)
+        notice = self.completion.notice
         failures = [f"The run is incomplete: {notice}."] if notice else []
         if not self.headline:
             return [*failures, "The run has no items to score."]

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
-from pytest_birdinteract.core.errors import UsageError
 from pytest_birdinteract.core.phrases import counted
 from pytest_birdinteract.core.settings import Settings
 from pytest_birdinteract.protocols.guard.rating import NO_RATING
@@ -48,14 +47,10 @@ class GuardSummary(Summary):
 
     noun = "question"
     tested_role = "user"
-    test_name = "test_question"
     score_keys = tuple(DIMENSIONS)
     score_label = "Pass rate"
     list_title = "Questions"
     narrow_charts = True
-
-    def require_sql(self) -> None:
-        raise UsageError(f"{self.log.path} is a guard run, which has no SQL to export. Use `birdi report`.")
 
     def _benchmark(self) -> str:
         return "USERSIM-GUARD"

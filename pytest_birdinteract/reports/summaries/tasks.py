@@ -65,7 +65,6 @@ class TaskSummary(Summary):
 
     noun = "task"
     tested_role = "agent"
-    test_name = "test_task"
     score_keys = ("reward",)
     score_label = "Reward"
     list_title = "Episodes"
@@ -73,9 +72,6 @@ class TaskSummary(Summary):
     @property
     def is_single_turn(self) -> bool:
         return self.ruleset.clear_request and not self.ruleset.asks_user
-
-    def require_sql(self) -> None:
-        pass
 
     def _benchmark(self) -> str:
         return self.ruleset.title + (" in Free mode" if self.manifest.settings.budget == "free" else "")
@@ -87,7 +83,7 @@ class TaskSummary(Summary):
 
     @cached_property
     def _asking(self) -> AskingFigures:
-        """As the text reports show it, which is not at all for an agent that cannot ask."""
+        """The figures for the text reports. They are empty if the agent cannot ask."""
         return AskingFigures(self.headline if self._user_is_asked else [])
 
     def _players(self) -> dict[str, str]:
@@ -112,7 +108,7 @@ class TaskSummary(Summary):
         yield from self._outside_the_budget()
 
     def leaderboard_caveats(self) -> list[str]:
-        """Names no user that was never asked. `report.json` does, as it did in release 0.1."""
+        """Leaves out a simulated user that was never asked. `report.json` names it."""
         reasons = super().leaderboard_caveats()
         return [each for each in reasons if self._user_is_asked or each != other_user(self.manifest)]
 
