@@ -269,7 +269,8 @@ def test_a_run_of_an_unknown_mode_is_refused_by_name(tmp_path, monkeypatch, run_
 
 def test_what_the_plugin_imports_stays_light():
     modules = ", ".join(
-        f"pytest_birdinteract.reports.{m}" for m in ("failure", "terminal", "json_report", "summaries")
+        f"pytest_birdinteract.reports.{m}"
+        for m in ("failure", "formats.terminal", "formats.json_report", "summaries")
     )
     loaded = subprocess.check_output(
         [sys.executable, "-c", f"import sys, {modules}; print(*sys.modules)"], text=True
