@@ -86,11 +86,11 @@ def measure(name, args):
     tasks = random.Random(0).sample(tasks, min(len(tasks), args.tasks))
     with open_pool(task_set, tasks, Settings(name)) as pool:
         for task in tasks:
-            with pool.starting_state(task) as state:
+            with pool.state_at(task) as state:
                 for number, phase in enumerate(task.phases):
-                    earlier = task.phases[0].gold if number else ()
+                    earlier = [sql for before in task.phases[:number] for sql in before.gold]
                     if number:
-                        state.open_phase_two(earlier)
+                        state.open_next(task.phases[number - 1].gold)
                     phase, rng = replace(phase, also_right=()), random.Random(task.instance_id)
                     checker = Checker(phase, state.database, pool.access.sql_timeout, earlier)
                     if args.written:

@@ -78,10 +78,6 @@ class Phase:
     def golds(self) -> tuple[tuple[str, ...], ...]:
         return (self.gold, *self.also_right)
 
-    @property
-    def graded_by_tests(self) -> bool:
-        return self.expects == "tests"
-
 
 @dataclass(frozen=True)
 class Task:

@@ -12,8 +12,8 @@ from pytest_birdinteract.core.records import Chat, EpisodeRecord
 from pytest_birdinteract.core.waiting import in_pool, on_loop, to_the_end
 from pytest_birdinteract.episode.agents.conversation import Conversation
 from pytest_birdinteract.episode.agents.driver import end_for
-from pytest_birdinteract.episode.episode import Episode
 from pytest_birdinteract.episode.interaction import Interaction, episode_of
+from pytest_birdinteract.episode.shared import SharedEpisode
 from pytest_birdinteract.episode.turns import Turns
 from pytest_birdinteract.models.policy_replies import read_policy_reply
 from pytest_birdinteract.models.replies import sendable
@@ -151,7 +151,7 @@ class OpenEpisode(Interaction):
                 self._chat = episode.chat
         return self._chat
 
-    def _behind(self) -> Episode:
+    def _behind(self) -> SharedEpisode:
         episode = self._episode()
         if self.record or episode is None:
             raise UsageError("This episode is closed. Start another with Benchmark.episode().")

@@ -1,12 +1,37 @@
-"""What an episode's questions were about, and whether the agent asked what it had to."""
+"""An episode's questions: what the user hears, and whether the agent asked what it had to."""
 
 from collections import Counter
 
+from pytest_birdinteract.core.chat import Complete
 from pytest_birdinteract.core.phrases import some_of
 from pytest_birdinteract.core.records import GUESSED, AskedTerm, Asking, Verdict
-from pytest_birdinteract.core.task import Task
-from pytest_birdinteract.episode.simulator.question import Reply
+from pytest_birdinteract.core.task import Database, Task
+from pytest_birdinteract.episode.simulator.agent_words import AgentWords
+from pytest_birdinteract.episode.simulator.question import Question, Reply
 from pytest_birdinteract.grading.causes import failure
+
+
+class Dialogue:
+    """What the simulated user knows of an episode: all that the agent has said, and the phase under way."""
+
+    def __init__(self, task: Task, database: Database, complete: Complete) -> None:
+        self._task = task
+        self._database = database
+        self._complete = complete
+        self._heard = AgentWords()
+        self._phase = 1
+
+    def move_to(self, phase: int) -> None:
+        """Take questions to be about that phase. The user never goes back to an earlier one."""
+        self._phase = max(self._phase, phase)
+
+    def hear(self, text: str) -> None:
+        self._heard.add(text)
+
+    def question(self, text: str) -> Question:
+        self.hear(text)
+        heard = self._heard
+        return Question(text, self._task, self._phase, self._database, self._complete, heard.text, heard)
 
 
 class QuestionTally:
@@ -15,7 +40,7 @@ class QuestionTally:
     def __init__(self, task: Task, *, can_ask: bool) -> None:
         self.can_ask = can_ask
         self.warnings: tuple[str, ...] = ()
-        self._labels = sorted(task.ambiguities, key=lambda label: label.position)
+        self._labels = sorted(task.phases[0].ambiguities, key=lambda label: label.position)
         self._owed = [label.term for label in self._labels if label.must_ask]
         self._asked: set[str] = set()
         self._counts = Counter[str]()

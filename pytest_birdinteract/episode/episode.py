@@ -1,18 +1,12 @@
-"""One episode. Budgets, rewards and the secrecy of the gold hold here, whoever calls."""
+"""The rules of one episode. Budgets, rewards and the secrecy of the gold hold here, whoever calls."""
 
 import asyncio
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
-from pytest_birdinteract.core.chat import Complete, ModelReply, ModelRequest
-from pytest_birdinteract.core.errors import (
-    EpisodeOver,
-    SimulatorError,
-    UsageError,
-)
+from pytest_birdinteract.core.chat import Complete, ModelReply
 from pytest_birdinteract.core.records import (
     GUESSED,
     Attempt,
@@ -20,34 +14,25 @@ from pytest_birdinteract.core.records import (
     Clarification,
     EpisodeRecord,
     Step,
-    Usage,
     Verdict,
 )
 from pytest_birdinteract.core.settings import Grading
 from pytest_birdinteract.core.task import Database, Task
-from pytest_birdinteract.core.waiting import in_pool
-from pytest_birdinteract.engines.interface import SqlResult, TaskDatabase
-from pytest_birdinteract.episode.asking import QuestionTally
+from pytest_birdinteract.engines.interface import TaskDatabase
+from pytest_birdinteract.episode.asking import Dialogue, QuestionTally
 from pytest_birdinteract.episode.documentation import Documentation
-from pytest_birdinteract.episode.progress import Progress, TaskState
+from pytest_birdinteract.episode.limits import ENFORCED, MOST_TOOL_CALLS, Limits
+from pytest_birdinteract.episode.progress import Progress
 from pytest_birdinteract.episode.prompts.library import Prompts
 from pytest_birdinteract.episode.ruleset import UNREADABLE, Ruleset
-from pytest_birdinteract.episode.simulator.agent_words import AgentWords
 from pytest_birdinteract.episode.simulator.leaks import find_leaks
 from pytest_birdinteract.episode.simulator.question import Question, Reply, User, ask_user
 from pytest_birdinteract.episode.simulator.terms import own_terms
+from pytest_birdinteract.episode.state import TaskState
 from pytest_birdinteract.episode.stopping import Stoppable
-from pytest_birdinteract.episode.tools import ASK, TOOLS, Grade, Tool, ToolResult, explore, only_reads
-from pytest_birdinteract.episode.turns import Turns
+from pytest_birdinteract.episode.tools import ASK, TOOLS, Grade, Tool, ToolResult
 from pytest_birdinteract.episode.wording import Wording
 
-T = TypeVar("T")
-
-# Free and refused calls cost nothing, so only this keeps a looping agent's transcript small.
-MOST_TOOL_CALLS = 1000
-# An agent may well make a few more calls before it looks at `done`.
-_MOST_LATE_CALLS = 25
-_SETTLING_SECONDS = 10
 _NOT_AWAITED = "(The call was cancelled before its result came.)"
 
 
@@ -66,11 +51,9 @@ class EpisodeOptions:
 
 
 class Episode(Stoppable):
-    """One play of one task. Tool calls may come from any thread or event loop, and take turns.
+    """One play of one task, for one caller at a time. It is also the `ToolContext` of its tools.
 
-    It is also the `ToolContext` of its tools.
-    `loop` is the event loop of whoever plays, on which an async user runs too. `unwinds_agent` is true
-    while a driver is there to catch `EpisodeOver`.
+    `SharedEpisode` adds what threads and event loops need.
     """
 
     def __init__(
@@ -84,7 +67,6 @@ class Episode(Stoppable):
         user: User,
         complete: Complete,
         time_left: Callable[[], float],
-        pause_clock: Callable[[bool], None] = lambda _: None,
     ) -> None:
         super().__init__(time_left)
         self.task = task
@@ -99,24 +81,13 @@ class Episode(Stoppable):
         self.questions = QuestionTally(task, can_ask=self.ruleset.asks_user)
         self.steps: list[Step] = []
         self.warnings: list[str] = []
-        self.loop: asyncio.AbstractEventLoop | None = None
-        self.unwinds_agent = False
+        self.dialogue = Dialogue(task, database, complete)
+        self.state = state
+        self.calls = 0
         self.chat: Chat | None = None
-        self.last_completion: ModelReply | None = None
-        self._pause_clock = pause_clock
-        self._state = state
         self._user = user
-        self._complete = complete
+        self._limits = ENFORCED
         self._started = time.monotonic()
-        self._turns = Turns()
-        self._agent_words = AgentWords()
-        self._open_questions = 0
-        self._user_phase = 1
-        self._enforcing = True
-        self._own_usage = Usage()
-        self._recorded = False
-        self._calls = 0
-        self._late_calls = 0
 
     @property
     def wording(self) -> Wording:
@@ -124,11 +95,7 @@ class Episode(Stoppable):
 
     @property
     def task_database(self) -> TaskDatabase:
-        return self._state.database
-
-    @property
-    def first_database(self) -> TaskDatabase:
-        return self._state.first_database()
+        return self.state.database
 
     @property
     def clarifications(self) -> list[tuple[str, str]]:
@@ -136,55 +103,23 @@ class Episode(Stoppable):
         grafted = self.options.grafted or ()
         return [(each.question, each.answer) for each in grafted if each.phase == self.progress.number]
 
-    def busy(self, seconds: float) -> bool:
-        """Whether a call is still in flight after waiting that long for it."""
-        return self._turns.busy(seconds)
-
-    def settle(self) -> None:
-        """Wait a while for SQL in flight, whose caller may have been stopped or cancelled."""
-        self._turns.settle(_SETTLING_SECONDS)
-
-    def move_user_to_follow_up(self) -> None:
-        """For a user that is served apart from the database, and so sees no submission."""
-        self._user_phase = len(self.task.phases)
-
-    def call(self, name: str, arguments: Mapping[str, Any], *, enforce: bool = True) -> ToolResult:
-        """Play one tool call. A `HarnessError` also ends the episode, whatever the caller does with it.
-
-        Without `enforce`, spending is counted but nothing is refused, and an episode that is over goes on
-        answering, though it pays no more. That is how the ADK's services behave.
-        """
+    def call(self, name: str, arguments: Mapping[str, Any], limits: Limits = ENFORCED) -> ToolResult:
+        """Play one tool call. A `HarnessError` also ends the episode, whatever the caller does with it."""
+        self._limits = limits
+        if self.calls >= MOST_TOOL_CALLS:
+            self.stop("tool_call_limit")
+        if self.time_left() <= 0:
+            self._stop_at_deadline()
+        if not limits.takes_calls(self):
+            return self._refuse_late_call()
+        self.calls += 1
         tool = self.ruleset.tool(name) or TOOLS.get(name)
-        with self._turns.queued():
-            # These wait for other people's code, which must not hold a thread of the pool.
-            if name == ASK.name or (tool and tool.own):
-                return self._call(name, tool, arguments, enforce)
-            return self.in_pool(lambda: self._call(name, tool, arguments, enforce))
-
-    def in_pool(self, work: Callable[[], T]) -> T:
-        """`waiting.in_pool`. The wait for a thread is other episodes' doing, so the clock stops for it."""
-
-        def timed() -> T:
-            self._pause_clock(False)
-            return work()
-
-        self._pause_clock(True)
-        try:
-            return in_pool(timed)
-        finally:
-            self._pause_clock(False)
-
-    def database_url(self) -> str:
-        with self._turns.locked():
-            if self._recorded:
-                raise self._over()
-            with self._faults_end_the_episode():
-                return self._state.url or self._state.publish()
-
-    def add_usage(self, usage: Usage) -> None:
-        """Count model calls that the agent made with a client of its own."""
-        with self._stopping:
-            self._own_usage += usage
+        if tool is None:
+            return self.reject(self.wording.unknown_tool(name))
+        if problem := tool.problem_with(arguments):
+            return self.reject(problem)
+        with self._faults_end_the_episode():
+            return self._play(tool, tool.known(arguments))
 
     def reject(self, problem: str, *, charged: bool = False) -> ToolResult:
         """Answer an action that cannot be read."""
@@ -195,74 +130,38 @@ class Episode(Stoppable):
 
     def ask(self, text: str) -> ToolResult:
         """The work of `ask_user`. Only a tool's code calls this, once the call is paid for."""
-        question, reply = self._put_to_user(text)
+        question = self.dialogue.question(text)
+        reply = self.reply_to(question)
         terms: tuple[str, ...] = ()
         if question.phase == 1:
             if reply.action in (None, "labeled"):
-                terms = own_terms(reply.terms, text, self.task.ambiguities, self.database)
+                terms = own_terms(reply.terms, text, self.task.phases[0].ambiguities, self.database)
             self.questions.add(reply, terms)
         return ToolResult(
             reply.text, leaks=find_leaks(reply.text, question), action=reply.action, terms=terms
         )
 
-    def _put_to_user(self, text: str) -> tuple[Question, Reply]:
-        heard = self._agent_words
-        heard.add(text)
-        phase = max(self.progress.number, self._user_phase)
-        question = Question(text, self.task, phase, self.database, self._complete, heard.text, heard)
-        self._open_questions += 1
-        try:
-            with self._turns.unlocked():
-                return question, ask_user(self._user, question, self.loop)
-        finally:
-            self._open_questions -= 1
-
-    def ask_in_vain(self, text: str) -> None:
-        """Put text to the user for a runner that drops the answer. It is free, and is no step."""
-        with self._turns.queued(), self._turns.locked(), self._faults_end_the_episode():
-            if not self.done:
-                self._put_to_user(text)
-
-    def running_own_tool(self) -> AbstractContextManager[None]:
-        """Surrounds the code of a tool of one's own, which reads through `read_for_own_tool`."""
-        return self._turns.unlocked()
-
-    def read_for_own_tool(self, sql: str) -> SqlResult:
-        with self._turns.locked(), self._faults_end_the_episode():
-            if not only_reads(self.task_database, sql):
-                return SqlResult(error="A tool may run only SQL that reads, such as SELECT.")
-            return explore(self.task_database, sql)
+    def reply_to(self, question: Question) -> Reply:
+        """The simulated user's reply. This alone costs nothing, and is no step."""
+        return ask_user(self._user, question, None)
 
     def submit(self, sql: str | Sequence[str], grade: Grade | None = None) -> ToolResult:
         """The work of `submit_sql`. `grade` stands in for the grader, where another process grades."""
         statements = (sql,) if isinstance(sql, str) else tuple(sql)
-        self._agent_words.add("\n".join(statements))
+        self.dialogue.hear("\n".join(statements))
         verdict = self.questions.guess() or (grade or self._grade)(statements)
         if self.time_left() <= 0:
             self._stop_at_deadline()
-        if not self._answering:
+        if not self._limits.takes_calls(self):
             return ToolResult(self.wording.not_graded(), succeeded=False)
         phase = self.progress.number
         paid, follow_up = 0.0, None
         if not self.done:
             paid = self.progress.add(Attempt(statements, verdict))
             follow_up = self._move_on()
-        text = self.wording.submitted(phase, verdict, paid, follow_up)
-        message = self.wording.verdict(phase, verdict, paid, opens_follow_up=follow_up is not None)
+        text = self.wording.submitted(phase, verdict, round(paid, 6), follow_up)
+        message = self.wording.verdict(phase, verdict, round(paid, 6), opens_follow_up=follow_up is not None)
         return ToolResult(text, verdict.passed, paid=paid, follow_up=follow_up, message=message)
-
-    def complete(self, request: ModelRequest) -> ModelReply:
-        """Make a model call for the agent."""
-        if self.done:
-            raise self._over()
-        if self.time_left() <= 0:
-            self._stop_at_deadline()
-            raise self._over()
-        with self._faults_end_the_episode(), self._awaiting_model():
-            reply = self._complete(request)
-        self.note_reply(reply)
-        self.last_completion = reply
-        return reply
 
     def note_reply(self, reply: ModelReply) -> None:
         """Add a reply of the agent's model to the transcript."""
@@ -275,16 +174,7 @@ class Episode(Stoppable):
             Step(self.progress.number, tool, result=result, budget_left=left, footer=footer, **details)
         )
 
-    def expire(self) -> None:
-        """End the episode at its deadline, and wait for SQL in flight, which the deadline cuts short."""
-        if self._open_questions:
-            self.fail(SimulatorError("The simulated user had not answered by the episode's deadline."))
-            return
-        self._stop_at_deadline()
-        self.settle()
-
     def record(self, item_id: str) -> EpisodeRecord:
-        self._recorded = True
         failed = self._error is not None
         of_verdicts = (
             f"phase {number}: {attempt.verdict.warning}"
@@ -306,46 +196,17 @@ class Episode(Stoppable):
             steps=tuple(self.steps),
             chat=self.chat,
             asking=self.questions.record(),
-            usage={} if self._own_usage == Usage() else {"agent": self._own_usage},
-            used_database_url=self._state.url is not None,
-            warnings=(*self._state.warnings, *self.warnings, *unchecked, *dict.fromkeys(of_verdicts)),
+            used_database_url=self.state.url is not None,
+            warnings=(*self.state.warnings, *self.warnings, *unchecked, *dict.fromkeys(of_verdicts)),
             seconds=round(time.monotonic() - self._started, 6),
         )
 
-    @property
-    def _answering(self) -> bool:
-        keeps_answering = not self._enforcing and self._calls < MOST_TOOL_CALLS
-        return not self.done or (keeps_answering and self._error is None and self.time_left() > 0)
-
-    def _call(self, name: str, tool: Tool | None, arguments: Mapping[str, Any], enforce: bool) -> ToolResult:
-        with self._turns.locked():
-            self._enforcing = enforce
-            if self._calls >= MOST_TOOL_CALLS:
-                self.stop("tool_call_limit")
-            if self.time_left() <= 0:
-                self._stop_at_deadline()
-            if not self._answering:
-                return self._refuse_late_call()
-            self._calls += 1
-            if tool is None:
-                return self.reject(self.wording.unknown_tool(name))
-            if problem := tool.problem_with(arguments):
-                return self.reject(problem)
-            with self._faults_end_the_episode():
-                return self._play(tool, tool.known(arguments))
-
-    def _over(self) -> BaseException:
-        return (EpisodeOver if self.unwinds_agent else UsageError)("The episode is over.")
-
     def _refuse_late_call(self) -> ToolResult:
-        self._late_calls += 1
-        if self._late_calls > _MOST_LATE_CALLS and self._enforcing and self.unwinds_agent:
-            raise EpisodeOver("The episode is over, and the agent went on calling its tools.")
         return ToolResult(self.wording.episode_over(), False, self.balance.footer(None), refused=True)
 
     def _play(self, tool: Tool, arguments: dict[str, Any]) -> ToolResult:
         phase, cost = self.progress.number, 0.0
-        if self._enforcing and (refusal := self._refusal(tool.name)):
+        if refusal := self._limits.refusal(self, tool.name):
             result = ToolResult(refusal, succeeded=False, refused=True)
         else:
             cost = self.balance.charge(tool.name)
@@ -374,40 +235,28 @@ class Episode(Stoppable):
         )
         return result
 
-    def _refusal(self, name: str) -> str | None:
-        if self.ruleset.tool(name) is None:
-            return self.wording.unavailable(name)
-        if name == ASK.name and not self.ruleset.asks_after_submitting and self.progress.opened[0].attempts:
-            return self.wording.too_late_to_ask()
-        if not self.balance.allows(name):
-            if self.ruleset.ends_when_refused:
-                self.stop("out_of_budget")
-            return self.wording.unaffordable(name, self.ruleset.cost(name), self.ruleset.unit)
-        return None
-
     def _grade(self, sql: tuple[str, ...]) -> Verdict:
         return self.ruleset.grader.grade(
             sql,
             self.task,
             self.progress.number,
-            self._state.database,
+            self.state.database,
             self.options.grading,
             test_time_limit=lambda: min(self.options.test_seconds, self.time_left()),
         )
 
     def _move_on(self) -> str | None:
-        """After a submission: end the episode, or open the follow-up and return its request."""
+        """After a submission: end the episode, or open the next phase and return its request."""
         if self.progress.solved:
             self.stop("solved")
         elif self.progress.current.attempts[-1].verdict.cause == GUESSED:
             self.stop(GUESSED)
-        elif self._enforcing and self.ruleset.ends_with_budget and self.balance.exhausted:
-            self.stop("out_of_budget")
+        elif reason := self._limits.reason_to_stop(self):
+            self.stop(reason)
         elif self.progress.current.passed:
-            self._state.open_phase_two(self.progress.carried_over)
-            if self._state.url:
-                self._state.publish()
-            return self.progress.open_next()
-        elif self._enforcing and self.progress.submissions_left == 0:
-            self.stop("out_of_submissions")
+            request = self.progress.open_next(self.state)
+            self.dialogue.move_to(self.progress.number)
+            if self.state.url:
+                self.state.publish()
+            return request
         return None

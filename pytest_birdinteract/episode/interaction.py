@@ -14,7 +14,7 @@ from pytest_birdinteract.core.dialects import DialectName
 from pytest_birdinteract.core.errors import EpisodeOver, UsageError
 from pytest_birdinteract.core.records import Chat, Usage
 from pytest_birdinteract.core.waiting import on_loop
-from pytest_birdinteract.episode.episode import Episode
+from pytest_birdinteract.episode.shared import SharedEpisode
 from pytest_birdinteract.episode.templates import fill_template
 from pytest_birdinteract.episode.tools import TOOLS, ToolResult
 
@@ -44,7 +44,7 @@ class Interaction:
     refusal and does not raise.
     """
 
-    def __init__(self, episode: Episode) -> None:
+    def __init__(self, episode: SharedEpisode) -> None:
         self.instance_id: str = episode.task.instance_id
         self.database: str = episode.task.database
         self.dialect: DialectName = episode.database.dialect
@@ -270,7 +270,7 @@ class Interaction:
             raise TypeError(problem)
         return episode_of(self).call(name, arguments)
 
-    def _behind(self) -> Episode:
+    def _behind(self) -> SharedEpisode:
         episode = self._episode()
         if episode is None:
             raise self._over("The episode is over.")
@@ -285,6 +285,6 @@ def hand_to_caller(interaction: Interaction) -> None:
     interaction._over = UsageError
 
 
-def episode_of(interaction: Interaction) -> Episode:
+def episode_of(interaction: Interaction) -> SharedEpisode:
     """The episode behind an interaction, gold included. It is for the harness, and never for an agent."""
     return interaction._behind()

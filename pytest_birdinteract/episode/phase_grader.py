@@ -4,17 +4,17 @@ from collections.abc import Callable, Sequence
 
 from pytest_birdinteract.core.records import Verdict
 from pytest_birdinteract.core.settings import Grading
-from pytest_birdinteract.core.task import Task
+from pytest_birdinteract.core.task import Phase, Task
 from pytest_birdinteract.engines.interface import TaskDatabase
 from pytest_birdinteract.grading.grader import grade
 from pytest_birdinteract.grading.gradings import GradingRules
 
 
 class PhaseGrader:
-    """The grader of a task's phases, and the rule for where phase 2 starts. A protocol may override both."""
+    """The grader of a task's phases, and the rule for where each starts. A protocol may override both."""
 
-    def carried_over(self, task: Task, accepted: Sequence[str]) -> Sequence[str]:
-        """The SQL that runs before phase 2, once `accepted` has passed phase 1."""
+    def carried_over(self, phase: Phase, accepted: Sequence[str]) -> Sequence[str]:
+        """The SQL that runs before the next phase, once `accepted` has passed `phase`."""
         return accepted
 
     def grade(

@@ -1,12 +1,13 @@
 """The rules of a mode, and the budget that an episode keeps under them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import Any, Literal, Self
 
 from pytest_birdinteract.core.records import Budget
 from pytest_birdinteract.episode.phase_grader import PhaseGrader
+from pytest_birdinteract.episode.rewards import RewardFunction, RewardTable, look_up_reward
 from pytest_birdinteract.episode.tools import ASK, DOCUMENTATION_TOOLS, SUBMIT, Tool
 from pytest_birdinteract.episode.wording import Wording
 
@@ -49,11 +50,8 @@ class Ruleset:
     grader: PhaseGrader = field(default_factory=PhaseGrader)
     submissions: int | None
     """The tries at each phase, or None for no limit."""
-    rewards: Mapping[tuple[int, int], Sequence[float]]
-    """By (phase, number of phases): what a pass pays at the first try, the second, and so on.
-
-    The last amount holds for any later try.
-    """
+    rewards: RewardTable | RewardFunction
+    """What a pass pays."""
 
     clear_request: bool = False
     """Whether the agent gets the clear request in place of the ambiguous one."""
@@ -93,10 +91,11 @@ class Ruleset:
         """A Decimal, so that a cost of 0.2 adds up exactly."""
         return Decimal(str(self.costs.get(name, 0)))
 
-    def reward(self, *, phase: int, phase_count: int, attempts: int) -> float:
-        """What a phase, counted from 1, pays when it passes on its `attempts`-th submission."""
-        amounts = self.rewards[phase, phase_count]
-        return amounts[min(attempts, len(amounts)) - 1]
+    def reward(self, phase: int, phase_count: int, attempt: int) -> float:
+        """What a phase pays when it passes at that try. This is a `RewardFunction`."""
+        if callable(self.rewards):
+            return self.rewards(phase, phase_count, attempt)
+        return look_up_reward(self.rewards, phase, phase_count, attempt)
 
     def description(self, tool: Tool) -> str:
         coins = self.cost(tool.name) if self.unit == "coins" else None

@@ -4,11 +4,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from pytest_birdinteract.core.errors import ContextOverflow, HarnessError, ProviderError, as_harness_error
-
-_MODEL_TOO_LATE = (
-    "The agent's model had not replied by the episode's deadline. If it is only slow, raise --birdi-timeout."
-)
+from pytest_birdinteract.core.errors import ContextOverflow, HarnessError, as_harness_error
 
 
 class Stoppable:
@@ -18,7 +14,6 @@ class Stoppable:
         self.time_left = time_left
         self.stop_reason: str | None = None
         self._stopping = threading.Lock()
-        self._open_model_calls: set[object] = set()
         self._outlasts_faults = False
         self._error: str | None = None
         self._agent_traceback: str | None = None
@@ -42,12 +37,12 @@ class Stoppable:
         self.stop(fault.stop_reason, error=str(fault) or type(fault).__name__)
 
     def overrule(self, fault: HarnessError) -> None:
-        """Make the episode an ERROR even if it has ended, for a fault that a client played on after."""
+        """Make the episode an ERROR even if it has ended, when a client played on after a fault."""
         with self._stopping:
             self.stop_reason, self._error = fault.stop_reason, str(fault) or type(fault).__name__
 
     def raise_if_failed(self) -> None:
-        """For a fault that a tool's own code may have caught."""
+        """Raise the fault that ended the episode, in case a tool's own code caught it."""
         if self._error is not None:
             raise HarnessError(self._error)
 
@@ -74,17 +69,4 @@ class Stoppable:
             raise fault from None
 
     def _stop_at_deadline(self) -> None:
-        if self._open_model_calls:
-            self.fail(ProviderError(_MODEL_TOO_LATE))
         self.stop("deadline")
-
-    @contextmanager
-    def _awaiting_model(self) -> Iterator[None]:
-        """Surrounds a model call. A deadline that falls inside it is not the agent's doing."""
-        self._open_model_calls.add(mark := object())
-        try:
-            yield
-            if self.time_left() <= 0:
-                raise ProviderError(_MODEL_TOO_LATE)
-        finally:
-            self._open_model_calls.remove(mark)

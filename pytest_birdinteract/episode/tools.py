@@ -9,6 +9,7 @@ from pytest_birdinteract.core.dialects import DIALECTS
 from pytest_birdinteract.core.records import Verdict
 from pytest_birdinteract.engines.interface import SqlResult, TaskDatabase
 from pytest_birdinteract.episode.documentation import Documentation
+from pytest_birdinteract.episode.state import TaskState
 from pytest_birdinteract.episode.wording import Wording
 
 _COMMENTS = r"(?>\s+|--[^\n]*|/\*.*?\*/)*+"
@@ -64,8 +65,7 @@ class ToolContext(Protocol):
     def task_database(self) -> TaskDatabase: ...
 
     @property
-    def first_database(self) -> TaskDatabase:
-        """The database as phase 1 found it, whichever phase is open."""
+    def state(self) -> TaskState: ...
 
     def ask(self, text: str) -> ToolResult: ...
 
@@ -114,14 +114,14 @@ def explore(database: TaskDatabase, sql: str) -> SqlResult:
         return session.run([sql])
 
 
-def only_reads(database: TaskDatabase, sql: str) -> bool:
-    """Whether it starts as a query does. That is a rule of the benchmark: a copy protects the state."""
+def may_be_explored(database: TaskDatabase, sql: str) -> bool:
+    """Whether it starts like a query, as the benchmark requires. It may still write: `explore` is safe."""
     return bool(_QUERY.match(sql) or (DIALECTS[database.dialect].has_pragmas and _READING_PRAGMA.match(sql)))
 
 
 def _execute_sql(context: ToolContext, sql: str) -> ToolResult:
     database = context.task_database
-    if not only_reads(database, sql):
+    if not may_be_explored(database, sql):
         pragmas = DIALECTS[database.dialect].has_pragmas
         return ToolResult(context.wording.not_a_query(pragmas=pragmas), succeeded=False)
     result = explore(database, sql)

@@ -9,7 +9,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, ThreadPoolExecutor, as_completed
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from multiprocessing.synchronize import Event
 from multiprocessing.util import Finalize
@@ -21,7 +21,7 @@ from pytest_birdinteract.core.task import Task, TaskSet
 from pytest_birdinteract.core.threads import run_until
 from pytest_birdinteract.engines.interface import Access, Databases, Host
 from pytest_birdinteract.engines.registry import connect, host_databases
-from pytest_birdinteract.episode.progress import TaskState
+from pytest_birdinteract.episode.state import Accepted, TaskState, state_at
 from pytest_birdinteract.grading.grader import TEST_TIME_IN_SQL_LIMITS
 
 Job = TypeVar("Job")
@@ -34,8 +34,8 @@ _MOST_THREADS = 24
 _FEWEST_JOBS_FOR_PROCESSES = 12
 
 
-class Databases:
-    """One process's means to open a set's databases. SQL on them ends once `stopping` is set."""
+class TaskOpener:
+    """Opens a set's databases in one process. SQL on them is stopped once `stopping` is set."""
 
     def __init__(self, access: Access, engine: Databases, stopping: threading.Event | Event) -> None:
         self.access = access
@@ -43,9 +43,13 @@ class Databases:
         self._stopping = stopping
 
     @contextmanager
-    def starting_state(self, task: Task) -> Iterator[TaskState]:
-        with closing(self._engine.open(task.database, self.time_left)) as database:
-            yield TaskState(task, database)
+    def state_at(self, task: Task, accepted: Accepted = ()) -> Iterator[TaskState]:
+        with ExitStack() as opened:
+            yield state_at(
+                task,
+                accepted,
+                lambda: opened.enter_context(closing(self._engine.open(task.database, self.time_left))),
+            )
 
     def test_time_limit(self) -> float:
         return min(self.access.sql_timeout * TEST_TIME_IN_SQL_LIMITS, self.time_left())
@@ -54,7 +58,7 @@ class Databases:
         return 0.0 if self._stopping.is_set() else math.inf
 
 
-class DatabasePool(Databases):
+class DatabasePool(TaskOpener):
     """A set's open databases, and the threads or processes that run jobs on them."""
 
     def __init__(self, host: Host, engine: Databases) -> None:
@@ -62,9 +66,9 @@ class DatabasePool(Databases):
         self.host = host
 
     @contextmanager
-    def starting_state(self, task: Task) -> Iterator[TaskState]:
+    def state_at(self, task: Task, accepted: Accepted = ()) -> Iterator[TaskState]:
         self.host.ensure_alive()
-        with super().starting_state(task) as state:
+        with super().state_at(task, accepted) as state:
             yield state
 
     def map(self, work: Callable[[Job], R], jobs: Sequence[Job], label: str) -> list[R]:
@@ -77,7 +81,7 @@ class DatabasePool(Databases):
         return _results(ThreadPoolExecutor(_cores()), calls, label, self._stopping)
 
     def map_in_processes(
-        self, work: Callable[[Job, Databases], R], jobs: Sequence[Job], label: str
+        self, work: Callable[[Job, TaskOpener], R], jobs: Sequence[Job], label: str
     ) -> list[R]:
         """Like `map`, for work that is mostly Python. `work`, the jobs and the results must be picklable."""
         if len(jobs) < _FEWEST_JOBS_FOR_PROCESSES or _cores() == 1:
@@ -114,7 +118,7 @@ def _results(
     return [future.result() for future in futures]
 
 
-_own_databases: list[Databases] = []
+_own_databases: list[TaskOpener] = []
 
 
 def _start_process(access: Access, stopping: Event) -> None:
@@ -123,7 +127,7 @@ def _start_process(access: Access, stopping: Event) -> None:
     threading.Thread(target=_end_with_parent, daemon=True).start()
     engine = connect(access)
     Finalize(None, engine.close, exitpriority=0)
-    _own_databases.append(Databases(access, engine, stopping))
+    _own_databases.append(TaskOpener(access, engine, stopping))
 
 
 def _end_with_parent() -> None:
@@ -132,7 +136,7 @@ def _end_with_parent() -> None:
         os._exit(1)
 
 
-def _in_process(work: Callable[[Job, Databases], R], job: Job) -> R:
+def _in_process(work: Callable[[Job, TaskOpener], R], job: Job) -> R:
     (databases,) = _own_databases
     return run_until(partial(work, job, databases), databases.time_left)
 

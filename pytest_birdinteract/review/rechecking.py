@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 
 from pytest_birdinteract.core.recheck_findings import RecheckFinding
 from pytest_birdinteract.core.records import Attempt, EpisodeRecord
@@ -11,7 +12,7 @@ from pytest_birdinteract.core.task import Task, TaskSet
 from pytest_birdinteract.episode.ruleset import Ruleset
 from pytest_birdinteract.grading.recheck.checking import Checker
 from pytest_birdinteract.protocols.finding import find_protocol
-from pytest_birdinteract.review.database_pool import Databases
+from pytest_birdinteract.review.database_pool import TaskOpener
 from pytest_birdinteract.review.judging import Judgement, judge
 from pytest_birdinteract.review.recorded_runs import (
     open_recorded_pool,
@@ -32,12 +33,12 @@ class Rechecked:
 
 @dataclass(frozen=True)
 class _Submission:
-    """An attempt at a task's phase. `earlier` is the SQL of phase 1 that phase 2 starts from."""
+    """An attempt at a task's phase. `accepted` has the SQL that each earlier phase carried over."""
 
     instance_id: str
     phase: int
     attempt: Attempt
-    earlier: tuple[str, ...]
+    accepted: tuple[tuple[str, ...], ...]
 
 
 def recheck(log: RunLog, task_set: TaskSet, settings: Settings, *, seed: int, examples: bool) -> Rechecked:
@@ -68,23 +69,21 @@ def recheck(log: RunLog, task_set: TaskSet, settings: Settings, *, seed: int, ex
 
 def _submissions(record: EpisodeRecord, task: Task, rules: Ruleset) -> dict[tuple[int, int], _Submission]:
     """By phase and attempt."""
-    earlier = (
-        tuple(rules.grader.carried_over(task, record.phases[0].attempts[-1].sql))
-        if len(record.phases) > 1
-        else ()
+    carried = tuple(
+        tuple(rules.grader.carried_over(phase, played.attempts[-1].sql))
+        for phase, played in zip(task.phases, record.phases[:-1], strict=False)
     )
     return {
-        (number, position): _Submission(task.instance_id, number, attempt, earlier if number > 1 else ())
+        (number, position): _Submission(task.instance_id, number, attempt, carried[: number - 1])
         for number, phase in enumerate(record.phases[: len(task.phases)], start=1)
         for position, attempt in enumerate(phase.attempts, start=1)
     }
 
 
-def _judge(job: tuple[Task, _Submission], databases: Databases, *, seed: int, examples: bool) -> Judgement:
+def _judge(job: tuple[Task, _Submission], databases: TaskOpener, *, seed: int, examples: bool) -> Judgement:
     task, submission = job
-    with databases.starting_state(task) as state:
-        if submission.phase > 1:
-            state.open_phase_two(submission.earlier)
+    with databases.state_at(task, submission.accepted) as state:
+        earlier = tuple(chain.from_iterable(submission.accepted))
         phase, seconds = task.phases[submission.phase - 1], databases.access.sql_timeout
-        checker = Checker(phase, state.database, seconds, submission.earlier, seed, examples)
+        checker = Checker(phase, state.database, seconds, earlier, seed, examples)
         return judge(submission.attempt, checker)

@@ -49,7 +49,7 @@ class Regraded:
 
     `log` is the run under the new grading, in memory. `tasks` has each item's task.
 
-    `unplayed_follow_ups` are the items whose phase 1 only now passes, so that phase 2 was never asked.
+    `unplayed_follow_ups` are the items with a phase that only now passes, so the next was never asked.
     `revised` are the verdicts that the run's own grading has come to decide differently since.
     """
 
@@ -119,16 +119,15 @@ def write_run(regraded: Regraded, path: Path) -> None:
 def _replay(
     record: EpisodeRecord, task: Task, settings: Settings, grading: GradingRules, pool: DatabasePool
 ) -> EpisodeRecord:
-    """A phase ends at its first pass, and phase 2 starts from the SQL that this grading accepts."""
+    """A phase ends at its first pass, and the next starts from the SQL that this grading accepts."""
     if any(attempt.verdict.cause == GUESSED for phase in record.phases for attempt in phase.attempts):
         return record
-    with pool.starting_state(task) as state:
+    with pool.state_at(task) as state:
         ruleset = find_protocol(settings.protocol).rules(settings.mode, state.database.dialect)
         progress = Progress(task, ruleset)
         for position, recorded in enumerate(record.phases[: len(task.phases)]):
             if position:
-                state.open_phase_two(progress.carried_over)
-                progress.open_next()
+                progress.open_next(state)
             for attempt in recorded.attempts:
                 verdict = ruleset.grader.grade(
                     attempt.sql,

@@ -16,12 +16,13 @@ from pytest_birdinteract.core.threads import Deadline
 from pytest_birdinteract.engines.interface import TaskDatabase
 from pytest_birdinteract.episode.agents.conversation import Conversation
 from pytest_birdinteract.episode.agents.driver import drive
-from pytest_birdinteract.episode.episode import Episode, EpisodeOptions
+from pytest_birdinteract.episode.episode import EpisodeOptions
 from pytest_birdinteract.episode.interaction import Agent, Interaction
 from pytest_birdinteract.episode.own_tools.tool import with_own_tools
-from pytest_birdinteract.episode.progress import TaskState
 from pytest_birdinteract.episode.ruleset import Ruleset
+from pytest_birdinteract.episode.shared import SharedEpisode
 from pytest_birdinteract.episode.simulator.question import User
+from pytest_birdinteract.episode.state import TaskState, state_at
 from pytest_birdinteract.grading.grader import TEST_TIME_IN_SQL_LIMITS
 from pytest_birdinteract.protocols.finding import find_protocol
 from pytest_birdinteract.runs.store.withholding import Masks
@@ -52,8 +53,7 @@ class ItemRun:
         self.item = self.assignment.item
         self.record = self.assignment.finished
         self._deadline = Deadline(math.inf)
-        self._episode: Episode | None = None
-        self._state: TaskState | None = None
+        self._episode: SharedEpisode | None = None
         self._conversation: Conversation | None = None
         self._whole: EpisodeRecord | None = None
         question = self.assignment.question
@@ -64,7 +64,7 @@ class ItemRun:
         self._resources.callback(on_close)
 
     @property
-    def episode(self) -> Episode:
+    def episode(self) -> SharedEpisode:
         assert self._episode, "the episode has not been opened"
         return self._episode
 
@@ -90,7 +90,7 @@ class ItemRun:
             def open_database() -> TaskDatabase:
                 return opened.enter_context(closing(self.worker.open_database(task.database, self.time_left)))
 
-            state = TaskState(task, open_database(), open_database)
+            state = state_at(task, (), open_database)
             yield state
             # After an ERROR the server may be gone, and the copy is thrown away in any case.
             with suppress(HarnessError):
@@ -133,9 +133,9 @@ class ItemRun:
             episode = self.episode
             episode.stop(reason)
             # A stopped agent's SQL may still be unwinding, so the deadline must stay passed.
-            if self._state and episode.stop_reason not in ("deadline", FatalError.stop_reason):
+            if episode.stop_reason not in ("deadline", FatalError.stop_reason):
                 try:
-                    self._state.clean_up(episode.progress.accepted_sql)
+                    episode.state.clean_up(episode.progress.accepted_sql)
                 except HarnessError as error:
                     episode.warnings.append(f"clean_up_sqls did not run: {error}")
             return self.finish(episode.record(self.item.id))
@@ -206,8 +206,7 @@ class ItemRun:
             prompts=self.worker.inputs.prompts,
         )
         self.start_clock(settings.timeout)
-        self._state = state
-        self._episode = Episode(
+        self._episode = SharedEpisode(
             task,
             protocol.documentation(documentation),
             state,

@@ -82,7 +82,7 @@ def test_slips_in_a_mode_are_named_before_anything_is_played(pytester, monkeypat
 
 
 def test_the_built_in_agents_use_only_public_names():
-    source = (PACKAGE / "agents/conversation.py").read_text()
+    source = (PACKAGE / "episode/agents/conversation.py").read_text()
 
     imported = re.findall(r"^from pytest_birdinteract\S* import (.*)", source, re.MULTILINE)
     assert {name for line in imported for name in line.split(", ")} <= set(pytest_birdinteract.__all__)

@@ -11,8 +11,8 @@ if TYPE_CHECKING:
     from pytest_birdinteract.core.records import EpisodeRecord
     from pytest_birdinteract.core.task import Task
     from pytest_birdinteract.episode.interaction import Agent
-    from pytest_birdinteract.episode.progress import TaskState
     from pytest_birdinteract.episode.simulator.question import User
+    from pytest_birdinteract.episode.state import TaskState
     from pytest_birdinteract.runs.item_run import ItemRun
 
 ITEM_RUN: pytest.StashKey[ItemRun] = pytest.StashKey()

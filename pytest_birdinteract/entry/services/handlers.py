@@ -14,6 +14,7 @@ from pytest_birdinteract.entry.services.remote_services import LOOK_UPS
 from pytest_birdinteract.entry.services.sessions import AgentSession
 from pytest_birdinteract.episode.episode import Episode
 from pytest_birdinteract.episode.tools import ASK, EXECUTE, SUBMIT, ToolResult
+from pytest_birdinteract.protocols.adk.limits import ONLY_COUNTED
 from pytest_birdinteract.reports.item_results import stop_label
 
 ReplyBody = dict[str, Any]
@@ -92,9 +93,9 @@ def ask(episodes: OpenEpisodes, request: messages.Ask) -> ReplyBody:
 def phase_transition(episodes: OpenEpisodes, request: messages.ForTask) -> ReplyBody:
     with episodes.playing(request.key) as item_run:
         episode = item_run.episode
-        episode.move_user_to_follow_up()
+        episode.dialogue.move_to(min(2, len(episode.task.phases)))
         early = "the user was moved on to the follow-up before phase 1 had passed"
-        if episode.progress.number < len(episode.task.phases) and early not in episode.warnings:
+        if episode.progress.number == 1 < len(episode.task.phases) and early not in episode.warnings:
             episode.warnings.append(early)
     return {"status": "ok", "phase": 2}
 
@@ -116,7 +117,7 @@ def _require_model(episodes: OpenEpisodes, key: PlayKey) -> None:
 
 def _call(episode: Episode, tool: str, request: messages.ForTask) -> ToolResult:
     """A call that was not played must not look like a wrong answer."""
-    result = episode.call(tool, asdict(request), enforce=False)
+    result = episode.call(tool, asdict(request), ONLY_COUNTED)
     if episode.error is None and (result.refused or episode.time_left() <= 0):
         reason = "deadline" if episode.time_left() <= 0 else "tool_call_limit"
         raise Refusal(409, f"No more calls are taken: {stop_label(reason)}. /init_task starts a new episode.")

@@ -22,8 +22,8 @@ from pytest_birdinteract.core.waiting import (
     to_the_end,
 )
 from pytest_birdinteract.engines.registry import fault_of_our_limit
-from pytest_birdinteract.episode.episode import Episode
 from pytest_birdinteract.episode.interaction import Agent, Interaction, hand_to_caller
+from pytest_birdinteract.episode.shared import SharedEpisode
 
 # Time for an agent to tidy up and return once its episode is decided.
 _GRACE_SECONDS = 20
@@ -36,13 +36,13 @@ class SelfTimed:
     """The base of an agent of ours that watches `time_to_play` itself, so as to clean up first."""
 
 
-def drive(agent: Agent, episode: Episode) -> None:
+def drive(agent: Agent, episode: SharedEpisode) -> None:
     """Let the agent play the whole episode, on a thread of its own."""
     supervise(agent, episode)
     episode.stop("agent_finished")
 
 
-async def adrive(agent: Agent, episode: Episode, interrupt: Callable[[], None]) -> None:
+async def adrive(agent: Agent, episode: SharedEpisode, interrupt: Callable[[], None]) -> None:
     """`drive`, on the running loop. When it is cancelled, it calls `interrupt` and then stops the agent."""
     play = _Play(agent, episode)
     playing = asyncio.create_task(on_loop(play.on_this_loop))
@@ -71,7 +71,7 @@ async def adrive(agent: Agent, episode: Episode, interrupt: Callable[[], None]) 
     episode.stop("agent_finished")
 
 
-def supervise(agent: Agent, episode: Episode) -> None:
+def supervise(agent: Agent, episode: SharedEpisode) -> None:
     """Let the agent play until it returns, which leaves the episode open, or raises, or is out of time."""
     play = _Play(agent, episode)
     try:
@@ -86,7 +86,7 @@ def supervise(agent: Agent, episode: Episode) -> None:
             play.ended.wait(_UNWINDING_SECONDS)
 
 
-def time_to_play(episode: Episode) -> Callable[[], float]:
+def time_to_play(episode: SharedEpisode) -> Callable[[], float]:
     grace: Deadline | None = None
 
     def time_left() -> float:
@@ -99,7 +99,7 @@ def time_to_play(episode: Episode) -> Callable[[], float]:
     return time_left
 
 
-def end_for(error: BaseException, episode: Episode) -> None:
+def end_for(error: BaseException, episode: SharedEpisode) -> None:
     """End the episode for what its agent raised."""
     cause = _decisive_member(error)
     if isinstance(cause, EpisodeOver):
@@ -119,7 +119,7 @@ def end_for(error: BaseException, episode: Episode) -> None:
 class _Play:
     """One call of an agent, on a thread or on an event loop. Whatever it raises is scored."""
 
-    def __init__(self, agent: Agent, episode: Episode) -> None:
+    def __init__(self, agent: Agent, episode: SharedEpisode) -> None:
         self.ended = threading.Event()
         self._agent = agent
         self._episode = episode
@@ -182,7 +182,7 @@ class _Play:
             self._thread = None
 
 
-def _note_stopped(episode: Episode) -> None:
+def _note_stopped(episode: SharedEpisode) -> None:
     if episode.stop_reason != "deadline" and episode.error is None:
         episode.warnings.append("the agent did not return after the episode ended, and was stopped")
 

@@ -6,11 +6,11 @@ from importlib import import_module
 
 from pytest_birdinteract.core.errors import UsageError
 from pytest_birdinteract.episode.prompts.library import BUILT_IN
+from pytest_birdinteract.episode.rewards import REQUIRED_ROWS
 from pytest_birdinteract.episode.ruleset import UNREADABLE, Ruleset
 from pytest_birdinteract.episode.tools import TOOLS
 
 _DEFAULT = "c"
-_PHASES = ((1, 1), (1, 2), (2, 2))
 
 
 @cache
@@ -23,11 +23,12 @@ def _rulesets() -> dict[str, Ruleset]:
 
 
 def _load(module: str) -> Ruleset:
-    """A slip in a mode's file would otherwise make a tool free, or end an episode half way."""
+    """The module's ruleset, checked for slips that would make a tool free or end an episode half way."""
     ruleset: Ruleset = import_module(f"{__name__}.{module}").RULESET
     costed = {UNREADABLE, *TOOLS, *(tool.name for tool in ruleset.tools)}
     problems = [f"costs names {name!r}, which is no tool" for name in ruleset.costs if name not in costed]
-    problems += [f"rewards lacks the key {key}" for key in _PHASES if not ruleset.rewards.get(key)]
+    if not callable(table := ruleset.rewards):
+        problems += [f"rewards lacks the key {key}" for key in REQUIRED_ROWS if not table.get(key)]
     if not (ruleset.instructions in ruleset.templates or (BUILT_IN / f"{ruleset.instructions}.txt").exists()):
         problems.append(f"instructions names {ruleset.instructions!r}, which is no template")
     if problems:

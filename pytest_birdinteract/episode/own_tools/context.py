@@ -8,7 +8,7 @@ from pytest_birdinteract.core.errors import UsageError
 from pytest_birdinteract.core.waiting import on_loop
 from pytest_birdinteract.engines.interface import SqlResult
 from pytest_birdinteract.episode.documentation import Documentation
-from pytest_birdinteract.episode.episode import Episode
+from pytest_birdinteract.episode.shared import SharedEpisode
 
 
 class OwnToolContext:
@@ -19,7 +19,7 @@ class OwnToolContext:
     An unknown name raises `KeyError`.
     """
 
-    def __init__(self, episode: Episode) -> None:
+    def __init__(self, episode: SharedEpisode) -> None:
         self.documentation: Documentation = episode.documentation
         self.database: str = episode.task.database
         self.dialect: DialectName = episode.database.dialect
@@ -50,10 +50,9 @@ class OwnToolContext:
     def _run(self, sql: str) -> SqlResult:
         if not isinstance(sql, str):
             raise TypeError("SQL must be text.")
-        episode = self._playing()
-        return episode.in_pool(lambda: episode.read_for_own_tool(sql))
+        return self._playing().read_for_own_tool(sql)
 
-    def _playing(self) -> Episode:
+    def _playing(self) -> SharedEpisode:
         episode = self._episode()
         if episode is None or episode.done:
             raise UsageError("The episode is over.")

@@ -15,10 +15,10 @@ import msgspec
 from pytest_birdinteract.core.errors import AgentOutage, HarnessError, UsageError
 from pytest_birdinteract.core.user_code import call_sync_or_async, fault_of_another_loop, load_callable
 from pytest_birdinteract.engines.registry import fault_of_our_limit
-from pytest_birdinteract.episode.episode import Episode
 from pytest_birdinteract.episode.own_tools.context import OwnToolContext
 from pytest_birdinteract.episode.own_tools.signature import Signature
 from pytest_birdinteract.episode.ruleset import UNREADABLE, Ruleset
+from pytest_birdinteract.episode.shared import SharedEpisode
 from pytest_birdinteract.episode.tools import TOOLS, Tool, ToolResult
 from pytest_birdinteract.models.tokens import has_fewer_tokens
 
@@ -144,7 +144,7 @@ class _Entry(Tool):
         return plain
 
 
-def _run(own: OwnTool, by_length: bool, episode: Episode, /, **arguments: Any) -> ToolResult:
+def _run(own: OwnTool, by_length: bool, episode: SharedEpisode, /, **arguments: Any) -> ToolResult:
     call = partial(own.function, **own.signature.convert(arguments))
     context = OwnToolContext(episode)
     try:

@@ -15,6 +15,7 @@ from pytest_birdinteract.episode.prompts.library import Prompts
 from pytest_birdinteract.episode.ruleset import UNREADABLE
 from pytest_birdinteract.episode.tools import ASK, EXECUTE, SUBMIT, Tool
 from pytest_birdinteract.protocols.adk import library
+from pytest_birdinteract.protocols.adk.limits import ONLY_COUNTED
 from pytest_birdinteract.protocols.adk.replies import Call, read_reply
 from pytest_birdinteract.protocols.adk.rules import ERROR_FLAG
 
@@ -120,13 +121,13 @@ class _AdkConversation(Conversation):
             error = {"error": self._say("unaffordable", left=f"{balance.left:.1f}")}
             return self._not_run(tool, error, 0.0, None if tool.problem_with(arguments) else arguments)
         if tool.own:
-            return episode.call(tool.name, arguments, enforce=False).text
+            return episode.call(tool.name, arguments, ONLY_COUNTED).text
         if missing := [name for name in tool.arguments if name not in arguments]:
             error = {"error": self._say("missing_arguments", tool=tool.name, missing="\n".join(missing))}
             return self._not_run(tool, error, balance.charge(tool.name))
         if not_text := [name for name, value in arguments.items() if not isinstance(value, str)]:
             return self._rejected(tool, not_text[0], arguments[not_text[0]])
-        result = episode.call(tool.name, arguments, enforce=False)
+        result = episode.call(tool.name, arguments, ONLY_COUNTED)
         if tool.name == SUBMIT.name:
             self._last_verdict = result.message or ""
         return result.text

@@ -11,6 +11,7 @@ from pytest_birdinteract.core.settings import Mode
 from pytest_birdinteract.engines.interface import SqlResult
 from pytest_birdinteract.episode.modes import find_ruleset
 from pytest_birdinteract.episode.prompts.library import Prompts
+from pytest_birdinteract.episode.rewards import as_if_followed_up
 from pytest_birdinteract.episode.ruleset import Ruleset
 from pytest_birdinteract.episode.tools import ASK, ToolContext, ToolResult, explore
 from pytest_birdinteract.episode.wording import Wording, cell_text
@@ -27,9 +28,8 @@ _LONGEST_RULE = 200
 def adk_rules(mode: Mode) -> Ruleset:
     """A task with no follow-up pays no more than any first phase. The limit on questions is only stated."""
     native = find_ruleset(mode)
-    rewards = {**native.rewards, (1, 1): native.rewards[1, 2]}
     may_overdraw = native.may_overdraw | ({ASK.name} if native.unit == "questions" else set())
-    return replace(native, rewards=rewards, may_overdraw=may_overdraw)
+    return replace(native, rewards=as_if_followed_up(native.reward), may_overdraw=may_overdraw)
 
 
 def with_words(rules: Ruleset, prompts: Prompts) -> Ruleset:

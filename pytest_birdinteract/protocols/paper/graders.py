@@ -67,14 +67,14 @@ class _PaperGrader(PhaseGrader):
         if grading not in ("official", _OFFICIAL):
             return usual(database, grading)
         raised: list[Raised] = []
-        if task.written_in_yaml and (phase := task.phases[number - 1]).graded_by_tests:
+        if task.written_in_yaml and (phase := task.phases[number - 1]).expects == "tests":
             verdict = usual(
                 database, replace(_OFFICIAL, helpers=partial(UsualHelpers, phase=phase, raised=raised))
             )
             self.raised = None if verdict.passed else next(iter(raised), None)
             return verdict
         phase, as_used = self.as_graded(task, number), as_the_runners_use(database)
-        if self.rules is _OFFICIAL and phase == task.phases[number - 1] and not phase.graded_by_tests:
+        if self.rules is _OFFICIAL and phase == task.phases[number - 1] and phase.expects != "tests":
             return usual(as_used, grading)
         helpers = partial(self.helpers, phase=phase, raised=raised)
         rules = replace(self.rules, helpers=helpers, second_opinion=None)
@@ -100,8 +100,8 @@ class ConversationGrader(_PaperGrader):
 
     helpers = ConversationHelpers
 
-    def carried_over(self, task: Task, accepted: Sequence[str]) -> Sequence[str]:
-        return task.phases[0].gold
+    def carried_over(self, phase: Phase, accepted: Sequence[str]) -> Sequence[str]:
+        return phase.gold
 
     def as_graded(self, task: Task, number: int) -> Phase:
         phase = replace(task.phases[number - 1], conditions=task.phases[0].conditions)
@@ -122,8 +122,8 @@ class MiniConversationGrader(_PaperGrader):
     helpers = MiniConversationHelpers
     rules = replace(_OFFICIAL, row_rules=_mini_rows)
 
-    def carried_over(self, task: Task, accepted: Sequence[str]) -> Sequence[str]:
-        return task.phases[0].gold
+    def carried_over(self, phase: Phase, accepted: Sequence[str]) -> Sequence[str]:
+        return phase.gold
 
     def as_graded(self, task: Task, number: int) -> Phase:
         phase = task.phases[number - 1]
@@ -135,8 +135,8 @@ class ReactGrader(_PaperGrader):
 
     helpers = ReactHelpers
 
-    def carried_over(self, task: Task, accepted: Sequence[str]) -> Sequence[str]:
-        return accepted if task.phases[0].category == "Management" else ()
+    def carried_over(self, phase: Phase, accepted: Sequence[str]) -> Sequence[str]:
+        return accepted if phase.category == "Management" else ()
 
     def as_graded(self, task: Task, number: int) -> Phase:
         phase = task.phases[number - 1]

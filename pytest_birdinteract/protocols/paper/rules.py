@@ -7,7 +7,9 @@ from pytest_birdinteract.core.records import Verdict
 from pytest_birdinteract.core.settings import Mode
 from pytest_birdinteract.engines.interface import SqlResult
 from pytest_birdinteract.episode.modes import find_ruleset
+from pytest_birdinteract.episode.rewards import as_if_followed_up
 from pytest_birdinteract.episode.ruleset import UNREADABLE, Balance, Ruleset
+from pytest_birdinteract.episode.state import TaskState
 from pytest_birdinteract.episode.tools import EXECUTE, SUBMIT, ToolContext, ToolResult, explore
 from pytest_birdinteract.episode.wording import Wording
 from pytest_birdinteract.grading.fetching import officially_fetched
@@ -20,14 +22,16 @@ from pytest_birdinteract.protocols.paper.instructions import AGENT_INSTRUCTIONS,
 from pytest_birdinteract.protocols.paper.sql import as_the_runners_use
 
 _INSTRUCTIONS = "agent_paper"
+_ANY_SQL = "Run any SQL on a copy of the database and see its first rows. The copy is thrown away."
 
 
 def paper_rules(mode: Mode, dialect: DialectName) -> Ruleset:
     """Mini pays a task's one phase in full. The paper's runners pay it as a first phase."""
     native, mini = find_ruleset(mode), dialect == "sqlite"
-    rules = native if mini else replace(native, rewards={**native.rewards, (1, 1): native.rewards[1, 2]})
+    rules = native if mini else replace(native, rewards=as_if_followed_up(native.reward))
     if mode == "a":
-        tools = tuple(_EXECUTE if tool is EXECUTE else tool for tool in rules.tools)
+        execute = replace(EXECUTE, description=_ANY_SQL, run=_AnySql())
+        tools = tuple(execute if tool is EXECUTE else tool for tool in rules.tools)
         rules = replace(rules, instructions=_INSTRUCTIONS, templates={_INSTRUCTIONS: AGENT_INSTRUCTIONS})
         return replace(rules, tools=tools, balance=Overdraft, ends_when_refused=True, grader=ReactGrader())
     rules = replace(rules, grader=MiniConversationGrader() if mini else ConversationGrader())
@@ -93,16 +97,16 @@ class Explored(ToolResult):
     raw: SqlResult = field(default=SqlResult(), repr=False)
 
 
-def _execute_any_sql(context: ToolContext, sql: str) -> ToolResult:
-    """The runner explores the state that phase 1 started from, in phase 2 too."""
-    database = as_the_runners_use(context.first_database)
-    result = officially_fetched(explore(database, sql), database.dialect)
-    text = database.without_generated_names(context.wording.query_result(result))
-    return Explored(text, succeeded=result.error is None, raw=result)
+class _AnySql:
+    """One episode's `execute_sql`. The runner explores the state that phase 1 started from, in any phase."""
 
+    def __init__(self) -> None:
+        self._first: TaskState | None = None
 
-_EXECUTE = replace(
-    EXECUTE,
-    description="Run any SQL on a copy of the database and see its first rows. The copy is thrown away.",
-    run=_execute_any_sql,
-)
+    def __call__(self, context: ToolContext, sql: str) -> ToolResult:
+        if context.state.changed and self._first is None:
+            self._first = context.state.another_at(())
+        database = as_the_runners_use((self._first or context.state).database)
+        result = officially_fetched(explore(database, sql), database.dialect)
+        text = database.without_generated_names(context.wording.query_result(result))
+        return Explored(text, succeeded=result.error is None, raw=result)

@@ -84,7 +84,9 @@ class TaggedTurns(GrowingPrompt):
         """The runner puts the first SQL to the simulator before it sees that this is no question."""
         in_loop = self.turn == 1 or self.turn < self.last_turn
         if in_loop and self.settings.user == "two-stage" and self.episode.ruleset.asks_user:
-            self.episode.ask_in_vain(inside_tags(reply))
+            with self.episode.turn():
+                if not self.episode.done:
+                    self.episode.reply_to(self.episode.dialogue.question(inside_tags(reply)))
 
     def _sql_in(self, spoken: str) -> str:
         opening = _FENCE + self.interaction.dialect

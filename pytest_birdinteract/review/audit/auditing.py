@@ -81,8 +81,11 @@ def audit_set(task_set: TaskSet, settings: Settings, *, wrong_answers: bool = Tr
     not_audited = [Omission(task_id, None, reason) for task_id, reason in obstacles.items() if reason]
     faults = []
     for task, phases in zip(tasks, audits, strict=True):
-        if len(phases) > 1 and not _opens_follow_up(task, phases[0]):
-            not_audited.append(Omission(task.instance_id, 2, "no phase-1 gold that runs"))
+        reached = _phases_reached(task, phases)
+        not_audited += [
+            Omission(task.instance_id, number, f"no phase-{reached} gold that runs")
+            for number in range(reached + 1, len(phases) + 1)
+        ]
         for number, (phase, audit) in enumerate(zip(task.phases, phases, strict=True), start=1):
             faults += [
                 PhaseFault(
@@ -114,15 +117,15 @@ def _obstacle(task: Task, task_set: TaskSet, settings: Settings) -> str | None:
 
 
 def _audit_task(task: Task, gradings: Sequence[Grading], pool: DatabasePool) -> list[PhaseAudit]:
-    with pool.starting_state(task) as state:
+    with pool.state_at(task) as state:
         audits = [_audit_text(phase, pool.host.access) for phase in task.phases]
         for warning in state.warnings:
             audits[0].add("preprocess_sql_fails", warning)
-        for phase, audit in zip(task.phases, audits, strict=True):
-            if audit is not audits[0]:
-                if not _opens_follow_up(task, audits[0]):
+        for position, (phase, audit) in enumerate(zip(task.phases, audits, strict=True)):
+            if position:
+                if not _opens_next(task.phases[position - 1], audits[position - 1]):
                     break
-                state.open_phase_two(audits[0].answer or ())
+                state.open_next(audits[position - 1].answer or ())
             kind_of(phase).audit(audit, phase, state.database, gradings, pool.test_time_limit)
     return audits
 
@@ -134,9 +137,12 @@ def _try_wrong_answers(
     pool: DatabasePool,
     examples: bool,
 ) -> None:
-    """A phase that accepts doing nothing, or an empty result, is known to let wrong answers through."""
+    """Try each passable phase, except those already known to accept doing nothing or an empty result."""
     tried = [
-        (audit, PhaseToTry(task, number, grading, (phases[0].answer or ()) if number > 1 else (), examples))
+        (
+            audit,
+            PhaseToTry(task, number, grading, [each.answer or () for each in phases[: number - 1]], examples),
+        )
         for task, phases in zip(tasks, audits, strict=True)
         for number, audit in enumerate(phases, start=1)
         if grading in audit.passable_under and all(f.kind not in _ACCEPTS_NOTHING for f in audit.faults)
@@ -164,9 +170,14 @@ def _audit_text(phase: Phase, access: Access) -> PhaseAudit:
     return audit
 
 
-def _opens_follow_up(task: Task, first: PhaseAudit) -> bool:
-    """Without what phase 1 makes, a sound follow-up would look broken. A query makes nothing."""
-    return first.answer is not None or not kind_of(task.phases[0]).may_write
+def _opens_next(phase: Phase, audit: PhaseAudit) -> bool:
+    """Whether the next phase can be audited. It would look broken without what this one should have made."""
+    return audit.answer is not None or not kind_of(phase).may_write
+
+
+def _phases_reached(task: Task, audits: Sequence[PhaseAudit]) -> int:
+    opens = list(map(_opens_next, task.phases, audits))
+    return opens.index(False) + 1 if False in opens else len(opens)
 
 
 def _with_gold(phase: Phase, detail: str) -> str:
@@ -179,5 +190,5 @@ def _highest_reward(phases: Sequence[PhaseAudit], grading: Grading) -> float:
     for number, phase in enumerate(phases, start=1):
         if grading not in phase.passable_under:
             break
-        reward += find_ruleset("a").reward(phase=number, phase_count=len(phases), attempts=1)
+        reward += find_ruleset("a").reward(number, len(phases), attempt=1)
     return reward

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 from pytest_birdinteract.core.settings import Grading
 from pytest_birdinteract.core.task import Task
@@ -12,7 +13,7 @@ from pytest_birdinteract.grading.grader import grade
 from pytest_birdinteract.grading.recheck.checking import Checker
 from pytest_birdinteract.grading.recheck.results import ON_OTHER_DATA, Agreement
 from pytest_birdinteract.review.audit.mistakes import Mistake, mistakes_in
-from pytest_birdinteract.review.database_pool import Databases
+from pytest_birdinteract.review.database_pool import TaskOpener
 
 WEAK_TESTS = "tests_accept_wrong_answer"
 WEAK_DATA = "data_accepts_wrong_answer"
@@ -24,23 +25,22 @@ _MOST_SEARCHED = 4
 
 @dataclass(frozen=True)
 class PhaseToTry:
-    """A phase whose gold passes. `earlier` is the SQL of phase 1 that a follow-up starts from."""
+    """A phase whose gold passes. `accepted` has the SQL that each earlier phase carries over."""
 
     task: Task
     number: int
     grading: Grading
-    earlier: Sequence[str] = field(repr=False)
+    accepted: Sequence[Sequence[str]] = field(repr=False)
     examples: bool
 
 
-def wrong_answer_that_passes(job: PhaseToTry, databases: Databases) -> Fault | None:
-    """One that differs on the real data is preferred, since it shows that the tests are too weak."""
+def wrong_answer_that_passes(job: PhaseToTry, databases: TaskOpener) -> Fault | None:
+    """A wrong version of the gold that passes. One that shows weak tests comes before one of weak data."""
     phase = job.task.phases[job.number - 1]
-    with databases.starting_state(job.task) as state:
-        if job.number > 1:
-            state.open_phase_two(job.earlier)
+    with databases.state_at(job.task, job.accepted) as state:
+        earlier = tuple(chain.from_iterable(job.accepted))
         database, limit = state.database, databases.test_time_limit
-        checker = Checker(phase, database, databases.access.sql_timeout, job.earlier, examples=job.examples)
+        checker = Checker(phase, database, databases.access.sql_timeout, earlier, examples=job.examples)
         found, searches = None, 0
         for mistake in mistakes_in(phase.gold, database.dialect)[:_MOST_GRADED]:
             searching = found is None and searches < _MOST_SEARCHED

@@ -14,8 +14,8 @@ from pytest_birdinteract.core.web import listen, serving
 from pytest_birdinteract.episode.agents.driver import SelfTimed, time_to_play
 from pytest_birdinteract.episode.agents.program.process import Process, command_words, inherited_environment
 from pytest_birdinteract.episode.agents.program.tools import PATH, SERVER_NAME, McpTools
-from pytest_birdinteract.episode.episode import Episode
 from pytest_birdinteract.episode.interaction import Interaction, episode_of
+from pytest_birdinteract.episode.shared import SharedEpisode
 
 _POLL_SECONDS = 0.1
 _LAST_LINES = 20
@@ -37,7 +37,7 @@ class ProgramAgent(SelfTimed):
             # The program's own faults arrive as an exit status, so this one is ours.
             raise as_harness_error(error) from None
 
-    def _play(self, interaction: Interaction, episode: Episode) -> None:
+    def _play(self, interaction: Interaction, episode: SharedEpisode) -> None:
         tools, token = McpTools(interaction), secrets.token_urlsafe(32)
         with ExitStack() as stack:
             scratch = stack.enter_context(
@@ -90,7 +90,7 @@ class ProgramAgent(SelfTimed):
         return "\n\n".join(part.strip() for part in parts) + "\n"
 
 
-def _wait(process: Process, tools: McpTools, episode: Episode) -> int:
+def _wait(process: Process, tools: McpTools, episode: SharedEpisode) -> int:
     """The exit status, once no call is in flight: a last submission counts even if nobody reads its reply."""
     time_left, status = time_to_play(episode), None
     while status is None or episode.busy(_POLL_SECONDS):
