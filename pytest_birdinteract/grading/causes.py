@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from textwrap import indent
 
 from pytest_birdinteract.core.records import GUESSED, Verdict
-from pytest_birdinteract.engines.interface import Row, SqlResult
+from pytest_birdinteract.engines.interface import SqlResult
+from pytest_birdinteract.grading.comparer.difference import Difference
 from pytest_birdinteract.grading.fetching import FETCH_RULE, UNFETCHED
 
 _TASK_CAUSES = {
@@ -90,14 +91,14 @@ def section(title: str, text: str | None) -> str:
     return text and f"{title}:\n{indent(_shorten(text, _SECTION_CHARACTERS), '  ')}"
 
 
-def diff_lines(sign: str, numbered_rows: Sequence[tuple[int, Row]]) -> list[str]:
-    lines = [
-        f"{sign} row {number}: {' | '.join(map(_show_cell, row))}"
-        for number, row in numbered_rows[:_ROWS_SHOWN]
-    ]
-    if len(numbered_rows) > _ROWS_SHOWN:
-        lines.append(f"{sign} and {len(numbered_rows) - _ROWS_SHOWN:,} more")
-    return lines
+def diff_text(found: Difference) -> str:
+    """The first few of the missing and the extra rows."""
+    lines = []
+    for sign, rows in found.rows().items():
+        lines += [f"{sign} row {n}: {' | '.join(map(_show_cell, row))}" for n, row in rows[:_ROWS_SHOWN]]
+        if len(rows) > _ROWS_SHOWN:
+            lines.append(f"{sign} and {len(rows) - _ROWS_SHOWN:,} more")
+    return "\n".join(lines)
 
 
 def _show_cell(value: object) -> str:

@@ -2,18 +2,16 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 from pytest_birdinteract.core.settings import Grading, Settings
 from pytest_birdinteract.core.task import Phase, TaskSet
 from pytest_birdinteract.engines.interface import TaskDatabase
-from pytest_birdinteract.grading.rows.rules import (
-    RowRules,
-    corrected_rules,
-    first_corrected_rules,
-    official_rules,
-    strict_rules,
-)
+from pytest_birdinteract.grading.comparer.cells import corrected_cell
+from pytest_birdinteract.grading.rows.rules import RowRules, declared_places, official_rules
 from pytest_birdinteract.grading.task_tests.helpers import Helpers
+from pytest_birdinteract.sql.query import Query
+from pytest_birdinteract.sql.rewrites import unwrap_round_calls
 
 
 @dataclass(frozen=True)
@@ -34,19 +32,54 @@ class GradingRules:
     """The grading whose disagreement a verdict notes."""
 
 
+def _strict_rules(phase: Phase, database: TaskDatabase) -> RowRules:
+    places = declared_places(phase)
+    return RowRules(
+        phase.conditions.order,
+        cell=partial(corrected_cell, places=places, zone=database.time_zone),
+        places=places,
+        duplicates_count=True,
+        ties_forgiven=True,
+        padding_counts=False,
+        empty_can_pass=True,
+        rewrites=(),
+        isolated=True,
+        every_row=True,
+    )
+
+
+def _corrected_rules(phase: Phase, database: TaskDatabase) -> RowRules:
+    """The strict rules, but for rounding and duplicates, which the benchmark means to forgive."""
+    conditions, dialect = phase.conditions, database.dialect
+    # In an ordered result, official grading forgives duplicates only by removing the gold's DISTINCT.
+    counted_officially = conditions.order and not Query.last_of("".join(phase.gold[-1:]), dialect).is_distinct
+    return replace(
+        _strict_rules(phase, database),
+        rewrites=(partial(unwrap_round_calls, dialect=dialect),),
+        duplicates_count=conditions.distinct or counted_officially,
+    )
+
+
+def _first_corrected_rules(phase: Phase, database: TaskDatabase) -> RowRules:
+    """Corrected grading as release 0.1.0 had it."""
+    as_read_then = replace(phase, conditions=replace(phase.conditions, listed_decimal=None))
+    rules = _corrected_rules(as_read_then, database)
+    return replace(rules, duplicates_count=phase.conditions.distinct, padding_counts=True)
+
+
 _CORRECTED = GradingRules(
-    corrected_rules, tests_see_own_names=True, unfetched_fails=False, second_opinion="official"
+    _corrected_rules, tests_see_own_names=True, unfetched_fails=False, second_opinion="official"
 )
 
 GRADINGS: Mapping[Grading, GradingRules] = {
     "official": GradingRules(),
     "corrected": _CORRECTED,
-    "strict": replace(_CORRECTED, row_rules=strict_rules, checks_state=True, second_opinion=None),
+    "strict": replace(_CORRECTED, row_rules=_strict_rules, checks_state=True, second_opinion=None),
 }
 
 FIRST_REVISION: Mapping[Grading, GradingRules] = {
     "official": GradingRules(unfetched_fails=False, second_opinion=None),
-    "corrected": replace(_CORRECTED, row_rules=first_corrected_rules, second_opinion=None),
+    "corrected": replace(_CORRECTED, row_rules=_first_corrected_rules, second_opinion=None),
 }
 """The gradings as release 0.1.0 had them, by which `birdi regrade` reproduces the verdicts of its runs."""
 

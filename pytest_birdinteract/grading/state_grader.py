@@ -7,16 +7,17 @@ from pytest_birdinteract.core.records import Verdict
 from pytest_birdinteract.core.task import Phase
 from pytest_birdinteract.engines.interface import TaskDatabase
 from pytest_birdinteract.grading.causes import (
-    diff_lines,
+    diff_text,
     failure,
     failure_to_run,
     gold_detail,
     how_it_stopped,
     section,
 )
+from pytest_birdinteract.grading.comparer.difference import Difference
+from pytest_birdinteract.grading.comparer.state import State, StateComparer
 from pytest_birdinteract.grading.gradings import GradingRules, rules_for
 from pytest_birdinteract.grading.rows.grader import RowGrader
-from pytest_birdinteract.grading.state import State, StateComparer, StateDifference
 
 _RELATIONS_SHOWN = 3
 
@@ -25,7 +26,7 @@ def grade_by_state(
     submission: Sequence[str], phase: Phase, database: TaskDatabase, grading: GradingRules
 ) -> Verdict:
     """Raises `Unreadable`."""
-    comparer = StateComparer(database, rules_for(grading, phase, database).cell)
+    comparer = StateComparer(database, rules_for(grading, phase, database))
     # The golds run first, so that a second run of one comes after the submission's reading of the clock.
     golds = [(gold, comparer.after(gold)) for gold in phase.golds]
     if all(state.survey == comparer.start and state.result.rows for _, state in golds):
@@ -61,9 +62,5 @@ def _verdict(submitted: State, expected: State, gold: Sequence[str], comparer: S
     return Verdict(True)
 
 
-def _shown(difference: StateDifference) -> str:
-    lines = [
-        *diff_lines("-", list(enumerate(difference.missing, start=1))),
-        *diff_lines("+", list(enumerate(difference.extra, start=1))),
-    ]
-    return section(f"{difference.name} (- expected, + submitted)", "\n".join(lines) or difference.sentence)
+def _shown(found: Difference) -> str:
+    return section(f"{found.output.name} (- expected, + submitted)", diff_text(found) or found.sentence)

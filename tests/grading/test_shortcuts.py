@@ -9,7 +9,7 @@ import pytest
 
 from pytest_birdinteract.core.threads import in_daemon_thread
 from pytest_birdinteract.grading import runner
-from pytest_birdinteract.grading.rows.cells import corrected_cell, official_cell, surely_the_same
+from pytest_birdinteract.grading.comparer.cells import corrected_cell, official_cell, surely_the_same
 from pytest_birdinteract.grading.runner import SqlRunner
 from pytest_birdinteract.sql.rewrites import without_item_brackets
 

@@ -16,7 +16,7 @@ from pytest_birdinteract.grading.gradings import GradingRules, rules_for
 from pytest_birdinteract.grading.rows.grader import RowGrader
 from pytest_birdinteract.grading.rows.limits import limit_cuts_a_tie
 from pytest_birdinteract.grading.rows.pipeline import check_rows, clock_hint, explain_failure, gold_fault
-from pytest_birdinteract.grading.rows.rules import RowRules, same_results
+from pytest_birdinteract.grading.rows.rules import RowRules
 from pytest_birdinteract.grading.rows.ties import tie_ranks
 from pytest_birdinteract.grading.runner import SqlRunner
 from pytest_birdinteract.sql.query import Query
@@ -155,7 +155,7 @@ def _audit_officially(audit: PhaseAudit, phase: Phase, database: TaskDatabase) -
     # A result that changes from run to run would look like each of the faults below.
     if "corrected" in audit.passable_under:
         as_sets = replace(rules["corrected"], ordered=False, duplicates_count=False)
-        if official.error is None and not official.cut and not same_results(official, intended, as_sets):
+        if official.error is None and not official.cut and not as_sets.same(intended, official):
             audit.add(
                 "gold_breaks_when_rewritten", "The gold returns other rows once the grader has rewritten it."
             )

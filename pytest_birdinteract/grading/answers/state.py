@@ -9,10 +9,10 @@ from pytest_birdinteract.engines.interface import TaskDatabase
 from pytest_birdinteract.grading.answer_kind import GoldFlaw, TimeLimit
 from pytest_birdinteract.grading.answers.rows import Rows, passes_itself_strictly
 from pytest_birdinteract.grading.audit import DOING_NOTHING, PhaseAudit
+from pytest_birdinteract.grading.comparer.state import StateComparer
 from pytest_birdinteract.grading.grader import grade
 from pytest_birdinteract.grading.gradings import GradingRules
 from pytest_birdinteract.grading.runner import SqlRunner
-from pytest_birdinteract.grading.state import StateComparer
 from pytest_birdinteract.grading.state_grader import grade_by_state
 
 
@@ -49,7 +49,7 @@ class TablesLeft(Rows):
     def flaw_of_gold(self, phase: Phase, database: TaskDatabase, grading: Grading | None) -> GoldFlaw | None:
         if self.compares_rows(grading):
             return super().flaw_of_gold(phase, database, grading)
-        comparer = StateComparer(database, repr)
+        comparer = StateComparer(database)
         state = comparer.after(phase.gold)
         if state.result.error:
             return GoldFlaw("does_not_run", state.result.error)

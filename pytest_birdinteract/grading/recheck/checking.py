@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from random import Random
 
 from pytest_birdinteract.core.dialects import DialectName
@@ -12,19 +13,22 @@ from pytest_birdinteract.engines.postgres.workspace import PostgresWorkspace
 from pytest_birdinteract.engines.sqlite.workspace import SqliteWorkspace
 from pytest_birdinteract.engines.survey import Unreadable
 from pytest_birdinteract.engines.workspace import SqlFailed, Workspace
-from pytest_birdinteract.grading.gradings import rules_for
+from pytest_birdinteract.grading.comparer.cells import OFFICIAL_PLACES, exact_cell
+from pytest_birdinteract.grading.comparer.difference import Difference
+from pytest_birdinteract.grading.comparer.numbers import FLOAT_NOISE, SHORT_FLOAT_NOISE, Tolerance
+from pytest_birdinteract.grading.comparer.rows import Comparer
+from pytest_birdinteract.grading.comparer.state import StateComparer
 from pytest_birdinteract.grading.recheck.altering import Alterer
-from pytest_birdinteract.grading.recheck.comparing import Comparer, Difference
 from pytest_birdinteract.grading.recheck.effects import UseMaker
 from pytest_birdinteract.grading.recheck.results import Agreement, differing, from_difference, row_lines
-from pytest_birdinteract.grading.recheck.rows import FLOAT_NOISE, SHORT_FLOAT_NOISE, Tolerance
 from pytest_birdinteract.grading.recheck.sample import Sample, definitions_reached
 from pytest_birdinteract.grading.recheck.search import Search
 from pytest_birdinteract.grading.recheck.sides import Sides, sides_of
-from pytest_birdinteract.grading.rows.cells import OFFICIAL_PLACES
-from pytest_birdinteract.grading.state import StateComparer
+from pytest_birdinteract.grading.recheck.trial import Trial
+from pytest_birdinteract.grading.rows.rules import declared_places
 from pytest_birdinteract.sql.rewrites import unwrap_round_calls
 from pytest_birdinteract.sql.text import SqlText, keys_of, texts_of, with_one_clock, words_of
+from pytest_birdinteract.sql.tie_breaks import lists_in_any_order
 
 _WORKSPACES: Mapping[DialectName, type[Workspace]] = {
     "postgresql": PostgresWorkspace,
@@ -112,12 +116,20 @@ class Checker:
         sides = sides_of(workspace, gold, submission, before, names, managing=self.phase.category != "Query")
         if sides.mismatch:
             return differing(sides.mismatch[0], f"Only one of the two leaves {sides.mismatch[1]}.")
-        tolerance = self._tolerance(workspace, sample, gold, submission)
-        comparer = Comparer(workspace, sides, self.phase, tolerance, views_in_order=views_in_order)
+        types = {field.column.type for field in sample.fields} | words_of([*gold, *submission])
+        noise = SHORT_FLOAT_NOISE if workspace.short_float in types else FLOAT_NOISE
+        cell = partial(
+            exact_cell,
+            zone=self.database.time_zone,
+            any_list_order=any(map(lists_in_any_order, gold)),
+            any_padding=any(name.startswith("character(") for name in types),
+        )
+        tolerance = Tolerance(self._places(gold, submission), noise)
+        trial = Trial(workspace, sides, self.phase, cell, tolerance, views_in_order=views_in_order)
         alterer = Alterer(sample, Random(self.seed))
         use_maker = UseMaker(alterer, gold, sides.routines)
         uses = use_maker.uses(sample.records)
-        found = comparer.compare(None, uses)
+        found = trial.compare(None, uses)
         if isinstance(found, Difference):
             return from_difference(found, uses, None, sample)
         if found == "timed_out":
@@ -131,7 +143,7 @@ class Checker:
             # Only the arguments can vary.
             for _ in range(_ROUNDS_OF_CALLS if sides.routines and self.alters else 0):
                 uses = use_maker.uses({})
-                if isinstance(other := comparer.compare(None, uses), Difference):
+                if isinstance(other := trial.compare(None, uses), Difference):
                     return from_difference(other, uses, None, sample)
             sentence = "As written, the SQL agrees with the gold, and neither reads a table."
             return _by_chance() if found == "undecided" else _agreeing(sentence, sides)
@@ -142,7 +154,7 @@ class Checker:
                 "only one of them uses what phase 1 made, which an altered copy would leave stale"
             )
         workspace.empty(sample.tables, min(self.seconds, _SECONDS_ON_A_COPY))
-        search = Search(comparer, alterer, use_maker, workspace.copies)
+        search = Search(trial, alterer, use_maker, workspace.copies)
         if example := search.run(gold_has_rows=found == "same"):
             example = search.shrunk(example) if self.examples else example
             return from_difference(example.difference, example.uses, example.data, sample)
@@ -154,18 +166,14 @@ class Checker:
         here = "where the gold leaves nothing to chance" if found == "undecided" else "on this data"
         return _agreeing(f"As written, the SQL agrees with the gold {here}, and on {copies}.", sides)
 
-    def _tolerance(
-        self, workspace: Workspace, sample: Sample, gold: list[SqlText], submission: list[SqlText]
-    ) -> Tolerance:
-        places = rules_for("strict", self.phase, self.database).places
+    def _places(self, gold: list[SqlText], submission: list[SqlText]) -> int:
+        places = declared_places(self.phase)
         golds, ours = ([n for text in texts for n in text.rounding] for texts in (gold, submission))
         is_open = self.phase.conditions.decimal is None or places < OFFICIAL_PLACES
         if is_open and golds and ours and max(ours) < max(golds):
             # Both round, and the gold's places say more than a `decimal` that is missing or very coarse.
-            places = max(places, *golds)
-        types = {field.column.type for field in sample.fields} | words_of([*gold, *submission])
-        noise = SHORT_FLOAT_NOISE if workspace.short_float in types else FLOAT_NOISE
-        return Tolerance(places, noise, any_padding=any(name.startswith("character(") for name in types))
+            return max(places, *golds)
+        return places
 
     def _only_one_uses_phase_one(self, gold: list[SqlText], submission: list[SqlText]) -> bool:
         """A right answer may work out afresh what phase 1 stored in a table or a column."""
@@ -180,25 +188,27 @@ class Checker:
 
     def _committed(self, gold: Sequence[str], submission: Sequence[str]) -> Agreement:
         """For SQL that cannot run inside a transaction, such as SQL that uses an enum value which it adds."""
-        rules = rules_for("strict", self.phase, self.database)
-        comparer = StateComparer(self.database, rules.cell)
-        expected = comparer.after(gold)
+        cell = partial(exact_cell, zone=self.database.time_zone)
+        comparer = Comparer(
+            cell=cell, tolerance=Tolerance(declared_places(self.phase)), columns=self.phase.conditions.columns
+        )
+        states = StateComparer(self.database, comparer)
+        expected = states.after(gold)
         if expected.result.error is not None:
             return _GOLD_FAILS
-        submitted = comparer.after(submission, expected.contents)
+        submitted = states.after(submission, expected.contents)
         if submitted.result.error is not None:
             return Agreement("unknown", "does_not_run_now", "The SQL ran when it was graded, and fails now.")
         if self.phase.category != "Query":
-            for each in comparer.differences(submitted, expected, gold):
-                return differing(
-                    "tables_differ", "\n".join([each.sentence, *row_lines(each.missing, each.extra)])
-                )
-        elif any(
-            rows := Tolerance(rules.places).unmatched(expected.result.rows or (), submitted.result.rows or ())
-        ):
-            again = comparer.after(gold).result
+            for each in states.differences(submitted, expected, gold):
+                return differing("tables_differ", "\n".join([each.sentence, *row_lines(each)]))
+        elif expected.result.rows is not None and not comparer.same(expected.result, submitted.result):
+            again = states.after(gold).result
             if again.rows == expected.result.rows and "limit" not in keys_of(self._texts(gold)):
-                return differing("rows_differ", "\n".join(row_lines(*rows)))
+                return differing(
+                    "rows_differ",
+                    "\n".join(row_lines(comparer.difference(expected.result, submitted.result))),
+                )
             return _by_chance()
         return _only_here("one of them cannot run inside a transaction, as an altered copy needs")
 

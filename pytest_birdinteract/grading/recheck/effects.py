@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 from pytest_birdinteract.engines.interface import SqlResult
 from pytest_birdinteract.engines.workspace import (
@@ -13,12 +13,11 @@ from pytest_birdinteract.engines.workspace import (
     Workspace,
     literal,
 )
+from pytest_birdinteract.grading.comparer.difference import RESULT, Output
 from pytest_birdinteract.grading.recheck.altering import Alterer
 from pytest_birdinteract.grading.recheck.fields import Field
 from pytest_birdinteract.sql.text import SqlText, string_value
 from pytest_birdinteract.sql.tokens import quote_name
-
-Part = Literal["result", "table", "view", "index", "call", "write"]
 
 REFUSED = SqlResult([("an error",)], ("",))
 # As a gold's effect, this says that the gold was not written for these rows, so any answer will do.
@@ -27,13 +26,6 @@ _CALLS = 6
 _ANY_NUMBERS = (0, 0.25, 0.5, 1, 1, 1, 1, 1, 2, 7, 10, 50, 100, 100, 1000)
 _WRITES = 8
 _MAKES_A_RULE = frozenset({"trigger", "rule", "check", "unique", "constraint", "references", "stored"})
-
-
-class Output(NamedTuple):
-    """One thing to compare. `name` is a table's or a view's, or the SQL of a call or a write."""
-
-    part: Part
-    name: str = ""
 
 
 Effects = Mapping[Output, SqlResult]
@@ -66,7 +58,7 @@ def effects_of(workspace: Workspace, side: Side, uses: Uses) -> Effects:
 
 
 def effects_after(workspace: Workspace, result: SqlResult, side: Side, uses: Uses) -> Effects:
-    effects = {Output("result"): result}
+    effects = {RESULT: result}
 
     def use(output: Output, sql: str) -> None:
         try:

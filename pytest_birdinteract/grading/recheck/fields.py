@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 from pytest_birdinteract.engines.workspace import Column, NamedRow
-from pytest_birdinteract.grading.recheck.rows import decimal_places
+from pytest_birdinteract.grading.comparer.numbers import decimal_places
 
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")

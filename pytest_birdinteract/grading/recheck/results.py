@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from pytest_birdinteract.core.phrases import counted
-from pytest_birdinteract.engines.interface import Row
 from pytest_birdinteract.engines.workspace import Data, literal
-from pytest_birdinteract.grading.recheck.comparing import Difference
+from pytest_birdinteract.grading.comparer.difference import Difference
 from pytest_birdinteract.grading.recheck.effects import Uses
 from pytest_birdinteract.grading.recheck.sample import Sample
 
@@ -70,16 +69,19 @@ def differing(kind: str, example: str) -> Agreement:
 
 def from_difference(found: Difference, uses: Uses, data: Data | None, sample: Sample) -> Agreement:
     kind = _BY_PART.get(found.output.part) or _BY_WAY[found.way]
-    lines = [*_data_lines(data, sample), *_use_lines(found, uses), *_row_lines(found)]
+    lines = [*_data_lines(data, sample), *_use_lines(found, uses), *_output_lines(found)]
     if data is None:
         return differing(kind, "\n".join(lines))
     sentence = f"This data shows no difference. On an altered copy the SQL {DIFFERENCES[kind]}."
     return Agreement("differs", kind + ON_OTHER_DATA, sentence, "\n".join(lines))
 
 
-def row_lines(missing: Sequence[Row], extra: Sequence[Row]) -> Iterator[str]:
-    for sign, rows in (("-", missing), ("+", extra)):
-        yield from (f"  {sign} {_line(row)}" for row in rows[:_ROWS_SHOWN])
+def row_lines(found: Difference) -> Iterator[str]:
+    if found.way == "columns" and not found.sentence:
+        yield from (f"  - {_line(found.expected.columns)}", f"  + {_line(found.submitted.columns)}")
+        return
+    for sign, rows in found.rows().items():
+        yield from (f"  {sign} {_line(row)}" for _, row in rows[:_ROWS_SHOWN])
         if len(rows) > _ROWS_SHOWN:
             yield f"  {sign} and {counted(len(rows) - _ROWS_SHOWN, 'more row')}"
 
@@ -105,14 +107,15 @@ def _use_lines(found: Difference, uses: Uses) -> Iterator[str]:
         yield from ("Afterwards:", *(f"  {sql}" for sql in statements))
 
 
-def _row_lines(found: Difference) -> Iterator[str]:
+def _output_lines(found: Difference) -> Iterator[str]:
     name = found.output.name
     subject = (
         name.strip('"') if name and not name.startswith(("SELECT ", "CALL ", *_WRITING)) else "The result"
     )
-    columns = f" ({', '.join(found.columns)})" if any(found.columns) else ""
+    names = found.expected.columns
+    columns = f" ({', '.join(names)})" if any(names) and found.way != "columns" else ""
     yield f"{subject}{columns}, - gold, + submitted:"
-    yield from row_lines(found.missing, found.extra)
+    yield from row_lines(found)
 
 
 def _line(values: Sequence[Any]) -> str:

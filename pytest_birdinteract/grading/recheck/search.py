@@ -5,10 +5,11 @@ from dataclasses import astuple, dataclass, field
 from itertools import cycle, islice
 
 from pytest_birdinteract.engines.workspace import Data
+from pytest_birdinteract.grading.comparer.difference import Difference
 from pytest_birdinteract.grading.recheck.altering import MOST_ROWS, Alterer, size_of
-from pytest_birdinteract.grading.recheck.comparing import Comparer, Difference
 from pytest_birdinteract.grading.recheck.effects import UseMaker, Uses
 from pytest_birdinteract.grading.recheck.thresholds import Threshold, Watched, WatchedSql, land_on
+from pytest_birdinteract.grading.recheck.trial import Trial
 
 # Work is counted and not timed, so that the same seed gives the same findings on any machine.
 _ROWS_AS_ONE_COPY = 120
@@ -33,9 +34,9 @@ class Counterexample:
 class Search:
     """One seeded search. `decided` counts the copies on which the gold said something and the two agreed."""
 
-    def __init__(self, comparer: Comparer, alterer: Alterer, use_maker: UseMaker, copies: int) -> None:
+    def __init__(self, trial: Trial, alterer: Alterer, use_maker: UseMaker, copies: int) -> None:
         self.decided = 0
-        self._comparer = comparer
+        self._trial = trial
         self._alterer = alterer
         self._rng = alterer.rng
         self._use_maker = use_maker
@@ -54,7 +55,7 @@ class Search:
         mild = None
         for data in self._copies(gold_has_rows):
             uses = self._use_maker.uses(data)
-            found = self._comparer.compare(data, uses)
+            found = self._trial.compare(data, uses)
             self._work_left -= 0.6 + size_of(data) / _ROWS_AS_ONE_COPY
             self._work_left -= (len(uses.calls) + len(uses.writes)) / _USES_AS_ONE_COPY
             if isinstance(found, Difference):
@@ -79,7 +80,7 @@ class Search:
         """Drop calls, writes and ever smaller runs of rows, while the same kind of difference stays."""
         for sql in (*example.uses.calls, *example.uses.writes):
             uses = Uses(*([other for other in each if other != sql] for each in astuple(example.uses)))
-            found = self._comparer.compare(example.data, uses)
+            found = self._trial.compare(example.data, uses)
             if isinstance(found, Difference) and found.output.part == example.difference.output.part:
                 example = Counterexample(found, example.data, uses)
         tries, share = 0, 2
@@ -89,7 +90,7 @@ class Search:
                 while start < len(records := example.data[table]) and tries < _TRIES_TO_SHRINK:
                     fewer = {**example.data, table: [*records[:start], *records[start + step :]]}
                     fewer_rows = self._alterer.repaired(fewer, dropping=True)
-                    found, tries = self._comparer.compare(fewer_rows, example.uses), tries + 1
+                    found, tries = self._trial.compare(fewer_rows, example.uses), tries + 1
                     if isinstance(found, Difference) and found.way == example.difference.way:
                         example = Counterexample(found, fewer_rows, example.uses)
                     else:
@@ -144,7 +145,7 @@ class Search:
     def _meets_the_gold(self, data: Data) -> bool:
         if self._timeouts >= _MOST_TIMEOUTS:
             return False
-        found = self._comparer.compare(data, self._use_maker.uses(data))
+        found = self._trial.compare(data, self._use_maker.uses(data))
         self._timeouts += found == "timed_out"
         self._work_left -= 0.5
         return found == "same" or isinstance(found, Difference)
@@ -174,7 +175,7 @@ class Search:
 
     def _thresholds(self) -> list[tuple[WatchedSql, Threshold]]:
         """Those that only one side has. If the sides have the same, any may be what the rows must pass."""
-        sides = (self._comparer.watched_gold, self._comparer.watched_submission)
+        sides = (self._trial.watched_gold, self._trial.watched_submission)
         every = [(sql, threshold) for sql in sides for threshold in sql.thresholds]
         gold, ours = ({threshold.spelling for threshold in sql.thresholds} for sql in sides)
         own = [pair for pair in every if pair[1].spelling not in gold & ours]
@@ -191,7 +192,7 @@ class Search:
 
         def watch(tried: Data) -> Watched:
             self._work_left -= 0.4 + size_of(tried) / _ROWS_AS_ONE_COPY / 2
-            return self._comparer.watch(sql, tried, uses)
+            return self._trial.watch(sql, tried, uses)
 
         if self._work_left > self._work / 5:
             yield from land_on(threshold, data, alterer, watch)

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from pytest_birdinteract.core.dialects import DialectName
 from pytest_birdinteract.engines.interface import Row
 from pytest_birdinteract.engines.workspace import SchemaObject, Workspace
-from pytest_birdinteract.grading.recheck.effects import Output, Part, Side
+from pytest_birdinteract.grading.comparer.difference import Output, Part
+from pytest_birdinteract.grading.recheck.effects import Side
 from pytest_birdinteract.sql.text import SqlText
 
 _NAMING = frozenset({"view", "function", "procedure", "exists", "table"})

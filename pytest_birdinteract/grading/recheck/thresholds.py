@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from pytest_birdinteract.engines.workspace import Data
+from pytest_birdinteract.grading.comparer.numbers import has_near_tie
 from pytest_birdinteract.grading.recheck.altering import Alterer
 from pytest_birdinteract.grading.recheck.fields import Field
-from pytest_birdinteract.grading.recheck.rows import has_near_tie
 from pytest_birdinteract.sql.text import Predicate, SqlText
 
 Watched = Sequence[tuple[int, Decimal]]

@@ -12,9 +12,7 @@ from pytest_birdinteract.core.settings import Grading
 from pytest_birdinteract.core.task import Phase
 from pytest_birdinteract.engines.interface import TaskDatabase
 from pytest_birdinteract.grading.causes import failure, gold_detail
-from pytest_birdinteract.grading.fetching import FETCH_RULE
-from pytest_birdinteract.grading.gradings import GradingRules, rules_for
-from pytest_birdinteract.grading.rows.cells import (
+from pytest_birdinteract.grading.comparer.cells import (
     CELL_ERRORS,
     OFFICIAL_PLACES,
     corrected_cell,
@@ -22,6 +20,8 @@ from pytest_birdinteract.grading.rows.cells import (
     official_cell,
     officially_comparable,
 )
+from pytest_birdinteract.grading.fetching import FETCH_RULE
+from pytest_birdinteract.grading.gradings import GradingRules, rules_for
 from pytest_birdinteract.grading.rows.luck import luck_in
 from pytest_birdinteract.grading.rows.pipeline import RowCheck, check_rows, clock_hint, explain_failure
 from pytest_birdinteract.grading.rows.rules import RowRules

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from pytest_birdinteract.engines.interface import SqlResult
-from pytest_birdinteract.grading.rows.rules import RowRules, same_results
+from pytest_birdinteract.grading.rows.rules import RowRules
 from pytest_birdinteract.grading.runner import SqlRunner
 from pytest_birdinteract.sql.query import Query
 from pytest_birdinteract.sql.tokens import code_tokens, split_at_semicolons, with_replacements
@@ -75,7 +75,7 @@ class _LimitedQuery:
 
     def _differ(self, first: SqlResult, second: SqlResult) -> bool:
         both_ran = first.rows is not None and second.rows is not None
-        return both_ran and not same_results(first, second, self.rules)
+        return both_ran and not self.rules.same(first, second)
 
     def _run(self, columns: Sequence[int], direction: str, shift: int = 0) -> SqlResult:
         """The gold's result with the ties broken by `columns`, and the OFFSET moved by `shift`."""

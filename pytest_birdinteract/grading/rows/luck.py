@@ -10,7 +10,7 @@ from dataclasses import replace
 from pytest_birdinteract.core.dialects import DIALECTS
 from pytest_birdinteract.engines.interface import SqlResult
 from pytest_birdinteract.grading.rows.pipeline import RowCheck
-from pytest_birdinteract.grading.rows.rules import RowRules, same_results
+from pytest_birdinteract.grading.rows.rules import RowRules
 from pytest_birdinteract.grading.rows.ties import leaves_rows_tied, tie_ranks
 from pytest_birdinteract.grading.runner import SqlRunner
 from pytest_birdinteract.sql.query import Query
@@ -34,7 +34,7 @@ def luck_in(
         return _LUCK.format("the SQL has a LIMIT and no ORDER BY")
     if not rules.ordered or len(set(map(repr, submitted.rows))) < 2:
         return None
-    if not (check.passed or same_results(submitted, expected, replace(rules, ordered=False))):
+    if not (check.passed or replace(rules, ordered=False).same(expected, submitted)):
         return None
     if not (ours.sort_terms and golds.sort_terms):
         return _LUCK.format(f"the {'gold' if ours.sort_terms else 'SQL'} has no ORDER BY")
@@ -42,9 +42,8 @@ def luck_in(
         tied = _keys(ours) != _keys(golds) and leaves_rows_tied(submission, submitted, runner)
     else:
         forgiving = replace(rules, ties_forgiven=True)
-        tied = same_results(
-            submitted, expected, forgiving, lambda: tie_ranks(gold, expected, runner)
-        ) or same_results(expected, submitted, forgiving, lambda: tie_ranks(submission, submitted, runner))
+        tied = forgiving.same(expected, submitted, lambda: tie_ranks(gold, expected, runner))
+        tied = tied or forgiving.same(submitted, expected, lambda: tie_ranks(submission, submitted, runner))
     return _LUCK.format("an ORDER BY leaves rows tied") if tied else None
 
 

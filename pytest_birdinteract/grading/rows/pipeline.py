@@ -10,17 +10,19 @@ from dataclasses import dataclass
 from pytest_birdinteract.core.dialects import DialectName
 from pytest_birdinteract.core.records import Verdict
 from pytest_birdinteract.engines.interface import SqlResult
-from pytest_birdinteract.grading.causes import failure, failure_to_run, gold_detail, how_it_stopped, section
-from pytest_birdinteract.grading.fetching import officially_fetched
-from pytest_birdinteract.grading.rows.cells import CELL_ERRORS, official_cell, officially_comparable
-from pytest_birdinteract.grading.rows.differences import describe_difference, row_diff
-from pytest_birdinteract.grading.rows.limits import limit_cuts_a_tie
-from pytest_birdinteract.grading.rows.rules import (
-    RowRules,
-    same_results,
-    with_columns_chosen,
-    without_their_padding,
+from pytest_birdinteract.grading.causes import (
+    diff_text,
+    failure,
+    failure_to_run,
+    gold_detail,
+    how_it_stopped,
+    section,
 )
+from pytest_birdinteract.grading.comparer.cells import CELL_ERRORS, official_cell, officially_comparable
+from pytest_birdinteract.grading.fetching import officially_fetched
+from pytest_birdinteract.grading.rows.explanations import describe_difference
+from pytest_birdinteract.grading.rows.limits import limit_cuts_a_tie
+from pytest_birdinteract.grading.rows.rules import RowRules
 from pytest_birdinteract.grading.rows.ties import tie_ranks
 from pytest_birdinteract.grading.runner import SideName, SqlRunner
 from pytest_birdinteract.sql.clock import reads_clock
@@ -60,7 +62,7 @@ def check_rows(
             return RowCheck(False, *results[:count])
     _, submitted, expected = results
     try:
-        passed = same_results(submitted, expected, rules, lambda: tie_ranks(rewritten_gold, expected, runner))
+        passed = rules.same(expected, submitted, lambda: tie_ranks(rewritten_gold, expected, runner))
     except CELL_ERRORS:
         # Officially, a value that cannot be normalised fails the phase.
         passed = False
@@ -106,16 +108,14 @@ def explain_failure(
     for result in (check.submitted, check.expected):
         if column := _incomparable_column(result, rules):
             return failure("not_comparable", f"Column {column} holds {_INCOMPARABLE}.", gold_detail(gold))
-    submitted, expected = check.submitted, check.expected
-    if submitted.rows and expected.rows and rules.allows_width(len(submitted.columns), len(expected.columns)):
-        submitted = next(with_columns_chosen(submitted, expected, rules), submitted)
-    submitted, expected = without_their_padding(submitted, expected, rules)
-    cause, explanation = describe_difference(submitted, expected, rules)
+    found = rules.difference(check.expected, check.submitted)
+    expected, submitted = found.expected, found.submitted
+    cause, explanation = describe_difference(found, rules)
     if not expected.rows:
         explanation += clock_hint(gold, runner.database.dialect)
     elif cause in _CAUSES_OF_OTHER_ROWS and submitted.rows:
         explanation += _limit_hint(gold, expected, rules, runner)
-    diff = section("Rows (- expected, + submitted)", row_diff(submitted, expected, rules))
+    diff = section("Rows (- expected, + submitted)", diff_text(found))
     return failure(cause, explanation, gold_detail(gold, diff))
 
 

@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 
 from pytest_birdinteract.core.dialects import DIALECTS
 from pytest_birdinteract.engines.interface import Row, SqlResult
-from pytest_birdinteract.grading.rows.cells import OFFICIAL_PLACES, corrected_cell
+from pytest_birdinteract.grading.comparer.cells import OFFICIAL_PLACES, corrected_cell
 from pytest_birdinteract.grading.runner import SqlRunner
 from pytest_birdinteract.sql.query import Query
 from pytest_birdinteract.sql.sort_keys import SortKey, sort_keys, split_alias

@@ -12,7 +12,7 @@ from pytest_birdinteract.core.threads import OutOfTime
 from pytest_birdinteract.engines.interface import Row, SqlResult, SqlSession
 from pytest_birdinteract.engines.running import not_blank
 from pytest_birdinteract.grading.fetching import UNFETCHED, officially_fetched
-from pytest_birdinteract.grading.rows.rules import official_rules, same_results
+from pytest_birdinteract.grading.rows.rules import official_rules
 from pytest_birdinteract.sql.rewrites import without_comments, without_distinct, without_round
 
 
@@ -84,9 +84,7 @@ class Helpers:
     ) -> int:
         rules = official_rules(ordered=bool(conditions and conditions.get("order")))
         submitted, expected = self._run(pred_sqls), self._run(sol_sqls)
-        return int(
-            submitted.error is None and expected.error is None and same_results(submitted, expected, rules)
-        )
+        return int(submitted.error is None and expected.error is None and rules.same(expected, submitted))
 
     def _perform_query(self, sql: Any, db_name: Any, conn: Any = None) -> tuple[list[Row] | None, Any]:
         result = self._run(sql)

@@ -10,9 +10,9 @@ from pytest_birdinteract.core.settings import Grading
 from pytest_birdinteract.core.task import Phase, Task
 from pytest_birdinteract.engines.interface import TaskDatabase
 from pytest_birdinteract.episode.phase_grader import PhaseGrader
+from pytest_birdinteract.grading.comparer.cells import CELL_ERRORS
 from pytest_birdinteract.grading.grader import grade
 from pytest_birdinteract.grading.gradings import GRADINGS, GradingRules, rules_for
-from pytest_birdinteract.grading.rows.cells import CELL_ERRORS
 from pytest_birdinteract.grading.rows.pipeline import check_rows
 from pytest_birdinteract.grading.rows.rules import RowRules
 from pytest_birdinteract.grading.runner import SqlRunner

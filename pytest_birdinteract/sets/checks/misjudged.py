@@ -11,9 +11,8 @@ from pytest_birdinteract.core.task import Phase, Task, TaskSet
 from pytest_birdinteract.engines.interface import OFFICIAL_ROW_LIMIT, SqlResult, TaskDatabase
 from pytest_birdinteract.engines.running import starts_like_a_query
 from pytest_birdinteract.grading.answer_kind import kind_of
+from pytest_birdinteract.grading.comparer.cells import officially_comparable
 from pytest_birdinteract.grading.gradings import rules_for
-from pytest_birdinteract.grading.rows.cells import officially_comparable
-from pytest_birdinteract.grading.rows.rules import same_results
 from pytest_birdinteract.grading.rows.ties import leaves_rows_tied
 from pytest_birdinteract.grading.runner import SqlRunner
 from pytest_birdinteract.sql.query import Query
@@ -100,7 +99,7 @@ def misjudged_when_run(phase: Phase, database: TaskDatabase) -> Iterator[str]:
     as_sets = replace(rules_for("strict", phase, database), ordered=False, duplicates_count=False)
     if rewritten.error is not None:
         yield "the gold does not run once it is rewritten, so no answer passes"
-    elif not same_results(rewritten, written, as_sets):
+    elif not as_sets.same(written, rewritten):
         yield "the gold returns other rows once it is rewritten, so a right answer can fail"
     yield from _misjudged_values(written)
     if phase.conditions.order and leaves_rows_tied(phase.gold, written, runner):

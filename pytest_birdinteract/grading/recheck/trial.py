@@ -1,16 +1,18 @@
-"""Compares a gold and a submission on one set of rows, and rules out what would differ anyway."""
+"""Runs a gold and a submission on one set of rows, and sets aside what differs by chance, ties or noise."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 from pytest_birdinteract.core.task import Phase
-from pytest_birdinteract.engines.interface import Row, SqlResult
+from pytest_birdinteract.engines.interface import SqlResult
 from pytest_birdinteract.engines.workspace import Data, SqlFailed, Workspace
-from pytest_birdinteract.grading.recheck.effects import FAILED, Effects, Output, Side, Uses, effects_of
-from pytest_birdinteract.grading.recheck.rows import Tolerance, has_near_tie
+from pytest_birdinteract.grading.comparer.difference import RESULT, Difference, Output
+from pytest_birdinteract.grading.comparer.numbers import Tolerance, has_near_tie
+from pytest_birdinteract.grading.comparer.rows import Comparer
+from pytest_birdinteract.grading.recheck.effects import FAILED, Effects, Side, Uses, effects_of
 from pytest_birdinteract.grading.recheck.sides import Sides
 from pytest_birdinteract.grading.recheck.thresholds import Watched, WatchedSql
 from pytest_birdinteract.sql import tie_breaks
@@ -18,46 +20,43 @@ from pytest_birdinteract.sql.query import Query
 from pytest_birdinteract.sql.rewrites import unwrap_round_calls
 from pytest_birdinteract.sql.text import texts_of
 
-Way = Literal["columns", "rows", "duplicates", "rounding", "order", "error"]
 Outcome = Literal["same", "idle", "empty", "undecided", "timed_out"]
 
-_RESULT = Output("result")
 _SCRAMBLING = (37, 59, 23, 71, 43)
 
 
-@dataclass(frozen=True)
-class Difference:
-    """How the two sides differ in one output. Only the gold has `missing`, and only the other `extra`."""
-
-    output: Output
-    way: Way
-    missing: Sequence[Row] = field(default=(), repr=False)
-    extra: Sequence[Row] = field(default=(), repr=False)
-    columns: Sequence[str] = field(default=(), repr=False)
-
-
-class Comparer:
-    """The comparer of one gold and one submission. `data` is None for the real rows.
+class Trial:
+    """One gold and one submission, which can be compared on any rows. `data` is None for the real ones.
 
     With `views_in_order`, the rows of a view must also come in the gold's order.
     """
 
     def __init__(
-        self, workspace: Workspace, sides: Sides, phase: Phase, tolerance: Tolerance, *, views_in_order: bool
+        self,
+        workspace: Workspace,
+        sides: Sides,
+        phase: Phase,
+        cell: Callable[[Any], Any],
+        tolerance: Tolerance,
+        *,
+        views_in_order: bool,
     ) -> None:
         self._workspace = workspace
         self._sides = sides
         self._phase = phase
-        self._views_in_order = views_in_order
         self._gold = texts_of(sides.gold.sqls, workspace.dialect)
         self._submission = texts_of(sides.submission.sqls, workspace.dialect)
-        self._tolerance = replace(
-            tolerance, any_list_order=any(map(tie_breaks.lists_in_any_order, self._gold))
-        )
+        self._tolerance = tolerance
+        comparer = Comparer(cell=cell, tolerance=tolerance)
         self._choices = sum(map(tie_breaks.choices_in, self._gold))
         self._only_reads = all(text.only_reads for text in self._gold)
         is_sorted = bool(Query.last_of(self._gold[-1].sql, workspace.dialect).sort_terms)
-        self._ordered = phase.conditions.order and is_sorted
+        conditions = phase.conditions
+        self._for_result = replace(
+            comparer, ordered=conditions.order and is_sorted, columns=conditions.columns
+        )
+        self._for_views = replace(comparer, ordered=views_in_order, columns="by_name")
+        self._for_the_rest = replace(comparer, ordered=False, columns="by_name")
         self._numbers_by_chance = any({"insert", "select"} <= set(text.keys) for text in self._gold)
         self._width = 1
 
@@ -104,14 +103,14 @@ class Comparer:
 
     def _compare(self, uses: Uses) -> Difference | Outcome:
         gold = self._effects(self._sides.gold, uses)
-        self._width = len(gold[_RESULT].columns) or 1
+        self._width = len(gold[RESULT].columns) or 1
         try:
             ours = self._effects(self._sides.submission, uses)
         except SqlFailed as error:
             if not error.by_data:
                 raise
-            return Difference(_RESULT, "error", extra=[(str(error),)])
-        outcome: Outcome = "same" if _says_something(gold) else "empty"
+            return Difference("error", submitted=SqlResult([(str(error),)]), extra=[0])
+        outcome: Outcome = "same" if _has_values(gold) else "empty"
         if self._sides.gold.reads and not uses.calls and not uses.writes and not _shown(gold):
             untouched = self._effects(replace(self._sides.gold, sqls=()), uses)
             is_idle = all(
@@ -131,79 +130,62 @@ class Comparer:
         self, output: Output, gold: Effects, ours: Effects, uses: Uses
     ) -> Difference | Outcome | None:
         """None if the two are the same once ties and values that come by chance are allowed for."""
-        ignored = _columns_that_vary(gold[output], self._effects(self._sides.gold, uses).get(output))
-        if ignored is None:
+        again = self._effects(self._sides.gold, uses).get(output)
+        if again is None or len(again.rows or ()) != len(gold[output].rows or ()):
             return "undecided"
-        if self._numbers_by_chance and output.part != "result":
-            names = gold[output].columns
-            ignored |= {n for n, name in enumerate(names) if name.lower() in self._sides.numbered}
-        if ignored and len(ignored) == len(gold[output].columns) and output.part == "result":
+        comparer = self._allowing_chance(output, gold[output], again)
+        if output == RESULT and 0 < len(comparer.chance) == len(again.columns):
             return "undecided"
-        found = self._difference(output, gold, ours, ignored)
+        found = self._difference(output, gold, ours, comparer)
         if found is None or found.way == "columns":
             return found
         if self._choices or found.way == "order":
             others = []
             for other in self._with_ties_broken(uses):
-                change = self._difference(output, gold, other, ignored)
-                if change and change.way != "order":
-                    return found if self._is_no_way_of_the_gold(output, gold, ours, uses) else "undecided"
+                if self._has_other_rows(output, gold, other, comparer):
+                    return found if self._is_wrong_despite_ties(output, gold, ours, uses) else "undecided"
                 others.append(other)
             if found.way == "order":
-                first, second, rows = (self._rows(output, gold, e, ignored)[1] for e in (*others[:2], ours))
-                if self._tolerance.same_within_ties(first, second, rows):
+                first, second = (each[output] for each in others[:2])
+                if comparer.same(first, ours[output], lambda: comparer.ranks_between(first, second)):
                     return None
-        return self._without_noise(found, gold, ours, uses)
+        return self._without_noise(found, gold, ours, uses, comparer)
+
+    def _comparer_for(self, output: Output) -> Comparer:
+        if output == RESULT:
+            return self._for_result
+        return self._for_views if output.part == "view" else self._for_the_rest
+
+    def _allowing_chance(self, output: Output, first: SqlResult, second: SqlResult) -> Comparer:
+        """Which row an INSERT ... SELECT gives which serial number is chance too, though two runs agree."""
+        comparer = self._comparer_for(output).allowing_chance(first, second, whole_columns=True)
+        serial = self._sides.numbered if self._numbers_by_chance and output != RESULT else ()
+        numbered = {at: () for at, name in enumerate(first.columns) if name.lower() in serial}
+        return replace(comparer, chance={**comparer.chance, **numbered})
 
     def _difference(
-        self, output: Output, gold: Effects, ours: Effects, ignored: frozenset[int] = frozenset()
+        self, output: Output, gold: Effects, ours: Effects, comparer: Comparer | None = None
     ) -> Difference | None:
-        expected, given, tolerance = gold[output], ours.get(output), self._tolerance
-        if output == _RESULT and not self._counts_result(expected, ours[output]):
+        expected, given = gold[output], ours.get(output)
+        if expected == given or (output == RESULT and not self._counts_result(expected, ours[output])):
             return None
         if given is None:
             # An error that the data did not cause is a difference only where a plain read met it.
-            return Difference(output, "error") if output.part == "view" else None
-        free_columns = output == _RESULT and self._phase.conditions.columns != "exact"
-        spare = len(given.columns) - len(expected.columns)
-        if spare and not (spare > 0 and free_columns and self._phase.conditions.columns == "extra"):
-            return Difference(output, "columns", [expected.columns], [given.columns])
-        gold_rows, rows = self._rows(output, gold, ours, ignored)
-        names = [name for n, name in enumerate(expected.columns) if n not in ignored]
-        missing, extra = tolerance.unmatched(gold_rows, rows)
-        if missing or extra:
-            same_once = tolerance.same(*map(tolerance.without_duplicates, (gold_rows, rows)))
-            return Difference(output, "duplicates" if same_once else "rows", missing, extra, names)
-        ordered = self._ordered if output == _RESULT else output.part == "view" and self._views_in_order
-        if ordered and gold_rows != rows and not tolerance.same_order(gold_rows, rows):
-            start = next(n for n, row in enumerate(rows) if not tolerance.same([gold_rows[n]], [row]))
-            return Difference(output, "order", gold_rows[start:], rows[start:], names)
-        return None
+            return Difference("error", output=output) if output.part == "view" else None
+        comparer = comparer or self._comparer_for(output)
+        return (
+            None
+            if comparer.same(expected, given)
+            else replace(comparer.difference(expected, given), output=output)
+        )
+
+    def _has_other_rows(self, output: Output, gold: Effects, other: Effects, comparer: Comparer) -> bool:
+        return self._difference(output, gold, other, replace(comparer, ordered=False)) is not None
 
     def _counts_result(self, expected: SqlResult, given: SqlResult) -> bool:
         if expected.rows is None or self._phase.category == "Query" or self._only_reads:
             return expected.rows is not None
         return given.rows is not None and not self._phase.tests
-
-    def _rows(
-        self, output: Output, gold: Effects, ours: Effects, ignored: frozenset[int]
-    ) -> tuple[list[Row], list[Row]]:
-        """Both sides' rows, with the submission's columns in the gold's order where their order is free."""
-        expected, given = gold[output], ours.get(output, SqlResult())
-        gold_rows, rows = expected.rows or [], given.rows or []
-        gold_names, names = ([name.lower() for name in each.columns] for each in (expected, given))
-        if output != _RESULT and gold_names != names and sorted(gold_names) == sorted(set(names)):
-            rows = [tuple(row[names.index(name)] for name in gold_names) for row in rows]
-        elif output == _RESULT and self._phase.conditions.columns != "exact" and gold_rows:
-            choices = self._tolerance.column_choices(gold_rows, rows)
-            rows = next((choice for choice in choices if self._tolerance.same(gold_rows, choice)), rows)
-        if not ignored:
-            return gold_rows, rows
-        gold_rows, rows = (
-            [tuple(value for n, value in enumerate(row) if n not in ignored) for row in each]
-            for each in (gold_rows, rows)
-        )
-        return gold_rows, rows
 
     def _with_ties_broken(self, uses: Uses) -> Iterator[Effects]:
         """The gold with its ties broken in one way and then the opposite, by its columns, and scrambled."""
@@ -221,17 +203,23 @@ class Comparer:
         for factor in _SCRAMBLING:
             yield run(f"{tick} * {factor} % 101", "ASC")
 
-    def _is_no_way_of_the_gold(self, output: Output, gold: Effects, ours: Effects, uses: Uses) -> bool:
+    def _is_wrong_despite_ties(self, output: Output, gold: Effects, ours: Effects, uses: Uses) -> bool:
         """If only the last LIMIT cuts a tie, a right answer has as many rows, all of them the gold's."""
         unlimited = tie_breaks.without_outer_limit(self._gold[-1])
-        if output != _RESULT or self._choices > 1 or unlimited is None:
+        if output != RESULT or self._choices > 1 or unlimited is None:
             return False
         every = self._effects(Side([*self._sides.gold.sqls[:-1], unlimited]), uses)[output].rows or ()
-        gold_rows, rows = self._rows(output, gold, ours, frozenset())
-        if self._phase.conditions.columns != "exact":
-            return len(rows) != len(gold_rows)
-        slack = replace(self._tolerance, slack=self._rounding_unit)
-        return len(rows) != len(gold_rows) or bool(slack.unmatched(every, rows)[1])
+        rows = ours[output].rows or ()
+        if len(rows) != len(gold[output].rows or ()):
+            return True
+        comparer = self._within_a_unit(self._for_result)
+        return comparer.columns == "exact" and bool(
+            comparer.unmatched(*map(comparer.normalise, (every, rows)))[1]
+        )
+
+    def _within_a_unit(self, comparer: Comparer) -> Comparer:
+        """The comparer for any order, which also lets a number be off by one in its last rounded digit."""
+        return replace(comparer, ordered=False, tolerance=replace(self._tolerance, slack=self._rounding_unit))
 
     @cached_property
     def _rounding_unit(self) -> float:
@@ -239,7 +227,7 @@ class Comparer:
         return 10.0 ** -min(places) if places else 0.0
 
     def _without_noise(
-        self, found: Difference, gold: Effects, ours: Effects, uses: Uses
+        self, found: Difference, gold: Effects, ours: Effects, uses: Uses, comparer: Comparer
     ) -> Difference | Outcome:
         """Noise can tip a comparison, a sort or a rounding, and so grow into a difference."""
         noise = self._tolerance.noise
@@ -254,7 +242,7 @@ class Comparer:
                 )
                 if found.output in gold and self._difference(found.output, gold, ours) is None:
                     found = replace(found, way="rounding")
-        if self._is_one_unit_off(found):
+        if self._is_one_unit_off(found, comparer):
             return "undecided"
         if (self._choices or found.way == "order" or self._ranks) and any(
             has_near_tie(column, noise / 10)
@@ -268,14 +256,14 @@ class Comparer:
     def _ranks(self) -> bool:
         return any(key.endswith("rank") or key == "cume_dist" for text in self._gold for key in text.keys)
 
-    def _is_one_unit_off(self, found: Difference) -> bool:
-        """Two sides that round alike still part at a half, if their arithmetic differs in the last bit."""
+    def _is_one_unit_off(self, found: Difference, comparer: Comparer) -> bool:
+        """Two sides that round to the same places can still round a half differently, by float noise."""
         gold, ours = (
             {n for text in texts for n in text.rounding} for texts in (self._gold, self._submission)
         )
         if found.way != "rounding" or (gold != ours and min(ours | gold) < self._tolerance.places):
             return False
-        return replace(self._tolerance, slack=self._rounding_unit).same(found.missing, found.extra)
+        return self._within_a_unit(comparer).same(found.expected, found.submitted)
 
     def _unrounded(self, side: Side) -> Side:
         return replace(side, sqls=[unwrap_round_calls(sql, self._workspace.dialect) for sql in side.sqls])
@@ -284,15 +272,12 @@ class Comparer:
         """Whether the gold itself changes with the order in which the same rows are stored or read."""
         if found.way in ("columns", "error"):
             return False
-        first, *others = self._in_other_orders(data, uses)
-        if found.output not in first:
+        output = found.output
+        first, again, *others = self._in_other_orders(data, uses)
+        if output not in first:
             return True
-        ignored = _columns_that_vary(first[found.output], others.pop(0).get(found.output)) or frozenset()
-        if self._numbers_by_chance:
-            names = first[found.output].columns
-            ignored |= {n for n, name in enumerate(names) if name.lower() in self._sides.numbered}
-        changes = (self._difference(found.output, first, other, ignored) for other in others)
-        return any(change and change.way != "order" for change in changes)
+        comparer = self._allowing_chance(output, first[output], again.get(output, first[output]))
+        return any(self._has_other_rows(output, first, other, comparer) for other in others)
 
     def _in_other_orders(self, data: Data, uses: Uses) -> Iterator[Effects]:
         """The gold twice as it is, then on the rows in reverse, then read backwards."""
@@ -305,7 +290,10 @@ class Comparer:
 
 
 def _comparable(gold: Effects, ours: Effects) -> Iterator[Output]:
-    """Not what the gold fails on by accident, nor what follows a call or a write that only it failed on."""
+    """The gold's outputs, but for those that failed by accident, as by a division by zero.
+
+    After a call or a write that only the gold failed on, the two databases differ, so the rest is left out.
+    """
     for output, result in gold.items():
         if result is not FAILED:
             yield output
@@ -322,18 +310,6 @@ def _shown(effects: Effects) -> list[SqlResult]:
     ]
 
 
-def _says_something(effects: Effects) -> bool:
+def _has_values(effects: Effects) -> bool:
     """Whether the gold returned any value but NULL and zero."""
     return any(any(row) for result in _shown(effects) or effects.values() for row in result.rows or ())
-
-
-def _columns_that_vary(first: SqlResult, second: SqlResult | None) -> frozenset[int] | None:
-    """Those that differ between two runs of the gold. None if even the number of rows does."""
-    if second is None or len(first.rows or ()) != len(second.rows or ()):
-        return None
-    if first.rows == second.rows:
-        return frozenset()
-    columns = zip(*(zip(*each.rows or (), strict=True) for each in (first, second)), strict=False)
-    return frozenset(
-        n for n, pair in enumerate(columns) if len({tuple(sorted(map(repr, c))) for c in pair}) > 1
-    )

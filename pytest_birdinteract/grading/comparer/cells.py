@@ -1,9 +1,13 @@
-"""What each grading makes of a value. Two cells are the same when their results are `==`."""
+"""The ways to read a value as a cell. Two values are the same when their cells are equal.
+
+Official and corrected cells are rounded. Exact cells are not, and a `Tolerance` says which are close enough.
+"""
 
 import json
 import math
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import date, datetime, time
 from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, ROUND_HALF_UP, Context, Decimal, InvalidOperation
 from types import NoneType
@@ -57,8 +61,46 @@ def corrected_cell(value: Any, places: int, zone: str = OFFICIAL_TIME_ZONE) -> H
     return value if isinstance(value, Hashable) and value == value else (repr(value),)
 
 
+@dataclass(frozen=True)
+class Nested:
+    """An array or a JSON value as an exact cell: its brackets, keys and values in one flat tuple."""
+
+    parts: tuple[Hashable, ...]
+
+
+def exact_cell(
+    value: Any, zone: str = OFFICIAL_TIME_ZONE, *, any_list_order: bool = False, any_padding: bool = False
+) -> Hashable:
+    """A number keeps its digits, and text that is JSON, as SQLite returns it, is read as JSON.
+
+    With `any_list_order`, an array's items and a text's characters may come in any order. With
+    `any_padding`, spaces at the end of a text do not count.
+    """
+    if value is None or isinstance(value, int):
+        return value
+    parts: list[Hashable] = []
+    waiting, nested = [value], False
+    while waiting:
+        item = _parsed(waiting.pop())
+        nested = nested or isinstance(item, list | dict)
+        if isinstance(item, dict):
+            parts.append(tuple(sorted(item)))
+            waiting += [item[key] for key in sorted(item)]
+        elif isinstance(item, list):
+            parts.append((list, len(item)))
+            waiting += sorted(item, key=repr) if any_list_order else item
+        elif isinstance(item, float | Decimal) and math.isfinite(item):
+            parts.append(float(item))
+        elif isinstance(cell := corrected_cell(item, OFFICIAL_PLACES, zone), str):
+            text = "".join(sorted(cell, reverse=True)) if any_list_order else cell
+            parts.append(text.rstrip(" ") if any_padding else text)
+        else:
+            parts.append(cell)
+    return Nested(tuple(parts)) if nested else parts[0]
+
+
 def surely_the_same(column: Sequence[Any], other: Sequence[Any]) -> bool:
-    """Whether every grading would find two columns the same, cell by cell. False means nothing.
+    """A quick test that two columns have equal cells of every kind. If it says no, they still may.
 
     Equal values of two types may be rounded differently, and some values fail even against themselves.
     """
@@ -91,6 +133,13 @@ def iso_day(value: date) -> str:
 
 def as_decimal(number: float | Decimal | str) -> Decimal:
     return Decimal(repr(number) if isinstance(number, float) else number)
+
+
+def _parsed(value: Any) -> Any:
+    if isinstance(value, str) and value[:1] + value[-1:] in ("{}", "[]"):
+        with suppress(ValueError, RecursionError):
+            return json.loads(value)
+    return value
 
 
 def _officially_rounded(value: Any) -> Any:

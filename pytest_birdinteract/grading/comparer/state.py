@@ -1,0 +1,122 @@
+"""Compares the tables, and what the views return, that two lists of SQL leave behind."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from pytest_birdinteract.core.phrases import counted
+from pytest_birdinteract.engines.interface import SqlResult, TaskDatabase
+from pytest_birdinteract.engines.survey import Survey, take_survey
+from pytest_birdinteract.grading.comparer.columns import choice_by_name
+from pytest_birdinteract.grading.comparer.difference import Difference, Output
+from pytest_birdinteract.grading.comparer.rows import Comparer
+
+_EQUAL = Comparer(cell=repr)
+
+
+@dataclass(frozen=True)
+class State:
+    """What SQL returned, and the database that it left.
+
+    `contents` has the rows of the relations that it changed, and of any others that were asked for.
+    SQL that failed has the survey of the starting state.
+    """
+
+    result: SqlResult
+    survey: Survey
+    contents: Mapping[str, SqlResult] = field(default_factory=dict)
+
+
+class StateComparer:
+    """The comparer of what SQL leaves in one starting state. Its methods raise `Unreadable`.
+
+    `values` says when two values are the same. The rest of its settings are for results, and do not apply.
+    """
+
+    def __init__(self, database: TaskDatabase, values: Comparer = _EQUAL) -> None:
+        self._database = database
+        self._rows = Comparer(cell=values.cell, tolerance=values.tolerance, columns="by_name")
+
+    @cached_property
+    def start(self) -> Survey:
+        with self._database.fresh_copy() as session:
+            return take_survey(session, self._database.dialect)
+
+    def after(self, sqls: Sequence[str], also_read: Collection[str] = ()) -> State:
+        start = self.start
+        with self._database.fresh_copy() as session:
+            result = session.run(sqls, every_row=True)
+            if result.error is not None:
+                return State(result, start)
+            survey = take_survey(session, self._database.dialect)
+            names = survey.relations.keys() & {*survey.relations_unlike(start), *also_read}
+            contents = {name: session.run([survey.relations[name].query], every_row=True) for name in names}
+        return State(result, survey, contents)
+
+    def differences(self, submitted: State, expected: State, gold: Sequence[str]) -> list[Difference]:
+        """`expected` is the state after `gold`. Make it first, and read its `contents` for `submitted` too.
+
+        If the two differ, the gold runs again, to show which of its values come from the clock or by chance.
+        """
+        if not any(self._differences(submitted, expected, expected)):
+            return []
+        again = self.after(gold, submitted.contents)
+        if again.result.error is not None:
+            again = expected
+        return list(self._differences(submitted, expected, again))
+
+    def _differences(self, submitted: State, expected: State, again: State) -> Iterator[Difference]:
+        """A sentence names a relation only if the submission changed it, since any other name is gold."""
+        changed = submitted.survey.relations_unlike(self.start)
+        for name in sorted({*changed, *expected.survey.relations_unlike(self.start)}):
+            ours, golds = submitted.survey.relations.get(name), expected.survey.relations.get(name)
+            output = Output("table", name)
+            if not (ours and golds and ours.kind == golds.kind):
+                if sentence := _unlike_kinds(name, golds and golds.kind, ours and ours.kind, name in changed):
+                    yield Difference("rows", output=output, sentence=sentence)
+                continue
+            if ours == golds and ours.kind != "view":
+                continue
+            rows, second = submitted.contents.get(name), again.contents.get(name)
+            first = expected.contents.get(name, second)
+            found = self._unlike_rows(f"The {ours.kind} {name}", first, second or first, rows)
+            if name not in changed:
+                sentence = f"The gold changes a {golds.kind} that the SQL leaves as it was."
+                yield replace(found or Difference("rows"), output=output, sentence=sentence)
+            elif found and not (ours == golds and rows and rows.error is not None):
+                yield replace(found, output=output)
+
+    def _unlike_rows(
+        self, subject: str, golds: SqlResult | None, again: SqlResult | None, ours: SqlResult | None
+    ) -> Difference | None:
+        if not (ours and golds and again) or ours.rows is None or golds.rows is None:
+            return Difference(
+                "error", sentence=f"{subject} is not as the gold leaves it, and cannot be read whole."
+            )
+        if choice_by_name(golds.columns, ours.columns) is None:
+            return Difference(
+                "columns", sentence=f"{subject} has other columns than the gold leaves it with."
+            )
+        comparer = self._rows
+        if again is not golds and again.columns == golds.columns:
+            comparer = comparer.allowing_chance(golds, again, whole_columns=False)
+        if comparer.same(golds, ours):
+            return None
+        found = comparer.difference(golds, ours)
+        sentence = (
+            f"{subject} lacks {counted(len(found.missing), 'row')} that the gold leaves there, "
+            f"and has {len(found.extra):,} that the gold does not."
+        )
+        return replace(found, sentence=sentence)
+
+
+def _unlike_kinds(name: str, golds: str | None, ours: str | None, changed: bool) -> str | None:
+    """For a relation that one side lacks, or that is a table on one side and a view on the other."""
+    if golds and ours:
+        return f"The gold leaves a {golds} where the SQL has a {ours}."
+    if ours and changed:
+        return f"The SQL leaves a {ours} {name}, and the gold none."
+    if golds and changed:
+        return f"The SQL drops the {golds} {name}, which must stay."
+    kind = ours or golds
+    return kind and f"The SQL does not {'drop' if ours else 'create'} a {kind} as the gold does."
