@@ -10,7 +10,7 @@ from pytest_birdinteract.engines.interface import Relation, TaskDatabase
 
 
 def documented_by_itself(database: Database, pristine: TaskDatabase) -> Database:
-    """With generated schema text, and with a column's comment as its meaning where the set gives none."""
+    """The database with generated schema text. A column's comment is its meaning, if the set gives none."""
     relations = pristine.relations()
     names = _full_names(relations)
     described = {_column_of(names, *key.split("|")[-2:]) for key in database.column_meanings if "|" in key}
@@ -29,7 +29,7 @@ def documented_by_itself(database: Database, pristine: TaskDatabase) -> Database
 
 
 def _full_names(relations: Sequence[Relation]) -> dict[str, str]:
-    """A name with no schema means the table on the search path, or else the only one of that name."""
+    """`schema.table` for each bare name: the table on the search path, or else the only one so named."""
     by_name: dict[str, list[Relation]] = {}
     for relation in sorted(relations, key=lambda each: not each.on_search_path):
         by_name.setdefault(relation.name.casefold(), []).append(relation)
@@ -41,7 +41,7 @@ def _full_names(relations: Sequence[Relation]) -> dict[str, str]:
 
 
 def _column_of(full_names: Mapping[str, str], table: str, column: str) -> tuple[str, str]:
-    """The same for every way to write one column."""
+    """A key that is the same however the column is written."""
     name = table.replace('"', "").casefold()
     return full_names.get(name, name), column.casefold()
 

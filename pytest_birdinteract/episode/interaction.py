@@ -63,7 +63,7 @@ class Interaction:
 
     @property
     def phase(self) -> int:
-        """1, or 2 once the follow-up has opened."""
+        """The number of the open phase, counted from 1."""
         return episode_of(self).progress.number
 
     @property

@@ -15,9 +15,9 @@ _POLL_SECONDS = 0.01
 class Turns:
     """A queue that plays calls in the order in which they came, and a lock on the episode's state.
 
-    They are apart because of a coroutine that calls a plain method. It stops its loop, so it cannot queue
-    behind a call that needs that loop. It takes only the lock, which no call holds while it waits for the
-    simulated user or for a tool of one's own.
+    Both are needed because a coroutine may call a plain method. That blocks its event loop, so it would
+    deadlock in a queue behind a call that needs the loop. It skips the queue and takes only the lock, which
+    no call holds while it waits for the simulated user or for a tool of one's own.
     """
 
     def __init__(self) -> None:

@@ -10,7 +10,7 @@ from pytest_birdinteract.grading.answer_kind import kind_of
 from pytest_birdinteract.grading.recheck.checking import Checker
 from pytest_birdinteract.grading.recheck.results import Agreement
 
-# A test's first line names its argument once.
+# A test's signature names `pred_sqls` once, so a second mention means that it reads the SQL.
 _READS_THE_SQL = re.compile(r"pred_sqls.*pred_sqls|pred_query_result", re.DOTALL)
 
 

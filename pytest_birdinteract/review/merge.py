@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 
 def merge_runs(paths: Sequence[Path], out: Path, label: str | None = None) -> RunLog:
-    """Every shard knows the whole selection, so the items of a missing one stay in the plan, unplayed."""
+    """Join the shards of a run. The items of a missing shard stay in the plan, unplayed."""
     logs = [read_run(path) for path in paths]
     for first, second in combinations(logs, 2):
         _require_mergeable(first, second)

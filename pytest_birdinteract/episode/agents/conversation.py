@@ -28,7 +28,7 @@ def text_agent(interaction: Interaction) -> None:
 
 
 class Conversation(ABC):
-    """The messages of one episode, across both phases, and the rules for a model's turns.
+    """The messages of one episode, across all its phases, and the rules for a model's turns.
 
     A subclass says how tools are offered to the model, and how its replies are read.
     """
@@ -68,7 +68,7 @@ class Conversation(ABC):
                 self.interaction.record_chat(self.chat(sent, reply), self.specs())
 
     def chat(self, sent: list[Message], reply: ModelReply) -> list[Message]:
-        """The conversation after a step. One that is a single growing prompt gets the last reply added."""
+        """The conversation after a step. If it is one growing prompt, the last reply is added to it."""
         messages = self.next_messages()
         return messages if any(each["role"] == "assistant" for each in messages) else [*sent, reply.message]
 

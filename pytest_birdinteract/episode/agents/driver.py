@@ -188,7 +188,7 @@ def _note_stopped(episode: SharedEpisode) -> None:
 
 
 def _decisive_member(error: BaseException) -> BaseException:
-    """A task group wraps what its tasks raise, and one outage tends to hit several of them."""
+    """The error that counts, out of a task group's. A fault of the harness comes before the agent's own."""
     while isinstance(error, BaseExceptionGroup):
         _, own_faults = error.split((HarnessError, ContextOverflow, EpisodeOver))
         error = (own_faults or error).exceptions[0]

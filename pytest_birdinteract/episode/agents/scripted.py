@@ -24,7 +24,7 @@ def saved_predictions(sql_by_phase: Sequence[tuple[str, ...]]) -> Agent:
 
 
 def _submit_each(interaction: Interaction, sql_by_phase: Sequence[tuple[str, ...]]) -> None:
-    """The episode is still open afterwards only if a phase has no SQL."""
+    """Submit once for each phase, until one fails. If a phase has no SQL, the episode is left open."""
     for sql in sql_by_phase:
         if not sql:
             break

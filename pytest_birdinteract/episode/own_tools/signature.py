@@ -100,14 +100,14 @@ class Signature:
 
 
 def _may_be_context(parameter: inspect.Parameter) -> bool:
-    """One with the type of an argument shows that the context was forgotten."""
+    """Whether this can be the context. An argument's type here means that the context was forgotten."""
     written = inspect.formatannotation(parameter.annotation).strip("'")
     by_position = parameter.kind in (parameter.POSITIONAL_ONLY, parameter.POSITIONAL_OR_KEYWORD)
     return by_position and not _ARGUMENT_TYPE.match(written)
 
 
 def _written_out(schema: Any, shared: Mapping[str, Any], within: tuple[str, ...] = ()) -> Any:
-    """With each definition in place of its reference, since a prompt in text shows one argument at a time.
+    """The schema with its references written out, since a prompt in text shows one argument at a time.
 
     A type that holds itself keeps its reference.
     """
@@ -134,7 +134,7 @@ def _converted(value: Any, kind: Any) -> Any:
 
 
 def _typed(schema: dict[str, Any]) -> dict[str, Any]:
-    """Some providers refuse a list of choices that names no type."""
+    """The schema with a type for its choices, which some providers require."""
     kinds = {_JSON_TYPES.get(type(choice)) for choice in schema.get("enum", ())}
     return {"type": kinds.pop(), **schema} if len(kinds) == 1 and None not in kinds else schema
 

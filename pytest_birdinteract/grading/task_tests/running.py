@@ -136,7 +136,7 @@ def run_tests(
 
 
 def _with_causes(error: BaseException | None) -> Iterator[BaseException]:
-    """A test may catch the database's error, and raise one of its own."""
+    """The error and its causes, since a test may catch the database's error and raise its own."""
     while error:
         yield error
         error = error.__context__
@@ -196,7 +196,7 @@ def _divert_logging() -> None:
 
 
 class _MatchesInTests(type):
-    """The type of a class of which every class is a subclass, but only in the thread of a test."""
+    """A metaclass that makes `issubclass` true of every class, but only in the thread of a test."""
 
     def __subclasscheck__(cls, subclass: type) -> bool:
         return threading.get_ident() in _listeners
@@ -284,7 +284,7 @@ class _TestCall:
 
 
 def _interrupt_until(ended: threading.Event, connection: Any) -> None:
-    """A thread cannot unwind while it waits for SQL, and its copy should not be dropped under it."""
+    """Interrupt the test's SQL until its thread ends. Only then may its copy be dropped."""
     interrupt = getattr(connection, "cancel", None) or connection.interrupt
     patience = Deadline(_SECONDS_TO_UNWIND)
     while not ended.wait(0.02) and patience.time_left() > 0:

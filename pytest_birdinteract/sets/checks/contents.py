@@ -35,7 +35,7 @@ def counts_of(catalog: Catalog) -> dict[str, int]:
 
 
 def wrong_counts(task_set: TaskSet, catalog: Catalog) -> Iterator[Finding]:
-    """Only totals are published, so `catalog` must be that of the whole set."""
+    """Counts that differ from the published totals. `catalog` must be that of the whole set."""
     if not task_set.official or not catalog:
         return
     release = RELEASES[task_set.official]
@@ -77,7 +77,7 @@ def _empty_tables(task_set: TaskSet, catalog: Catalog) -> Iterator[Finding]:
 
 
 def _cut_off_dumps(task_set: TaskSet, catalog: Catalog) -> Iterator[Finding]:
-    """Such a file loads if it ends between two statements. It may also have been shortened on purpose."""
+    """Dumps that look cut off. One still loads if it ends between statements, or was cut on purpose."""
     dumps = [path for name in catalog for path in task_set.databases[name].dumps]
     if names := [f"{path.parent.name}/{path.name}" for path in dumps if seems_cut_off(path)]:
         yield Finding(

@@ -24,7 +24,7 @@ _TIDYING_SECONDS = 1
 
 def main(line: int, folder: str, words: list[str]) -> None:
     if sys.platform == "linux":
-        # Daemons then become our children, where they would have become init's.
+        # Orphaned daemons then become our children instead of init's, so we can find them.
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     try:
         report = _watch(line, words)
@@ -45,7 +45,7 @@ def _watch(line: int, words: list[str]) -> str:
         pass
     status = program.returncode
     if status and (-status in _STOP_SIGNALS or status - 128 in _STOP_SIGNALS):
-        # Whoever is signalling every process, as a CI runner may, is about to reach this one too.
+        # If something is signalling every process, as a CI runner may, it will reach this one too.
         time.sleep(_TIDYING_SECONDS / 2)
     return "was stopped from outside" if signalled or status is None else str(status)
 
@@ -64,7 +64,7 @@ def _descendants() -> list[psutil.Process]:
     keeper = psutil.Process()
     found = set(keeper.children(recursive=True))
     if sys.platform != "linux":
-        # Here only the environment that it inherited gives a daemon away.
+        # Here a daemon can be recognised only by the environment that it inherited.
         token = os.environ["BIRDI_MCP_TOKEN"]
         others = psutil.process_iter(["environ"], ad_value={})
         found |= {each for each in others if each.info["environ"].get("BIRDI_MCP_TOKEN") == token}

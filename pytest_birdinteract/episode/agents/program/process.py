@@ -47,7 +47,7 @@ def command_words(command: str, option: str = "--birdi-agent-cmd") -> list[str]:
 
 
 def inherited_environment(db_url: str | None) -> dict[str, str]:
-    """Ours, without what leads to the run's server or its gold. A worker knows `db_url` only masked."""
+    """Our environment, less what leads to the run's server or gold. In a worker, `db_url` is masked."""
 
     def is_ours(name: str, value: str) -> bool:
         if db_url and (_LIBPQ_VARIABLE.fullmatch(name) or hide_passwords(db_url) in hide_passwords(value)):
