@@ -14,8 +14,17 @@ from pytest_birdinteract.sql.tokens import (
 )
 
 _SET_OPERATIONS = ("union", "intersect", "except")
-
-_AFTER_SELECT_LIST = ("from", "into", "where", "group", "having", "window", "order", *_SET_OPERATIONS)
+_AFTER_SELECT_LIST = (
+    "from",
+    "select",
+    "into",
+    "where",
+    "group",
+    "having",
+    "window",
+    "order",
+    *_SET_OPERATIONS,
+)
 
 
 class Query:
@@ -30,7 +39,7 @@ class Query:
         self.start, self.end = (tokens[0].start, tokens[-1].end) if tokens else (0, 0)
         self.tokens = list(tokens)
         while True:
-            self._keywords = [(i, self.tokens[i].key) for i in outermost(self.tokens) if self._is_keyword(i)]
+            self._keywords = {i: self.tokens[i].key for i in outermost(self.tokens) if self._is_keyword(i)}
             if not (brackets := self._brackets_around_select()):
                 break
             del self.tokens[brackets[1]], self.tokens[brackets[0]]
@@ -47,7 +56,7 @@ class Query:
     @property
     def keywords(self) -> list[str]:
         """The words outside all brackets, in lower case."""
-        return [key for _, key in self._keywords]
+        return list(self._keywords.values())
 
     @property
     def is_distinct(self) -> bool:
@@ -80,7 +89,7 @@ class Query:
     @property
     def select_lists(self) -> Iterator[list[Sequence[Token]]]:
         """The items of the SELECT, or of each SELECT of a set operation."""
-        for position, key in self._keywords:
+        for position, key in self._keywords.items():
             if key == "select":
                 end = self._find([*_AFTER_SELECT_LIST, *DIALECTS[self.dialect].limit_words], after=position)
                 start = position + 1 + (key_at(self.tokens, position + 1) in ("distinct", "all"))
@@ -103,7 +112,7 @@ class Query:
         return None
 
     def _find(self, keys: Collection[str], after: int = -1) -> int | None:
-        return next((index for index, key in self._keywords if index > after and key in keys), None)
+        return next((i for i in outermost(self.tokens, after + 1) if self._keywords.get(i) in keys), None)
 
     def _is_keyword(self, index: int) -> bool:
         before = [token.key for token in self.tokens[max(index - 2, 0) : index]]

@@ -6,9 +6,9 @@ blind to quoting on purpose: verdicts depend on that.
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import takewhile
 
 from pytest_birdinteract.core.dialects import DialectName
+from pytest_birdinteract.sql.query import Query
 from pytest_birdinteract.sql.rounding import round_calls
 from pytest_birdinteract.sql.tokens import (
     Edit,
@@ -30,11 +30,7 @@ _ROUND_OPENING = re.compile(r"round\s*\(", re.IGNORECASE)
 _BRACKET_OR_COMMA = re.compile(r"[(),]")
 
 _CALLS_WITH_FROM = frozenset({"extract", "overlay", "substring", "trim"})
-_AFTER_A_SELECT_LIST = frozenset(
-    "; except fetch for from group having intersect into limit offset order select union where window".split()  # noqa: SIM905
-)
-_AFTER_AN_ITEM = ("", ";", ",", ")", "as", "from")
-_STARTS_NO_EXPRESSION = ("all", "distinct", "select", "table", "values", "with")
+_STARTS_NO_EXPRESSION = (")", "all", "distinct", "select", "table", "values", "with")
 
 
 def without_comments(sql: str) -> str:
@@ -107,14 +103,15 @@ def without_item_brackets(sql: str, dialect: DialectName) -> str:
     Where official grading turns `ROUND(a / b, 2)` into `a / b`, `unwrap_round_calls` leaves `(a / b)`.
     Without those brackets the two texts are often the same, so one run can serve both.
     """
-    tokens = code_tokens(sql, dialect)
+    outer = Query.last_of(sql, dialect)
+    items = (item for query in (outer, *outer.subqueries()) for each in query.select_lists for item in each)
     edits: list[Edit] = []
-    for opening in _select_items(tokens):
-        if (closing := closing_of(tokens, opening)) and _is_whole_item(tokens, opening, closing):
-            start, end = tokens[opening].start, tokens[closing].end
+    for item in items:
+        if (closing := closing_of(item, 0)) and _is_whole_item(item, closing):
+            start, end = item[0].start, item[closing].end
             # Without the brackets, two tokens must not join into one.
             if sql[start - 1] in " \t\r\n," and sql[end : end + 1] in " \t\r\n,);":
-                edits += [(start, tokens[opening + 1].start, ""), (tokens[closing - 1].end, end, "")]
+                edits += [(start, item[1].start, ""), (item[closing - 1].end, end, "")]
     return with_replacements(sql, sorted(edits))
 
 
@@ -139,31 +136,11 @@ def _unwrapping(tokens: Sequence[Token]) -> Iterator[Edit]:
             yield tokens[comma - 1].end, tokens[closing].start, ""
 
 
-def _select_items(tokens: Sequence[Token]) -> Iterator[int]:
-    """The index at which each item of each select list starts."""
-    for index, token in enumerate(tokens):
-        if token.key == "select" and key_at(tokens, index - 1) not in (".", "as"):
-            in_list = takewhile(
-                lambda n: tokens[n].key not in _AFTER_A_SELECT_LIST, outermost(tokens, index + 1)
-            )
-            yield from (n for n in in_list if n == index + 1 or tokens[n - 1].text == ",")
-
-
-def _is_whole_item(tokens: Sequence[Token], opening: int, closing: int) -> bool:
-    first = tokens[opening + 1]
-    if (
-        first.key in (")", *_STARTS_NO_EXPRESSION)
-        or tokens[closing - 1].key == "*"
-        or first_comma(tokens, opening)
-    ):
+def _is_whole_item(item: Sequence[Token], closing: int) -> bool:
+    if item[1].key in _STARTS_NO_EXPRESSION or item[closing - 1].key == "*" or first_comma(item, 0):
         return False
-    if key_at(tokens, closing + 1) in _AFTER_AN_ITEM:
+    if key_at(item, closing + 1) in ("", "as"):
         return True
     # An alias without AS could continue anything but a call, as in `interval '1' day`.
-    has_alias = tokens[closing + 1].name is not None and key_at(tokens, closing + 2) in (",", "from")
-    return (
-        has_alias
-        and first.kind == "word"
-        and first.key != "not"
-        and closing_of(tokens, opening + 2) == closing - 1
-    )
+    is_call = item[1].kind == "word" and item[1].key != "not" and closing_of(item, 2) == closing - 1
+    return is_call and len(item) == closing + 2 and item[-1].name is not None
