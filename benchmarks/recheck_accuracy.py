@@ -19,7 +19,6 @@ from pathlib import Path
 import psutil
 from rewrites import rewrites, right_changes, wrong_changes
 
-from pytest_birdinteract.core.dialects import DIALECTS
 from pytest_birdinteract.core.records import Attempt
 from pytest_birdinteract.core.settings import Settings
 from pytest_birdinteract.grading.grader import grade
@@ -54,9 +53,8 @@ def cpu_seconds():
 
 def attempts_at(phase, database, pool, rng, most):
     """A few rewrites that run, of each label and official verdict. Accepted ones get twice `most`."""
-    dialect = DIALECTS[database.dialect].sqlglot_name
     for right, changes in ((True, right_changes), (False, wrong_changes)):
-        made = list(rewrites(phase.gold, dialect, changes))
+        made = list(rewrites(phase.gold, database.dialect, changes))
         rng.shuffle(made)
         room = {True: 2 * most, False: most if right else 1}
         for name, sqls in made[:20]:

@@ -5,8 +5,10 @@ A right rewrite means the same on any data. A wrong one changes one thing, which
 
 import logging
 
-import sqlglot
 from sqlglot import exp
+
+from pytest_birdinteract.core.dialects import DIALECTS
+from pytest_birdinteract.sql.trees import parse
 
 logging.getLogger("sqlglot").setLevel(logging.ERROR)
 
@@ -125,11 +127,9 @@ def wrong_changes(node):
 
 def rewrites(gold, dialect, changes):
     """Each name and list of SQL strings. A string that sqlglot cannot read, such as a trigger, stays."""
+    spelling = DIALECTS[dialect].sqlglot_name
     for number, sql in enumerate(gold):
-        try:
-            trees = [tree for tree in sqlglot.parse(sql, dialect) if tree]
-        except sqlglot.errors.SqlglotError:
-            continue
+        trees = parse(sql, dialect) or []
         for place, tree in enumerate(trees):
             for position, node in enumerate(tree.walk()):
                 for name, new in changes(node):
@@ -137,5 +137,5 @@ def rewrites(gold, dialect, changes):
                     if position:
                         list(copy.walk())[position].replace(new)
                     parts = [*trees[:place], copy if position else new, *trees[place + 1 :]]
-                    text = ";\n".join(part.sql(dialect, comments=False, pretty=True) for part in parts)
+                    text = ";\n".join(part.sql(spelling, comments=False, pretty=True) for part in parts)
                     yield name, (*gold[:number], text, *gold[number + 1 :])
