@@ -1,4 +1,4 @@
-"""Dump files as text, and an order in which they load, in either dialect."""
+"""Dump files as text, and an order in which they load, in any dialect."""
 
 import codecs
 import hashlib
@@ -73,7 +73,7 @@ def read_dumps(database: Database) -> list[Dump]:
 
 
 def hash_dumps(database: Database) -> str:
-    """The same for the same text, wherever it is and however it was saved."""
+    """A hash of the dumps' text, wherever they are and however they were saved."""
     parts = (hashlib.sha256(_clean_bytes(path)).digest() for path in database.dumps)
     return hashlib.sha256(b"".join(parts)).hexdigest()
 
@@ -84,7 +84,7 @@ def may_have_settings(database: Database) -> bool:
 
 
 def seems_cut_off(path: Path) -> bool:
-    """It has pg_dump's first lines and not its last. Every run asks, so the ends are read first."""
+    """Whether it has pg_dump's first lines and not its last. For speed, the ends are read first."""
     try:
         with path.open("rb") as stream:
             # Without its zero bytes, UTF-16 reads as ASCII.

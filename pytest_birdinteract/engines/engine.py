@@ -15,7 +15,7 @@ from pytest_birdinteract.core.errors import DatabaseError, UsageError
 from pytest_birdinteract.core.settings import Settings
 from pytest_birdinteract.core.task import Database, TaskSet
 from pytest_birdinteract.engines.host_request import HostRequest, ShowProgress
-from pytest_birdinteract.engines.interface import Access, Catalog, Databases, Host, SqlSession
+from pytest_birdinteract.engines.interface import Access, Catalog, Host, Opener, SqlSession
 
 if TYPE_CHECKING:
     from pytest_birdinteract.engines.snapshot import Source
@@ -60,7 +60,7 @@ class Engine(ABC):
         """Make the databases ready. If one is unusable, nothing is left behind."""
 
     @abstractmethod
-    def connect(self, access: Access) -> Databases:
+    def connect(self, access: Access) -> Opener:
         """Called once in each worker. It opens no connection yet."""
 
     @abstractmethod

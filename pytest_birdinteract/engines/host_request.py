@@ -28,7 +28,7 @@ class HostRequest:
 
     @property
     def databases(self) -> list[Database]:
-        """Only a set in YAML may have a time zone of its own."""
+        """The tasks' databases. They get the official time zone, unless the set is in YAML."""
         known = self.task_set.databases
         names = sorted({task.database for task in self.tasks})
         found = [known.get(name) or Database(name, self.task_set.dialect) for name in names]
@@ -77,7 +77,7 @@ class HostRequest:
 
 
 def emptiness(tables: int, has_rows: bool) -> str | None:
-    """An empty database would fail every task, and the score would still look like a score."""
+    """Why a database counts as empty, if it does. It would fail every task, and still give a score."""
     if not tables:
         return "is empty: it has no tables"
     return None if has_rows else "is empty: none of its tables has a row"

@@ -8,12 +8,9 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 from pytest_birdinteract.core.dialects import DialectName
-
-if TYPE_CHECKING:
-    from pytest_birdinteract.engines import engine as engines
 
 OFFICIAL_ROW_LIMIT = 10_000
 OFFICIAL_TIME_ZONE = "Asia/Hong_Kong"
@@ -75,7 +72,8 @@ class TaskDatabase(Protocol):
     """One episode's database, in the current phase's starting state. One thread at a time may use it."""
 
     @property
-    def engine(self) -> "engines.Engine": ...
+    def engine(self) -> str:
+        """Its engine's name, for `registry.engine_of`."""
 
     @property
     def dialect(self) -> DialectName: ...
@@ -128,8 +126,8 @@ class TaskDatabase(Protocol):
     def close(self) -> None: ...
 
 
-class Databases(Protocol):
-    """The run's databases in one process, which opens one for each episode. Threads may share it."""
+class Opener(Protocol):
+    """One process's means to open the run's databases, one for each episode. Threads may share it."""
 
     def open(self, name: str, time_left: Callable[[], float] | None = None) -> TaskDatabase:
         """A pristine database. No SQL on it outlasts `time_left()`, the episode's deadline."""
@@ -137,7 +135,8 @@ class Databases(Protocol):
     def close(self) -> None: ...
 
 
-Engine = Databases
+Engine = Opener
+Databases = Opener
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from pytest_birdinteract.core.settings import Settings
 from pytest_birdinteract.core.task import Task, TaskSet
 from pytest_birdinteract.engines.engine import Engine
 from pytest_birdinteract.engines.host_request import HostRequest, ShowProgress
-from pytest_birdinteract.engines.interface import Access, Catalog, Databases, Host
+from pytest_birdinteract.engines.interface import Access, Catalog, Host, Opener, TaskDatabase
 
 HEADER_BYTES = 100
 
@@ -25,8 +25,8 @@ def _find_engines() -> dict[str, Engine]:
 ENGINES: Mapping[str, Engine] = Found(_find_engines)
 
 
-def engine_of(task_set: TaskSet) -> Engine:
-    return ENGINES[task_set.engine]
+def engine_of(served: TaskSet | Access | TaskDatabase) -> Engine:
+    return ENGINES[served.engine]
 
 
 def default_engine(yaml_key: str) -> Engine:
@@ -87,15 +87,15 @@ def _changes_data(task: Task) -> bool:
 
 
 def require_connections(host: Host, workers: int) -> None:
-    ENGINES[host.access.engine].require_connections(host.access, workers)
+    engine_of(host.access).require_connections(host.access, workers)
 
 
-def connect(access: Access) -> Databases:
-    return ENGINES[access.engine].connect(access)
+def connect(access: Access) -> Opener:
+    return engine_of(access).connect(access)
 
 
 def read_catalog(access: Access) -> Catalog:
-    return ENGINES[access.engine].read_catalog(access)
+    return engine_of(access).read_catalog(access)
 
 
 def fault_of_our_limit(error: BaseException) -> DatabaseError | None:

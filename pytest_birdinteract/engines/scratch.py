@@ -105,13 +105,13 @@ def kill_server_processes(folder: Path) -> None:
 
 
 def for_each(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
-    """After an error or Ctrl-C nothing more is started, and what is under way is awaited."""
+    """Map in threads. After an error or Ctrl-C nothing more is started, and running work is awaited."""
     with ThreadPoolExecutor(THREADS) as pool:
         return list(pool.map(work, items))
 
 
 def remove_tree(folder: Path) -> None:
-    """A disk that discards freed blocks takes milliseconds for each of a cluster's thousands of files."""
+    """Remove a folder in several threads, since some disks take milliseconds to free each file."""
 
     def remove_files(names: list[str], parent: int) -> None:
         for name in names:
@@ -133,7 +133,7 @@ def _remove(folder: Path, record: Path) -> None:
 
 
 def _records_folder() -> Path:
-    """TMPDIR comes last, because the next run may have another one."""
+    """Where scratch folders are listed. TMPDIR comes last, because the next run may have another one."""
     return next(filter(_writable, _SYSTEM_FOLDERS), None) or Path(tempfile.gettempdir())
 
 

@@ -68,8 +68,8 @@ class Controller(Protocol):
 
     def documentation(self, database: str) -> Database: ...
 
-    def sqlite_bytes(self, database: str, offset: int) -> bytes:
-        """The next part of a SQLite file, for a worker on another machine. Empty at the end."""
+    def file_bytes(self, database: str, offset: int) -> bytes:
+        """The next part of a database's file, for a worker on another machine. Empty at the end."""
 
     def complete(self, item_id: str, request: ModelRequest, on_wait: Callable[[float], None]) -> ModelReply:
         """`on_wait` is told the seconds that must not count towards the episode's deadline."""

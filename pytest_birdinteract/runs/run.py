@@ -14,8 +14,8 @@ from pytest_birdinteract.core.records import EpisodeRecord, Usage
 from pytest_birdinteract.core.secrets import Scrubber
 from pytest_birdinteract.core.settings import Mode, Role, Settings
 from pytest_birdinteract.core.task import Database
-from pytest_birdinteract.engines.backends import host_databases, require_connections
 from pytest_birdinteract.engines.interface import Host
+from pytest_birdinteract.engines.registry import host_databases, require_connections
 from pytest_birdinteract.episode.own_tools.tool import load_tools
 from pytest_birdinteract.runs.accepted_errors import accepted, came_back
 from pytest_birdinteract.runs.controller import Assignment, Listing, SharedInputs
@@ -31,7 +31,7 @@ from pytest_birdinteract.runs.store.withholding import withhold_gold
 from pytest_birdinteract.runs.store.writer import RunWriter, is_unused, new_run_id
 from pytest_birdinteract.sets.checks.contents import quick_checks
 
-_SQLITE_PART_BYTES = 4 << 20
+_FILE_PART_BYTES = 4 << 20
 _FATAL_FAULT = "a fault that every episode would meet stopped the run; the first ERROR gives its cause"
 
 
@@ -185,11 +185,11 @@ class Run:
     def documentation(self, database: str) -> Database:
         return self.plan.task_set.databases[database]
 
-    def sqlite_bytes(self, database: str, offset: int) -> bytes:
+    def file_bytes(self, database: str, offset: int) -> bytes:
         assert self._host
-        with self._host.access.sqlite_files[database].open("rb") as stream:
+        with self._host.access.files[database].open("rb") as stream:
             stream.seek(offset)
-            return stream.read(_SQLITE_PART_BYTES)
+            return stream.read(_FILE_PART_BYTES)
 
     def complete(self, item_id: str, request: ModelRequest, on_wait: Callable[[float], None]) -> ModelReply:
         return self._calls.complete(item_id, self.plan.items[item_id].repeat, request, on_wait)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pytest_birdinteract.core.settings import Settings
 from pytest_birdinteract.core.task import Database
-from pytest_birdinteract.engines.interface import Databases, TaskDatabase
+from pytest_birdinteract.engines.interface import Opener, TaskDatabase
 from pytest_birdinteract.engines.registry import connect
 from pytest_birdinteract.episode.documentation import documented_by_itself
 from pytest_birdinteract.episode.own_tools.tool import OwnTool, load_tools
@@ -53,10 +53,10 @@ class Worker:
 
     def open_database(self, name: str, time_left: Callable[[], float] | None = None) -> TaskDatabase:
         with self._preparing:
-            engine = self._engine
+            opener = self._opener
             if name in self._local_files and not self._local_files[name].exists():
                 self._download(name, self._local_files[name])
-        return engine.open(name, time_left)
+        return opener.open(name, time_left)
 
     def documentation(self, name: str) -> Database:
         with self._preparing:
@@ -72,7 +72,7 @@ class Worker:
         self._resources.close()
 
     @cached_property
-    def _engine(self) -> Databases:
+    def _opener(self) -> Opener:
         access = self.inputs.access
         assert access, "the run has no databases"
         if self._remote and access.files:
@@ -84,6 +84,6 @@ class Worker:
     def _download(self, name: str, file: Path) -> None:
         draft = file.with_suffix(".part")
         with draft.open("wb") as stream:
-            while part := self.controller.sqlite_bytes(name, stream.tell()):
+            while part := self.controller.file_bytes(name, stream.tell()):
                 stream.write(part)
         draft.rename(file)

@@ -8,7 +8,7 @@ from pytest_birdinteract.core.settings import Settings
 from pytest_birdinteract.core.task import Database, TaskSet
 from pytest_birdinteract.engines.engine import Engine
 from pytest_birdinteract.engines.host_request import HostRequest, ShowProgress
-from pytest_birdinteract.engines.interface import Access, Catalog, Databases, Host, SqlSession
+from pytest_birdinteract.engines.interface import Access, Catalog, Host, Opener, SqlSession
 from pytest_birdinteract.engines.postgres.access import server_of
 from pytest_birdinteract.engines.registry import needs_private_server, server_url
 
@@ -38,10 +38,10 @@ class PostgresEngine(Engine):
 
         return PrivateHost(request)
 
-    def connect(self, access: Access) -> Databases:
-        from pytest_birdinteract.engines.postgres.database import PostgresDatabases
+    def connect(self, access: Access) -> Opener:
+        from pytest_birdinteract.engines.postgres.database import PostgresOpener
 
-        return PostgresDatabases(access)
+        return PostgresOpener(access)
 
     def survey(self, session: SqlSession) -> "Survey":
         from pytest_birdinteract.engines.postgres.survey import take_survey

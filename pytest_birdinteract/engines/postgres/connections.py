@@ -148,7 +148,7 @@ def as_options(settings: Mapping[str, str]) -> str:
 
 
 def is_server_full(error: psycopg2.Error) -> bool:
-    """libpq gives no error code for a refused connection."""
+    """Decided by the message, since libpq gives no error code for a refused connection."""
     return any(words in str(error) for words in ("too many clients", "too many connections", "slots are"))
 
 
@@ -202,7 +202,7 @@ class AdminPool:
             return self.run_on(connection, sql, values)
 
     def run_on(self, connection: GuardedConnection, sql: str, values: Any = None) -> list[Row]:
-        """Copying a large database takes long, so this waits for as long as the server shows life."""
+        """Run the admin's SQL for as long as the server answers, since a large copy takes long."""
         deadline = Deadline(_SECONDS_FOR_A_STATEMENT)
         with server_faults():
             return connection.query(sql, values, lambda: deadline.time_left() > 0 and self._shows_life())

@@ -25,8 +25,6 @@ _SECONDS_FOR_A_BATCH = 1.0
 # Commits do not wait for the disk, and a crash empties unlogged tables.
 RESTARTED = "The PostgreSQL server restarted, so this episode's database may have lost changes."
 
-_UNUSED = "unused "
-
 
 class Copy(NamedTuple):
     """A database, and the login of the same name that alone may connect to it."""
@@ -53,7 +51,7 @@ class Copies:
         return f"{self._postgres.prefix}x{secrets.token_hex(6)}"
 
     def create_database(self, name: str, template: str) -> str:
-        """Returns the server's epoch."""
+        """Copy `template`, and return the server's epoch, which changes when it restarts."""
         facts, self._used = self._admin.facts, True
         # Copying files is the faster way, unless its two checkpoints have to wait for the disk.
         strategy = "STRATEGY FILE_COPY" if facts.version >= 150000 and not facts.syncs_to_disk else ""
@@ -80,11 +78,12 @@ class Copies:
         return copy
 
     def take(self, template: str) -> Copy:
-        """Like `make`, for a template that never changes. One asked for twice running gets a spare."""
+        """Like `make`, for a template that never changes. From the second call in a row for one template, the
+        next copy is made in the background."""
         with self._lock:
             asked_again, self._last_template = template == self._last_template, template
             spare = self._spare
-            self._spare = self._making.submit(self._make_spare, template) if asked_again else None
+            self._spare = self._making.submit(self.make, template) if asked_again else None
         if spare and not asked_again:
             self._discard_spare(spare)
         elif spare and not spare.cancel():
@@ -94,9 +93,7 @@ class Copies:
         return self.make(template)
 
     def connect(self, copy: Copy) -> GuardedConnection:
-        connection = self._admin.idle.take(f"{_UNUSED}{copy.name}") or self._logins.connect(
-            copy.name, copy.name
-        )
+        connection = self._logins.connect(copy.name, copy.name)
         if connection.epoch != copy.epoch:
             connection.close()
             raise DatabaseError(RESTARTED)
@@ -121,12 +118,6 @@ class Copies:
             self._discard_spare(spare)
         self._dropper.finish()
 
-    def _make_spare(self, template: str) -> Copy:
-        """With a connection that waits for a moment, since the first one to a new database is slow."""
-        copy = self.make(template)
-        self._admin.idle.put(f"{_UNUSED}{copy.name}", self.connect(copy))
-        return copy
-
     def _discard_spare(self, spare: Future[Copy]) -> None:
         if not spare.cancel() and not spare.exception():
             self.discard(spare.result().name)
@@ -148,7 +139,7 @@ class Dropper:
         self._between_batches.set()
 
     def drop(self, name: str, start: threading.Barrier | None = None) -> bool:
-        """Whether it worked."""
+        """Drop a copy and its login, and say whether that worked."""
         with suppress(DatabaseError), self._admin.borrow() as connection:
             # On a full server some get no connection until the others are done.
             with suppress(threading.BrokenBarrierError):
@@ -170,7 +161,7 @@ class Dropper:
                 threading.Thread(target=self._work, name="birdi-drop", daemon=True).start()
 
     def let_batch_pass(self) -> None:
-        """Before a copy is made, so that the batch's checkpoints do not write it."""
+        """Wait for the batch that is being dropped, whose checkpoints would write a new copy to disk."""
         self._between_batches.wait(_SECONDS_FOR_A_BATCH)
 
     def finish(self) -> None:

@@ -9,10 +9,9 @@ from typing import NamedTuple
 
 from psycopg2 import errorcodes
 
-from pytest_birdinteract.core.dialects import DialectName
 from pytest_birdinteract.core.errors import DatabaseError
 from pytest_birdinteract.engines.interface import Access, Relation, Row, SqlResult
-from pytest_birdinteract.engines.postgres import ENGINE, leftovers
+from pytest_birdinteract.engines.postgres import leftovers
 from pytest_birdinteract.engines.postgres.access import TIME_ZONE, server_of
 from pytest_birdinteract.engines.postgres.connections import AdminPool
 from pytest_birdinteract.engines.postgres.copies import RESTARTED, Copies, Copy
@@ -34,8 +33,8 @@ _ONLY_ON_A_SHARED_CONNECTION = (errorcodes.READ_ONLY_SQL_TRANSACTION, errorcodes
 _TEMPORARY_SCHEMA = re.compile(r"\b(pg_(?:toast_)?temp)_\d+")
 
 
-class PostgresDatabases:
-    """The `Databases` of PostgreSQL."""
+class PostgresOpener:
+    """The `Opener` for PostgreSQL."""
 
     def __init__(self, access: Access) -> None:
         self.access, self.postgres = access, server_of(access)
@@ -75,36 +74,35 @@ class PostgresDatabases:
 class PostgresDatabase:
     """The `TaskDatabase` for PostgreSQL: the shared template, until SQL changes the state."""
 
-    engine = ENGINE
-    dialect: DialectName = "postgresql"
+    engine = dialect = "postgresql"
 
     def __init__(
-        self, databases: PostgresDatabases, name: str, template: str, shared: str, limit: TimeLimit
+        self, opener: PostgresOpener, name: str, template: str, shared: str, limit: TimeLimit
     ) -> None:
         self.name = name
-        self._settings = databases.postgres.settings[name]
+        self._settings = opener.postgres.settings[name]
         self.time_zone = self._settings[TIME_ZONE]
-        self._databases = databases
+        self._opener = opener
         self._template = template
         self._shared = shared
         self._limit = limit
         self._own_state: Copy | None = None
         self._recipe = Recipe()
-        self._keeps_copies = databases.access.fast_paths and not databases.access.superuser
+        self._keeps_copies = opener.access.fast_paths and not opener.access.superuser
         self._graded: GradedCopy | None = None
         self._history: list[str] = []
         self._published: PublishedCopy | None = None
         self._published_after: list[str] | None = None
-        self._proven_harmless: set[str] = set()
-        self._roles = leftovers.CreatedRoles(databases.admin, limit)
+        self._changed_nothing: set[str] = set()
+        self._roles = leftovers.CreatedRoles(opener.admin, limit)
 
     @property
     def reads_in_pairs(self) -> bool:
-        return self._databases.access.lone_worker and not self._recipe.steps
+        return self._opener.access.lone_worker and not self._recipe.steps
 
     def advance(self, sqls: Sequence[str]) -> SqlResult:
         sqls = not_blank(sqls)
-        if self._proven_harmless.issuperset(sqls) or self._adopt_graded(sqls):
+        if self._changed_nothing.issuperset(sqls) or self._adopt_graded(sqls):
             return SqlResult()
         result = self.read(sqls) or self._change_state(sqls)
         return replace(result, rows=None, columns=(), cut=False)
@@ -112,19 +110,19 @@ class PostgresDatabase:
     @contextmanager
     def fresh_copy(self, *, for_tests: Sequence[str] = ()) -> Iterator[PostgresSession]:
         self._forget_graded()
-        copy = (self._give_state_to(for_tests) if for_tests else None) or self._copy_state()
+        copy = (self._give_state_to_tests(for_tests) if for_tests else None) or self._copy_state()
         history, graded = list(self._history), None
         # A copy of the episode's own state is most often phase 2's, which nothing follows.
-        may_be_copied = not self._recipe.steps
+        may_become_state = not self._recipe.steps
         try:
-            with self._session(copy, history, await_exit=may_be_copied) as session:
+            with self._session(copy, history) as session:
                 started = time.monotonic()
                 yield session
                 sent, seconds = history[len(self._history) :], time.monotonic() - started
                 submission = session.first_run or []
                 kept = _worth_keeping(copy, submission, sent, seconds) if self._keeps_copies else None
-                if kept and kept.later_names and may_be_copied:
-                    self._databases.readers.learn_code_on(session.guarded)
+                if kept and kept.later_names and may_become_state:
+                    self._opener.readers.learn_code_on(session.guarded)
             graded = kept
         finally:
             if graded:
@@ -136,21 +134,21 @@ class PostgresDatabase:
     def read(
         self, sqls: Sequence[str], *, every_row: bool = False, to_show: bool = False
     ) -> SqlResult | None:
-        sqls, readers = not_blank(sqls), self._databases.readers
-        if not self._databases.access.fast_paths or len(sqls) != 1:
+        sqls, readers = not_blank(sqls), self._opener.readers
+        if not self._opener.access.fast_paths or len(sqls) != 1:
             return None
-        reading = as_reading(sqls[0], self._databases.admin.facts.version)
+        reading = as_reading(sqls[0], self._opener.admin.facts.version)
         if reading is None or reading.sees > (Sees.CONNECTION if to_show else Sees.DATA):
             return None
         with readers.borrow(self._state() or self._shared, unused=reading.sees > Sees.DATA) as connection:
             if readers.code(connection).hazards_on_a_shared_copy.touch(reading.names):
                 return None
             session = PostgresSession(
-                connection, self._databases.admin, self._limit, self.without_generated_names
+                connection, self._opener.admin, self._limit, self.without_generated_names
             )
             result = session.run(sqls, every_row=every_row)
         if result.error is None:
-            self._proven_harmless.update(sqls)
+            self._changed_nothing.update(sqls)
         return None if session.sqlstate in _ONLY_ON_A_SHARED_CONNECTION else result
 
     def schema_text(self, *, sample_rows: bool = True) -> str:
@@ -163,9 +161,9 @@ class PostgresDatabase:
 
     @contextmanager
     def _reading_the_catalog(self) -> Iterator[RunQuery]:
-        with self._databases.readers.borrow(self._state() or self._shared) as connection:
+        with self._opener.readers.borrow(self._state() or self._shared) as connection:
             session = PostgresSession(
-                connection, self._databases.admin, TimeLimit(60), self.without_generated_names
+                connection, self._opener.admin, TimeLimit(60), self.without_generated_names
             )
 
             def query(sql: str) -> list[Row]:
@@ -177,9 +175,9 @@ class PostgresDatabase:
             yield query
 
     def publish(self) -> str:
-        databases = self._databases
+        opener = self._opener
         self._published = self._published or PublishedCopy(
-            databases.admin, databases.copies, databases.postgres.dsn, self._settings
+            opener.admin, opener.copies, opener.postgres.dsn, self._settings
         )
         if self._published_after != self._history:
             self._published.show(self._copy_state())
@@ -187,7 +185,7 @@ class PostgresDatabase:
         return self._published.url
 
     def without_generated_names(self, text: str) -> str:
-        postgres = self._databases.postgres
+        postgres = self._opener.postgres
         text = _TEMPORARY_SCHEMA.sub(r"\1", text.replace(postgres.owner_role, "owner"))
         return re.sub(rf"{re.escape(postgres.prefix)}\w*", lambda _: self.name, text)
 
@@ -202,7 +200,7 @@ class PostgresDatabase:
 
     def _replace_state(self, copy: Copy | None) -> None:
         old, self._own_state = self._own_state, copy
-        self._proven_harmless.clear()
+        self._changed_nothing.clear()
         if old:
             self._throw_away(old)
 
@@ -212,7 +210,8 @@ class PostgresDatabase:
             self._throw_away(graded.copy)
 
     def _adopt_graded(self, sqls: list[str]) -> bool:
-        graded, readers = self._graded, self._databases.readers
+        """Make the copy on which `sqls` were graded the next state, unless grading may have changed it."""
+        graded, readers = self._graded, self._opener.readers
         if not graded or graded.submission != sqls:
             return False
         if graded.later_names and readers.code_of(graded.copy).hazards_on_a_private_copy.touch(
@@ -225,26 +224,27 @@ class PostgresDatabase:
         self._replace_state(graded.copy)
         return True
 
-    def _give_state_to(self, code: Sequence[str]) -> Copy | None:
+    def _give_state_to_tests(self, code: Sequence[str]) -> Copy | None:
+        """The episode's own state in place of a copy, if the recipe can make it again."""
         state = self._own_state
         if not (state and self._keeps_copies and self._recipe.repeatable):
             return None
-        if any(map(reads_counters, code)) or not self._databases.has_repeatable_code(self._shared):
+        if any(map(reads_counters, code)) or not self._opener.has_repeatable_code(self._shared):
             return None
-        self._databases.readers.leave(state)
+        self._opener.readers.leave(state)
         self._own_state = None
         return state
 
-    def _state(self, *, to_look_at: bool = True) -> Copy | None:
-        """The episode's own state, if it has one. One that was given away is made again."""
+    def _state(self, *, will_be_read: bool = True) -> Copy | None:
+        """The episode's own state, if it has one. One that tests have used up is made again."""
         if self._recipe.steps and not self._own_state:
             self._own_state = self._follow_recipe()
-        if to_look_at:
-            self._recipe.note_seen()
+        if will_be_read:
+            self._recipe.keep_state()
         return self._own_state
 
     def _follow_recipe(self) -> Copy:
-        """This is our own work, so the episode's deadline does not cut it short."""
+        """Make the state again. The episode's deadline does not apply, since the agent did not ask for it."""
         copy = self._copy_template()
         try:
             for sqls in self._recipe.steps:
@@ -259,16 +259,14 @@ class PostgresDatabase:
         return copy
 
     def _copy_template(self) -> Copy:
-        copies = self._databases.copies
-        return (
-            copies.take(self._template) if self._databases.access.fast_paths else copies.make(self._template)
-        )
+        copies = self._opener.copies
+        return copies.take(self._template) if self._opener.access.fast_paths else copies.make(self._template)
 
     def _copy_state(self) -> Copy:
-        copies, state = self._databases.copies, self._state()
+        copies, state = self._opener.copies, self._state()
         if not state:
             return self._copy_template()
-        self._databases.readers.leave(state)
+        self._opener.readers.leave(state)
         copy = copies.make(state.name)
         if copy.epoch != state.epoch:
             copies.discard(copy.name)
@@ -276,11 +274,11 @@ class PostgresDatabase:
         return copy
 
     def _change_state(self, sqls: Sequence[str]) -> SqlResult:
-        databases = self._databases
+        opener = self._opener
         self._forget_graded()
-        state = self._own_state = self._state(to_look_at=False) or self._copy_template()
-        databases.readers.leave(state)
-        self._proven_harmless.clear()
+        state = self._own_state = self._state(will_be_read=False) or self._copy_template()
+        opener.readers.leave(state)
+        self._changed_nothing.clear()
         started, failed = time.monotonic(), True
         try:
             with self._session(state, self._history) as session:
@@ -289,45 +287,45 @@ class PostgresDatabase:
         finally:
             self._recipe.add(sqls, time.monotonic() - started, failed=failed)
         if leftovers.may_change_roles(self._history):
-            databases.logins.reset(state.name, state.name)
-            if not databases.access.superuser:
+            opener.logins.reset(state.name, state.name)
+            if not opener.access.superuser:
                 # After SET ROLE NONE things belong to this login, and later ones could not touch them.
-                login, owner = quote_name(state.name), quote_name(databases.postgres.owner_role)
-                with databases.admin.inside(state.name) as connection:
-                    databases.admin.run_on(connection, f"REASSIGN OWNED BY {login} TO {owner}")
+                login, owner = quote_name(state.name), quote_name(opener.postgres.owner_role)
+                with opener.admin.inside(state.name) as connection:
+                    opener.admin.run_on(connection, f"REASSIGN OWNED BY {login} TO {owner}")
         return result
 
     @contextmanager
     def _session(
-        self, copy: Copy, history: list[str], *, await_exit: bool = True, limit: TimeLimit | None = None
+        self, copy: Copy, history: list[str], *, limit: TimeLimit | None = None
     ) -> Iterator[PostgresSession]:
-        databases = self._databases
+        opener = self._opener
 
         def on_sql(sql: str) -> None:
             history.append(sql)
-            if databases.access.superuser:
+            if opener.access.superuser:
                 self._roles.claim(sql, copy.name)
 
-        connection = databases.copies.connect(copy)
+        connection = opener.copies.connect(copy)
         session = PostgresSession(
-            connection, databases.admin, limit or self._limit, self.without_generated_names, history
+            connection, opener.admin, limit or self._limit, self.without_generated_names, history
         )
         session.connection.on_sql = on_sql
         try:
             yield session
         finally:
-            session.close(await_exit=await_exit)
-            leftovers.roll_back_prepared(databases.admin, copy.name)
+            session.close()
+            leftovers.roll_back_prepared(opener.admin, copy.name)
             if leftovers.may_change_roles(history):
-                leftovers.restore_owner(databases.admin, databases.postgres.owner_role)
+                leftovers.restore_owner(opener.admin, opener.postgres.owner_role)
 
     def _throw_away(self, copy: Copy) -> None:
-        self._databases.readers.leave(copy)
+        self._opener.readers.leave(copy)
         # A role cannot be dropped while any copy still grants it something.
         if self._roles.held:
-            self._databases.copies.drop(copy.name)
+            self._opener.copies.drop(copy.name)
         else:
-            self._databases.copies.discard(copy.name)
+            self._opener.copies.discard(copy.name)
         self._roles.release(copy.name)
 
 

@@ -29,7 +29,7 @@ def may_change_roles(sqls: Sequence[str]) -> bool:
 
 
 def restore_owner(admin: AdminPool, owner: str) -> None:
-    """The owner never logs in, so its settings and password do nothing, but later SQL could read them."""
+    """Reset the owner role's settings and password, which another episode's SQL could read."""
     alter = f"ALTER ROLE {quote_name(owner)}"
     # Another episode may be changing the role just now. It will then do this itself.
     with suppress(DatabaseError):
@@ -77,7 +77,7 @@ class CreatedRoles:
         return bool(self._made_for)
 
     def release(self, copy: str) -> None:
-        """After the copy was dropped, with all that the roles owned there."""
+        """Let go of the roles that a copy made. Call it once that copy is dropped."""
         if not self._connection:
             return
         for role in [role for role, made_for in self._made_for.items() if made_for == copy]:

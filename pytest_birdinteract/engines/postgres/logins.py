@@ -106,7 +106,7 @@ class Logins:
 
 
 def _scram_verifier(password: str) -> str:
-    """With one iteration, which makes a login cheap. Stretching adds nothing to a long random password."""
+    """The password's SCRAM hash. One iteration makes a login cheap, and is enough for a random password."""
     salt = secrets.token_bytes(16)
     salted = hashlib.pbkdf2_hmac("sha256", password.encode(), salt, 1)
     stored_key = hashlib.sha256(hmac.digest(salted, b"Client Key", "sha256")).digest()

@@ -33,7 +33,7 @@ def may_differ(code: str) -> bool:
 
 
 def reads_counters(code: str) -> bool:
-    """The server's counts of scans and writes start from zero in a copy, and not in the state itself."""
+    """Whether it reads the server's statistics, which start from zero in a copy and not in the state."""
     return "pg_stat" in code.lower()
 
 
@@ -54,6 +54,6 @@ class Recipe:
         self._seconds += seconds
         self._ruled_out |= failed or leftovers.may_change_roles(sqls) or any(map(may_differ, sqls))
 
-    def note_seen(self) -> None:
-        """A state that somebody has looked at is kept, and so is every state that is made from it."""
+    def keep_state(self) -> None:
+        """Never make this state or a later one again: it has been read, and must not change at all."""
         self._ruled_out |= bool(self.steps)

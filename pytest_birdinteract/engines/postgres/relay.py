@@ -92,7 +92,7 @@ class Relay:
             self._client.shutdown(socket.SHUT_RDWR)
 
     def wait_for_exit(self) -> bool:
-        """After a close: whether the backend is gone. It keeps its socket open until its process ends."""
+        """Wait until a closed connection's backend has ended, and say whether it has."""
         self._thread.join(_SECONDS_TO_EXIT)
         return self._backend_exited
 

@@ -149,18 +149,12 @@ class PostgresSession:
             if not (by_the_sql or getattr(self.connection, "cancelled", False)):
                 raise DatabaseError("The SQL was cancelled from outside the run.")
 
-    def close(self, *, await_exit: bool = True) -> None:
-        """Raises `DatabaseError` if the server failed under a test, whose verdict is then worth nothing.
-
-        Without `await_exit`, a backend that is idle and well is left to end by itself.
-        """
-        idle = self.guarded.usable and (
-            self.connection.info.transaction_status == extensions.TRANSACTION_STATUS_IDLE
-        )
+    def close(self) -> None:
+        """Raises `DatabaseError` if the server failed under a test, whose verdict is then worth nothing."""
         closed_by_a_test = self.connection.closed == 1
         lost = self.guarded.relay.ending == "lost" and not closed_by_a_test
         self.guarded.close()
-        if lost or not ((idle and not await_exit) or self.guarded.relay.wait_for_exit()):
+        if lost or not self.guarded.relay.wait_for_exit():
             self._settle_ending(lost=lost)
 
     def _run_string(self, sql: str, seconds: float, every_row: bool) -> SqlResult:

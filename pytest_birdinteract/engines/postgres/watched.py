@@ -34,7 +34,7 @@ class WatchedConnection(extensions.connection):
     _today: date | None = None
 
     def cancel(self) -> None:
-        """libpq's own way would wait for ever on a frozen server."""
+        """Cancel the running SQL. libpq's own call would wait for ever on a frozen server."""
         self.cancelled = True
         self.on_cancel()
 

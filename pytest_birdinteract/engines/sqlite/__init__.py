@@ -6,7 +6,7 @@ from pytest_birdinteract.core.errors import DatabaseError
 from pytest_birdinteract.core.files import SQLITE_HEADER
 from pytest_birdinteract.engines.engine import Engine
 from pytest_birdinteract.engines.host_request import HostRequest
-from pytest_birdinteract.engines.interface import Access, Catalog, Databases, Host, SqlSession
+from pytest_birdinteract.engines.interface import Access, Catalog, Host, Opener, SqlSession
 
 if TYPE_CHECKING:
     from pytest_birdinteract.engines.snapshot import Source
@@ -31,10 +31,10 @@ class SqliteEngine(Engine):
 
         return SqliteHost(request)
 
-    def connect(self, access: Access) -> Databases:
-        from pytest_birdinteract.engines.sqlite.database import SqliteDatabases
+    def connect(self, access: Access) -> Opener:
+        from pytest_birdinteract.engines.sqlite.database import SqliteOpener
 
-        return SqliteDatabases(access)
+        return SqliteOpener(access)
 
     def survey(self, session: SqlSession) -> "Survey":
         from pytest_birdinteract.engines.sqlite.survey import take_survey
@@ -52,7 +52,7 @@ class SqliteEngine(Engine):
         return {name: read_tables(name, file) for name, file in access.files.items()}
 
     def open_source(self, db: str) -> "Source":
-        from pytest_birdinteract.engines.snapshot import source_file
+        from pytest_birdinteract.engines.sources import source_file
         from pytest_birdinteract.engines.sqlite.snapshot import SqliteSource
 
         return SqliteSource(source_file(db, self))

@@ -8,7 +8,6 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from typing import TypeVar
 
-from pytest_birdinteract.core.dialects import DialectName
 from pytest_birdinteract.core.errors import DatabaseError
 from pytest_birdinteract.engines.interface import OFFICIAL_TIME_ZONE, Access, Relation, SqlResult
 from pytest_birdinteract.engines.running import (
@@ -17,7 +16,6 @@ from pytest_birdinteract.engines.running import (
     TimeLimit,
     not_blank,
 )
-from pytest_birdinteract.engines.sqlite import ENGINE
 from pytest_birdinteract.engines.sqlite.clock import pin_clock
 from pytest_birdinteract.engines.sqlite.limits import (
     PRAGMAS_OF_THE_CONNECTION,
@@ -40,8 +38,8 @@ _READING_STARTS = ("select", "with", "values", "explain", "pragma")
 _VERIFIES_ROWS = re.compile("(integrity|quick)_check", re.IGNORECASE)
 
 
-class SqliteDatabases:
-    """The `Databases` of SQLite."""
+class SqliteOpener:
+    """The `Opener` for SQLite."""
 
     def __init__(self, access: Access) -> None:
         self._access = access
@@ -59,8 +57,7 @@ class SqliteDatabases:
 class SqliteDatabase:
     """The `TaskDatabase` for SQLite: the hosted file, until SQL changes the state."""
 
-    engine = ENGINE
-    dialect: DialectName = "sqlite"
+    engine = dialect = "sqlite"
     time_zone = OFFICIAL_TIME_ZONE
     reads_in_pairs = False
 

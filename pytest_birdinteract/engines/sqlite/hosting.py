@@ -106,7 +106,7 @@ class SqliteHost:
 
 
 def _ends_inside_a_page(file: Path, header: bytes) -> bool:
-    """SQLite notices missing pages, but reads the missing part of the last one as zeros."""
+    """Whether the last page is cut short. SQLite would read its missing part as zeros."""
     stated = int.from_bytes(header[_PAGE_SIZE])
     page_size = stated if stated > 1 else 65_536
     size, pages = file.stat().st_size, int.from_bytes(header[_PAGE_COUNT])
@@ -115,7 +115,7 @@ def _ends_inside_a_page(file: Path, header: bytes) -> bool:
 
 
 def _reason(error: Exception) -> str:
-    """SQLite calls a schema malformed when it does not know its syntax."""
+    """The error's text, with a hint where SQLite calls syntax that it does not know malformed."""
     if str(error).startswith("malformed database schema"):
         return f"{error}. If a newer SQLite than this {sqlite3.sqlite_version} wrote it, use a newer Python"
     return str(error)

@@ -37,7 +37,7 @@ PRAGMAS_OF_THE_CONNECTION = frozenset(
 
 
 def stay_in_the_copy(action: int, first: str | None, second: str | None, *_where: str | None) -> int:
-    """VACUUM INTO attaches its target, so it is refused along with ATTACH."""
+    """An authorizer that keeps SQL from other files. Refusing ATTACH refuses VACUUM INTO too."""
     if action == sqlite3.SQLITE_PRAGMA and second is not None:
         name = (first or "").lower()
         if name in _IGNORED_PRAGMAS:

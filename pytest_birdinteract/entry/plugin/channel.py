@@ -73,8 +73,8 @@ class RemoteController:
     def documentation(self, database: str) -> Database:
         return self._call("documentation", Database, database=database)
 
-    def sqlite_bytes(self, database: str, offset: int) -> bytes:
-        return self._call("sqlite_bytes", bytes, database=database, offset=offset)
+    def file_bytes(self, database: str, offset: int) -> bytes:
+        return self._call("file_bytes", bytes, database=database, offset=offset)
 
     def complete(self, item_id: str, request: ModelRequest, on_wait: Callable[[float], None]) -> ModelReply:
         return in_own_thread(

@@ -99,7 +99,11 @@ def _missing_files(task_set: TaskSet, tasks: Sequence[Task]) -> str:
 def unfit_gold(task_set: TaskSet, tasks: Sequence[Task]) -> Iterator[Finding]:
     """The whole set is the evidence, so that selecting a few tasks neither hides nor feigns a wrong file."""
     ours = DIALECTS[task_set.dialect].title
-    theirs = " or ".join(dialect.title for dialect in _other_dialects(task_set))
+    foreign = _in_other_dialect(task_set)
+    suspect_code = "\n".join(foreign.suspects.values())
+    theirs = " or ".join(
+        each.title for each in _other_dialects(task_set) if re.search(each.own_syntax, suspect_code)
+    )
     signs = (
         (
             _reading_other_tables(task_set),
@@ -107,7 +111,7 @@ def unfit_gold(task_set: TaskSet, tasks: Sequence[Task]) -> Iterator[Finding]:
             "reads only tables that the schema text does not have",
         ),
         (
-            _in_other_dialect(task_set),
+            foreign,
             "in the other SQL dialect",
             f"is written for {theirs}, and the set is {ours}",
         ),
@@ -193,4 +197,6 @@ def _words(texts: Sequence[str]) -> set[str]:
 
 
 def _other_dialects(task_set: TaskSet) -> list[Dialect]:
-    return [dialect for dialect in DIALECTS.values() if dialect.name != task_set.dialect]
+    return [
+        dialect for dialect in DIALECTS.values() if dialect.own_syntax and dialect.name != task_set.dialect
+    ]

@@ -11,7 +11,7 @@ from pytest_birdinteract.core.releases import RELEASES, how_to_get_databases
 from pytest_birdinteract.core.settings import Settings
 from pytest_birdinteract.core.task import Task, TaskSet
 from pytest_birdinteract.engines.host_request import ShowProgress
-from pytest_birdinteract.engines.interface import Catalog, Databases
+from pytest_birdinteract.engines.interface import Catalog, Opener
 from pytest_birdinteract.engines.registry import connect, engine_of, host_databases, read_catalog
 from pytest_birdinteract.sets.checks.contents import missing_tables
 from pytest_birdinteract.sets.checks.findings import Finding
@@ -19,7 +19,7 @@ from pytest_birdinteract.sets.checks.gold import Evidence, gold_advice
 from pytest_birdinteract.sql.effects import is_query
 from pytest_birdinteract.sql.tokens import statements_in
 
-Visit = Callable[[Databases, Task], None]
+Visit = Callable[[Opener, Task], None]
 
 
 @dataclass
@@ -32,8 +32,8 @@ class ExplainedGold:
     evidence: Evidence = field(default_factory=Evidence)
     errors: dict[str, str] = field(default_factory=dict, repr=False)
 
-    def add(self, engine: Databases, name: str, tasks: Sequence[Task]) -> None:
-        with closing(engine.open(name)) as database:
+    def add(self, opener: Opener, name: str, tasks: Sequence[Task]) -> None:
+        with closing(opener.open(name)) as database:
             if not (queries := [task for task in tasks if _starts_with_one_query(task, database.dialect)]):
                 return
             with database.fresh_copy() as session:
@@ -134,24 +134,24 @@ def _inspect(
             inspection.catalog |= read_catalog(host.access)
             inspection.facts |= host.facts
             inspection.warnings += [text for text in host.warnings if text not in inspection.warnings]
-            with closing(connect(host.access)) as engine:
+            with closing(connect(host.access)) as opener:
                 if query := DIALECTS[task_set.dialect].time_zone_query:
-                    inspection.facts["time_zone"] = _time_zone(engine, names[0], query)
+                    inspection.facts["time_zone"] = _time_zone(opener, names[0], query)
                 for number, name in enumerate(names, 1):
                     progress(f"Checking {name} ({number} of {len(names)})")
                     own_tasks = [task for task in tasks if task.database == name]
-                    inspection.gold.add(engine, name, own_tasks)
+                    inspection.gold.add(opener, name, own_tasks)
                     if visit:
                         for task in own_tasks:
-                            visit(engine, task)
+                            visit(opener, task)
     except BirdiError as error:
         return str(error)
     return None
 
 
-def _time_zone(engine: Databases, name: str, query: str) -> str:
+def _time_zone(opener: Opener, name: str, query: str) -> str:
     """The one that a task's SQL really gets."""
-    with closing(engine.open(name)) as database, database.fresh_copy() as session:
+    with closing(opener.open(name)) as database, database.fresh_copy() as session:
         rows = session.run([query]).rows
     return str(rows[0][0]) if rows else "unknown"
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from pytest_birdinteract.core.settings import Grading
 from pytest_birdinteract.core.task import Phase, Task
-from pytest_birdinteract.engines.interface import Databases, TaskDatabase
+from pytest_birdinteract.engines.interface import Opener, TaskDatabase
 from pytest_birdinteract.engines.survey import Unreadable
 from pytest_birdinteract.grading.answer_kind import kind_of
 from pytest_birdinteract.grading.task_tests.running import compile_test
@@ -65,9 +65,9 @@ def _fault_of_test(source: str) -> str | None:
     return None
 
 
-def faults_when_run(task: Task, draft: Draft, engine: Databases) -> Iterator[Finding]:
+def faults_when_run(task: Task, draft: Draft, opener: Opener) -> Iterator[Finding]:
     """Runs a YAML task's SQL in order. It stops at the first problem, since later SQL may depend on it."""
-    with closing(engine.open(task.database)) as database:
+    with closing(opener.open(task.database)) as database:
         if task.preprocess_sql and (error := database.advance(task.preprocess_sql).error):
             yield does_not_run("it", error, draft.places[task.instance_id, "preprocess_sql"])
             return

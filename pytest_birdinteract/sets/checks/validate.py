@@ -8,7 +8,7 @@ from pytest_birdinteract.core.phrases import some_of
 from pytest_birdinteract.core.settings import Settings
 from pytest_birdinteract.core.task import Task, TaskSet
 from pytest_birdinteract.engines.host_request import ShowProgress
-from pytest_birdinteract.engines.interface import Databases
+from pytest_birdinteract.engines.interface import Opener
 from pytest_birdinteract.engines.registry import engine_of
 from pytest_birdinteract.grading.gradings import with_chosen_grading
 from pytest_birdinteract.sets.checks import contents
@@ -82,8 +82,8 @@ def _check_databases(
     in_yaml = task_set.written_in_yaml
     when_run: list[Finding] = []
 
-    def run_task(engine: Databases, task: Task) -> None:
-        when_run.extend(faults_when_run(task, draft, engine))
+    def run_task(opener: Opener, task: Task) -> None:
+        when_run.extend(faults_when_run(task, draft, opener))
 
     of_one_dialect = [t for t in task_set.tasks if task_set.databases[t.database].dialect == task_set.dialect]
     inspection = inspect_databases(

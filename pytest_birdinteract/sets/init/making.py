@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pytest_birdinteract.core.errors import UsageError
 from pytest_birdinteract.engines.host_request import ShowProgress
-from pytest_birdinteract.engines.snapshot import open_source
+from pytest_birdinteract.engines.sources import open_source
 from pytest_birdinteract.sets.files import files_under
 from pytest_birdinteract.sets.init.questions import NewTask, read_questions
 from pytest_birdinteract.sets.init.task_file import task_file

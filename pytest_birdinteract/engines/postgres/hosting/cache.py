@@ -86,7 +86,7 @@ class CacheLoader:
         return locale
 
     def _load_and_store(self, databases: Mapping[str, Database], locale: str) -> None:
-        """Those that load are kept even if others fail."""
+        """Load databases and cache them. Those that load are kept even if others fail."""
         with self._cluster.start() as admin:
             if not admin.rows("SELECT FROM pg_roles WHERE rolname = %s", CACHED_OWNER):
                 admin.run("CREATE ROLE {} NOLOGIN", CACHED_OWNER)
@@ -182,7 +182,7 @@ class Cache:
         return self._index.locale if self._index else None
 
     def restore(self, keys: Collection[str], target: Path) -> None:
-        """Call it while `reading`."""
+        """Copy the cached cluster and databases out. Call it inside `reading`."""
         if self._index:
             self._restore_part(self._index.rest, target)
             parts = [self._index.databases[key] for key in keys]
@@ -260,7 +260,7 @@ def _copy_tree(source: Path, target: Path) -> None:
 
 
 def _signature(folder: Path | str) -> str:
-    """Changes when a file or folder is lost or cut short, as after a power cut or a partial restore."""
+    """A value that changes when a file or folder is lost or cut short, as after a power cut."""
     try:
         with os.scandir(folder) as entries:
             listing = sorted(
@@ -272,5 +272,5 @@ def _signature(folder: Path | str) -> str:
 
 
 def _libc_version() -> str:
-    """Indexes on text are only valid for the sort order of the C library that built them."""
+    """The C library's version. An index on text is only valid for the library that built it."""
     return " ".join(platform.libc_ver()) if platform.system() == "Linux" else platform.release()

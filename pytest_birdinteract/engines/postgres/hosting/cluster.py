@@ -183,7 +183,7 @@ class Cluster:
         return ["-D", self.data, f"--cluster-name={self._scratch.path.name}", cheap_hash, *settings]
 
     def _how(self) -> dict[str, Any]:
-        """The server gets none of the user's environment: it holds API keys, and PG* variables."""
+        """Arguments for `subprocess`, without the user's environment and its API keys and PG* variables."""
         environment = {"PATH": os.defpath, "LC_ALL": "C", "TZ": OFFICIAL_TIME_ZONE}
         environment |= {name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ}
         if self.locales.exists():
@@ -208,7 +208,7 @@ class Cluster:
 
 
 def _is_plain(folder: Path) -> bool:
-    """LOCPATH splits at colons, initdb uses a shell, and PostgreSQL cuts paths at 1,024 bytes."""
+    """Whether a path is safe: LOCPATH splits at colons, initdb uses a shell, and the limit is 1,024 bytes."""
     return len(bytes(folder)) < 700 and not set(str(folder)) & set(':"$`\\\n\r')
 
 

@@ -151,7 +151,7 @@ def load_into_server(url: str, databases: Sequence[Database], progress: ShowProg
 
 
 def unused_dump_warnings(databases: Sequence[Database], loaded: Sequence[Database]) -> list[str]:
-    """Dumps that were not loaded may be newer than what the server has."""
+    """Warn of dumps that were not loaded, since they may be newer than what the server has."""
     if kept := [f"{each.name}_template" for each in databases if each.has_data and each not in loaded]:
         return [
             f"The server already has {some_of(kept, 5)}, so those dumps were not loaded. "
@@ -175,7 +175,7 @@ def _load_all(admin: AdminConnection, databases: Sequence[Database], progress: S
 
 
 def _create(admin: AdminConnection, name: str) -> None:
-    """With the official collation if the server has it. Runs warn about any other."""
+    """Create a database, with the official collation if the server has it."""
     create = "CREATE DATABASE {} TEMPLATE template0 ENCODING 'UTF8'"
     provider = "LOCALE_PROVIDER libc" if admin.major_version >= 15 else ""
     for locale in (f"LOCALE '{OFFICIAL_COLLATION}' {provider}", f"LOCALE 'en_US.UTF-8' {provider}", ""):

@@ -69,7 +69,7 @@ class Lease:
             time.sleep(_WATCH_SECONDS)
 
     def close(self) -> None:
-        """What cannot be removed now is left for the next run."""
+        """Remove the run's databases and roles. What cannot be removed now is left for the next run."""
         if self._closed.is_set():
             return
         self._closed.set()
@@ -131,7 +131,7 @@ def sweep_server(admin: AdminConnection) -> None:
 
 
 def remove_run(admin: AdminConnection, names: RunNames) -> None:
-    """The owner role goes last, so that whatever resists is found again."""
+    """Drop a run's databases and roles. The owner role goes last, since a later sweep looks for it."""
     # More than once, since a worker that outlived its controller may still be cloning.
     for _ in range(3):
         roles = admin.column("SELECT rolname FROM pg_roles WHERE starts_with(rolname, %s)", names.prefix)

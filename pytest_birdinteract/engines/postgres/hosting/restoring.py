@@ -273,7 +273,7 @@ def _is_harmless(admin: AdminConnection, statement: str, error: psycopg2.Error) 
 
 
 def _has_same_labels(admin: AdminConnection, name: str, definition: str) -> bool:
-    """With other labels, the order of the files would decide how values sort."""
+    """Whether a repeated enum has the same labels. If not, the files' order would decide how it sorts."""
     labels = "SELECT enumlabel FROM pg_enum WHERE enumtypid = %s::regtype ORDER BY enumsortorder"
     admin.run("BEGIN")
     try:

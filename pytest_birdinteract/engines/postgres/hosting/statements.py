@@ -76,7 +76,7 @@ def _skip_gap(dump: Dump, position: int) -> int:
 
 
 def _statement_end(text: str, start: int, stretch: re.Pattern[str]) -> int:
-    """What is unclosed runs to the end of the file, and the server then says what is wrong with it."""
+    """Where a statement ends. An unclosed one takes the rest of the file, and the server reports it."""
     position = start
     while (match := stretch.match(text, position)) and (position := match.end()) < len(text):
         if text[position] == ";":
@@ -93,7 +93,7 @@ def _statement_end(text: str, start: int, stretch: re.Pattern[str]) -> int:
 
 
 def _body_is_open(statement: str) -> bool:
-    """BEGIN ATOMIC and a rule's list of actions hold unquoted semicolons."""
+    """Whether the text ends inside BEGIN ATOMIC or a rule's actions, where a semicolon ends nothing."""
     return sum(bool(t["opens"]) - bool(t["closes"]) for t in _BODY_TOKEN.finditer(statement)) > 0
 
 

@@ -173,7 +173,7 @@ def is_superuser(admin: AdminConnection) -> bool:
 
 
 def run_contended(admin: AdminConnection, statement: str, role: str) -> None:
-    """All runs on a server edit one row for a parameter's rights, and PostgreSQL makes the loser fail."""
+    """Run a GRANT or REVOKE on a parameter, and try again if another run was editing the same row."""
     for _ in range(20):
         try:
             return admin.run(statement, role)
