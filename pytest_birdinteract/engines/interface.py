@@ -135,10 +135,6 @@ class Opener(Protocol):
     def close(self) -> None: ...
 
 
-Engine = Opener
-Databases = Opener
-
-
 @dataclass(frozen=True)
 class Access:
     """All that a worker needs to reach the run's databases.
@@ -158,10 +154,6 @@ class Access:
     superuser: bool = False
     fast_paths: bool = True
     lone_worker: bool = False
-
-    @property
-    def sqlite_files(self) -> Mapping[str, Path]:
-        return self.files
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from pytest_birdinteract.core.errors import FatalError
 from pytest_birdinteract.core.settings import Settings
 from pytest_birdinteract.core.task import Task, TaskSet
 from pytest_birdinteract.core.threads import run_until
-from pytest_birdinteract.engines.interface import Access, Databases, Host
+from pytest_birdinteract.engines.interface import Access, Host, Opener
 from pytest_birdinteract.engines.registry import connect, host_databases
 from pytest_birdinteract.episode.state import Accepted, TaskState, state_at
 from pytest_birdinteract.grading.grader import TEST_TIME_IN_SQL_LIMITS
@@ -37,9 +37,9 @@ _FEWEST_JOBS_FOR_PROCESSES = 12
 class TaskOpener:
     """Opens a set's databases in one process. SQL on them is stopped once `stopping` is set."""
 
-    def __init__(self, access: Access, engine: Databases, stopping: threading.Event | Event) -> None:
+    def __init__(self, access: Access, opener: Opener, stopping: threading.Event | Event) -> None:
         self.access = access
-        self._engine = engine
+        self._opener = opener
         self._stopping = stopping
 
     @contextmanager
@@ -48,7 +48,7 @@ class TaskOpener:
             yield state_at(
                 task,
                 accepted,
-                lambda: opened.enter_context(closing(self._engine.open(task.database, self.time_left))),
+                lambda: opened.enter_context(closing(self._opener.open(task.database, self.time_left))),
             )
 
     def test_time_limit(self) -> float:
@@ -61,8 +61,8 @@ class TaskOpener:
 class DatabasePool(TaskOpener):
     """A set's open databases, and the threads or processes that run jobs on them."""
 
-    def __init__(self, host: Host, engine: Databases) -> None:
-        super().__init__(host.access, engine, threading.Event())
+    def __init__(self, host: Host, opener: Opener) -> None:
+        super().__init__(host.access, opener, threading.Event())
         self.host = host
 
     @contextmanager
@@ -125,9 +125,9 @@ def _start_process(access: Access, stopping: Event) -> None:
     # Ctrl-C reaches every process of the terminal, and it is for the parent to stop the work.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with_parent, daemon=True).start()
-    engine = connect(access)
-    Finalize(None, engine.close, exitpriority=0)
-    _own_databases.append(TaskOpener(access, engine, stopping))
+    opener = connect(access)
+    Finalize(None, opener.close, exitpriority=0)
+    _own_databases.append(TaskOpener(access, opener, stopping))
 
 
 def _end_with_parent() -> None:
@@ -149,5 +149,5 @@ def open_pool(task_set: TaskSet, tasks: Sequence[Task], settings: Settings) -> I
     with closing(host_databases(task_set, tasks, settings, secrets.token_hex(8), say)) as host:
         for warning in host.warnings:
             say(f"Warning: {warning}")
-        with closing(connect(host.access)) as engine:
-            yield DatabasePool(host, engine)
+        with closing(connect(host.access)) as opener:
+            yield DatabasePool(host, opener)

@@ -9,6 +9,7 @@ from pytest_birdinteract.core.recheck_findings import RecheckFinding
 from pytest_birdinteract.core.records import Attempt, EpisodeRecord
 from pytest_birdinteract.core.settings import Settings
 from pytest_birdinteract.core.task import Task, TaskSet
+from pytest_birdinteract.engines.registry import engine_of
 from pytest_birdinteract.episode.ruleset import Ruleset
 from pytest_birdinteract.grading.recheck.checking import Checker
 from pytest_birdinteract.protocols.finding import find_protocol
@@ -43,6 +44,7 @@ class _Submission:
 
 def recheck(log: RunLog, task_set: TaskSet, settings: Settings, *, seed: int, examples: bool) -> Rechecked:
     """`settings` are the run's, with the data and the server where they now are."""
+    engine_of(task_set).require("recheck")
     require_same_data(log, {"data": task_set.fingerprint})
     tasks = tasks_by_item(log, task_set)
     rules = find_protocol(settings.protocol).rules(settings.mode, task_set.dialect)

@@ -2,8 +2,6 @@
 
 from pytest_birdinteract.core.dialects import DIALECTS, DialectName
 
-CLOCK_SCHEMA = "birdi_clock"
-
 
 def reads_clock(sql: str, dialect: DialectName) -> bool:
     return DIALECTS[dialect].reads_clock(sql)
