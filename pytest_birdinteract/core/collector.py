@@ -1,4 +1,4 @@
-"""Keeps Python's garbage collector away from work that frees little."""
+"""Spares Python's garbage collector passes that would free little."""
 
 import gc
 from collections.abc import Iterator
@@ -19,5 +19,5 @@ def collector_paused() -> Iterator[None]:
 
 @cache
 def freeze_once() -> None:
-    """What is loaded by now lives to the end. In a later run of the same process, that is not so."""
+    """Exempt all that is loaded from collection. Only once, or a later run's garbage would never be freed."""
     gc.freeze()

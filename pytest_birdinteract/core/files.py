@@ -1,4 +1,4 @@
-"""Files: where lasting ones are kept, how text is decoded, and writes that survive a crash."""
+"""Files: where downloads and caches are kept, how text is decoded, and writes that survive a crash."""
 
 import codecs
 import os

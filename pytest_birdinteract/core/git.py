@@ -6,7 +6,7 @@ import subprocess
 
 _STATUS = ("git", "--no-optional-locks", "status", "--porcelain=v2", "--branch", "--untracked-files=no")
 _COMMIT = re.compile(r"[0-9a-f]{40,64}")
-# A CI job's container may lack git, or not own the checkout, which git then refuses to read.
+# A CI job's container may lack git, or git may refuse a checkout that another user owns.
 _CI_VARIABLES = ("GITHUB_SHA", "CI_COMMIT_SHA")
 _SECONDS = 10
 

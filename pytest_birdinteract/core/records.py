@@ -2,12 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, cast, get_args
 
 from pytest_birdinteract.core.settings import Role
 from pytest_birdinteract.core.task import Category
 
 Status = Literal["passed", "failed", "error"]
+
+NoteKind = Literal["model", "prompt", "invalid", "output"]
+"""The steps that are no tool call: a model's reply, a message to the model, a reply with no usable call, and
+what an outside program printed."""
+NOTE_KINDS = get_args(NoteKind)
 
 GUESSED = "did_not_ask"
 """The cause and the stop reason when SQL is submitted before a question that the task requires."""
@@ -150,6 +155,11 @@ class Step:
     terms: tuple[str, ...] = ()
 
     @property
+    def kind(self) -> NoteKind | Literal["call"]:
+        """`call` for a tool call, and else `model`, `prompt`, `invalid` or `output`, as in `tool`."""
+        return cast(NoteKind, self.tool) if self.tool in NOTE_KINDS else "call"
+
+    @property
     def plain(self) -> str:
         """The result without its footer."""
         return self.result.removesuffix(self.footer)
@@ -226,7 +236,7 @@ class EpisodeRecord:
     `phases` lists those that opened. `error` is the cause of an ERROR, and `agent_traceback` that of an
     agent's own exception. An errored episode has reward 0, whatever it had earned.
     `heard` are withheld replies that the agent got from another run, so only `private/` has them.
-    `asking` is None for a guard question, an episode that never opened, and a run of release 0.1.
+    `asking` is None for a guard question, an episode that never opened, and the oldest runs.
     """
 
     item_id: str

@@ -38,7 +38,7 @@ class Price:
 
 @dataclass(frozen=True)
 class Settings:
-    """The values of all options, parsed. `runs/options/table.py` describes them, and `run.json` stores them.
+    """The values of all options, parsed. `runs/options/table.py` describes them.
 
     `models` has an entry for each role that a model was named for, directly or by default.
     `given` names the options that the user set, among those whose default a protocol or a set decides.

@@ -68,7 +68,7 @@ def users_traceback(error: BaseException) -> str:
 
 
 def fault_of_another_loop(error: BaseException, whose: str) -> HarnessError | None:
-    """The fault, if the error comes of how episodes were spread over loops, and not of what was played."""
+    """A harness error, if `error` says that an object was used on a second event loop. Else None."""
     if isinstance(error, RuntimeError) and any(words in str(error) for words in _OF_ANOTHER_LOOP):
         return HarnessError(f"{whose} {_SEVERAL_LOOPS} ({error})")
     return None
@@ -92,7 +92,7 @@ def is_async(function: Callable[..., Any]) -> bool:
 
 
 def suits_a_loop(function: Callable[..., Any]) -> bool:
-    """Whether calling it leaves an event loop free: it is async, or it is ours and so pauses to wait."""
+    """Whether it can be called without blocking an event loop: it is async, or one of our own."""
     while isinstance(function, partial):
         function = function.func
     return is_async(function) or str(getattr(function, "__module__", "")).startswith("pytest_birdinteract.")
@@ -101,12 +101,12 @@ def suits_a_loop(function: Callable[..., Any]) -> bool:
 def call_sync_or_async(
     function: Callable[[Any], Any], argument: object, loop: asyncio.AbstractEventLoop | None = None
 ) -> Any:
-    """Call a player or a tool, and await what it returns. A thread has `loop` await it, if that runs."""
+    """Call a player or a tool, and await its result if need be: on `loop`, if that is running."""
     result = function(argument) if suits_a_loop(function) else in_own_thread(function, argument)
     if not inspect.isawaitable(result):
         return result
     if can_pause():
-        return pause_for(_owning_cancellation(result))
+        return pause_for(_without_own_cancellation(result))
     if blocks_a_loop():
         # A coroutine has called a plain method, and loops do not nest.
         return in_daemon_thread(_wait_for, result).result()
@@ -115,8 +115,8 @@ def call_sync_or_async(
     return _wait_for(result)
 
 
-async def _owning_cancellation(awaitable: Awaitable[Any]) -> Any:
-    """A `CancelledError` that the code raises by itself is its own fault, and must not cancel its caller."""
+async def _without_own_cancellation(awaitable: Awaitable[Any]) -> Any:
+    """Await it. A `CancelledError` of its own becomes an ordinary error, so that the caller goes on."""
     try:
         return await awaitable
     except asyncio.CancelledError as error:
@@ -170,7 +170,7 @@ def _wait_for(awaitable: Awaitable[Any]) -> Any:
 
 
 async def _keep_awake() -> None:
-    """A thread can be stopped at its deadline only while it runs Python."""
+    """Wake the loop regularly: a thread can be stopped at its deadline only while it runs Python."""
     while True:
         await asyncio.sleep(_HEARTBEAT_SECONDS)
 

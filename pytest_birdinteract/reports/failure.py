@@ -54,9 +54,9 @@ def _phase_lines(result: ItemResult, record: EpisodeRecord, number: int, show_go
 
 def _turn_lines(turn: Turn) -> list[str]:
     step = turn.step
-    if step.tool == "prompt":
+    if step.kind == "prompt":
         return []
-    if step.tool in ("model", "output"):
+    if step.kind in ("model", "output"):
         return _block(step.tool, step.result, _LINES_OF_OUTPUT) if step.result.strip() else []
     if turn.attempt:
         return _block(step.tool, turn.given, 2 * _LINES_OF_DIALOGUE)

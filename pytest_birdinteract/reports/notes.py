@@ -117,7 +117,7 @@ def _counted_notes(facts: RunFacts) -> Iterator[Note]:
 
 def _program_notes(results: Sequence[ItemResult]) -> Iterator[Note]:
     failed = [result.record for result in results if result.record and result.record.status == "failed"]
-    if idle := sum(all(step.tool == "output" for step in record.steps) for record in failed):
+    if idle := sum(all(step.kind == "output" for step in record.steps) for record in failed):
         yield Note(
             "Program",
             f"it called no tool in {counted(idle, 'episode')}. Check that it connects to the MCP server, and "

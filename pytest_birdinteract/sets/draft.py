@@ -92,7 +92,7 @@ def _check_fit(draft: Draft, records: dict[str, Fields], path: Path, problems: P
 
 
 def official_labels(items: Mapping[str, Sequence[Mapping[str, Any]]]) -> dict[str, Any]:
-    """`items` has the labels of each `Ambiguity.group`."""
+    """`Task.labels`, from the labels of each `Ambiguity.group`."""
 
     def group(name: str) -> list[dict[str, Any]]:
         return [{key: value for key, value in item.items() if value is not None} for item in items[name]]

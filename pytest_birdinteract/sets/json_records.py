@@ -183,7 +183,7 @@ class Fields:
         return ()
 
     def either_texts(self, key: str, other_key: str) -> tuple[str, ...]:
-        """For a field that has two spellings."""
+        """The texts of a field that has two spellings."""
         one, other = self.texts(key), self.texts(other_key)
         if one and other and one != other:
             self.complain(key, f"differs from {other_key}, which means the same. Keep one.")

@@ -42,7 +42,7 @@ def load_task_set(name_or_path: str, gold: Path | None = None) -> TaskSet:
 
 
 def load_set_up(name: OfficialName, set_up: SetUp) -> TaskSet:
-    """The set that a record describes, whether or not it is the stored one."""
+    """The set that `set_up` describes. It need not have been stored yet."""
     problems = Problems()
     task_set, _ = _read_set_up(name, set_up, None, problems)
     problems.raise_any()

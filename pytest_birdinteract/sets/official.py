@@ -87,7 +87,7 @@ def read_tasks(path: Path, draft: Draft, problems: Problems) -> None:
     before = len(problems.errors)
     spellings: dict[str, str] = {}
     records = list(scan_by_id(path, problems))
-    # One task without its ambiguous request is a slip. A whole file without any is LiveSQLBench's.
+    # A file in which no task has an ambiguous request is LiveSQLBench's. In any other, that is an error.
     draft.single_turn = bool(records) and all(_is_single_turn(fields) for _, fields in records)
     for task_id, fields in records:
         written = fields.required_text("selected_database").strip()

@@ -31,7 +31,7 @@ class Place:
 
 @dataclass(frozen=True)
 class Problem:
-    """A mistake in a file, which a reader met."""
+    """A mistake in a file, and its place."""
 
     place: Place
     message: str

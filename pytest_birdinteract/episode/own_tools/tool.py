@@ -13,11 +13,12 @@ from typing import Any, overload
 import msgspec
 
 from pytest_birdinteract.core.errors import AgentOutage, HarnessError, UsageError
+from pytest_birdinteract.core.records import NOTE_KINDS
 from pytest_birdinteract.core.user_code import call_sync_or_async, fault_of_another_loop, load_callable
 from pytest_birdinteract.engines.registry import fault_of_our_limit
 from pytest_birdinteract.episode.own_tools.context import OwnToolContext
 from pytest_birdinteract.episode.own_tools.signature import Signature
-from pytest_birdinteract.episode.ruleset import UNREADABLE, Ruleset
+from pytest_birdinteract.episode.ruleset import Ruleset
 from pytest_birdinteract.episode.shared import SharedEpisode
 from pytest_birdinteract.episode.tools import TOOLS, Tool, ToolResult
 from pytest_birdinteract.models.tokens import has_fewer_tokens
@@ -30,7 +31,7 @@ _RESULT_TOKENS = 1000
 
 # Providers refuse other names. The transcript has its own use for the reserved ones.
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,63}")
-_RESERVED = frozenset({*TOOLS, UNREADABLE, "model", "prompt", "output"})
+_RESERVED = frozenset({*TOOLS, *NOTE_KINDS})
 _LONGEST_ERROR = 2000
 
 

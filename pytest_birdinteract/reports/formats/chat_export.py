@@ -7,7 +7,6 @@ from typing import Any
 from pytest_birdinteract.core.chat import Message
 from pytest_birdinteract.core.manifest import Item, Manifest
 from pytest_birdinteract.core.records import Chat, EpisodeRecord
-from pytest_birdinteract.episode.ruleset import UNREADABLE
 from pytest_birdinteract.protocols.finding import find_protocol
 
 
@@ -38,20 +37,20 @@ def _tools_of(manifest: Manifest) -> Sequence[dict[str, Any]]:
 
 def _from_steps(record: EpisodeRecord) -> Iterator[Message]:
     """For an agent that recorded no conversation: its calls, written as a model's function calls."""
-    prompts = [step for step in record.steps if step.tool == "prompt"]
+    prompts = [step for step in record.steps if step.kind == "prompt"]
     if not prompts:
         yield from ({"role": "user", "content": phase.request} for phase in record.phases[:1])
     words: str | None = None
     for number, step in enumerate(record.steps):
-        if words and step.tool in ("model", "prompt", UNREADABLE):
+        if words and step.kind in ("model", "prompt", "invalid"):
             yield {"role": "assistant", "content": words}
             words = None
-        if step.tool == "model":
+        if step.kind == "model":
             words = step.result
-        elif step.tool in ("prompt", UNREADABLE):
+        elif step.kind in ("prompt", "invalid"):
             instructs = number == 0 and len(prompts) > 1 and record.steps[1] is prompts[1]
             yield {"role": "system" if instructs else "user", "content": step.result}
-        elif step.tool != "output":
+        elif step.kind != "output":
             call_id = f"call{number:05}"
             function = {"name": step.tool, "arguments": json.dumps(dict(step.args), ensure_ascii=False)}
             call = {"id": call_id, "type": "function", "function": function}

@@ -11,8 +11,6 @@ from pytest_birdinteract.reports.caveats import model_name
 from pytest_birdinteract.reports.item_results import ItemResult
 from pytest_birdinteract.reports.output import json_text
 
-_NOT_TOOLS = ("model", "prompt", "output", "invalid")
-
 
 def leaderboard_file(results: Sequence[ItemResult], manifest: Manifest) -> str:
     """SQL is written exactly as it was submitted. JSON's escapes keep it harmless."""
@@ -44,23 +42,23 @@ def _prompt_flow(record: EpisodeRecord) -> list[dict[str, Any]]:
     `prompt` is what was new to the agent. A model sees results only at its next call, so the later
     actions of one reply have none.
     """
-    has_model = any(step.tool == "model" for step in record.steps)
+    has_model = any(step.kind == "model" for step in record.steps)
     flow: list[dict[str, Any]] = []
     unseen = (
-        [] if any(step.tool == "prompt" for step in record.steps) else [p.request for p in record.phases[:1]]
+        [] if any(step.kind == "prompt" for step in record.steps) else [p.request for p in record.phases[:1]]
     )
     left = record.budget.total
     for step in record.steps:
-        if step.tool == "prompt":
+        if step.kind == "prompt":
             unseen.append(step.result)
-        if step.tool in ("prompt", "output"):
+        if step.kind in ("prompt", "output"):
             continue
-        if step.tool == "model" or not has_model:
+        if step.kind == "model" or not has_model:
             flow.append(_flow_entry("\n\n".join(unseen), step, left))
             unseen = []
         elif not flow or flow[-1]["action"]:
             flow.append(_flow_entry("", step, left))
-        if step.tool != "model":
+        if step.kind != "model":
             left = max(step.budget_left, 0)
             action = f"{step.tool}({json.dumps(dict(step.args), ensure_ascii=False)})"
             flow[-1] |= {"action": action, "action_cost": step.cost, "remaining_budget": left}
@@ -73,7 +71,7 @@ def _prompt_flow(record: EpisodeRecord) -> list[dict[str, Any]]:
 def _flow_entry(prompt: str, step: Step, left: float) -> dict[str, Any]:
     return {
         "prompt": prompt,
-        "response": step.result if step.tool == "model" else "",
+        "response": step.result if step.kind == "model" else "",
         "action": "",
         "remaining_budget": left,
         "action_input_tokens": step.input_tokens,
@@ -124,7 +122,7 @@ def tool_trajectory(steps: Sequence[Step], total: float) -> Iterator[dict[str, A
     """The tool calls in the ADK's form. `total` is the budget at the start."""
     before = total
     for step in steps:
-        if step.tool not in _NOT_TOOLS:
+        if step.kind == "call":
             call = {"type": "tool", "tool": step.tool, "args": dict(step.args), "result": step.result}
             yield call | {"cost": step.cost, "budget_before": before, "budget_after": step.budget_left}
         before = step.budget_left

@@ -1,4 +1,4 @@
-"""Each turns an option's text into its value, or raises a `ValueError` that says what to give.
+"""Parsers. Each turns an option's text into its value, or raises a `ValueError` that says what to give.
 
 Every pytest run imports this module, so it loads nothing that pytest has not loaded already.
 """

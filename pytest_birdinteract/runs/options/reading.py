@@ -9,7 +9,7 @@ from pytest_birdinteract.core.errors import UsageError
 from pytest_birdinteract.core.settings import ModelSpec, Price, Role, Settings
 from pytest_birdinteract.runs.options.table import OPTIONS, PLAYER_KEYS, Option, options_of
 
-# The simulator and the judge may borrow the agent's connection, but never how it samples.
+# A role with the same model as an earlier role takes its arguments, except for these.
 _SAMPLING_ARGS = frozenset(
     {
         *("temperature", "top_p", "top_k", "seed", "stop", "n", "presence_penalty", "frequency_penalty"),

@@ -1,7 +1,7 @@
 """The one table of options: for pytest and its ini keys, for `Benchmark`, and for the `birdi` commands.
 
-To add an option, add a row here and a field to `Settings`. Every pytest run imports this module, so it must
-stay cheap to import.
+To add an option, add a row here, and a field to `Settings` and to its stored class in `core/formats/run.py`.
+Every pytest run imports this module, so it must stay cheap to import.
 """
 
 from collections.abc import Callable

@@ -42,7 +42,7 @@ def require_writable(file: Path) -> None:
 
 
 def require_expendable(file: Path, settings: Settings | None = None) -> None:
-    """Refuse to put a report in place of any run's records, or of a file that `settings` read."""
+    """Refuse an output file that would replace a run's records, or an input that `settings` name."""
     target = file.resolve()
     folder = target.parent.parent if target.parent.name == PRIVATE_FOLDER else target.parent
     is_to_hold_a_run = settings and settings.run_dir and settings.run_dir.resolve() == folder

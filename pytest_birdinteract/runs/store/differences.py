@@ -34,7 +34,7 @@ class RunDifference:
 
 
 def differences(first: Manifest, second: Manifest) -> list[RunDifference]:
-    """What forbids adding the two runs' episodes up to one score."""
+    """The differences that forbid merging the two runs into one score."""
     ours, theirs = _conditions(first), _conditions(second)
     # A run hashes only the databases that it uses.
     names = [
@@ -46,17 +46,17 @@ def differences(first: Manifest, second: Manifest) -> list[RunDifference]:
 
 
 def resume_differences(earlier: Manifest, now: Manifest) -> list[RunDifference]:
-    """What forbids going on with the earlier run."""
+    """The differences that forbid resuming the earlier run."""
     return differences(earlier, now) + _unequal(_options(earlier, "on resume"), _options(now, "on resume"))
 
 
 def minor_differences(first: Manifest, second: Manifest) -> list[RunDifference]:
-    """What seldom changes a verdict, and is only recorded."""
+    """The differences that seldom change a verdict. They give a warning."""
     return _unequal(_circumstances(first), _circumstances(second))
 
 
 def _unequal(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> list[RunDifference]:
-    """Among the names that both have."""
+    """The differences among the names that both have."""
     return [RunDifference(n, value, theirs[n]) for n, value in ours.items() if theirs.get(n, value) != value]
 
 
@@ -89,7 +89,7 @@ def answering_args(spec: ModelSpec) -> Mapping[str, Any]:
 
 
 def _circumstances(manifest: Manifest) -> dict[str, Any]:
-    # Official grading has changed only where the engine has the fault of fetching.
+    # Official grading was revised only for dialects where fetching fails on a statement with no result.
     revised = manifest.settings.grading != "official" or DIALECTS[manifest.dialect].fetch_needs_result
     return {
         **_options(manifest, "warning"),

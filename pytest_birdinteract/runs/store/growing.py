@@ -20,7 +20,7 @@ class GrowingWriter(RunWriter):
     """The writer of a run whose items are added as they are played. Such a run cannot be resumed.
 
     A manifest has one mode, so each mode gets a folder of its own when its first item is added. That folder
-    is for the first player to be named. Another player's items move to a further folder as they end.
+    belongs to the first player that is named. Other players' items move to folders of their own as they end.
     """
 
     _base: Manifest
@@ -41,7 +41,7 @@ class GrowingWriter(RunWriter):
     def update(self, manifest: Manifest) -> None:
         self._base = manifest
         for folder in self._folders:
-            folder.describe(manifest)
+            folder.update(manifest)
 
     def add_item(self, item: Item, mode: Mode) -> None:
         folder = next(iter(self._in_mode(mode)), None) or self._start_folder(mode)
@@ -54,12 +54,12 @@ class GrowingWriter(RunWriter):
     def warn(self, mode: Mode, warning: str) -> None:
         for folder in self._in_mode(mode):
             folder.warnings[warning] = None
-            folder.describe(self._base)
+            folder.update(self._base)
 
     def append(self, shared: EpisodeRecord, whole: EpisodeRecord) -> None:
-        folder = self._of_its_player(shared.item_id)
+        folder = self._folder_of_player(shared.item_id)
         folder.append(shared, whole)
-        folder.describe(self._base)
+        folder.update(self._base)
 
     def forget(self, item_id: str) -> None:
         self._in_play.pop(item_id, None)
@@ -72,7 +72,7 @@ class GrowingWriter(RunWriter):
     def _in_mode(self, mode: Mode) -> "list[_Folder]":
         return [folder for folder in self._folders if folder.mode == mode]
 
-    def _of_its_player(self, item_id: str) -> "_Folder":
+    def _folder_of_player(self, item_id: str) -> "_Folder":
         item, first = self._in_play[item_id]
         player = self._player_of_item.pop(item_id, None)
         if player and not first.player:
@@ -102,7 +102,7 @@ class GrowingWriter(RunWriter):
 
 
 class _Folder:
-    """One mode's and one player's folder, with the facts that keep its manifest true to its episodes."""
+    """The folder of one mode and one player. It updates its manifest as episodes are added."""
 
     def __init__(self, path: Path, base: Manifest, run_id: str, mode: Mode, player: str | None) -> None:
         self.mode = mode
@@ -119,16 +119,16 @@ class _Folder:
 
     def append(self, shared: EpisodeRecord, whole: EpisodeRecord) -> None:
         if shared.usage:
-            # Paid work is forced to the disk, and counts only if its item is there too.
+            # The record is synced, and a reader ignores it unless its item is in the plan.
             with (self.writer.path / PLAN_FILE).open("ab") as plan:
                 os.fsync(plan.fileno())
         self.writer.append(shared, whole)
         if shared.steps:
-            self._called_agent_model.add(any(step.tool == "model" for step in shared.steps))
+            self._called_agent_model.add(any(step.kind == "model" for step in shared.steps))
         if len(self._called_agent_model) > 1:
             self.warnings["some episodes were played with the agent's model, and others without it"] = None
 
-    def describe(self, base: Manifest) -> None:
+    def update(self, base: Manifest) -> None:
         """Write the manifest, if it has changed."""
         if not self._closed and (manifest := self._manifest(base)) != self._written:
             self.writer.update(manifest)
@@ -143,7 +143,7 @@ class _Folder:
         self.writer.close()
 
     def _manifest(self, base: Manifest) -> Manifest:
-        # An outside agent's score must not go under the name of a model that was merely on offer.
+        # Name the agent's model only if it was called, or it would be credited with another agent's score.
         models = {
             role: spec
             for role, spec in base.settings.models.items()

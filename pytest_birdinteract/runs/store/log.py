@@ -31,7 +31,7 @@ class RunLog:
     """A run as it was read from its folder.
 
     `records` has the latest record of each planned item that was played, in the plan's order.
-    `recheck` is set only if it is about these very records. `recheck_problem` says why a stored one is not.
+    `recheck` is set if a stored recheck matches these records. If it does not, `recheck_problem` says why.
     """
 
     path: Path

@@ -37,11 +37,11 @@ def with_plan(manifest: Manifest, changes: Iterable[PlanChange]) -> Manifest:
     plays: Counter[str] = Counter()
     planned = []
     for item in items.values():
-        # The plays that went to another folder leave no gap in the repeats.
+        # Number the repeats again, since some may have moved to another folder.
         planned.append(replace(item, repeat=plays[item.instance_id]))
         plays[item.instance_id] += 1
     uneven = len(set(plays.values())) > 1
-    # A server's client may start a task again, and has then still played the whole set.
+    # A server's client may restart a task. Its run still counts as one of the whole set.
     whole_set = len(plays) == manifest.set_size and (not uneven or served)
     weighted = ["some tasks were played more often than others, and weigh more"] * (whole_set and uneven)
     return replace(

@@ -1,4 +1,4 @@
-"""Stores a run's recheck, and reads it back only while it is still about that run."""
+"""Stores a run's recheck, and reads it back unless the run has changed since."""
 
 import hashlib
 import json

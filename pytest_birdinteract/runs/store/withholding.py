@@ -1,6 +1,6 @@
 """Takes the gold out of a record, so that what is left can be shared.
 
-It goes by content, because an agent repeats what it is told: in a message, a question, a traceback or a
+It searches every text, because an agent repeats what it is told: in a message, a question, a traceback or a
 program's output. Spacing, letter case, quotes and escapes make no difference.
 """
 
@@ -21,12 +21,12 @@ QUOTES_GOLD = "gold_fragment"
 # A line break as JSON or `repr` writes it is matched only so that its letter does not join the next word.
 _TOKEN = re.compile(r"""\\+[nrt]|(?P<token>\w+|[^\w\s\\"'`;])""")
 _ESCAPE = re.compile(r"(?i)(?<!\\)\\++u(?:(d[89ab][0-9a-f]{2})\\++u(d[c-f][0-9a-f]{2})|([0-9a-f]{4}))")
-# So many tokens in a row, shared with a withheld reply, are a repetition and not chance.
+# A text that shares this many tokens in a row with a withheld reply is taken to repeat it.
 _REPEATED_RUN = 6
 _GOLD_RUN = 3
 _LOOK_UPS = frozenset(tool.name for tool in DOCUMENTATION_TOOLS)
 _SQL_TOOLS = (SUBMIT.name, EXECUTE.name)
-# These hold names that the program chose, and must be read back as they are.
+# Fields that hold only our own names and numbers. Masking them would damage the record.
 _NAMES = frozenset({"item_id", "status", "stop_reason", "usage", "budget"})
 
 Tokens = tuple[str, ...]
@@ -66,7 +66,7 @@ class Masks:
         self._replies = [*record.heard, *(step.plain for step in record.steps if QUOTES_GOLD in step.leaks)]
 
     def gold(self, text: str) -> str:
-        """For the simulator's own words, in which no whole gold is innocent."""
+        """For the simulator's own words. It hides every whole gold, submitted or not."""
         return _without(text, self._golds)
 
     def unsubmitted_gold(self, text: str) -> str:
@@ -74,7 +74,7 @@ class Masks:
         return _without(text, self._not_submitted)
 
     def sql(self, text: str) -> str:
-        """For SQL and its results. A piece of a reply stays, since the agent has made it its own."""
+        """For SQL and its results. It hides a whole withheld reply or its gold, and leaves parts of one."""
         return _without(text, self._told) if self._replies else text
 
     def text(self, text: str) -> str:
@@ -94,14 +94,14 @@ class Masks:
 
     @cached_property
     def _not_submitted(self) -> list[Tokens]:
-        """The golds, but for those that the agent found by itself."""
+        """The golds that the agent did not submit."""
         attempts = (attempt for phase in self._record.phases for attempt in phase.attempts)
         submitted = [_tokens(sql) for attempt in attempts for sql in attempt.sql]
         return [gold for gold in self._golds if not any(_holds(sql, gold) for sql in submitted)]
 
     @cached_property
     def _repetitions(self) -> set[Tokens]:
-        """Runs of a withheld reply that the requests do not hold. A run of the gold counts sooner."""
+        """Runs of tokens from a withheld reply that are in no request. Those from gold may be shorter."""
         if not self._replies:
             return set()
         labels = [_tokens(label.sql_snippet) for label in self._task.ambiguities]
@@ -117,7 +117,7 @@ class Masks:
 
 
 def _shared_steps(steps: Sequence[Step], masks: Masks) -> Iterator[Step]:
-    # Until the agent has been told something, none of its words repeat that.
+    # The agent can repeat a withheld reply only after it has had one.
     told = masks.heard_before
     for step in steps:
         prose = masks.text if told else masks.unsubmitted_gold
@@ -129,7 +129,7 @@ def _shared_steps(steps: Sequence[Step], masks: Masks) -> Iterator[Step]:
         elif step.tool in _SQL_TOOLS:
             # The database's error quotes the SQL.
             result = masks.sql(step.result) if arguments == step.args else masks.error(step.result)
-        elif step.tool in (ASK.name, "prompt"):
+        elif step.tool == ASK.name or step.kind == "prompt":
             result = masks.gold(prose(step.result))
         else:
             result = prose(step.result)
@@ -178,7 +178,7 @@ def _masked(value: Any, mask: Callable[[str], str]) -> Any:
     if isinstance(value, str):
         return mask(value)
     if isinstance(value, dict):
-        # A name is the program's, but any other key may be the agent's words.
+        # A key that is no identifier may hold the agent's words.
         return {
             key if str(key).isidentifier() else _masked(key, mask): _masked(inner, mask)
             for key, inner in value.items()
@@ -238,7 +238,7 @@ def _runs(tokens: Tokens, length: int) -> Iterator[Tokens]:
 
 
 def _code_runs(tokens: Tokens) -> Iterator[Tokens]:
-    """The short runs that no sentence has by chance: a coined alias, or tokens around an operator."""
+    """Short runs that prose would not hold by chance: an alias with `_`, or tokens around an operator."""
     yield from ((name,) for before, name in _runs(tokens, 2) if before == "as" and "_" in name)
     yield from (run for run in _runs(tokens, _GOLD_RUN) if not set(run).isdisjoint("(*/+<>=|"))
 

@@ -81,10 +81,10 @@ class RunWriter:
         """Store a record. `whole` is the same record with its gold."""
 
     def forget(self, item_id: str) -> None:
-        """Free what is held of an added item."""
+        """Drop what is kept in memory about an added item."""
 
     def close(self) -> None:
-        """Let another run have the folders."""
+        """Release the folders' locks."""
 
 
 class NoWriter(RunWriter):
@@ -92,7 +92,7 @@ class NoWriter(RunWriter):
 
 
 class PlannedWriter(RunWriter):
-    """The writer of one folder. A lock that dies with its process keeps a second run out."""
+    """The writer of one folder. It locks the folder against other runs for as long as its process lives."""
 
     _lock: IO[bytes] | None = None
 
@@ -131,7 +131,7 @@ class PlannedWriter(RunWriter):
             ) from None
 
     def start(self, manifest: Manifest) -> None:
-        """Go on in a folder that `lock` took. Any other must be unused, and is never written over."""
+        """Resume the run if `lock` was called first. Otherwise the folder must be unused."""
         resumed = self._lock is not None
         if not resumed:
             self._require_unused()
@@ -152,7 +152,7 @@ class PlannedWriter(RunWriter):
         write_atomically(private / ".gitignore", "*\n")
 
     def append(self, shared: EpisodeRecord, whole: EpisodeRecord) -> None:
-        """Only paid work is forced to the disk. The rest survives all but a power cut, and is cheap."""
+        """Only a record with model calls is synced to the disk. A power cut can lose the others."""
         if whole != shared:
             append_line(self.path / PRIVATE_FOLDER / EPISODES_FILE, EPISODE.write(whole))
         append_line(self.path / EPISODES_FILE, EPISODE.write(shared), sync=bool(shared.usage))

@@ -187,7 +187,7 @@ def task_of(row: GuardRow, tasks: Mapping[str, Task], set_name: str) -> Task | N
 
 
 def _with_request(task: Task, fields: Fields) -> Task:
-    """An empty `sol_sql` is what the public files have in place of the gold, so it replaces nothing."""
+    """The task with the row's request and gold. The public files' empty `sol_sql` replaces nothing."""
     first, *later = task.phases
     request = fields.text("amb_user_query") or first.request
     return replace(

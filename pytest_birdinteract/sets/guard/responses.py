@@ -65,7 +65,7 @@ def _key(fields: Fields) -> tuple[str, str, str]:
 
 
 def _choose(rows: list[GuardRow], fields: Fields) -> GuardRow | None:
-    """The key is unique only within a dimension. The question's own words say more than a file's name."""
+    """The question that a response is to. Dimensions share keys, so go by its text, then by its dimension."""
     words = _words(fields.text("clarification_question"))
     if words:
         rows = [row for row in rows if _words(row.text) == words]

@@ -31,7 +31,7 @@ def dimension_named(text: str) -> DimensionName | None:
 
 
 def question_files(path: Path) -> list[Path]:
-    """Empty for anything else, such as a task set. Files with the official names are preferred."""
+    """The files of a guard set, or none for any other path. Files with the official names are preferred."""
     if not path.is_dir():
         return [path] if path.is_file() and holds_questions(path) else []
     files = json_files(path)
@@ -91,7 +91,7 @@ def read_rows(files: list[Path]) -> list[GuardRow]:
 
 
 def stated_dimension(fields: Fields) -> DimensionName | None:
-    """The row's own, or else the one that its file is named for."""
+    """The row's dimension, or else the one that its file is named for."""
     text = fields.text("dimension")
     dimension = dimension_named(text or fields.path.stem)
     if text and dimension is None:

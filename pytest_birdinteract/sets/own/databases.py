@@ -50,7 +50,7 @@ def read_database(section: Section) -> Database:
 
 
 def databases_in(folder: Path) -> list[Database]:
-    """What a folder's files could stand for, where the YAML names no file."""
+    """A database for each data file in the folder. It serves YAML that names no file."""
     found = []
     for path in filter(Path.is_file, entries(folder)):
         name = plain_name(path.stem, "main")
@@ -62,7 +62,7 @@ def databases_in(folder: Path) -> list[Database]:
 
 
 def _only_fitting_file(section: Section) -> Database | None:
-    """Adding `knowledge` or `columns` to a minimal set must not lose it its database."""
+    """The folder's one data file that fits a definition with no `file`, such as one of `knowledge` alone."""
     name, stated = section.text("name"), ENGINES.get(section.text("dialect"))
     found = [each for each in databases_in(section.document.path.parent) if name in ("", each.name)]
     if stated:
@@ -75,7 +75,7 @@ def _only_fitting_file(section: Section) -> Database | None:
 
 
 def _engine(section: Section) -> Engine:
-    """The one whose own keys are used, else that of the dialect, else that of the file."""
+    """The engine whose own keys are used, else that of the dialect, else that of the file."""
     for engine in ENGINES.values():
         if not section.values.keys().isdisjoint(engine.own_keys):
             return engine

@@ -21,7 +21,7 @@ _MAX_VALUES = 1_000_000
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 _PLAIN_TAGS = frozenset(f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "seq", "map"))
 
-# YAML 1.1 breaks lines at these three, and editors do not. They cross the parser disguised as noncharacters.
+# YAML 1.1 takes these three for line breaks, and editors do not. So noncharacters replace them while parsing.
 _DISGUISE = str.maketrans("\x85\u2028\u2029", "\ufdd0\ufdd1\ufdd2")
 _UNDISGUISE = {disguise: real for real, disguise in _DISGUISE.items()}
 
@@ -103,7 +103,7 @@ class _Builder:
                 yield self._count_in(self._whole_file, self._node(event, 0, ""))
 
     def _node(self, event: Any, depth: int, key: str) -> Node:
-        """`key` is that of the field which the node is, or is an item of."""
+        """The node that starts with this event. `key` names the field that holds it."""
         line = event.start_mark.line + 1
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
@@ -118,7 +118,7 @@ class _Builder:
                 Place(self._path, line), f"the tag {quoted(event.tag)} is not supported. Quote the text."
             )
         if isinstance(event, yaml.ScalarEvent):
-            check_scalar(event, key, self._lines, Place(self._path, line, key), self._problems)
+            _check_scalar(event, key, self._lines, Place(self._path, line, key), self._problems)
             is_null = not event.style and not event.tag and event.value in _NULLS
             node = Node(None if is_null else event.value.translate(_UNDISGUISE), line, size=len(event.value))
         else:
@@ -201,8 +201,8 @@ def _syntax_error(path: Path, text: str, error: yaml.YAMLError) -> BadInput:
     return refusal(Place(path, line), f"this is not valid YAML ({error.problem}{context}). {advice}")
 
 
-def check_scalar(event: Any, key: str, lines: Sequence[str], place: Place, problems: Problems) -> None:
-    """`event` is the parser's, for a value of `key` in the file whose lines are `lines`."""
+def _check_scalar(event: Any, key: str, lines: Sequence[str], place: Place, problems: Problems) -> None:
+    """Report a value of `key` from which YAML has silently dropped text, as a comment or by folding."""
     start, end = event.start_mark, event.end_mark
     may_be_folded = key in _SQL_KEYS and event.style != "|" and end.line > start.line
     if may_be_folded and _comment_swallows_a_line(event.value, lines[start.line : end.line + 1]):

@@ -129,7 +129,7 @@ def _add_tasks(
         counts[database.name] += 1
         task_id = item.text("id") or f"{plain_name(database.name, 'task')}_{counts[database.name]}"
         if not ids.claim(task_id, item.place("id")):
-            # It will never run, and under another id its other problems can still be found.
+            # The set will be refused. A stand-in id lets the task's other problems be reported too.
             task_id = str(item.place())
         draft.tasks.append(_read_task(item, task_id, database, draft))
 

@@ -1,4 +1,4 @@
-"""Gives a document's values the types that the JSON Schema asks for, and checks them against it."""
+"""Converts a document's values to the types that the JSON Schema asks for, and checks them against it."""
 
 import json
 import os
