@@ -9,11 +9,14 @@ from typing import Any, TypeVar
 from pytest_birdinteract.core.chat import Complete, ModelReply, ModelRequest
 from pytest_birdinteract.core.errors import EpisodeOver, ProviderError, SimulatorError, UsageError
 from pytest_birdinteract.core.records import EpisodeRecord, Usage
+from pytest_birdinteract.core.task import Database, Task
 from pytest_birdinteract.core.waiting import in_pool
 from pytest_birdinteract.engines.interface import SqlResult
-from pytest_birdinteract.episode.episode import Episode
+from pytest_birdinteract.episode.episode import Episode, EpisodeOptions
 from pytest_birdinteract.episode.limits import ENFORCED, Limits
-from pytest_birdinteract.episode.simulator.question import Question, Reply, ask_user
+from pytest_birdinteract.episode.ruleset import Ruleset
+from pytest_birdinteract.episode.simulator.question import Question, Reply, User, ask_user
+from pytest_birdinteract.episode.state import TaskState
 from pytest_birdinteract.episode.tools import ASK, ToolResult, explore, may_be_explored
 from pytest_birdinteract.episode.turns import Turns
 
@@ -35,9 +38,21 @@ class SharedEpisode(Episode):
     """
 
     def __init__(
-        self, *of_episode: Any, complete: Complete, pause_clock: Callable[[bool], None], **named: Any
+        self,
+        task: Task,
+        database: Database,
+        state: TaskState,
+        ruleset: Ruleset,
+        options: EpisodeOptions,
+        *,
+        user: User,
+        complete: Complete,
+        time_left: Callable[[], float],
+        pause_clock: Callable[[bool], None],
     ) -> None:
-        super().__init__(*of_episode, complete=complete, **named)
+        super().__init__(
+            task, database, state, ruleset, options, user=user, complete=complete, time_left=time_left
+        )
         self.loop: asyncio.AbstractEventLoop | None = None
         self.unwinds_agent = False
         self.last_completion: ModelReply | None = None

@@ -8,6 +8,8 @@ import pytest
 from pytest_birdinteract import Benchmark
 from pytest_birdinteract.core.fingerprints import data_fingerprint
 from pytest_birdinteract.core.task import Ambiguity, Phase, Task
+from pytest_birdinteract.episode.episode import Episode
+from pytest_birdinteract.episode.interaction import episode_of
 from pytest_birdinteract.episode.modes import find_ruleset
 from pytest_birdinteract.grading import answers
 from pytest_birdinteract.protocols.finding import find_protocol
@@ -95,6 +97,30 @@ def test_each_of_three_phases_starts_from_those_before_and_pays_a_third(set_with
     assert "Phase 3 passed. Reward: 0.333333\n" in results[2].message + "\n"
     assert [phase.reward for phase in record.phases] == [1 / 3] * 3
     assert (record.status, record.reward, record.warnings) == ("passed", 1, ())
+
+
+def test_the_oracle_passes_three_phases_under_pytest(set_with, run_pytest):
+    run = run_pytest(f"--birdi-set={set_with(THREE)}", "--birdi-agent=oracle")
+
+    assert run.result.ret == 0
+    assert (run.tasks["t"]["reward"], len(run.tasks["t"]["phases"])) == (1, 3)
+
+
+def test_an_episode_plays_with_no_locks_or_pool(set_with):
+    with Benchmark(set_with(THREE)) as bench, bench.episode("t") as opened:
+        shared = episode_of(opened)
+        episode = Episode(
+            *(shared.task, shared.database, shared.state.another_at(()), shared.ruleset, shared.options),
+            user=lambda question: f"It is phase {question.phase}.",
+            complete=None,
+            time_left=lambda: 60,
+        )
+        for sql in (MAKE, ADD):
+            episode.call("submit_sql", {"sql": sql})
+
+        assert episode.call("ask_user", {"question": "Where are we?"}).plain == "It is phase 3."
+        assert episode.call("submit_sql", {"sql": "SELECT 3"}).succeeded
+        assert episode.record("t").reward == 1
 
 
 def test_regrade_and_recheck_reach_the_third_phase(set_with, run_birdi, tmp_path):
