@@ -132,7 +132,7 @@ class SqlRunner:
         return next((kept for kept in candidates if kept.serves(every_row)), None)
 
     def _alike(self, key: _Key) -> Iterator[_KeptResult]:
-        """An error is left out, since it quotes the SQL."""
+        """Kept results of SQL that differs only by brackets. An error quotes its SQL, so is never one."""
 
         def plain(side: SideName, sqls: Sequence[str]) -> _Key:
             return side, tuple(without_item_brackets(sql, self.database.dialect) for sql in sqls)

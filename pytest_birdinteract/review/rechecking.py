@@ -70,7 +70,7 @@ def recheck(log: RunLog, task_set: TaskSet, settings: Settings, *, seed: int, ex
 
 
 def _submissions(record: EpisodeRecord, task: Task, rules: Ruleset) -> dict[tuple[int, int], _Submission]:
-    """By phase and attempt."""
+    """The episode's submissions, by phase and attempt."""
     carried = tuple(
         tuple(rules.grader.carried_over(phase, played.attempts[-1].sql))
         for phase, played in zip(task.phases, record.phases[:-1], strict=False)

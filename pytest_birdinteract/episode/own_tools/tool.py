@@ -91,7 +91,7 @@ def tool(
 
 
 def load_tools(given: Iterable[object]) -> tuple[OwnTool, ...]:
-    """From tools and MODULE:NAME references. Raises `UsageError`."""
+    """The tools, given as they are or as MODULE:NAME. Raises `UsageError`."""
     tools: dict[str, OwnTool] = {}
     for each in given:
         found = load_callable(each, "tool") if isinstance(each, str) else each
@@ -100,7 +100,7 @@ def load_tools(given: Iterable[object]) -> tuple[OwnTool, ...]:
             raise UsageError(f"{shown} is not a tool. Put @tool, from pytest_birdinteract, above a function.")
         if tools.setdefault(found.name.lower(), found) is not found:
             raise UsageError(f"Two tools are named {found.name}. Give one of them another name.")
-    # In one order, so that the order of the options changes no prompt.
+    # Sorted, so that the order of the options changes no prompt.
     return tuple(tools[name] for name in sorted(tools))
 
 
@@ -163,7 +163,7 @@ def _run(own: OwnTool, by_length: bool, episode: SharedEpisode, /, **arguments: 
 
 
 def _fault_in(error: BaseException, own: OwnTool) -> HarnessError | None:
-    """What must not be told to the model, and so be scored."""
+    """The fault that makes the episode an ERROR, if the error is one. Any other is told to the model."""
     if isinstance(error, BaseExceptionGroup):
         return next(filter(None, (_fault_in(each, own) for each in error.exceptions)), None)
     if isinstance(error, AgentOutage):

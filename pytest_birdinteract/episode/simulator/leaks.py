@@ -12,6 +12,7 @@ from pytest_birdinteract.episode.simulator.agent_words import (
 )
 from pytest_birdinteract.episode.simulator.question import Question
 from pytest_birdinteract.episode.simulator.words import SchemaNames, looks_like_code, schema_names
+from pytest_birdinteract.grading.answer_kind import kind_of
 
 LEAK_KINDS = {
     "sql": "SQL",
@@ -118,7 +119,7 @@ def _has_sql(reply: str, names: SchemaNames) -> bool:
 
 def _aliases(question: Question) -> set[str]:
     """The aliases with an underscore in Query golds. Other golds create names that the user may tell."""
-    gold = (sql for phase in question.task.phases if phase.category == "Query" for sql in phase.gold)
+    gold = (sql for phase in question.task.phases if not kind_of(phase).may_write for sql in phase.gold)
     text = " ".join(gold)
     aliases = re.findall(r'(?i)\bAS\s+"?(\w+)', text) + re.findall(r"(?i)\b(\w+)\s+AS\s*\(", text)
     return {alias.lower() for alias in aliases if "_" in alias}

@@ -44,7 +44,9 @@ def missing_gold(task_set: TaskSet, tasks: Sequence[Task]) -> Iterator[Finding]:
             + gold_advice(task_set)
             + (" Or leave these tasks out with -k." if len(lacking) < len(tasks) else ""),
         )
-    if only_tests := [task.instance_id for task in tasks if not all(phase.gold for phase in task.phases)]:
+    if only_tests := [
+        task.instance_id for task in tasks if not all(kind_of(phase).oracle(phase) for phase in task.phases)
+    ]:
         text = (
             f"Tests but no gold SQL, which the oracle and the simulated user need: {some_of(only_tests, 5)}."
         )
@@ -71,7 +73,7 @@ def _can_be_graded(phase: Phase) -> bool:
 
 
 def cannot_pass(phase: Phase, grading: Grading | None) -> bool:
-    """Its rows would be compared, and its gold ends in a statement that returns none."""
+    """Whether rows would be compared, though the gold ends in a statement that returns none."""
     if not kind_of(phase).compares_rows(grading):
         return False
     last = _code(phase.gold[-1:]).rstrip("; \t\n").rpartition(";")[2]
@@ -90,14 +92,14 @@ def gold_advice(task_set: TaskSet) -> str:
 
 
 def _missing_files(task_set: TaskSet, tasks: Sequence[Task]) -> str:
-    """Named here too, so that nobody waits for the gold only to meet a second obstacle."""
+    """A line on the databases that are missing too, so that the user learns of both obstacles at once."""
     used = [task_set.databases[name] for name in sorted({task.database for task in tasks})]
     names = [each.name for each in used if not (engine_of(task_set).has_server or each.has_data)]
     return f"These databases are missing too: {some_of(names, 30)}.\n" if names else ""
 
 
 def unfit_gold(task_set: TaskSet, tasks: Sequence[Task]) -> Iterator[Finding]:
-    """The whole set is the evidence, so that selecting a few tasks neither hides nor feigns a wrong file."""
+    """Signs that the gold file is another set's. All tasks count, since a small selection could mislead."""
     ours = DIALECTS[task_set.dialect].title
     foreign = _in_other_dialect(task_set)
     suspect_code = "\n".join(foreign.suspects.values())
@@ -157,14 +159,14 @@ def _in_other_dialect(task_set: TaskSet) -> Evidence:
                 native += 1
             elif theirs.search(code):
                 evidence.suspects[task.instance_id] = code
-    # Most SQL suits both dialects. Once enough does not, only the gold that takes a side is counted.
+    # Most SQL suits every dialect. Once there are enough suspects, count only gold that fits just one.
     telling = len(evidence.suspects) >= max(5, with_gold / 10)
     evidence.examined = len(evidence.suspects) + native if telling else with_gold
     return evidence
 
 
 def _reading_other_tables(task_set: TaskSet) -> Evidence:
-    """A suspect's first gold reads tables, and the documentation mentions none of them."""
+    """The tasks whose first gold reads tables, none of which the documentation mentions."""
     known = {name: _documented_words(database) for name, database in task_set.databases.items()}
     evidence = Evidence()
     for task in task_set.tasks:

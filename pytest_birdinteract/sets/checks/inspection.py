@@ -114,7 +114,7 @@ def _inspect_each(
     for name in names:
         fault = _inspect([name], inspection, task_set, settings, lambda _message: None, visit)
         if fault in inspection.faults.values():
-            return  # The same words for two databases mean that the server is at fault.
+            return  # The same error for two databases means that the server is at fault.
         if fault:
             inspection.faults[name] = fault
 
@@ -150,14 +150,14 @@ def _inspect(
 
 
 def _time_zone(opener: Opener, name: str, query: str) -> str:
-    """The one that a task's SQL really gets."""
+    """The time zone that a task's SQL really gets."""
     with closing(opener.open(name)) as database, database.fresh_copy() as session:
         rows = session.run([query]).rows
     return str(rows[0][0]) if rows else "unknown"
 
 
 def _starts_with_one_query(task: Task, dialect: DialectName) -> bool:
-    """Any other gold may need a state that only playing the task would bring about."""
+    """Whether the first gold is one query. Any other may need a state that only playing would make."""
     gold = task.phases[0].gold
     if task.preprocess_sql or len(gold) != 1:
         return False

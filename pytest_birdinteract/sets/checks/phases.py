@@ -25,7 +25,7 @@ from pytest_birdinteract.sql.tokens import code_tokens
 
 
 def faults_in_text(task: Task, draft: Draft) -> Iterator[Finding]:
-    """What can be told without a database."""
+    """The faults that show without a database."""
     for number, phase in enumerate(task.phases):
         place = draft.places.get((task.instance_id, number, "gold"))
         if cannot_pass(phase, draft.grading):
