@@ -2,6 +2,7 @@
 
 import threading
 import time
+from dataclasses import replace
 
 from pytest_birdinteract.core.chat import ModelReply, ModelRequest
 from pytest_birdinteract.core.errors import HarnessError, ProviderError, SimulatorError, UsageError
@@ -55,7 +56,8 @@ class Model:
         Raises `ProviderError` or `ContextOverflow` if only this one failed.
         """
         if isinstance(prompt, str):
-            prompt = ModelRequest("agent", [{"role": "user", "content": prompt}], accept=accept)
+            prompt = ModelRequest("agent", [{"role": "user", "content": prompt}])
+        prompt = replace(prompt, accept=accept or prompt.accept)
         fingerprint = request_fingerprint(prompt)
         return self.answer(Call(Job(f"{fingerprint} {repeat}"), prompt, fingerprint, repeat))
 

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from pytest_birdinteract.core.chat import ModelRequest
 from pytest_birdinteract.core.errors import FatalError, ProviderError, UsageError
 from pytest_birdinteract.core.settings import ModelSpec
 from pytest_birdinteract.models.account import Account
@@ -52,6 +53,22 @@ def test_the_cost_cap_refuses_paid_calls_and_still_serves_the_cache(server, tmp_
         model.ask("c")
     assert model.ask("a").content == "A"
     assert len(server.requests) == 2
+
+
+def test_a_whole_request_is_sent_with_its_arguments_and_held_to_accept(model_server):
+    model_server.script = in_turn("junk", "<s>Yes</s>")
+    request = ModelRequest("agent", [{"role": "user", "content": "a"}], arguments={"max_tokens": 9})
+    assert model_on(model_server, Account()).ask(request, accept="<s>").content == "<s>Yes</s>"
+    assert [each.body["max_tokens"] for each in model_server.requests] == [9, 9]
+
+
+def test_a_model_that_is_answered_from_the_cache_needs_no_key_while_another_is_paid(server, tmp_path):
+    shout(server, "a", cache=tmp_path)
+    account = Account(cache=tmp_path)
+    cached, paid = model_on(server, account, api_key=None), model_on(server, account, "openai/gpt-4o-mini")
+    assert [paid.ask("b").content, cached.ask("a").content] == ["B", "A"]
+    with pytest.raises(FatalError, match=r"not in the cache.*no key"):
+        cached.ask("b")
 
 
 def test_unusable_replies_count_towards_the_cap(server):

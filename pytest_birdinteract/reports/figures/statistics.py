@@ -41,7 +41,7 @@ def clustered_mean(clusters: Sequence[Sequence[Fraction | int]]) -> Estimate:
 def paired_difference(clusters: Sequence[Sequence[Fraction]]) -> Estimate:
     """The mean of differences from -1 to 1, with Bonett and Price's adjusted Wald interval.
 
-    One imagined cluster of wins and one of losses keep it honest when the clusters are few or all alike.
+    One imagined cluster of wins and one of losses keep it wide when the clusters are few or all alike.
     """
     size = sum(map(len, clusters))
     usual = size / len(clusters)
