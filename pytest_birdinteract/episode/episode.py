@@ -21,7 +21,6 @@ from pytest_birdinteract.core.task import Database, Task
 from pytest_birdinteract.engines.interface import TaskDatabase
 from pytest_birdinteract.episode.asking import Dialogue, QuestionTally
 from pytest_birdinteract.episode.documentation import Documentation
-from pytest_birdinteract.episode.limits import ENFORCED, MOST_TOOL_CALLS, Limits
 from pytest_birdinteract.episode.progress import Progress
 from pytest_birdinteract.episode.prompts.library import Prompts
 from pytest_birdinteract.episode.ruleset import UNREADABLE, Ruleset
@@ -33,6 +32,8 @@ from pytest_birdinteract.episode.stopping import Stoppable
 from pytest_birdinteract.episode.tools import ASK, TOOLS, Grade, Tool, ToolResult
 from pytest_birdinteract.episode.wording import Wording
 
+# Free and refused calls cost nothing, so only this keeps a looping agent's transcript small.
+MOST_TOOL_CALLS = 1000
 _NOT_AWAITED = "(The call was cancelled before its result came.)"
 
 
@@ -48,6 +49,40 @@ class EpisodeOptions:
     test_seconds: float
     prompts: Prompts
     grafted: tuple[Clarification, ...] | None = None
+
+
+class Limits:
+    """The limits that a ruleset states. A runner that applies them in another way subclasses this."""
+
+    stops_late_callers = True
+    """Whether an agent that goes on calling after the end is stopped."""
+
+    def takes_calls(self, episode: "Episode") -> bool:
+        return not episode.done
+
+    def refusal(self, episode: "Episode", name: str) -> str | None:
+        """Why the tool may not be called now, if it may not. Some refusals also end the episode."""
+        ruleset, wording = episode.ruleset, episode.wording
+        if ruleset.tool(name) is None:
+            return wording.unavailable(name)
+        if name == ASK.name and not ruleset.asks_after_submitting and episode.progress.opened[0].attempts:
+            return wording.too_late_to_ask()
+        if not episode.balance.allows(name):
+            if ruleset.ends_when_refused:
+                episode.stop("out_of_budget")
+            return wording.unaffordable(name, ruleset.cost(name), ruleset.unit)
+        return None
+
+    def reason_to_stop(self, episode: "Episode") -> str | None:
+        """The limit that the last submission reached, if any."""
+        if episode.ruleset.ends_with_budget and episode.balance.exhausted:
+            return "out_of_budget"
+        if not episode.progress.current.passed and episode.progress.submissions_left == 0:
+            return "out_of_submissions"
+        return None
+
+
+ENFORCED = Limits()
 
 
 class Episode(Stoppable):

@@ -12,8 +12,7 @@ from pytest_birdinteract.core.records import EpisodeRecord, Usage
 from pytest_birdinteract.core.task import Database, Task
 from pytest_birdinteract.core.waiting import in_pool
 from pytest_birdinteract.engines.interface import SqlResult
-from pytest_birdinteract.episode.episode import Episode, EpisodeOptions
-from pytest_birdinteract.episode.limits import ENFORCED, Limits
+from pytest_birdinteract.episode.episode import ENFORCED, Episode, EpisodeOptions, Limits
 from pytest_birdinteract.episode.ruleset import Ruleset
 from pytest_birdinteract.episode.simulator.question import Question, Reply, User, ask_user
 from pytest_birdinteract.episode.state import TaskState

@@ -1,7 +1,6 @@
 """The limits of the ADK's services, which count what an agent spends and refuse nothing."""
 
-from pytest_birdinteract.episode.episode import Episode
-from pytest_birdinteract.episode.limits import MOST_TOOL_CALLS, Limits
+from pytest_birdinteract.episode.episode import MOST_TOOL_CALLS, Episode, Limits
 
 
 class _OnlyCounted(Limits):
