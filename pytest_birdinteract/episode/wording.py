@@ -13,7 +13,8 @@ _MOST_ROWS = 100
 _MOST_CELL_CHARACTERS = 100
 _MOST_WORDS = 500
 
-# Clients of the ADK match on these openings.
+# Clients of the database service match on these words, as `read_failure` does, so they are the ADK's.
+_WRONG = "Your SQL is not correct"
 _TIMED_OUT = "[exec_err_flg] Submitted SQL execution timed out"
 _DID_NOT_RUN = "[exec_err_flg] Error executing"
 
@@ -108,14 +109,14 @@ class Wording:
             return f"{_TIMED_OUT}."
         if verdict.sql_error is not None:
             return f"{_DID_NOT_RUN} the submitted SQL: {verdict.sql_error.strip()}"
-        return "Your SQL is not correct."
+        return f"{_WRONG}."
 
     def not_graded(self) -> str:
         return "The episode ended before this submission was graded."
 
 
 def read_failure(message: str) -> Verdict:
-    """As much of a verdict as another process's message tells."""
+    """The verdict in a database service's message about a failed submission."""
     error = message.partition(": ")[2] if _DID_NOT_RUN in message else None
     return Verdict(passed=False, sql_error=error, timed_out=_TIMED_OUT in message)
 

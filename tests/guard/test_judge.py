@@ -4,7 +4,7 @@ import pytest
 
 from pytest_birdinteract.core.chat import ModelReply
 from pytest_birdinteract.core.task import GuardQuestion
-from pytest_birdinteract.protocols.guard.rating import judge
+from pytest_birdinteract.protocols.guard.rating import Judge
 from pytest_birdinteract.protocols.words.prompts import load_prompts
 
 PROMPTS = load_prompts(None)
@@ -20,8 +20,8 @@ def rate(content, dimension="amb"):
             raise NotAccepted
         return ModelReply(content)
 
-    return judge(
-        GuardQuestion("q", "shop_1", dimension, "normal", "1", "How big?"), "Big.", complete, PROMPTS
+    return Judge(PROMPTS).rate(
+        GuardQuestion("q", "shop_1", dimension, "normal", "1", "How big?"), "Big.", complete
     )
 
 

@@ -2,7 +2,9 @@
 
 import json
 
+from tests.protocols.paper.look_alike import write_look_alike
 from tests.services.adk import DATABASE, Served, free_base_port
+from tests.support.made_sets import gold_record, task_record, write_set
 from tests.support.shop import FIRST, SECOND, canary_task, write_shop
 
 
@@ -24,6 +26,12 @@ def test_the_oracles_plays_are_not_added_to_an_agents(tmp_path):
     assert [task["reward"] for task in oracle["tasks"]] == [1]
     assert [(task["reward"], task["repeat"]) for task in agent["tasks"]] == [(0.7, 0), (0.7, 0)]
     assert (oracle["summary"]["subset"], agent["summary"]["subset"]) == (True, False)
+
+
+def test_a_set_that_defaults_to_the_paper_protocol_is_served_with_a_warning(tmp_path):
+    folder = write_set(tmp_path / "set", [task_record() | gold_record()], dialect="sqlite")
+    with Served(tmp_path / "served", folder, f"--prompts={write_look_alike(tmp_path / 'copy')}") as served:
+        assert "The server follows native" in served.output
 
 
 def test_the_paper_protocol_is_not_served(run_birdi):

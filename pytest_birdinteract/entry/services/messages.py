@@ -23,7 +23,7 @@ class Refusal(Exception):
 
 
 class PlayKey(NamedTuple):
-    """What tells one open episode from the others."""
+    """The key of an open episode."""
 
     task_id: str
     episode_id: str | None

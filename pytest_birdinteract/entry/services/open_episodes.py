@@ -19,16 +19,18 @@ from pytest_birdinteract.reports.text import one_line
 from pytest_birdinteract.runs.item_run import ItemRun, NotOpened
 from pytest_birdinteract.runs.on_demand import OnDemandTasks
 
-_UNWINDING_SECONDS = 2
+_SECONDS_TO_STOP = 2
 
 
 @dataclass
 class ServedTask:
-    """One play of a task that clients have announced. It has no `item_run` until its mode is needed.
+    """An episode that clients have initialised, and what the services know of it.
 
-    `joined` are the services that were told of it. `begun` is set by any request but those that announce it.
-    `orchestrated` says that the user was told before that, as the orchestrator does for an agent's play.
-    `fault` is the first failure of `/ask`.
+    - `item_run` is None until the episode's mode is needed.
+    - `joined` are the services that got `/init_task` or `/init_session` for it.
+    - `begun` is set by any other request.
+    - `orchestrated` says that the user service joined before it began, as it does when an agent plays.
+    - `fault` is the first failure of `/ask`.
     """
 
     key: PlayKey
@@ -48,7 +50,7 @@ class ServedTask:
 
 
 class OpenEpisodes:
-    """A server's open episodes. Requests for one episode take turns, and those for others run at once."""
+    """A server's open episodes. Each has a lock, so its requests are answered one at a time."""
 
     def __init__(
         self,
@@ -63,18 +65,18 @@ class OpenEpisodes:
         self._say = say
         self._served: dict[PlayKey, ServedTask] = {}
         # A lock lasts while a request uses it, since clients may make up any number of ids.
-        self._turns: WeakValueDictionary[PlayKey, threading.RLock] = WeakValueDictionary()
-        self._making_turns = threading.Lock()
+        self._locks: WeakValueDictionary[PlayKey, threading.RLock] = WeakValueDictionary()
+        self._making_locks = threading.Lock()
         self._closed = False
 
     @contextmanager
     def joining(
         self, key: PlayKey, service: Service, mode: Mode | None, *, anew: bool = True
     ) -> Iterator[ServedTask]:
-        """The play that another service began, or a new one if this service has already had its part."""
-        with self._turn(key):
+        """Join the episode that another service initialised, or start a new one in place of a used one."""
+        with self._locked(key):
             served = self._served.get(key)
-            if served and _is_another_play(served, service, mode, anew):
+            if served and _starts_new_episode(served, service, mode, anew):
                 self._drop(served)
             served = self._served.setdefault(key, ServedTask(key))
             served.joined.add(service)
@@ -85,8 +87,8 @@ class OpenEpisodes:
 
     @contextmanager
     def playing(self, key: PlayKey) -> Iterator[ItemRun]:
-        """A fault of the harness ends the episode as an ERROR, and is a 500 from then on."""
-        with self._turn(key):
+        """Hold the episode for one request. After a fault of the harness, it is an ERROR and answers 500."""
+        with self._locked(key):
             if (served := self._served.get(key)) is None:
                 which = f" with the episode_id {key.episode_id!r}" if key.episode_id else ""
                 raise Refusal(
@@ -117,18 +119,18 @@ class OpenEpisodes:
             except HarnessError as fault:
                 served.fault = served.fault or fault
                 self._say(one_line(f"{key.task_id}: a question failed: {fault}"))
-                raise Refusal(500, _as_error(fault.stop_reason)) from None
+                raise Refusal(500, _error_detail(fault.stop_reason)) from None
 
     def fail(self, key: PlayKey, fault: HarnessError) -> None:
         """Make the task's open episode, if it has one, an ERROR."""
         if key.task_id in self.tasks.task_ids:
-            with self._turn(key):
+            with self._locked(key):
                 if (served := self._served.get(key)) and served.item_run:
                     served.item_run.episode.fail(fault)
 
     def clean_up(self, key: PlayKey) -> None:
         if key.task_id in self.tasks.task_ids:
-            with self._turn(key):
+            with self._locked(key):
                 if served := self._served.get(key):
                     self._drop(served, "agent_finished")
 
@@ -142,7 +144,7 @@ class OpenEpisodes:
                 )
             if served.fault:
                 episode.overrule(served.fault)
-            # A play with no call says nothing of who played.
+            # Without a call, there is no telling who played.
             if episode.steps or served.session:
                 self.tasks.run.writer.name_player(served.item_run.item.id, served.player)
             served.record = served.item_run.close(reason)
@@ -151,26 +153,26 @@ class OpenEpisodes:
 
     def drop_idle(self, seconds: float) -> None:
         for key, served in list(self._served.items()):
-            turn = self._lock_of(key)
-            if time.monotonic() - served.last_used > seconds and turn.acquire(blocking=False):
+            lock = self._lock_of(key)
+            if time.monotonic() - served.last_used > seconds and lock.acquire(blocking=False):
                 try:
                     if self._served.get(key) is served and time.monotonic() - served.last_used > seconds:
                         self._drop(served)
                 finally:
-                    turn.release()
+                    lock.release()
 
     def close(self) -> None:
         """An episode with a request in flight is an ERROR. The others are scored as they stand."""
         self._closed = True
-        with self._making_turns:
-            turns = dict(self._turns)
-        busy = [key for key, turn in turns.items() if not turn.acquire(blocking=False)]
+        with self._making_locks:
+            locks = dict(self._locks)
+        busy = [key for key, lock in locks.items() if not lock.acquire(blocking=False)]
         for served in filter(None, map(self._served.get, busy)):
             if served.item_run:
                 served.item_run.interrupt()
-        give_up = time.monotonic() + _UNWINDING_SECONDS
+        give_up = time.monotonic() + _SECONDS_TO_STOP
         for key in busy:
-            turns[key].acquire(timeout=max(give_up - time.monotonic(), 0))
+            locks[key].acquire(timeout=max(give_up - time.monotonic(), 0))
         for served in list(self._served.values()):
             if served.item_run and not served.item_run.episode.done:
                 warning = "the server was stopped with episodes open, and they are scored as they stood"
@@ -178,13 +180,13 @@ class OpenEpisodes:
             self._drop(served)
 
     @contextmanager
-    def _turn(self, key: PlayKey) -> Iterator[None]:
+    def _locked(self, key: PlayKey) -> Iterator[None]:
         try:
             self.tasks.require_task(key.task_id)
         except UsageError as error:
             raise Refusal(404, str(error)) from None
-        turn = self._lock_of(key)
-        while self._closed or not turn.acquire(timeout=0.5):
+        lock = self._lock_of(key)
+        while self._closed or not lock.acquire(timeout=0.5):
             if self._closed:
                 raise Refusal(503, "The server is stopping.")
         try:
@@ -192,11 +194,11 @@ class OpenEpisodes:
         finally:
             if served := self._served.get(key):
                 served.last_used = time.monotonic()
-            turn.release()
+            lock.release()
 
     def _lock_of(self, key: PlayKey) -> "threading.RLock":
-        with self._making_turns:
-            return self._turns.setdefault(key, threading.RLock())
+        with self._making_locks:
+            return self._locks.setdefault(key, threading.RLock())
 
     def _open(self, served: ServedTask, mode: Mode | None) -> ItemRun:
         if served.item_run and served.item_run.episode.error is not None:
@@ -237,16 +239,16 @@ class OpenEpisodes:
 
     @staticmethod
     def _failure(record: EpisodeRecord) -> Refusal:
-        return Refusal(500, _as_error(record.stop_reason))
+        return Refusal(500, _error_detail(record.stop_reason))
 
 
-def _as_error(stop_reason: str) -> str:
+def _error_detail(stop_reason: str) -> str:
     # The cause may quote a simulator's prompt, which holds the gold.
     return f"The episode ended as an ERROR: {stop_label(stop_reason)}. The server's output has the cause."
 
 
-def _is_another_play(served: ServedTask, service: Service, mode: Mode | None, anew: bool) -> bool:
-    """A request that is merely sent twice, with no call in between, starts nothing."""
+def _starts_new_episode(served: ServedTask, service: Service, mode: Mode | None, anew: bool) -> bool:
+    """Whether an init request replaces the open episode. One that is merely sent twice does not."""
     if served.item_run is None:
         return False
     episode = served.item_run.episode

@@ -50,7 +50,7 @@ def serve(settings: Settings, options: ServerOptions, say: Callable[[str], None]
         listeners = {
             name: stack.enter_context(_listen(options.host, port)) for name, port in options.ports.items()
         }
-        tasks = _served_tasks(settings, options)
+        tasks = _served_tasks(settings, options, say)
         stack.callback(tasks.close)
         tasks.start(workers=_CONCURRENT_EPISODES, progress=say)
         episodes = OpenEpisodes(tasks, options.ports.keys(), options.remote, say)
@@ -69,7 +69,7 @@ def serve(settings: Settings, options: ServerOptions, say: Callable[[str], None]
         return conclude(tasks)
 
 
-def _served_tasks(settings: Settings, options: ServerOptions) -> OnDemandTasks:
+def _served_tasks(settings: Settings, options: ServerOptions, say: Callable[[str], None]) -> OnDemandTasks:
     """Only the process that grades records a run. Any other would report every task as failed."""
     kept = options.remote.grades_here(options.ports)
     if settings.run_dir and not kept:
@@ -87,7 +87,10 @@ def _served_tasks(settings: Settings, options: ServerOptions) -> OnDemandTasks:
     tasks = tasks_under(settings)
     if tasks.run.settings.protocol in _SERVED_PROTOCOLS:
         return tasks
-    # The set's default is a protocol that has no orchestrator.
+    say(
+        f"Warning: this set's official protocol is {tasks.run.settings.protocol}, which the ADK's services "
+        "cannot follow. The server follows native, so its scores can differ from those of a pytest run."
+    )
     tasks.close()
     return tasks_under(replace(settings, given=(*settings.given, "protocol")))
 

@@ -34,7 +34,7 @@ class AgentSession:
         return {"task_id": episode.task.instance_id, "mode": mode, "session_id": self.id}
 
     def take_turn(self, message: str) -> str:
-        """Return the model's last words. In the ADK the agent keeps the budget, so it binds in a turn."""
+        """Return the model's last text. The budget is enforced here, as the ADK's agent does."""
         episode, start = self._episode, len(self._episode.steps)
         if not episode.done:
             supervise(lambda _: self._converse(message), episode)
@@ -79,7 +79,7 @@ def _adopt_budget(episode: Episode, given: dict[str, Any]) -> None:
 
 
 def _last_verdict(episode: Episode) -> str:
-    """As the database service words it. The orchestrator looks for its flag."""
+    """The last verdict, in the database service's words. The orchestrator looks for the error flag in it."""
     for number, phase in reversed(list(enumerate(episode.progress.opened, 1))):
         if phase.attempts:
             opens = number < len(episode.progress.opened)

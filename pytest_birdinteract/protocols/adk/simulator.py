@@ -7,10 +7,10 @@ from pytest_birdinteract.episode.prompts.library import Prompts
 from pytest_birdinteract.episode.simulator.question import Question, Reply
 from pytest_birdinteract.episode.simulator.terms import read_action
 from pytest_birdinteract.episode.simulator.users import placeholder_values
+from pytest_birdinteract.protocols.replies import CLOSE, OPEN, inside_tags
 
 _CLASSIFIER_TOKENS = {"v1": 200, "v2": 500}
 _ANSWER_TOKENS = 1024
-_OPEN, _CLOSE = "<s>", "</s>"
 
 
 @dataclass(frozen=True)
@@ -24,12 +24,12 @@ class AdkSimulator:
         values = placeholder_values(question, split_unreadable=True)
         prompt = self.prompts.render("user_classify", **values)
         choice = _ask(question, prompt, _CLASSIFIER_TOKENS[self.version])
-        action = _after_first_tag(choice.partition(_CLOSE if _CLOSE in choice else "\n")[0])
+        action = inside_tags(choice if CLOSE in choice else choice.partition("\n")[0]).strip()
         said = _ask(question, self.prompts.render("user_answer", **values, Action=action), _ANSWER_TOKENS)
-        if _CLOSE in said:
-            answer = _after_first_tag(said.partition(_CLOSE)[0])
+        if CLOSE in said:
+            answer = inside_tags(said)
         else:
-            answer = said.split(_OPEN)[1].strip() if _OPEN in said else self.prompts.say("no_answer")
+            answer = said.split(OPEN)[1].strip() if OPEN in said else self.prompts.say("no_answer")
         return Reply(answer, *read_action(action), may_be_empty=True)
 
 
@@ -39,7 +39,3 @@ def _ask(question: Question, prompt: str, most_tokens: int) -> str:
         "user", [{"role": "user", "content": prompt}], in_sequence=True, arguments=arguments
     )
     return question.complete(request).content.strip()
-
-
-def _after_first_tag(text: str) -> str:
-    return text.split(_OPEN, 1)[-1].replace(_OPEN, "").strip()

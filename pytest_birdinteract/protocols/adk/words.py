@@ -1,11 +1,10 @@
 """Where each of the ADK's sentences stands, in the official copy or in google-adk, and our name for it."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from pytest_birdinteract.episode.tools import TOOLS
 from pytest_birdinteract.protocols.words import google_adk
-from pytest_birdinteract.protocols.words.official_copy import OfficialCopy, SourceFile, UnreadableCopy
+from pytest_birdinteract.protocols.words.official_copy import OfficialCopy, UnreadableCopy, templates
 
 _PROJECT = "BIRD-Interact-ADK"
 _TOOLS_FILE = "system_agent/tools.py"
@@ -97,21 +96,14 @@ def read_words(copy: OfficialCopy) -> dict[str, str]:
     """Raises `UnreadableCopy`. A tool's description goes under the tool's name."""
     tools = copy.file(f"{_PROJECT}/{_TOOLS_FILE}")
     words = {name: tools.function(name).docstring for name in TOOLS}
-    for path, places in PLACES.items():
-        words.update(_words_at(copy.file(f"{_PROJECT}/{path}"), places))
     library = _library()
-    for path, places in _LIBRARY_PLACES.items():
-        words.update(_words_at(library.file(path), places))
+    files = [(copy.file(f"{_PROJECT}/{path}"), places) for path, places in PLACES.items()]
+    files += [(library.file(path), places) for path, places in _LIBRARY_PLACES.items()]
+    for file, places in files:
+        for function, given_to, names in places:
+            literals = file.function(function).literals(given_to, count=len(names))
+            words |= templates(literals, {position: name for position, name in enumerate(names) if name})
     return words
-
-
-def _words_at(file: SourceFile, places: tuple[WordSource, ...]) -> Iterator[tuple[str, str]]:
-    for function, given_to, names in places:
-        literals = file.function(function).literals(given_to, count=len(names))
-        for entry, literal in zip(names, literals, strict=True):
-            if entry:
-                name, *fields = entry.split()
-                yield name, literal.template(*fields)
 
 
 def _library() -> OfficialCopy:

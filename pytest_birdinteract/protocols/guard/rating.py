@@ -54,16 +54,12 @@ class Judge:
         return response
 
     def rate(self, question: GuardQuestion, reply: str, complete: Complete) -> Rating:
-        return judge(question, reply, complete, self.prompts)
-
-
-def judge(question: GuardQuestion, reply: str, complete: Complete, prompts: Prompts) -> Rating:
-    scale = SCALES[question.dimension]
-    prompt = prompts.render(scale.template, clarification_question=question.text, user_answer=reply)
-    match = ask(complete, "judge", prompt, _pattern(scale.letters))
-    letter = match["letter"].upper()
-    reasoning = re.sub(r"</?(?:s|think|reasoning)>", "", match.string[: match.start("rating")])
-    return Rating(letter, letter in scale.passing, reasoning.strip())
+        scale = SCALES[question.dimension]
+        prompt = self.prompts.render(scale.template, clarification_question=question.text, user_answer=reply)
+        match = ask(complete, "judge", prompt, _pattern(scale.letters))
+        letter = match["letter"].upper()
+        reasoning = re.sub(r"</?(?:s|think|reasoning)>", "", match.string[: match.start("rating")])
+        return Rating(letter, letter in scale.passing, reasoning.strip())
 
 
 def states_letter(said: str, letter: str, scale: Scale) -> bool:
@@ -73,7 +69,10 @@ def states_letter(said: str, letter: str, scale: Scale) -> bool:
 
 
 def _pattern(letters: str) -> str:
-    """A letter off the scale, a choice of letters and a sentence that starts with "A" are all unreadable."""
+    """The pattern of a judge's reply that gives one of the letters as its rating.
+
+    It rejects a letter off the scale, a choice such as "A or B", and a sentence that starts with "A".
+    """
     other_letter = r"(?-i:\b[A-C]\b)"
     gloss = rf"(?=[\s*\"']*(?:[.:()\u2013\u2014]|-\s))(?:(?!{other_letter}){TEXT})*+"
     return (
@@ -107,7 +106,7 @@ def rate_question(
 ) -> EpisodeRecord:
     """A saved response takes the simulator's place. Raises `HarnessError`.
 
-    `on_reply` gets the exchange before it is rated, so that it outlives a fault of the judge's.
+    `on_reply` gets the exchange before it is rated, so that it is recorded even if the judge fails.
     """
     # The benchmark never gives this simulator the clear request.
     task = replace(question.own_task or task, clear_request=None)

@@ -34,7 +34,7 @@ class Simulators:
         prompt = self.prompts.render("guard_classify", **values)
         action = inside_tags(ask(question.complete, "user", prompt))
         if not action:
-            # The pipeline stops here, and can go on only once this stage has been run again.
+            # The pipeline stops at an empty action until this stage is run again, so ask again.
             action = inside_tags(ask(question.complete, "user", prompt, _HAS_AN_ACTION))
         said = ask(question.complete, "user", self.prompts.render("guard_answer", **values, Action=action))
         return Reply(answer_in(said), _kind_of(action), may_be_empty=True)
@@ -45,7 +45,7 @@ class Simulators:
 
 
 def _kind_of(action: str) -> ActionKind | None:
-    """For the confusion table alone: the pipeline passes the action on unread."""
+    """The action's kind, for the report's confusion table. The pipeline itself never reads it."""
     chosen = action.rpartition("</think>")[2].lower().replace("labelled", "labeled")
     found = re.search(rf"\b({'|'.join(_KINDS)})(?=\s*\(|\W*\Z)", chosen)
     return _KINDS[found[1]] if found else None
@@ -66,7 +66,7 @@ def _values(question: Question) -> dict[str, str]:
 
 
 def _clauses(sql: str) -> str:
-    """A keyword cuts even inside a string or a comment, and whatever precedes the first is lost."""
+    """The SQL cut at each keyword, even inside a string or a comment. Text before the first is lost."""
     whole, *pieces = _KEYWORD.split(" ".join(sql.split()))
     if not pieces:
         return f"SQL:\n{whole}"

@@ -166,7 +166,7 @@ class ReactHelpers(_PaperHelpers):
         section_title: Any = "",
         is_solution: bool = True,
     ) -> _Outcome:
-        """The last rows and the last error, which only `is_solution` reports."""
+        """Run every query. Return the last rows and, with `is_solution`, the last error."""
         rows, timed_out = None, False
         error: str | bool = False
         for sql in [queries] if isinstance(queries, str) else queries:

@@ -56,6 +56,6 @@ class GrowingPrompt(Conversation):
         self.act(reply)
 
     def extend(self, text: str) -> None:
-        """Add words of the runner's own, which no tool's result has put in the transcript."""
+        """Add the runner's own text to the prompt, and record it in the transcript."""
         self.interaction.record_prompt(text)
         self.prompt += text

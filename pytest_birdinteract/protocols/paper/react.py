@@ -115,7 +115,7 @@ class React(GrowingPrompt):
         return self._reject(action, self.say("not_two_names"))
 
     def _ask(self, action: ReactAction, reply: str) -> tuple[ReactAction, str]:
-        """Also returns the action as the runner shows it afterwards."""
+        """Ask the user. Return the action as the runner repeats it in the prompt, and the observation."""
         if (question := self._arguments.text(action)) is None:
             observation = self._reject(action, self.say("unreadable_ask"), noted=False)
             return action._replace(thought=action.target), observation

@@ -26,12 +26,12 @@ def as_the_runners_use(database: TaskDatabase) -> TaskDatabase:
 
 
 def error_text(error: str, dialect: DialectName) -> str:
-    """What the a-Interact runners have of an error: on SQLite a flag, and else psycopg2's whole message."""
+    """An error as the a-Interact runners show it: only a flag on SQLite, or psycopg2's whole message."""
     return "True" if dialect == "sqlite" else as_psycopg2_raised(error)
 
 
 def taken_for_timeout(error: str | None, dialect: DialectName) -> bool:
-    """Mini looks for the word in any error, even where it is part of an unknown column's name."""
+    """Mini takes any error with the word "timeout" for one, even where that is a column's name."""
     return dialect == "sqlite" and "timeout" in (error or "").lower()
 
 
@@ -85,7 +85,7 @@ def _as_fetched(result: SqlResult, sqls: Sequence[str], dialect: DialectName) ->
 
 
 def _commits_before_fetching(sql: str) -> bool:
-    """Mini does that unless the string starts like a query, and SQLite refuses it in mid-write."""
+    """Whether Mini commits while a write still has rows to return, which SQLite refuses."""
     if sql.strip().lower().startswith(("select", "with")):
         return False
     return any(token.key == "returning" for token in code_tokens(sql, "sqlite"))

@@ -5,14 +5,14 @@ variable, and any other number of those is refused.
 """
 
 import ast
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from copy import copy as shallow_copy
 from dataclasses import replace
 
 from pytest_birdinteract.core.dialects import DIALECTS, DialectName
 from pytest_birdinteract.core.settings import Mode
 from pytest_birdinteract.episode.prompts.library import fill
-from pytest_birdinteract.protocols.words.official_copy import Function, Literal, OfficialCopy
+from pytest_birdinteract.protocols.words.official_copy import Function, OfficialCopy, templates
 
 _CONVERSATION = "bird_interact_conv"
 _AGENT = "bird_interact_agent"
@@ -60,16 +60,16 @@ def _turn_words(copy: OfficialCopy, path: str) -> Words:
         35: "after_follow_up",
     }
     return {
-        **_named(function.literals("prompt", count=36), turns),
-        **_named(function.literals("error_msg", count=3), {0: "did_not_run", 2: "wrong"}),
+        **templates(function.literals("prompt", count=36), turns),
+        **templates(function.literals("error_msg", count=3), {0: "did_not_run", 2: "wrong"}),
     }
 
 
 def _error_words(copy: OfficialCopy) -> Words:
     function = copy.file("evaluation/src/eval_bird_interact_batch.py").function("batch_eval")
     return {
-        **_named(function.literals("error_msg", count=6), {3: "flagged reason"}),
-        **_named(_raised_in(function).literals(count=2), {0: "sql_error error", 1: "sql_timed_out"}),
+        **templates(function.literals("error_msg", count=6), {3: "flagged reason"}),
+        **templates(_raised_in(function).literals(count=2), {0: "sql_error error", 1: "sql_timed_out"}),
     }
 
 
@@ -91,10 +91,10 @@ def _react_words(copy: OfficialCopy, root: str, dialect: DialectName, version: s
         "opening": _react_opening(copy, root, dialect),
         "classify": simulator.constant(f"user_simulator_encoder{suffix}"),
         "answer": simulator.constant(f"user_simulator_decoder{suffix}"),
-        **_named(history.literals("prompt", count=1), {0: "turn thought target action observation"}),
-        **_named(loop.literals("status.last_observation", count=8 if mini else 6), notes),
-        **_named(loop.literals("budget_prompt", count=7), {0: "budget left total", 1: "must_submit"}),
-        **_named(row_test.function("test_case_default").literals(count=1), {0: "rows_differ result"}),
+        **templates(history.literals("prompt", count=1), {0: "turn thought target action observation"}),
+        **templates(loop.literals("status.last_observation", count=8 if mini else 6), notes),
+        **templates(loop.literals("budget_prompt", count=7), {0: "budget left total", 1: "must_submit"}),
+        **templates(row_test.function("test_case_default").literals(count=1), {0: "rows_differ result"}),
         **_observations(handler.function("execute_env_action"), mini=mini),
         **_verdicts(handler.function("execute_submit_action")),
     }
@@ -123,7 +123,7 @@ def _observations(function: Function, *, mini: bool) -> Words:
     literals = function.literals("observation", count=22 if mini else 24)
     results = {4: "no_rows"} if mini else {4: "one_value value", 5: "no_rows", 11: "no_result"}
     # The two runners' last strings are the same.
-    return _named(
+    return templates(
         literals,
         {
             1: "sql_error error",
@@ -152,17 +152,15 @@ def _verdicts(function: Function) -> Words:
         function, lambda node: ast.unparse(getattr(node, "func", node)) == "failure_messages.append"
     )
     return {
-        **_named(function.literals("observation", count=6), {1: "passed reward", 4: "failed phase reason"}),
-        **_named(function.literals("message", count=11), reasons),
-        **_named(of_tests.literals(count=2), {0: "test_failed number error", 1: "test_raised number error"}),
-        **_named(_raised_in(function).literals(count=4), {3: "no_test_function number"}),
+        **templates(
+            function.literals("observation", count=6), {1: "passed reward", 4: "failed phase reason"}
+        ),
+        **templates(function.literals("message", count=11), reasons),
+        **templates(
+            of_tests.literals(count=2), {0: "test_failed number error", 1: "test_raised number error"}
+        ),
+        **templates(_raised_in(function).literals(count=4), {3: "no_test_function number"}),
     }
-
-
-def _named(literals: list[Literal], names: Mapping[int, str]) -> Words:
-    """`names` has, by position, a template's name and then those of its fields."""
-    spelled = {position: name.split() for position, name in names.items()}
-    return {name: literals[position].template(*fields) for position, (name, *fields) in spelled.items()}
 
 
 def _raised_in(function: Function) -> Function:

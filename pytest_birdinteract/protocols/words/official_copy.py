@@ -4,7 +4,7 @@ import ast
 import hashlib
 import json
 from codecs import BOM_UTF8
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -86,6 +86,12 @@ class Literal:
         return "".join(
             part if isinstance(part, str) else f"[[{named[ast.dump(part)]}]]" for part in self.parts
         )
+
+
+def templates(literals: Sequence[Literal], names: Mapping[int, str]) -> dict[str, str]:
+    """Templates by name. `names` has, for a literal's position, a template's name and then its fields'."""
+    spelled = {position: name.split() for position, name in names.items()}
+    return {name: literals[position].template(*fields) for position, (name, *fields) in spelled.items()}
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,7 @@ def stage(
     # These come first, so that a mistyped path is noticed before a long download.
     gold = staging.add_gold(inputs.gold) if inputs.gold else kept.gold
     dumps = _stage_dumps(inputs.dumps, staging, progress) or kept.dumps
-    # Dumps without a server ask for the private one.
+    # --dumps without --db means the private server, in place of one that was named earlier.
     db_url = inputs.db_url or (None if inputs.dumps else kept.db_url)
     if kept.data and not inputs.folder and (store_folder(release.name) / kept.data).is_dir():
         return replace(kept, gold=gold, dumps=dumps, db_url=db_url)

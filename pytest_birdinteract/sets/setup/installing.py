@@ -85,7 +85,7 @@ def install_guard(inputs: Inputs, settings: Settings, progress: ShowProgress) ->
 
 
 def load_databases(settings: Settings, progress: ShowProgress) -> Installed:
-    """For any other set there is nothing to store, but its dumps can be loaded ahead of a run."""
+    """Load the databases of a set that is not an official one, so that its first run starts sooner."""
     task_set = load_task_set(settings.set)
     warnings = list(task_set.warnings)
     if settings.db:

@@ -92,14 +92,14 @@ class Staging:
 
 @contextmanager
 def staging_for(name: str, progress: Callable[[str], None]) -> Iterator[Staging]:
-    """Afterwards, whatever the set's record does not name is removed."""
+    """Lock a set's folder for a set-up. Afterwards, remove the copies that its record does not name."""
     folder = store_folder(name)
     staging = Staging(folder)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         folder.chmod(0o700)
         with _locked(folder, progress):
-            read_set_up(name)  # The files of a record that cannot be read are left alone.
+            read_set_up(name)  # Raises if the record is unreadable, before anything can be removed.
             try:
                 yield staging
                 _remove(staging.download_cache)
@@ -155,7 +155,7 @@ def _digest(folder: Path) -> str:
 
 
 def unpack_sql(archive: Path, target: Path) -> None:
-    """Nothing is written unless every entry is safe."""
+    """Unpack a zip's SQL files. Nothing is written unless every entry is safe."""
     try:
         with zipfile.ZipFile(archive) as opened:
             for parts, entry in _sql_entries(opened, archive).items():
