@@ -22,7 +22,13 @@ STEPS = (
     Step(1, "prompt", result="Instructions.", budget_left=12),
     Step(1, "model", result="I will ask.", budget_left=12, input_tokens=100, output_tokens=7),
     Step(
-        1, "ask_user", {"question": "Which year?"}, "2024.\n\n[Coins left: 10 of 12]", cost=2, budget_left=10
+        1,
+        "ask_user",
+        {"question": "Which year?"},
+        "2024.\n\n[Coins left: 10 of 12]",
+        cost=2,
+        budget_left=10,
+        footer="\n\n[Coins left: 10 of 12]",
     ),
     Step(1, "get_schema", {}, "CREATE TABLE t", cost=1, budget_left=9),
     Step(1, "model", result="", budget_left=9, input_tokens=150, output_tokens=20),

@@ -54,6 +54,7 @@ def test_the_dialogue_is_shown_without_prompts_or_long_output():
             {"question": "Which year?"},
             "Use year_no.\n\n[Coins left: 3 of 9]",
             leaks=("column",),
+            footer="\n\n[Coins left: 3 of 9]",
         ),
         Step(1, "ask_user", {"question": "And?"}, "No questions left.", refused=True),
         Step(1, "submit_sql", {"sql": "SELECT 10"}),
