@@ -34,10 +34,13 @@ def default_engine(yaml_key: str) -> Engine:
 
 
 def engine_for_header(file: Path) -> Engine | None:
-    with suppress(OSError), file.open("rb") as stream:
-        header = stream.read(HEADER_BYTES)
-        return next((engine for engine in ENGINES.values() if engine.knows_header(header)), None)
-    return None
+    header = b""
+    with suppress(OSError):
+        # Opening a pipe could wait for ever.
+        if file.is_file():
+            with file.open("rb") as stream:
+                header = stream.read(HEADER_BYTES)
+    return next((engine for engine in ENGINES.values() if engine.knows_header(header)), None)
 
 
 def engine_for_suffix(file: Path) -> Engine | None:
@@ -83,7 +86,7 @@ def host_databases(
 
 
 def _changes_data(task: Task) -> bool:
-    return bool(task.preprocess_sql) or any(phase.category != "Query" for phase in task.phases)
+    return bool(task.preprocess_sql or task.clean_up_sql) or any(phase.category != "Query" for phase in task.phases)
 
 
 def require_connections(host: Host, workers: int) -> None:

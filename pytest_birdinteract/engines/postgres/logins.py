@@ -18,7 +18,7 @@ from pytest_birdinteract.sql.tokens import quote_name
 
 _CANCEL = f"SELECT pg_cancel_backend(pid) {ONE_BACKEND}"
 _LONGEST_STATEMENT_TIMEOUT = 2**31 - 1
-# The official server's, whatever this one's are.
+# The official server's settings, which overrule this server's.
 _OFFICIAL_SETTINGS = {
     TIME_ZONE: OFFICIAL_TIME_ZONE,
     "IntervalStyle": "postgres",

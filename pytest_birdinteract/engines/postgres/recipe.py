@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from pytest_birdinteract.engines.postgres import leftovers
 
-# Making the state again must take nothing that matters from the episode's time.
+# A state that took longer than this to make is copied, and never made again.
 _QUICK_SECONDS = 0.1
 # Words through which a value can differ between two runs or two copies. A false alarm costs only a copy.
 _MAY_DIFFER = re.compile(
@@ -17,7 +17,7 @@ _MAY_DIFFER = re.compile(
     |\b(now|today|tomorrow|yesterday|age|oid|tableoid|xmin|xmax|(pg|txid|inet|lo)_\w+)\b""",
     re.IGNORECASE | re.VERBOSE,
 )
-# The code that SQL can reach without naming its words. 16384 is the first id that is not built in.
+# Code in the database that SQL runs indirectly. 16384 is the first id that is not built in.
 STORED_CODE = """
     SET LOCAL search_path = pg_catalog;
     SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef

@@ -3,19 +3,19 @@
 import sqlite3
 
 _FORBIDDEN_FUNCTIONS = frozenset({"load_extension", "fts3_tokenizer"})
-# They take an argument, but only look.
+# These pragmas take an argument, but only read.
 _INSPECTING_PRAGMAS = frozenset(
     """foreign_key_check foreign_key_list index_info index_list index_xinfo integrity_check quick_check
     table_info table_list table_xinfo""".split()  # noqa: SIM905
 )
-# They reach no further than the copy and its connection, and lift no limit.
+# These reach no further than the copy and its connection, and lift no limit.
 _SETTABLE_PRAGMAS = frozenset(
     """analysis_limit application_id auto_vacuum automatic_index busy_timeout case_sensitive_like
     defer_foreign_keys encoding foreign_keys ignore_check_constraints incremental_vacuum
     legacy_alter_table optimize query_only recursive_triggers reverse_unordered_selects secure_delete
     synchronous user_version wal_checkpoint""".split()  # noqa: SIM905
 )
-# They only tune, so they are accepted and not carried out.
+# These only affect speed, so they are accepted and not carried out.
 _IGNORED_PRAGMAS = frozenset(
     {"cache_size", "cache_spill", "journal_mode", "locking_mode", "mmap_size", "page_size", "temp_store"}
 )

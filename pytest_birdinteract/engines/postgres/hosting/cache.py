@@ -33,7 +33,7 @@ from pytest_birdinteract.engines.postgres.hosting.server import AdminConnection
 from pytest_birdinteract.engines.postgres.hosting.templates import OFFICIAL_COLLATION, hand_over
 from pytest_birdinteract.engines.scratch import THREADS, for_each, remove_tree
 
-# Raise it when dumps come to load differently, too.
+# Raise it when the cache's layout changes, or the way in which dumps load.
 _FORMAT_VERSION = 1
 _FIRST_USER_OID = 16384
 _UNUSED_SECONDS = 30 * 24 * 3600
