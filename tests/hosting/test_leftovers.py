@@ -18,6 +18,7 @@ pytestmark = pytest.mark.postgres
 
 RUN = """
 import json, sys
+from pytest_birdinteract.engines.postgres.access import server_of
 from tests.hosting.hosted import DEPOT, host
 
 with host(DEPOT, db=sys.argv[1]) as hosted:
