@@ -86,7 +86,9 @@ def host_databases(
 
 
 def _changes_data(task: Task) -> bool:
-    return bool(task.preprocess_sql or task.clean_up_sql) or any(phase.category != "Query" for phase in task.phases)
+    return bool(task.preprocess_sql or task.clean_up_sql) or any(
+        phase.category != "Query" for phase in task.phases
+    )
 
 
 def require_connections(host: Host, workers: int) -> None:
