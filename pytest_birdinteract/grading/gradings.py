@@ -77,11 +77,11 @@ GRADINGS: Mapping[Grading, GradingRules] = {
     "strict": replace(_CORRECTED, row_rules=_strict_rules, checks_state=True, second_opinion=None),
 }
 
-FIRST_REVISION: Mapping[Grading, GradingRules] = {
-    "official": GradingRules(unfetched_fails=False, second_opinion=None),
-    "corrected": replace(_CORRECTED, row_rules=_first_corrected_rules, second_opinion=None),
+EARLIER_GRADINGS: Mapping[tuple[int, Grading], GradingRules] = {
+    (1, "official"): GradingRules(unfetched_fails=False, second_opinion=None),
+    (1, "corrected"): replace(_CORRECTED, row_rules=_first_corrected_rules, second_opinion=None),
 }
-"""The gradings as release 0.1.0 had them, by which `birdi regrade` reproduces the verdicts of its runs."""
+"""The gradings that differed at an earlier `GRADING_REVISION`, by which `birdi regrade` reproduces a run."""
 
 
 def with_chosen_grading(task_set: TaskSet, settings: Settings) -> TaskSet:

@@ -11,7 +11,7 @@ from pytest_birdinteract.core.records import GUESSED, Attempt, EpisodeRecord, Ve
 from pytest_birdinteract.core.settings import GRADING_REVISION, Settings
 from pytest_birdinteract.core.task import Task, TaskSet
 from pytest_birdinteract.episode.progress import Progress
-from pytest_birdinteract.grading.gradings import FIRST_REVISION, GRADINGS, GradingRules
+from pytest_birdinteract.grading.gradings import EARLIER_GRADINGS, GRADINGS, GradingRules
 from pytest_birdinteract.protocols.finding import find_protocol
 from pytest_birdinteract.review.database_pool import DatabasePool
 from pytest_birdinteract.review.recorded_runs import (
@@ -76,10 +76,10 @@ def regrade(log: RunLog, task_set: TaskSet, settings: Settings) -> Regraded:
         own = log.manifest.settings.grading
         replayed = replay(recorded, GRADINGS[own], "Reproducing")
         unexplained = revised = _changes(recorded, replayed)
-        if revised and log.manifest.provenance.grading_revision == 1 and own in FIRST_REVISION:
+        if revised and (earlier := EARLIER_GRADINGS.get((log.manifest.provenance.grading_revision, own))):
             # Only these episodes, because a resumed run may have been graded by both revisions.
             differing = [log.records[item_id] for item_id in dict.fromkeys(c.item_id for c in revised)]
-            unexplained = _changes(differing, replay(differing, FIRST_REVISION[own], "Reproducing"))
+            unexplained = _changes(differing, replay(differing, earlier, "Reproducing"))
         _require_same_verdicts(log, unexplained)
         if settings.grading != own:
             replayed = replay(recorded, GRADINGS[settings.grading], "Regrading")

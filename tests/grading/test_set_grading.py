@@ -5,7 +5,7 @@ import json
 import pytest
 
 from pytest_birdinteract import Benchmark
-from pytest_birdinteract.grading.gradings import FIRST_REVISION, GRADINGS
+from pytest_birdinteract.grading.gradings import EARLIER_GRADINGS, GRADINGS
 from pytest_birdinteract.sets.loading import load_task_set
 from tests.grading.depot import DIALECTS, write_set
 from tests.support import made_sets
@@ -176,7 +176,7 @@ def test_a_run_under_the_first_rules_is_regraded_with_an_account(play, run_birdi
         tmp_path, {"ids": {"gold": "SELECT id FROM sites ORDER BY 1", "conditions": {"order": True}}}
     )
     with monkeypatch.context() as patch:
-        patch.setitem(GRADINGS, "corrected", FIRST_REVISION["corrected"])
+        patch.setitem(GRADINGS, "corrected", EARLIER_GRADINGS[1, "corrected"])
         doubled = {"ids": "SELECT s.id FROM sites s, sites t ORDER BY 1"}
         run = play(folder, "--birdi-grading=corrected", answers=doubled)
     assert "Cannot reproduce" in run_birdi("regrade", run.run_dir).err

@@ -13,11 +13,11 @@ from pytest_birdinteract.grading.audit import AUDITED_TOGETHER, PhaseAudit
 from pytest_birdinteract.grading.causes import section
 from pytest_birdinteract.grading.grader import grade
 from pytest_birdinteract.grading.gradings import GradingRules, rules_for
-from pytest_birdinteract.grading.rows.grader import RowGrader
 from pytest_birdinteract.grading.rows.limits import limit_cuts_a_tie
 from pytest_birdinteract.grading.rows.pipeline import check_rows, clock_hint, explain_failure, gold_fault
 from pytest_birdinteract.grading.rows.rules import RowRules
 from pytest_birdinteract.grading.rows.ties import tie_ranks
+from pytest_birdinteract.grading.rows.verdicts import RowGrader
 from pytest_birdinteract.grading.runner import SqlRunner
 from pytest_birdinteract.sql.query import Query
 

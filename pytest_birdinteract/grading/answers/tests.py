@@ -15,7 +15,7 @@ from pytest_birdinteract.grading.causes import failure, failure_to_run, gold_det
 from pytest_birdinteract.grading.fetching import FETCH_RULE, UNFETCHED
 from pytest_birdinteract.grading.gradings import GradingRules
 from pytest_birdinteract.grading.runner import SqlRunner
-from pytest_birdinteract.grading.task_tests.luck import LUCK, other_orders
+from pytest_birdinteract.grading.task_tests.reordering import LUCK, other_orders
 from pytest_birdinteract.grading.task_tests.running import (
     FailedTest,
     TestRun,

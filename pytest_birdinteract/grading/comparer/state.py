@@ -1,4 +1,4 @@
-"""Compares the tables, and what the views return, that two lists of SQL leave behind."""
+"""Compares the tables and views that two lists of SQL leave once each is committed on its own copy."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -30,7 +30,7 @@ class State:
 class StateComparer:
     """The comparer of what SQL leaves in one starting state. Its methods raise `Unreadable`.
 
-    `values` says when two values are the same. The rest of its settings are for results, and do not apply.
+    `values` says when two values are the same. Its other settings do not apply to tables.
     """
 
     def __init__(self, database: TaskDatabase, values: Comparer = _EQUAL) -> None:

@@ -13,18 +13,19 @@ from pytest_birdinteract.engines.postgres.workspace import PostgresWorkspace
 from pytest_birdinteract.engines.sqlite.workspace import SqliteWorkspace
 from pytest_birdinteract.engines.survey import Unreadable
 from pytest_birdinteract.engines.workspace import SqlFailed, Workspace
+from pytest_birdinteract.grading.answer_kind import kind_of
 from pytest_birdinteract.grading.comparer.cells import OFFICIAL_PLACES, exact_cell
-from pytest_birdinteract.grading.comparer.difference import Difference
+from pytest_birdinteract.grading.comparer.difference import RESULT, Difference
 from pytest_birdinteract.grading.comparer.numbers import FLOAT_NOISE, SHORT_FLOAT_NOISE, Tolerance
 from pytest_birdinteract.grading.comparer.rows import Comparer
+from pytest_birdinteract.grading.comparer.sides import Sides, sides_of
 from pytest_birdinteract.grading.comparer.state import StateComparer
 from pytest_birdinteract.grading.recheck.altering import Alterer
-from pytest_birdinteract.grading.recheck.effects import UseMaker
 from pytest_birdinteract.grading.recheck.results import Agreement, differing, from_difference, row_lines
 from pytest_birdinteract.grading.recheck.sample import Sample, definitions_reached
 from pytest_birdinteract.grading.recheck.search import Search
-from pytest_birdinteract.grading.recheck.sides import Sides, sides_of
 from pytest_birdinteract.grading.recheck.trial import Trial
+from pytest_birdinteract.grading.recheck.uses import UseMaker
 from pytest_birdinteract.grading.rows.rules import declared_places
 from pytest_birdinteract.sql.rewrites import unwrap_round_calls
 from pytest_birdinteract.sql.text import SqlText, keys_of, texts_of, with_one_clock, words_of
@@ -77,7 +78,7 @@ class Checker:
         for gold in golds:
             found.append(self._against(gold, texts, views_in_order) if gold else _GOLD_FAILS)
             if found[-1] is _GOLD_FAILS and any(text.rounding for text in gold):
-                # PostgreSQL cannot round a float to some places. Such a gold runs only as graders run it.
+                # PostgreSQL cannot round a float to some places. Such a gold runs only with ROUND removed.
                 unrounded = self._texts([unwrap_round_calls(text.sql, text.dialect) for text in gold])
                 found[-1] = self._against(unrounded, texts, views_in_order)
             if found[-1].answer == "agrees":
@@ -113,9 +114,9 @@ class Checker:
         others = definitions_reached([*gold, *submission], before)
         sample = Sample(workspace, gold, submission, others)
         names = [table.name for table in sample.tables]
-        sides = sides_of(workspace, gold, submission, before, names, managing=self.phase.category != "Query")
+        sides = sides_of(workspace, gold, submission, before, names, managing=kind_of(self.phase).may_write)
         if sides.mismatch:
-            return differing(sides.mismatch[0], f"Only one of the two leaves {sides.mismatch[1]}.")
+            return differing(sides.mismatch, [f"Only one of the two leaves {sides.mismatch.name}."])
         types = {field.column.type for field in sample.fields} | words_of([*gold, *submission])
         noise = SHORT_FLOAT_NOISE if workspace.short_float in types else FLOAT_NOISE
         cell = partial(
@@ -171,7 +172,7 @@ class Checker:
         golds, ours = ([n for text in texts for n in text.rounding] for texts in (gold, submission))
         is_open = self.phase.conditions.decimal is None or places < OFFICIAL_PLACES
         if is_open and golds and ours and max(ours) < max(golds):
-            # Both round, and the gold's places say more than a `decimal` that is missing or very coarse.
+            # The submission rounds more coarsely than the gold, and the task does not ask for that.
             return max(places, *golds)
         return places
 
@@ -199,16 +200,13 @@ class Checker:
         submitted = states.after(submission, expected.contents)
         if submitted.result.error is not None:
             return Agreement("unknown", "does_not_run_now", "The SQL ran when it was graded, and fails now.")
-        if self.phase.category != "Query":
+        if kind_of(self.phase).may_write:
             for each in states.differences(submitted, expected, gold):
-                return differing("tables_differ", "\n".join([each.sentence, *row_lines(each)]))
+                return differing(each.output, [each.sentence, *row_lines(each)])
         elif expected.result.rows is not None and not comparer.same(expected.result, submitted.result):
             again = states.after(gold).result
             if again.rows == expected.result.rows and "limit" not in keys_of(self._texts(gold)):
-                return differing(
-                    "rows_differ",
-                    "\n".join(row_lines(comparer.difference(expected.result, submitted.result))),
-                )
+                return differing(RESULT, row_lines(comparer.difference(expected.result, submitted.result)))
             return _by_chance()
         return _only_here("one of them cannot run inside a transaction, as an altered copy needs")
 

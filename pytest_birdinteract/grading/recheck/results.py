@@ -1,13 +1,13 @@
 """The result of comparing a submission with a gold: its kind, its sentence and its example."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from pytest_birdinteract.core.phrases import counted
 from pytest_birdinteract.engines.workspace import Data, literal
-from pytest_birdinteract.grading.comparer.difference import Difference
-from pytest_birdinteract.grading.recheck.effects import Uses
+from pytest_birdinteract.grading.comparer.difference import Difference, Output, Way
+from pytest_birdinteract.grading.comparer.effects import Uses
 from pytest_birdinteract.grading.recheck.sample import Sample
 
 # Each kind of difference, and what the submission does. Scripts read the kinds, so they never change.
@@ -63,17 +63,19 @@ class Agreement:
     has_code: bool = False
 
 
-def differing(kind: str, example: str) -> Agreement:
-    return Agreement("differs", kind, f"As written, the SQL {DIFFERENCES[kind]}.", example)
+def differing(
+    output: Output, example: Iterable[str], way: Way = "rows", *, altered: bool = False
+) -> Agreement:
+    """`altered` says that the difference shows only on an altered copy."""
+    kind = _BY_PART.get(output.part) or _BY_WAY[way]
+    opening = "This data shows no difference. On an altered copy" if altered else "As written,"
+    sentence = f"{opening} the SQL {DIFFERENCES[kind]}."
+    return Agreement("differs", kind + ON_OTHER_DATA * altered, sentence, "\n".join(example))
 
 
 def from_difference(found: Difference, uses: Uses, data: Data | None, sample: Sample) -> Agreement:
-    kind = _BY_PART.get(found.output.part) or _BY_WAY[found.way]
     lines = [*_data_lines(data, sample), *_use_lines(found, uses), *_output_lines(found)]
-    if data is None:
-        return differing(kind, "\n".join(lines))
-    sentence = f"This data shows no difference. On an altered copy the SQL {DIFFERENCES[kind]}."
-    return Agreement("differs", kind + ON_OTHER_DATA, sentence, "\n".join(lines))
+    return differing(found.output, lines, found.way, altered=data is not None)
 
 
 def row_lines(found: Difference) -> Iterator[str]:

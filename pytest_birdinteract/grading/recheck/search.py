@@ -6,10 +6,11 @@ from itertools import cycle, islice
 
 from pytest_birdinteract.engines.workspace import Data
 from pytest_birdinteract.grading.comparer.difference import Difference
+from pytest_birdinteract.grading.comparer.effects import Uses
 from pytest_birdinteract.grading.recheck.altering import MOST_ROWS, Alterer, size_of
-from pytest_birdinteract.grading.recheck.effects import UseMaker, Uses
 from pytest_birdinteract.grading.recheck.thresholds import Threshold, Watched, WatchedSql, land_on
 from pytest_birdinteract.grading.recheck.trial import Trial
+from pytest_birdinteract.grading.recheck.uses import UseMaker
 
 # Work is counted and not timed, so that the same seed gives the same findings on any machine.
 _ROWS_AS_ONE_COPY = 120
@@ -32,7 +33,7 @@ class Counterexample:
 
 
 class Search:
-    """One seeded search. `decided` counts the copies on which the gold said something and the two agreed."""
+    """One seeded search. `decided` counts the copies on which the gold had values and the two agreed."""
 
     def __init__(self, trial: Trial, alterer: Alterer, use_maker: UseMaker, copies: int) -> None:
         self.decided = 0

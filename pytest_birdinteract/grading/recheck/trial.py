@@ -9,11 +9,12 @@ from typing import Any, Literal
 from pytest_birdinteract.core.task import Phase
 from pytest_birdinteract.engines.interface import SqlResult
 from pytest_birdinteract.engines.workspace import Data, SqlFailed, Workspace
+from pytest_birdinteract.grading.answer_kind import kind_of
 from pytest_birdinteract.grading.comparer.difference import RESULT, Difference, Output
+from pytest_birdinteract.grading.comparer.effects import FAILED, Effects, Side, Uses, effects_of
 from pytest_birdinteract.grading.comparer.numbers import Tolerance, has_near_tie
 from pytest_birdinteract.grading.comparer.rows import Comparer
-from pytest_birdinteract.grading.recheck.effects import FAILED, Effects, Side, Uses, effects_of
-from pytest_birdinteract.grading.recheck.sides import Sides
+from pytest_birdinteract.grading.comparer.sides import Sides
 from pytest_birdinteract.grading.recheck.thresholds import Watched, WatchedSql
 from pytest_birdinteract.sql import tie_breaks
 from pytest_birdinteract.sql.query import Query
@@ -43,7 +44,7 @@ class Trial:
     ) -> None:
         self._workspace = workspace
         self._sides = sides
-        self._phase = phase
+        self._kind = kind_of(phase)
         self._gold = texts_of(sides.gold.sqls, workspace.dialect)
         self._submission = texts_of(sides.submission.sqls, workspace.dialect)
         self._tolerance = tolerance
@@ -183,9 +184,9 @@ class Trial:
         return self._difference(output, gold, other, replace(comparer, ordered=False)) is not None
 
     def _counts_result(self, expected: SqlResult, given: SqlResult) -> bool:
-        if expected.rows is None or self._phase.category == "Query" or self._only_reads:
+        if expected.rows is None or not self._kind.may_write or self._only_reads:
             return expected.rows is not None
-        return given.rows is not None and not self._phase.tests
+        return given.rows is not None and not self._kind.runs_tests
 
     def _with_ties_broken(self, uses: Uses) -> Iterator[Effects]:
         """The gold with its ties broken in one way and then the opposite, by its columns, and scrambled."""
@@ -229,7 +230,7 @@ class Trial:
     def _without_noise(
         self, found: Difference, gold: Effects, ours: Effects, uses: Uses, comparer: Comparer
     ) -> Difference | Outcome:
-        """Noise can tip a comparison, a sort or a rounding, and so grow into a difference."""
+        """Undecided if float noise may have tipped a comparison, a sort or a rounding."""
         noise = self._tolerance.noise
         for sql in (self.watched_gold, self.watched_submission):
             if sql.turns_on_noise(self._watch(sql, uses), noise):

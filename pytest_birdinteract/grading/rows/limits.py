@@ -24,7 +24,7 @@ def limit_cuts_a_tie(gold: Sequence[str], expected: SqlResult, rules: RowRules, 
             gives_result = number == len(gold) - 1 and statement is statements[-1]
             for query in filter(_cuts_rows, [outer, *outer.subqueries()]):
                 limited = _LimitedQuery(gold[:number], query, gold[number + 1 :], as_sets, runner)
-                if limited.is_open(
+                if limited.cuts_a_tie(
                     len(expected.columns) if gives_result and query is outer else limited.width()
                 ):
                     return True
@@ -53,7 +53,7 @@ class _LimitedQuery:
         columns = range(1, _MOST_COLUMNS + 1)
         return bisect_left(columns, True, key=lambda column: self._run([column], "ASC").rows is None)
 
-    def is_open(self, width: int) -> bool:
+    def cuts_a_tie(self, width: int) -> bool:
         columns = range(1, width + 1)
         if (ascending := self._run(columns, "ASC")).rows is None:
             # Some types, such as json, cannot be sorted. The other columns still tell.
@@ -61,7 +61,10 @@ class _LimitedQuery:
         return self._differ(ascending, self._run(columns, "DESC")) or self._keeps_the_middle_of_a_tie(columns)
 
     def _keeps_the_middle_of_a_tie(self, columns: Sequence[int]) -> bool:
-        """The middle is the same from both ends. One row further on either side, the two ways mirror."""
+        """An OFFSET that keeps the very middle of a tie gives the same rows in both directions.
+
+        It shows when the OFFSET moves: one row earlier in one direction is one row later in the other.
+        """
         return (
             self.query.offset is not None
             and int(self.query.offset.text) > 0

@@ -27,7 +27,7 @@ from pytest_birdinteract.grading.causes import section
 from pytest_birdinteract.grading.fetching import UNFETCHED, officially_fetched
 from pytest_birdinteract.grading.gradings import GradingRules, find_grading
 from pytest_birdinteract.grading.task_tests.helpers import Helpers
-from pytest_birdinteract.grading.task_tests.luck import Order, ReorderingSession
+from pytest_birdinteract.grading.task_tests.reordering import Order, ReorderingSession
 
 _CHARACTERS_KEPT = 4000
 

@@ -1,85 +1,24 @@
-"""What some SQL does in a workspace: what it returns, and the tables, views and routines that it leaves."""
+"""Makes up the calls and writes that try out a gold's routines, triggers and constraints."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from typing import Any
 
-from pytest_birdinteract.engines.interface import SqlResult
 from pytest_birdinteract.engines.workspace import (
     Data,
     SchemaObject,
-    SqlFailed,
     TableShape,
-    Workspace,
     literal,
 )
-from pytest_birdinteract.grading.comparer.difference import RESULT, Output
+from pytest_birdinteract.grading.comparer.effects import Uses
 from pytest_birdinteract.grading.recheck.altering import Alterer
 from pytest_birdinteract.grading.recheck.fields import Field
 from pytest_birdinteract.sql.text import SqlText, string_value
 from pytest_birdinteract.sql.tokens import quote_name
 
-REFUSED = SqlResult([("an error",)], ("",))
-# As a gold's effect, this says that the gold was not written for these rows, so any answer will do.
-FAILED = SqlResult([("an error",)], ("",))
 _CALLS = 6
 _ANY_NUMBERS = (0, 0.25, 0.5, 1, 1, 1, 1, 1, 2, 7, 10, 50, 100, 100, 1000)
 _WRITES = 8
 _MAKES_A_RULE = frozenset({"trigger", "rule", "check", "unique", "constraint", "references", "stored"})
-
-
-Effects = Mapping[Output, SqlResult]
-
-
-@dataclass(frozen=True)
-class Side:
-    """The gold or the submission.
-
-    `reads` has the name under which this side leaves each table and view that is compared. For a partial
-    index, that is its table and its condition.
-    """
-
-    sqls: Sequence[str]
-    reads: Mapping[Output, str] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Uses:
-    """SQL that runs after each side, to see what its routines, triggers and constraints do."""
-
-    calls: Sequence[str] = ()
-    writes: Sequence[str] = ()
-
-
-def effects_of(workspace: Workspace, side: Side, uses: Uses) -> Effects:
-    """Raises `SqlFailed` if the side's own SQL fails. The workspace is left as it was."""
-    with workspace.undone():
-        return effects_after(workspace, workspace.run(side.sqls), side, uses)
-
-
-def effects_after(workspace: Workspace, result: SqlResult, side: Side, uses: Uses) -> Effects:
-    effects = {RESULT: result}
-
-    def use(output: Output, sql: str) -> None:
-        try:
-            found = workspace.attempt(sql)
-            effects[output] = found if found.rows is not None else SqlResult([("done",)], ("",))
-        except SqlFailed as error:
-            if error.timed_out:
-                raise
-            if error.by_data:
-                effects[output] = FAILED if error.by_accident else REFUSED
-
-    for output, name in side.reads.items():
-        use(output, f"SELECT * FROM {name}")
-    for sql in uses.calls:
-        use(Output("call", sql), sql)
-    for sql in uses.writes:
-        use(Output("write", sql), sql)
-    for output, name in side.reads.items() if uses.calls or uses.writes else ():
-        if output.part == "table":
-            use(Output("write" if uses.writes else "call", output.name), f"SELECT * FROM {name}")
-    return effects
 
 
 def _columns_set(texts: Sequence[SqlText], change: tuple[str, str]) -> set[str]:

@@ -1,22 +1,24 @@
-"""Works out, on the real data, what there is to compare between a gold and a submission."""
+"""Compares the schemas that a gold and a submission leave, and pairs up the outputs to read from each."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from pytest_birdinteract.core.dialects import DialectName
 from pytest_birdinteract.engines.interface import Row
 from pytest_birdinteract.engines.workspace import SchemaObject, Workspace
 from pytest_birdinteract.grading.comparer.difference import Output, Part
-from pytest_birdinteract.grading.recheck.effects import Side
+from pytest_birdinteract.grading.comparer.effects import Side
 from pytest_birdinteract.sql.text import SqlText
 
 _NAMING = frozenset({"view", "function", "procedure", "exists", "table"})
 _ROUTINES = ("function", "procedure")
-_WHEN_DROPPED = {
-    "index": "indexes_differ",
-    "trigger": "writes_differ",
-    "function": "functions_differ",
-    "procedure": "functions_differ",
+_PARTS: Mapping[str, Part] = {
+    "table": "table",
+    "view": "view",
+    "index": "index",
+    "trigger": "write",
+    "function": "call",
+    "procedure": "call",
 }
 
 
@@ -25,7 +27,7 @@ class Sides:
     """A gold and a submission, and what they leave in the schema.
 
     `routines` are the gold's, of those that both make. `numbered` has the columns that number themselves.
-    `mismatch` is a kind of difference in the schema and what it is about. `same_outline` says that the two
+    `mismatch` names something that only one of the two leaves. `same_outline` says that the two
     schemas have the same names, types and keys.
     """
 
@@ -33,7 +35,7 @@ class Sides:
     submission: Side
     routines: Sequence[SchemaObject] = ()
     numbered: frozenset[str] = field(default_factory=frozenset)
-    mismatch: tuple[str, str] | None = None
+    mismatch: Output | None = None
     same_outline: bool = True
     has_code: bool = False
 
@@ -47,7 +49,7 @@ def sides_of(
     *,
     managing: bool,
 ) -> Sides:
-    """`tables` are those that either reaches. What a Query makes on its way is its own business.
+    """`tables` are those that either reaches. Unless `managing`, new objects are not compared.
 
     Raises `SqlFailed` if either side fails.
     """
@@ -58,7 +60,7 @@ def sides_of(
     old = {each.name for each in before if each.kind in ("table", "view")}
     gold_names, names = ({e.name: e for e in side if e.kind in ("table", "view")} for side in (golds, ours))
     pairs = [(name, name) for name in tables if name in gold_names and name in names]
-    problems = [("tables_differ", name) for name in sorted(old) if (name in gold_names) != (name in names)]
+    problems = [Output("table", name) for name in sorted(old) if (name in gold_names) != (name in names)]
     routines: list[SchemaObject] = []
     covered: tuple[dict[Output, str], ...] = ({}, {})
     gold_made, made = ([each for each in side if each not in before] for side in (golds, ours))
@@ -69,16 +71,16 @@ def sides_of(
                 pairs.append((each.name, each.name))
                 theirs, own = gold_names[each.name], names[each.name]
                 if theirs.kind == own.kind == "view" and theirs.parts != own.parts:
-                    problems.append(("views_differ", f"{each.name} materialized"))
+                    problems.append(Output("view", f"{each.name} materialized"))
             elif each.name not in old and not _is_helper(each, gold):
                 # A request may leave the name open.
                 if other := next((e for e in spare if e.kind == each.kind), None):
                     spare.remove(other)
                     pairs.append((each.name, other.name))
                 else:
-                    problems.append((f"{each.kind}s_differ", each.name))
+                    problems.append(Output(_PARTS[each.kind], each.name))
         left_over = (each for each in spare if each.kind == "table" and not _is_helper(each, submission))
-        problems += [("tables_differ", each.name) for each in left_over]
+        problems += [Output("table", each.name) for each in left_over]
         routines = [each for each in gold_made if each.kind in _ROUTINES and _has_twin(each, ours)]
         problems += _missing(gold_made, made, gold, {each.word for each in before if each.kind == "table"})
         problems += _not_dropped(before, golds, ours)
@@ -90,10 +92,8 @@ def sides_of(
                         side[Output("index", each.name)] = rows
 
     def reads(side: int) -> dict[Output, str]:
-        parts: dict[str, Part] = {
-            name: "view" if e.kind == "view" else "table" for name, e in gold_names.items()
-        }
-        return {Output(parts[pair[0]], pair[0]): pair[side] for pair in pairs} | covered[side]
+        tables = {Output(_PARTS[gold_names[pair[0]].kind], pair[0]): pair[side] for pair in pairs}
+        return tables | covered[side]
 
     return Sides(
         Side(gold_sqls, reads(0)),
@@ -134,8 +134,12 @@ def _missing(
     made: Sequence[SchemaObject],
     gold: Sequence[SqlText],
     old_tables: Collection[str],
-) -> Iterator[tuple[str, str]]:
-    """An index beside other work may be the gold's own idea, so it counts only where it is the point."""
+) -> Iterator[Output]:
+    """The gold's indexes and routines that the submission lacks.
+
+    A gold may add an index unasked. So one counts only if the gold makes nothing else, or if it is on an
+    existing table and the submission makes an index too.
+    """
     dialect = gold[0].dialect
     indexes = {_index_key(each, dialect) for each in made if each.kind == "index"}
     creates_index = any("index" in text.keys for text in gold)
@@ -143,23 +147,23 @@ def _missing(
     for each in gold_made:
         if each.kind == "index" and creates_index and (only_indexes or (indexes and each.word in old_tables)):
             if _index_key(each, dialect) not in indexes:
-                yield "indexes_differ", each.name
+                yield Output("index", each.name)
         elif (
             each.kind in _ROUTINES
             and not _is_helper(each, gold)
             and all(e.kind not in _ROUTINES for e in made)
         ):
-            yield "functions_differ", each.name
+            yield Output("call", each.name)
 
 
 def _not_dropped(
     before: Sequence[SchemaObject], golds: Sequence[SchemaObject], ours: Sequence[SchemaObject]
-) -> Iterator[tuple[str, str]]:
-    """What the gold drops, puts nothing of the kind in place of, and the submission leaves as it was."""
+) -> Iterator[Output]:
+    """What the gold drops and the submission keeps, unless the gold makes another of that kind."""
     replaced = {each.kind for each in golds if each not in before}
     for each in before:
-        if each.kind in _WHEN_DROPPED and each.kind not in replaced and each not in golds and each in ours:
-            yield _WHEN_DROPPED[each.kind], each.name
+        if each.kind not in {"table", "view", "other", *replaced} and each not in golds and each in ours:
+            yield Output(_PARTS[each.kind], each.name)
 
 
 def _index_key(index: SchemaObject, dialect: DialectName) -> tuple[object, ...]:
