@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from pytest_birdinteract.core.dialects import DialectName
 from pytest_birdinteract.engines.interface import Row, SqlSession
 
 
@@ -52,12 +51,6 @@ class Survey:
 
 class Unreadable(Exception):
     """The error for a database that cannot be surveyed, as when that runs past the time limit."""
-
-
-def take_survey(session: SqlSession, dialect: DialectName) -> Survey:
-    from pytest_birdinteract.engines.registry import ENGINES
-
-    return ENGINES[dialect].survey(session)
 
 
 def read_rows(session: SqlSession, sql: str) -> list[Row]:

@@ -6,7 +6,8 @@ from functools import cached_property
 
 from pytest_birdinteract.core.phrases import counted
 from pytest_birdinteract.engines.interface import SqlResult, TaskDatabase
-from pytest_birdinteract.engines.survey import Survey, take_survey
+from pytest_birdinteract.engines.registry import engine_of
+from pytest_birdinteract.engines.survey import Survey
 from pytest_birdinteract.grading.comparer.columns import choice_by_name
 from pytest_birdinteract.grading.comparer.difference import Difference, Output
 from pytest_birdinteract.grading.comparer.rows import Comparer
@@ -40,7 +41,7 @@ class StateComparer:
     @cached_property
     def start(self) -> Survey:
         with self._database.fresh_copy() as session:
-            return take_survey(session, self._database.dialect)
+            return engine_of(self._database).survey(session)
 
     def after(self, sqls: Sequence[str], also_read: Collection[str] = ()) -> State:
         start = self.start
@@ -48,7 +49,7 @@ class StateComparer:
             result = session.run(sqls, every_row=True)
             if result.error is not None:
                 return State(result, start)
-            survey = take_survey(session, self._database.dialect)
+            survey = engine_of(self._database).survey(session)
             names = survey.relations.keys() & {*survey.relations_unlike(start), *also_read}
             contents = {name: session.run([survey.relations[name].query], every_row=True) for name in names}
         return State(result, survey, contents)

@@ -1,16 +1,14 @@
 """Compares one submission with a phase's golds: as written on the real data, and then on altered copies."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from random import Random
 
-from pytest_birdinteract.core.dialects import DialectName
 from pytest_birdinteract.core.phrases import counted
 from pytest_birdinteract.core.task import Phase
 from pytest_birdinteract.engines.interface import TaskDatabase
-from pytest_birdinteract.engines.postgres.workspace import PostgresWorkspace
-from pytest_birdinteract.engines.sqlite.workspace import SqliteWorkspace
+from pytest_birdinteract.engines.registry import engine_of
 from pytest_birdinteract.engines.survey import Unreadable
 from pytest_birdinteract.engines.workspace import SqlFailed, Workspace
 from pytest_birdinteract.grading.answer_kind import kind_of
@@ -31,10 +29,6 @@ from pytest_birdinteract.sql.rewrites import unwrap_round_calls
 from pytest_birdinteract.sql.text import SqlText, keys_of, texts_of, with_one_clock, words_of
 from pytest_birdinteract.sql.tie_breaks import lists_in_any_order
 
-_WORKSPACES: Mapping[DialectName, type[Workspace]] = {
-    "postgresql": PostgresWorkspace,
-    "sqlite": SqliteWorkspace,
-}
 _SECONDS_ON_A_COPY = 5.0
 _FEWEST_COPIES = 3
 _ROUNDS_OF_CALLS = 60
@@ -93,7 +87,7 @@ class Checker:
         gold, submission = (list(map(with_one_clock, texts)) for texts in (gold, submission))
         try:
             with self.database.fresh_copy() as session:
-                workspace = _WORKSPACES[self.database.dialect](session, self.seconds)
+                workspace = engine_of(self.database).workspace(session, self.seconds)
                 return self._in_workspace(workspace, gold, submission, views_in_order)
         except SqlFailed as error:
             if error.timed_out:

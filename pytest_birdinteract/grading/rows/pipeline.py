@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from pytest_birdinteract.core.dialects import DialectName
+from pytest_birdinteract.core.dialects import DIALECTS, DialectName
 from pytest_birdinteract.core.records import Verdict
 from pytest_birdinteract.engines.interface import SqlResult
 from pytest_birdinteract.grading.causes import (
@@ -25,7 +25,6 @@ from pytest_birdinteract.grading.rows.limits import limit_cuts_a_tie
 from pytest_birdinteract.grading.rows.rules import RowRules
 from pytest_birdinteract.grading.rows.ties import tie_ranks
 from pytest_birdinteract.grading.runner import SideName, SqlRunner
-from pytest_birdinteract.sql.clock import reads_clock
 
 _INCOMPARABLE = "a value that official grading cannot compare, such as NaN, a numeric array or a huge number"
 _CAUSES_OF_OTHER_ROWS = ("row_count", "value_differs", "type_or_rounding")
@@ -121,7 +120,7 @@ def explain_failure(
 
 def clock_hint(gold: Sequence[str], dialect: DialectName) -> str:
     """For a gold that returns no rows. It starts with a space, unless it is empty."""
-    if not any(reads_clock(sql, dialect) for sql in gold):
+    if not any(DIALECTS[dialect].reads_clock(sql) for sql in gold):
         return ""
     return " The gold reads the clock: try --birdi-clock=YYYY-MM-DD, with a day that the data covers."
 
