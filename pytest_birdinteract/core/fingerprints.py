@@ -36,6 +36,17 @@ class Hashed(NamedTuple):
     always: tuple[str, ...]
     when_set: tuple[str, ...] = ()
     never: tuple[str, ...] = ()
+    as_released: Callable[[Any, dict[str, Any]], None] = lambda value, named: None
+    """Given a value and its fields by name, it edits those into the shape that the releases hashed."""
+
+
+def _task_as_released(task: Task, named: dict[str, Any]) -> None:
+    named["ambiguities"] = named["phases"][0].pop("ambiguities", [])
+
+
+def _conditions_as_released(conditions: Conditions, named: dict[str, Any]) -> None:
+    if conditions.decimal_in_list:
+        named["decimal"] = None
 
 
 HASHED_FIELDS: Mapping[type, Hashed] = {
@@ -45,6 +56,7 @@ HASHED_FIELDS: Mapping[type, Hashed] = {
             *("preprocess_sql", "clean_up_sql", "difficulty"),
         ),
         never=("tags", "written_in_yaml", "written_labels"),
+        as_released=_task_as_released,
     ),
     Phase: Hashed(
         always=("request", "category", "conditions", "gold", "tests"),
@@ -53,7 +65,8 @@ HASHED_FIELDS: Mapping[type, Hashed] = {
     Conditions: Hashed(
         always=("decimal", "distinct", "order"),
         when_set=("columns",),
-        never=("listed_decimal", "order_stated"),
+        never=("decimal_in_list", "order_stated"),
+        as_released=_conditions_as_released,
     ),
     Ambiguity: Hashed(
         always=("term", "group", "type", "sql_snippet", "answer", "deleted_knowledge"),
@@ -160,9 +173,7 @@ def _by_name(value: Any) -> Any:
     hashed = HASHED_FIELDS[type(value)]
     names = (*hashed.always, *(name for name in hashed.when_set if _is_set(value, name)))
     named = {name: _by_name(getattr(value, name)) for name in names}
-    if isinstance(value, Task):
-        # Released hashes have the first phase's ambiguities under the task.
-        named["ambiguities"] = named["phases"][0].pop("ambiguities", [])
+    hashed.as_released(value, named)
     return named
 
 

@@ -19,8 +19,7 @@ Columns = Literal["exact", "any_order", "extra"]
 class Conditions:
     """A phase's rules for comparing rows. `decimal` is None when the task gives no single, usable number.
 
-    `listed_decimal` is the number that an official record gives as a list of one value. It has a field of
-    its own because release 0.1.0 did not read it, and left it out of the set's hash.
+    `decimal_in_list` says that an official record gives that number inside a list, as in `[2]`.
     `order_stated` says that a YAML task sets `order`, to either value.
     """
 
@@ -28,7 +27,7 @@ class Conditions:
     distinct: bool = False
     order: bool = False
     columns: Columns = "exact"
-    listed_decimal: int | None = None
+    decimal_in_list: bool = False
     order_stated: bool = field(default=False, compare=False)
 
 
@@ -99,7 +98,7 @@ class Task:
     written_in_yaml: bool = field(default=False, compare=False)
     """Whether its tests were written for our helpers, which no protocol then replaces."""
     written_labels: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
-    """In the official layout, `labels` as the file has them, with any nulls and in the file's order."""
+    """`labels` as an official file has them, with its nulls and key order, for the guard protocol."""
 
     @property
     def ambiguities(self) -> tuple[Ambiguity, ...]:

@@ -61,9 +61,10 @@ def _corrected_rules(phase: Phase, database: TaskDatabase) -> RowRules:
 
 
 def _first_corrected_rules(phase: Phase, database: TaskDatabase) -> RowRules:
-    """Corrected grading as release 0.1.0 had it."""
-    as_read_then = replace(phase, conditions=replace(phase.conditions, listed_decimal=None))
-    rules = _corrected_rules(as_read_then, database)
+    """The first revision of corrected grading, which did not read a `decimal` in a list."""
+    if phase.conditions.decimal_in_list:
+        phase = replace(phase, conditions=replace(phase.conditions, decimal=None))
+    rules = _corrected_rules(phase, database)
     return replace(rules, duplicates_count=phase.conditions.distinct, padding_counts=True)
 
 

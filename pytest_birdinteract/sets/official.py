@@ -163,15 +163,16 @@ def written_labels(fields: Fields) -> Record:
 def _phase(fields: Fields, request_key: str) -> Phase:
     conditions = fields.inner("conditions")
     decimal = conditions.record.get("decimal")
-    listed = set(map(_places, decimal)) if isinstance(decimal, list) else set()
+    places = set(map(_places, decimal if isinstance(decimal, list) else [decimal]))
+    single = places.pop() if len(places) == 1 else None
     return Phase(
         request=fields.required_text(request_key),
         category=_category(fields),
         conditions=Conditions(
-            decimal=_places(decimal),
+            decimal=single,
             distinct=conditions.flag("distinct"),
             order=conditions.flag("order"),
-            listed_decimal=listed.pop() if len(listed) == 1 else None,
+            decimal_in_list=single is not None and isinstance(decimal, list),
         ),
     )
 

@@ -26,13 +26,13 @@ def test_every_field_is_hashed_or_left_out_on_purpose(kind):
     hashed = HASHED_FIELDS[kind]
     assert sorted((*hashed.always, *hashed.when_set, *hashed.never)) == sorted(
         f.name for f in fields(kind)
-    ), "List a new field in support/fingerprints.py, under when_set or never."
+    ), "List a new field in core/fingerprints.py, under when_set or never."
 
 
 def test_every_template_is_hashed_always_or_when_used(tmp_path):
     templates = load_prompts(write_checkout(tmp_path)).templates
     assert set(templates) <= {*TEMPLATES_ALWAYS_HASHED, *TEMPLATES_HASHED_WHEN_USED}, (
-        "List a new template in support/fingerprints.py, in TEMPLATES_HASHED_WHEN_USED."
+        "List a new template in core/fingerprints.py, in TEMPLATES_HASHED_WHEN_USED."
     )
 
 

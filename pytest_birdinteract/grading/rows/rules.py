@@ -34,9 +34,8 @@ class RowRules(Comparer):
 
 def declared_places(phase: Phase) -> int:
     """The decimal places that the task asks for, or else the official two."""
-    conditions = phase.conditions
-    declared = (conditions.decimal, conditions.listed_decimal)
-    return next((each for each in declared if each is not None and each >= 0), OFFICIAL_PLACES)
+    places = phase.conditions.decimal
+    return places if places is not None and places >= 0 else OFFICIAL_PLACES
 
 
 def official_rules(ordered: bool) -> RowRules:
