@@ -16,7 +16,7 @@ from pytest_birdinteract.episode.ruleset import UNREADABLE
 from pytest_birdinteract.episode.tools import ASK, EXECUTE, SUBMIT, Tool
 from pytest_birdinteract.protocols.adk import library
 from pytest_birdinteract.protocols.adk.limits import ONLY_COUNTED
-from pytest_birdinteract.protocols.adk.replies import Call, read_reply
+from pytest_birdinteract.protocols.adk.replies import ParsedCall, read_reply
 from pytest_birdinteract.protocols.adk.rules import ERROR_FLAG
 
 _MOST_MODEL_TURNS = 60
@@ -102,7 +102,7 @@ class _AdkConversation(Conversation):
             self.interaction.stop("model_call_limit")
         return goes_on
 
-    def _answer(self, call: Call) -> Message:
+    def _answer(self, call: ParsedCall) -> Message:
         if tool := self._tools.get(call.name):
             self._submitted |= tool.name == SUBMIT.name
             result = self._run(tool, call.arguments)

@@ -38,7 +38,7 @@ _QUOTED_OR_BLOCK = re.compile(
 )
 
 
-class Call(NamedTuple):
+class ParsedCall(NamedTuple):
     """A tool call whose arguments could be read."""
 
     id: str
@@ -46,7 +46,7 @@ class Call(NamedTuple):
     arguments: dict[str, Any]
 
 
-def read_reply(reply: ModelReply, position: int) -> tuple[Message | None, list[Call]]:
+def read_reply(reply: ModelReply, position: int) -> tuple[Message | None, list[ParsedCall]]:
     """The message that stays in the conversation, if any, and the calls to play.
 
     A call with unreadable arguments is dropped. `position` is the reply's, and makes new ids unique.
@@ -55,7 +55,9 @@ def read_reply(reply: ModelReply, position: int) -> tuple[Message | None, list[C
     if not made:
         text, written = _calls_in_text(text)
         made = [call if call.id else _with_id(call, position, index) for index, call in enumerate(written)]
-    calls = [Call(c.id, c.name, read) for c in made if (read := _read_arguments(c.arguments)) is not None]
+    calls = [
+        ParsedCall(c.id, c.name, read) for c in made if (read := _read_arguments(c.arguments)) is not None
+    ]
     thoughts = reply.message.get("thinking_blocks")
     if not (text or calls or thoughts):
         return None, []
@@ -74,7 +76,7 @@ def read_reply(reply: ModelReply, position: int) -> tuple[Message | None, list[C
     return message, calls
 
 
-def _as_sent(call: Call, made: Message, *, exactly: bool) -> Message:
+def _as_sent(call: ParsedCall, made: Message, *, exactly: bool) -> Message:
     """`exactly` keeps the spacing of readable arguments, which a reply's other fields may be bound to."""
     if exactly and made and json.loads(made["function"]["arguments"]) == call.arguments:
         return made

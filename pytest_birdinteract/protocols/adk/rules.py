@@ -140,7 +140,12 @@ def _get_column_meaning(context: ToolContext, table_name: str, column_name: str)
         meaning = context.documentation.column_meaning(table_name, column_name)
     except KeyError:
         return ToolResult(context.wording.no_column_meaning())
-    return ToolResult(meaning if isinstance(meaning, str) else json.dumps(meaning))
+    match meaning:
+        case str(text):
+            return ToolResult(text)
+        case fields:
+            # A JSON column has a meaning for each field. They go out as one line of JSON.
+            return ToolResult(json.dumps(fields))
 
 
 def _get_knowledge_definition(context: ToolContext, knowledge_name: str) -> ToolResult:

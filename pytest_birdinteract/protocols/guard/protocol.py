@@ -9,7 +9,7 @@ from pytest_birdinteract.protocols.guard.rating import Judge
 from pytest_birdinteract.protocols.guard.simulators import Simulators
 
 
-class _Guard(BenchmarkProtocol):
+class _GuardProtocol(BenchmarkProtocol):
     name = "guard"
     modes = ()
     dialects = ("postgresql",)
@@ -24,4 +24,4 @@ class _Guard(BenchmarkProtocol):
         return PipelineJudge(prompts)
 
 
-PROTOCOL = _Guard()
+PROTOCOL = _GuardProtocol()
