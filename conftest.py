@@ -3,6 +3,7 @@
 pytest_plugins = [
     "pytester",
     "tests.support.environment",
+    "tests.support.shortcuts",
     "tests.support.background",
     "tests.support.model_server",
     "tests.support.postgres",

@@ -2,7 +2,7 @@ import tempfile
 
 import pytest
 
-from tests.support.postgres import quick_folder
+from tests.support.shortcuts import quick_folder
 
 
 @pytest.fixture(scope="module", autouse=True)

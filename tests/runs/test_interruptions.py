@@ -69,7 +69,9 @@ def test_a_full_disk_stops_the_run_and_loses_nothing_stored(run_pytest, shop, ag
         i.submit_sql(FIRST), i.submit_sql(SECOND)
     """)
     command = [shop(5), plays, "--birdi-run-dir=run"]
-    full = subprocess.run([sys.executable, "-m", "pytest", "-s", *command], capture_output=True, text=True)
+    # Without -B, the limit could cut short a file of bytecode that other tests then load.
+    python = [sys.executable, "-B"]
+    full = subprocess.run([*python, "-m", "pytest", "-s", *command], capture_output=True, text=True)
     assert full.returncode != 0
     assert "Free some space" in full.stdout and "Traceback" not in full.stdout + full.stderr
     (pytester.path / "mended").touch()

@@ -2,7 +2,6 @@
 
 import os
 import random
-import shutil
 import subprocess
 import tempfile
 from contextlib import closing
@@ -15,14 +14,9 @@ import pytest
 from pytest_birdinteract.engines.postgres.hosting.installation import find_binaries
 from pytest_birdinteract.engines.scratch import remove_tree
 from tests.support.environment import PROJECT
+from tests.support.shortcuts import quick_folder
 
 DEPOT_DUMPS = PROJECT / "tests/data/conformance/postgre_table_dumps/depot_template"
-
-
-def quick_folder():
-    """Each database is 300 files, which some disks take seconds to create and remove."""
-    memory = Path("/dev/shm")
-    return memory if os.access(memory, os.W_OK) and shutil.disk_usage(memory).free > 2**32 else Path("/tmp")
 
 
 class StockServer:
