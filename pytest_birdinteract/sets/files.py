@@ -41,16 +41,17 @@ def child(folder: Path, *names: str) -> Path | None:
 
 
 def files_under(folder: Path, *suffixes: str) -> list[Path]:
-    return [path for path in _walk(folder, ()) if path.suffix.lower() in suffixes]
+    return [path for path in walk(folder) if path.suffix.lower() in suffixes]
 
 
-def _walk(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
+def walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
+    """Every file under a folder, in order."""
     real = folder.resolve()
     if real in above:
         return  # A link leads back up.
     for path in entries(folder):
         if path.is_dir():
-            yield from _walk(path, (*above, real))
+            yield from walk(path, (*above, real))
         else:
             yield path
 

@@ -1,16 +1,15 @@
-"""`birdi init DIR --db URL|FILE`: makes a YAML set that runs."""
+"""`birdi init DIR --db URL|FILE|FOLDER`: makes a YAML set that runs."""
 
 import argparse
-import re
 import shlex
 from pathlib import Path
 
 from pytest_birdinteract.core.errors import UsageError
 from pytest_birdinteract.core.phrases import counted
 from pytest_birdinteract.entry.cli.arguments import settings_from, show_progress
-from pytest_birdinteract.sets.checks.findings import Finding
 from pytest_birdinteract.sets.checks.validate import validate
-from pytest_birdinteract.sets.init.making import NewSet, make_set
+from pytest_birdinteract.sets.init.leaving_out import leave_out_faulty_tasks, with_their_rows
+from pytest_birdinteract.sets.init.making import InitOptions, NewSet, make_set
 from pytest_birdinteract.sets.loading import path_for_set
 
 _MOST_WARNINGS = 10
@@ -29,9 +28,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--db",
         dest="source",
-        metavar="URL|FILE",
+        metavar="URL|FILE|FOLDER",
         required=True,
-        help="a database's file, or its URL with a login that need only read",
+        help="a database's file, a folder of such files, or a URL with a login that need only read",
     )
     parser.add_argument(
         "--questions",
@@ -57,40 +56,45 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if "://" in args.folder:
         raise UsageError("DIR is the folder for the new set. Give the URL to --db.")
-    made = make_set(
+    options = InitOptions(
         Path(args.folder).expanduser(),
         args.source,
         [Path(path).expanduser() for path in args.questions],
         args.exclude_table,
-        show_progress,
         sample_rows=not args.no_sample_rows,
     )
-    tasks = counted(len(made.questions), "task") if made.questions else "one sample task"
-    print(f"Wrote {', and '.join(map(str, made.files))} with {tasks}.", *made.notes, sep="\n")
+    made = make_set(options, show_progress)
+    print(_what_was_written(made, options), *made.notes, sep="\n")
     print(_RESULTS_ARE_SENT if args.no_sample_rows else _ROWS_ARE_SENT, flush=True)
-    return _check(made, args)
+    return _check(made, options, args)
 
 
-def _check(made: NewSet, args: argparse.Namespace) -> int:
-    found = validate(settings_from(args, set=str(made.path.absolute())), show_progress)
+def _what_was_written(made: NewSet, options: InitOptions) -> str:
+    count = sum(map(len, made.questions.values()))
+    tasks = counted(count, "task") if count else "one sample task"
+    if options.has_many_databases:
+        databases = counted(len(made.files), "database")
+        return f"Wrote {databases} in {made.path} with {tasks}{'' if count else ' each'}."
+    return f"Wrote {', and '.join(map(str, made.files))} with {tasks}."
+
+
+def _check(made: NewSet, options: InitOptions, args: argparse.Namespace) -> int:
+    found = with_their_rows(validate(settings_from(args, set=str(made.path.absolute())), show_progress), made)
+    if options.has_many_databases:
+        found, left_out = leave_out_faulty_tasks(found, made)
+        if left_out:
+            print(f"Left out {counted(len(left_out), 'task')}. Each is now a comment in its task file:")
+            print(*(f"  {line}" for line in left_out[:_MOST_WARNINGS]), sep="\n")
     path = shlex.quote(path_for_set(made.path))
     for warning in found.warnings[:_MOST_WARNINGS]:
-        print(f"warning: {_with_its_row(warning, made)}")
+        print(f"warning: {warning}")
     if (more := len(found.warnings) - _MOST_WARNINGS) > 0:
         print(f"For {counted(more, 'more warning')}: birdi validate {path}")
     if found.problems:
-        print(*(_with_its_row(problem, made) for problem in found.problems), sep="\n")
+        print(*found.problems, sep="\n")
         print(
             f"Problems: {len(found.problems)}. Correct them in the set, and then run: birdi validate {path}"
         )
         return 1
     print(f"No problems. {found.checked}.\nNext: pytest --birdi-set={path} --birdi-agent=oracle")
     return 0
-
-
-def _with_its_row(finding: Finding, made: NewSet) -> str:
-    position = re.match(r"tasks\[(\d+)\]", finding.place.field) if finding.place else None
-    if not (position and made.questions):
-        return str(finding)
-    place = made.questions[int(position[1])].place
-    return f"{finding} (From {', '.join(filter(None, [str(place.path), place.field]))}.)"

@@ -1,15 +1,19 @@
 """Writes a new set's folder: all of it or nothing, and never over a file."""
 
+import os
 import tempfile
-from collections.abc import Sequence
-from contextlib import closing, suppress
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pytest_birdinteract.core.errors import UsageError
+from pytest_birdinteract.core.phrases import counted
 from pytest_birdinteract.engines.host_request import ShowProgress
+from pytest_birdinteract.engines.snapshot import Source
 from pytest_birdinteract.engines.sources import open_source
 from pytest_birdinteract.sets.files import files_under
+from pytest_birdinteract.sets.init.folders import column_meanings, database_files, dialect_of
 from pytest_birdinteract.sets.init.questions import NewTask, read_questions
 from pytest_birdinteract.sets.init.task_file import task_file
 from pytest_birdinteract.sets.official import find_task_file
@@ -18,53 +22,128 @@ _TASK_FILE = "tasks.yaml"
 
 
 @dataclass(frozen=True)
+class InitOptions:
+    """What `birdi init` was asked to make."""
+
+    folder: Path
+    db: str
+    question_paths: Sequence[Path] = ()
+    excluded: Sequence[str] = ()
+    sample_rows: bool = True
+    encoding: str | None = None
+
+    @property
+    def db_path(self) -> Path:
+        return Path(self.db).expanduser()
+
+    @property
+    def has_many_databases(self) -> bool:
+        return bool(self.db) and os.path.isdir(self.db_path)  # noqa: PTH112 - a URL can be too long a name
+
+
+@dataclass(frozen=True)
 class NewSet:
-    """A set that was just written. `path` is what `--birdi-set` takes."""
+    """A set that was just written. `path` is what `--birdi-set` takes. `questions` are by task file."""
 
     path: Path
     files: Sequence[Path]
-    questions: Sequence[NewTask]
+    questions: Mapping[Path, Sequence[NewTask]]
     notes: Sequence[str]
 
 
-def make_set(
-    folder: Path,
-    db: str,
-    question_paths: Sequence[Path],
-    excluded: Sequence[str],
-    progress: ShowProgress,
-    *,
-    sample_rows: bool,
-) -> NewSet:
-    _require_free(folder / _TASK_FILE)
-    with closing(open_source(db)) as source:
+def make_set(options: InitOptions, progress: ShowProgress) -> NewSet:
+    _require_free(options.folder / _TASK_FILE)
+    return (_from_folder if options.has_many_databases else _from_one_database)(options, progress)
+
+
+def _from_one_database(options: InitOptions, progress: ShowProgress) -> NewSet:
+    folder = options.folder
+    with closing(open_source(options.db)) as source:
         copy_name = source.file_name
-        if copy_name and (folder / copy_name).resolve() == Path(db).expanduser().resolve():
+        if copy_name and (folder / copy_name).resolve() == options.db_path.resolve():
             copy_name = f"copy-of-{copy_name}"
         files = [folder / name for name in (copy_name, _TASK_FILE) if name]
         _require_free(files[0])
-        questions, notes = read_questions(question_paths, source.name, source.dialect)
-        # A folder's other task or YAML files would be read as a part of the set.
-        shared = folder.is_dir() and bool(files_under(folder, ".yaml", ".yml") or find_task_file(folder))
-        new_folders = [each for each in (folder, *folder.parents) if not each.exists()]
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(prefix=".birdi-init-", dir=folder) as draft:
-                progress(f"{'Copying' if copy_name else 'Reading'} {source.name}")
-                snapshot = source.snapshot(Path(draft, copy_name or source.name).absolute(), excluded)
-                keys = {"name": source.name, "dialect": source.dialect, **snapshot.keys}
-                text = task_file(keys | {"sample_rows": sample_rows}, questions, snapshot.filled_table)
-                Path(draft, _TASK_FILE).write_text(text, encoding="utf-8")
-                _move_in(Path(draft), files)
-        except OSError as error:
-            raise UsageError(
-                f"Cannot write the set in {folder}: {error}. Name a folder you can write."
-            ) from None
-        finally:
-            for each in new_folders:
-                with suppress(OSError):  # It stays once it holds the set.
-                    each.rmdir()
-    return NewSet(files[-1] if shared else folder, files, questions, [*snapshot.notes, *notes])
+        by_database, notes = read_questions(options.question_paths, {source.name: source.dialect})
+        questions = by_database.get(source.name, [])
+        shared = _holds_other_tasks(folder)
+        with _draft_in(folder) as draft:
+            progress(f"{'Copying' if copy_name else 'Reading'} {source.name}")
+            notes[:0] = _write_database(source, draft / (copy_name or source.name), questions, options)
+            _move_in(draft, files)
+    return NewSet(files[-1] if shared else folder, files, {files[-1]: questions}, notes)
+
+
+def _from_folder(options: InitOptions, progress: ShowProgress) -> NewSet:
+    """Each database gets a folder of its own. One that cannot be copied is left out, with its questions."""
+    if _holds_other_tasks(options.folder):
+        raise UsageError(f"{options.folder} already holds task or YAML files. Name a new folder.")
+    paths = database_files(options.db_path)
+    dialects = {name: dialect_of(path) for name, path in paths.items()}
+    questions, notes = read_questions(options.question_paths, dialects)
+    names = list(questions or paths)
+    for name in names:
+        _require_free(options.folder / name)
+    written: list[Path] = []
+    with _draft_in(options.folder) as draft:
+        for number, name in enumerate(names, 1):
+            progress(f"Copying {name} ({number} of {len(names)})")
+            (draft / name).mkdir()
+            own = questions.get(name, [])
+            try:
+                with closing(open_source(str(paths[name]))) as source:
+                    target = draft / name / (source.file_name or name)
+                    said = _write_database(source, target, own, replace(options, db=str(paths[name])))
+            except UsageError as error:
+                if options.excluded or not (written or number < len(names)):
+                    raise
+                reason = str(error).splitlines()[0]
+                notes.append(f"Left out {name} and its {counted(len(own), 'question')}: {reason}")
+            else:
+                notes += [f"{name}: {note}" for note in said]
+                written.append(options.folder / name)
+        _move_in(draft, written)
+    by_file = {folder / _TASK_FILE: questions.get(folder.name, []) for folder in written}
+    return NewSet(options.folder, written, by_file, notes)
+
+
+def _write_database(
+    source: Source, target: Path, questions: Sequence[NewTask], options: InitOptions
+) -> list[str]:
+    """Write the copy, and the task file beside it. Returns notes on the copy."""
+    snapshot = source.snapshot(target, options.excluded)
+    keys = {
+        "name": source.name,
+        "dialect": source.dialect,
+        **snapshot.keys,
+        "sample_rows": options.sample_rows,
+    }
+    if os.path.isfile(options.db_path) and (meanings := column_meanings(options.db_path)):  # noqa: PTH113
+        keys["columns"] = meanings
+    text = task_file(keys, questions, snapshot.filled_table)
+    target.with_name(_TASK_FILE).write_text(text, encoding="utf-8")
+    return list(snapshot.notes)
+
+
+def _holds_other_tasks(folder: Path) -> bool:
+    """A folder's other task or YAML files would be read as a part of the set."""
+    return folder.is_dir() and bool(files_under(folder, ".yaml", ".yml") or find_task_file(folder))
+
+
+@contextmanager
+def _draft_in(folder: Path) -> Iterator[Path]:
+    """A place to write in, which is removed afterwards. So is `folder`, if it is new and stays empty."""
+    new_folders = [each for each in (folder, *folder.parents) if not each.exists()]
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".birdi-init-", dir=folder) as draft:
+            yield Path(draft).absolute()
+    except OSError as error:
+        raise UsageError(f"Cannot write the set in {folder}: {error}. Name a folder you can write.") from None
+    finally:
+        for each in new_folders:
+            with suppress(OSError):  # It stays once it holds the set.
+                each.rmdir()
 
 
 def _require_free(path: Path) -> None:

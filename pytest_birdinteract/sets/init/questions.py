@@ -1,7 +1,7 @@
 """Turns the rows of a team's questions into tasks, under the keys of a YAML set."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from pytest_birdinteract.core.phrases import counted, some_of
 from pytest_birdinteract.sets.init.golds import read_golds
 from pytest_birdinteract.sets.init.rows import SheetRow, read_rows
 from pytest_birdinteract.sets.problems import Ids, Place, Problems, quoted, refusal
+from pytest_birdinteract.sql.query import Query
 
 _YES, _NO = ("true", "yes", "y", "x", "1"), ("false", "no", "n", "0")
 
@@ -25,38 +26,48 @@ class NewTask:
 
 
 def read_questions(
-    paths: Sequence[Path], database: str, dialect: DialectName
-) -> tuple[list[NewTask], list[str]]:
-    """The questions, and notes on how they were read. Raises `BadInput` with every row that is unclear."""
+    paths: Sequence[Path], dialects: Mapping[str, DialectName]
+) -> tuple[dict[str, list[NewTask]], list[str]]:
+    """The questions about each database that has some, and notes on how they were read.
+
+    `dialects` has the databases at hand. Raises `BadInput` with every row that is unclear.
+    """
     problems = Problems()
     rows = [row for path in paths for row in read_rows(path, problems)]
-    own = _rows_about(database, rows)
-    questions, ids = [], Ids(problems)
-    for number, row in enumerate(own, 1):
-        with problems.collecting():
-            task = {"id": _id(row, database, number), **_task(row, dialect)}
-            ids.claim(task["id"], row.place)
-            questions.append(NewTask(row.place, task))
+    questions: dict[str, list[NewTask]] = {}
+    ids = Ids(problems)
+    for database, own in _by_database(rows, list(dialects), problems).items():
+        for number, row in enumerate(own, 1):
+            with problems.collecting():
+                task = {"id": _id(row, database, number), **_task(row, dialects[database])}
+                ids.claim(task["id"], row.place)
+                questions.setdefault(database, []).append(NewTask(row.place, task))
     problems.raise_any()
     notes = problems.warnings
-    if others := len(rows) - len(own):
-        notes.append(f"Left out {counted(others, 'question')} about other databases than {database}.")
-    if several := [each.task["id"] for each in questions if "also_right" in each.task]:
+    tasks = [each.task for own in questions.values() for each in own]
+    if several := [task["id"] for task in tasks if "also_right" in task]:
         notes.append(f"These tasks have several right answers, under `also_right`: {some_of(several)}.")
     return questions, notes
 
 
-def _rows_about(database: str, rows: list[SheetRow]) -> list[SheetRow]:
-    """A sheet about one database may call it anything. One about several must name this one."""
-    names = [plain_name(_text(row, "database"), "").lower() for row in rows]
-    if len(named := sorted(set(filter(None, names)))) < 2:
-        return rows
-    if database.lower() not in named:
-        message = f"the questions are about {some_of(named, 30)}, and --db names {database}."
+def _by_database(rows: list[SheetRow], known: list[str], problems: Problems) -> dict[str, list[SheetRow]]:
+    """A sheet about the one database at hand may call it anything. Otherwise each row must name its own."""
+    named: dict[str, list[SheetRow]] = {}
+    for row in rows:
+        named.setdefault(plain_name(_text(row, "database"), "").lower(), []).append(row)
+    unnamed = named.pop("", [])
+    if not rows or (len(known) == 1 and len(named) < 2):
+        return {known[0]: rows}
+    own = {name: named.pop(name.lower()) for name in known if name.lower() in named}
+    if named and not own:
+        message = f"the questions are about {some_of(sorted(named), 30)}, and --db names {some_of(known)}."
         raise refusal(Place(rows[0].place.path), f"{message} Name one of those, or remove the other rows.")
-    if "" in names:
-        raise refusal(rows[names.index("")].place, "it names no database, as the others do. Fill it in.")
-    return [row for row, name in zip(rows, names, strict=True) if name == database.lower()]
+    if unnamed:
+        raise refusal(unnamed[0].place, "it names no database, and there are several. Name one under `db`.")
+    if named:
+        others = counted(sum(map(len, named.values())), "question")
+        problems.warnings.append(f"Left out {others} about other databases: {some_of(sorted(named))}.")
+    return own
 
 
 def _id(row: SheetRow, database: str, number: int) -> str:
@@ -80,7 +91,7 @@ def _task(row: SheetRow, dialect: DialectName) -> dict[str, Any]:
         golds[: len(steps)] = [read_golds("\n;\n".join(steps), dialect)]
     gold, *also_right = dict.fromkeys(sql for each in golds for sql in each.sqls)
     conditions = {
-        "order": _yes_or_no(row, "order"),
+        "order": _order(row, gold, dialect),
         "columns": "extra" if any(each.has_choice_of_columns for each in golds) else None,
     }
     task = {
@@ -93,6 +104,13 @@ def _task(row: SheetRow, dialect: DialectName) -> dict[str, Any]:
         "also_right": also_right,
     }
     return {key: value for key, value in task.items() if value}
+
+
+def _order(row: SheetRow, gold: str, dialect: DialectName) -> bool | None:
+    """Whether the order of rows is graded, or None if nobody has said."""
+    if (stated := _yes_or_no(row, "order")) is not None or row.grades_order is None:
+        return stated
+    return row.grades_order if "order" in gold.lower() and Query.last_of(gold, dialect).sort_terms else None
 
 
 def _tag(text: str) -> str:

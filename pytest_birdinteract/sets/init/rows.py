@@ -43,10 +43,14 @@ _LABEL = re.compile(r"^([\w ]{1,20}):\s*", re.MULTILINE)
 
 @dataclass(frozen=True)
 class SheetRow:
-    """One question as it was typed. `cells` are by field, and a list in JSON stays one."""
+    """One question as it was typed. `cells` are by field, and a list in JSON stays one.
+
+    `grades_order` says whether the benchmark that the row is from grades the order of a sorted gold.
+    """
 
     place: Place
     cells: dict[str, Any]
+    grades_order: bool | None = None
 
 
 def read_rows(path: Path, problems: Problems) -> list[SheetRow]:
@@ -166,13 +170,23 @@ def _find_headings(path: Path, text: str) -> tuple[str, int, int, list[str]]:
 
 def _json_rows(path: Path, problems: Problems) -> Iterator[SheetRow]:
     for number, (line, record) in enumerate(scan_records(path, problems), 1):
-        place, keys = Place(path, line, f"row {number}"), list(record)
+        # Spider's `sql` is the parse tree of its `query`.
+        keys = [key for key, value in record.items() if not (key == "sql" and isinstance(value, dict))]
+        place = Place(path, line, f"row {number}")
         with problems.collecting():
             if not _has_both(keys):
                 raise refusal(
                     place, f"it needs the keys `question` and `sql`, and has {some_of(keys) or 'none'}."
                 )
-            yield SheetRow(place, {field: record[keys[at]] for field, at in _columns(keys, place).items()})
+            cells = {field: record[keys[at]] for field, at in _columns(keys, place).items()}
+            yield SheetRow(place, cells, _grades_order(record))
+
+
+def _grades_order(record: dict[str, Any]) -> bool | None:
+    """Spider grades the order of a sorted gold, and BIRD does not. Their keys tell them apart."""
+    if {"db_id", "question", "query"} <= record.keys():
+        return True
+    return False if {"db_id", "question", "SQL"} <= record.keys() else None
 
 
 def _sql_file(path: Path, folder: Path, problems: Problems) -> Iterator[SheetRow]:

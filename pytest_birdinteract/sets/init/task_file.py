@@ -1,13 +1,12 @@
 """The text of a new set's `tasks.yaml`."""
 
-import math
 import re
+import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import yaml
-
 from pytest_birdinteract.sets.init.questions import NewTask
+from pytest_birdinteract.sets.own.writing import task_text, yaml_text
 
 _OPENING = """\
 # Check this file with `birdi validate`. For every key that it may have: birdi validate --schema
@@ -31,31 +30,14 @@ _SAMPLE_TASK = """\
     #   request: ...
     #   gold: ...
 """
-# YAML would take these for line breaks, in any style but double quotes.
-_ODD_BREAK = re.compile("[\x85\u2028\u2029]")
-
-
-class _Dumper(yaml.SafeDumper):
-    """A writer of YAML that indents its lists, and keeps text of several lines as a block."""
-
-    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
-        super().increase_indent(flow, indentless=False)
-
-    def represent_text(self, text: str) -> yaml.ScalarNode:
-        style = (
-            '"' if _ODD_BREAK.search(text) else "|" if "\n" in text or re.search("'|: | #", text) else None
-        )
-        return self.represent_scalar("tag:yaml.org,2002:str", text, style)
-
-
-_Dumper.add_representer(str, _Dumper.represent_text)
+_START_OF_TASK = re.compile(r"^\n(?=  - )", re.MULTILINE)
 
 
 def task_file(database: Mapping[str, Any], questions: Sequence[NewTask], filled_table: str) -> str:
     """With no questions, it has a sample task that counts the rows of `filled_table`."""
-    definition = _yaml({"database": dict(database)})
-    definition = definition.replace("  sample_rows:", f"{_SAMPLE_ROWS}  sample_rows:")
-    tasks = [_item([question.task]) for question in questions]
+    definition = yaml_text({"database": dict(database)})
+    definition = definition.replace("\n  sample_rows:", f"\n{_SAMPLE_ROWS}  sample_rows:")
+    tasks = [task_text(question.task) for question in questions]
     if not tasks:
         request = f"How many rows does the table {filled_table.replace(chr(34), '')} have?"
         sample = {
@@ -63,14 +45,16 @@ def task_file(database: Mapping[str, Any], questions: Sequence[NewTask], filled_
             "request": request,
             "gold": f"SELECT count(*) FROM {filled_table}",
         }
-        tasks = [_SAMPLE_TASK.format(task=_item([sample]))]
-    return f"{_OPENING}{definition}\ntasks:\n" + "\n".join(tasks)
+        tasks = [_SAMPLE_TASK.format(task=task_text(sample))]
+    return f"{_OPENING}{definition}\ntasks:\n" + "".join(f"\n{task}" for task in tasks)
 
 
-def _yaml(value: object) -> str:
-    return yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=math.inf)
-
-
-def _item(tasks: list[dict[str, Any]]) -> str:
-    """A list's items, indented as under `tasks`."""
-    return _yaml({"tasks": tasks}).removeprefix("tasks:\n")
+def with_tasks_left_out(text: str, reasons: Mapping[int, str]) -> str:
+    """A task file in which the tasks at these positions are comments. No line moves."""
+    head, *tasks = _START_OF_TASK.split(text)
+    return head + "".join(
+        f"  # Left out: {ascii(reasons[position])[1:-1]}\n{textwrap.indent(task, '# ')}"
+        if position in reasons
+        else f"\n{task}"
+        for position, task in enumerate(tasks)
+    )
