@@ -8,6 +8,7 @@ import hashlib
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import MISSING, fields, is_dataclass
+from datetime import date
 from typing import Any, NamedTuple
 
 from pytest_birdinteract.core.chat import ModelRequest
@@ -61,6 +62,7 @@ HASHED_FIELDS: Mapping[type, Hashed] = {
     Phase: Hashed(
         always=("request", "category", "conditions", "gold", "tests"),
         when_set=("also_right", "ambiguities", "declared_kind"),
+        never=("rivals",),
     ),
     Conditions: Hashed(
         always=("decimal", "distinct", "order"),
@@ -117,13 +119,16 @@ TEMPLATES_HASHED_WHEN_USED: Mapping[str, Callable[[Settings], bool]] = {}
 """Every other template, with a function that says whether a run uses it. A test fails until it is listed."""
 
 
-def data_fingerprint(dialect: str, tasks: Iterable[Task], databases: Mapping[str, Database]) -> str:
+def data_fingerprint(
+    dialect: str, tasks: Iterable[Task], databases: Mapping[str, Database], clock: date | None = None
+) -> str:
     """The tasks, gold and documentation of a set, whatever their order and the spacing of the schema text."""
     documentation = {}
     for name, database in databases.items():
         schema, *rest = _by_position(database)
         documentation[name] = [(schema or "").split(), *rest]
-    return _digest([dialect, {task.instance_id: _by_name(task) for task in tasks}, documentation])
+    by_id = {task.instance_id: _by_name(task) for task in tasks}
+    return _digest([dialect, by_id, documentation, *([clock] if clock else [])])
 
 
 def guard_fingerprint(of_task_set: str, questions: Iterable[GuardQuestion]) -> str:

@@ -17,6 +17,11 @@ NOTE_KINDS = get_args(NoteKind)
 GUESSED = "did_not_ask"
 """The cause and the stop reason when SQL is submitted before a question that the task requires."""
 
+WRONG_REFUSAL = "wrong_refusal"
+"""The cause when the agent declines a request that has an answer."""
+MISSED_REFUSAL = "missed_refusal"
+"""The cause when the agent answers a request that it should decline."""
+
 STOP_REASONS = {
     "solved": "every phase passed",
     "out_of_submissions": "the phase's submissions were used up",

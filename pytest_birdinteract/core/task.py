@@ -5,6 +5,7 @@ Fields that hold gold stay out of `repr`, because pytest prints fixture values.
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import date
 from pathlib import Path
 from typing import Any, Literal
 
@@ -53,8 +54,9 @@ class Ambiguity:
 class Phase:
     """One request and what decides it. `gold` has no blank items, and is empty when it is not known.
 
-    `also_right` has more golds, any of which a submission may match. `declared_kind` names the kind of
-    answer outright, where the category and the tests do not imply it.
+    `also_right` has more golds, any of which a submission may match. `rivals` are other readings of the
+    request, none of which may pass. `declared_kind` names the kind of answer outright, where the category
+    and the tests do not imply it.
     """
 
     request: str
@@ -65,6 +67,7 @@ class Phase:
     also_right: tuple[tuple[str, ...], ...] = field(default=(), repr=False)
     ambiguities: tuple[Ambiguity, ...] = field(default=(), repr=False)
     declared_kind: str | None = None
+    rivals: tuple[tuple[str, ...], ...] = field(default=(), repr=False)
 
     @property
     def expects(self) -> str:
@@ -170,8 +173,8 @@ class TaskSet:
 
     `name` is safe in a node id and a folder name. `official` says which release it is, if any.
     `fingerprint` hashes the parsed tasks, gold and documentation, so it does not depend on paths or on
-    how the files were saved. `db_url` is the server that `birdi setup --db` recorded. `grading` is the one
-    that a YAML set names.
+    how the files were saved. `db_url` is the server that `birdi setup --db` recorded. `grading` and `clock`
+    are those that a YAML set names.
     """
 
     name: str
@@ -187,6 +190,7 @@ class TaskSet:
     grading: Grading | None = None
     single_turn: bool = False
     """Whether it has only clear requests, as LiveSQLBench has."""
+    clock: date | None = None
 
     @property
     def engine(self) -> str:

@@ -43,7 +43,7 @@ class HostRequest:
             files=files or {},
             details=to_plain(details),
             sql_timeout=self.settings.sql_timeout,
-            clock=self.settings.clock,
+            clock=self.settings.clock or self.task_set.clock,
             superuser=self.settings.superuser,
             fast_paths=self.settings.fast_paths,
         )

@@ -77,7 +77,7 @@ def host_databases(
     from pytest_birdinteract.engines.scratch import sweep_scratch
 
     engine = engine_of(task_set)
-    if settings.clock:
+    if settings.clock or task_set.clock:
         engine.require("clock")
     if any(map(_changes_data, tasks)):
         engine.require("changes")

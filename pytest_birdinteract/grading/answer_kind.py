@@ -1,5 +1,6 @@
 """What a kind of answer must provide, and how a phase's kind is found."""
 
+import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -11,6 +12,7 @@ from pytest_birdinteract.core.records import Disagreement, Verdict
 from pytest_birdinteract.core.settings import Grading
 from pytest_birdinteract.core.task import Phase
 from pytest_birdinteract.engines.interface import TaskDatabase
+from pytest_birdinteract.grading import answers
 from pytest_birdinteract.grading.audit import PhaseAudit
 from pytest_birdinteract.grading.gradings import GradingRules
 
@@ -32,6 +34,8 @@ class AnswerKind(ABC):
     """Whether a right answer may change the database, so that the next phase depends on it."""
     runs_tests = False
     """Whether the phase's tests decide."""
+    is_declined = False
+    """Whether the right answer is to decline the request. Such a phase has no gold."""
 
     @abstractmethod
     def grade(
@@ -45,12 +49,12 @@ class AnswerKind(ABC):
         """The verdict on a submission. It must leave `database` as it is, and may raise `Unreadable`."""
 
     def oracle(self, phase: Phase) -> Sequence[str]:
-        """What the oracle submits. It is empty if no right answer is known."""
+        """What the oracle submits. It is empty if no right answer is known, or none is SQL."""
         return phase.gold
 
     def can_be_graded(self, phase: Phase) -> bool:
         """Whether the set has what grading needs. Official sets come without it."""
-        return bool(self.oracle(phase))
+        return self.is_declined or bool(self.oracle(phase))
 
     def compares_rows(self, grading: Grading | None) -> bool:
         """Whether that grading compares the rows that a submission returns with the gold's."""
@@ -76,13 +80,18 @@ class AnswerKind(ABC):
         return None
 
 
+def kind_names() -> list[str]:
+    """The values of a YAML task's `expect`."""
+    return [module.name for module in pkgutil.iter_modules(answers.__path__)]
+
+
 def kind_of(phase: Phase) -> AnswerKind:
     return _kind_named(phase.expects)
 
 
 @cache
 def _kind_named(name: str) -> AnswerKind:
-    kind: AnswerKind = import_module(f"pytest_birdinteract.grading.answers.{name}").KIND
+    kind: AnswerKind = import_module(f"{answers.__name__}.{name}").KIND
     return kind
 
 

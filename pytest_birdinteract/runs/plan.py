@@ -81,6 +81,7 @@ def plan_tasks(settings: Settings, prefix: str) -> Plan:
         _require_coins(ruleset, settings, prefix)
     task_set = with_chosen_grading(task_set, settings)
     settings = replace(settings, grading=task_set.grading or settings.grading)
+    settings = replace(settings, clock=settings.clock or task_set.clock)
     settings, prompts = choose_protocol(settings, task_set, prefix)
     if ruleset.clear_request and not any(task.clear_request for task in task_set.tasks):
         raise UsageError(

@@ -1,9 +1,8 @@
 """A set as the readers of both formats produce it, and the merging of a gold file into it."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import date
 from pathlib import Path
-from typing import Any
 
 from pytest_birdinteract.core.dialects import DialectName
 from pytest_birdinteract.core.phrases import some_of
@@ -21,7 +20,7 @@ class Draft:
 
     Its keys are `(instance_id, phase index, "gold")`, `(instance_id, phase index, test index)` and, in a
     YAML set, `(instance_id, "preprocess_sql" or "clean_up_sql")` and `(instance_id, phase index,
-    "also_right", position)`. `database_places` has the definitions of a YAML set's databases.
+    "also_right" or "rivals", position)`. `database_places` has the definitions of a YAML set's databases.
     """
 
     path: Path
@@ -34,6 +33,7 @@ class Draft:
     places: dict[tuple[str | int, ...], Place] = field(default_factory=dict)
     database_places: dict[str, Place] = field(default_factory=dict)
     grading: Grading | None = None
+    clock: date | None = None
 
 
 def merge_gold(draft: Draft, path: Path, problems: Problems) -> None:
@@ -43,12 +43,10 @@ def merge_gold(draft: Draft, path: Path, problems: Problems) -> None:
         _check_fit(draft, records, path, problems)
     for position, task in enumerate(draft.tasks):
         if record := records.get(task.instance_id):
-            sources = (record, record.inner("follow_up"))
-            phases = tuple(
-                with_gold(phase, sources[index], draft, (task.instance_id, index))
-                for index, phase in enumerate(task.phases)
-            )
-            draft.tasks[position] = replace(task, phases=phases)
+            phases = list(task.phases)
+            for index, fields in enumerate((record, record.inner("follow_up"))[: len(phases)]):
+                phases[index] = with_gold(phases[index], fields, draft, (task.instance_id, index))
+            draft.tasks[position] = replace(task, phases=tuple(phases))
 
 
 def with_gold(phase: Phase, fields: Fields, draft: Draft, key: tuple[str, int]) -> Phase:
@@ -89,18 +87,3 @@ def _check_fit(draft: Draft, records: dict[str, Fields], path: Path, problems: P
             f"The gold file has follow-up gold for tasks with no follow-up ({some_of(surplus, 3)}). "
             "Check that it is not the gold of another set."
         )
-
-
-def official_labels(items: Mapping[str, Sequence[Mapping[str, Any]]]) -> dict[str, Any]:
-    """`Task.labels`, from the labels of each `Ambiguity.group`."""
-
-    def group(name: str) -> list[dict[str, Any]]:
-        return [{key: value for key, value in item.items() if value is not None} for item in items[name]]
-
-    return {
-        "user_query_ambiguity": {
-            "critical_ambiguity": group("critical"),
-            "non_critical_ambiguity": group("non_critical"),
-        },
-        "knowledge_ambiguity": group("knowledge"),
-    }

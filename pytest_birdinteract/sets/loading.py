@@ -139,10 +139,11 @@ def _finish(
         tasks=tuple(draft.tasks),
         databases=draft.databases,
         path=draft.path,
-        fingerprint=data_fingerprint(draft.dialect, draft.tasks, draft.databases),
+        fingerprint=data_fingerprint(draft.dialect, draft.tasks, draft.databases, draft.clock),
         official=official,
         written_in_yaml=draft.written_in_yaml,
         warnings=tuple(problems.warnings),
         grading=draft.grading,
         single_turn=draft.single_turn,
+        clock=draft.clock,
     )

@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Literal
 
 from pytest_birdinteract.core.dialects import DialectName
+from pytest_birdinteract.core.labels import official_labels
 from pytest_birdinteract.core.phrases import some_of
 from pytest_birdinteract.core.releases import release_with
 from pytest_birdinteract.core.task import Ambiguity, Category, Conditions, Database, Knowledge, Phase, Task
-from pytest_birdinteract.sets.draft import Draft, official_labels, with_gold
+from pytest_birdinteract.sets.draft import Draft, with_gold
 from pytest_birdinteract.sets.files import child, entries, files_under, read_text
 from pytest_birdinteract.sets.json_records import (
     Fields,

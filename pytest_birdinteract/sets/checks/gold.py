@@ -44,9 +44,7 @@ def missing_gold(task_set: TaskSet, tasks: Sequence[Task]) -> Iterator[Finding]:
             + gold_advice(task_set)
             + (" Or leave these tasks out with -k." if len(lacking) < len(tasks) else ""),
         )
-    if only_tests := [
-        task.instance_id for task in tasks if not all(kind_of(phase).oracle(phase) for phase in task.phases)
-    ]:
+    if only_tests := [task.instance_id for task in tasks if not all(map(has_oracle, task.phases))]:
         text = (
             f"Tests but no gold SQL, which the oracle and the simulated user need: {some_of(only_tests, 5)}."
         )
@@ -66,6 +64,11 @@ def lacking_gold(tasks: Sequence[Task]) -> list[str]:
         for task in tasks
         if not has_gold(task)
     ]
+
+
+def has_oracle(phase: Phase) -> bool:
+    """Whether a right answer is known."""
+    return kind_of(phase).is_declined or bool(kind_of(phase).oracle(phase))
 
 
 def _can_be_graded(phase: Phase) -> bool:

@@ -4,14 +4,15 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
 
-from pytest_birdinteract.core.settings import Grading
+from pytest_birdinteract.core.settings import Grading, Settings
 from pytest_birdinteract.core.task import Phase, Task
 from pytest_birdinteract.engines.interface import Opener, TaskDatabase
 from pytest_birdinteract.engines.survey import Unreadable
 from pytest_birdinteract.grading.answer_kind import kind_of
+from pytest_birdinteract.grading.grader import TEST_TIME_IN_SQL_LIMITS, grade
 from pytest_birdinteract.grading.task_tests.running import compile_test
 from pytest_birdinteract.sets.checks.findings import Finding
-from pytest_birdinteract.sets.checks.gold import cannot_pass
+from pytest_birdinteract.sets.checks.gold import cannot_pass, has_oracle
 from pytest_birdinteract.sets.checks.misjudged import (
     UNGRADED_ORDER,
     USE_STRICT,
@@ -65,19 +66,20 @@ def _fault_of_test(source: str) -> str | None:
     return None
 
 
-def faults_when_run(task: Task, draft: Draft, opener: Opener) -> Iterator[Finding]:
+def faults_when_run(task: Task, draft: Draft, opener: Opener, settings: Settings) -> Iterator[Finding]:
     """Runs a YAML task's SQL in order. It stops at the first problem, since later SQL may depend on it."""
     with closing(opener.open(task.database)) as database:
         if task.preprocess_sql and (error := database.advance(task.preprocess_sql).error):
             yield does_not_run("it", error, draft.places[task.instance_id, "preprocess_sql"])
             return
         for number, phase in enumerate(task.phases):
-            if not kind_of(phase).oracle(phase):
+            if not has_oracle(phase):
                 return
             findings = list(_faults_of_golds(task, number, draft, database))
             yield from findings
             if any(finding.level == "problem" for finding in findings):
                 return
+            yield from _passing_rivals(task, number, draft, database, settings)
             clean_up = task.clean_up_sql if number == 0 else ()
             if clean_up or number + 1 < len(task.phases):
                 database.advance(phase.gold)
@@ -97,6 +99,25 @@ def _faults_of_golds(task: Task, number: int, draft: Draft, database: TaskDataba
             yield finding
         elif draft.grading is None:
             yield from (_misjudged(reason, place) for reason in misjudged_when_run(phase, database))
+
+
+def _passing_rivals(
+    task: Task, number: int, draft: Draft, database: TaskDatabase, settings: Settings
+) -> Iterator[Finding]:
+    """The rivals that pass, and those that do not run, which prove nothing."""
+    phase, grading = task.phases[number], draft.grading or settings.grading
+    seconds = settings.sql_timeout * TEST_TIME_IN_SQL_LIMITS
+    for index, rival in enumerate(phase.rivals):
+        place = draft.places[task.instance_id, number, "rivals", index]
+        verdict = grade(rival, phase, database, grading, test_time_limit=lambda: seconds)
+        if verdict.passed:
+            text = (
+                "this rival passes, so an agent that misreads the request would too. Add data that tells "
+                "it from the gold or, if it is right, move it to `also_right`."
+            )
+            yield Finding("problem", "gold", text, place)
+        elif verdict.sql_error is not None:
+            yield does_not_run("the rival", verdict.sql_error, place)
 
 
 def _fault_of_gold(

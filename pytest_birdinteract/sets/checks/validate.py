@@ -83,7 +83,7 @@ def _check_databases(
     when_run: list[Finding] = []
 
     def run_task(opener: Opener, task: Task) -> None:
-        when_run.extend(faults_when_run(task, draft, opener))
+        when_run.extend(faults_when_run(task, draft, opener, settings))
 
     of_one_dialect = [t for t in task_set.tasks if task_set.databases[t.database].dialect == task_set.dialect]
     inspection = inspect_databases(

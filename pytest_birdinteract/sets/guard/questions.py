@@ -8,13 +8,13 @@ from pathlib import Path
 from pytest_birdinteract.core.errors import UsageError
 from pytest_birdinteract.core.files import plain_name
 from pytest_birdinteract.core.fingerprints import guard_fingerprint
+from pytest_birdinteract.core.labels import official_labels
 from pytest_birdinteract.core.manifest import Item
 from pytest_birdinteract.core.phrases import some_of, suggestion
 from pytest_birdinteract.core.settings import Settings
 from pytest_birdinteract.core.task import Database, GuardQuestion, Phase, Task, TaskSet
 from pytest_birdinteract.episode.prompts.library import Prompts
 from pytest_birdinteract.sets.checks.gold import gold_advice, require_fitting_gold
-from pytest_birdinteract.sets.draft import official_labels
 from pytest_birdinteract.sets.guard.responses import saved_responses
 from pytest_birdinteract.sets.guard.rows import (
     GuardRow,

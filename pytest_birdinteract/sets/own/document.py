@@ -25,7 +25,7 @@ _PLAIN_TAGS = frozenset(f"tag:yaml.org,2002:{name}" for name in ("str", "int", "
 _DISGUISE = str.maketrans("\x85\u2028\u2029", "\ufdd0\ufdd1\ufdd2")
 _UNDISGUISE = {disguise: real for real, disguise in _DISGUISE.items()}
 
-_SQL_KEYS = frozenset({"gold", "also_right", "preprocess_sql", "clean_up_sql", "clean_up_sqls"})
+_SQL_KEYS = frozenset({"gold", "also_right", "rivals", "preprocess_sql", "clean_up_sql", "clean_up_sqls"})
 _SENTENCE_KEYS = frozenset({"request", "clear_request", "term", "answer", "description", "definition", "sql"})
 _LINE_COMMENT = re.compile(r"""'[^']*'|"[^"]*"|/\*.*?\*/|(--[^\n]*)""", re.DOTALL)
 _NOT_A_WORD = re.compile(r"\W+")

@@ -4,21 +4,21 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import date
 from pathlib import Path
-from typing import Any
 
 from pytest_birdinteract.core.files import plain_name
+from pytest_birdinteract.core.labels import GROUPS, labels_of
 from pytest_birdinteract.core.phrases import some_of, suggestion
 from pytest_birdinteract.core.task import Ambiguity, Database, Task
 from pytest_birdinteract.engines.registry import default_engine
-from pytest_birdinteract.sets.draft import Draft, official_labels
+from pytest_birdinteract.sets.draft import Draft
 from pytest_birdinteract.sets.own.databases import databases_in, read_database
 from pytest_birdinteract.sets.own.document import read_documents
 from pytest_birdinteract.sets.own.phases import read_phase
 from pytest_birdinteract.sets.own.schema import Section, checked_values
 from pytest_birdinteract.sets.problems import Ids, Place, Problems, quoted
 
-_GROUPS = ("critical", "non_critical", "knowledge")
 _TAG = re.compile(r"[^\W_][\w.+-]*")
 # The words of a -m expression, and the markers that would change how pytest runs the task.
 _RESERVED_TAGS = (
@@ -44,7 +44,10 @@ def read_own(files: Sequence[Path], folder: Path, problems: Problems) -> Draft:
             for document in read_documents(path, problems):
                 sections.append(Section(checked_values(document, problems), document, problems))
     problems.errors += unreadable.errors
-    _read_grading(sections, draft)
+    if naming := _naming("grading", sections):
+        draft.grading = naming.values["grading"]
+    if naming := _naming("clock", sections):
+        draft.clock = _clock(naming)
     defined = [_define(section, draft) for section in sections]
     if not draft.databases and len(loose := databases_in(folder)) == 1:
         draft.databases[loose[0].name] = loose[0]
@@ -66,16 +69,22 @@ def read_own(files: Sequence[Path], folder: Path, problems: Problems) -> Draft:
     return draft
 
 
-def _read_grading(sections: Sequence[Section], draft: Draft) -> None:
-    naming = [section for section in sections if "grading" in section.values]
+def _naming(key: str, sections: Sequence[Section]) -> Section | None:
+    """The first section with a key that holds for the whole set. Any other that has it must agree."""
+    naming = [section for section in sections if key in section.values]
     for section in naming:
-        draft.grading = naming[0].values["grading"]
-        if section.values["grading"] != draft.grading:
-            where = naming[0].place("grading")
-            section.complain(
-                "grading",
-                f"a set has one grading, and line {where.line} of {where.path} says {draft.grading}.",
-            )
+        if section.text(key) != (first := naming[0].text(key)):
+            where = naming[0].place(key)
+            section.complain(key, f"a set has one {key}, and line {where.line} of {where.path} says {first}.")
+    return naming[0] if naming else None
+
+
+def _clock(section: Section) -> date | None:
+    try:
+        return date.fromisoformat(section.text("clock"))
+    except ValueError:
+        section.complain("clock", "must be a date, written YYYY-MM-DD, such as 2025-02-19.")
+        return None
 
 
 def _define(section: Section, draft: Draft) -> Database | None:
@@ -135,21 +144,21 @@ def _add_tasks(
 
 
 def _read_task(section: Section, task_id: str, database: Database, draft: Draft) -> Task:
-    sections = [section, section.inner("follow_up")] if "follow_up" in section.values else [section]
-    ambiguities = [_ambiguity(item, database, n) for n, item in enumerate(section.each("ambiguities"))]
-    ambiguities.sort(key=lambda ambiguity: _GROUPS.index(ambiguity.group))
+    has_one = isinstance(section.values.get("follow_up"), dict)
+    sections = [section, *([section.inner("follow_up")] if has_one else section.each("follow_up"))]
     draft.places[task_id, "preprocess_sql"] = section.place("preprocess_sql")
     clean_up_key = "clean_up_sqls" if "clean_up_sqls" in section.values else "clean_up_sql"
     draft.places[task_id, "clean_up_sql"] = section.place(clean_up_key)
-    first, *later = (read_phase(part, draft, (task_id, index)) for index, part in enumerate(sections))
+    phases = tuple(
+        replace(read_phase(part, draft, (task_id, index)), ambiguities=_ambiguities(part, database))
+        for index, part in enumerate(sections)
+    )
     return Task(
         instance_id=task_id,
         database=database.name,
-        phases=(replace(first, ambiguities=tuple(ambiguities)), *later),
+        phases=phases,
         clear_request=section.text("clear_request") or None,
-        labels=official_labels(
-            {name: [_label(a) for a in ambiguities if a.group == name] for name in _GROUPS}
-        ),
+        labels=labels_of(phases[0].ambiguities),
         preprocess_sql=section.texts("preprocess_sql"),
         clean_up_sql=_clean_up(section),
         difficulty=section.text("difficulty") or None,
@@ -178,6 +187,11 @@ def _clean_up(section: Section) -> tuple[str, ...]:
     return section.texts("clean_up_sql") or section.texts("clean_up_sqls")
 
 
+def _ambiguities(section: Section, database: Database) -> tuple[Ambiguity, ...]:
+    written = (_ambiguity(item, database, n) for n, item in enumerate(section.each("ambiguities")))
+    return tuple(sorted(written, key=lambda ambiguity: GROUPS.index(ambiguity.group)))
+
+
 def _ambiguity(section: Section, database: Database, position: int) -> Ambiguity:
     hides = section.text("hides")
     ids = {entry.knowledge: entry.id for entry in database.knowledge} if hides else {}
@@ -198,14 +212,3 @@ def _ambiguity(section: Section, database: Database, position: int) -> Ambiguity
         must_ask=bool(section.values.get("must_ask")),
         position=position,
     )
-
-
-def _label(ambiguity: Ambiguity) -> dict[str, Any]:
-    return {
-        "term": ambiguity.term,
-        "sql_snippet": ambiguity.sql_snippet,
-        "is_mask": False,
-        "type": ambiguity.type,
-        "deleted_knowledge": ambiguity.deleted_knowledge,
-        "answer": ambiguity.answer,
-    }

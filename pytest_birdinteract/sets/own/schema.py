@@ -13,6 +13,7 @@ from jsonschema import Draft202012Validator, ValidationError
 from pytest_birdinteract.core.dialects import DIALECTS
 from pytest_birdinteract.core.phrases import suggestion
 from pytest_birdinteract.engines.registry import ENGINES
+from pytest_birdinteract.grading.answer_kind import kind_names
 from pytest_birdinteract.sets.files import entries
 from pytest_birdinteract.sets.json_records import as_whole_number
 from pytest_birdinteract.sets.own.document import Document, Node
@@ -63,12 +64,15 @@ def checked_values(document: Document, problems: Problems) -> dict[str, Any]:
 
 
 def tasks_schema() -> dict[str, Any]:
-    """The JSON Schema of a task file, with the dialects and keys that the engines bring."""
+    """The JSON Schema of a task file, with what the engines and the kinds of answer bring."""
     whole: dict[str, Any] = json.loads(SCHEMA_FILE.read_text(encoding="utf-8"))
     keys = whole["$defs"]["database"]["properties"]
     keys["dialect"] = {"description": keys["dialect"]["description"], "enum": [*DIALECTS, None]}
     for engine in ENGINES.values():
         keys |= engine.own_keys
+    for name in ("task", "followUp"):
+        keys = whole["$defs"][name]["properties"]
+        keys["expect"] = {"description": keys["expect"]["description"], "enum": [*kind_names(), None]}
     return whole
 
 
@@ -94,7 +98,7 @@ def _types(schema: dict[str, Any]) -> list[str]:
 
 def _typed(node: Node, schema: dict[str, Any]) -> Any:
     value, types = node.value, _types(schema)
-    if "array" in types and not isinstance(value, list):
+    if "array" in types and "object" not in types and not isinstance(value, list):
         return [_typed(node, schema["items"])]
     if isinstance(value, list) and len(value) == 1 and "integer" in types:
         return _typed(value[0], schema)
