@@ -11,10 +11,18 @@ def browser():
         yield browser
 
 
+@pytest.fixture(scope="module")
+def window(browser):
+    """A tab costs half of what a window does. A blank one keeps the window open between tests."""
+    with browser.new_context() as context:
+        context.new_page()
+        yield context
+
+
 @pytest.fixture
-def visit(browser, pages):
+def visit(window, pages):
     """Opens one of `pages`. Afterwards no script may have failed, broken the policy, or fetched anything."""
-    page, problems = browser.new_page(), []
+    page, problems = window.new_page(), []
     page.on("pageerror", lambda error: problems.append(error))
     page.on("console", lambda message: problems.append(message.text))
     page.on("request", lambda request: request.is_navigation_request() or problems.append(request.url))
