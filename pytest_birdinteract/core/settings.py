@@ -9,7 +9,7 @@ from typing import Any, Literal
 Mode = str
 """The name of a ruleset in `episode/modes/`."""
 Grading = Literal["official", "corrected", "strict"]
-GRADING_REVISION = 2
+GRADING_REVISION = 3
 """Raised whenever a grading comes to decide some submission differently."""
 Role = Literal["agent", "user", "judge"]
 
@@ -42,6 +42,7 @@ class Settings:
 
     `models` has an entry for each role that a model was named for, directly or by default.
     `given` names the options that the user set, among those whose default a protocol or a set decides.
+    `grading_revision` is no option: a resumed run keeps the one that it began under.
     """
 
     set: str
@@ -59,6 +60,7 @@ class Settings:
     prompts_version: Literal["v1", "v2"] = "v2"
     graft: Path | None = None
     grading: Grading = "official"
+    grading_revision: int = GRADING_REVISION
     clock: date | None = None
     superuser: bool = False
     run_dir: Path | None = None

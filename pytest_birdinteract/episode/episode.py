@@ -16,7 +16,6 @@ from pytest_birdinteract.core.records import (
     Step,
     Verdict,
 )
-from pytest_birdinteract.core.settings import Grading
 from pytest_birdinteract.core.task import Database, Task
 from pytest_birdinteract.engines.interface import TaskDatabase
 from pytest_birdinteract.episode.asking import Dialogue, QuestionTally
@@ -31,6 +30,7 @@ from pytest_birdinteract.episode.state import TaskState
 from pytest_birdinteract.episode.stopping import Stoppable
 from pytest_birdinteract.episode.tools import ASK, TOOLS, Grade, Tool, ToolResult
 from pytest_birdinteract.episode.wording import Wording
+from pytest_birdinteract.grading.gradings import GradingRules
 
 # Free and refused calls cost nothing, so only this keeps a looping agent's transcript small.
 MOST_TOOL_CALLS = 1000
@@ -45,7 +45,7 @@ class EpisodeOptions:
     """
 
     patience: int
-    grading: Grading
+    grading: GradingRules
     test_seconds: float
     prompts: Prompts
     grafted: tuple[Clarification, ...] | None = None

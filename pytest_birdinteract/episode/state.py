@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
+from pytest_birdinteract.core.errors import HarnessError
 from pytest_birdinteract.core.task import Task
 from pytest_birdinteract.engines.interface import TaskDatabase
 
@@ -21,14 +22,18 @@ def state_at(task: Task, accepted: Accepted, open_database: Callable[[], TaskDat
 
 
 class TaskState:
-    """A task's database, in the starting state of the open phase. `state_at` makes one.
+    """A task's database, in the starting state of the open phase.
 
     The set-up SQL runs before phase 1 and the clean-up SQL after it, as in the official runners. A failure of
-    either only warns, because that happens in official tasks. `changed` says whether SQL has run since phase
-    1 started.
+    either only warns, because that happens in official tasks. With `set_up_must_run` it raises
+    `HarnessError`, so that no phase is played on the wrong data. `changed` says whether SQL has run since
+    phase 1 started.
     """
 
-    def __init__(self, task: Task, open_database: Callable[[], TaskDatabase]) -> None:
+    def __init__(
+        self, task: Task, open_database: Callable[[], TaskDatabase], *, set_up_must_run: bool = False
+    ) -> None:
+        self._set_up_must_run = set_up_must_run
         self._open_database = open_database
         self.database = open_database()
         self.warnings: list[str] = []
@@ -60,8 +65,12 @@ class TaskState:
     def clean_up(self, accepted: Sequence[str] = ()) -> None:
         """Run the clean-up SQL, if it has not run yet. `accepted` runs first, to make what it removes."""
         if self._task.clean_up_sql and self._phase == 1:
+            # No phase follows, so a failure changes no verdict.
+            self._set_up_must_run = False
             self.open_next(accepted)
 
     def _run(self, name: str, sqls: Sequence[str]) -> None:
         if sqls and (error := self.database.advance(sqls).error) is not None:
+            if self._set_up_must_run:
+                raise HarnessError(f"The task's {name.removesuffix('s')} failed: {error.strip()}")
             self.warnings.append(f"{name} failed: {error.strip()}")

@@ -72,22 +72,39 @@ _CORRECTED = GradingRules(
     _corrected_rules, tests_see_own_names=True, unfetched_fails=False, second_opinion="official"
 )
 
+_FIRST_STRICT = replace(_CORRECTED, row_rules=_strict_rules, checks_state=True, second_opinion=None)
+
 GRADINGS: Mapping[Grading, GradingRules] = {
     "official": GradingRules(),
     "corrected": _CORRECTED,
-    "strict": replace(_CORRECTED, row_rules=_strict_rules, checks_state=True, second_opinion=None),
+    "strict": _FIRST_STRICT,
 }
 
 EARLIER_GRADINGS: Mapping[tuple[int, Grading], GradingRules] = {
-    (1, "official"): GradingRules(unfetched_fails=False, second_opinion=None),
-    (1, "corrected"): replace(_CORRECTED, row_rules=_first_corrected_rules, second_opinion=None),
+    (1, "official"): GradingRules(unfetched_fails=False),
+    (1, "corrected"): replace(_CORRECTED, row_rules=_first_corrected_rules),
+    (2, "strict"): _FIRST_STRICT,
 }
-"""The gradings that differed at an earlier `GRADING_REVISION`, by which `birdi regrade` reproduces a run."""
+"""Rules that have since changed, each by the last `GRADING_REVISION` that had them. Stored runs keep them."""
+
+
+def revision_of_rules(grading: Grading, revision: int) -> int:
+    """The revision that brought in the rules which the grading had at `revision`."""
+    ended = [last for last, name in EARLIER_GRADINGS if name == grading and last < revision]
+    return max(ended, default=0) + 1
+
+
+def grading_at(grading: Grading, revision: int) -> GradingRules:
+    """The rules that the grading had at that revision."""
+    later = [last for last, name in EARLIER_GRADINGS if name == grading and last >= revision]
+    return EARLIER_GRADINGS[min(later), grading] if later else GRADINGS[grading]
 
 
 def with_chosen_grading(task_set: TaskSet, settings: Settings) -> TaskSet:
-    """The set with the grading that the options name in place of its own. None if neither names one."""
-    return replace(task_set, grading=settings.grading) if "grading" in settings.given else task_set
+    """The set with the grading that the options name, or else its own, or else the default for its kind."""
+    default: Grading = "strict" if task_set.written_in_yaml else "official"
+    chosen = settings.grading if "grading" in settings.given else task_set.grading
+    return replace(task_set, grading=chosen or default)
 
 
 def find_grading(grading: Grading | GradingRules) -> GradingRules:

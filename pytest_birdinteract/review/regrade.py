@@ -8,10 +8,10 @@ from pathlib import Path
 
 from pytest_birdinteract.core.errors import UsageError
 from pytest_birdinteract.core.records import GUESSED, Attempt, EpisodeRecord, Verdict
-from pytest_birdinteract.core.settings import GRADING_REVISION, Settings
+from pytest_birdinteract.core.settings import Settings
 from pytest_birdinteract.core.task import Task, TaskSet
 from pytest_birdinteract.episode.progress import Progress
-from pytest_birdinteract.grading.gradings import EARLIER_GRADINGS, GRADINGS, GradingRules
+from pytest_birdinteract.grading.gradings import GradingRules, grading_at
 from pytest_birdinteract.protocols.finding import find_protocol
 from pytest_birdinteract.review.database_pool import DatabasePool
 from pytest_birdinteract.review.recorded_runs import (
@@ -74,21 +74,22 @@ def regrade(log: RunLog, task_set: TaskSet, settings: Settings) -> Regraded:
             )
 
         own = log.manifest.settings.grading
-        replayed = replay(recorded, GRADINGS[own], "Reproducing")
+        rules = grading_at(own, settings.grading_revision)
+        replayed = replay(recorded, rules, "Reproducing")
         unexplained = revised = _changes(recorded, replayed)
-        if revised and (earlier := EARLIER_GRADINGS.get((log.manifest.provenance.grading_revision, own))):
+        if revised and (earlier := grading_at(own, log.manifest.provenance.grading_revision)) is not rules:
             # Only these episodes, because a resumed run may have been graded by both revisions.
             differing = [log.records[item_id] for item_id in dict.fromkeys(c.item_id for c in revised)]
             unexplained = _changes(differing, replay(differing, earlier, "Reproducing"))
         _require_same_verdicts(log, unexplained)
         if settings.grading != own:
-            replayed = replay(recorded, GRADINGS[settings.grading], "Regrading")
+            replayed = replay(recorded, grading_at(settings.grading, settings.grading_revision), "Regrading")
     manifest = replace(
         log.manifest,
         id=new_run_id(),
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         settings=replace(log.manifest.settings, grading=settings.grading, clock=settings.clock),
-        provenance=replace(log.manifest.provenance, grading_revision=GRADING_REVISION),
+        provenance=replace(log.manifest.provenance, grading_revision=settings.grading_revision),
         regraded_from=log.manifest.id,
     )
     return Regraded(

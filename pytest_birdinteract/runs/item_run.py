@@ -22,11 +22,15 @@ from pytest_birdinteract.episode.own_tools.tool import with_own_tools
 from pytest_birdinteract.episode.ruleset import Ruleset
 from pytest_birdinteract.episode.shared import SharedEpisode
 from pytest_birdinteract.episode.simulator.question import User
-from pytest_birdinteract.episode.state import TaskState, state_at
+from pytest_birdinteract.episode.state import TaskState
 from pytest_birdinteract.grading.grader import TEST_TIME_IN_SQL_LIMITS
+from pytest_birdinteract.grading.gradings import grading_at
 from pytest_birdinteract.protocols.finding import find_protocol
 from pytest_birdinteract.runs.store.withholding import Masks
 from pytest_birdinteract.runs.worker import Worker
+
+# The revision of the grading rules before which a YAML task's failed set-up only warned.
+_SET_UP_MUST_RUN_SINCE = 3
 
 AdaptRules = Callable[[Ruleset, str], Ruleset]
 """Gives the rules for one task, from the mode's rules and the task's id."""
@@ -90,7 +94,10 @@ class ItemRun:
             def open_database() -> TaskDatabase:
                 return opened.enter_context(closing(self.worker.open_database(task.database, self.time_left)))
 
-            state = state_at(task, (), open_database)
+            must_run = (
+                task.written_in_yaml and self.worker.settings.grading_revision >= _SET_UP_MUST_RUN_SINCE
+            )
+            state = TaskState(task, open_database, set_up_must_run=must_run)
             yield state
             # After an ERROR the server may be gone, and the copy is thrown away in any case.
             with suppress(HarnessError):
@@ -200,7 +207,7 @@ class ItemRun:
             ruleset = adapt(ruleset, task.instance_id)
         options = EpisodeOptions(
             self.item.patience,
-            settings.grading,
+            grading_at(in_mode.grading, in_mode.grading_revision),
             test_seconds=settings.sql_timeout * TEST_TIME_IN_SQL_LIMITS,
             grafted=self.assignment.grafted,
             prompts=self.worker.inputs.prompts,

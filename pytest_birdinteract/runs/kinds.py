@@ -82,10 +82,8 @@ class _Tasks(ItemKind):
 
     def check_gold(self, plan: Plan, item_ids: Sequence[str]) -> list[str]:
         from pytest_birdinteract.sets.checks.gold import require_gold
-        from pytest_birdinteract.sets.checks.misjudged import warnings_for_run
 
-        tasks = plan.tasks_for(item_ids)
-        return [*require_gold(plan.task_set, tasks), *warnings_for_run(plan.task_set, tasks)]
+        return require_gold(plan.task_set, plan.tasks_for(item_ids))
 
     def play(self, item_run: ItemRun, task: Task, provide: Provide) -> EpisodeRecord:
         return item_run.play(task, provide("user"), provide("database"), provide("agent"))

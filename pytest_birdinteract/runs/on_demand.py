@@ -102,8 +102,6 @@ class OnDemandTasks:
             self._turned_away.add(task_id)
             forget()
             raise
-        # The set may have named the grading.
-        settings = replace(settings, grading=self.run.settings.grading)
         item_run.open(settings, user=user, adapt=adapt, own_database=own_database)
         return item_run
 

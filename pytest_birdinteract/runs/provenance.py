@@ -14,7 +14,7 @@ from pytest_birdinteract.core.manifest import KindName, Manifest, Provenance
 from pytest_birdinteract.core.phrases import some_of
 from pytest_birdinteract.core.releases import RELEASES
 from pytest_birdinteract.core.secrets import Scrubber, hide_passwords, hide_secret_args
-from pytest_birdinteract.core.settings import GRADING_REVISION, Settings
+from pytest_birdinteract.core.settings import Settings
 from pytest_birdinteract.engines.interface import Host
 from pytest_birdinteract.episode.own_tools.tool import OwnTool
 from pytest_birdinteract.runs.plan import Plan
@@ -63,7 +63,7 @@ def describe_run(
             tools={tool.name: tool.terms for tool in tools},
             hashes={**plan.hashes, **database_hashes, **tool_hashes},
             versions=_versions(players, tools),
-            grading_revision=GRADING_REVISION,
+            grading_revision=plan.settings.grading_revision,
             server=dict(host.facts) if host else {},
             commit=commit,
             uncommitted_changes=uncommitted_changes,

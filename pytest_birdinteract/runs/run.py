@@ -87,7 +87,7 @@ class Run:
             require_expendable(settings.report, settings)
         if settings.resume and not is_unused(self.path):
             self._earlier = read_run(self.path, with_gold=self.show_gold)
-            self._keep_protocol(settings, self._earlier.manifest.settings.protocol)
+            self._keep_rules(settings, self._earlier.manifest)
 
     @property
     def settings(self) -> Settings:
@@ -261,10 +261,16 @@ class Run:
         self.halt("the run has ended")
         self._resources.close()
 
-    def _keep_protocol(self, settings: Settings, earlier: str) -> None:
-        """A resumed run keeps its protocol, although the default may have changed since it started."""
-        if "protocol" not in settings.given and earlier != self.settings.protocol:
-            named = replace(settings, protocol=earlier, given=(*settings.given, "protocol"))
+    def _keep_rules(self, settings: Settings, earlier: Manifest) -> None:
+        """A resumed run keeps its protocol and grading, though defaults and rules may have changed."""
+        kept = {
+            name: getattr(earlier.settings, name)
+            for name in ("protocol", "grading")
+            if name not in settings.given and getattr(earlier.settings, name) != getattr(self.settings, name)
+        }
+        revision = earlier.provenance.grading_revision
+        if kept or revision != settings.grading_revision:
+            named = replace(settings, **kept, grading_revision=revision, given=(*settings.given, *kept))
             self.plan = self.kind.load(named, self.caller.prefix)
 
     def _start_databases(self, workers: int, progress: Callable[[str], None]) -> list[str]:

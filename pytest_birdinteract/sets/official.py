@@ -174,6 +174,7 @@ def _phase(fields: Fields, request_key: str) -> Phase:
             distinct=conditions.flag("distinct"),
             order=conditions.flag("order"),
             decimal_in_list=single is not None and isinstance(decimal, list),
+            order_stated="order" in conditions.record,
         ),
     )
 

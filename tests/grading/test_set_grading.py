@@ -50,14 +50,14 @@ def rewards(run):
         ("strict", [], STRICTLY),
         (None, ["--birdi-grading=strict"], STRICTLY),
         ("strict", ["--birdi-grading=official"], OFFICIALLY),
-        (None, [], OFFICIALLY),
+        ("official", [], OFFICIALLY),
+        (None, [], STRICTLY),
     ],
 )
 def test_the_option_wins_over_the_set(play, tmp_path, named, options, expected):
     run = play(make_set(tmp_path, grading=named), *options)
     assert rewards(run) == expected
     assert run.report["run"]["grading"] == ("strict" if expected == STRICTLY else "official")
-    assert ("Official grading can misjudge regions" in run.output) == (not named and not options)
     assert ("No answer can pass" in run.output) == (expected == OFFICIALLY)
 
 
@@ -104,7 +104,6 @@ def test_a_gold_file_reads_the_same_however_it_was_saved(tmp_path, name):
         ({"gold": "CREATE INDEX i ON sites (name)", "category": "Management"}, 0, "Add `tests`"),
         ({"gold": "DELETE FROM sites WHERE id < 0", "category": "Management"}, 0, "doing nothing passes"),
         ({"gold": "SELECT 1 WHERE date('now') < '2000'"}, 0, "--birdi-clock"),
-        ({"gold": "SELECT id FROM sites ORDER BY id"}, 0, "has ORDER BY"),
         ({"gold": "SELECT id, rent / 100000 FROM sites"}, 0, "column 2 rounds to 0 at 2 decimal places"),
         ({"gold": "SELECT name FROM sites ORDER BY region DESC LIMIT 1"}, 0, "keeps some tied rows"),
     ],
@@ -124,27 +123,14 @@ def test_validate_is_quiet_about_small_numbers_and_limits_that_are_judged_well(r
     assert (result.code, "warning" in result.out + result.err) == (0, False), result
 
 
-@pytest.mark.postgres
-def test_validate_names_what_official_grading_misjudges(run_birdi, tmp_path):
-    golds = {
-        "SELECT count(*) FROM (SELECT DISTINCT region FROM sites) s": "returns other rows",
-        "SELECT DISTINCT ON (region) id FROM sites": "does not run once it is rewritten",
-        "SELECT ROUND(rent) FROM sites": "ROUND",
-        "SELECT '/* a */'": "for a comment",
-        "SELECT TIMESTAMP '2020-01-01 10:00'": "timestamps",
-        "SELECT ARRAY[1.5]": "cannot compare",
-    }
-    tasks = {f"t{number}": {"gold": gold} for number, gold in enumerate(golds)}
-    tasks["write"] = {"gold": ["WITH a AS (SELECT 1) DELETE FROM sites", "SELECT 1"]}
-    tasks["tied"] = {"gold": "SELECT id FROM sites ORDER BY docks", "conditions": {"order": True}}
-    tasks["sound"] = {"gold": "SELECT count(DISTINCT region) FROM sites ORDER BY 1 LIMIT 1 -- All.\n"}
-    tasks["meant"] = {"gold": "SELECT id FROM sites ORDER BY id", "conditions": {"order": False}}
-    result = run_birdi("validate", make_set(tmp_path, tasks, dialect="postgresql"))
-    lines = (result.out + result.err).splitlines()
-    for number, words in enumerate([*golds.values(), "ends in a write", "leaves rows tied"]):
-        assert any(f"tasks[{number}]" in line and words in line for line in lines), (words, lines)
-    assert not any("tasks[8]" in line or "tasks[9]" in line for line in lines)
-    assert "misjudge" not in repr(run_birdi("validate", tmp_path / "set", "--grading=official"))
+@pytest.mark.parametrize("key", ["preprocess_sql", "clean_up_sql"])
+def test_set_up_sql_that_fails_is_an_error_that_pays_no_phase(run_pytest, tmp_path, key):
+    task = {"gold": "SELECT 1", "follow_up": {"request": "More.", "gold": "SELECT 2"}}
+    folder = make_set(tmp_path, {"one": task | {key: "DELETE FROM nowhere"}})
+    (played,) = run_pytest(f"--birdi-set={folder}", "--birdi-agent=oracle").report["tasks"]
+    assert (played["status"], played["reward"]) == ("error", 0)
+    assert f"{key} failed: no such table: nowhere" in played["error"]
+    assert [phase["reward"] for phase in played["phases"] if phase["passed"]] == [0] * (key == "clean_up_sql")
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)
@@ -165,7 +151,7 @@ def test_the_audit_of_a_strict_set(run_birdi, tmp_path, dialect):
 
 
 def test_an_official_run_is_regraded_strictly(play, run_birdi, tmp_path):
-    run = play(make_set(tmp_path))
+    run = play(make_set(tmp_path, grading="official"))
     result = run_birdi("regrade", run.run_dir, "--grading=strict")
     assert "3 verdicts change under strict grading" in result.out, result
     assert "this SQL changes table sites" in result.out
@@ -189,7 +175,7 @@ def test_a_run_under_the_first_rules_is_regraded_with_an_account(play, run_birdi
     assert "corrected grading has been mended since, and now decides 1 verdict differently" in result.out
     assert "passed -> failed (revised)" in result.out
     resumed = play(folder, "--birdi-grading=corrected", "--birdi-resume", run_dir=run.run_dir)
-    assert "revision of the grading rules: 1 against 2" in " ".join(resumed.output.split())
+    assert resumed.report["run"]["warnings"] == run.report["run"]["warnings"]
 
 
 def test_a_decimal_list_counts_and_leaves_the_hash_alone(play, tmp_path):
@@ -208,7 +194,7 @@ def test_a_decimal_list_counts_and_leaves_the_hash_alone(play, tmp_path):
 
 def test_no_report_calls_an_empty_answer_right(play, tmp_path):
     empty = "SELECT 1 WHERE 1 = 0"
-    run = play(make_set(tmp_path, {"none": {"gold": empty}}), answers={"none": empty})
+    run = play(make_set(tmp_path, {"none": {"gold": empty}}, "official"), answers={"none": empty})
     assert "proves nothing" in run.output
     assert "rejected answer" not in run.output
 

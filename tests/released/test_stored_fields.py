@@ -31,7 +31,7 @@ FILES = {
     "setup.json": (SET_UP, SetUp),
 }
 # Fields that are in memory only, by their place, such as `.steps.footer`.
-NOT_STORED = set()
+NOT_STORED = {".settings.grading_revision"}
 
 
 def places(kind, place=""):

@@ -89,6 +89,9 @@ def test_a_run_reports_in_every_format_with_the_released_keys_and_values(birdi, 
 
     birdi("report", folder, "--json=r.json", "--html=r.html", "--markdown=r.md", "--junit=r.xml")
 
+    for task in (task for task in released["tasks"] if task["status"] == "error"):
+        # The releases showed a phase's reward, though an ERROR is paid nothing.
+        task["phases"] = [phase | {"reward": 0.0} for phase in task.get("phases", ())]
     assert_holds(released, read_json("r.json"))
     assert len(cases_in("r.xml")) == released["summary"]["planned"]
     score = released["summary"]["amb" if released["run"]["kind"] == "guard" else "reward"]
@@ -205,7 +208,7 @@ def test_shards_merge(birdi):
 
 @in_each_release
 def test_a_released_shard_merges_with_one_played_now(birdi, play):
-    new = play("tools-c", "--birdi-shard=2/2")
+    new = play("tools-c", "--birdi-shard=2/2", "--birdi-grading=official")
     birdi("merge", "runs/shard-1", new.run_dir, "--out=merged", "--fail-under=0")
     assert_holds(expected("merged"), read_json("merged/report.json"))
 
@@ -217,12 +220,17 @@ def test_a_lone_shard_merges_into_an_incomplete_run_that_fails_a_gate(run_birdi)
     assert (result.code, summary["complete"], summary["planned"], summary["not_played"]) == (1, False, 4, 2)
 
 
+def _official(name):
+    """The releases graded the shop officially by default."""
+    return [] if name == "guard" else ["--birdi-grading=official"]
+
+
 @for_each_name(PLAYS, LATER_PLAYS)
 def test_the_cache_answers_every_call(run_pytest, model_server, name):
     """An entry is found by a hash of its request, so any change in what a model is sent is a miss."""
     model_server.script = lambda request: Fault(401)
 
-    run = run_pytest(*PLAYS[name], *model_server.options(), "--birdi-cache=cache")
+    run = run_pytest(*PLAYS[name], *model_server.options(), "--birdi-cache=cache", *_official(name))
 
     if model_server.requests:
         missed = model_server.requests[0]

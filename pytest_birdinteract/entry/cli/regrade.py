@@ -8,7 +8,8 @@ from typing import Any, get_args
 
 from pytest_birdinteract.core.errors import UsageError
 from pytest_birdinteract.core.phrases import counted, some_of
-from pytest_birdinteract.core.settings import Grading
+from pytest_birdinteract.core.settings import Grading, Settings
+from pytest_birdinteract.core.task import TaskSet
 from pytest_birdinteract.entry.cli.arguments import load_recorded_set, recorded_settings
 from pytest_birdinteract.reports.concluding import write_report
 from pytest_birdinteract.reports.figures.scores import METRICS, scores_of, shown_metrics
@@ -34,7 +35,10 @@ _FORMAT_VERSION = 1
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("run", metavar="RUN", type=Path, help="the folder of a run")
     parser.add_argument(
-        "--grading", choices=get_args(Grading), help="(default: strict if the set says so, else corrected)"
+        "--grading",
+        choices=get_args(Grading),
+        help="today's rules of this grading (default: a strict run's own rules, else strict if the set says "
+        "so, else corrected)",
     )
     parser.add_argument("--out", metavar="DIR", type=Path, help="keep the regraded run in this new folder")
     parser.add_argument("--json", metavar="FILE", type=Path, help="write the scores and changes as JSON")
@@ -50,7 +54,7 @@ def run(args: argparse.Namespace) -> int:
         require_expendable(args.json, settings)
     task_set = load_recorded_set(settings)
     if not args.grading:
-        settings = replace(settings, grading="strict" if task_set.grading == "strict" else "corrected")
+        settings = _with_default_grading(settings, log, task_set)
     regraded = regrade(log, task_set, settings)
     print("\n".join(_lines(log, regraded)), flush=True)
     if args.out:
@@ -60,6 +64,12 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         write_chosen_file(args.json, json_text(_as_json(log, regraded)), logs=())
     return 0
+
+
+def _with_default_grading(settings: Settings, log: RunLog, task_set: TaskSet) -> Settings:
+    if settings.grading == "strict":
+        return replace(settings, grading_revision=log.manifest.provenance.grading_revision)
+    return replace(settings, grading="strict" if task_set.grading == "strict" else "corrected")
 
 
 def _check_outputs(args: argparse.Namespace) -> None:
@@ -132,7 +142,7 @@ def _lines(log: RunLog, regraded: Regraded) -> Iterator[str]:
     yield f"Reproduced the {counted(regraded.reproduced, 'recorded verdict')} of run {log.manifest.id}."
     if regraded.revised:
         yield (
-            f"That took the rules of release 0.1.0: {old} grading has been mended since, and now decides "
+            f"That took an earlier release's rules: {old} grading has been mended since, and now decides "
             f"{counted(len(regraded.revised), 'verdict')} differently."
         )
     yield f"{counted(len(regraded.changes), 'verdict changes', 'verdicts change')} under {new} grading."

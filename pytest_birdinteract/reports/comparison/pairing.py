@@ -236,7 +236,13 @@ def _differences(baseline: RunLog, candidate: RunLog, patience: tuple[int, int])
             difference = RunDifference(option, *patience)
         if option in _EXPECTED_TO_DIFFER or difference.first == difference.second:
             continue
-        if option == "data" and "saved" in (first.provenance.user, second.provenance.user):
+        if difference.name in ("grading", GRADING_RULES):
+            yield (
+                f"the runs differ in {difference}, so one answer can pass in one and fail in the other. Play "
+                f"the baseline again, or run `birdi regrade {baseline.path} --grading "
+                f"{second.settings.grading} --out NEW`"
+            )
+        elif option == "data" and "saved" in (first.provenance.user, second.provenance.user):
             # One hash covers the questions and the responses.
             yield "the runs differ in their saved responses, and may also differ in their questions"
         elif not option.startswith("user"):

@@ -87,7 +87,7 @@ def _task(result: ItemResult, record: EpisodeRecord, summary: Summary) -> Json:
         "cause": result.cause,
         "explanation": result.explanation,
         "phases": [
-            _phase(phase, result.finding_on(number, len(phase.attempts)))
+            _phase(phase, result.finding_on(number, len(phase.attempts)), paid=result.played_out)
             for number, phase in enumerate(record.phases, start=1)
         ],
         "budget": {"total": record.budget.total, "left": max(record.budget.left, 0)},
@@ -100,12 +100,12 @@ def _task(result: ItemResult, record: EpisodeRecord, summary: Summary) -> Json:
     }
 
 
-def _phase(phase: PhaseRecord, found: RecheckFinding | None) -> Json:
+def _phase(phase: PhaseRecord, found: RecheckFinding | None, *, paid: bool) -> Json:
     last = phase.attempts[-1].verdict if phase.attempts else None
     return {
         "passed": phase.passed,
         "attempts": len(phase.attempts),
-        "reward": phase.reward,
+        "reward": phase.reward if paid else 0.0,
         "category": phase.category,
         "cause": last and last.cause,
         "explanation": (last and last.explanation) or None,

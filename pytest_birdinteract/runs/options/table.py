@@ -235,7 +235,8 @@ OPTIONS = (
     Option(
         "grading",
         "official|corrected|strict",
-        "the rules that decide a submission (default: the set's `grading`, else official)",
+        "the rules that decide a submission (default: the set's `grading`, else strict for a YAML set and "
+        "official for any other)",
         compared="value",
         parse=parsers.choice("official", "corrected", "strict"),
         also_in=(*_PLAYING, "audit", "validate"),

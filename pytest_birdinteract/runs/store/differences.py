@@ -8,6 +8,7 @@ from pytest_birdinteract.core.codec import to_plain
 from pytest_birdinteract.core.dialects import DIALECTS
 from pytest_birdinteract.core.manifest import Manifest
 from pytest_birdinteract.core.settings import ModelSpec
+from pytest_birdinteract.grading.gradings import revision_of_rules
 from pytest_birdinteract.models.cache import ADDRESS_ARGS, deciding_args
 from pytest_birdinteract.runs.options.table import OPTIONS, Compared
 
@@ -42,7 +43,9 @@ def differences(first: Manifest, second: Manifest) -> list[RunDifference]:
         for name in ours | theirs
         if not name.startswith("database:") or (name in ours and name in theirs)
     ]
-    return [RunDifference(n, ours.get(n), theirs.get(n)) for n in names if ours.get(n) != theirs.get(n)]
+    found = [RunDifference(n, ours.get(n), theirs.get(n)) for n in names if ours.get(n) != theirs.get(n)]
+    # The revisions of the other gradings change few verdicts, and only warn.
+    return found + (_revised_rules(first, second) if first.settings.grading == "strict" else [])
 
 
 def resume_differences(earlier: Manifest, now: Manifest) -> list[RunDifference]:
@@ -52,7 +55,21 @@ def resume_differences(earlier: Manifest, now: Manifest) -> list[RunDifference]:
 
 def minor_differences(first: Manifest, second: Manifest) -> list[RunDifference]:
     """The differences that seldom change a verdict. They give a warning."""
-    return _unequal(_circumstances(first), _circumstances(second))
+    revised = [] if first.settings.grading == "strict" else _revised_rules(first, second)
+    return revised + _unequal(_circumstances(first), _circumstances(second))
+
+
+def _revised_rules(first: Manifest, second: Manifest) -> list[RunDifference]:
+    """The difference, if the runs have one grading and its rules changed between them."""
+    grading = first.settings.grading
+    # Official grading was revised only for dialects where fetching fails on a statement with no result.
+    if grading != second.settings.grading or (
+        grading == "official" and not DIALECTS[first.dialect].fetch_needs_result
+    ):
+        return []
+    revisions = [each.provenance.grading_revision for each in (first, second)]
+    rules = {revision_of_rules(grading, revision) for revision in revisions}
+    return [RunDifference(GRADING_RULES, *revisions)] if len(rules) > 1 else []
 
 
 def _unequal(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> list[RunDifference]:
@@ -89,11 +106,8 @@ def answering_args(spec: ModelSpec) -> Mapping[str, Any]:
 
 
 def _circumstances(manifest: Manifest) -> dict[str, Any]:
-    # Official grading was revised only for dialects where fetching fails on a statement with no result.
-    revised = manifest.settings.grading != "official" or DIALECTS[manifest.dialect].fetch_needs_result
     return {
         **_options(manifest, "warning"),
-        **({GRADING_RULES: manifest.provenance.grading_revision} if revised else {}),
         **({"commit": commit} if (commit := manifest.provenance.commit_text) else {}),
         **{f"{name} version": value for name, value in manifest.provenance.versions.items()},
         **{f"server {name}": value for name, value in manifest.provenance.server.items()},

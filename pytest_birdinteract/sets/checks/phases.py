@@ -13,13 +13,6 @@ from pytest_birdinteract.grading.grader import TEST_TIME_IN_SQL_LIMITS, grade
 from pytest_birdinteract.grading.task_tests.running import compile_test
 from pytest_birdinteract.sets.checks.findings import Finding
 from pytest_birdinteract.sets.checks.gold import cannot_pass, has_oracle
-from pytest_birdinteract.sets.checks.misjudged import (
-    UNGRADED_ORDER,
-    USE_STRICT,
-    misjudged_by_text,
-    misjudged_when_run,
-    order_is_not_graded,
-)
 from pytest_birdinteract.sets.draft import Draft
 from pytest_birdinteract.sets.problems import Place
 from pytest_birdinteract.sql.tokens import code_tokens
@@ -31,14 +24,9 @@ def faults_in_text(task: Task, draft: Draft) -> Iterator[Finding]:
         place = draft.places.get((task.instance_id, number, "gold"))
         if cannot_pass(phase, draft.grading):
             text = "it returns no rows, so no answer can match it. Grade it by tests, as a Management task."
-            if draft.written_in_yaml:
-                text += " Under `grading: strict`, `category: Management` is enough."
+            if draft.grading == "strict":
+                text = "it returns no rows, so no answer can match it. Add `category: Management`."
             yield Finding("problem", "gold", text, place)
-        elif draft.written_in_yaml and draft.grading is None:
-            for alone, where in _each_gold(task, number, draft):
-                yield from (_misjudged(reason, where) for reason in misjudged_by_text(alone, draft.dialect))
-        if draft.written_in_yaml and order_is_not_graded(phase, draft.dialect):
-            yield Finding("warning", "gold", f"it {UNGRADED_ORDER}", place)
         for index, source in enumerate(phase.tests if kind_of(phase).runs_tests else ()):
             if fault := _fault_of_test(source):
                 yield Finding("problem", "tests", fault, draft.places[task.instance_id, number, index])
@@ -51,10 +39,6 @@ def _each_gold(task: Task, number: int, draft: Draft) -> Iterator[tuple[Phase, P
         key = ("also_right", index - 1) if index else ("gold",)
         if gold:  # Otherwise the reader of the file has reported it.
             yield replace(phase, gold=gold, also_right=()), draft.places[task.instance_id, number, *key]
-
-
-def _misjudged(reason: str, place: Place) -> Finding:
-    return Finding("warning", "gold", f"official grading can misjudge this: {reason}. {USE_STRICT}", place)
 
 
 def _fault_of_test(source: str) -> str | None:
@@ -97,8 +81,6 @@ def _faults_of_golds(task: Task, number: int, draft: Draft, database: TaskDataba
             finding = Finding("problem", "gold", text, place)
         if finding:
             yield finding
-        elif draft.grading is None:
-            yield from (_misjudged(reason, place) for reason in misjudged_when_run(phase, database))
 
 
 def _passing_rivals(
