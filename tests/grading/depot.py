@@ -23,10 +23,11 @@ INSERT INTO sites VALUES
 """
 
 
-def write_set(folder, dialect, tasks):
+def write_set(folder, dialect, tasks, grading="official"):
     folder.mkdir(exist_ok=True)
     (folder / "depot.sql").write_text(_DEPOT, encoding="utf-8")
     document = {
+        **({"grading": grading} if grading else {}),
         "database": {"name": "depot", "dialect": dialect, "sql": "depot.sql"},
         "tasks": [{"id": task_id, "request": "Tell me.", **task} for task_id, task in tasks.items()],
     }

@@ -32,7 +32,6 @@ def play(run_pytest, pytester):
         folder = write_set(pytester.path / "set", dialect, dict.fromkeys(names, task))
         script = f"def play(i):\n    for sql in {PLAYS}[i.instance_id][0]:\n        i.submit_sql(sql)"
         pytester.makepyfile(scripted=script)
-        (folder / "grading.yaml").write_text("grading: official\n")
         return run_pytest(f"--birdi-set={folder}", "--birdi-agent=scripted:play", *options)
 
     return run

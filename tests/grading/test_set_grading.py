@@ -25,10 +25,7 @@ OFFICIALLY = {"regions": 1, "zero": 1, "close": 0}
 
 
 def make_set(folder, tasks=TASKS, grading=None, dialect="sqlite"):
-    write_set(folder / "set", dialect, tasks)
-    if grading:
-        (folder / "set" / "grading.yaml").write_text(f"grading: {grading}\n")
-    return folder / "set"
+    return write_set(folder / "set", dialect, tasks, grading)
 
 
 @pytest.fixture

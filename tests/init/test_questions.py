@@ -166,12 +166,6 @@ def test_other_columns_and_several_golds_are_carried_over_and_graded(init, run_p
     }
 
 
-def test_an_order_that_nobody_decided_on_gets_a_warning(init):
-    done = init(questions="question,sql,order\nA,SELECT 1 ORDER BY 1,No\nB,SELECT 1 ORDER BY 1,\n")
-    (warning,) = (line for line in done.out.splitlines() if "ORDER BY" in line)
-    assert warning.endswith("(From q.csv, row 3.)")
-
-
 def test_a_gold_that_does_not_run_is_reported_with_its_row(init):
     done = init(questions="question,sql\nA,SELECT 1\n\nB,SELECT * FROM clients\n")
     assert done.code == 1

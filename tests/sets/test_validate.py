@@ -95,6 +95,7 @@ tasks:
   - {request: A, gold: SELECT a FROM t WHERE a = 0}
   - request: Each step needs the one before it.
     preprocess_sql: CREATE TABLE u AS SELECT 1 AS a
+    category: Management
     gold: [CREATE TABLE v AS SELECT a FROM u, SELECT a FROM v]
     clean_up_sql: ALTER TABLE v RENAME TO w
     follow_up: {request: B, gold: SELECT a FROM w}
