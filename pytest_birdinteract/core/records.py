@@ -186,12 +186,14 @@ class AskedTerm:
     term: str
     type: str
     asked: bool | None
+    phase: int = 1
 
 
 @dataclass(frozen=True)
 class Asking:
-    """What the agent asked in phase 1, with its questions counted by what the simulator made of them.
+    """What the agent asked, with its questions counted by what the simulator made of them.
 
+    It covers the phases that opened, but not the one plain follow-up of a task that is no conversation.
     `can_ask` is false where no question could reach the episode, as in the single-turn mode.
     """
 

@@ -85,8 +85,8 @@ class Phase:
 class Task:
     """One task, gold included. Never hand it to an agent.
 
-    `labels` holds `user_query_ambiguity` and `knowledge_ambiguity` in the official shape, because the
-    simulator's prompts quote them as JSON.
+    `labels` holds phase 1's `user_query_ambiguity` and `knowledge_ambiguity` in the official shape,
+    because the simulator's prompts quote them as JSON.
     """
 
     instance_id: str
@@ -107,6 +107,11 @@ class Task:
     def ambiguities(self) -> tuple[Ambiguity, ...]:
         """The ambiguities of all its phases."""
         return tuple(ambiguity for phase in self.phases for ambiguity in phase.ambiguities)
+
+    @property
+    def is_conversation(self) -> bool:
+        """Whether it goes beyond the benchmark's one plain follow-up."""
+        return len(self.phases) > 2 or any(phase.ambiguities for phase in self.phases[1:])
 
     @property
     def ambiguity_count(self) -> int:

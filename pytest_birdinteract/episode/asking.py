@@ -5,7 +5,7 @@ from collections import Counter
 from pytest_birdinteract.core.chat import Complete
 from pytest_birdinteract.core.phrases import some_of
 from pytest_birdinteract.core.records import GUESSED, AskedTerm, Asking, Verdict
-from pytest_birdinteract.core.task import Database, Task
+from pytest_birdinteract.core.task import Database, Phase, Task
 from pytest_birdinteract.episode.simulator.agent_words import AgentWords
 from pytest_birdinteract.episode.simulator.question import Question, Reply
 from pytest_birdinteract.grading.causes import failure
@@ -34,52 +34,69 @@ class Dialogue:
         return Question(text, self._task, self._phase, self._database, self._complete, heard.text, heard)
 
 
+class _PhaseTally:
+    """The questions about one phase. `owed` are the `must_ask` terms that none has matched yet."""
+
+    def __init__(self, phase: Phase) -> None:
+        self.labels = sorted(phase.ambiguities, key=lambda label: label.position)
+        self.owed = [label.term for label in self.labels if label.must_ask]
+        self.asked: set[str] = set()
+        self.counts = Counter[str]()
+
+
 class QuestionTally:
-    """The running count of an episode's phase-1 questions. `can_ask` is false where none could reach it."""
+    """The running count of an episode's questions. `can_ask` is false where none could reach it."""
 
     def __init__(self, task: Task, *, can_ask: bool) -> None:
         self.can_ask = can_ask
         self.warnings: tuple[str, ...] = ()
-        self._labels = sorted(task.phases[0].ambiguities, key=lambda label: label.position)
-        self._owed = [label.term for label in self._labels if label.must_ask]
-        self._asked: set[str] = set()
-        self._counts = Counter[str]()
+        self._phases = [_PhaseTally(phase) for phase in task.phases]
         self._guess: Verdict | None = None
 
-    def add(self, reply: Reply, terms: tuple[str, ...]) -> None:
-        """Count a question by its reply, and by the task's terms that it was matched to."""
+    def add(self, phase: int, reply: Reply, terms: tuple[str, ...]) -> None:
+        """Count a question by its reply, and by the phase's terms that it was matched to."""
+        tally = self._phases[phase - 1]
         if reply.action == "unanswerable":
-            self._counts["refused"] += 1
+            tally.counts["refused"] += 1
         elif terms:
-            self._counts["repeated" if self._asked.issuperset(terms) else "useful"] += 1
-            self._asked.update(terms)
-            self._owed = [term for term in self._owed if term not in terms]
+            tally.counts["repeated" if tally.asked.issuperset(terms) else "useful"] += 1
+            tally.asked.update(terms)
+            tally.owed = [term for term in tally.owed if term not in terms]
         else:
             # A term that the task lacks is a fair question that no label covers.
-            self._counts["useful" if reply.action == "unlabeled" or reply.terms else "unknown"] += 1
+            tally.counts["useful" if reply.action == "unlabeled" or reply.terms else "unknown"] += 1
 
-    def excuse(self, warning: str | None = None) -> None:
-        """Require no question. `warning` says why, where a reader could take a pass for a question asked."""
-        if self._owed and warning:
-            self.warnings = (f"must_ask was not checked, because {warning}",)
-        self._owed = []
+    def excuse(self, warning: str | None = None, phase: int | None = None) -> None:
+        """Require no question, in that phase or in any.
 
-    def guess(self) -> Verdict | None:
-        """The verdict on any SQL submitted now, if a `must_ask` term has not been asked about in time."""
+        `warning` says why, where a reader could take a pass for a question asked.
+        """
+        for tally in self._phases[phase - 1 : phase] if phase else self._phases:
+            if tally.owed and warning:
+                self.warnings = (f"must_ask was not checked, because {warning}",)
+            tally.owed = []
+
+    def guess(self, phase: int) -> Verdict | None:
+        """The verdict on any answer given now, if a `must_ask` term has not been asked about in time."""
+        tally = self._phases[phase - 1]
         if not self.can_ask:
             self.excuse("no question could be asked in this episode")
-        elif self._counts["unknown"]:
-            self.excuse("the simulated user did not say what a question was about")
-        if self._owed and not self._guess:
-            terms = some_of(f'"{term}"' for term in self._owed)
+        elif tally.counts["unknown"]:
+            self.excuse("the simulated user did not say what a question was about", phase)
+        if tally.owed and not self._guess:
+            terms = some_of(f'"{term}"' for term in tally.owed)
             self._guess = failure(GUESSED, f"The agent submitted SQL without first asking about {terms}.")
         return self._guess
 
-    def record(self) -> Asking:
-        otherwise = False if self.can_ask and not self._counts["unknown"] else None
-        terms = (
-            AskedTerm(label.term, label.type, label.term in self._asked or otherwise)
-            for label in self._labels
-            if label.group != "non_critical"
-        )
-        return Asking(tuple(terms), self.can_ask, **self._counts)
+    def record(self, phases_opened: int) -> Asking:
+        terms: list[AskedTerm] = []
+        counts = Counter[str]()
+        for number, tally in enumerate(self._phases[:phases_opened], start=1):
+            counts += tally.counts
+            otherwise = False if self.can_ask and not tally.counts["unknown"] else None
+            terms += (
+                AskedTerm(label.term, label.type, label.term in tally.asked or otherwise, number)
+                for label in tally.labels
+                if label.group != "non_critical"
+            )
+        return Asking(tuple(terms), self.can_ask, **counts)

@@ -168,10 +168,11 @@ class Episode(Stoppable):
         question = self.dialogue.question(text)
         reply = self.reply_to(question)
         terms: tuple[str, ...] = ()
-        if question.phase == 1:
+        if question.phase == 1 or self.task.is_conversation:
             if reply.action in (None, "labeled"):
-                terms = own_terms(reply.terms, text, self.task.phases[0].ambiguities, self.database)
-            self.questions.add(reply, terms)
+                labels = self.task.phases[question.phase - 1].ambiguities
+                terms = own_terms(reply.terms, text, labels, self.database)
+            self.questions.add(question.phase, reply, terms)
         return ToolResult(
             reply.text, leaks=find_leaks(reply.text, question), action=reply.action, terms=terms
         )
@@ -184,7 +185,7 @@ class Episode(Stoppable):
         """The work of `submit_sql`. `grade` stands in for the grader, where another process grades."""
         statements = (sql,) if isinstance(sql, str) else tuple(sql)
         self.dialogue.hear("\n".join(statements))
-        verdict = self.questions.guess() or (grade or self._grade)(statements)
+        verdict = self.questions.guess(self.progress.number) or (grade or self._grade)(statements)
         if self.time_left() <= 0:
             self._stop_at_deadline()
         if not self._limits.takes_calls(self):
@@ -230,7 +231,7 @@ class Episode(Stoppable):
             budget=self.balance.record(),
             steps=tuple(self.steps),
             chat=self.chat,
-            asking=self.questions.record(),
+            asking=self.questions.record(self.progress.number),
             used_database_url=self.state.url is not None,
             warnings=(*self.state.warnings, *self.warnings, *unchecked, *dict.fromkeys(of_verdicts)),
             seconds=round(time.monotonic() - self._started, 6),

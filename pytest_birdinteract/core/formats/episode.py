@@ -75,6 +75,7 @@ class _AskedTerm(Struct):
     term: str
     type: str
     asked: bool | None
+    phase: int = 1
 
 
 class _Asking(Struct):

@@ -62,11 +62,11 @@ _SORT_ORDER = (
 
 
 def asked_about(question: Question) -> list[Ambiguity]:
-    """The ambiguities that the question names, and at most one that it hints at. Empty means a refusal."""
-    if question.phase > 1 or re.search(_OFF_LIMITS, question.text):
+    """The open phase's ambiguities that the question names, and at most one that it hints at."""
+    phase = question.task.phases[question.phase - 1]
+    if not phase.ambiguities or re.search(_OFF_LIMITS, question.text):
         return []
-    labels, database = question.task.ambiguities, question.database
-    request = question.task.phases[0].request
+    labels, database, request = phase.ambiguities, question.database, phase.request
     candidates = [Candidate(names_of(label, database), answer_to(label, database)) for label in labels]
     tables = frozenset(stems(" ".join(schema_names(database).tables)))
     wordings = [list(_wordings(label, each.names)) for label, each in zip(labels, candidates, strict=True)]

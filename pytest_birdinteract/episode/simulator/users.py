@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass
 
+from pytest_birdinteract.core.labels import labels_of
 from pytest_birdinteract.episode.prompts.library import Prompts
 from pytest_birdinteract.episode.simulator.leaks import LEAK_KINDS, find_leaks
 from pytest_birdinteract.episode.simulator.offline import answer_to, asked_about
@@ -86,18 +87,26 @@ def placeholder_values(question: Question, *, split_unreadable: bool = False) ->
             in_clauses(sql, database.dialect, split_unreadable=split_unreadable) for sql in gold
         ),
         "GT_SQL": "\n".join(gold),
-        # The official simulator keeps the first request in phase 2.
-        "clear_query": task.clear_request or task.phases[0].request,
+        "clear_query": _requests(question),
         "DB_schema": database.schema or "",
         "db_name": database.name,
     }
 
 
+def _requests(question: Question) -> str:
+    """What the user has asked for so far. Of a plain follow-up, the official simulator is told nothing."""
+    task = question.task
+    later = task.phases[1 : question.phase] if task.is_conversation else ()
+    first = task.clear_request or task.phases[0].request
+    return "\n".join([first, *(f"Follow-up {n}: {phase.request}" for n, phase in enumerate(later, start=1))])
+
+
 def _labels(question: Question) -> str:
-    if question.phase > 1:
+    ambiguities = question.task.phases[question.phase - 1].ambiguities
+    if question.phase > 1 and not ambiguities:
         return "{}"
+    labels = question.task.labels if question.phase == 1 else labels_of(ambiguities)
     absent: dict[str, object] = {"user_query_ambiguity": {}, "knowledge_ambiguity": []}
     return "\n\n".join(
-        f"{name}: \n{json.dumps(question.task.labels.get(name, empty), indent=4)}"
-        for name, empty in absent.items()
+        f"{name}: \n{json.dumps(labels.get(name, empty), indent=4)}" for name, empty in absent.items()
     )
