@@ -1,6 +1,5 @@
 """Files: where downloads and caches are kept, how text is decoded, and writes that survive a crash."""
 
-import codecs
 import os
 import re
 import secrets
@@ -14,10 +13,11 @@ LONGEST_NAME = 63
 LFS_POINTER = b"version https://git-lfs"
 SQLITE_HEADER = b"SQLite format 3\0"
 
-# UTF-32 comes first, because its little-endian mark starts with UTF-16's.
-_MARKS = (
-    ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
-    ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
+# What editors and spreadsheets save. Among all that chardet knows, a short text is more often misjudged.
+_ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
+    *(f"cp{page}" for page in (874, 932, 949, *range(1250, 1259))),
+    *("big5", "euc-jp", "gb18030", "koi8-r", "mac-roman"),
 )
 
 
@@ -30,18 +30,31 @@ def birdi_home() -> Path:
 
 
 def encoding_of(data: bytes) -> str:
-    for marks, encoding in _MARKS:
-        if data.startswith(marks):
-            return encoding
-    # Our files start with an ASCII character, whose zero byte gives away UTF-16 without a mark.
-    if data[:2].count(0) == 1:
-        return "utf-16-le" if data[0] else "utf-16-be"
-    return "utf-8"
+    """The name of the codec that reads a text file, as chardet judges it."""
+    # Lines of plain ASCII fit every code page, and ten of them outvote one line of Polish or Russian.
+    telling = b"".join(line for line in data.splitlines(keepends=True) if not line.isascii() or 0 in line)
+    if not telling:
+        return "utf-8"
+    import chardet
+
+    found = chardet.detect(telling, max_bytes=len(telling), include_encodings=_ENCODINGS, compat_names=False)
+    encoding = (found["encoding"] or "utf-8").removesuffix("-sig")
+    return encoding if encoding.startswith("utf-") or not _is_mostly_utf8(telling) else "utf-8"
 
 
-def decoded(data: bytes) -> str:
+def _is_mostly_utf8(data: bytes) -> bool:
+    """Such a file is damaged, and must be refused: as a code page, all of its good text would be garbled."""
+    good = data.decode(errors="ignore")
+    return len(good) - len(good.encode("ascii", "ignore")) >= len(data) - len(good.encode())
+
+
+def decoded(data: bytes, encoding: str | None = None) -> str:
     """With no byte-order mark, and `\\n` for every kind of line break. Raises `UnicodeDecodeError`."""
-    return data.decode(encoding_of(data)).lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return with_plain_line_breaks(data.decode(encoding or encoding_of(data)).lstrip("\ufeff"))
+
+
+def with_plain_line_breaks(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def write_atomically(path: Path, text: str, *, private: bool = False) -> None:

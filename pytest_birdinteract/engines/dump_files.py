@@ -109,7 +109,7 @@ def _created_tables(dump: Dump) -> set[tuple[str, str]]:
 def _clean_bytes(path: Path) -> bytes:
     try:
         data = path.read_bytes()
-        if (encoding := encoding_of(data)) != "utf-8":
+        if (encoding := encoding_of(data[:4096])).startswith(("utf-16", "utf-32")):
             data = data.decode(encoding).encode()
     except (OSError, UnicodeError) as error:
         raise UsageError(f"Cannot read the dump {path}: {error}. Get a new copy of it.") from None

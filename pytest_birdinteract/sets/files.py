@@ -1,11 +1,12 @@
 """Folders and text files, however an editor, a zip or another operating system left them."""
 
+import re
 from collections.abc import Iterator
-from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_birdinteract.core.files import LFS_POINTER, SQLITE_HEADER, decoded, encoding_of
-from pytest_birdinteract.sets.problems import Place, refusal
+from pytest_birdinteract.sets.problems import Place, Problems, quoted, refusal
 
 _NEVER_DATA = frozenset({"__MACOSX", "__pycache__", "birdi-runs", "node_modules"})
 
@@ -56,12 +57,38 @@ def walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
             yield path
 
 
-def read_text(path: Path, max_bytes: int = MAX_FILE_BYTES, *, or_windows_1252: bool = False) -> str:
-    """The text with no byte-order mark, and with `\\n` for every kind of line break.
+@dataclass(frozen=True)
+class TextFile:
+    """A file's text, with no byte-order mark and with `\\n` for every kind of line break."""
 
-    `or_windows_1252` is for what spreadsheets save. A file that is partly UTF-8 is still refused.
-    """
-    data = _read_bytes(path, max_bytes)
+    path: Path
+    text: str
+    encoding: str
+
+    @property
+    def is_guessed(self) -> bool:
+        """Whether its bytes fit other encodings too, as those of a code page do."""
+        return not self.encoding.startswith("utf-")
+
+    @property
+    def sample(self) -> str:
+        """A quoted piece that shows whether the encoding is the right one."""
+        start = found.start() if (found := re.search(r"[^\0-\x7f]", self.text)) else 0
+        return quoted(self.text[max(0, start - 15) : start + 30])
+
+
+def read_text(path: Path, max_bytes: int = MAX_FILE_BYTES, problems: Problems | None = None) -> str:
+    """`problems` gets a warning if the encoding had to be guessed."""
+    file = read_text_file(path, max_bytes)
+    if problems and file.is_guessed:
+        problems.warnings.append(
+            f"{path} was read as {file.encoding}, as in {file.sample}. If that is garbled, save it as UTF-8."
+        )
+    return file.text
+
+
+def read_text_file(path: Path, max_bytes: int = MAX_FILE_BYTES, encoding: str | None = None) -> TextFile:
+    data = read_bytes(path, max_bytes)
     if data.startswith(LFS_POINTER):
         raise refusal(Place(path), LFS_ADVICE)
     if data.startswith((b"PK\x03\x04", b"\x1f\x8b")):
@@ -70,19 +97,16 @@ def read_text(path: Path, max_bytes: int = MAX_FILE_BYTES, *, or_windows_1252: b
         raise refusal(
             Place(path), "this is a SQLite database, where a text file is expected. Check the path."
         )
+    encoding = encoding or encoding_of(data)
     try:
-        return decoded(data)
+        return TextFile(path, decoded(data, encoding), encoding)
     except UnicodeDecodeError as error:
-        encoding = encoding_of(data)
-        if or_windows_1252 and encoding == "utf-8" and data.decode(errors="ignore").isascii():
-            with suppress(UnicodeDecodeError):
-                return decoded(data.decode("cp1252").encode())
         line = data[: error.start].decode(encoding, "replace").count("\n") + 1
         message = f"the text is not valid {encoding.upper()}. Save the file as UTF-8."
         raise refusal(Place(path, line), message) from None
 
 
-def _read_bytes(path: Path, max_bytes: int) -> bytes:
+def read_bytes(path: Path, max_bytes: int = MAX_FILE_BYTES) -> bytes:
     try:
         with path.open("rb") as stream:
             # A pipe has no size, so the limit is applied to what is read too.

@@ -19,10 +19,14 @@ _NEXT_RECORD = re.compile(r"\n(?=\{)|\Z")
 _MOST_BROKEN_LINES = 100
 
 
-def scan_records(path: Path, problems: Problems) -> Iterator[tuple[int, Record]]:
-    """Each record with the line that it starts on. A broken one is noted, and the rest are still read."""
+def scan_records(path: Path, problems: Problems, text: str | None = None) -> Iterator[tuple[int, Record]]:
+    """Each record with the line that it starts on. A broken one is noted, and the rest are still read.
+
+    `text` is that of the file, if it has been read already.
+    """
     with problems.collecting():
-        for line, value in _Scanner(path, problems).values():
+        text = read_text(path, problems=problems) if text is None else text
+        for line, value in _Scanner(path, text, problems).values():
             if isinstance(value, dict):
                 yield line, value
             else:
@@ -46,9 +50,8 @@ def read_object(path: Path) -> Record:
 class _Scanner:
     """A reader of the JSON values in a text, which keeps track of the line."""
 
-    def __init__(self, path: Path, problems: Problems) -> None:
-        self._path, self._problems = path, problems
-        self._text = read_text(path)
+    def __init__(self, path: Path, text: str, problems: Problems) -> None:
+        self._path, self._text, self._problems = path, text, problems
         self._decoder = json.JSONDecoder(object_pairs_hook=_unambiguous)
         self._position, self._line, self._broken = 0, 1, 0
 

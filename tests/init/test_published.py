@@ -91,3 +91,19 @@ def test_a_database_with_no_rows_is_left_out_and_named(init):
     assert done.code == 0, done
     assert "Left out bare and its 1 question" in done.out
     assert list(tasks()) == ["shop_1"]
+
+
+def test_a_dialogue_of_sparc_or_cosql_is_one_task(init):
+    def dialogue(*golds):
+        turns = [{"utterance": f"Q{n}", "query": gold, "sql": {}} for n, gold in enumerate(golds)]
+        return {"database_id": "shop", "interaction": turns, "final": {"utterance": "All", "query": SORTED}}
+
+    split = "SELECT '> =' FROM t WHERE n > =  1 AND n ! = 5"
+    done = init([dialogue("SELECT 1", split, SORTED), dialogue("SELECT 1", "SELECT gone"), dialogue(SORTED)])
+    assert done.code == 0, done
+    assert list(tasks()) == ["shop_1", "shop_3"]
+    assert [(phase.request, *phase.gold, phase.conditions.order) for phase in tasks()["shop_1"].phases] == [
+        ("Q0", "SELECT 1", False),
+        ("Q1", "SELECT '> =' FROM t WHERE n >=  1 AND n != 5", False),
+        ("Q2", SORTED, True),
+    ]

@@ -1,11 +1,13 @@
 """`birdi init` on a SQLite file, with questions as people save them."""
 
 import codecs
+import io
 import json
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import openpyxl
 import pytest
 import yaml
 
@@ -31,7 +33,26 @@ def lines_of_json(request, gold):
     return "".join(json.dumps({request: text, gold: sql}) + "\n" for text, sql in (COUNT, KOELN))
 
 
+def workbook(sheets, merged=None):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        sheet.sheet_state = "hidden" if name == "Old" else "visible"
+        for row in rows:
+            sheet.append(row)
+    if merged:
+        sheet.merge_cells(merged)
+    book.save(stream := io.BytesIO())
+    return stream.getvalue()
+
+
+HEADINGS = ("Question", "SQL")
 SAVED = {
+    "book.xlsx": workbook({"Q": [["Q4"], [], [None, *HEADINGS], [None, *COUNT], [], [None, *KOELN]]}),
+    "sheets.xlsx": workbook(
+        {"Notes": [["Hi"]], "Old": [HEADINGS, COUNT], "A": [HEADINGS, COUNT], "B": [HEADINGS, KOELN]}
+    ),
     "plain.csv": table(",").encode(),
     "bom.csv": codecs.BOM_UTF8 + table(",", ("Request ", " Gold SQL")).encode(),
     "excel.csv": table(";", ("Question (English)", "Query"), "sep=;\nQ4, draft;\n;\n", ";\n\n")
@@ -76,6 +97,101 @@ def test_every_way_to_save_the_questions_gives_the_same_tasks(init, name):
     assert as_loaded() == [COUNT, KOELN]
 
 
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("cp1251", "Сколько клиентов в Москве?"),
+        ("cp1250", "Ilu klientów mieszka w Łodzi?"),
+        ("gb18030", "北京有多少客户"),
+        ("cp932", "東京の顧客は何人ですか"),
+    ],
+)
+def test_a_code_page_is_read_and_named_even_after_many_rows_in_english(init, encoding, text):
+    rows = ["question,sql", *[",".join(COUNT)] * 20, f"{text},SELECT 1"]
+    done = init(questions="\n".join(rows).encode(encoding))
+    assert f"Read q.csv as {encoding}" in done.out
+    assert as_loaded()[-1] == (text, "SELECT 1")
+
+
+def test_the_encoding_can_be_named(init):
+    sheet = "question,sql\nKöln,SELECT 1".encode("cp850")
+    assert "'klingon' is not an encoding" in init("--encoding", "klingon", questions=sheet).err
+    assert "q.csv:2: the text is not valid UTF-8" in init("--encoding", "UTF8", questions=sheet).err
+    assert "Read q.csv as cp850." in init("--encoding", "cp850", questions=sheet).out
+    assert as_loaded() == [("Köln", "SELECT 1")]
+
+
+def test_what_was_ignored_is_named(init):
+    rows = [
+        ["Owner", *HEADINGS, None, "Clarification", "Follow-up SQL"],
+        ["Ada", *COUNT, "a note", "All", "SELECT 1"],
+    ]
+    done = init(questions=workbook({"Notes": [["Hi"]], "Old": rows, "Q": rows}), name="q.xlsx")
+    assert "Ignored these sheets of q.xlsx: 'Notes', 'Old'." in done.out
+    assert (
+        "Ignored these columns of q.xlsx: 'Owner', 'Clarification', 'Follow-up SQL', 'column 4'." in done.out
+    )
+
+
+def test_a_failed_formula_is_no_question(init):
+    done = init(questions=workbook({"Q": [HEADINGS, ["#REF!", "SELECT 1"]]}), name="q.xlsx")
+    assert (done.code, "sheet 'Q', row 2: a cell holds the error '#REF!'" in done.err) == (2, True)
+
+
+TALK = {
+    "id": "shop_1",
+    "request": "Big ones?",
+    "gold": "SELECT 1",
+    "ambiguities": [{"term": "big", "answer": "Over ten."}, {"term": "ones", "answer": "Orders."}],
+    "follow_up": [{"request": "And now?", "gold": "SELECT 2"}, {"request": "Why?", "expect": "refusal"}],
+}
+TALKS = {
+    "named.csv": """Conversation,Turn,Question,SQL,Term,Answer,Expect
+        1,1,Big ones?,SELECT 1,big,Over ten.,
+        ,,,,ones,Orders.,
+        2,1,Other,SELECT 3,,,
+        1,3,Why?,,,,refusal
+        1,2,And now?,SELECT 2,,,""",
+    "numbered.csv": """turn,question,sql,term 1,clarification 1,Term2,Clarification2,Should refuse?
+        0,Big ones?,SELECT 1,big,Over ten.,ones,Orders.,no
+        1,And now?,SELECT 2,,,,,
+        2,Why?,,,,,,yes
+        0,Other,SELECT 3,,,,,""",
+    "wide.csv": """Question,SQL,Term,Answer,Follow-up,Follow-up SQL,Follow-up 2,Follow-up 2 SQL
+        Big ones?,SELECT 1,big,Over ten.,And now?,SELECT 2,Why?,Refusal
+        Big ones?,SELECT 1,ones,Orders.,,,,
+        Other,SELECT 3,,,,,,""",
+    "merged.xlsx": workbook(
+        {
+            "Q": [
+                ["Dialogue", *HEADINGS, "Term", "Answer"],
+                [1, "Big ones?", "SELECT 1", "big", "Over ten."],
+                [None, None, None, "ones", "Orders."],
+                [None, "And now?", "SELECT 2"],
+                [None, "Why?", "refusal"],
+                [None, "Other", "SELECT 3"],
+            ]
+        },
+        merged="A2:A5",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", TALKS)
+def test_every_way_to_write_a_conversation_gives_the_same_tasks(init, name):
+    done = init(questions=TALKS[name], name=name)
+    assert done.code == 0, done
+    assert "The tasks have 2 follow-ups, 2 ambiguous terms, 1 refusal." in done.out
+    assert written()["tasks"] == [TALK, {"id": "shop_2", "request": "Other", "gold": "SELECT 3"}]
+
+
+def test_an_apology_that_the_instructions_dictate_is_a_refusal(init):
+    gold = "SELECT 'I can''t say.' AS answer;"
+    init(questions=f"question,instructions,query\nWhy?,If in doubt return '{gold}',{gold}\nSay it,,{gold}")
+    why, other = written()["tasks"]
+    assert (why, other["gold"]) == ({"id": "shop_1", "request": "Why?", "expect": "refusal"}, gold)
+
+
 def test_a_folder_of_sql_files_has_its_questions_in_comments(init):
     Path("q/places").mkdir(parents=True)
     Path("q/count.sql").write_text(f"-- Author: Ada\n-- Question: How many\n-- customers?\n\n{COUNT[1]}\n")
@@ -111,7 +227,13 @@ def test_text_stays_as_it_was_typed(init, text):
         ("q.csv", "question,sql\n", "there are no questions"),
         ("q.jsonl", '\n{"question": "A"}\n', "q.jsonl:2: row 1: it needs the keys"),
         ("q.sql", "SELECT 1", "q.sql:1: there is no question"),
-        ("q.xlsx", "PK", "Save its sheet of questions as CSV"),
+        ("q.xlsx", "PK", "cannot be read as a workbook"),
+        ("q.csv", "question,sql,turn\nA,SELECT 1,1\nB,SELECT 2,3\n", "row 3: it is turn 3, where"),
+        ("q.csv", "question,sql,chat,turn\nA,SELECT 1,a,1\nB,SELECT 2,a,1\n", "row 3: it is turn 1, where"),
+        ("q.csv", "question,sql,turn\nA,SELECT 1,left\n", "row 2: the turn 'left' is not a number"),
+        ("q.csv", "question,sql,term,answer\nA,SELECT 1,,Ten\n", "row 2: the answer 'Ten' has no term"),
+        ("q.csv", "question,sql,refusal\nA,SELECT 1,yes\n", "row 2: it is marked as a refusal, and has SQL"),
+        ("q.csv", "question,sql,follow-up,follow-up sql\nA,SELECT 1,B,\n", "row 2: 'B' has no SQL"),
     ],
 )
 def test_what_is_unclear_is_named_and_nothing_is_written(init, name, text, message):

@@ -40,7 +40,7 @@ def test_a_template_is_read_as_people_save_it(tmp_path, encoding):
         ("user_answer.md", b"Hi.", "Did you mean 'user_answer.txt'?"),
         ("user_answer.txt", b"[[gt_sql]]", "Did you mean '[[GT_SQL]]'?"),
         ("user_answer.txt", b" \n", "is empty"),
-        ("user_answer.txt", b"caf\xe9", "Save it as UTF-8"),
+        ("user_answer.txt", b"caf\xc3\xa9 caf\xe9", "Save it as UTF-8"),
         ("user_answer.txt", "Hi.".encode("utf-32-be"), "Save it as UTF-8"),
         ("user_classify.txt", b"[[Action]]", "unknown placeholder [[Action]]"),
         ("judge_answer.txt", b"[[GT_SQL]]", "unknown placeholder [[GT_SQL]]"),

@@ -9,6 +9,7 @@ import sys
 import pytest
 
 from pytest_birdinteract.core.errors import UsageError
+from pytest_birdinteract.sets.files import read_text
 from pytest_birdinteract.sets.loading import load_task_set
 from pytest_birdinteract.sets.predictions import load_predictions
 from tests.support.environment import PROJECT
@@ -84,6 +85,25 @@ def test_yaml_in_any_encoding(tmp_path, form):
     assert load_task_set(str(tmp_path / "copy")).fingerprint == load_task_set(str(example)).fingerprint
 
 
+def test_a_file_in_a_code_page_is_read_with_a_warning(tmp_path):
+    write_sqlite(tmp_path / "shop.sqlite")
+    request = "Ilu klientów mieszka w Łodzi?"
+    (tmp_path / "tasks.yaml").write_text(f"tasks:\n- request: {request}\n  gold: SELECT 1", "cp1250")
+    task_set = load_task_set(str(tmp_path))
+    assert task_set.tasks[0].phases[0].request == request
+    assert "tasks.yaml was read as cp1250" in task_set.warnings[0]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["x" * 300_000 + "é", "é\n" * 150_000 + "Ł", "1 +AGEAYg- 2", "~{<:Ky2;S{#,~}", "# coding: latin-1 é"],
+    ids=len,
+)
+def test_valid_utf8_is_read_as_utf8(tmp_path, text):
+    (tmp_path / "file").write_text(text, "utf-8")
+    assert read_text(tmp_path / "file") == text
+
+
 @pytest.mark.parametrize("form", LAYOUTS)
 def test_records_in_any_layout(folder, form):
     clean = everything(folder)
@@ -135,7 +155,7 @@ def test_other_spellings_of_a_task(tmp_path, clean, saved):
         (b'[{"a": 1}]\n[{"a": 2}]', ":2: there is more after the closing ]"),
         (b'{"a": 1}\n"text"\n', ":2: a record must be a JSON object"),
         (b'{"a": 1, "a": 2}', ":1: the key 'a' is repeated"),
-        (b'{"a": 1}\n{"a": "caf\xe9"}', ":2: the text is not valid UTF-8"),
+        (b'{"a": "caf\xc3\xa9"}\n{"a": "caf\xe9"}', ":2: the text is not valid UTF-8"),
         (b'{"a": ' + b"[" * 60 + b"]" * 60 + b"}", ":1: the value is nested more than 50 levels"),
         (b"[" * 100_000, ":1: the value is nested more than 50 levels"),
         (b'{"a": ' + b"9" * 5000 + b"}", ":1: this is not valid JSON (a number is too long)"),

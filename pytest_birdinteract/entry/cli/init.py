@@ -1,6 +1,7 @@
 """`birdi init DIR --db URL|FILE|FOLDER`: makes a YAML set that runs."""
 
 import argparse
+import codecs
 import shlex
 from pathlib import Path
 
@@ -37,7 +38,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="FILE|DIR",
         action="append",
         default=[],
-        help="CSV, TSV, JSON Lines, or a folder of .sql files; repeatable. Default: one sample task",
+        help="a workbook, CSV, TSV, JSON, or a folder of .sql files; repeatable. Default: one sample task",
+    )
+    parser.add_argument(
+        "--encoding",
+        metavar="NAME",
+        type=_codec,
+        help="the encoding of the questions' text files, such as cp1251. Default: detected",
     )
     parser.add_argument(
         "--exclude-table",
@@ -53,6 +60,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def _codec(name: str) -> str:
+    try:
+        "a".encode(name)  # Unlike a look-up, this also refuses codecs that are not for text.
+    except (LookupError, ValueError):
+        raise argparse.ArgumentTypeError(
+            f"{name!r} is not an encoding. Give one such as cp1252 or gbk."
+        ) from None
+    return codecs.lookup(name).name.removesuffix("-sig")
+
+
 def run(args: argparse.Namespace) -> int:
     if "://" in args.folder:
         raise UsageError("DIR is the folder for the new set. Give the URL to --db.")
@@ -62,6 +79,7 @@ def run(args: argparse.Namespace) -> int:
         [Path(path).expanduser() for path in args.questions],
         args.exclude_table,
         sample_rows=not args.no_sample_rows,
+        encoding=args.encoding,
     )
     made = make_set(options, show_progress)
     print(_what_was_written(made, options), *made.notes, sep="\n")

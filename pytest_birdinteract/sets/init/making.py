@@ -15,6 +15,7 @@ from pytest_birdinteract.engines.sources import open_source
 from pytest_birdinteract.sets.files import files_under
 from pytest_birdinteract.sets.init.folders import column_meanings, database_files, dialect_of
 from pytest_birdinteract.sets.init.questions import NewTask, read_questions
+from pytest_birdinteract.sets.init.reading import Reading
 from pytest_birdinteract.sets.init.task_file import task_file
 from pytest_birdinteract.sets.official import find_task_file
 
@@ -53,10 +54,12 @@ class NewSet:
 
 def make_set(options: InitOptions, progress: ShowProgress) -> NewSet:
     _require_free(options.folder / _TASK_FILE)
-    return (_from_folder if options.has_many_databases else _from_one_database)(options, progress)
+    reading = Reading(options.encoding)
+    made = (_from_folder if options.has_many_databases else _from_one_database)(options, reading, progress)
+    return replace(made, notes=[*made.notes, *reading.notes()])
 
 
-def _from_one_database(options: InitOptions, progress: ShowProgress) -> NewSet:
+def _from_one_database(options: InitOptions, reading: Reading, progress: ShowProgress) -> NewSet:
     folder = options.folder
     with closing(open_source(options.db)) as source:
         copy_name = source.file_name
@@ -64,27 +67,28 @@ def _from_one_database(options: InitOptions, progress: ShowProgress) -> NewSet:
             copy_name = f"copy-of-{copy_name}"
         files = [folder / name for name in (copy_name, _TASK_FILE) if name]
         _require_free(files[0])
-        by_database, notes = read_questions(options.question_paths, {source.name: source.dialect})
+        by_database = read_questions(options.question_paths, {source.name: source.dialect}, reading)
         questions = by_database.get(source.name, [])
         shared = _holds_other_tasks(folder)
         with _draft_in(folder) as draft:
             progress(f"{'Copying' if copy_name else 'Reading'} {source.name}")
-            notes[:0] = _write_database(source, draft / (copy_name or source.name), questions, options)
+            notes = _write_database(source, draft / (copy_name or source.name), questions, options, reading)
             _move_in(draft, files)
     return NewSet(files[-1] if shared else folder, files, {files[-1]: questions}, notes)
 
 
-def _from_folder(options: InitOptions, progress: ShowProgress) -> NewSet:
+def _from_folder(options: InitOptions, reading: Reading, progress: ShowProgress) -> NewSet:
     """Each database gets a folder of its own. One that cannot be copied is left out, with its questions."""
     if _holds_other_tasks(options.folder):
         raise UsageError(f"{options.folder} already holds task or YAML files. Name a new folder.")
     paths = database_files(options.db_path)
     dialects = {name: dialect_of(path) for name, path in paths.items()}
-    questions, notes = read_questions(options.question_paths, dialects)
+    questions = read_questions(options.question_paths, dialects, reading)
     names = list(questions or paths)
     for name in names:
         _require_free(options.folder / name)
     written: list[Path] = []
+    notes = []
     with _draft_in(options.folder) as draft:
         for number, name in enumerate(names, 1):
             progress(f"Copying {name} ({number} of {len(names)})")
@@ -93,7 +97,9 @@ def _from_folder(options: InitOptions, progress: ShowProgress) -> NewSet:
             try:
                 with closing(open_source(str(paths[name]))) as source:
                     target = draft / name / (source.file_name or name)
-                    said = _write_database(source, target, own, replace(options, db=str(paths[name])))
+                    said = _write_database(
+                        source, target, own, replace(options, db=str(paths[name])), reading
+                    )
             except UsageError as error:
                 if options.excluded or not (written or number < len(names)):
                     raise
@@ -108,7 +114,7 @@ def _from_folder(options: InitOptions, progress: ShowProgress) -> NewSet:
 
 
 def _write_database(
-    source: Source, target: Path, questions: Sequence[NewTask], options: InitOptions
+    source: Source, target: Path, questions: Sequence[NewTask], options: InitOptions, reading: Reading
 ) -> list[str]:
     """Write the copy, and the task file beside it. Returns notes on the copy."""
     snapshot = source.snapshot(target, options.excluded)
@@ -118,7 +124,7 @@ def _write_database(
         **snapshot.keys,
         "sample_rows": options.sample_rows,
     }
-    if os.path.isfile(options.db_path) and (meanings := column_meanings(options.db_path)):  # noqa: PTH113
+    if meanings := column_meanings(options.db_path, options.excluded, reading):
         keys["columns"] = meanings
     text = task_file(keys, questions, snapshot.filled_table)
     target.with_name(_TASK_FILE).write_text(text, encoding="utf-8")

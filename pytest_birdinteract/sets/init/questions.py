@@ -1,7 +1,7 @@
 """Turns the rows of a team's questions into tasks, under the keys of a YAML set."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,12 +9,16 @@ from typing import Any
 from pytest_birdinteract.core.dialects import DialectName
 from pytest_birdinteract.core.files import plain_name
 from pytest_birdinteract.core.phrases import counted, some_of
+from pytest_birdinteract.sets.init.conversations import Turn, conversations_in
 from pytest_birdinteract.sets.init.golds import read_golds
-from pytest_birdinteract.sets.init.rows import SheetRow, read_rows
+from pytest_birdinteract.sets.init.reading import Reading, SheetRow
+from pytest_birdinteract.sets.init.rows import read_rows
 from pytest_birdinteract.sets.problems import Ids, Place, Problems, quoted, refusal
 from pytest_birdinteract.sql.query import Query
 
 _YES, _NO = ("true", "yes", "y", "x", "1"), ("false", "no", "n", "0")
+_REFUSAL = ("refusal", "refuse", "decline", "unanswerable")
+_ONE_SENTENCE = re.compile(r"SELECT '(?:[^']|'')*' AS answer;?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -26,35 +30,50 @@ class NewTask:
 
 
 def read_questions(
-    paths: Sequence[Path], dialects: Mapping[str, DialectName]
-) -> tuple[dict[str, list[NewTask]], list[str]]:
-    """The questions about each database that has some, and notes on how they were read.
+    paths: Sequence[Path], dialects: Mapping[str, DialectName], reading: Reading
+) -> dict[str, list[NewTask]]:
+    """The questions about each database that has some. Raises `BadInput` with every row that is unclear.
 
-    `dialects` has the databases at hand. Raises `BadInput` with every row that is unclear.
+    `dialects` has the databases at hand.
     """
-    problems = Problems()
-    rows = [row for path in paths for row in read_rows(path, problems)]
+    problems = reading.problems
+    rows = [row for path in paths for row in read_rows(path, reading)]
     questions: dict[str, list[NewTask]] = {}
     ids = Ids(problems)
     for database, own in _by_database(rows, list(dialects), problems).items():
-        for number, row in enumerate(own, 1):
+        for number, turns in enumerate(conversations_in(own, problems), 1):
             with problems.collecting():
-                task = {"id": _id(row, database, number), **_task(row, dialects[database])}
-                ids.claim(task["id"], row.place)
-                questions.setdefault(database, []).append(NewTask(row.place, task))
+                first = turns[0].row
+                task = {"id": _id(first, database, number), **_task(turns, dialects[database])}
+                ids.claim(task["id"], first.place)
+                questions.setdefault(database, []).append(NewTask(first.place, task))
     problems.raise_any()
-    notes = problems.warnings
-    tasks = [each.task for own in questions.values() for each in own]
+    problems.warnings += _summary([each.task for own in questions.values() for each in own])
+    return questions
+
+
+def _summary(tasks: list[dict[str, Any]]) -> Iterator[str]:
     if several := [task["id"] for task in tasks if "also_right" in task]:
-        notes.append(f"These tasks have several right answers, under `also_right`: {some_of(several)}.")
-    return questions, notes
+        yield f"These tasks have several right answers, under `also_right`: {some_of(several)}."
+    phases = [phase for task in tasks for phase in (task, *task.get("follow_up", ()))]
+    counts = {
+        "follow-up": len(phases) - len(tasks),
+        "ambiguous term": sum(len(phase.get("ambiguities", ())) for phase in phases),
+        "refusal": sum("expect" in phase for phase in phases),
+    }
+    if found := [counted(count, kind) for kind, count in counts.items() if count]:
+        yield f"The tasks have {', '.join(found)}."
 
 
 def _by_database(rows: list[SheetRow], known: list[str], problems: Problems) -> dict[str, list[SheetRow]]:
     """A sheet about the one database at hand may call it anything. Otherwise each row must name its own."""
     named: dict[str, list[SheetRow]] = {}
+    name = ""
     for row in rows:
-        named.setdefault(plain_name(_text(row, "database"), "").lower(), []).append(row)
+        # A row with only a term, or with a later turn, need not repeat the database of the row above.
+        if row.text("database") or (row.text("request") and row.text("turn") in ("", "0", "1")):
+            name = plain_name(row.text("database"), "").lower()
+        named.setdefault(name, []).append(row)
     unnamed = named.pop("", [])
     if not rows or (len(known) == 1 and len(named) < 2):
         return {known[0]: rows}
@@ -72,7 +91,7 @@ def _by_database(rows: list[SheetRow], known: list[str], problems: Problems) -> 
 
 def _id(row: SheetRow, database: str, number: int) -> str:
     """A bare number would match too much in `-k`."""
-    typed = _text(row, "id")
+    typed = row.text("id") or row.text("conversation")
     if digits := re.fullmatch(r"(\d+)(?:[.,]0+)?", typed):
         return f"{database}_{digits[1]}"
     return (
@@ -80,35 +99,70 @@ def _id(row: SheetRow, database: str, number: int) -> str:
     )
 
 
-def _task(row: SheetRow, dialect: DialectName) -> dict[str, Any]:
-    request = _text(row, "request")
-    golds = [read_golds(cell, dialect) for field in ("gold", "also_right") for cell in _texts(row, field)]
-    if not request:
+def _task(turns: list[Turn], dialect: DialectName) -> dict[str, Any]:
+    first, *later = (_phase(turn, dialect) for turn in turns)
+    cells = (cell for turn in turns for cell in turn.row.texts("tags"))
+    task = {
+        "request": first["request"],
+        "difficulty": turns[0].row.text("difficulty"),
+        "tags": [
+            *dict.fromkeys(_tag(tag) for cell in cells for tag in re.split("[,;|]", cell) if tag.strip())
+        ],
+        **first,
+        "follow_up": later,
+    }
+    return {key: value for key, value in task.items() if value}
+
+
+def _phase(turn: Turn, dialect: DialectName) -> dict[str, Any]:
+    row = turn.row
+    if not (request := row.text("request")):
         raise refusal(row.place, "it has no question. Write one, or remove the row.")
-    if not (_texts(row, "gold") and golds[0].sqls):
-        raise refusal(row.place, f"{quoted(request)} has no SQL. Write it, or remove the question.")
-    if len(steps := _texts(row, "gold")) > 1:
+    # Defog's refusals have an apology for a gold, which their instructions dictate. That would be a giveaway.
+    if _ONE_SENTENCE.fullmatch(row.text("gold")) and row.text("gold") in row.text("instructions"):
+        phase: dict[str, Any] = {"request": request, "expect": "refusal"}
+    else:
+        phase = {"request": "\n\n".join(filter(None, [request, row.text("instructions")]))}
+        phase |= {"expect": "refusal"} if _is_refusal(row) else _answer(row, dialect)
+    phase["ambiguities"] = turn.ambiguities
+    return {key: value for key, value in phase.items() if value}
+
+
+def _is_refusal(row: SheetRow) -> bool:
+    gold, expected = row.text("gold").lower(), row.text("expect").lower()
+    if expected not in ("", *_REFUSAL, "rows", "sql", "answer"):
+        message = f"`expect` is `refusal` or blank, and not {quoted(expected)}."
+        raise refusal(row.place, f"{message} Correct it, or rename the column.")
+    marked = expected in _REFUSAL or _yes_or_no(row, "refusal", "whether the request must be declined")
+    if marked and gold not in ("", "-", "n/a", *_REFUSAL):
+        raise refusal(row.place, "it is marked as a refusal, and has SQL. Remove one of the two.")
+    return bool(marked) or gold in _REFUSAL
+
+
+def _answer(row: SheetRow, dialect: DialectName) -> dict[str, Any]:
+    golds = [read_golds(cell, dialect) for field in ("gold", "also_right") for cell in row.texts(field)]
+    if not (row.texts("gold") and golds[0].sqls):
+        fix = "Write it, or `refusal` if the data cannot answer it."
+        raise refusal(row.place, f"{quoted(row.text('request'))} has no SQL. {fix}")
+    if len(steps := row.texts("gold")) > 1:
         golds[: len(steps)] = [read_golds("\n;\n".join(steps), dialect)]
     gold, *also_right = dict.fromkeys(sql for each in golds for sql in each.sqls)
     conditions = {
         "order": _order(row, gold, dialect),
         "columns": "extra" if any(each.has_choice_of_columns for each in golds) else None,
     }
-    task = {
-        "request": "\n\n".join(filter(None, [request, _text(row, "instructions")])),
+    return {
         "category": "Management" if golds[0].changes_data else None,
-        "difficulty": _text(row, "difficulty"),
-        "tags": [_tag(tag) for cell in _texts(row, "tags") for tag in re.split("[,;|]", cell) if tag.strip()],
         "conditions": {key: value for key, value in conditions.items() if value is not None},
         "gold": gold,
         "also_right": also_right,
     }
-    return {key: value for key, value in task.items() if value}
 
 
 def _order(row: SheetRow, gold: str, dialect: DialectName) -> bool | None:
     """Whether the order of rows is graded, or None if nobody has said."""
-    if (stated := _yes_or_no(row, "order")) is not None or row.grades_order is None:
+    stated = _yes_or_no(row, "order", "whether the order of rows is graded")
+    if stated is not None or row.grades_order is None:
         return stated
     return row.grades_order if "order" in gold.lower() and Query.last_of(gold, dialect).sort_terms else None
 
@@ -119,22 +173,10 @@ def _tag(text: str) -> str:
     return word if word[0].isalpha() else f"tag_{word}"
 
 
-def _texts(row: SheetRow, field: str) -> list[str]:
-    value = row.cells.get(field)
-    items = value if isinstance(value, list) else [value]
-    if any(isinstance(item, list | dict) for item in items):
-        raise refusal(row.place, f"the {field} must be text.")
-    return [text for item in items if item is not None and (text := str(item).strip().strip("\0"))]
-
-
-def _text(row: SheetRow, field: str) -> str:
-    return "\n".join(_texts(row, field)).replace("\xa0", " ")
-
-
-def _yes_or_no(row: SheetRow, field: str) -> bool | None:
-    if not (word := _text(row, field).lower()):
+def _yes_or_no(row: SheetRow, field: str, meaning: str) -> bool | None:
+    if not (word := row.text(field).lower()):
         return None
     if word not in (*_YES, *_NO):
-        message = f"`{field}` says whether the order of rows is graded, and {quoted(word)} is not yes or no."
+        message = f"`{field}` says {meaning}, and {quoted(word)} is not yes or no."
         raise refusal(row.place, f"{message} Correct it, or rename the column.")
     return word in _YES

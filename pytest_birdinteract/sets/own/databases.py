@@ -151,7 +151,7 @@ def _time_zone(section: Section) -> str | None:
 def _schema_text(section: Section) -> str | None:
     with section.problems.collecting():
         if section.text("schema") and (path := section.existing("schema", section.text("schema"))):
-            text = read_text(path)
+            text = read_text(path, problems=section.problems)
             return text if text.strip() else None
     return None
 

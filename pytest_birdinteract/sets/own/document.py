@@ -71,7 +71,7 @@ class Document:
 
 
 def read_documents(path: Path, problems: Problems) -> list[Document]:
-    text = read_text(path, _MAX_BYTES).translate(_DISGUISE)
+    text = read_text(path, _MAX_BYTES, problems).translate(_DISGUISE)
     # Without this, the last `|` block of a file with no final line break would read differently.
     text = text if text.endswith("\n") else f"{text}\n"
     try:

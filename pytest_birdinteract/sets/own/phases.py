@@ -77,7 +77,7 @@ def _gold(section: Section) -> tuple[str, ...]:
     if not (path := section.existing("gold_file", name)):
         return ()
     with section.problems.collecting():
-        if sql := read_text(path).strip():
+        if sql := read_text(path, problems=section.problems).strip():
             return (sql,)
         section.complain("gold_file", f"{quoted(name)} is empty. Write the SQL in it.")
     return ()
