@@ -1,7 +1,7 @@
 """A database that `birdi init` makes a set from, its snapshot, and the choice of tables to leave out."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Protocol, TypeVar
@@ -9,6 +9,8 @@ from typing import Protocol, TypeVar
 from pytest_birdinteract.core.dialects import DialectName
 from pytest_birdinteract.core.errors import UsageError
 from pytest_birdinteract.core.phrases import some_of, suggestion
+from pytest_birdinteract.engines.interface import Row, SqlResult
+from pytest_birdinteract.engines.running import LARGEST_KEPT_RESULT, TOO_LARGE, row_size
 
 K = TypeVar("K")
 
@@ -19,11 +21,16 @@ class Snapshot:
 
     `filled_table` is a table with rows, as SQL spells it. `notes` say how the copy differs from its source.
     `keys` describe the database in YAML, as `{"file": "shop.sqlite"}` does.
+
+    `checks` are queries that must give the same on the source and on the copy, by what they measure: see
+    `row_counts`. `incomplete` names the tables and views that lack rows because a table was left out.
     """
 
     filled_table: str
     notes: Sequence[str]
     keys: Mapping[str, object]
+    checks: Mapping[str, str] = field(default_factory=dict)
+    incomplete: Collection[str] = ()
 
 
 class Source(Protocol):
@@ -39,9 +46,39 @@ class Source(Protocol):
     def file_name(self) -> str | None: ...
 
     def snapshot(self, target: Path, excluded: Sequence[str]) -> Snapshot:
-        """Write the copy, without the tables that match the patterns. Other files may be left beside it."""
+        """Write the copy, without the tables that match the patterns.
+
+        The process may be killed at any time, so nothing that the copy must not hold is written near it.
+        """
+
+    def read(self, queries: Sequence[str], seconds: float) -> SqlResult:
+        """Run queries, read-only, on the state that `snapshot` copied, and give all rows of the last.
+
+        It is called only if there is a copy.
+        """
 
     def close(self) -> None: ...
+
+
+def row_counts(tables: Mapping[str, str]) -> dict[str, str]:
+    """A check for each table. `tables` has SQL's spelling of each name."""
+    return {f"the number of rows in {name}": f"SELECT count(*) FROM {sql}" for name, sql in tables.items()}
+
+
+def result_of(rows: Iterable[Row]) -> SqlResult:
+    """The rows of a source's cursor, within the limit for any result."""
+    kept, size = [], 0
+    for row in rows:
+        kept.append(row)
+        if (size := size + row_size(row)) > LARGEST_KEPT_RESULT:
+            return TOO_LARGE
+    return SqlResult(kept)
+
+
+class NoSuchTable(UsageError):
+    """The error for a `pattern` that matches no table."""
+
+    pattern = ""
 
 
 def matching_tables(patterns: Sequence[str], tables: Mapping[K, Sequence[str]]) -> set[K]:
@@ -57,7 +94,9 @@ def matching_tables(patterns: Sequence[str], tables: Mapping[K, Sequence[str]]) 
         if not found:
             known = sorted({names[0] for names in tables.values()})
             hint = suggestion(wanted, known) or f" The tables are {some_of(known, 30)}."
-            raise UsageError(f"--exclude-table {pattern}: the database has no such table.{hint}")
+            error = NoSuchTable(f"--exclude-table {pattern}: the database has no such table.{hint}")
+            error.pattern = pattern
+            raise error
         chosen |= found
     return chosen
 

@@ -59,7 +59,7 @@ class PostgresEngine(Engine):
         return read_catalog(server_of(access))
 
     def open_source(self, db: str) -> "Source":
-        from pytest_birdinteract.engines.postgres.snapshot import PostgresSource
+        from pytest_birdinteract.engines.postgres.snapshot.source import PostgresSource
 
         return PostgresSource(db)
 

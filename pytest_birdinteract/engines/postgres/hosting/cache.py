@@ -25,7 +25,7 @@ from pytest_birdinteract.core.task import Database
 from pytest_birdinteract.engines.dump_files import may_have_settings
 from pytest_birdinteract.engines.host_request import ShowProgress
 from pytest_birdinteract.engines.interface import OFFICIAL_TIME_ZONE
-from pytest_birdinteract.engines.postgres.hosting import installation
+from pytest_birdinteract.engines.postgres.hosting import installation, locales
 from pytest_birdinteract.engines.postgres.hosting.cluster import Cluster
 from pytest_birdinteract.engines.postgres.hosting.installation import Binaries
 from pytest_birdinteract.engines.postgres.hosting.restoring import load_database
@@ -78,8 +78,8 @@ class CacheLoader:
     def _initialise(self) -> str:
         self._progress("Setting up a private PostgreSQL server (once)")
         locale = self._installed_locale
-        if not installation.is_official(locale) and installation.compile_official_locale(
-            self._cluster.locales
+        if not installation.is_official(locale) and installation.compile_locale(
+            self._cluster.locales, "en_US"
         ):
             locale = OFFICIAL_COLLATION
         self._cluster.initialise(locale)
@@ -87,6 +87,10 @@ class CacheLoader:
 
     def _load_and_store(self, databases: Mapping[str, Database], locale: str) -> None:
         """Load databases and cache them. Those that load are kept even if others fail."""
+        if wanted := {name for each in databases.values() for name in locales.to_install(each)}:
+            # A server with compiled locales no longer sees the system's, so the official one comes first.
+            for name in ("en_US", *wanted):
+                installation.compile_locale(self._cluster.locales, name)
         with self._cluster.start() as admin:
             if not admin.rows("SELECT FROM pg_roles WHERE rolname = %s", CACHED_OWNER):
                 admin.run("CREATE ROLE {} NOLOGIN", CACHED_OWNER)
@@ -115,7 +119,7 @@ class CacheLoader:
         with AdminConnection(dsn) as admin:
             # The cluster still lists it if an earlier load failed, or its files left the cache.
             admin.run("DROP DATABASE IF EXISTS {}", name)
-            admin.run("CREATE DATABASE {} TEMPLATE template0", name)
+            locales.create_database(admin, name, database)
             oid = admin.value("SELECT oid FROM pg_database WHERE datname = %s", name)
         load_database(dsn, name, database)
         with AdminConnection(dsn, name) as admin:

@@ -10,7 +10,7 @@ from pytest_birdinteract.core.errors import UsageError
 from pytest_birdinteract.core.phrases import some_of
 from pytest_birdinteract.core.task import Database
 from pytest_birdinteract.engines.host_request import HostRequest, ShowProgress
-from pytest_birdinteract.engines.postgres.hosting import templates
+from pytest_birdinteract.engines.postgres.hosting import locales, templates
 from pytest_birdinteract.engines.postgres.hosting.lease import Lease, sweep_server
 from pytest_birdinteract.engines.postgres.hosting.login_check import with_working_logins
 from pytest_birdinteract.engines.postgres.hosting.own_settings import session_settings
@@ -21,7 +21,6 @@ from pytest_birdinteract.engines.postgres.hosting.server import (
     reach,
     server_label,
 )
-from pytest_birdinteract.engines.postgres.hosting.templates import OFFICIAL_COLLATION
 from pytest_birdinteract.engines.scratch import for_each
 
 _LOCALE_FIX = "Load the templates into a server that has that locale."
@@ -70,7 +69,9 @@ class ExistingHost:
         postgres = with_working_logins(request, postgres)
         self.access = request.access(postgres)
         self.facts = templates.server_facts(admin, collations or [templates.collation_of(admin)], postgres)
-        self.warnings = templates.collation_warnings(self.facts["collation"], _LOCALE_FIX)
+        self.warnings = []
+        if not all(map(locales.has_own, request.databases)):
+            self.warnings += templates.collation_warnings(self.facts["collation"], _LOCALE_FIX)
         self.warnings += templates.allow_replication_role(admin, names.owner, request)
 
 
@@ -167,18 +168,8 @@ def _load_all(admin: AdminConnection, databases: Sequence[Database], progress: S
         for number, database in enumerate(databases, 1):
             progress(f"Loading {database.name}_template ({number} of {len(databases)})")
             draft = lease.names.template(number)
-            _create(admin, draft)
+            locales.create_database(admin, draft, database, official=True)
             load_database(admin.dsn, draft, database)
             # Another setup may have been quicker.
             with suppress(errors.DuplicateDatabase, errors.UniqueViolation):
                 admin.run("ALTER DATABASE {} RENAME TO {}", draft, f"{database.name}_template")
-
-
-def _create(admin: AdminConnection, name: str) -> None:
-    """Create a database, with the official collation if the server has it."""
-    create = "CREATE DATABASE {} TEMPLATE template0 ENCODING 'UTF8'"
-    provider = "LOCALE_PROVIDER libc" if admin.major_version >= 15 else ""
-    for locale in (f"LOCALE '{OFFICIAL_COLLATION}' {provider}", f"LOCALE 'en_US.UTF-8' {provider}", ""):
-        with suppress(errors.WrongObjectType, errors.InvalidParameterValue):
-            return admin.run(f"{create} {locale}", name)
-    return admin.run(f"{create} LOCALE 'C' {provider}", name)

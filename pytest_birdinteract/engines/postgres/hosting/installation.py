@@ -169,19 +169,23 @@ def has_sources() -> bool:
     return bool(shutil.which("localedef")) and Path("/usr/share/i18n/locales/en_US").exists()
 
 
-def compile_official_locale(folder: Path) -> bool:
-    """Put the official locale in `folder`, for LOCPATH, if this system has its sources."""
-    target = folder / OFFICIAL_COLLATION
+def compile_locale(folder: Path, name: str) -> bool:
+    """Put a locale such as `en_US` in `folder`, for LOCPATH, if this system has its sources."""
+    target = folder / f"{name}.utf8"
+    if (target / "LC_COLLATE").exists():
+        return True
     with suppress(OSError):
         folder.mkdir(exist_ok=True)
-        command = ["localedef", "-i", "en_US", "-f", "UTF-8", str(target)]
+        command = ["localedef", "-i", name, "-f", "UTF-8", str(target)]
         # Status 1 means warnings, with the locale written.
         if (
             subprocess.run(command, capture_output=True).returncode in (0, 1)
             and (target / "LC_COLLATE").exists()
         ):
             return True
-    shutil.rmtree(folder, ignore_errors=True)
+    shutil.rmtree(target, ignore_errors=True)
+    with suppress(OSError):
+        folder.rmdir()
     return False
 
 

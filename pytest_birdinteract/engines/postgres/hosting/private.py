@@ -10,7 +10,7 @@ from pytest_birdinteract.core.errors import DatabaseError, FatalError, UsageErro
 from pytest_birdinteract.core.task import Database
 from pytest_birdinteract.engines.dump_files import hash_dumps
 from pytest_birdinteract.engines.host_request import HostRequest
-from pytest_birdinteract.engines.postgres.hosting import templates
+from pytest_birdinteract.engines.postgres.hosting import locales, templates
 from pytest_birdinteract.engines.postgres.hosting.cache import (
     CACHED_OWNER,
     CACHED_PREFIX,
@@ -79,21 +79,26 @@ class PrivateHost:
         admin, names = self._admin, RunNames.for_run(request.run_id)
         _rename_cached(admin, names, list(cached))
         copy_files = "STRATEGY FILE_COPY" if admin.major_version >= 15 else ""
-        settings = {}
+        settings, collations = {}, []
         for number, database in enumerate([*cached.values(), *(d for d in request.databases if d.loaders)]):
             if database.loaders:
                 request.progress(f"Building {database.name} with {', '.join(database.loaders)}")
                 _build(admin, names.template(number), database, names.owner)
             settings[database.name] = session_settings(admin, names.template(number), database, request)
+            if not request.task_set.official and locales.has_own(database):
+                with AdminConnection(admin.dsn, names.template(number)) as inside:
+                    collations.append(templates.collation_of(inside))
+        if len(collations) < len(settings) or not collations:
+            collations.append(templates.collation_of(admin))
+            self.warnings += templates.collation_warnings(collations[-1], _LOCALE_FIX)
         postgres = templates.publish_templates(admin.dsn, names, settings, copy_files)
         self.access = request.access(postgres)
-        self.facts = templates.server_facts(admin, [templates.collation_of(admin)], postgres)
-        self.warnings += templates.collation_warnings(self.facts["collation"], _LOCALE_FIX)
+        self.facts = templates.server_facts(admin, collations, postgres)
         self.warnings += templates.allow_replication_role(admin, names.owner, request)
 
 
 def _build(admin: AdminConnection, template: str, database: Database, owner: str) -> None:
-    admin.run("CREATE DATABASE {} TEMPLATE template0", template)
+    locales.create_database(admin, template, database)
     load_database(admin.dsn, template, database)
     with AdminConnection(admin.dsn, template) as inside:
         templates.hand_over(inside, owner)
