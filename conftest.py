@@ -5,6 +5,7 @@ pytest_plugins = [
     "tests.support.environment",
     "tests.support.shortcuts",
     "tests.support.background",
+    "tests.support.live_servers",
     "tests.support.model_server",
     "tests.support.postgres",
     "tests.support.running",

@@ -7,6 +7,7 @@ is slow to import, inside the methods that need it.
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -15,7 +16,7 @@ from pytest_birdinteract.core.errors import DatabaseError, UsageError
 from pytest_birdinteract.core.settings import Settings
 from pytest_birdinteract.core.task import Database, TaskSet
 from pytest_birdinteract.engines.host_request import HostRequest, ShowProgress
-from pytest_birdinteract.engines.interface import Access, Catalog, Host, Opener, SqlSession
+from pytest_birdinteract.engines.interface import Access, Catalog, Host, Opener, SqlSession, TaskDatabase
 
 if TYPE_CHECKING:
     from pytest_birdinteract.engines.snapshot import Source
@@ -52,6 +53,9 @@ class Engine(ABC):
     """What `birdi init --db` takes for it, as in "a SQLite file"."""
     has_server = False
     """Whether a run needs a server: a private one, or the one that `--birdi-db` names."""
+    reads_in_place = False
+    """Whether it reads the user's own database, and not a copy. It then takes only queries, shows sample rows
+    only if the set asks, and serves `birdi init --live`."""
     lacks: Mapping[Feature, str] = MappingProxyType({})
     """What it cannot do, each with a sentence that says why. A run that needs one of these is refused."""
 
@@ -81,6 +85,14 @@ class Engine(ABC):
     def workspace(self, session: SqlSession, seconds: float) -> "Workspace":
         """An engine that lacks `recheck` need not have it."""
         raise self.refusal("recheck")
+
+    def holding_still(self, database: TaskDatabase) -> AbstractContextManager[bool]:
+        """Surrounds a grade. It gives whether all the SQL inside sees the same data."""
+        return nullcontext(True)
+
+    def secret_variables(self, database: TaskDatabase) -> Sequence[str]:
+        """The environment variables that lead to the run's databases. An agent's program gets none."""
+        return ()
 
     def dialect_of(self, options: Mapping[str, Any], stated: DialectName) -> DialectName:
         """A database's dialect, from its `own_keys` and its YAML `dialect`, which may be empty."""

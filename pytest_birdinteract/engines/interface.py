@@ -142,7 +142,8 @@ class Access:
     `files` are by the set's name for each database. They are never written to, and are sent to workers on
     other machines. `details` is whatever else the engine needs, in the types of JSON.
 
-    A `lone_worker` may use a second processor and connection, which several workers would want themselves.
+    `workers` is the number of processes that share the databases. A `lone_worker` may use a second processor
+    and connection, which several workers would want themselves.
     """
 
     engine: str
@@ -154,6 +155,7 @@ class Access:
     superuser: bool = False
     fast_paths: bool = True
     lone_worker: bool = False
+    workers: int = 1
 
 
 @dataclass(frozen=True)

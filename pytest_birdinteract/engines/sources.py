@@ -18,8 +18,10 @@ from pytest_birdinteract.engines.registry import (
 from pytest_birdinteract.engines.snapshot import Source
 
 
-def open_source(db: str) -> Source:
-    """Open what `--db` names, with the engine that knows it."""
+def open_source(db: str, *, live: bool = False) -> Source:
+    """Open what `--db` names, with the engine that knows it, or with the one that makes no copy."""
+    if live:
+        return next(engine for engine in ENGINES.values() if engine.reads_in_place).open_source(db)
     if scheme := url_scheme(db):
         if not (engine := engine_for_scheme(scheme)):
             raise UsageError(f"--db takes {_source_forms()}, and not a {scheme}:// URL.")

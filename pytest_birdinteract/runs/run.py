@@ -161,7 +161,8 @@ class Run:
         self.started = True
 
     def shared_inputs(self) -> SharedInputs:
-        access = replace(self._host.access, lone_worker=self._workers <= 1) if self._host else None
+        workers = max(self._workers, 1)
+        access = replace(self._host.access, lone_worker=workers == 1, workers=workers) if self._host else None
         return SharedInputs(self.plan.prompts, access)
 
     def assign(self, item_id: str) -> Assignment:

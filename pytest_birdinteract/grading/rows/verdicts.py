@@ -23,6 +23,7 @@ from pytest_birdinteract.grading.comparer.cells import (
 from pytest_birdinteract.grading.fetching import FETCH_RULE
 from pytest_birdinteract.grading.gradings import GradingRules, rules_for
 from pytest_birdinteract.grading.rows.luck import luck_in
+from pytest_birdinteract.grading.rows.moving import on_steady_data
 from pytest_birdinteract.grading.rows.pipeline import RowCheck, check_rows, clock_hint, explain_failure
 from pytest_birdinteract.grading.rows.rules import RowRules
 from pytest_birdinteract.grading.runner import SqlRunner
@@ -65,6 +66,9 @@ class RowGrader:
 
     def verdict(self, grading: GradingRules) -> Verdict:
         """Raises `Unreadable`, if the grading checks the state."""
+        return on_steady_data(lambda: self._decide(grading), lambda: self._rules(grading), self._runner)
+
+    def _decide(self, grading: GradingRules) -> Verdict:
         changes = self._runner.changes("submission", self._submission) if grading.checks_state else []
         if changes:
             explanation = f"A query must change nothing, and this SQL changes {some_of(changes, 3)}."

@@ -1,5 +1,6 @@
 """Audits a set, task by task."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -10,7 +11,7 @@ from pytest_birdinteract.core.phrases import some_of
 from pytest_birdinteract.core.settings import Grading, Settings
 from pytest_birdinteract.core.task import Phase, Task, TaskSet
 from pytest_birdinteract.engines.interface import Access
-from pytest_birdinteract.engines.registry import server_url
+from pytest_birdinteract.engines.registry import engine_of, server_url
 from pytest_birdinteract.episode.modes import find_ruleset
 from pytest_birdinteract.grading.answer_kind import kind_of
 from pytest_birdinteract.grading.audit import AUDITED_TOGETHER, PhaseAudit
@@ -138,6 +139,9 @@ def _try_wrong_answers(
     examples: bool,
 ) -> None:
     """Try each passable phase, except those already known to accept doing nothing or an empty result."""
+    if "recheck" in engine_of(pool.access).lacks:
+        print(f"Wrong answers are not tried. {engine_of(pool.access).refusal('recheck')}", file=sys.stderr)
+        return
     tried = [
         (
             audit,

@@ -140,7 +140,8 @@ def _inspect(
                 for number, name in enumerate(names, 1):
                     progress(f"Checking {name} ({number} of {len(names)})")
                     own_tasks = [task for task in tasks if task.database == name]
-                    inspection.gold.add(opener, name, own_tasks)
+                    if not engine_of(task_set).reads_in_place:
+                        inspection.gold.add(opener, name, own_tasks)
                     if visit:
                         for task in own_tasks:
                             visit(opener, task)

@@ -43,7 +43,7 @@ def read_database(section: Section) -> Database:
         loaders=(loaders := _loaders(section) if "load" in engine.yaml_keys else ()),
         folder=section.document.path.parent if loaders else None,
         timezone=_time_zone(section) if "timezone" in engine.yaml_keys else None,
-        sample_rows=section.values.get("sample_rows", True),
+        sample_rows=section.values.get("sample_rows", not engine.reads_in_place),
         engine="" if engine.name == dialect else engine.name,
         options=options,
     )

@@ -11,6 +11,7 @@ from pytest_birdinteract.core.errors import AgentOutage, EpisodeOver, as_harness
 from pytest_birdinteract.core.secrets import MASK
 from pytest_birdinteract.core.threads import OutOfTime
 from pytest_birdinteract.core.web import listen, serving
+from pytest_birdinteract.engines.registry import engine_of
 from pytest_birdinteract.episode.agents.driver import SelfTimed, time_to_play
 from pytest_birdinteract.episode.agents.program.process import Process, command_words, inherited_environment
 from pytest_birdinteract.episode.agents.program.tools import PATH, SERVER_NAME, McpTools
@@ -71,7 +72,10 @@ class ProgramAgent(SelfTimed):
         server = {"type": "http", "url": url, "headers": {"Authorization": f"Bearer {token}"}}
         config.write_text(json.dumps({"mcpServers": {SERVER_NAME: server}}), encoding="utf-8")
         request = interaction.request.replace("\0", " ").encode(errors="replace")
-        environment = inherited_environment(self._db_url) | {
+        database = episode_of(interaction).task_database
+        hidden = engine_of(database).secret_variables(database)
+        inherited = inherited_environment(self._db_url)
+        environment = {name: value for name, value in inherited.items() if name not in hidden} | {
             "BIRDI_MCP_URL": url,
             "BIRDI_MCP_TOKEN": token,
             "BIRDI_MCP_CONFIG": str(config),

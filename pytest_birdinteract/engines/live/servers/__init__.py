@@ -1,0 +1,1 @@
+"""What differs between the servers that a live database can be on."""

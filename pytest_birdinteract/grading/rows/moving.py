@@ -1,0 +1,50 @@
+"""Keeps data that changes during a run from failing a right answer."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from pytest_birdinteract.core.errors import DatabaseError
+from pytest_birdinteract.core.records import Verdict
+from pytest_birdinteract.engines.interface import SqlResult
+from pytest_birdinteract.engines.registry import engine_of
+from pytest_birdinteract.grading.comparer.cells import CELL_ERRORS
+from pytest_birdinteract.grading.rows.rules import RowRules
+from pytest_birdinteract.grading.rows.ties import tie_ranks
+from pytest_birdinteract.grading.runner import SqlRunner
+
+
+def on_steady_data(
+    decide: Callable[[], Verdict],
+    golds: Callable[[], Sequence[tuple[Sequence[str], RowRules]]],
+    runner: SqlRunner,
+) -> Verdict:
+    """The verdict of `decide`, on one snapshot if the engine has them.
+
+    If it has none, the gold runs before the submission, and again after a mismatch. Two runs that both came
+    later could agree, though the data changed just after the submission. A gold that moved is an error.
+    """
+    with engine_of(runner.database).holding_still(runner.database) as still:
+        if still:
+            return decide()
+        before = [(gold, rules, _result(gold, rules, runner)) for gold, rules in golds()]
+        verdict = decide()
+        mismatched = not verdict.passed and verdict.sql_error is None
+        if mismatched and any(_has_moved(*each, SqlRunner(runner.database)) for each in before):
+            raise DatabaseError(
+                "The gold gave other rows when it ran again, so the submission cannot be judged. The data "
+                "changed meanwhile, or the gold rests on the clock or on chance."
+            )
+        return verdict
+
+
+def _result(gold: Sequence[str], rules: RowRules, runner: SqlRunner) -> SqlResult:
+    return runner.alone("gold", rules.rewrite(gold), every_row=rules.every_row)
+
+
+def _has_moved(gold: Sequence[str], rules: RowRules, before: SqlResult, runner: SqlRunner) -> bool:
+    if before.error is None and (after := _result(gold, rules, runner)) != before:
+        lenient = replace(rules, ties_forgiven=True, empty_can_pass=True)
+        with suppress(*CELL_ERRORS):
+            return not lenient.same(after, before, lambda: tie_ranks(rules.rewrite(gold), after, runner))
+    return False
