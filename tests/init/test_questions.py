@@ -357,7 +357,7 @@ def test_a_table_that_is_left_out_leaves_no_trace(init, shop):
         (["--exclude-table", "*"], "would have no rows"),
         (["--db", "gone.db"], "Cannot read gone.db"),
         (["--db", __file__], "is not a SQLite database"),
-        (["--db", "mysql://ada:hunter22@127.0.0.1/shop"], "not a mysql:// URL"),
+        (["--db", "redis://ada:hunter22@127.0.0.1/shop"], "cannot have a redis:// URL"),
     ],
 )
 def test_a_source_that_cannot_be_copied_leaves_nothing(init, options, message):

@@ -12,7 +12,7 @@ from pytest_birdinteract.core.codec import to_plain
 from pytest_birdinteract.core.errors import DatabaseError, UsageError
 from pytest_birdinteract.core.files import plain_name
 from pytest_birdinteract.engines.host_request import emptiness
-from pytest_birdinteract.engines.interface import Access
+from pytest_birdinteract.engines.interface import Access, SqlResult
 from pytest_birdinteract.engines.live.access import LiveAccess
 from pytest_birdinteract.engines.live.address import dialect_of_url, filled_in, spells_a_secret
 from pytest_birdinteract.engines.live.database import LiveOpener
@@ -55,7 +55,7 @@ class LiveSource:
                 "revoke the login's right to read it. To shorten the schema text, write `tables` in the set."
             )
         try:
-            return Snapshot(self._filled_table(), self._notes, {"url": self._url, "sample_rows": False})
+            return Snapshot(self._filled_table(), self._notes, {"url": self._url})
         except DatabaseError as error:
             raise UsageError(str(error)) from None
 
@@ -68,6 +68,9 @@ class LiveSource:
                 raise UsageError(f"As this login sees it, {self.name} {fault}. Grant it SELECT on the data.")
             with database.transaction() as link:
                 return table.spelled(link.server.quote)
+
+    def read(self, queries: Sequence[str], seconds: float) -> SqlResult:
+        raise UsageError("A live database has no copy to compare with it.")
 
     def close(self) -> None:
         return

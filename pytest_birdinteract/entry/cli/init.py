@@ -34,6 +34,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="a database's file, a folder of such files, or a URL with a login that need only read",
     )
     parser.add_argument(
+        "--live",
+        action="store_true",
+        help="read the database where it is, with no copy. It is implied for a server other than PostgreSQL",
+    )
+    parser.add_argument(
         "--questions",
         metavar="FILE|DIR",
         action="append",
@@ -80,10 +85,11 @@ def run(args: argparse.Namespace) -> int:
         args.exclude_table,
         sample_rows=not args.no_sample_rows,
         encoding=args.encoding,
+        live=args.live,
     )
     made = make_set(options, show_progress)
     print(_what_was_written(made, options), *made.notes, sep="\n")
-    print(_RESULTS_ARE_SENT if args.no_sample_rows else _ROWS_ARE_SENT, flush=True)
+    print(_ROWS_ARE_SENT if made.sample_rows else _RESULTS_ARE_SENT, flush=True)
     return _check(made, options, args)
 
 

@@ -32,6 +32,7 @@ class InitOptions:
     excluded: Sequence[str] = ()
     sample_rows: bool = True
     encoding: str | None = None
+    live: bool = False
 
     @property
     def db_path(self) -> Path:
@@ -39,7 +40,8 @@ class InitOptions:
 
     @property
     def has_many_databases(self) -> bool:
-        return bool(self.db) and os.path.isdir(self.db_path)  # noqa: PTH112 - a URL can be too long a name
+        # A URL can be too long a name for Path.is_dir.
+        return bool(self.db) and not self.live and os.path.isdir(self.db_path)  # noqa: PTH112
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,7 @@ class NewSet:
     files: Sequence[Path]
     questions: Mapping[Path, Sequence[NewTask]]
     notes: Sequence[str]
+    sample_rows: bool
 
 
 def make_set(options: InitOptions, progress: ShowProgress) -> NewSet:
@@ -61,8 +64,9 @@ def make_set(options: InitOptions, progress: ShowProgress) -> NewSet:
 
 def _from_one_database(options: InitOptions, reading: Reading, progress: ShowProgress) -> NewSet:
     folder = options.folder
-    with closing(open_source(options.db)) as source:
+    with closing(open_source(options.db, live=options.live)) as source:
         copy_name = source.file_name
+        options = replace(options, sample_rows=options.sample_rows and bool(copy_name))
         if copy_name and (folder / copy_name).resolve() == options.db_path.resolve():
             copy_name = f"copy-of-{copy_name}"
         files = [folder / name for name in (copy_name, _TASK_FILE) if name]
@@ -74,7 +78,7 @@ def _from_one_database(options: InitOptions, reading: Reading, progress: ShowPro
             progress(f"{'Copying' if copy_name else 'Reading'} {source.name}")
             notes = _write_database(source, draft / (copy_name or source.name), questions, options, reading)
             _move_in(draft, files)
-    return NewSet(files[-1] if shared else folder, files, {files[-1]: questions}, notes)
+    return NewSet(files[-1] if shared else folder, files, {files[-1]: questions}, notes, options.sample_rows)
 
 
 def _from_folder(options: InitOptions, reading: Reading, progress: ShowProgress) -> NewSet:
@@ -110,7 +114,7 @@ def _from_folder(options: InitOptions, reading: Reading, progress: ShowProgress)
                 written.append(options.folder / name)
         _move_in(draft, written)
     by_file = {folder / _TASK_FILE: questions.get(folder.name, []) for folder in written}
-    return NewSet(options.folder, written, by_file, notes)
+    return NewSet(options.folder, written, by_file, notes, options.sample_rows)
 
 
 def _write_database(
