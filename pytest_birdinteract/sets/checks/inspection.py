@@ -78,7 +78,10 @@ class Inspection:
 def inspect_databases(
     task_set: TaskSet, settings: Settings, progress: ShowProgress, visit: Visit | None = None
 ) -> Inspection:
-    """`visit` gets each task whose database opens. Dumps that are loaded for this stay in the cache."""
+    """`visit` gets each task whose database opens, and then the golds are not planned.
+
+    Dumps that are loaded for this stay in the cache.
+    """
     used = sorted({task.database for task in task_set.tasks})
     absent = [] if settings.db else absent_databases(task_set)
     inspection = Inspection(absent=[name for name in used if name in absent])
@@ -140,11 +143,11 @@ def _inspect(
                 for number, name in enumerate(names, 1):
                     progress(f"Checking {name} ({number} of {len(names)})")
                     own_tasks = [task for task in tasks if task.database == name]
-                    if not engine_of(task_set).reads_in_place:
-                        inspection.gold.add(opener, name, own_tasks)
                     if visit:
                         for task in own_tasks:
                             visit(opener, task)
+                    elif not engine_of(task_set).reads_in_place:
+                        inspection.gold.add(opener, name, own_tasks)
     except BirdiError as error:
         return str(error)
     return None

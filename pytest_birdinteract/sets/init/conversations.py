@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from pytest_birdinteract.sets.init.reading import SheetRow
+from pytest_birdinteract.sets.json_records import as_whole_number
 from pytest_birdinteract.sets.problems import Problems, quoted, refusal
 
 
@@ -35,10 +36,18 @@ def conversations_in(rows: Sequence[SheetRow], problems: Problems) -> list[list[
             if not current:
                 found.append(current)
             current.append(turn)
+    # A row that could not be read would also show as a gap in its conversation.
+    is_complete = len(problems.errors) == 0
     whole = []
     for turns in found:
         with problems.collecting():
-            whole.append([each for turn in _in_order(turns) for each in (turn, *_follow_ups(turn.row))])
+            whole.append(
+                [
+                    each
+                    for turn in (_in_order(turns) if is_complete else turns)
+                    for each in (turn, *_follow_ups(turn.row))
+                ]
+            )
     return whole
 
 
@@ -50,11 +59,11 @@ def _sheet_of(row: SheetRow) -> object:
 def _number(row: SheetRow) -> int | None:
     if not (text := row.text("turn")):
         return None
-    if not (digits := re.fullmatch(r"(\d{1,9})(?:[.,]0*)?", text)):
+    if (number := as_whole_number(re.sub(r"^0+(?=\d)|[.,]0*$", "", text))) is None:
         raise refusal(
             row.place, f"the turn {quoted(text)} is not a number. Correct it, or rename the column."
         )
-    return int(digits[1])
+    return number
 
 
 def _comes_next(turn: Turn, above: Turn) -> bool:

@@ -1,5 +1,6 @@
 """Turns the SQL in a cell into a task's golds."""
 
+import re
 from collections.abc import Iterator
 from itertools import combinations, pairwise
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from pytest_birdinteract.sql.tokens import Token, outermost, statements_in, toke
 _PREPARING = frozenset({"set_config", "setseed", "setval", "nextval"})
 # Six columns already make 63 golds.
 _MOST_CHOICES = 6
+_UNTIDY = re.compile(r"[\xa0\t]|[^\S\n]\n")
 
 
 class Golds(NamedTuple):
@@ -43,6 +45,8 @@ def _tidied(cell: str, dialect: DialectName) -> str:
     sql = cell.strip()
     if sql.startswith("```") and sql.endswith("```"):
         sql = sql[3:-3].removeprefix("sql")
+    if not _UNTIDY.search(sql):
+        return sql.strip()
     pieces = []
     for token in tokenize(sql, dialect):
         text = token.text

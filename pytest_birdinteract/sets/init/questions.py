@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pytest_birdinteract.core.collector import collector_paused
 from pytest_birdinteract.core.dialects import DialectName
 from pytest_birdinteract.core.files import plain_name
 from pytest_birdinteract.core.phrases import counted, some_of
@@ -29,6 +30,7 @@ class NewTask:
     task: dict[str, Any]
 
 
+@collector_paused()
 def read_questions(
     paths: Sequence[Path], dialects: Mapping[str, DialectName], reading: Reading
 ) -> dict[str, list[NewTask]]:

@@ -75,17 +75,16 @@ def read_documents(path: Path, problems: Problems) -> list[Document]:
     # Without this, the last `|` block of a file with no final line break would read differently.
     text = text if text.endswith("\n") else f"{text}\n"
     try:
-        events = yaml.parse(text, Loader=_fastest_parser())
+        events = yaml.parse(text, Loader=yaml.CSafeLoader if has_libyaml() else yaml.SafeLoader)
         roots = list(_Builder(path, text, events, problems).roots())
     except yaml.YAMLError as error:
         raise _syntax_error(path, text, error) from None
     return [Document(path, root) for root in roots if root.value is not None]
 
 
-def _fastest_parser() -> Any:
-    """After a second import of PyYAML, as pytester causes, its C parser makes events of the old classes."""
-    fast = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-    return fast if isinstance(next(yaml.parse("", Loader=fast)), yaml.Event) else yaml.SafeLoader
+def has_libyaml() -> bool:
+    """Not after a second import of PyYAML, as pytester causes: its C code then keeps the old classes."""
+    return hasattr(yaml, "CSafeLoader") and isinstance(next(yaml.parse("", yaml.CSafeLoader)), yaml.Event)
 
 
 class _Builder:
