@@ -1,11 +1,13 @@
 """pytest --birdi-set=demo --birdi-agent=examples/agents/http_chat.py:agent
 
-CHAT_URL names an endpoint that takes {"messages": [...]}. It replies with {"question": ...} or {"sql": ...},
-and may add its "usage".
+CHAT_URL names an endpoint that takes {"messages": [...]}. It replies with {"question": ...}, {"sql": ...},
+{"rows": [...]} or {"decline": ...}, and may add its "usage". It hears only what a user would say: nothing of
+phases, rewards or budgets.
 """
 
 import json
 import os
+import re
 import urllib.error
 import urllib.request
 
@@ -18,11 +20,21 @@ def agent(task: Interaction) -> None:
         reply = post({"messages": messages})
         if "usage" in reply:
             task.add_usage(**reply["usage"])
-        if "question" in reply:
-            said, answer = reply["question"], task.ask_user(reply["question"])
-        else:
-            said, answer = reply["sql"], task.submit_sql(reply["sql"]).message
+        kind = next(key for key in ("question", "sql", "rows", "decline") if key in reply)
+        said = reply[kind] if isinstance(reply[kind], str) else json.dumps(reply[kind])
+        answer = ask(task, said) if kind == "question" else judge(task, kind, reply[kind])
         messages += [{"role": "assistant", "content": said}, {"role": "user", "content": answer}]
+
+
+def ask(task: Interaction, question: str) -> str:
+    # The tool's text ends with the budget, and starts with "Refused:" once the user takes no more questions.
+    answer = re.sub(r"\n\n\[.*\]\Z", "", task.ask_user(question))
+    return "I have nothing to add. Please go ahead." if answer.startswith("Refused:") else answer
+
+
+def judge(task: Interaction, kind: str, answer) -> str:
+    submit = {"sql": task.submit_sql, "rows": task.submit_rows, "decline": task.decline}[kind]
+    return submit(answer).follow_up or "That is not what I meant. Please try again."
 
 
 def post(body: dict) -> dict:

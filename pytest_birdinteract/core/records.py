@@ -18,9 +18,11 @@ GUESSED = "did_not_ask"
 """The cause and the stop reason when SQL is submitted before a question that the task requires."""
 
 WRONG_REFUSAL = "wrong_refusal"
-"""The cause when the agent declines a request that has an answer."""
+"""The cause and the stop reason when the agent declines a request that has an answer."""
 MISSED_REFUSAL = "missed_refusal"
 """The cause when the agent answers a request that it should decline."""
+
+_ROWS_SHOWN = 1000
 
 STOP_REASONS = {
     "solved": "every phase passed",
@@ -34,6 +36,7 @@ STOP_REASONS = {
     "context_overflow": "the conversation outgrew the model's context window",
     "reply_cut_off": "the model's reply was cut off at the token limit",
     GUESSED: "the agent guessed where the task requires a question",
+    WRONG_REFUSAL: "the agent declined a request that has an answer",
     "no_prediction": "the predictions file has no SQL for the phase",
     "no_gold": "the task is broken for the oracle: the phase's gold SQL is blank",
     "deadline": "the episode ran past its deadline",
@@ -112,10 +115,30 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Attempt:
-    """One submission and its verdict."""
+    """One submission and its verdict.
+
+    An answer that is no SQL has one of two things instead: `declined`, the agent's reason for declining, or
+    `rows`, those of `submit_rows` as JSON text.
+    """
 
     sql: tuple[str, ...]
     verdict: Verdict
+    declined: str | None = None
+    rows: str | None = field(default=None, repr=False)
+
+    @property
+    def tool(self) -> str:
+        """The name of its step in the transcript."""
+        return "decline" if self.declined is not None else "submit_rows" if self.rows else "submit_sql"
+
+    @property
+    def text(self) -> str:
+        """The answer, for a reader: the SQL, the reason, or the start of the rows."""
+        return start_of_rows(self.rows) if self.rows else self.declined or "\n".join(self.sql)
+
+
+def start_of_rows(rows: str) -> str:
+    return rows if len(rows) <= _ROWS_SHOWN else f"{rows[:_ROWS_SHOWN]}..."
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,8 @@ from pytest_birdinteract.core.settings import Grading
 
 Category = Literal["Query", "Management"]
 Columns = Literal["exact", "any_order", "extra"]
+SavedAnswer = tuple[str, ...] | str
+"""An answer to a phase that is written in advance: its SQL, or as text the reason for declining."""
 
 
 @dataclass(frozen=True)
@@ -114,6 +116,10 @@ class Task:
         return len(self.phases) > 2 or any(phase.ambiguities for phase in self.phases[1:])
 
     @property
+    def has_refusal(self) -> bool:
+        return any(phase.expects == "refusal" for phase in self.phases)
+
+    @property
     def ambiguity_count(self) -> int:
         """How many ambiguities earn the agent more budget: all but the non-critical ones."""
         return sum(ambiguity.group != "non_critical" for ambiguity in self.ambiguities)
@@ -196,6 +202,15 @@ class TaskSet:
     single_turn: bool = False
     """Whether it has only clear requests, as LiveSQLBench has."""
     clock: date | None = None
+
+    @property
+    def beyond_the_benchmark(self) -> list[str]:
+        """The tasks that the official runners cannot play: conversations, and those with a refusal."""
+        return [task.instance_id for task in self.tasks if task.is_conversation or task.has_refusal]
+
+    @property
+    def has_refusals(self) -> bool:
+        return any(task.has_refusal for task in self.tasks)
 
     @property
     def engine(self) -> str:

@@ -4,11 +4,13 @@ import asyncio
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import date
 from typing import Any
 
 from pytest_birdinteract.core.chat import Complete, ModelReply
 from pytest_birdinteract.core.records import (
     GUESSED,
+    WRONG_REFUSAL,
     Attempt,
     Chat,
     Clarification,
@@ -31,6 +33,7 @@ from pytest_birdinteract.episode.stopping import Stoppable
 from pytest_birdinteract.episode.tools import ASK, TOOLS, Grade, Tool, ToolResult
 from pytest_birdinteract.episode.wording import Wording
 from pytest_birdinteract.grading.gradings import GradingRules
+from pytest_birdinteract.grading.without_sql import grade_decline, grade_rows
 
 # Free and refused calls cost nothing, so only this keeps a looping agent's transcript small.
 MOST_TOOL_CALLS = 1000
@@ -41,7 +44,8 @@ _NOT_AWAITED = "(The call was cancelled before its result came.)"
 class EpisodeOptions:
     """What a run's options decide about one episode, besides its ruleset.
 
-    `grafted` is None unless the dialogue comes from another run.
+    `grafted` is None unless the dialogue comes from another run. `today` is the databases' pinned date, and
+    `tells_today` says that the instructions state it.
     """
 
     patience: int
@@ -49,6 +53,8 @@ class EpisodeOptions:
     test_seconds: float
     prompts: Prompts
     grafted: tuple[Clarification, ...] | None = None
+    today: date | None = None
+    tells_today: bool = False
 
 
 class Limits:
@@ -109,7 +115,7 @@ class Episode(Stoppable):
         self.ruleset = ruleset if options.grafted is None else ruleset.without(ASK.name)
         self.options = options
         self.progress = Progress(task, ruleset)
-        self.balance = ruleset.balance(ruleset, ruleset.budget(task.ambiguity_count, options.patience))
+        self.balance = ruleset.balance(ruleset, ruleset.budget_for(task, options.patience))
         self.documentation = Documentation(
             database, task.hidden_knowledge if ruleset.hides_knowledge else frozenset()
         )
@@ -138,8 +144,13 @@ class Episode(Stoppable):
         grafted = self.options.grafted or ()
         return [(each.question, each.answer) for each in grafted if each.phase == self.progress.number]
 
-    def call(self, name: str, arguments: Mapping[str, Any], limits: Limits = ENFORCED) -> ToolResult:
-        """Play one tool call. A `HarnessError` also ends the episode, whatever the caller does with it."""
+    def call(
+        self, name: str, arguments: Mapping[str, Any], limits: Limits = ENFORCED, instead: Tool | None = None
+    ) -> ToolResult:
+        """Play one tool call. A `HarnessError` also ends the episode, whatever the caller does with it.
+
+        `instead` does the work in place of the named tool, at that one's cost and under its limits.
+        """
         self._limits = limits
         if self.calls >= MOST_TOOL_CALLS:
             self.stop("tool_call_limit")
@@ -148,13 +159,13 @@ class Episode(Stoppable):
         if not limits.takes_calls(self):
             return self._refuse_late_call()
         self.calls += 1
-        tool = self.ruleset.tool(name) or TOOLS.get(name)
+        tool = instead or self.ruleset.tool(name) or TOOLS.get(name)
         if tool is None:
             return self.reject(self.wording.unknown_tool(name))
         if problem := tool.problem_with(arguments):
             return self.reject(problem)
         with self._faults_end_the_episode():
-            return self._play(tool, tool.known(arguments))
+            return self._play(name, tool, tool.known(arguments))
 
     def reject(self, problem: str, *, charged: bool = False) -> ToolResult:
         """Answer an action that cannot be read."""
@@ -185,7 +196,25 @@ class Episode(Stoppable):
         """The work of `submit_sql`. `grade` stands in for the grader, where another process grades."""
         statements = (sql,) if isinstance(sql, str) else tuple(sql)
         self.dialogue.hear("\n".join(statements))
-        verdict = self.questions.guess(self.progress.number) or (grade or self._grade)(statements)
+        return self._answer(Attempt(statements, self._guess() or (grade or self._grade)(statements)))
+
+    def submit_rows(self, rows: str) -> ToolResult:
+        """The work of `Interaction.submit_rows`, on the text that `rows_as_text` gives."""
+        phase, grading = self.task.phases[self.progress.number - 1], self.options.grading
+        verdict = self._guess() or grade_rows(rows, phase, self.state.database, grading)
+        return self._answer(Attempt((), verdict, rows=rows))
+
+    def decline(self, reason: str) -> ToolResult:
+        """The work of `decline`. A wrong one ends the episode, or it would be a free test of each request."""
+        self.dialogue.hear(reason)
+        verdict = grade_decline(self.task.phases[self.progress.number - 1])
+        return self._answer(Attempt((), (verdict.passed and self._guess()) or verdict, declined=reason))
+
+    def _guess(self) -> Verdict | None:
+        return self.questions.guess(self.progress.number)
+
+    def _answer(self, attempt: Attempt) -> ToolResult:
+        verdict = attempt.verdict
         if self.time_left() <= 0:
             self._stop_at_deadline()
         if not self._limits.takes_calls(self):
@@ -193,7 +222,7 @@ class Episode(Stoppable):
         phase = self.progress.number
         paid, follow_up = 0.0, None
         if not self.done:
-            paid = self.progress.add(Attempt(statements, verdict))
+            paid = self.progress.add(attempt)
             follow_up = self._move_on()
         text = self.wording.submitted(phase, verdict, round(paid, 6), follow_up)
         message = self.wording.verdict(phase, verdict, round(paid, 6), opens_follow_up=follow_up is not None)
@@ -240,12 +269,12 @@ class Episode(Stoppable):
     def _refuse_late_call(self) -> ToolResult:
         return ToolResult(self.wording.episode_over(), False, self.balance.footer(None), refused=True)
 
-    def _play(self, tool: Tool, arguments: dict[str, Any]) -> ToolResult:
+    def _play(self, name: str, tool: Tool, arguments: dict[str, Any]) -> ToolResult:
         phase, cost = self.progress.number, 0.0
-        if refusal := self._limits.refusal(self, tool.name):
+        if refusal := self._limits.refusal(self, name):
             result = ToolResult(refusal, succeeded=False, refused=True)
         else:
-            cost = self.balance.charge(tool.name)
+            cost = self.balance.charge(name)
             try:
                 result = tool.run(self, **arguments)
             except asyncio.CancelledError:
@@ -253,7 +282,7 @@ class Episode(Stoppable):
                 raise
             if result.also_charged:
                 cost += self.balance.charge(result.also_charged)
-        result = replace(result, footer=self.balance.footer(tool.name))
+        result = replace(result, footer=self.balance.footer(name))
         self.steps.append(
             Step(
                 phase,
@@ -285,8 +314,8 @@ class Episode(Stoppable):
         """After a submission: end the episode, or open the next phase and return its request."""
         if self.progress.solved:
             self.stop("solved")
-        elif self.progress.current.attempts[-1].verdict.cause == GUESSED:
-            self.stop(GUESSED)
+        elif (cause := self.progress.current.attempts[-1].verdict.cause) in (GUESSED, WRONG_REFUSAL):
+            self.stop(str(cause))
         elif reason := self._limits.reason_to_stop(self):
             self.stop(reason)
         elif self.progress.current.passed:

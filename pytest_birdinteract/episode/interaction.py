@@ -5,18 +5,20 @@ import math
 import weakref
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import date
 from numbers import Integral
 from typing import Any
 
 from pytest_birdinteract.core.chat import Message, ModelReply, ModelRequest
 from pytest_birdinteract.core.codec import from_json, to_json
-from pytest_birdinteract.core.dialects import DialectName
+from pytest_birdinteract.core.dialects import DIALECTS, DialectName
 from pytest_birdinteract.core.errors import EpisodeOver, UsageError
-from pytest_birdinteract.core.records import Chat, Usage
+from pytest_birdinteract.core.records import Chat, Usage, start_of_rows
 from pytest_birdinteract.core.waiting import on_loop
 from pytest_birdinteract.episode.shared import SharedEpisode
 from pytest_birdinteract.episode.templates import fill_template
-from pytest_birdinteract.episode.tools import TOOLS, ToolResult
+from pytest_birdinteract.episode.tools import DECLINE, SUBMIT, TOOLS, Tool, ToolResult, submitting
+from pytest_birdinteract.grading.given_rows import rows_as_text
 
 # The reasons that only an agent knows. The others are the harness's to give.
 _AGENTS_STOP_REASONS = (
@@ -27,7 +29,7 @@ _AGENTS_STOP_REASONS = (
 
 @dataclass(frozen=True)
 class Submission:
-    """The result of `submit_sql`. `follow_up` is the next request's exact text, if this opened one."""
+    """The result of an answer. `follow_up` is the next request's exact text, if this opened one."""
 
     passed: bool
     message: str
@@ -49,6 +51,7 @@ class Interaction:
         self.database: str = episode.task.database
         self.dialect: DialectName = episode.database.dialect
         self.mode: str = episode.ruleset.name
+        self._today = episode.options.today
         # Weak, so that a framework that logs or copies its inputs cannot walk from here to the gold.
         self._episode = weakref.ref(episode)
         self._over: type[BaseException] = EpisodeOver
@@ -65,6 +68,11 @@ class Interaction:
     def phase(self) -> int:
         """The number of the open phase, counted from 1."""
         return episode_of(self).progress.number
+
+    @property
+    def today(self) -> date | None:
+        """The date to which the set's `clock` or `--birdi-clock` pins the database, if either does."""
+        return self._today
 
     @property
     def done(self) -> bool:
@@ -107,7 +115,13 @@ class Interaction:
     @property
     def instructions(self) -> str:
         """The system prompt of the built-in agents."""
-        return self.prompt(episode_of(self).ruleset.instructions)
+        episode = episode_of(self)
+        text, notes = self.prompt(episode.ruleset.instructions), []
+        if self.today and episode.options.tells_today:
+            notes.append(episode.wording.today(self.today))
+        if DECLINE in episode.ruleset.tools:
+            notes.append(episode.wording.may_decline())
+        return "\n\n".join([text.rstrip(), *notes]) + "\n" if notes else text
 
     @property
     def database_url(self) -> str:
@@ -263,6 +277,33 @@ class Interaction:
             sql: The complete SQL.
         """
         result = self._use("submit_sql", sql=sql)
+        return Submission(result.succeeded, result.text, result.follow_up)
+
+    def submit_rows(self, rows: object) -> Submission:
+        """Answer a Query with its result, which is graded and charged as SQL that returned it would be.
+
+        It takes a list of tuples, lists or dicts, a data frame or an array, or one value. A list of single
+        values is one column, and a tuple of them is one row. NaN counts as NULL. It is no tool for a model.
+        """
+        if not episode_of(self).ruleset.takes_rows:
+            raise UsageError(
+                "The official protocols take only SQL. For submit_rows, use the native protocol."
+            )
+        text = rows_as_text(rows, DIALECTS[self.dialect])
+        return self._answer_with(submitting(text), rows=start_of_rows(text))
+
+    def decline(self, reason: str) -> Submission:
+        """Tell the user that the database cannot answer the current request. If it can, the task fails.
+
+        Args:
+            reason: Why the request cannot be answered, in plain words.
+        """
+        return self._answer_with(DECLINE, reason=reason)
+
+    def _answer_with(self, tool: Tool, **arguments: Any) -> Submission:
+        if problem := tool.problem_with(arguments):
+            raise TypeError(problem)
+        result = episode_of(self).call(SUBMIT.name, arguments, instead=tool)
         return Submission(result.succeeded, result.text, result.follow_up)
 
     def _use(self, name: str, **arguments: Any) -> ToolResult:

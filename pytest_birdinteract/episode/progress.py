@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from pytest_birdinteract.core.records import Attempt, PhaseRecord
-from pytest_birdinteract.core.task import Task
+from pytest_birdinteract.core.task import Phase, Task
 from pytest_birdinteract.episode.ruleset import Ruleset
 from pytest_birdinteract.episode.state import TaskState
 
@@ -58,5 +58,11 @@ class Progress:
         passed = self._task.phases[self.number - 1]
         state.open_next(self._ruleset.grader.carried_over(passed, self.accepted_sql))
         following = self._task.phases[self.number]
-        self.opened.append(PhaseRecord(following.request, following.category))
-        return following.request
+        request = self._made_clear(following) if self._ruleset.clear_request else following.request
+        self.opened.append(PhaseRecord(request, following.category))
+        return request
+
+    def _made_clear(self, follow_up: Phase) -> str:
+        """A follow-up has no clear request, so it comes with what the user would say if asked."""
+        answers = (f'"{each.term}": {each.answer}' for each in follow_up.ambiguities if each.answer)
+        return "\n".join([follow_up.request, *answers])

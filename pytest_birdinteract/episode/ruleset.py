@@ -5,10 +5,12 @@ from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import Any, Literal, Self
 
+from pytest_birdinteract.core.errors import UsageError
 from pytest_birdinteract.core.records import Budget
+from pytest_birdinteract.core.task import Task
 from pytest_birdinteract.episode.phase_grader import PhaseGrader
 from pytest_birdinteract.episode.rewards import RewardFunction, RewardTable, look_up_reward
-from pytest_birdinteract.episode.tools import ASK, DOCUMENTATION_TOOLS, SUBMIT, Tool
+from pytest_birdinteract.episode.tools import ASK, DECLINE, DOCUMENTATION_TOOLS, SUBMIT, Tool
 from pytest_birdinteract.episode.wording import Wording
 
 # Prompts state the budget as a number. No episode has calls enough to spend this one.
@@ -48,6 +50,8 @@ class Ruleset:
     """Whether the user still takes questions once SQL has been submitted."""
 
     grader: PhaseGrader = field(default_factory=PhaseGrader)
+    takes_rows: bool = True
+    """Whether an agent may answer with `submit_rows`. The official runners take only SQL."""
     submissions: int | None
     """The tries at each phase, or None for no limit."""
     rewards: RewardTable | RewardFunction
@@ -82,6 +86,26 @@ class Ruleset:
     def without(self, name: str) -> Self:
         """These rules with one tool fewer."""
         return replace(self, tools=tuple(tool for tool in self.tools if tool.name != name))
+
+    def with_decline(self) -> Self:
+        """These rules for a set that has a refusal. To decline costs what a submission does."""
+        if self.tool(DECLINE.name):
+            raise UsageError(
+                "This set has a refusal, so no tool of your own can be named decline. Rename it."
+            )
+        return replace(
+            self,
+            tools=(*self.tools, DECLINE),
+            costs={**self.costs, DECLINE.name: self.costs.get(SUBMIT.name, 0)},
+            may_overdraw=self.may_overdraw | {DECLINE.name},
+        )
+
+    def budget_for(self, task: Task, patience: int) -> float:
+        """`budget` is for up to two phases. Each further one adds that of a clear task with no patience."""
+        total = self.budget(task.ambiguity_count, patience)
+        if len(task.phases) <= 2 or total == FREE_BUDGET:
+            return total
+        return total + (len(task.phases) - 2) * self.budget(0, 0)
 
     def free(self) -> Self:
         """These rules in the leaderboard's Free mode, where coins are counted and never run out."""

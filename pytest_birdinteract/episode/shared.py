@@ -16,7 +16,7 @@ from pytest_birdinteract.episode.episode import ENFORCED, Episode, EpisodeOption
 from pytest_birdinteract.episode.ruleset import Ruleset
 from pytest_birdinteract.episode.simulator.question import Question, Reply, User, ask_user
 from pytest_birdinteract.episode.state import TaskState
-from pytest_birdinteract.episode.tools import ASK, ToolResult, explore, may_be_explored
+from pytest_birdinteract.episode.tools import ASK, Tool, ToolResult, explore, may_be_explored
 from pytest_birdinteract.episode.turns import Turns
 
 T = TypeVar("T")
@@ -64,10 +64,12 @@ class SharedEpisode(Episode):
         self._recorded = False
         self._late_calls = 0
 
-    def call(self, name: str, arguments: Mapping[str, Any], limits: Limits = ENFORCED) -> ToolResult:
+    def call(
+        self, name: str, arguments: Mapping[str, Any], limits: Limits = ENFORCED, instead: Tool | None = None
+    ) -> ToolResult:
         def locked_call() -> ToolResult:
             with self._turns.locked():
-                return Episode.call(self, name, arguments, limits)
+                return Episode.call(self, name, arguments, limits, instead)
 
         tool = self.ruleset.tool(name)
         with self._turns.queued():

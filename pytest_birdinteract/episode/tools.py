@@ -1,4 +1,4 @@
-"""What a tool is, and the benchmark's nine tools. What each costs is up to the ruleset."""
+"""What a tool is, the benchmark's nine tools, and `decline`. What each costs is up to the ruleset."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -71,6 +71,10 @@ class ToolContext(Protocol):
 
     def submit(self, sql: str | Sequence[str], grade: Grade | None = None) -> ToolResult: ...
 
+    def decline(self, reason: str) -> ToolResult: ...
+
+    def submit_rows(self, rows: str) -> ToolResult: ...
+
 
 @dataclass(frozen=True)
 class Tool:
@@ -104,6 +108,11 @@ class Tool:
             if not all(isinstance(part, str) for part in parts):
                 return f"{self.name} needs the argument {name}, as text."
         return None
+
+
+def submitting(rows: str) -> Tool:
+    """What `submit_rows` calls in place of `submit_sql`. Its argument is only for the transcript."""
+    return Tool("submit_rows", "", lambda context, **_: context.submit_rows(rows), {"rows": ""})
 
 
 def explore(database: TaskDatabase, sql: str) -> SqlResult:
@@ -166,6 +175,13 @@ SUBMIT = Tool(
     {"sql": "The complete SQL."},
     takes_lists=True,
 )
+DECLINE = Tool(
+    "decline",
+    "Tell the user that the database cannot answer the current request. If it can, the task fails.",
+    lambda context, reason: context.decline(reason),
+    {"reason": "Why the request cannot be answered, in plain words."},
+)
+"""It is no tool of the benchmark's, and only a set with a refusal offers it."""
 DOCUMENTATION_TOOLS = (
     Tool(
         "get_schema",

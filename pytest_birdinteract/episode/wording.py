@@ -2,11 +2,12 @@
 
 import json
 import re
+from datetime import date
 from decimal import Decimal
 from itertools import islice
 from typing import Any
 
-from pytest_birdinteract.core.records import Budget, Verdict
+from pytest_birdinteract.core.records import WRONG_REFUSAL, Budget, Verdict
 from pytest_birdinteract.engines.interface import SqlResult
 
 _MOST_ROWS = 100
@@ -37,6 +38,15 @@ class Wording:
 
     def opening_budget(self, unit: str | None, left: float) -> str:
         return f"[{unit.title()} left: {left:g}]" if unit else ""
+
+    def today(self, day: date) -> str:
+        return f"Today is {day.isoformat()}, for the user and for the database's clock."
+
+    def may_decline(self) -> str:
+        return (
+            "Some requests cannot be answered from this database. Answer those with decline, and not with "
+            "SQL. Declining a request that has an answer fails the task."
+        )
 
     def unknown_tool(self, name: str) -> str:
         return f"There is no tool named {name[:80]!r}."
@@ -105,6 +115,8 @@ class Wording:
 
     def failed(self, verdict: Verdict) -> str:
         """All that an agent may learn of a failure."""
+        if verdict.cause == WRONG_REFUSAL:
+            return "The request has an answer, so declining it ends the task."
         if verdict.timed_out:
             return f"{_TIMED_OUT}."
         if verdict.sql_error is not None:

@@ -27,6 +27,7 @@ CAUSES = {
     "cannot_run_twice": "the SQL cannot run twice",
     "broke_the_gold": "the SQL broke what the gold reads",
     "no_result": "the SQL returns no result",
+    "needs_sql": "the agent gave rows where SQL is needed",
     "not_comparable": "a value cannot be compared",
     "column_count": "the wrong number of columns",
     "row_count": "the wrong number of rows",

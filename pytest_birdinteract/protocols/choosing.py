@@ -5,6 +5,7 @@ from pathlib import Path
 
 from pytest_birdinteract.core.dialects import DIALECTS
 from pytest_birdinteract.core.errors import UsageError
+from pytest_birdinteract.core.phrases import some_of
 from pytest_birdinteract.core.releases import GUARD
 from pytest_birdinteract.core.settings import Settings
 from pytest_birdinteract.core.task import TaskSet
@@ -31,6 +32,9 @@ def choose_protocol(settings: Settings, task_set: TaskSet, prefix: str) -> tuple
     root = _official_copy(settings, task_set, named=named)
     if named:
         protocol = find_protocol(settings.protocol)
+        require_benchmark_tasks(
+            task_set, f"{prefix}protocol={protocol.name}", f"Use {prefix}protocol=native."
+        )
         return _follow(protocol, _require_playable(protocol, root, settings, prefix), settings, task_set)
     default = _default(settings, task_set) if root else None
     if root is None or default is None:
@@ -39,6 +43,15 @@ def choose_protocol(settings: Settings, task_set: TaskSet, prefix: str) -> tuple
         return _follow(default, root, settings, task_set)
     except UnreadableCopy as error:
         raise UsageError(f"{error} {_or_native(prefix)}") from None
+
+
+def require_benchmark_tasks(task_set: TaskSet, runner: str, advice: str) -> None:
+    """Raises `UsageError` for a set that the official runners' rules have no place for."""
+    if beyond := task_set.beyond_the_benchmark:
+        raise UsageError(
+            f"{runner} cannot play {some_of(beyond, 3)}: it has no refusals, at most one follow-up, and no "
+            f"ambiguities in that. {advice}"
+        )
 
 
 def choose_guard_protocol(settings: Settings, prefix: str) -> tuple[Settings, Prompts]:

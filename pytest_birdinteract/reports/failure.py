@@ -44,8 +44,8 @@ def _phase_lines(result: ItemResult, record: EpisodeRecord, number: int, show_go
         yield from _turn_lines(turn)
         if turn.attempt:
             yield from _verdict_lines(turn.attempt.verdict, show_gold)
-    if number == 1 and result.not_asked and not phase.passed:
-        yield from _block("not asked", result.not_asked)
+    if not phase.passed and (not_asked := result.not_asked_in(number)):
+        yield from _block("not asked", not_asked)
     if number == len(record.phases):
         budget = record.budget
         left = f"; {max(budget.left, 0):g} of the budget of {budget.total:g} left" if budget.total else ""

@@ -10,7 +10,9 @@ from pytest_birdinteract.core.phrases import counted
 from pytest_birdinteract.core.recheck_findings import RecheckFinding
 from pytest_birdinteract.core.records import (
     GUESSED,
+    MISSED_REFUSAL,
     STOP_REASONS,
+    WRONG_REFUSAL,
     Asking,
     EpisodeRecord,
     GuardResult,
@@ -26,7 +28,9 @@ K = TypeVar("K", bound=Hashable)
 T = TypeVar("T")
 
 # After these stop reasons, the last verdict alone explains a failure.
-_PLAIN_ENDINGS = ("out_of_submissions", "out_of_turns", "agent_finished", GUESSED)
+REFUSAL_OUTCOMES = ("right", "missed", "wrong")
+
+_PLAIN_ENDINGS = ("out_of_submissions", "out_of_turns", "agent_finished", GUESSED, WRONG_REFUSAL)
 
 _FAIR_RATINGS = {"A": "right (passes)", "B": "acceptable (passes)", "C": "wrong or leaking (fails)"}
 # What a judge's letter says of a reply, by the guard question's dimension.
@@ -147,6 +151,16 @@ class ItemResult:
         return [each.term for each in asking.ambiguities if each.asked is False] if asking else []
 
     @property
+    def refusals(self) -> list[str]:
+        """One of `REFUSAL_OUTCOMES` for each phase that was declined, or answered when it had to be."""
+        return list(filter(None, map(refusal_in, self.scored_phases)))
+
+    def not_asked_in(self, phase: int) -> str:
+        """The missed terms of one phase, as a list to read."""
+        terms = self.scored_asking.ambiguities if self.scored_asking else ()
+        return ", ".join(f'"{each.term}"' for each in terms if each.asked is False and each.phase == phase)
+
+    @property
     def not_asked(self) -> str:
         """`missed_terms`, as a list to read."""
         return ", ".join(f'"{term}"' for term in self.missed_terms)
@@ -181,6 +195,8 @@ class ItemResult:
             "phases_passed": sum(phase.passed for phase in self.scored_phases),
             "stop_reason": self.record and self.record.stop_reason,
             "cause": self.cause,
+            "wrong_refusals": self.refusals.count("wrong") or None,
+            "missed_refusals": self.refusals.count("missed") or None,
             "accepted_error": self.accepted_error or None,
             "repeat": self.item.repeat,
             "patience": self.item.patience,
@@ -274,6 +290,16 @@ def _exception_line(traceback: str) -> str:
         (n for n, line in enumerate(lines) if line.startswith("  File ")), default=len(lines) - 2
     )
     return next((line for line in lines[last_frame + 1 :] if not line.startswith(" ")), lines[-1])
+
+
+def refusal_in(phase: PhaseRecord) -> str | None:
+    """A refusal that comes only after an answer was rejected counts as missed."""
+    causes = [attempt.verdict.cause for attempt in phase.attempts]
+    if MISSED_REFUSAL in causes:
+        return "missed"
+    if WRONG_REFUSAL in causes:
+        return "wrong"
+    return "right" if any(attempt.declined is not None for attempt in phase.attempts) else None
 
 
 def stop_label(reason: str) -> str:

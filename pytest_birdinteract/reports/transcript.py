@@ -1,6 +1,7 @@
 """Puts an episode's steps and verdicts in reading order, for failure text and the HTML report."""
 
 import json
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -18,13 +19,14 @@ class Turn:
 
 
 def turns_of(record: EpisodeRecord, phase: int) -> Iterator[Turn]:
-    attempts = iter(record.phases[phase - 1].attempts)
+    attempts = deque(record.phases[phase - 1].attempts)
     for step in record.steps:
         if step.phase == phase:
-            attempt = next(attempts, None) if step.tool == "submit_sql" and not step.refused else None
-            yield Turn(step, _sql_text(attempt) if attempt else _arguments_text(step), attempt)
+            is_graded = attempts and step.tool == attempts[0].tool and not step.refused
+            attempt = attempts.popleft() if is_graded else None
+            yield Turn(step, attempt.text if attempt else _arguments_text(step), attempt)
     for attempt in attempts:
-        yield Turn(Step(phase, "submit_sql"), _sql_text(attempt), attempt)
+        yield Turn(Step(phase, attempt.tool), attempt.text, attempt)
 
 
 def phase_result(result: ItemResult, phase: PhaseRecord) -> str:
@@ -32,10 +34,6 @@ def phase_result(result: ItemResult, phase: PhaseRecord) -> str:
     if not result.scored_phases:
         return "passed, but an ERROR earns nothing" if phase.passed else "not finished"
     return f"passed, reward {phase.reward:g}" if phase.passed else "not passed"
-
-
-def _sql_text(attempt: Attempt) -> str:
-    return "\n".join(attempt.sql)
 
 
 def _arguments_text(step: Step) -> str:

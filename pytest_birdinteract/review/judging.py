@@ -25,6 +25,10 @@ def judge(attempt: Attempt, checker: Checker) -> Judgement:
     verdict = attempt.verdict
     if verdict.cause == GUESSED:
         return Judgement("upheld", Agreement("unknown", GUESSED, "A guess fails whatever its SQL returns."))
+    if attempt.declined is not None or kind_of(checker.phase).is_declined:
+        return Judgement("upheld", Agreement("unknown", "refusal", "No data bears on whether to decline."))
+    if attempt.rows:
+        return Judgement("not_checked", Agreement("unknown", "no_sql", "Rows cannot be run on other data."))
     if verdict.sql_error is not None:
         return Judgement("upheld", Agreement("differs", "does_not_run", "The SQL does not run as written."))
     failed_tests = not verdict.passed and kind_of(checker.phase).runs_tests

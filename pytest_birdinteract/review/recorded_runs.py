@@ -17,7 +17,8 @@ def require_submissions(log: RunLog) -> None:
         raise UsageError(f"{log.path} is a guard run, which has no SQL to grade. Name a run of tasks.")
     if not scored_records(log):
         raise UsageError(f"{log.path} has no scored episode. Finish the run with --birdi-resume first.")
-    if any(WITHHELD in a.sql for record in scored_records(log) for p in record.phases for a in p.attempts):
+    attempts = (a for record in scored_records(log) for phase in record.phases for a in phase.attempts)
+    if any(WITHHELD in attempt.sql or WITHHELD in (attempt.rows or "") for attempt in attempts):
         raise UsageError(
             f"The submissions of {log.path} are the gold, kept in its {PRIVATE_FOLDER}/ folder, which "
             "is missing or incomplete. Name the original folder."

@@ -12,6 +12,7 @@ from pytest_birdinteract.core.settings import Settings
 from pytest_birdinteract.core.task import Task, TaskSet
 from pytest_birdinteract.episode.progress import Progress
 from pytest_birdinteract.grading.gradings import GradingRules, grading_at
+from pytest_birdinteract.grading.without_sql import grade_decline, grade_rows
 from pytest_birdinteract.protocols.finding import find_protocol
 from pytest_birdinteract.review.database_pool import DatabasePool
 from pytest_birdinteract.review.recorded_runs import (
@@ -121,24 +122,27 @@ def _replay(
     record: EpisodeRecord, task: Task, settings: Settings, grading: GradingRules, pool: DatabasePool
 ) -> EpisodeRecord:
     """A phase ends at its first pass, and the next starts from the SQL that this grading accepts."""
-    if any(attempt.verdict.cause == GUESSED for phase in record.phases for attempt in phase.attempts):
-        return record
     with pool.state_at(task) as state:
         ruleset = find_protocol(settings.protocol).rules(settings.mode, state.database.dialect)
         progress = Progress(task, ruleset)
+
+        def verdict_on(attempt: Attempt) -> Verdict:
+            number, database = progress.number, state.database
+            if attempt.verdict.cause == GUESSED:
+                return attempt.verdict
+            if attempt.declined is not None:
+                return grade_decline(task.phases[number - 1])
+            if attempt.rows:
+                return grade_rows(attempt.rows, task.phases[number - 1], database, grading)
+            limit = pool.test_time_limit
+            return ruleset.grader.grade(attempt.sql, task, number, database, grading, test_time_limit=limit)
+
         for position, recorded in enumerate(record.phases[: len(task.phases)]):
             if position:
                 progress.open_next(state)
             for attempt in recorded.attempts:
-                verdict = ruleset.grader.grade(
-                    attempt.sql,
-                    task,
-                    progress.number,
-                    state.database,
-                    grading,
-                    test_time_limit=pool.test_time_limit,
-                )
-                progress.add(Attempt(attempt.sql, verdict))
+                verdict = verdict_on(attempt)
+                progress.add(replace(attempt, verdict=verdict))
                 if verdict.passed:
                     break
             if not progress.current.passed:

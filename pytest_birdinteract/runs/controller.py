@@ -8,7 +8,7 @@ from pytest_birdinteract.core.chat import ModelReply, ModelRequest
 from pytest_birdinteract.core.manifest import Item, KindName
 from pytest_birdinteract.core.records import Clarification, EpisodeRecord
 from pytest_birdinteract.core.settings import Settings
-from pytest_birdinteract.core.task import Database, GuardQuestion, Task
+from pytest_birdinteract.core.task import Database, GuardQuestion, SavedAnswer, Task
 from pytest_birdinteract.engines.interface import Access
 from pytest_birdinteract.episode.prompts.library import Prompts
 from pytest_birdinteract.runs.selection import Selection
@@ -32,10 +32,15 @@ class Listing:
 
 @dataclass(frozen=True)
 class SharedInputs:
-    """The inputs that all items of a started run share. `access` is None if they run no SQL."""
+    """The inputs that all items of a started run share. `access` is None if they run no SQL.
+
+    `has_refusals` and `has_clock` are about the whole set, whichever tasks are selected.
+    """
 
     prompts: Prompts
     access: Access | None
+    has_refusals: bool = False
+    has_clock: bool = False
 
 
 @dataclass(frozen=True)
@@ -50,7 +55,7 @@ class Assignment:
     task: Task
     finished: EpisodeRecord | None = None
     question: GuardQuestion | None = None
-    predictions: tuple[tuple[str, ...], ...] = ()
+    predictions: tuple[SavedAnswer, ...] = ()
     grafted: tuple[Clarification, ...] | None = None
     heard: tuple[str, ...] = ()
 

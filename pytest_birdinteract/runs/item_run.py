@@ -25,7 +25,7 @@ from pytest_birdinteract.episode.simulator.question import User
 from pytest_birdinteract.episode.state import TaskState
 from pytest_birdinteract.grading.grader import TEST_TIME_IN_SQL_LIMITS
 from pytest_birdinteract.grading.gradings import grading_at
-from pytest_birdinteract.protocols.finding import find_protocol
+from pytest_birdinteract.protocols.finding import NATIVE, find_protocol
 from pytest_birdinteract.runs.store.withholding import Masks
 from pytest_birdinteract.runs.worker import Worker
 
@@ -203,6 +203,11 @@ class ItemRun:
         if in_mode.budget == "free":
             ruleset = ruleset.free()
         ruleset = with_own_tools(ruleset, self.worker.tools)
+        inputs, is_native = self.worker.inputs, protocol is NATIVE
+        if inputs.has_refusals:
+            ruleset = ruleset.with_decline()
+        if not is_native:
+            ruleset = replace(ruleset, takes_rows=False)
         if adapt:
             ruleset = adapt(ruleset, task.instance_id)
         options = EpisodeOptions(
@@ -210,7 +215,9 @@ class ItemRun:
             grading_at(in_mode.grading, in_mode.grading_revision),
             test_seconds=settings.sql_timeout * TEST_TIME_IN_SQL_LIMITS,
             grafted=self.assignment.grafted,
-            prompts=self.worker.inputs.prompts,
+            prompts=inputs.prompts,
+            today=inputs.access.clock if inputs.access else None,
+            tells_today=inputs.has_clock and is_native,
         )
         self.start_clock(settings.timeout)
         self._episode = SharedEpisode(

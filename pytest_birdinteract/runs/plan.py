@@ -10,7 +10,7 @@ from pytest_birdinteract.core.fingerprints import predictions_fingerprint, promp
 from pytest_birdinteract.core.manifest import Item
 from pytest_birdinteract.core.phrases import some_of
 from pytest_birdinteract.core.settings import Settings
-from pytest_birdinteract.core.task import GuardQuestion, Task, TaskSet
+from pytest_birdinteract.core.task import GuardQuestion, SavedAnswer, Task, TaskSet
 from pytest_birdinteract.episode.modes import find_ruleset, single_turn
 from pytest_birdinteract.episode.prompts.library import Prompts
 from pytest_birdinteract.episode.ruleset import Ruleset
@@ -39,7 +39,7 @@ class Plan:
     prompts: Prompts
     hashes: Mapping[str, str]
     questions: Mapping[str, GuardQuestion] = field(default_factory=dict)
-    predictions: Mapping[str, tuple[tuple[str, ...], ...]] = field(default_factory=dict)
+    predictions: Mapping[str, tuple[SavedAnswer, ...]] = field(default_factory=dict)
     graft: Graft | None = None
 
     @cached_property

@@ -7,6 +7,7 @@ from typing import Self
 from pytest_birdinteract.core.errors import UsageError
 from pytest_birdinteract.core.extras import require_extra
 from pytest_birdinteract.core.settings import ModelSpec, Role, Settings
+from pytest_birdinteract.core.task import SavedAnswer
 from pytest_birdinteract.core.user_code import load_callable
 from pytest_birdinteract.episode.agents.conversation import Conversation, TaggedText, ToolCalling
 from pytest_birdinteract.episode.agents.scripted import oracle, saved_predictions
@@ -119,7 +120,7 @@ class Players:
             if name != "birdi_user" and (name != "birdi_agent" or named_agent)
         ]
 
-    def make_agent(self, predictions: tuple[tuple[str, ...], ...], prompts: Prompts) -> Agent:
+    def make_agent(self, predictions: Sequence[SavedAnswer], prompts: Prompts) -> Agent:
         """The agent that the options name. `predictions` is the task's saved SQL, if that is the agent."""
         settings = self.settings
         if settings.predictions:

@@ -163,7 +163,8 @@ class Run:
     def shared_inputs(self) -> SharedInputs:
         workers = max(self._workers, 1)
         access = replace(self._host.access, lone_worker=workers == 1, workers=workers) if self._host else None
-        return SharedInputs(self.plan.prompts, access)
+        task_set = self.plan.task_set
+        return SharedInputs(self.plan.prompts, access, task_set.has_refusals, task_set.clock is not None)
 
     def assign(self, item_id: str) -> Assignment:
         plan = self.plan

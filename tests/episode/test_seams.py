@@ -13,7 +13,7 @@ from pytest_birdinteract.episode.interaction import episode_of
 from pytest_birdinteract.episode.modes import find_ruleset
 from pytest_birdinteract.grading import answers
 from pytest_birdinteract.protocols.finding import find_protocol
-from pytest_birdinteract.sets.own import layout
+from pytest_birdinteract.sets.own import layout, schema
 from tests.support.made_sets import write_sqlite
 
 # Each phase needs what all those before it left.
@@ -180,10 +180,14 @@ def test_the_hash_says_which_phase_an_ambiguity_belongs_to():
     assert len({data_fingerprint("sqlite", [Task("t", "shop", phases)], {}) for phases in cases}) == 3
 
 
-def test_one_file_adds_a_kind_of_answer(set_with, run_birdi, run_pytest, tmp_path, monkeypatch):
+def test_one_file_adds_a_kind_of_answer(run_birdi, run_pytest, tmp_path, monkeypatch):
     (tmp_path / "any_row.py").write_text(ANY_ROW)
     monkeypatch.setattr(answers, "__path__", [*answers.__path__, str(tmp_path)])
-    folder, run = set_with((Phase("Show anything.", declared_kind="any_row"),)), tmp_path / "run"
+    monkeypatch.setattr(schema, "_schema", schema._schema.__wrapped__)
+    folder, run = tmp_path / "set", tmp_path / "run"
+    folder.mkdir()
+    write_sqlite(folder / "shop.sqlite")
+    (folder / "tasks.yaml").write_text("tasks: [{id: t, request: Show anything., expect: any_row}]")
 
     record, results = play(folder, run, "SELECT 1 WHERE 0", "SELECT 5")
 

@@ -109,7 +109,10 @@ def test_add_usage_refuses_what_is_no_amount(given):
     [(200, "out_of_submissions", 0.7), (503, "agent_outage", 0), (500, "agent_exception", 0)],
 )
 def test_the_http_chat_example(status, reason, reward, run_pytest, model_server, monkeypatch):
+    heard = set()
+
     def chat(request):
+        heard.update(each["content"] for each in request.messages[1:] if each["role"] == "user")
         reply = {"question": "What does shrink mean?"} if len(request.messages) == 1 else {"sql": LOSS}
         return Raw(reply | {"usage": {"input_tokens": 10, "cost_usd": 0.01}}, status)
 
@@ -120,6 +123,9 @@ def test_the_http_chat_example(status, reason, reward, run_pytest, model_server,
     record = run.records["roastery_2"]
     assert (record.stop_reason, record.reward, bool(record.usage)) == (reason, reward, status == 200)
     assert record.status == ("error" if status == 503 else "failed")
+    if status == 200:
+        answer = next(step.plain for step in record.steps if step.tool == "ask_user")
+        assert heard == {answer, record.phases[1].request, "That is not what I meant. Please try again."}
 
 
 def test_the_pydantic_ai_example(run_pytest, model_server, monkeypatch):

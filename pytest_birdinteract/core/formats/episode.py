@@ -32,6 +32,8 @@ class _Verdict(Struct):
 class _Attempt(Struct):
     sql: tuple[str, ...]
     verdict: _Verdict
+    declined: str | None = None
+    rows: str | None = None
 
 
 class _Phase(Struct):

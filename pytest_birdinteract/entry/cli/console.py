@@ -120,7 +120,8 @@ class Console:
 
     def _request(self) -> str:
         episode = self._episode
-        return f"Request: {episode.progress.current.request}" + (
+        today = f"{episode.wording.today(episode.options.today)}\n" if episode.options.today else ""
+        return f"{today}Request: {episode.progress.current.request}" + (
             episode.balance.footer(ASK.name) if episode.ruleset.asks_user else ""
         )
 

@@ -65,7 +65,7 @@ def run(args: argparse.Namespace) -> int:
     warnings += [f"not standard: {reason}" for reason in summary.unusual_settings(patience)]
     if blank := [result.item.instance_id for result in results if _passed_with_no_sql(result)]:
         warnings.append(
-            f"{some_of(blank)} passed with blank SQL, which this file cannot tell from no prediction"
+            f"{some_of(blank)} passed with blank SQL or rows, which this file cannot tell from no prediction"
         )
     for warning in warnings:
         print(f"birdi export: warning: {one_line(warning)}.", file=sys.stderr)
@@ -124,11 +124,16 @@ def _gaps(log: RunLog, results: Sequence[ItemResult]) -> list[str]:
 
 
 def _passed_with_no_sql(result: ItemResult) -> bool:
-    return any(result.passed_phase(n) and not "".join(final_sql(result, n)).strip() for n in (1, 2))
+    accepted = (phase.attempts[-1] for phase in result.scored_phases if phase.passed)
+    return any(each.declined is None and not "".join(each.sql).strip() for each in accepted)
 
 
 def _check_gold(log: RunLog, results: Sequence[ItemResult], show_gold: bool) -> None:
-    withheld = any(WITHHELD in final_sql(result, phase) for result in results for phase in (1, 2))
+    withheld = any(
+        WITHHELD in final_sql(result, phase)
+        for result in results
+        for phase in range(1, result.item.phase_count + 1)
+    )
     oracle = log.manifest.provenance.agent == "oracle"
     whose = "The oracle's submissions" if oracle else "Submissions that copy the simulated user's reply"
     if not show_gold and (withheld or oracle):

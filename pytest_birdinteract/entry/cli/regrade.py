@@ -124,7 +124,7 @@ def _as_json(log: RunLog, regraded: Regraded) -> dict[str, Any]:
 
 def _rule_and_reason(change: ChangedVerdict, log: RunLog, regraded: Regraded) -> tuple[str | None, str]:
     if change.after is None:
-        return None, "Phase 1 now fails, so this phase no longer opens."
+        return None, "An earlier phase now fails, so this phase no longer opens."
     old, new = log.manifest.settings.grading, regraded.log.manifest.settings.grading
     why = change.after.explanation or f"It failed before: {change.before.explanation}"
     if any(each.place == change.place for each in regraded.revised):
@@ -134,7 +134,10 @@ def _rule_and_reason(change: ChangedVerdict, log: RunLog, regraded: Regraded) ->
         return None, why
     if change.after.disagreement:
         return change.after.disagreement.rule, change.after.disagreement.reason
-    return None, change.after.explanation or "It passes on the state that the new phase-1 answer leaves."
+    return (
+        None,
+        change.after.explanation or "It passes on the state that an earlier phase's new answer leaves.",
+    )
 
 
 def _lines(log: RunLog, regraded: Regraded) -> Iterator[str]:
@@ -168,7 +171,7 @@ def _caveats(log: RunLog, regraded: Regraded) -> Iterator[str]:
         yield ""
         yield "The new score is a lower bound: the agent could not react to the new verdicts."
     if regraded.unplayed_follow_ups:
-        yield f"Phase 1 only now passes, so there is no phase 2: {some_of(regraded.unplayed_follow_ups)}."
+        yield f"A phase only now passes, so the next never opened: {some_of(regraded.unplayed_follow_ups)}."
     if is_sweep(log.manifest):
         yield f"The scores are those at patience {headline_patience(log.manifest)}."
     if log.manifest.subset:

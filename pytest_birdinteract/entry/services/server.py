@@ -17,6 +17,7 @@ from pytest_birdinteract.entry.services.app import service_app
 from pytest_birdinteract.entry.services.messages import Service
 from pytest_birdinteract.entry.services.open_episodes import OpenEpisodes
 from pytest_birdinteract.entry.services.remote_services import RemoteServices
+from pytest_birdinteract.protocols.choosing import require_benchmark_tasks
 from pytest_birdinteract.reports.concluding import conclude
 from pytest_birdinteract.runs.on_demand import OnDemandTasks
 from pytest_birdinteract.runs.players import EXTERNAL_USER
@@ -85,6 +86,11 @@ def _served_tasks(settings: Settings, options: ServerOptions, say: Callable[[str
         )
     tasks_under = partial(OnDemandTasks, caller=caller, kept=kept, chooser="the server's clients")
     tasks = tasks_under(settings)
+    try:
+        require_benchmark_tasks(tasks.run.plan.task_set, "The ADK's interface", "Play the set with pytest.")
+    except UsageError:
+        tasks.close()
+        raise
     if tasks.run.settings.protocol in _SERVED_PROTOCOLS:
         return tasks
     say(

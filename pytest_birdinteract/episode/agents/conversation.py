@@ -11,7 +11,8 @@ from typing import Any
 from pytest_birdinteract.core.chat import Message, ModelReply
 from pytest_birdinteract.episode.interaction import Interaction
 
-_MOST_MODEL_CALLS = 60
+# An episode starts with those of two phases, and each later phase brings its own.
+_MODEL_CALLS_A_PHASE = 30
 _TOOL = re.compile(r"<tool>\s*(\w+)\s*</tool>", re.IGNORECASE)
 # A fence's language is a word like "sql", or any word alone on its line that cannot start a statement.
 _STATEMENTS = "select|with|values|insert|update|delete|create|alter|drop|explain|begin|do"
@@ -135,7 +136,7 @@ class Conversation(ABC):
             self.interaction.stop(
                 "reply_cut_off" if reply.cut_off else "out_of_turns" if acted else "no_tool_call"
             )
-        if self._model_calls >= _MOST_MODEL_CALLS:
+        if self._model_calls >= _MODEL_CALLS_A_PHASE * max(self.interaction.phase, 2):
             self.interaction.stop("model_call_limit")
         return acted
 

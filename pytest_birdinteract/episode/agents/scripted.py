@@ -1,34 +1,41 @@
-"""Agents that submit SQL which is already written."""
+"""Agents that give answers which are already written."""
 
 from collections.abc import Sequence
 
+from pytest_birdinteract.core.task import Phase, SavedAnswer
 from pytest_birdinteract.episode.interaction import Agent, Interaction, episode_of
 from pytest_birdinteract.grading.answer_kind import kind_of
 
 
 def oracle(interaction: Interaction) -> None:
-    """Submits each phase's right answer, which no other agent can see."""
+    """Gives each phase's right answer, which no other agent can see."""
     episode = episode_of(interaction)
     episode.questions.excuse()
-    _submit_each(interaction, [tuple(kind_of(phase).oracle(phase)) for phase in episode.task.phases])
+    _answer_each(interaction, [_right_answer(phase) for phase in episode.task.phases])
     episode.stop("no_gold")
 
 
-def saved_predictions(sql_by_phase: Sequence[tuple[str, ...]]) -> Agent:
+def saved_predictions(answers: Sequence[SavedAnswer]) -> Agent:
     def submit(interaction: Interaction) -> None:
         episode_of(interaction).questions.excuse("saved SQL cannot ask")
-        _submit_each(interaction, sql_by_phase)
+        _answer_each(interaction, answers)
         interaction.stop("no_prediction")
 
     return submit
 
 
-def _submit_each(interaction: Interaction, sql_by_phase: Sequence[tuple[str, ...]]) -> None:
-    """Submit once for each phase, until one fails. If a phase has no SQL, the episode is left open."""
-    for sql in sql_by_phase:
-        if not sql:
+def _right_answer(phase: Phase) -> SavedAnswer:
+    kind = kind_of(phase)
+    return "The database cannot answer this." if kind.is_declined else tuple(kind.oracle(phase))
+
+
+def _answer_each(interaction: Interaction, answers: Sequence[SavedAnswer]) -> None:
+    """Answer once for each phase, until one fails. If a phase has no answer, the episode is left open."""
+    for answer in answers:
+        if not answer:
             break
-        if not interaction.submit_sql(sql).passed:
+        result = interaction.decline(answer) if isinstance(answer, str) else interaction.submit_sql(answer)
+        if not result.passed:
             interaction.stop("out_of_submissions")
         if interaction.done:
             return

@@ -1,6 +1,7 @@
 """A request that the data cannot answer expects a refusal."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from pytest_birdinteract.core.records import MISSED_REFUSAL, Verdict
 from pytest_birdinteract.core.settings import Grading
@@ -10,6 +11,8 @@ from pytest_birdinteract.grading.answer_kind import AnswerKind, TimeLimit
 from pytest_birdinteract.grading.audit import PhaseAudit
 from pytest_birdinteract.grading.gradings import GradingRules
 from pytest_birdinteract.grading.runner import SqlRunner
+
+MISSED = Verdict(False, MISSED_REFUSAL, "The data cannot answer this request, so the agent had to decline.")
 
 
 class Refusal(AnswerKind):
@@ -27,8 +30,7 @@ class Refusal(AnswerKind):
     ) -> Verdict:
         # The SQL runs so that its error is told as in any other phase. Silence would give the answer away.
         written = SqlRunner(database).alone("submission", submission)
-        explanation = "The data cannot answer this request, and the agent answered it instead of declining."
-        return Verdict(False, MISSED_REFUSAL, explanation, written.error, written.timed_out)
+        return replace(MISSED, sql_error=written.error, timed_out=written.timed_out)
 
     def audit(
         self,

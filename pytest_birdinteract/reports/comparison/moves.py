@@ -126,6 +126,8 @@ def _attempts(phases: Sequence[PhaseRecord], number: int) -> Sequence[Attempt]:
 
 
 def _last_sql(attempts: Sequence[Attempt]) -> str | None:
+    if attempts and attempts[-1].tool != "submit_sql":
+        return f"-- {attempts[-1].tool}: {one_line(attempts[-1].text, 400)}"
     return "\n".join(dedent(sql).strip() for sql in attempts[-1].sql) if attempts else None
 
 

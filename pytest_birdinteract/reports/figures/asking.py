@@ -29,6 +29,7 @@ class AskingFigures:
         self._known = [(result, asking) for result, asking in possible if mostly_told and not asking.unknown]
         self._untold = len(possible) - len(self._known)
         self._terms = [term for _, asking in self._known for term in asking.ambiguities]
+        self._has_follow_ups = any(term.phase > 1 for term in self._terms)
         self._questions = sum(_questions(asking) for _, asking in self._known)
         self._repeated = sum(asking.repeated for _, asking in self._known)
         self._refused = sum(asking.refused for _, asking in self._known)
@@ -80,7 +81,15 @@ class AskingFigures:
             for name, terms in self._by_type()
         ]
         return [
-            Table(("Episodes that", "number", "failed phase 1", "reward [95% interval]"), by_outcome),
+            Table(
+                (
+                    "Episodes that",
+                    "number",
+                    "failed an ambiguous phase" if self._has_follow_ups else "failed phase 1",
+                    "reward [95% interval]",
+                ),
+                by_outcome,
+            ),
             Table(("Ambiguity type", "number", "asked about", "recall"), by_type),
         ]
 
@@ -108,11 +117,16 @@ class AskingFigures:
             wasted = f"{self._repeated + self._refused:,} of {counted(self._questions, 'question')} wasted"
             if self._repeated or self._refused:
                 wasted += f" ({self._repeated:,} repeated, {self._refused:,} refused)"
-            yield f"{wasted}." if self._questions else "The agent asked nothing in phase 1."
+            yield (
+                f"{wasted}."
+                if self._questions
+                else f"The agent asked nothing{' in phase 1' * (not self._has_follow_ups)}."
+            )
         after_asking, after_missing = map(_failures, self._groups().values())
         if after_asking or after_missing:
             yield (
-                f"Phase 1 failed {counted(after_missing, 'time')} after a missed ambiguity, "
+                f"{'An ambiguous phase' if self._has_follow_ups else 'Phase 1'} failed "
+                f"{counted(after_missing, 'time')} after a missed ambiguity, "
                 f"and {counted(after_asking, 'time')} with none missed."
             )
         unknown = "Unknown" if self._known else "unknown"
@@ -124,7 +138,9 @@ class AskingFigures:
 
     def _most_missed(self) -> str:
         """The ambiguities that were missed most often. In a tie, those of failed episodes come first."""
-        results = sorted((result for result, _ in self._known), key=lambda result: result.passed_phase(1))
+        results = sorted(
+            (result for result, _ in self._known), key=lambda r: not _failed_an_ambiguous_phase(r)
+        )
         missed = Counter((term, result.subject) for result in results for term in result.missed_terms)
         return some_of(
             (f'"{term}" ({task}{f", {n} times" * (n > 1)})' for (term, task), n in missed.most_common()),
@@ -143,7 +159,12 @@ class AskingFigures:
     def _group_json(self, group: Sequence[ItemResult]) -> dict[str, Any] | None:
         if not (reward := mean_reward(group)):
             return None
-        return {"episodes": len(group), "failed_phase1": _failures(group), "reward": reward.value}
+        return {
+            "episodes": len(group),
+            "failed_phase1": sum(not result.passed_phase(1) for result in group),
+            **({"failed_ambiguous_phase": _failures(group)} if self._has_follow_ups else {}),
+            "reward": reward.value,
+        }
 
 
 def asking_group(result: ItemResult) -> str | None:
@@ -155,7 +176,7 @@ def asking_group(result: ItemResult) -> str | None:
 
 
 def question_remarks(steps: Sequence[Step]) -> Iterator[str]:
-    """For each of an episode's phase-1 steps, how it counted as a question. Empty if that is unknown."""
+    """For each of a phase's steps, how it counted as a question. Empty if that is unknown."""
     asked: set[str] = set()
     for step in steps:
         about = ", ".join(f'"{term}"' for term in step.terms)
@@ -173,7 +194,10 @@ def episode_json(result: ItemResult) -> dict[str, Any]:
     if not asking:
         return {"ambiguities": None, "questions": None}
     return {
-        "ambiguities": [{"term": each.term, "asked": each.asked} for each in asking.ambiguities],
+        "ambiguities": [
+            {"term": each.term, "asked": each.asked, **({"phase": each.phase} if each.phase > 1 else {})}
+            for each in asking.ambiguities
+        ],
         "questions": {name: getattr(asking, name) for name in ("useful", "repeated", "refused", "unknown")},
     }
 
@@ -192,7 +216,12 @@ def _recall(terms: Sequence[AskedTerm]) -> float | None:
 
 
 def _failures(results: Sequence[ItemResult]) -> int:
-    return sum(not result.passed_phase(1) for result in results)
+    return sum(map(_failed_an_ambiguous_phase, results))
+
+
+def _failed_an_ambiguous_phase(result: ItemResult) -> bool:
+    terms = result.scored_asking.ambiguities if result.scored_asking else ()
+    return not all(result.passed_phase(term.phase) for term in terms)
 
 
 def _figure(value: float | None) -> str:

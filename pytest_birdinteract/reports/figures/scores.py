@@ -25,6 +25,7 @@ METRICS = {
     "phase1": Metric("Phase 1, after debugging", lambda result: result.passed_phase(1)),
     "phase2_first_try": Metric("Phase 2, first try", lambda result: result.passed_phase(2, first_try=True)),
     "phase2": Metric("Phase 2, after debugging", lambda result: result.passed_phase(2)),
+    "every_phase": Metric("Every phase", lambda result: result.passed),
 }
 
 # A task with several types of ambiguity counts under each.
@@ -54,9 +55,10 @@ def scores_of(results: Sequence[ItemResult]) -> dict[str, Estimate | None]:
 
 
 def shown_metrics(results: Sequence[ItemResult]) -> list[str]:
-    """Phase 2 is left out where no task has one."""
-    follow_ups = any(result.item.phase_count > 1 for result in results)
-    return [name for name in METRICS if follow_ups or not name.startswith("phase2")]
+    """Phase 2 is left out where no task has one, and `every_phase` where none has a third."""
+    most = max((result.item.phase_count for result in results), default=1)
+    needs = {"phase2_first_try": 2, "phase2": 2, "every_phase": 3}
+    return [name for name in METRICS if most >= needs.get(name, 1)]
 
 
 def breakdown(results: Iterable[ItemResult], facet: str) -> dict[str, list[ItemResult]]:

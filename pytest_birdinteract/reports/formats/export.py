@@ -21,13 +21,22 @@ def leaderboard_file(results: Sequence[ItemResult], manifest: Manifest) -> str:
     lines = (
         {
             "instance_id": result.item.instance_id,
-            "subtask_1_predicted_sql": final_sql(result, 1),
-            "subtask_2_predicted_sql": final_sql(result, 2),
+            **_answers(result),
             "prompt_flow": [players | step for step in _prompt_flow(result.record)] if result.record else [],
         }
         for result in results
     )
     return "".join(f"{json.dumps(line)}\n" for line in lines)
+
+
+def _answers(result: ItemResult) -> dict[str, object]:
+    """The leaderboard's two keys, and for a conversation the others that `--birdi-predictions` reads."""
+    numbers = range(1, max(result.item.phase_count, 2) + 1)
+    answers: dict[str, object] = {f"subtask_{n}_predicted_sql": final_sql(result, n) for n in numbers}
+    for number, phase in enumerate(result.scored_phases, start=1):
+        if phase.attempts and (reason := phase.attempts[-1].declined) is not None:
+            answers[f"subtask_{number}_declined"] = reason.strip() or "No reason was given."
+    return answers
 
 
 def final_sql(result: ItemResult, phase: int) -> list[str]:

@@ -5,7 +5,7 @@ from pytest_birdinteract.core.recheck_findings import RecheckFinding
 from pytest_birdinteract.core.records import EpisodeRecord, PhaseRecord
 from pytest_birdinteract.reports.caveats import model_name
 from pytest_birdinteract.reports.figures.facts import cost_of, facts_of, usage_by_role
-from pytest_birdinteract.reports.item_results import ItemResult, headline_patience
+from pytest_birdinteract.reports.item_results import ItemResult, headline_patience, refusal_in
 from pytest_birdinteract.reports.summaries import summary_of
 from pytest_birdinteract.reports.summaries.base import Json, Summary, cost_json, repeats_json
 from pytest_birdinteract.reports.text import escape_controls_in
@@ -107,6 +107,7 @@ def _phase(phase: PhaseRecord, found: RecheckFinding | None, *, paid: bool) -> J
         "attempts": len(phase.attempts),
         "reward": phase.reward if paid else 0.0,
         "category": phase.category,
+        "refusal": refusal_in(phase),
         "cause": last and last.cause,
         "explanation": (last and last.explanation) or None,
         "task_at_fault": bool(last and last.task_at_fault),

@@ -41,6 +41,8 @@ def junit_report(log: RunLog, *, show_gold: bool) -> str:
 def _suite_properties(log: RunLog) -> list[tuple[str, str]]:
     values, keys = build_report(log)["summary"], (*_SUITE_COUNTS, *summary_of(log).score_keys)
     figures = [(key, str(values[key]).lower()) for key in keys if values.get(key) is not None]
+    if any((refusals := values.get("refusals", {})).values()):
+        figures += [(f"{outcome}_refusals", str(count)) for outcome, count in refusals.items()]
     return [*figures, *alerts_of(log), *provenance_notes(log)]
 
 

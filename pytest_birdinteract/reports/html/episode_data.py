@@ -182,7 +182,7 @@ class EpisodeDetails:
         for turn, remark in zip(turns, question_remarks([each.step for each in turns]), strict=True):
             attempts += turn.attempt is not None
             data, found = self._turn(turn), result.finding_on(phase, attempts)
-            if remark and phase == 1:
+            if remark and (phase == 1 or _counts_follow_ups(result)):
                 data["remark"] = self._pool.add(remark)
             if turn.attempt and found:
                 label = FLAGS.get(found.finding, found.finding.replace("_", " "))
@@ -235,6 +235,12 @@ def _conclusion(result: ItemResult, record: EpisodeRecord) -> tuple[str, str]:
     disputed = (each for each in result.findings if each.finding in FLAGS)
     sentences += dict.fromkeys(f"Recheck of phase {each.phase}: {FLAGS[each.finding]}." for each in disputed)
     return f"{ending.capitalize()}.", " ".join(sentences)
+
+
+def _counts_follow_ups(result: ItemResult) -> bool:
+    """Whether the task is a conversation, in which questions about follow-ups count too."""
+    terms = result.scored_asking.ambiguities if result.scored_asking else ()
+    return result.item.phase_count > 2 or any(term.phase > 1 for term in terms)
 
 
 def _phase_tone(result: ItemResult, phase: PhaseRecord) -> str:

@@ -28,6 +28,7 @@ from pytest_birdinteract.reports.charts import (
 )
 from pytest_birdinteract.reports.figures.asking import AskingFigures, asking_group, episode_json
 from pytest_birdinteract.reports.figures.facts import RunFacts, cost_of, cost_per_item, total_usage
+from pytest_birdinteract.reports.figures.refusals import REFUSAL_METRICS, refusal_counts, refusal_note
 from pytest_birdinteract.reports.figures.scores import (
     BREAKDOWNS,
     METRICS,
@@ -130,7 +131,7 @@ class TaskSummary(Summary):
 
     def notes(self, facts: RunFacts) -> list[Note]:
         notice = follow_up_notice(self.headline)
-        asking = self._asking.notes(self.ruleset.unit)
+        asking = [refusal_note(refusal_counts(self.headline)), *self._asking.notes(self.ruleset.unit)]
         counts = [
             Note("Stop reasons", "" if set(facts.stop_reasons) == {"solved"} else _tally(facts.stop_reasons)),
             Note("Failures", _tally(facts.failure_causes)),
@@ -151,6 +152,7 @@ class TaskSummary(Summary):
         scores = {**figures_json(scores_of(self.headline)), "patience": headline_patience(self.manifest)}
         scores["recheck"] = recheck_json(self.log)
         scores["asking"] = AskingFigures(self.headline).json()
+        scores["refusals"] = refusal_counts(self.headline)
         for facet in BREAKDOWNS:
             groups = breakdown(self.headline, facet)
             scores[f"by_{facet}"] = {name: self._group_json(group) for name, group in groups.items()}
@@ -185,9 +187,12 @@ class TaskSummary(Summary):
 
     def compared_figures(self, shared: Sequence[ItemResult]) -> dict[str, ComparedFigure]:
         subjects = {result.subject for result in shared}
+        metrics = {name: METRICS[name] for name in shown_metrics(shared)}
+        if any(result.refusals for result in shared):
+            metrics |= REFUSAL_METRICS
         return {
-            name: ComparedFigure(METRICS[name].label, METRICS[name].measure, subjects, gated=name == "reward")
-            for name in shown_metrics(shared)
+            name: ComparedFigure(metric.label, metric.measure, subjects, gated=name == "reward")
+            for name, metric in metrics.items()
         }
 
     def tiles(self) -> list[Tile]:
@@ -215,6 +220,7 @@ class TaskSummary(Summary):
         return {
             **{facet: values(result.item) for facet, values in BREAKDOWNS.items()},
             "asking": [asking_group(result) if self._user_is_asked else None],
+            "refusal": dict.fromkeys(result.refusals),
             "cause": [result.cause],
             "stop_reason": [result.record and result.record.stop_reason],
         }

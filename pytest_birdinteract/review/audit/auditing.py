@@ -76,7 +76,11 @@ def audit_set(task_set: TaskSet, settings: Settings, *, wrong_answers: bool = Tr
         )
     warnings = require_fitting_gold(task_set, tasks)
     with open_pool(task_set, tasks, settings) as pool:
-        audits = pool.map(partial(_audit_task, gradings=gradings, pool=pool), tasks, "Auditing")
+        audits = pool.map(
+            partial(_audit_task, gradings=gradings, pool=pool, has_clock=bool(task_set.clock)),
+            tasks,
+            "Auditing",
+        )
         if wrong_answers:
             _try_wrong_answers(tasks, audits, task_set.grading or "official", pool, bool(settings.show_gold))
     not_audited = [Omission(task_id, None, reason) for task_id, reason in obstacles.items() if reason]
@@ -117,9 +121,11 @@ def _obstacle(task: Task, task_set: TaskSet, settings: Settings) -> str | None:
     return None if database.has_data or on_a_server else f"no database {database.name}"
 
 
-def _audit_task(task: Task, gradings: Sequence[Grading], pool: DatabasePool) -> list[PhaseAudit]:
+def _audit_task(
+    task: Task, gradings: Sequence[Grading], pool: DatabasePool, has_clock: bool
+) -> list[PhaseAudit]:
     with pool.state_at(task) as state:
-        audits = [_audit_text(phase, pool.host.access) for phase in task.phases]
+        audits = [_audit_text(phase, pool.host.access, has_clock) for phase in task.phases]
         for warning in state.warnings:
             audits[0].add("preprocess_sql_fails", warning)
         for position, (phase, audit) in enumerate(zip(task.phases, audits, strict=True)):
@@ -158,9 +164,12 @@ def _try_wrong_answers(
         audit.faults += filter(None, [fault])
 
 
-def _audit_text(phase: Phase, access: Access) -> PhaseAudit:
+def _audit_text(phase: Phase, access: Access, has_clock: bool) -> PhaseAudit:
+    """With `has_clock`, the set itself pins the date."""
     audit = kind_of(phase).audit_text(phase)
-    if any(DIALECTS[access.dialect].reads_clock(sql) for gold in phase.golds for sql in gold):
+    if not has_clock and any(
+        DIALECTS[access.dialect].reads_clock(sql) for gold in phase.golds for sql in gold
+    ):
         audit.add(
             "gold_reads_clock", "The gold reads the clock, so its result depends on the day of the run."
         )

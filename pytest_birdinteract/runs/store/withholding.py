@@ -138,6 +138,11 @@ def _shared_steps(steps: Sequence[Step], masks: Masks) -> Iterator[Step]:
 
 def _shared_attempt(attempt: Attempt, masks: Masks) -> Attempt:
     verdict = attempt.verdict
+    attempt = replace(
+        attempt,
+        declined=attempt.declined and masks.text(attempt.declined),
+        rows=attempt.rows and masks.sql(attempt.rows),
+    )
     if any(masks.sql(sql) != sql for sql in attempt.sql):
         return _without_sql(attempt)
     error = verdict.sql_error and masks.sql(verdict.sql_error)
@@ -166,7 +171,7 @@ def _without_sql(attempt: Attempt) -> Attempt:
     if verdict.sql_error:
         explanation = verdict.explanation.replace(verdict.sql_error.strip().partition("\n")[0], WITHHELD)
         verdict = replace(verdict, sql_error=WITHHELD, explanation=explanation)
-    return replace(attempt, sql=(WITHHELD,), verdict=verdict)
+    return replace(attempt, sql=attempt.sql and (WITHHELD,), verdict=verdict)
 
 
 def _step_without_sql(step: Step) -> Step:

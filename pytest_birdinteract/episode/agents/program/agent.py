@@ -84,6 +84,8 @@ class ProgramAgent(SelfTimed):
             "BIRDI_MODE": interaction.mode,
             "BIRDI_DIALECT": interaction.dialect,
         }
+        if interaction.today:
+            environment["BIRDI_TODAY"] = interaction.today.isoformat()
         words = [word.replace("{mcp_config}", str(config)).replace("{mcp_url}", url) for word in self._words]
         return Process(words, environment, self._task_text(interaction), scratch)
 

@@ -11,7 +11,7 @@ from starlette.types import ASGIApp
 from pytest_birdinteract.core.errors import EpisodeOver, HarnessError
 from pytest_birdinteract.core.threads import in_daemon_thread
 from pytest_birdinteract.episode.interaction import Interaction, episode_of
-from pytest_birdinteract.episode.tools import ASK, SUBMIT, TOOLS
+from pytest_birdinteract.episode.tools import ASK, DECLINE, SUBMIT, TOOLS
 
 SERVER_NAME = "birdi"
 PATH = "/mcp"
@@ -67,7 +67,7 @@ class McpTools:
         if result.follow_up is not None and self._interaction.grafted:
             text += f"\n\n{self._interaction.prompt('agent_graft').strip()}"
         reply = _reply(text, is_error=result.refused)
-        if params.name == SUBMIT.name:
+        if episode.ruleset.tool(params.name) in (episode.ruleset.tool(SUBMIT.name), DECLINE):
             reply.structured_content = {
                 "passed": result.succeeded,
                 "message": _encodable(text),
