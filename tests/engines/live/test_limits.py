@@ -1,0 +1,157 @@
+"""Time, rows, connections, and data or servers that change under a run."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from pytest_birdinteract import Benchmark
+from pytest_birdinteract.core.errors import DatabaseError, HarnessError
+from pytest_birdinteract.engines.live import link
+
+COUNTING = {
+    "mysql": "SELECT a.id FROM " + ", ".join(["jars a", *(f"jars j{number}" for number in range(24))]),
+    "postgresql": "SELECT generate_series(1, 100000000000)",
+    "clickhouse": "SELECT number FROM system.numbers",
+}
+SALES = "SELECT count(*) FROM sales"
+
+
+def endless(server):
+    return f"SELECT count(*) FROM ({COUNTING[server.dialect]}) numbers"
+
+
+def running(server):
+    return [session for session, sql in server.sessions() if sql and "count(*)" in sql]
+
+
+def soon(condition):
+    deadline = time.monotonic() + 10
+    while not (found := condition()) and time.monotonic() < deadline:
+        time.sleep(0.02)
+    return found
+
+
+def test_the_time_limit_ends_the_query_on_the_server(server, open_live):
+    database = open_live(server.url(), 0.5)
+    assert database.read([endless(server)]).timed_out
+    assert soon(lambda: not running(server))
+    assert database.read([SALES]).rows == [(1,)]
+
+
+@pytest.mark.parametrize("limit", ["", " LIMIT 1000000000"])
+def test_an_endless_result_is_cut_or_refused(server, open_live, limit):
+    database, sql = open_live(server.url()), COUNTING[server.dialect] + limit
+    if not limit:
+        shown = database.read([sql])
+        assert (len(shown.rows), shown.cut) == (10_000, True)
+    assert "more than 100,000 rows" in database.read([sql], every_row=True).error
+    assert database.read([SALES]).rows == [(1,)]
+
+
+def test_an_empty_result_has_its_columns(server, open_live):
+    found = open_live(server.url()).read(["SELECT id, name FROM jars WHERE id = 0"])
+    assert (found.rows, found.columns) == ([], ("id", "name"))
+
+
+def test_a_connection_that_is_lost_in_a_query_is_no_fault_of_the_sql(server, open_live):
+    database = open_live(server.url())
+    with ThreadPoolExecutor() as threads:
+        reading = threads.submit(database.read, [endless(server)])
+        server.end_session(soon(lambda: running(server))[0])
+        with pytest.raises(DatabaseError):
+            reading.result()
+    assert database.read([SALES]).rows == [(1,)]
+
+
+def test_an_idle_connection_that_the_server_dropped_is_replaced(live_mysql, open_live):
+    database = open_live(live_mysql.url())
+    assert soon(lambda: not live_mysql.sessions())
+    database.read([SALES])
+    [(session, _)] = live_mysql.sessions()
+    live_mysql.end_session(session)
+    assert database.read([SALES]).rows == [(1,)]
+
+
+def test_a_server_that_is_gone_makes_an_error_and_no_score(live_mysql, write_set):
+    with Benchmark(write_set(live_mysql.url())) as bench:
+        with pytest.raises(HarnessError, match="Cannot connect"), bench.episode("t0") as episode:
+            live_mysql.stop()
+            try:
+                episode.submit_sql("SELECT 1")
+            finally:
+                live_mysql.start()
+        assert episode.record.outcome == "error"
+
+
+@pytest.mark.postgres
+def test_waiting_for_another_sessions_lock_is_no_fault_of_the_sql(
+    live_postgresql, existing_server, open_live
+):
+    database, holder = open_live(live_postgresql.url(), 0.6), existing_server.connect("live_shop")
+    holder.cursor().execute("BEGIN; LOCK sales")
+    with pytest.raises(DatabaseError, match="lock timeout"):
+        database.read([SALES])
+    holder.close()
+
+
+def test_all_workers_together_keep_to_the_limit_on_connections(live_mysql, write_set, run_pytest):
+    live_mysql.add_login("few", "SELECT ON shop.*")
+    # One to spare, since the server takes a moment to notice that a connection has closed.
+    live_mysql.admin("ALTER USER few WITH MAX_USER_CONNECTIONS 3")
+    path = write_set(live_mysql.url(user="few"), [{"gold": "SELECT SLEEP(0.03)"}] * 16, connections=2)
+    options = (f"--birdi-set={path}", "--birdi-agent=oracle", "--birdi-concurrency=8")
+    run = run_pytest(*options, "-n2", "--showlocals")
+    run.result.assert_outcomes(passed=16)
+    stored = b"".join(file.read_bytes() for file in run.run_dir.rglob("*") if file.is_file())
+    assert b"r3ad" not in stored and "r3ad" not in run.output
+    assert "`connections` allows 2" in run_pytest(*options, "-n3").output
+
+
+def play_while_selling(server, path, monkeypatch, sql, after):
+    """A sale is made after the grade's query number `after`."""
+    run, queries = link.Link.run, []
+
+    def run_and_sell(*arguments):
+        queries.append(run(*arguments))
+        if len(queries) == after:
+            server.admin("INSERT INTO sales SELECT 7, 1", "shop")
+        return queries[-1]
+
+    with Benchmark(path) as bench, bench.episode("t0") as episode:
+        monkeypatch.setattr(link.Link, "run", run_and_sell)
+        episode.submit_sql(sql)
+    return episode.reward
+
+
+@pytest.fixture
+def selling(server):
+    yield server
+    server.admin("TRUNCATE TABLE sales; INSERT INTO sales SELECT 1, 2", "shop")
+
+
+def test_a_write_between_the_two_queries_never_fails_a_right_answer(selling, write_set, monkeypatch):
+    path, right = write_set(selling.url(), [{"gold": SALES}]), "SELECT count(id) FROM sales"
+    if selling.dialect == "clickhouse":
+        with pytest.raises(HarnessError, match="other rows when it ran again"):
+            play_while_selling(selling, path, monkeypatch, right, after=1)
+    else:
+        assert play_while_selling(selling, path, monkeypatch, right, after=1) == 1
+
+
+@pytest.mark.parametrize(("sql", "after", "reward"), [("SELECT 5", 9, 0), (SALES, 2, 1), (SALES, 1, None)])
+def test_tables_without_snapshots_have_the_gold_run_again(
+    live_mysql, write_set, monkeypatch, sql, after, reward
+):
+    live_mysql.admin(
+        "ALTER TABLE sales RENAME TO kept; CREATE TABLE sales ENGINE = MyISAM SELECT * FROM kept", "shop"
+    )
+    try:
+        arguments = (live_mysql, write_set(live_mysql.url(), [{"gold": SALES}]), monkeypatch, sql, after)
+        if reward is None:
+            with pytest.raises(HarnessError, match="other rows when it ran again"):
+                play_while_selling(*arguments)
+        else:
+            assert play_while_selling(*arguments) == reward
+    finally:
+        live_mysql.admin("DROP TABLE sales; ALTER TABLE kept RENAME TO sales", "shop")
