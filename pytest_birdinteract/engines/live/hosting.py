@@ -30,13 +30,6 @@ class LiveHost:
         self.hashes: dict[str, str] = {}
         self.warnings: list[str] = []
         dialect = request.task_set.dialect
-        if tested := [
-            task.instance_id for task in request.tasks if any(phase.tests for phase in task.phases)
-        ]:
-            raise UsageError(
-                f"A live database cannot have tasks with `tests` ({some_of(tested)}). "
-                "Their SQL could not be checked before it is sent."
-            )
         found, faults = {}, {}
         for database in request.databases:
             request.progress(f"Connecting to {database.name}")

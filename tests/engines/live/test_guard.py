@@ -101,7 +101,7 @@ def with_functions(server):
     server.admin(template.format(name="empty_jars", promise=promises[0], body="DELETE FROM sales"), "shop")
     server.admin(template.format(name="innocent", promise=promises[1], body="PERFORM empty_jars()"), "shop")
     if server.dialect == "postgresql":
-        server.admin("CREATE EXTENSION dblink", "shop")
+        server.admin("CREATE EXTENSION IF NOT EXISTS dblink", "shop")
     yield
     server.admin("DROP FUNCTION empty_jars; DROP FUNCTION innocent", "shop")
 

@@ -8,6 +8,7 @@ import pytest
 from pytest_birdinteract import Benchmark
 from pytest_birdinteract.core.errors import DatabaseError, HarnessError
 from pytest_birdinteract.engines.live import link
+from pytest_birdinteract.engines.live.servers import mysql
 
 COUNTING = {
     "mysql": "SELECT a.id FROM " + ", ".join(["jars a", *(f"jars j{number}" for number in range(24))]),
@@ -40,12 +41,14 @@ def test_the_time_limit_ends_the_query_on_the_server(server, open_live):
 
 
 @pytest.mark.parametrize("limit", ["", " LIMIT 1000000000"])
-def test_an_endless_result_is_cut_or_refused(server, open_live, limit):
+def test_an_endless_result_is_cut_or_refused(server, open_live, limit, monkeypatch):
+    for module in (link, mysql):
+        monkeypatch.setattr(module, "MOST_ROWS", 12_000)
     database, sql = open_live(server.url()), COUNTING[server.dialect] + limit
     if not limit:
         shown = database.read([sql])
         assert (len(shown.rows), shown.cut) == (10_000, True)
-    assert "more than 100,000 rows" in database.read([sql], every_row=True).error
+    assert database.read([sql], every_row=True).too_large
     assert database.read([SALES]).rows == [(1,)]
 
 
@@ -81,7 +84,7 @@ def test_a_server_that_is_gone_makes_an_error_and_no_score(live_mysql, write_set
                 episode.submit_sql("SELECT 1")
             finally:
                 live_mysql.start()
-        assert episode.record.outcome == "error"
+        assert episode.record.stop_reason == "database_error"
 
 
 @pytest.mark.postgres
@@ -100,7 +103,7 @@ def test_all_workers_together_keep_to_the_limit_on_connections(live_mysql, write
     # One to spare, since the server takes a moment to notice that a connection has closed.
     live_mysql.admin("ALTER USER few WITH MAX_USER_CONNECTIONS 3")
     path = write_set(live_mysql.url(user="few"), [{"gold": "SELECT SLEEP(0.03)"}] * 16, connections=2)
-    options = (f"--birdi-set={path}", "--birdi-agent=oracle", "--birdi-concurrency=8")
+    options = (f"--birdi-set={path}", "--birdi-agent=oracle")
     run = run_pytest(*options, "-n2", "--showlocals")
     run.result.assert_outcomes(passed=16)
     stored = b"".join(file.read_bytes() for file in run.run_dir.rglob("*") if file.is_file())

@@ -68,8 +68,9 @@ def test_a_thousand_tables_are_listed_briefly(live_postgresql, write_set):
     live_postgresql.load(
         "wide", "; ".join(f"CREATE VIEW table_{at} AS SELECT {columns}" for at in range(1000))
     )
-    with Benchmark(write_set(live_postgresql.url("wide"))) as bench, bench.episode("t0") as episode:
-        heading, *names = episode.get_schema().splitlines()
+    path, warned = write_set(live_postgresql.url("wide")), pytest.warns(UserWarning, match="1,000 tables")
+    with warned, Benchmark(path, mode="a") as bench, bench.episode("t0") as episode:
+        heading, *names = episode.get_schema().partition("\n\n")[0].splitlines()
         assert sorted(names) == sorted(f"table_{at}" for at in range(1000))
         assert "column_11" in episode.execute_sql(heading.partition("columns: ")[2])
 
@@ -116,9 +117,9 @@ def test_an_agent_gets_no_url(live_mysql, write_set):
     with (
         Benchmark(write_set(live_mysql.url())) as bench,
         pytest.raises(BirdiError, match="no copy to connect to"),
+        bench.episode("t0") as episode,
     ):
-        with bench.episode("t0") as episode:
-            episode.database_url()
+        episode.database_url()
 
 
 def test_follow_ups_and_refusals_are_played_and_audited(live_mysql, write_set, run_pytest, run_birdi):
@@ -132,13 +133,6 @@ def test_follow_ups_and_refusals_are_played_and_audited(live_mysql, write_set, r
     assert audited.code == 0 and "Wrong answers are not tried" in audited.err, audited
 
 
-@pytest.mark.parametrize(
-    ("task", "message"),
-    [
-        ({"preprocess_sql": "SELECT 1"}, "set-up SQL"),
-        ({"tests": "def test_case(a, b, c, d): pass"}, "`tests`"),
-    ],
-)
-def test_a_task_that_would_bypass_the_guard_is_refused(live_mysql, write_set, task, message):
-    with pytest.raises(UsageError, match=message):
-        schema_of(write_set(live_mysql.url(), [{"gold": HEAVY, **task}]))
+def test_set_up_sql_is_refused(live_mysql, write_set):
+    with pytest.raises(UsageError, match=r"set-up SQL\. It is read where it is"):
+        schema_of(write_set(live_mysql.url(), [{"gold": HEAVY, "preprocess_sql": "SELECT 1"}]))

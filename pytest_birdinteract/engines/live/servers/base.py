@@ -16,7 +16,8 @@ Blame = Literal["sql", "time", "server"]
 
 MOST_ROWS = 100_000
 CATALOG_SECONDS = 120
-BATCH = 500
+# Rows are counted against the limit on size only once their batch is in memory.
+BATCH = 20
 
 
 class Heading(NamedTuple):

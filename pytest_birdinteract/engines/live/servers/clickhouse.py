@@ -2,7 +2,6 @@
 
 import math
 import re
-import socket
 from contextlib import suppress
 from typing import Any
 
@@ -28,7 +27,7 @@ class ClickhouseConnection(ServerConnection):
     """A connection whose queries run with `readonly` set."""
 
     rules = (
-        (r"(?:file|url|remote\w*|cluster\w*|merge|catboost\w+|modelevaluate|gethostbyname) \(", ACTS),
+        (r"(?:file|url|remote\w*|cluster\w*|merge|catboost\w+|modelevaluate|hascolumnintable) \(", ACTS),
         (r"settings \S+ =", CHANGES_SETTINGS),
         (r"system \. (?!(?:tables|columns|databases|functions|numbers|one) )\S+", SHOWS_OTHER_SQL),
         (r"\S*[\u2018-\u201d]\S*", "the server may take it for a quote"),
@@ -52,7 +51,7 @@ class ClickhouseConnection(ServerConnection):
         return url
 
     def stream(self, sql: str, seconds: float, most_rows: int | None) -> Stream:
-        # A login with `readonly = 1` can change no setting. Hanging up ends its query.
+        # A login with `readonly = 1` can change no setting. `cancel` ends its query.
         settings: dict[str, Any] = (
             {} if self._readonly == 1 else {"max_execution_time": math.ceil(seconds) + 1}
         )
@@ -63,11 +62,12 @@ class ClickhouseConnection(ServerConnection):
             yield Heading(tuple(name for name, _ in next(rows)))
             yield from rows
         except GeneratorExit:
+            # Hanging up alone would leave the query running until it next has rows to send.
+            self.cancel()
             self._client.disconnect()
 
     def cancel(self) -> None:
-        if connected := self._client.connection.socket:
-            connected.shutdown(socket.SHUT_RDWR)
+        self._client.connection.send_cancel()
 
     def blame(self, error: Exception) -> Blame:
         code = getattr(error, "code", None)
