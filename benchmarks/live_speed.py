@@ -1,6 +1,6 @@
 """A whole oracle run on a live database, against the bare driver running each gold twice.
 
-Run it with `python -m benchmarks.live_speed`. Each gold waits 50 ms on a MariaDB server that the script starts.
+Run it with `python -m benchmarks.live_speed`. Each gold waits 50 ms on a MariaDB that the script starts.
 """
 
 import os
@@ -16,7 +16,7 @@ from tests.support.live_servers import PASSWORD, ROWS, SHOP, Mysql
 
 _ROUNDS = 3
 _GOLDS = [
-    f"SELECT name, ROUND(grams / 7, 2) FROM jars, (SELECT SLEEP(0.05)) pause WHERE id <> {number} ORDER BY name"
+    f"SELECT name, ROUND(grams / 7, 2) FROM jars, (SELECT SLEEP(0.05)) p WHERE id <> {number} ORDER BY name"
     for number in range(200)
 ]
 

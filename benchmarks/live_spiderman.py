@@ -2,7 +2,7 @@
 
     python -m benchmarks.live_spiderman CHECKOUT
 
-CHECKOUT is github.com/cloudera/spiderman. BIRDI_TEST_MYSQLD names MySQL's server; without it, MariaDB is used.
+CHECKOUT is github.com/cloudera/spiderman. BIRDI_TEST_MYSQLD names MySQL's server; else MariaDB is used.
 A pair is runnable if the bare driver can run its SQL.
 """
 
