@@ -1,10 +1,10 @@
-"""Dump files as text, and an order in which they load, in any dialect."""
+"""Dump files as text, read a piece at a time, and an order in which they load, in any dialect."""
 
 import codecs
 import hashlib
-import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import chain, count
 from pathlib import Path
 from typing import Protocol
 
@@ -18,27 +18,122 @@ LFS_FAULT = "is a Git LFS pointer, not the data: run `git lfs pull` in its repos
 NEVER_COMMITTED = "the file is cut off before the COMMIT that ends this transaction"
 UNSUPPORTED = "this command is not supported in a dump"
 
-_DECLARED_ENCODING = re.compile(rb"^SET client_encoding = '(\w+)'", re.MULTILINE | re.IGNORECASE)
-_DATABASE_SETTING = re.compile(rb"ALTER\s+DATABASE\s[^;]{1,200}?\sSET\s", re.IGNORECASE)
+PIECE_BYTES = 2**18
+LONGEST_STATEMENT = 64_000_000
+_HEAD_BYTES = 4096
 _CORRECT_IT = "Correct the file, or get a new copy of it."
 _LONGEST_QUOTE = 300
-_PG_DUMP_START, _PG_DUMP_END = b"-- Dumped from database version", b"-- PostgreSQL database dump complete"
-_EDGE_BYTES = 2048
 
 
-@dataclass(frozen=True)
 class Dump:
-    path: Path
-    text: str
+    """A file of SQL. Its methods raise `UsageError`."""
 
-    def error(self, offset: int, statement: str, reason: str, lines_on: int = 0, fix: str = "") -> UsageError:
-        line = self.text.count("\n", 0, offset) + 1 + lines_on
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def encoding(self, head: bytes) -> str:
+        """That of a file with no byte-order mark, which starts with `head`. Data is never guessed at."""
+        return "utf-8"
+
+    def pieces(self) -> Iterator[bytes]:
+        """The same bytes however the file was saved: no byte-order mark, no UTF-16, and plain line breaks."""
+        line_break = self._line_break
+        for piece in self._as_saved():
+            yield piece.replace(line_break, b"\n")
+
+    def texts(self) -> Iterator[str]:
+        pieces, line = self.pieces(), 1
+        first = next(pieces, b"")
+        decoder = codecs.getincrementaldecoder(self.encoding(first[:_HEAD_BYTES]))()
+        for piece in chain([first], pieces, [b""]):
+            try:
+                text, bad = decoder.decode(piece, final=not piece), piece.find(b"\0")
+            except UnicodeDecodeError as error:
+                piece, bad = error.object, error.start
+            if bad >= 0:
+                line += piece.count(b"\n", 0, bad)
+                raise UsageError(
+                    f"{self.path}, line {line}: this is not SQL text in UTF-8. "
+                    "Save the dump as plain UTF-8 text."
+                )
+            line += piece.count(b"\n")
+            yield text
+
+    def error(self, line: int, statement: str, reason: str, fix: str = "") -> UsageError:
         quote = statement[:_LONGEST_QUOTE] + " ..." * (len(statement) > _LONGEST_QUOTE)
         return UsageError(
             f"{self.path}, line {line}: the dump does not load: {reason}\n"
             f"  Statement: {hide_passwords(' '.join(quote.split()))}\n"
             f"{fix or _CORRECT_IT}"
         )
+
+    @cached_property
+    def _line_break(self) -> bytes:
+        """Where only some lines end in CRLF, those are inside values."""
+        found = b"\r"
+        for piece in self._as_saved():
+            if (breaks := piece.count(b"\n")) != piece.count(b"\r\n"):
+                return b"\n"
+            found = b"\r\n" if breaks else found
+        return found
+
+    def _as_saved(self) -> Iterator[bytes]:
+        """No piece is empty. Each ends with a line, unless the line is very long, and never inside a CRLF."""
+        try:
+            pieces = self._read()
+            first = next(pieces, b"")
+            if first.startswith(LFS_POINTER):
+                raise UsageError(f"{self.path} {LFS_FAULT}.")
+            # Only UTF-16 and UTF-32 have zero bytes.
+            encoding = encoding_of(first[:_HEAD_BYTES]) if 0 in first[:_HEAD_BYTES] else ""
+            pieces = chain([first], pieces)
+            if encoding.startswith(("utf-16", "utf-32")):
+                pieces = map(str.encode, codecs.iterdecode(pieces, encoding))
+            yield from _by_lines(chain([next(pieces, b"").removeprefix(codecs.BOM_UTF8)], pieces))
+        except (OSError, UnicodeError) as error:
+            raise UsageError(f"Cannot read the dump {self.path}: {error}. Get a new copy of it.") from None
+
+    def _read(self) -> Iterator[bytes]:
+        """The file is closed in between, since thousands of dumps may be waiting for one another."""
+        for start in count(0, PIECE_BYTES):
+            with self.path.open("rb") as stream:
+                stream.seek(start)
+                piece = stream.read(PIECE_BYTES)
+            if not piece:
+                return
+            yield piece
+
+
+class Reader:
+    """The part of a dump's text that is being split into statements, from `start` on, which is on `line`."""
+
+    def __init__(self, dump: Dump) -> None:
+        self.dump = dump
+        self.text, self.start, self.line = "", 0, 1
+        self._texts = filter(None, dump.texts())
+
+    def move_to(self, position: int) -> None:
+        self.line += self.text.count("\n", self.start, position)
+        self.start = position
+
+    def read_on(self) -> bool:
+        """Drop what is before `start`, and at least double the rest. False if the file has no more."""
+        rest, added = self.text[self.start :], 0
+        if len(rest) > LONGEST_STATEMENT:
+            raise self.dump.error(
+                self.line,
+                rest,
+                f"this statement is longer than {LONGEST_STATEMENT:,} characters",
+                "Check for an unclosed quote, or dump the rows in smaller statements.",
+            )
+        parts = [rest]
+        for text in self._texts:
+            parts.append(text)
+            if (added := added + len(text)) > min(len(rest), LONGEST_STATEMENT - len(rest)):
+                break
+        if added:
+            self.text, self.start = "".join(parts), 0
+        return bool(added)
 
 
 class Script(Protocol):
@@ -62,11 +157,11 @@ def load_in_any_order(scripts: Sequence[Script]) -> None:
             raise UsageError("\n".join(str(script.waiting) for script in scripts))
 
 
-def read_dumps(database: Database) -> list[Dump]:
+def read_dumps(database: Database, kind: type[Dump] = Dump) -> list[Dump]:
     """A `<db>_full.sql` replaces the files that create the same tables as it does."""
-    dumps = [Dump(path, _decode(path, _clean_bytes(path))) for path in database.dumps]
+    dumps = [kind(path) for path in database.dumps]
     full = next((d for d in dumps if d.path.name.lower() == f"{database.name}_full.sql".lower()), None)
-    if full is None:
+    if full is None or len(dumps) == 1:
         return dumps
     tables = _created_tables(full)
     return [dump for dump in dumps if dump is full or not tables & _created_tables(dump)]
@@ -74,78 +169,31 @@ def read_dumps(database: Database) -> list[Dump]:
 
 def hash_dumps(database: Database) -> str:
     """A hash of the dumps' text, wherever they are and however they were saved."""
-    parts = (hashlib.sha256(_clean_bytes(path)).digest() for path in database.dumps)
-    return hashlib.sha256(b"".join(parts)).hexdigest()
-
-
-def may_have_settings(database: Database) -> bool:
-    """False if no dump has an `ALTER DATABASE ... SET`."""
-    return any(_DATABASE_SETTING.search(_clean_bytes(path)) for path in database.dumps)
-
-
-def seems_cut_off(path: Path) -> bool:
-    """Whether it has pg_dump's first lines and not its last. For speed, the ends are read first."""
-    try:
-        with path.open("rb") as stream:
-            # Without its zero bytes, UTF-16 reads as ASCII.
-            if _PG_DUMP_START not in stream.read(_EDGE_BYTES).replace(b"\0", b""):
-                return False
-            stream.seek(max(0, path.stat().st_size - _EDGE_BYTES))
-            if _PG_DUMP_END in stream.read():
-                return False
-        return _PG_DUMP_END not in path.read_bytes().replace(b"\0", b"")
-    except OSError:
-        return False  # A load reports it, and a run on an existing server does not need the file.
+    whole = hashlib.sha256()
+    for path in database.dumps:
+        part = hashlib.sha256()
+        for piece in Dump(path).pieces():
+            part.update(piece)
+        whole.update(part.digest())
+    return whole.hexdigest()
 
 
 def _created_tables(dump: Dump) -> set[tuple[str, str]]:
     return {
         (statement.schema.lower() or "public", statement.name.lower())
-        for statement in create_statements(dump.text)
+        for text in dump.texts()
+        for statement in create_statements(text)
         if statement.is_stored_table and statement.starts_a_line
     }
 
 
-def _clean_bytes(path: Path) -> bytes:
-    try:
-        data = path.read_bytes()
-        if (encoding := encoding_of(data[:4096])).startswith(("utf-16", "utf-32")):
-            data = data.decode(encoding).encode()
-    except (OSError, UnicodeError) as error:
-        raise UsageError(f"Cannot read the dump {path}: {error}. Get a new copy of it.") from None
-    if data.startswith(LFS_POINTER):
-        raise UsageError(f"{path} {LFS_FAULT}.")
-    if data.startswith(b"PGDMP"):
-        raise UsageError(
-            f"{path} is a pg_dump archive, not SQL. Convert it: pg_restore -f NEW.sql {path.name}"
-        )
-    data = data.removeprefix(codecs.BOM_UTF8)
-    if b"\n" not in data:
-        return data.replace(b"\r", b"\n")
-    # Where only some lines end in CRLF, those are inside values.
-    if b"\r" in data and data.count(b"\r\n") == data.count(b"\n"):
-        return data.replace(b"\r\n", b"\n")
-    return data
-
-
-def _decode(path: Path, data: bytes) -> str:
-    try:
-        text = data.decode(_declared_encoding(data))
-        bad = data.find(b"\0")
-        if bad < 0:
-            return text
-    except UnicodeDecodeError as error:
-        bad = error.start
-    line = data.count(b"\n", 0, bad) + 1
-    raise UsageError(
-        f"{path}, line {line}: this is not SQL text in UTF-8. Save the dump as plain UTF-8 text."
-    )
-
-
-def _declared_encoding(data: bytes) -> str:
-    declared = _DECLARED_ENCODING.search(data, 0, 4096)
-    if declared is None or declared[1].upper() == b"SQL_ASCII":
-        return "utf-8"
-    from psycopg2.extensions import encodings
-
-    return encodings.get(declared[1].decode().upper(), "utf-8")
+def _by_lines(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    rest = b""
+    for piece in pieces:
+        data = rest + piece
+        end = data.rfind(b"\n") + 1 or len(data) - data.endswith(b"\r")
+        if end:
+            yield data[:end]
+        rest = data[end:]
+    if rest:
+        yield rest

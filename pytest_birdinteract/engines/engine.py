@@ -8,6 +8,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -103,6 +104,10 @@ class Engine(ABC):
 
     def knows_address(self, db: str) -> bool:
         """Whether text that is neither a URL nor a file names one of its databases."""
+        return False
+
+    def dump_seems_cut_off(self, path: Path) -> bool:
+        """Whether a dump lacks the last lines that the program which wrote it always adds."""
         return False
 
     def require_programs(self, task_set: TaskSet, settings: Settings) -> None:

@@ -114,6 +114,15 @@ GRANT ALL ON t TO x;
         "SELECT n FROM t",
         [("é",)],
     ),
+    "statistics_of_version_18": (
+        [
+            f"""{HEADER}CREATE TABLE public.t AS SELECT 1 AS n;
+            SELECT * FROM pg_catalog.pg_restore_relation_stats('version', '180000'::integer, 'relname', 't');
+            SELECT * FROM pg_catalog.pg_restore_attribute_stats('relname', 't', 'attname', 'n');"""
+        ],
+        "SELECT n FROM t",
+        [(1,)],
+    ),
     "many_rows": (
         ["CREATE TABLE t (n int);\n" + "".join(f"INSERT INTO t VALUES ({n});\n" for n in range(12_000))],
         "SELECT count(*), count(DISTINCT n) FROM t",

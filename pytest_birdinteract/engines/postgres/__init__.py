@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pytest_birdinteract.core.settings import Settings
@@ -62,6 +63,11 @@ class PostgresEngine(Engine):
         from pytest_birdinteract.engines.postgres.snapshot.source import PostgresSource
 
         return PostgresSource(db)
+
+    def dump_seems_cut_off(self, path: Path) -> bool:
+        from pytest_birdinteract.engines.postgres.hosting.dumps import seems_cut_off
+
+        return seems_cut_off(path)
 
     def require_programs(self, task_set: TaskSet, settings: Settings) -> None:
         from pytest_birdinteract.engines.postgres.hosting.installation import find_binaries

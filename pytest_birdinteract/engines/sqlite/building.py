@@ -2,7 +2,6 @@
 
 import re
 import sqlite3
-from collections import deque
 from collections.abc import Iterator
 from contextlib import closing
 from errno import errorcode
@@ -14,14 +13,16 @@ from pytest_birdinteract.engines.dump_files import (
     NEVER_COMMITTED,
     UNSUPPORTED,
     Dump,
+    Reader,
     load_in_any_order,
     read_dumps,
 )
 
-_COMMENT = r"--[^\n]*|/\*.*?\*/"
-_GAP = re.compile(rf"(?:[\s;]+|{_COMMENT})*", re.DOTALL)
+# What is not closed takes the rest of the text.
+_COMMENT = r"--[^\n]*|/\*.*?(?:\*/|\Z)"
+_GAP = re.compile(rf"(?:[\s;]+|{_COMMENT})*+", re.DOTALL)
 _TO_SEMICOLON = re.compile(
-    rf"""(?:[^;'"`\[/-]+|'[^']*'|"[^"]*"|`[^`]*`|\[[^\]]*\]|{_COMMENT}|[^;])*+;?""", re.DOTALL
+    rf"""(?:[^;'"`\[/-]+|'[^']*'?|"[^"]*"?|`[^`]*`?|\[[^\]]*\]?|{_COMMENT}|[^;])*+;?""", re.DOTALL
 )
 # The whole load is one transaction, and files may come before those that they refer to.
 _LEFT_OUT = re.compile(
@@ -41,7 +42,7 @@ def is_write_fault(error: Exception) -> bool:
 
 
 def build_file(database: Database, target: Path) -> None:
-    with closing(sqlite3.connect(target, isolation_level=None)) as connection:
+    with closing(sqlite3.connect(target, isolation_level=None, cached_statements=0)) as connection:
         connection.execute("PRAGMA synchronous = OFF")
         if sqlite3.sqlite_version_info < (3, 50):
             connection.create_function("unistr", 1, _unistr, deterministic=True)
@@ -73,14 +74,14 @@ class _Build:
     def __init__(self, dump: Dump, connection: sqlite3.Connection) -> None:
         self._dump = dump
         self._connection = connection
-        self._left = deque(_statements(dump))
+        self._unread = _statements(dump)
+        self._next: tuple[int, str] | None = None
         self.waiting: UsageError | None = None
 
     def advance(self) -> bool:
-        before = len(self._left)
-        self.waiting = None
-        while self._left:
-            offset, statement = self._left[0]
+        advanced, self.waiting = False, None
+        while current := self._next or next(self._unread, None):
+            line, statement = self._next = current
             try:
                 self._connection.execute(statement)
             except sqlite3.Error as error:
@@ -88,31 +89,45 @@ class _Build:
                     raise
                 if stand_in_for_collation(self._connection, error):
                     continue
-                self.waiting = self._dump.error(offset, statement, str(error))
+                self.waiting = self._dump.error(line, statement, str(error))
                 if not str(error).startswith("no such "):
                     raise self.waiting from None
                 break
-            self._left.popleft()
-        return len(self._left) < before
+            advanced, self._next = True, None
+        return advanced
 
 
 def _statements(dump: Dump) -> Iterator[tuple[int, str]]:
-    text, end, transaction = dump.text, 0, None
-    while (start := _after(_GAP, text, end)) < len(text):
-        end = _after(_TO_SEMICOLON, text, start)
-        while end < len(text) and not sqlite3.complete_statement(text[start:end]):
-            end = _after(_TO_SEMICOLON, text, end)
-        statement = text[start:end]
+    transaction = None
+    for line, statement in _split(Reader(dump)):
         if _ROLLBACK.match(statement):
-            raise dump.error(start, statement, UNSUPPORTED)
+            raise dump.error(line, statement, UNSUPPORTED)
         if not (left_out := _LEFT_OUT.match(statement)):
-            yield start, statement
+            yield line, statement
         elif left_out["begins"]:
-            transaction = start, statement
+            transaction = line, statement
         elif left_out["commits"]:
             transaction = None
     if transaction:
         raise dump.error(*transaction, NEVER_COMMITTED)
+
+
+def _split(reader: Reader) -> Iterator[tuple[int, str]]:
+    while True:
+        text = reader.text
+        start = _after(_GAP, text, reader.start)
+        end = _after(_TO_SEMICOLON, text, start)
+        while end < len(text) and not sqlite3.complete_statement(text[start:end]):
+            end = _after(_TO_SEMICOLON, text, end)
+        if start < len(text):
+            reader.move_to(start)
+        # A statement that reaches the end of what has been read may go on.
+        if end == len(text) and reader.read_on():
+            continue
+        if start == len(text):
+            return
+        yield reader.line, text[start:end]
+        reader.move_to(end)
 
 
 def _after(pattern: re.Pattern[str], text: str, start: int) -> int:

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from pytest_birdinteract.core.phrases import some_of
 from pytest_birdinteract.core.releases import RELEASES
 from pytest_birdinteract.core.task import Task, TaskSet
-from pytest_birdinteract.engines.dump_files import seems_cut_off
 from pytest_birdinteract.engines.interface import OFFICIAL_TIME_ZONE, Catalog, Host
 from pytest_birdinteract.engines.registry import engine_of, read_catalog
 from pytest_birdinteract.sets.checks.findings import Finding, Level, as_warnings
@@ -79,6 +78,7 @@ def _empty_tables(task_set: TaskSet, catalog: Catalog) -> Iterator[Finding]:
 def _cut_off_dumps(task_set: TaskSet, catalog: Catalog) -> Iterator[Finding]:
     """Dumps that look cut off. One still loads if it ends between statements, or was cut on purpose."""
     dumps = [path for name in catalog for path in task_set.databases[name].dumps]
+    seems_cut_off = engine_of(task_set).dump_seems_cut_off
     if names := [f"{path.parent.name}/{path.name}" for path in dumps if seems_cut_off(path)]:
         yield Finding(
             "warning",

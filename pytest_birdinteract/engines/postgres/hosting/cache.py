@@ -22,11 +22,11 @@ import msgspec
 from pytest_birdinteract.core.errors import UsageError
 from pytest_birdinteract.core.files import birdi_home, write_atomically
 from pytest_birdinteract.core.task import Database
-from pytest_birdinteract.engines.dump_files import may_have_settings
 from pytest_birdinteract.engines.host_request import ShowProgress
 from pytest_birdinteract.engines.interface import OFFICIAL_TIME_ZONE
 from pytest_birdinteract.engines.postgres.hosting import installation, locales
 from pytest_birdinteract.engines.postgres.hosting.cluster import Cluster
+from pytest_birdinteract.engines.postgres.hosting.dumps import may_have_settings
 from pytest_birdinteract.engines.postgres.hosting.installation import Binaries
 from pytest_birdinteract.engines.postgres.hosting.restoring import load_database
 from pytest_birdinteract.engines.postgres.hosting.server import AdminConnection

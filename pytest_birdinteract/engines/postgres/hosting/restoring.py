@@ -1,6 +1,5 @@
 """Loads a database's dumps into an empty PostgreSQL database, and then has its loaders run."""
 
-import io
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -18,6 +17,7 @@ from pytest_birdinteract.engines.dump_files import (
     read_dumps,
 )
 from pytest_birdinteract.engines.postgres.hosting import own_settings
+from pytest_birdinteract.engines.postgres.hosting.dumps import PostgresDump
 from pytest_birdinteract.engines.postgres.hosting.loaders import run_loaders
 from pytest_birdinteract.engines.postgres.hosting.server import AdminConnection, describe
 from pytest_birdinteract.engines.postgres.hosting.statements import Statement, split_dump
@@ -62,6 +62,8 @@ _LEFT_OUT = _pattern(
     r"(?:GRANT|REVOKE|ALTER DEFAULT PRIVILEGES|(?:RE)?SET (?:SESSION AUTHORIZATION|ROLE))\b",
     # A dump loads into the database that it is given, and changes nothing else on the server.
     r"(?:CREATE|ALTER|DROP|COMMENT ON) (?:DATABASE|ROLE|GROUP|SYSTEM|TABLESPACE|USER(?! MAPPING))\b",
+    # The planner's statistics are gathered anew, and only version 18 and later could read these.
+    r"SELECT \* FROM pg_catalog\.pg_restore_\w+_stats\(",
     r"SET (?:client_encoding|default_tablespace)\b",
     r"\\(?:restrict|unrestrict|c|connect|encoding|echo|qecho|set|unset|pset|timing)\b",
 )
@@ -100,7 +102,7 @@ _HARMLESS = {
 
 def load_database(dsn: str, target: str, database: Database) -> None:
     """Raises `UsageError`, after which `target` is half loaded and must not be used."""
-    dumps = read_dumps(database)
+    dumps = read_dumps(database, PostgresDump)
     with AdminConnection(dsn, target) as admin:
         if database.timezone:
             _set_time_zone(admin, target, database)
@@ -139,7 +141,8 @@ class _Restore:
         self._admin = admin
         self._alone = alone
         target = admin.connection.info.dbname
-        self._left = deque(_batches(_statements_to_run(dump, target, database)))
+        self._unread = _batches(_statements_to_run(dump, target, database))
+        self._left: deque[list[Statement]] = deque()
         self._settings: list[str] = []
         self.waiting: UsageError | None = None
 
@@ -149,8 +152,7 @@ class _Restore:
             self._admin.run(setting)
         advanced, self.waiting = False, None
         foreign_keys = []
-        while self._left:
-            batch = self._left.popleft()
+        while batch := self._left.popleft() if self._left else next(self._unread, None):
             error = self._attempt(batch)
             if error is None:
                 advanced = True
@@ -180,7 +182,8 @@ class _Restore:
                 if first.data is None:
                     cursor.execute("\n;".join(statement.text for statement in batch))
                 else:
-                    cursor.copy_expert(first.text, io.StringIO(first.data), size=65_536)
+                    first.data.seek(0)
+                    cursor.copy_expert(first.text, first.data, size=65_536)
         except psycopg2.Error as error:
             if self._admin.connection.closed:
                 raise self._explain(first, error) from None
@@ -203,7 +206,7 @@ class _Restore:
                 f"Install the extension {extension[1]} for PostgreSQL {self._admin.major_version}, or use a "
                 "server that has it: `birdi setup SET --db URL`, and then --birdi-db=URL."
             )
-        return self._dump.error(statement.offset, statement.text, describe(error), lines_on, fix)
+        return self._dump.error(statement.line + lines_on, statement.text, describe(error), fix)
 
 
 def _for_target(setting: re.Match[str], target: str, database: Database) -> list[str]:
@@ -220,17 +223,17 @@ def _statements_to_run(dump: Dump, target: str, database: Database) -> Iterator[
         text = statement.text
         if _CONNECT.match(text):
             if connected_to not in (None, text):
-                raise dump.error(statement.offset, text, "it holds several databases. Dump one with pg_dump")
+                raise dump.error(statement.line, text, "it holds several databases. Dump one with pg_dump")
             connected_to = text
-            yield Statement(statement.offset, own_settings.ADOPT_ALL)
+            yield Statement(statement.line, own_settings.ADOPT_ALL)
         if setting := _DATABASE_SETTING.match(text):
-            yield from (Statement(statement.offset, sql) for sql in _for_target(setting, target, database))
+            yield from (Statement(statement.line, sql) for sql in _for_target(setting, target, database))
         if _LEFT_OUT.match(text):
             continue
         if _REFUSED.match(text):
-            raise dump.error(statement.offset, text, UNSUPPORTED)
+            raise dump.error(statement.line, text, UNSUPPORTED)
         if _SQLITE_ONLY.match(text):
-            raise dump.error(statement.offset, text, _NOT_POSTGRESQL)
+            raise dump.error(statement.line, text, _NOT_POSTGRESQL)
         if _BEGIN.match(text):
             transaction = statement
         elif _COMMIT.match(text):
@@ -239,26 +242,27 @@ def _statements_to_run(dump: Dump, target: str, database: Database) -> Iterator[
             statement = statement._replace(text=(clause[1] or clause[2]) + text[clause.end() :])
         yield statement
     if transaction:
-        raise dump.error(transaction.offset, transaction.text, NEVER_COMMITTED)
+        raise dump.error(transaction.line, transaction.text, NEVER_COMMITTED)
 
 
 def _batches(statements: Iterable[Statement]) -> Iterator[list[Statement]]:
     """A batch goes to the server as one transaction: adjacent INSERTs, or what BEGIN and COMMIT enclose."""
     batch: list[Statement] = []
-    enclosed = False
+    enclosed, size = False, 0
     for statement in statements:
         begins, commits = _BEGIN.match(statement.text), _COMMIT.match(statement.text)
         joins = (
             statement.data is None and not (begins or commits) and (enclosed or _INSERT.match(statement.text))
         )
         most = _TRANSACTION_CHARACTERS if enclosed else _BATCH_CHARACTERS
-        if batch and (not joins or statement.offset - batch[0].offset > most):
+        if batch and (not joins or size > most):
             yield batch
-            batch = []
+            batch, size = [], 0
         if begins or commits:
             enclosed = bool(begins)
         elif joins:
             batch.append(statement)
+            size += len(statement.text)
         else:
             yield [statement]
     if batch:
