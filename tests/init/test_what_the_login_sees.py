@@ -1,8 +1,12 @@
 """A PostgreSQL snapshot has the rows and columns that its login sees. `HIDDEN` marks all that it does not."""
 
+import shutil
+from contextlib import closing
+
 import psycopg2
 import pytest
 
+from pytest_birdinteract.engines.sources import open_source
 from pytest_birdinteract.entry.cli.main import main
 from tests.support.looking import looking_at
 
@@ -132,3 +136,24 @@ def test_rebuilt_tables_keep_their_keys_defaults_and_comments(copy):
 def test_a_view_stays_one_if_the_copy_can_compute_it(copy):
     views = copy.rows("SELECT relname::text FROM pg_class WHERE relkind IN ('v', 'm') AND oid >= 16384")
     assert sorted(name for (name,) in views) == ["fresh", "moods", "over_takings", "unfilled"]
+
+
+def test_the_source_is_read_as_it_was_dumped_and_never_written(url, existing_server, tmp_path):
+    existing_server.query("GRANT INSERT ON word TO seer", "seen")
+    with closing(open_source(url)) as source:
+        source.snapshot(tmp_path / "seen.sql", [])
+        existing_server.query("INSERT INTO desk VALUES (NULL)", "seen")
+        assert "read-only" in source.read(["INSERT INTO word VALUES ('new')", "SELECT 1"], 60).error
+        assert source.read(["SELECT pg_sleep(60)"], 0.05).timed_out
+        assert source.read(["SELECT count(*) FROM desk"], 60).rows == [(0,)]
+
+
+def test_a_refresh_reports_a_gold_that_sees_past_the_login(url, folder, tmp_path, run_birdi, existing_server):
+    count = "RETURNS bigint LANGUAGE sql SECURITY DEFINER AS 'SELECT count(*) FROM note'"
+    existing_server.query(f"CREATE FUNCTION all_notes() {count}", "seen")
+    tasks = shutil.copytree(folder, tmp_path / "set") / "tasks.yaml"
+    tasks.write_text(tasks.read_text() + "  - {id: notes, request: Count, gold: SELECT all_notes()}\n")
+    done = run_birdi("init", tasks.parent, "--db", url, "--refresh")
+    assert (done.code, done.out.count("differs from the source")) == (1, 1), done
+    assert "differs from the source in the gold of notes" in done.out
+    assert "HIDDEN" not in (tasks.parent / "seen.sql").read_text()

@@ -3,14 +3,18 @@
 import argparse
 import codecs
 import shlex
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from pytest_birdinteract.core.errors import UsageError
-from pytest_birdinteract.core.phrases import counted
+from pytest_birdinteract.core.phrases import counted, some_of
 from pytest_birdinteract.entry.cli.arguments import settings_from, show_progress
-from pytest_birdinteract.sets.checks.validate import validate
+from pytest_birdinteract.sets.checks.findings import Finding
+from pytest_birdinteract.sets.checks.validate import Validation, validate
 from pytest_birdinteract.sets.init.leaving_out import leave_out_faulty_tasks, with_their_rows
 from pytest_birdinteract.sets.init.making import InitOptions, NewSet, make_set
+from pytest_birdinteract.sets.init.refreshing import refresh_set
 from pytest_birdinteract.sets.loading import path_for_set
 
 _MOST_WARNINGS = 10
@@ -37,6 +41,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--live",
         action="store_true",
         help="read the database where it is, with no copy. It is implied for a server other than PostgreSQL",
+    )
+    parser.add_argument(
+        "--refresh",
+        action="store_true",
+        help="give the set in DIR a new copy, keep its tasks, and name the golds whose results changed",
     )
     parser.add_argument(
         "--questions",
@@ -86,11 +95,14 @@ def run(args: argparse.Namespace) -> int:
         sample_rows=not args.no_sample_rows,
         encoding=args.encoding,
         live=args.live,
+        settings=settings_from(args, set=str(Path(args.folder).expanduser().absolute())),
     )
+    if args.refresh:
+        return _refresh(options)
     made = make_set(options, show_progress)
     print(_what_was_written(made, options), *made.notes, sep="\n")
     print(_ROWS_ARE_SENT if made.sample_rows else _RESULTS_ARE_SENT, flush=True)
-    return _check(made, options, args)
+    return _check(made, options)
 
 
 def _what_was_written(made: NewSet, options: InitOptions) -> str:
@@ -102,14 +114,40 @@ def _what_was_written(made: NewSet, options: InitOptions) -> str:
     return f"Wrote {', and '.join(map(str, made.files))} with {tasks}."
 
 
-def _check(made: NewSet, options: InitOptions, args: argparse.Namespace) -> int:
-    found = with_their_rows(validate(settings_from(args, set=str(made.path.absolute())), show_progress), made)
+def _refresh(options: InitOptions) -> int:
+    if options.live:
+        raise UsageError("A database that is read where it is has no copy to refresh. Leave out --live.")
+    done = refresh_set(options, show_progress)
+    unread = ", and --questions was not read" if options.question_paths else ""
+    print(
+        f"Refreshed {some_of(map(str, done.files))}. The tasks are as they were{unread}.",
+        *done.notes,
+        sep="\n",
+    )
+    for heading, tasks in (
+        ("Golds whose results changed", done.changed),
+        ("Golds that no longer run", done.broken),
+    ):
+        if tasks:
+            print(f"{heading}: {', '.join(dict.fromkeys(tasks))}.")
+    return _report(validate(options.settings, show_progress), done.findings, options.folder)
+
+
+def _check(made: NewSet, options: InitOptions) -> int:
+    settings = replace(options.settings, set=str(made.path.absolute()))
+    found = with_their_rows(validate(settings, show_progress), made)
     if options.has_many_databases:
         found, left_out = leave_out_faulty_tasks(found, made)
         if left_out:
             print(f"Left out {counted(len(left_out), 'task')}. Each is now a comment in its task file:")
             print(*(f"  {line}" for line in left_out[:_MOST_WARNINGS]), sep="\n")
-    path = shlex.quote(path_for_set(made.path))
+    return _report(found, made.findings, made.path)
+
+
+def _report(found: Validation, differences: Sequence[Finding], folder: Path) -> int:
+    path = shlex.quote(path_for_set(folder))
+    for each in differences:
+        print(each if each.level == "problem" else f"warning: {each}")
     for warning in found.warnings[:_MOST_WARNINGS]:
         print(f"warning: {warning}")
     if (more := len(found.warnings) - _MOST_WARNINGS) > 0:
@@ -119,6 +157,12 @@ def _check(made: NewSet, options: InitOptions, args: argparse.Namespace) -> int:
         print(
             f"Problems: {len(found.problems)}. Correct them in the set, and then run: birdi validate {path}"
         )
+    if differing := sum(each.level == "problem" for each in differences):
+        print(
+            f"Problems with the copy: {differing}. Agents would be graded on other data than the source's. "
+            "Remove those tasks, or mend the cause and pass --refresh."
+        )
+    if found.problems or differing:
         return 1
     print(f"No problems. {found.checked}.\nNext: pytest --birdi-set={path} --birdi-agent=oracle")
     return 0

@@ -1,18 +1,22 @@
 """Writes a new set's folder: all of it or nothing, and never over a file."""
 
 import os
-import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pytest_birdinteract.core.errors import UsageError
 from pytest_birdinteract.core.phrases import counted
+from pytest_birdinteract.core.settings import Settings
 from pytest_birdinteract.engines.host_request import ShowProgress
 from pytest_birdinteract.engines.snapshot import Source
 from pytest_birdinteract.engines.sources import open_source
+from pytest_birdinteract.sets.checks.findings import Finding
 from pytest_birdinteract.sets.files import files_under
+from pytest_birdinteract.sets.init import exclusions
+from pytest_birdinteract.sets.init.comparing import check_new_copy
+from pytest_birdinteract.sets.init.drafts import draft_in
 from pytest_birdinteract.sets.init.folders import column_meanings, database_files, dialect_of
 from pytest_birdinteract.sets.init.questions import NewTask, read_questions
 from pytest_birdinteract.sets.init.reading import Reading
@@ -33,6 +37,8 @@ class InitOptions:
     sample_rows: bool = True
     encoding: str | None = None
     live: bool = False
+    settings: Settings = field(default=Settings(""))
+    """Those with which a copy is hosted while it is compared."""
 
     @property
     def db_path(self) -> Path:
@@ -46,13 +52,17 @@ class InitOptions:
 
 @dataclass(frozen=True)
 class NewSet:
-    """A set that was just written. `path` is what `--birdi-set` takes. `questions` are by task file."""
+    """A set that was just written. `path` is what `--birdi-set` takes. `questions` are by task file.
+
+    `findings` say where a copy differs from its source.
+    """
 
     path: Path
     files: Sequence[Path]
     questions: Mapping[Path, Sequence[NewTask]]
     notes: Sequence[str]
     sample_rows: bool
+    findings: Sequence[Finding]
 
 
 def make_set(options: InitOptions, progress: ShowProgress) -> NewSet:
@@ -74,11 +84,13 @@ def _from_one_database(options: InitOptions, reading: Reading, progress: ShowPro
         by_database = read_questions(options.question_paths, {source.name: source.dialect}, reading)
         questions = by_database.get(source.name, [])
         shared = _holds_other_tasks(folder)
-        with _draft_in(folder) as draft:
+        with draft_in(folder) as draft:
             progress(f"{'Copying' if copy_name else 'Reading'} {source.name}")
-            notes = _write_database(source, draft / (copy_name or source.name), questions, options, reading)
+            target = draft / (copy_name or source.name)
+            notes, findings = _write_database(source, target, questions, options, reading, progress)
             _move_in(draft, files)
-    return NewSet(files[-1] if shared else folder, files, {files[-1]: questions}, notes, options.sample_rows)
+    path = files[-1] if shared else folder
+    return NewSet(path, files, {files[-1]: questions}, notes, options.sample_rows, findings)
 
 
 def _from_folder(options: InitOptions, reading: Reading, progress: ShowProgress) -> NewSet:
@@ -92,8 +104,8 @@ def _from_folder(options: InitOptions, reading: Reading, progress: ShowProgress)
     for name in names:
         _require_free(options.folder / name)
     written: list[Path] = []
-    notes = []
-    with _draft_in(options.folder) as draft:
+    notes, findings = [], []
+    with draft_in(options.folder) as draft:
         for number, name in enumerate(names, 1):
             progress(f"Copying {name} ({number} of {len(names)})")
             (draft / name).mkdir()
@@ -101,8 +113,8 @@ def _from_folder(options: InitOptions, reading: Reading, progress: ShowProgress)
             try:
                 with closing(open_source(str(paths[name]))) as source:
                     target = draft / name / (source.file_name or name)
-                    said = _write_database(
-                        source, target, own, replace(options, db=str(paths[name])), reading
+                    said, found = _write_database(
+                        source, target, own, replace(options, db=str(paths[name])), reading, progress
                     )
             except UsageError as error:
                 if options.excluded or not (written or number < len(names)):
@@ -111,28 +123,38 @@ def _from_folder(options: InitOptions, reading: Reading, progress: ShowProgress)
                 notes.append(f"Left out {name} and its {counted(len(own), 'question')}: {reason}")
             else:
                 notes += [f"{name}: {note}" for note in said]
+                findings += found
                 written.append(options.folder / name)
         _move_in(draft, written)
     by_file = {folder / _TASK_FILE: questions.get(folder.name, []) for folder in written}
-    return NewSet(options.folder, written, by_file, notes, options.sample_rows)
+    return NewSet(options.folder, written, by_file, notes, options.sample_rows, findings)
 
 
 def _write_database(
-    source: Source, target: Path, questions: Sequence[NewTask], options: InitOptions, reading: Reading
-) -> list[str]:
-    """Write the copy, and the task file beside it. Returns notes on the copy."""
+    source: Source,
+    target: Path,
+    questions: Sequence[NewTask],
+    options: InitOptions,
+    reading: Reading,
+    progress: ShowProgress,
+) -> tuple[list[str], list[Finding]]:
+    """Write the copy, and the task file beside it. Returns notes on the copy, and its differences."""
     snapshot = source.snapshot(target, options.excluded)
     keys = {
         "name": source.name,
         "dialect": source.dialect,
         **snapshot.keys,
+        **({exclusions.KEY: list(options.excluded)} if source.file_name else {}),
         "sample_rows": options.sample_rows,
     }
     if meanings := column_meanings(options.db_path, options.excluded, reading):
         keys["columns"] = meanings
     text = task_file(keys, questions, snapshot.filled_table)
     target.with_name(_TASK_FILE).write_text(text, encoding="utf-8")
-    return list(snapshot.notes)
+    if not source.file_name:
+        return list(snapshot.notes), []
+    findings = check_new_copy(source, snapshot, target.with_name(_TASK_FILE), options.settings, progress)
+    return list(snapshot.notes), findings
 
 
 def _holds_other_tasks(folder: Path) -> bool:
@@ -140,25 +162,12 @@ def _holds_other_tasks(folder: Path) -> bool:
     return folder.is_dir() and bool(files_under(folder, ".yaml", ".yml") or find_task_file(folder))
 
 
-@contextmanager
-def _draft_in(folder: Path) -> Iterator[Path]:
-    """A place to write in, which is removed afterwards. So is `folder`, if it is new and stays empty."""
-    new_folders = [each for each in (folder, *folder.parents) if not each.exists()]
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".birdi-init-", dir=folder) as draft:
-            yield Path(draft).absolute()
-    except OSError as error:
-        raise UsageError(f"Cannot write the set in {folder}: {error}. Name a folder you can write.") from None
-    finally:
-        for each in new_folders:
-            with suppress(OSError):  # It stays once it holds the set.
-                each.rmdir()
-
-
 def _require_free(path: Path) -> None:
     if path.exists() or path.is_symlink():
-        raise UsageError(f"{path} already exists, and nothing is overwritten. Name a new folder.")
+        raise UsageError(
+            f"{path} already exists, and nothing is overwritten. "
+            "Name a new folder, or pass --refresh to renew a set's copy."
+        )
 
 
 def _move_in(draft: Path, files: Sequence[Path]) -> None:

@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from types import SimpleNamespace
 
 from pytest_birdinteract.engines.engine import Engine
-from pytest_birdinteract.engines.interface import OFFICIAL_TIME_ZONE, HostedTable, SqlResult
+from pytest_birdinteract.engines.interface import OFFICIAL_TIME_ZONE, Access, HostedTable, SqlResult
 from pytest_birdinteract.engines.running import TIMED_OUT, TimeLimit, failure, run_each
 from pytest_birdinteract.engines.snapshot import Snapshot
 from pytest_birdinteract.engines.sources import source_file
@@ -120,8 +120,12 @@ class ToyEngine(Engine):
             shutil.copyfile(file, target)
             return Snapshot("jars", [], {"file": target.name})
 
+        def read(queries, seconds):
+            access = Access(self.name, "toy", {file.stem: file}, sql_timeout=seconds)
+            return ToyDatabase(self, access, file.stem).read(queries)
+
         return SimpleNamespace(
-            dialect="toy", name=file.stem, file_name=file.name, snapshot=snapshot, close=nothing
+            dialect="toy", name=file.stem, file_name=file.name, snapshot=snapshot, read=read, close=nothing
         )
 
 

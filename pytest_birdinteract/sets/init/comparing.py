@@ -1,0 +1,182 @@
+"""Runs a set's Query golds on two versions of its database, and says which give other rows."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pytest_birdinteract.core.dialects import DIALECTS, DialectName
+from pytest_birdinteract.core.errors import BirdiError
+from pytest_birdinteract.core.phrases import counted, some_of
+from pytest_birdinteract.core.settings import Settings
+from pytest_birdinteract.core.task import Database, Phase, Task, TaskSet
+from pytest_birdinteract.engines.host_request import ShowProgress
+from pytest_birdinteract.engines.interface import Access, SqlResult
+from pytest_birdinteract.engines.registry import connect, host_databases
+from pytest_birdinteract.engines.snapshot import Snapshot, Source
+from pytest_birdinteract.grading.comparer.cells import exact_cell
+from pytest_birdinteract.grading.comparer.numbers import Tolerance
+from pytest_birdinteract.grading.comparer.rows import Comparer
+from pytest_birdinteract.sets.checks.findings import Finding
+from pytest_birdinteract.sets.loading import read_task_set
+from pytest_birdinteract.sets.problems import Problems
+from pytest_birdinteract.sql.effects import only_reads
+from pytest_birdinteract.sql.query import Query
+from pytest_birdinteract.sql.text import SqlText
+from pytest_birdinteract.sql.tie_breaks import TieBreak, lists_in_any_order, with_ties_broken
+from pytest_birdinteract.sql.tokens import code_tokens, statements_in
+
+Read = Callable[[Sequence[str]], SqlResult]
+
+_CHANCE = frozenset({"random", "randomblob", "tablesample"})
+_RUNS_FOR_CHANCE = 8
+# A sum of floats depends on the order in which the rows are read.
+_TOLERANCE = Tolerance(places=12, noise=1e-6)
+
+
+@dataclass(frozen=True)
+class Copy:
+    """A hosted copy of a database."""
+
+    access: Access
+    read: Read
+
+
+@contextmanager
+def opened(
+    task_set: TaskSet, database: Database, settings: Settings, progress: ShowProgress
+) -> Iterator[Copy]:
+    """On a server of our own. Raises `BirdiError`."""
+    task = Task("copy", database.name, (Phase(""),))
+    alone = replace(task_set, tasks=(task,), databases={database.name: database}, dialect=database.dialect)
+    with (
+        closing(
+            host_databases(alone, [task], replace(settings, db=None, clock=None), "init", progress)
+        ) as host,
+        closing(connect(host.access)) as opener,
+        closing(opener.open(database.name)) as state,
+    ):
+
+        def read(sqls: Sequence[str]) -> SqlResult:
+            if (result := state.read(sqls, every_row=True)) is not None:
+                return result
+            with state.fresh_copy() as session:
+                return session.run(sqls, every_row=True)
+
+        yield Copy(host.access, read)
+
+
+def query_golds(task_set: TaskSet, database: Database) -> dict[tuple[str, ...], list[str]]:
+    """Each gold's statements, with the tasks that have it."""
+    found: dict[tuple[str, ...], dict[str, None]] = {}
+    for task in task_set.tasks:
+        for number, phase in enumerate(task.phases if task.database == database.name else ()):
+            name = f"{task.instance_id} (follow-up {number})" if number else task.instance_id
+            for gold in phase.golds if phase.category == "Query" else ():
+                statements = tuple(
+                    sql[tokens[0].start : tokens[-1].end]
+                    for sql in gold
+                    for tokens in statements_in(sql, database.dialect)
+                )
+                if statements:
+                    found.setdefault(statements, {})[name] = None
+    return {gold: list(names) for gold, names in found.items()}
+
+
+def check_new_copy(
+    source: Source, snapshot: Snapshot, task_file: Path, settings: Settings, progress: ShowProgress
+) -> list[Finding]:
+    """The differences of a new task file's database. `validate` explains a copy that does not open."""
+    task_set, _ = read_task_set(str(task_file), None, Problems())
+    with suppress(BirdiError):
+        if database := task_set.databases.get(source.name):
+            with opened(task_set, database, settings, progress) as copy:
+                return list(differences(source, snapshot, copy, query_golds(task_set, database)))
+    text = f"The copy of {source.name} could not be opened, so it was not compared with the source."
+    return [Finding("warning", "databases", text)]
+
+
+def differences(
+    source: Source, snapshot: Snapshot, copy: Copy, golds: dict[tuple[str, ...], list[str]]
+) -> Iterator[Finding]:
+    """Where a copy differs from its source. A gold that does not run on the copy is left to `validate`."""
+
+    def read_source(sqls: Sequence[str]) -> SqlResult:
+        if not all(only_reads(sql, source.dialect) for sql in sqls):
+            return SqlResult(error="it is not only a query")
+        return source.read(sqls, copy.access.sql_timeout)
+
+    def problem(what: str, there: str, here: str) -> Finding:
+        text = f"The copy of {source.name} differs from the source in {what}: {there} there, {here} here."
+        return Finding("problem", "databases", text)
+
+    unread: dict[str, list[str]] = {}
+    for what, sql in snapshot.checks.items():
+        there, here = read_source([sql]), copy.read([sql])
+        if error := there.error or (here.error if here.timed_out else None):
+            unread.setdefault(error, []).append(what)
+        elif there.rows != here.rows:
+            yield problem(what, _told(there), _told(here))
+    incomplete = {name.lower() for name in snapshot.incomplete}
+    for gold, tasks in golds.items():
+        if _words(gold, source.dialect) & incomplete or (here := copy.read(gold)).error:
+            continue
+        if (there := read_source(gold)).error:
+            unread.setdefault(there.error, []).extend(tasks)
+        elif differ(gold, source.dialect, (read_source, there), (copy.read, here)):
+            yield problem(f"the gold of {some_of(tasks)}", *_told_apart(there, here))
+    for error, names in unread.items():
+        text = f"Not compared with the source: {some_of(names)}. The reason: {error.rstrip('.')}."
+        yield Finding("warning", "databases", text)
+
+
+def differ(
+    gold: Sequence[str], dialect: DialectName, one: tuple[Read, SqlResult], other: tuple[Read, SqlResult]
+) -> bool:
+    """Whether a gold's two results differ, and neither the clock, chance nor a tie explains it."""
+    (read_one, first), (read_other, second) = one, other
+    comparer = Comparer(
+        ordered=bool(Query.last_of(gold[-1], dialect).sort_terms), cell=exact_cell, tolerance=_TOLERANCE
+    )
+    if _same(comparer, first, second):
+        return False
+    if any(map(DIALECTS[dialect].reads_clock, gold)) or _words(gold, dialect) & _CHANCE:
+        return False
+    texts = [SqlText(sql, dialect) for sql in gold]
+    if any(map(lists_in_any_order, texts)):
+        comparer = replace(comparer, cell=_with_letters_sorted)
+    way = TieBreak("random()", "ASC", len(second.columns), by_columns=True)
+    untied = [with_ties_broken(text, way) for text in texts]
+    if untied != list(gold):
+        results = read_one(untied), read_other(untied)
+        if not any(result.error for result in results):
+            gold, (first, second) = untied, results
+    if _same(comparer, first, second):
+        return False
+    return all(_same(comparer, second, read_other(gold)) for _ in range(_RUNS_FOR_CHANCE))
+
+
+def _same(comparer: Comparer, one: SqlResult, other: SqlResult) -> bool:
+    """A source gives rows without the names of their columns."""
+    if one.rows == other.rows:
+        return True
+    width = len(one.rows[0]) if one.rows else 0
+    return comparer.same(replace(one, columns=("",) * width), other)
+
+
+def _with_letters_sorted(value: object) -> object:
+    return "".join(sorted(str(value))) if isinstance(value, str | list) else exact_cell(value)
+
+
+def _words(gold: Sequence[str], dialect: DialectName) -> set[str]:
+    return {token.text.strip('"`[]').lower() for sql in gold for token in code_tokens(sql, dialect)}
+
+
+def _told(result: SqlResult) -> str:
+    return repr(result.rows[0][0]) if result.rows else f"the error {result.error!r}"
+
+
+def _told_apart(there: SqlResult, here: SqlResult) -> tuple[str, str]:
+    """Without values, since this may end in a public log."""
+    first, second = (counted(len(each.rows or ()), "row") for each in (there, here))
+    return first, second if first != second else "other values or another order"
