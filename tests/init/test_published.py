@@ -107,3 +107,21 @@ def test_a_dialogue_of_sparc_or_cosql_is_one_task(init):
         ("Q1", "SELECT '> =' FROM t WHERE n >=  1 AND n != 5", False),
         ("Q2", SORTED, True),
     ]
+
+
+def test_an_excluded_table_need_only_be_in_one_database(init):
+    write_sqlite(
+        Path("database/bank.sqlite"), "CREATE TABLE t AS SELECT 1; CREATE TABLE cards AS SELECT 'PIN1'"
+    )
+    records = [spider("bank"), spider("shop")]
+    done = init(records, "--exclude-table", "cards", "--exclude-table", "crads")
+    assert (done.code, "crads: none of" in done.err, Path("ours").exists()) == (2, True, False)
+    assert init(records, "--exclude-table", "cards").code == 0
+    assert list(tasks()) == ["bank_1", "shop_1"]
+    assert b"PIN1" not in Path("ours/bank/bank.sqlite").read_bytes()
+
+
+def test_a_record_that_is_there_twice_makes_one_task(init):
+    done = init([{"question_id": 7, "db_id": "shop", "question": "Q?", "SQL": SORTED}] * 2)
+    assert "row 2: left out, because it repeats shop_7." in done.out
+    assert list(tasks()) == ["shop_7"]

@@ -15,7 +15,7 @@ from pytest_birdinteract.sets.checks.findings import Finding
 from pytest_birdinteract.sets.checks.gold import cannot_pass, has_oracle
 from pytest_birdinteract.sets.draft import Draft
 from pytest_birdinteract.sets.problems import Place
-from pytest_birdinteract.sql.tokens import code_tokens
+from pytest_birdinteract.sql.tokens import tokenize
 
 
 def faults_in_text(task: Task, draft: Draft) -> Iterator[Finding]:
@@ -105,7 +105,9 @@ def _passing_rivals(
 def _fault_of_gold(
     phase: Phase, database: TaskDatabase, place: Place, grading: Grading | None
 ) -> Finding | None:
-    if not any(code_tokens(sql, database.dialect) for sql in phase.gold):
+    if not any(
+        next(tokenize(sql, database.dialect, without=("space", "comment")), None) for sql in phase.gold
+    ):
         return Finding("problem", "gold", "it is only a comment. Write the SQL.", place)
     flaw = kind_of(phase).flaw_of_gold(phase, database, grading)
     if flaw is None:

@@ -10,7 +10,7 @@ from pytest_birdinteract.core.errors import UsageError
 from pytest_birdinteract.core.phrases import counted
 from pytest_birdinteract.core.settings import Settings
 from pytest_birdinteract.engines.host_request import ShowProgress
-from pytest_birdinteract.engines.snapshot import Source
+from pytest_birdinteract.engines.snapshot import NoSuchTable, Source
 from pytest_birdinteract.engines.sources import open_source
 from pytest_birdinteract.sets.checks.findings import Finding
 from pytest_birdinteract.sets.files import files_under
@@ -104,20 +104,16 @@ def _from_folder(options: InitOptions, reading: Reading, progress: ShowProgress)
     for name in names:
         _require_free(options.folder / name)
     written: list[Path] = []
-    notes, findings = [], []
+    notes, findings, unused = [], [], options.excluded
     with draft_in(options.folder) as draft:
         for number, name in enumerate(names, 1):
             progress(f"Copying {name} ({number} of {len(names)})")
-            (draft / name).mkdir()
             own = questions.get(name, [])
+            its_options = replace(options, db=str(paths[name]))
             try:
-                with closing(open_source(str(paths[name]))) as source:
-                    target = draft / name / (source.file_name or name)
-                    said, found = _write_database(
-                        source, target, own, replace(options, db=str(paths[name])), reading, progress
-                    )
+                said, found, used = _write_one_of_many(draft / name, own, its_options, reading, progress)
             except UsageError as error:
-                if options.excluded or not (written or number < len(names)):
+                if not (written or number < len(names)):
                     raise
                 reason = str(error).splitlines()[0]
                 notes.append(f"Left out {name} and its {counted(len(own), 'question')}: {reason}")
@@ -125,9 +121,26 @@ def _from_folder(options: InitOptions, reading: Reading, progress: ShowProgress)
                 notes += [f"{name}: {note}" for note in said]
                 findings += found
                 written.append(options.folder / name)
+                unused = [pattern for pattern in unused if pattern not in used]
+        if unused:
+            raise UsageError(f"--exclude-table {unused[0]}: none of the copied databases has such a table.")
         _move_in(draft, written)
     by_file = {folder / _TASK_FILE: questions.get(folder.name, []) for folder in written}
     return NewSet(options.folder, written, by_file, notes, options.sample_rows, findings)
+
+
+def _write_one_of_many(
+    folder: Path, questions: Sequence[NewTask], options: InitOptions, reading: Reading, progress: ShowProgress
+) -> tuple[list[str], list[Finding], Sequence[str]]:
+    """Also returns those patterns of excluded tables that this database has a match for."""
+    folder.mkdir(exist_ok=True)
+    try:
+        with closing(open_source(options.db)) as source:
+            target = folder / (source.file_name or source.name)
+            return *_write_database(source, target, questions, options, reading, progress), options.excluded
+    except NoSuchTable as error:
+        others = [pattern for pattern in options.excluded if pattern != error.pattern]
+    return _write_one_of_many(folder, questions, replace(options, excluded=others), reading, progress)
 
 
 def _write_database(

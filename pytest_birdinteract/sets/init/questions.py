@@ -43,12 +43,15 @@ def read_questions(
     questions: dict[str, list[NewTask]] = {}
     ids = Ids(problems)
     for database, own in _by_database(rows, list(dialects), problems).items():
+        by_id: dict[str, dict[str, Any]] = {}
         for number, turns in enumerate(conversations_in(own, problems), 1):
             with problems.collecting():
                 first = turns[0].row
                 task = {"id": _id(first, database, number), **_task(turns, dialects[database])}
-                ids.claim(task["id"], first.place)
-                questions.setdefault(database, []).append(NewTask(first.place, task))
+                if (earlier := by_id.setdefault(task["id"], task)) is not task and earlier == task:
+                    problems.warnings.append(f"{first.place}: left out, because it repeats {task['id']}.")
+                elif ids.claim(task["id"], first.place):
+                    questions.setdefault(database, []).append(NewTask(first.place, task))
     problems.raise_any()
     problems.warnings += _summary([each.task for own in questions.values() for each in own])
     return questions
