@@ -38,6 +38,8 @@ class Dialect:
     # ORDER BY finds a result column in any letter case and through COLLATE or a plus sign, and may use
     # an alias inside an expression.
     loose_sort_keys: bool = False
+    # A column's declared type only hints at how its values are stored.
+    loose_types: bool = False
     # Fetching rows is an error after a statement that returned no result.
     fetch_needs_result: bool = False
     # The same SQL on the same history gives its rows in the same order, whatever else is running.

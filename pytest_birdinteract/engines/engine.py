@@ -6,7 +6,7 @@ is slow to import, inside the methods that need it.
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from types import MappingProxyType
@@ -20,6 +20,7 @@ from pytest_birdinteract.engines.host_request import HostRequest, ShowProgress
 from pytest_birdinteract.engines.interface import Access, Catalog, Host, Opener, SqlSession, TaskDatabase
 
 if TYPE_CHECKING:
+    from pytest_birdinteract.engines.parts import Part
     from pytest_birdinteract.engines.snapshot import Source
     from pytest_birdinteract.engines.survey import Survey
     from pytest_birdinteract.engines.workspace import Workspace
@@ -57,6 +58,8 @@ class Engine(ABC):
     reads_in_place = False
     """Whether it reads the user's own database, and not a copy. It then takes only queries, shows sample rows
     only if the set asks, and serves `birdi init --live`."""
+    short_floats = ""
+    """A query for the lower-case names of its single-precision types, and of the columns that have one."""
     lacks: Mapping[Feature, str] = MappingProxyType({})
     """What it cannot do, each with a sentence that says why. A run that needs one of these is refused."""
 
@@ -82,6 +85,12 @@ class Engine(ABC):
         Raises `Unreadable`. An engine that lacks `changes` need not have it.
         """
         raise self.refusal("changes")
+
+    def parts(self, session: SqlSession, survey: "Survey") -> Iterable["Part"]:
+        """The schema of the session just surveyed. By default, definitions must match word for word."""
+        from pytest_birdinteract.engines.parts import as_part
+
+        return map(as_part, survey.definitions)
 
     def workspace(self, session: SqlSession, seconds: float) -> "Workspace":
         """An engine that lacks `recheck` need not have it."""

@@ -7,7 +7,8 @@ from functools import partial
 from pytest_birdinteract.core.settings import Grading, Settings
 from pytest_birdinteract.core.task import Phase, TaskSet
 from pytest_birdinteract.engines.interface import TaskDatabase
-from pytest_birdinteract.grading.comparer.cells import corrected_cell
+from pytest_birdinteract.grading.comparer.cells import corrected_cell, exact_cell
+from pytest_birdinteract.grading.comparer.leeway import order_counts, tolerance_for
 from pytest_birdinteract.grading.rows.rules import RowRules, declared_places, official_rules
 from pytest_birdinteract.grading.task_tests.helpers import Helpers
 from pytest_birdinteract.sql.query import Query
@@ -28,11 +29,13 @@ class GradingRules:
     """Whether a string that starts like a query must return a result: see `fetching.py`."""
     checks_state: bool = False
     """Whether a Query must change nothing, and a Management phase with no tests is decided by its tables."""
+    checks_schema: bool = False
+    """Whether such a phase is also decided by its schema, its exact values and the times that it writes."""
     second_opinion: Grading | None = "corrected"
     """The grading whose disagreement a verdict notes."""
 
 
-def _strict_rules(phase: Phase, database: TaskDatabase) -> RowRules:
+def _first_strict_rules(phase: Phase, database: TaskDatabase) -> RowRules:
     places = declared_places(phase)
     return RowRules(
         phase.conditions.order,
@@ -48,13 +51,25 @@ def _strict_rules(phase: Phase, database: TaskDatabase) -> RowRules:
     )
 
 
+def _strict_rules(phase: Phase, database: TaskDatabase) -> RowRules:
+    tolerance = partial(tolerance_for, phase, phase.gold, database.dialect)
+    return replace(
+        _first_strict_rules(phase, database),
+        ordered=order_counts(phase, phase.gold, database.dialect),
+        cell=partial(exact_cell, zone=database.time_zone),
+        tolerance=tolerance(),
+        with_short_floats=tolerance,
+        forgives_chance=True,
+    )
+
+
 def _corrected_rules(phase: Phase, database: TaskDatabase) -> RowRules:
-    """The strict rules, but for rounding and duplicates, which the benchmark means to forgive."""
+    """The first strict rules, but for rounding and duplicates, which the benchmark means to forgive."""
     conditions, dialect = phase.conditions, database.dialect
     # In an ordered result, official grading forgives duplicates only by removing the gold's DISTINCT.
     counted_officially = conditions.order and not Query.last_of("".join(phase.gold[-1:]), dialect).is_distinct
     return replace(
-        _strict_rules(phase, database),
+        _first_strict_rules(phase, database),
         rewrites=(partial(unwrap_round_calls, dialect=dialect),),
         duplicates_count=conditions.distinct or counted_officially,
     )
@@ -72,12 +87,12 @@ _CORRECTED = GradingRules(
     _corrected_rules, tests_see_own_names=True, unfetched_fails=False, second_opinion="official"
 )
 
-_FIRST_STRICT = replace(_CORRECTED, row_rules=_strict_rules, checks_state=True, second_opinion=None)
+_FIRST_STRICT = replace(_CORRECTED, row_rules=_first_strict_rules, checks_state=True, second_opinion=None)
 
 GRADINGS: Mapping[Grading, GradingRules] = {
     "official": GradingRules(),
     "corrected": _CORRECTED,
-    "strict": _FIRST_STRICT,
+    "strict": replace(_FIRST_STRICT, row_rules=_strict_rules, checks_schema=True),
 }
 
 EARLIER_GRADINGS: Mapping[tuple[int, Grading], GradingRules] = {

@@ -87,6 +87,11 @@ class Query:
         return [term for term in split_at_commas(self.tokens[start + 2 : end]) if term]
 
     @property
+    def is_sorted(self) -> bool:
+        """Whether it has an ORDER BY that does more than shuffle."""
+        return any(term[0].key not in ("random", "rand") for term in self.sort_terms[:1])
+
+    @property
     def select_lists(self) -> Iterator[list[Sequence[Token]]]:
         """The items of the SELECT, or of each SELECT of a set operation."""
         for position, key in self._keywords.items():

@@ -5,7 +5,7 @@ blind to quoting on purpose: verdicts depend on that.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from pytest_birdinteract.core.dialects import DialectName
 from pytest_birdinteract.sql.query import Query
@@ -144,3 +144,15 @@ def _is_whole_item(item: Sequence[Token], closing: int) -> bool:
     # An alias without AS could continue anything but a call, as in `interval '1' day`.
     is_call = item[1].kind == "word" and item[1].key != "not" and closing_of(item, 2) == closing - 1
     return is_call and len(item) == closing + 2 and item[-1].name is not None
+
+
+def with_exact_sums(sql: str, dialect: DialectName, columns: Collection[str]) -> str:
+    """With each `sum` of these single-precision columns worked out in decimals, which lose nothing."""
+    tokens, edits = code_tokens(sql, dialect), []
+    for index, token in enumerate(tokens):
+        if token.key == "sum" and (closing := closing_of(tokens, index + 1)):
+            inside = tokens[index + 2 + (tokens[index + 2].key == "distinct") : closing]
+            if any((each.name or "").lower() in columns for each in inside):
+                start, end = inside[0].start, inside[-1].end
+                edits.append((start, end, f"CAST(CAST({sql[start:end]} AS double precision) AS numeric)"))
+    return with_replacements(sql, edits)

@@ -24,6 +24,19 @@ def sort_keys(query: Query, columns: Sequence[str]) -> list[SortKey]:
     return [_sort_key(term, query, columns) for term in query.sort_terms]
 
 
+def shown_keys(query: Query, columns: Sequence[str]) -> list[int]:
+    """The result columns that its first sort keys name or repeat, up to the first key that does not."""
+    items = next(query.select_lists, [])
+    written = [[token.key for token in split_alias(item)[0]] for item in items if len(items) == len(columns)]
+    shown = []
+    for key in sort_keys(query, columns):
+        wanted = [token.key for token in key.expression]
+        if key.column is None and wanted not in written:
+            break
+        shown.append(written.index(wanted) if key.column is None else key.column)
+    return shown
+
+
 def _sort_key(term: Sequence[Token], query: Query, columns: Sequence[str]) -> SortKey:
     keys = [token.key for token in term]
     end = len(keys)

@@ -14,7 +14,16 @@ from pytest_birdinteract.sql.tokens import Edit, closing_of, outermost
 _BY_POSITION = frozenset({"row_number", "ntile", "lag", "lead", "first_value", "last_value", "nth_value"})
 _FRAMES = ("rows", "range", "groups")
 _LIMITS = ("limit", "offset", "fetch")
-_LISTING = ("string_agg", "group_concat", "array_agg", "json_agg", "jsonb_agg", "json_group_array")
+LISTING = (
+    "string_agg",
+    "group_concat",
+    "array_agg",
+    "json_agg",
+    "jsonb_agg",
+    "json_group_array",
+    "listagg",
+    "list",
+)
 
 
 class TieBreak(NamedTuple):
@@ -39,11 +48,6 @@ def choices_in(text: SqlText) -> int:
     return picking + sum("order" in call for call in _listing_calls(text))
 
 
-def lists_in_any_order(text: SqlText) -> bool:
-    """Whether it joins values into a text or an array with no ORDER BY."""
-    return any("order" not in call for call in _listing_calls(text))
-
-
 def without_outer_limit(text: SqlText) -> str | None:
     query = Query.last_of(text.sql, text.dialect)
     return None if query.limit is None else text.sql[: query.tokens[query.limit].start]
@@ -55,7 +59,7 @@ def with_ties_broken(text: SqlText, way: TieBreak) -> str:
 
 def _listing_calls(text: SqlText) -> Iterator[Sequence[str]]:
     for index, key in enumerate(text.keys):
-        if key in _LISTING and (closing := closing_of(text.tokens, index + 1)):
+        if key in LISTING and (closing := closing_of(text.tokens, index + 1)):
             yield text.keys[index:closing]
 
 
@@ -79,7 +83,7 @@ def _edits(text: SqlText, level: list[int], way: TieBreak) -> Iterator[Edit]:
         if "rows" not in keys and _BY_POSITION.isdisjoint(functions):
             return
         enders = _FRAMES
-    elif before in _LISTING:
+    elif before in LISTING:
         if not sorted_already or keys[0] == "distinct":
             return
     elif "select" in keys or keys[0] == "(":

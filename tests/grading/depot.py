@@ -56,11 +56,12 @@ class Depot:
         before=(),
         category="Query",
         also_right=(),
+        request="Tell me.",
         **conditions,
     ):
         category = "Management" if tests else category
         phase = Phase(
-            "Tell me.",
+            request,
             category,
             Conditions(**conditions),
             _as_list(gold),

@@ -1,6 +1,5 @@
 """The comparer's settings, alone and together, against their plain definitions."""
 
-from dataclasses import replace
 from decimal import Decimal
 from itertools import permutations
 from random import Random
@@ -13,7 +12,6 @@ from pytest_birdinteract.engines.interface import SqlResult
 from pytest_birdinteract.grading.comparer.cells import exact_cell
 from pytest_birdinteract.grading.comparer.numbers import Tolerance
 from pytest_birdinteract.grading.comparer.rows import Comparer
-from pytest_birdinteract.grading.gradings import GRADINGS
 
 TOLERANT = {"cell": exact_cell, "tolerance": Tolerance(2)}
 
@@ -108,23 +106,3 @@ def test_what_differs_between_two_runs_of_the_gold_is_not_compared(whole_columns
     assert comparer.same(first, result([(1, "old"), (2, "10:02")]))
     assert not comparer.same(first, result([(1, "old"), (3, "10:02")]))
     assert comparer.same(first, result([(1, "10:02"), (2, None)])) == whole_columns
-
-
-BY_DOCKS = "SELECT {}, name FROM sites WHERE docks > 0 ORDER BY docks{}"
-
-
-@pytest.mark.parametrize(
-    ("submission", "gold", "category", "cause"),
-    [
-        (BY_DOCKS.format("round(rent, 2)", ", id DESC"), BY_DOCKS.format("rent", ""), "Query", None),
-        (BY_DOCKS.format("round(rent, 2)", " DESC"), BY_DOCKS.format("rent", ""), "Query", "row_order"),
-        ("SELECT 3.143", "SELECT 3.141", "Query", "type_or_rounding"),
-        ("UPDATE sites SET rent = 3.14", "UPDATE sites SET rent = 3.141", "Management", None),
-        ("UPDATE sites SET rent = 3.143", "UPDATE sites SET rent = 3.141", "Management", "tables_differ"),
-    ],
-)
-def test_a_grading_can_take_the_rechecks_settings(depot, submission, gold, category, cause):
-    strict = GRADINGS["strict"]
-    grading = replace(strict, row_rules=lambda *given: replace(strict.row_rules(*given), **TOLERANT))
-    verdict = depot.grade(submission, gold, grading, category=category, order=True)
-    assert (verdict.passed, verdict.cause) == (cause is None, cause), verdict

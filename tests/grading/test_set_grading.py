@@ -98,11 +98,9 @@ def test_a_gold_file_reads_the_same_however_it_was_saved(tmp_path, name):
         ({"gold": "SELECT 1", "tags": "skip"}, 1, "means something else to pytest"),
         ({"gold": "SELECT 1", "tags": "a, b"}, 1, "[one, two]"),
         ({"gold": "DELETE FROM sites; SELECT 1"}, 1, "changes table sites"),
-        ({"gold": "CREATE INDEX i ON sites (name)", "category": "Management"}, 0, "Add `tests`"),
         ({"gold": "DELETE FROM sites WHERE id < 0", "category": "Management"}, 0, "doing nothing passes"),
         ({"gold": "SELECT 1 WHERE date('now') < '2000'"}, 0, "--birdi-clock"),
-        ({"gold": "SELECT id, rent / 100000 FROM sites"}, 0, "column 2 rounds to 0 at 2 decimal places"),
-        ({"gold": "SELECT name FROM sites ORDER BY region DESC LIMIT 1"}, 0, "keeps some tied rows"),
+        ({"gold": "SELECT (SELECT name FROM sites ORDER BY region DESC LIMIT 1)"}, 0, "keeps some tied rows"),
     ],
 )
 def test_validate_under_strict_grading(run_birdi, tmp_path, task, code, words):
@@ -112,9 +110,10 @@ def test_validate_under_strict_grading(run_birdi, tmp_path, task, code, words):
 
 def test_validate_is_quiet_about_small_numbers_and_limits_that_are_judged_well(run_birdi, tmp_path):
     tasks = {
-        "places": {"gold": "SELECT 0.0004", "conditions": {"decimal": 6}},
+        "places": {"gold": "SELECT 0.0004"},
         "some": {"gold": "SELECT rent / 10000.0, 0.0 FROM sites"},
-        "first": {"gold": "SELECT name FROM sites ORDER BY region DESC, id LIMIT 1"},
+        "first": {"gold": "SELECT name FROM sites ORDER BY region DESC LIMIT 1"},
+        "index": {"gold": "CREATE INDEX i ON sites (name)", "category": "Management"},
     }
     result = run_birdi("validate", make_set(tmp_path, tasks, "strict"))
     assert (result.code, "warning" in result.out + result.err) == (0, False), result
@@ -135,7 +134,7 @@ def test_the_audit_of_a_strict_set(run_birdi, tmp_path, dialect):
     tasks = TASKS | {
         "writes": {"gold": "DELETE FROM sites; SELECT 1"},
         "idle": {"gold": "DELETE FROM sites WHERE id < 0", "category": "Management"},
-        "cut": {"gold": "SELECT id FROM sites WHERE docks > 0 ORDER BY docks LIMIT 1"},
+        "cut": {"gold": "SELECT (SELECT id FROM sites WHERE docks > 0 ORDER BY docks LIMIT 1)"},
     }
     run_birdi("audit", make_set(tmp_path, tasks, "strict", dialect), "--json", tmp_path / "audit.json")
     report = json.loads((tmp_path / "audit.json").read_text())

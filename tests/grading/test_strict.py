@@ -13,7 +13,7 @@ WIDE = "SELECT " + ", ".join(["id % 2"] * 30 + ["1 - id % 2"] * 30 + ["{}"]) + "
 QUERIES = [
     ("SELECT region FROM sites", "SELECT DISTINCT region FROM sites", {}, "row_count"),
     ("SELECT region FROM sites GROUP BY 1", "SELECT DISTINCT region FROM sites", {}, None),
-    ("SELECT rent FROM sites", "SELECT ROUND(rent, 1) FROM sites", {}, "type_or_rounding"),
+    ("SELECT ROUND(rent, 1) FROM sites", "SELECT rent FROM sites", {}, "type_or_rounding"),
     ("SELECT ROUND(1 + 2) * 10", "SELECT 30.001", {}, None),
     ("SELECT '-- a\n'", "SELECT '-- b\n'", {}, "value_differs"),
     (f"{BY_DOCKS}, id DESC", BY_DOCKS, ORDERED, None),

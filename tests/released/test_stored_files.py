@@ -172,6 +172,9 @@ def test_a_run_rechecks_as_it_did(birdi, name):
 
     for each in released["submissions"]:
         del each["sentence"]
+        if each["item"] == "other_order":
+            # The releases did not look at the order of a sorted gold.
+            each.update(finding="accepted_but_differs", kind="order_differs")
     assert_holds(released, read_json(file))
 
 

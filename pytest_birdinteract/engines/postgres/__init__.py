@@ -1,7 +1,7 @@
 """The PostgreSQL engine."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,6 +14,7 @@ from pytest_birdinteract.engines.postgres.access import server_of
 from pytest_birdinteract.engines.registry import needs_private_server, server_url
 
 if TYPE_CHECKING:
+    from pytest_birdinteract.engines.parts import Part
     from pytest_birdinteract.engines.snapshot import Source
     from pytest_birdinteract.engines.survey import Survey
     from pytest_birdinteract.engines.workspace import Workspace
@@ -29,6 +30,9 @@ class PostgresEngine(Engine):
     url_schemes = ("postgresql", "postgres")
     source_forms = "a postgresql:// URL"
     has_server = True
+    short_floats = """SELECT lower(attname) FROM pg_attribute
+        WHERE attrelid >= 16384 AND atttypid IN ('real'::regtype, 'real[]'::regtype)
+        UNION VALUES ('real'), ('float4')"""
 
     def host(self, request: HostRequest) -> Host:
         if url := server_url(request.task_set, request.settings):
@@ -48,6 +52,11 @@ class PostgresEngine(Engine):
         from pytest_birdinteract.engines.postgres.survey import take_survey
 
         return take_survey(session)
+
+    def parts(self, session: SqlSession, survey: "Survey") -> Iterable["Part"]:
+        from pytest_birdinteract.engines.postgres.parts import parts_of
+
+        return parts_of(session, survey)
 
     def workspace(self, session: SqlSession, seconds: float) -> "Workspace":
         from pytest_birdinteract.engines.postgres.workspace import PostgresWorkspace

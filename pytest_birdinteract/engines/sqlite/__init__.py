@@ -1,5 +1,6 @@
 """The SQLite engine."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from pytest_birdinteract.core.errors import DatabaseError
@@ -9,6 +10,7 @@ from pytest_birdinteract.engines.host_request import HostRequest
 from pytest_birdinteract.engines.interface import Access, Catalog, Host, Opener, SqlSession
 
 if TYPE_CHECKING:
+    from pytest_birdinteract.engines.parts import Part
     from pytest_birdinteract.engines.snapshot import Source
     from pytest_birdinteract.engines.survey import Survey
     from pytest_birdinteract.engines.workspace import Workspace
@@ -40,6 +42,11 @@ class SqliteEngine(Engine):
         from pytest_birdinteract.engines.sqlite.survey import take_survey
 
         return take_survey(session)
+
+    def parts(self, session: SqlSession, survey: "Survey") -> Iterable["Part"]:
+        from pytest_birdinteract.engines.sqlite.parts import parts_of
+
+        return parts_of(session, survey)
 
     def workspace(self, session: SqlSession, seconds: float) -> "Workspace":
         from pytest_birdinteract.engines.sqlite.workspace import SqliteWorkspace

@@ -20,6 +20,7 @@ SQLITE = Dialect(
     limit_words=("limit",),
     has_pragmas=True,
     loose_sort_keys=True,
+    loose_types=True,
     repeats_row_order=True,
 )
 

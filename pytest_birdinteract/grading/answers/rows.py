@@ -1,8 +1,7 @@
 """A Query expects rows: those that one of its golds returns."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from decimal import Decimal
 
 from pytest_birdinteract.core.records import Verdict
 from pytest_birdinteract.core.settings import Grading
@@ -23,6 +22,10 @@ from pytest_birdinteract.sql.query import Query
 
 # A gold that fails itself for one of these causes does not stop another answer with the same rows.
 _AVOIDABLE_CAUSES = ("cannot_run_twice", "broke_the_gold")
+_INNER_TIE = (
+    "a subquery's LIMIT keeps some tied rows and drops others, and only the first and the last of them pass. "
+    "Break the tie in its ORDER BY, and say how in the request."
+)
 
 
 class Rows(AnswerKind):
@@ -64,10 +67,10 @@ class Rows(AnswerKind):
         written = runner.alone("gold", phase.gold, every_row=True)
         if not passes_itself_strictly(audit, phase, written, database, time_limit):
             return
-        if written.rows:
-            _audit_open_choices(audit, phase.gold, written, rules_for("strict", phase, database), runner)
-        else:
+        if not written.rows:
             audit.add("gold_returns_nothing", "The gold returns no rows, so any empty result as wide passes.")
+        elif limit_cuts_a_tie(phase.gold, written, rules_for("strict", phase, database), runner):
+            audit.add("limit_undetermined", "A subquery's LIMIT cuts a tie, so other rows are just as right.")
 
     def flaw_of_gold(self, phase: Phase, database: TaskDatabase, grading: Grading | None) -> GoldFlaw | None:
         runner, strict = SqlRunner(database), grading == "strict"
@@ -76,8 +79,9 @@ class Rows(AnswerKind):
         if result.error:
             return GoldFlaw("does_not_run", result.error)
         if result.rows and not changes:
-            reasons = " Also, ".join(_misjudged_strictly(phase, result, runner)) if strict else ""
-            return GoldFlaw("warning", reasons) if reasons else None
+            rules = rules_for("strict", phase, database)
+            cuts = strict and limit_cuts_a_tie(phase.gold, result, rules, runner)
+            return GoldFlaw("warning", _INNER_TIE) if cuts else None
         if changes:
             text = f"it changes {changes[0]}, and a Query must change nothing. Add `category: Management`."
             return GoldFlaw("problem", text)
@@ -113,24 +117,6 @@ def passes_itself_strictly(
     if verdict.passed:
         audit.passable_under.add("strict")
     return verdict.passed
-
-
-def _misjudged_strictly(phase: Phase, result: SqlResult, runner: SqlRunner) -> Iterator[str]:
-    """Where even strict grading passes wrong answers to a Query, or fails right ones, and what to do."""
-    rules = rules_for("strict", phase, runner.database)
-    for number, column in enumerate(zip(*result.rows or (), strict=True), start=1):
-        values = [value for value in column if value]
-        fractions = values and all(isinstance(value, float | Decimal) for value in values)
-        if fractions and phase.conditions.decimal is None and not any(map(rules.cell, values)):
-            yield (
-                f"column {number} rounds to 0 at {rules.places} decimal places, so an answer of 0 passes. "
-                "Ask for more, as in `conditions: {decimal: 6}`."
-            )
-    if limit_cuts_a_tie(phase.gold, result, rules, runner):
-        yield (
-            "its LIMIT keeps some tied rows and drops others, so a right answer can fail. Break the tie in "
-            "the ORDER BY, and say how in the request."
-        )
 
 
 def _audit_officially(audit: PhaseAudit, phase: Phase, database: TaskDatabase) -> None:

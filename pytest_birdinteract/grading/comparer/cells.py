@@ -5,7 +5,8 @@ Official and corrected cells are rounded. Exact cells are not, and a `Tolerance`
 
 import json
 import math
-from collections.abc import Hashable, Iterator, Sequence
+import re
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime, time
@@ -68,13 +69,10 @@ class Nested:
     parts: tuple[Hashable, ...]
 
 
-def exact_cell(
-    value: Any, zone: str = OFFICIAL_TIME_ZONE, *, any_list_order: bool = False, any_padding: bool = False
-) -> Hashable:
+def exact_cell(value: Any, zone: str = OFFICIAL_TIME_ZONE, *, any_padding: bool = False) -> Hashable:
     """A number keeps its digits, and text that is JSON, as SQLite returns it, is read as JSON.
 
-    With `any_list_order`, an array's items and a text's characters may come in any order. With
-    `any_padding`, spaces at the end of a text do not count.
+    With `any_padding`, spaces at the end of a text do not count.
     """
     if value is None or isinstance(value, int):
         return value
@@ -88,15 +86,28 @@ def exact_cell(
             waiting += [item[key] for key in sorted(item)]
         elif isinstance(item, list):
             parts.append((list, len(item)))
-            waiting += sorted(item, key=repr) if any_list_order else item
+            waiting += item
         elif isinstance(item, float | Decimal) and math.isfinite(item):
-            parts.append(float(item))
+            parts.append(int(item) if isinstance(item, Decimal) and item == int(item) else float(item))
         elif isinstance(cell := corrected_cell(item, OFFICIAL_PLACES, zone), str):
-            text = "".join(sorted(cell, reverse=True)) if any_list_order else cell
-            parts.append(text.rstrip(" ") if any_padding else text)
+            parts.append(cell.rstrip(" ") if any_padding else cell)
         else:
-            parts.append(cell)
+            # The two moments that share a time of day when summer time ends are equal as datetimes.
+            parts.append((cell, "again") if isinstance(cell, datetime) and cell.fold else cell)
     return Nested(tuple(parts)) if nested else parts[0]
+
+
+def in_one_order(value: Any, separators: Collection[str]) -> Any:
+    """A list with its items sorted: an array, the arrays of a JSON object, or text split at `separators`."""
+    value = _parsed(value)
+    if isinstance(value, list):
+        return sorted(value, key=lambda item: repr(exact_cell(item)))
+    if isinstance(value, dict):
+        return {key: in_one_order(item, separators) for key, item in value.items()}
+    if isinstance(value, str) and separators:
+        pattern = "|".join(map(re.escape, sorted(separators, key=len, reverse=True)))
+        return min(separators).join(sorted(re.split(pattern, value)))
+    return value
 
 
 def surely_the_same(column: Sequence[Any], other: Sequence[Any]) -> bool:

@@ -3,15 +3,20 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from itertools import islice, product
 from typing import Any, Literal, Self
 
 from pytest_birdinteract.core.task import Columns
 from pytest_birdinteract.engines.interface import Row, SqlResult
-from pytest_birdinteract.grading.comparer.cells import official_cell, surely_the_same, without_padding
+from pytest_birdinteract.grading.comparer.cells import (
+    in_one_order,
+    official_cell,
+    surely_the_same,
+    without_padding,
+)
 from pytest_birdinteract.grading.comparer.columns import choice_by_name, column_choices
 from pytest_birdinteract.grading.comparer.difference import Difference, Way
-from pytest_birdinteract.grading.comparer.numbers import Tolerance, without_noise
+from pytest_birdinteract.grading.comparer.numbers import Leeway, Tolerance, without_noise
 
 # Every choice has the gold's rows and can fail only on their order, so further ones add next to nothing.
 _COLUMN_CHOICES_TRIED = 1000
@@ -47,7 +52,7 @@ class Comparer:
         self, expected: SqlResult, submitted: SqlResult, find_ranks: Callable[[], Ranks | None] | None = None
     ) -> bool:
         """`find_ranks` may cost a query, so it is called only if ties decide."""
-        if expected.rows is None or submitted.rows is None or not self._fits_in_width(expected, submitted):
+        if expected.rows is None or submitted.rows is None or not self.fits(expected, submitted):
             return False
         if not (expected.rows and submitted.rows):
             return self.empty_can_pass and expected.rows == submitted.rows
@@ -58,11 +63,11 @@ class Comparer:
 
     def difference(self, expected: SqlResult, submitted: SqlResult) -> Difference:
         """How two results differ, if `same` says that they do."""
-        fits = self._fits_in_width(expected, submitted)
+        fits = self.fits(expected, submitted)
         if fits and expected.rows and submitted.rows:
             submitted = next(self._with_columns_chosen(expected, submitted), submitted)
         expected, submitted = self._unpadded(expected, submitted)
-        gold, rows = self._cells(expected), self._cells(submitted)
+        gold, rows = self.cells(expected), self.cells(submitted)
         missing, extra = self.unmatched(gold, rows)
         way: Way = "rows"
         if not (missing or extra):
@@ -72,6 +77,44 @@ class Comparer:
         elif self.duplicates_count and not any(replace(self, duplicates_count=False).unmatched(gold, rows)):
             way = "duplicates"
         return Difference(way if fits else "columns", expected, submitted, missing, extra)
+
+    def fits(self, expected: SqlResult, submitted: SqlResult) -> bool:
+        """Whether the submitted result has a number of columns that can match."""
+        spare = len(submitted.columns) - len(expected.columns)
+        return spare >= 0 if self.columns == "extra" else spare == 0
+
+    def cells(self, result: SqlResult) -> list[Row]:
+        """The rows of a result with the gold's columns, as cells that allow for its leeway and chance."""
+        rows, chance = result.rows or [], self.chance
+        leeways = dict(enumerate(self._leeways(result)))
+        if lists := {at: each.separators for at, each in leeways.items() if each.separators is not None}:
+            rows = [
+                tuple(in_one_order(v, lists[at]) if at in lists else v for at, v in enumerate(r))
+                for r in rows
+            ]
+        rows = self.normalise(rows)
+        if loose := {at: each for at, each in leeways.items() if each.places or each.short_float}:
+            rows = [tuple(loose[at].marked(v) if at in loose else v for at, v in enumerate(r)) for r in rows]
+        if not chance:
+            return rows
+        return [
+            tuple(cell if at not in chance or cell in chance[at] else _BY_CHANCE for at, cell in enumerate(r))
+            for r in rows
+        ]
+
+    def choices_among(self, pool: SqlResult, submitted: SqlResult) -> Iterator[SqlResult]:
+        """The submitted result with each choice of columns whose values are all among the pool's."""
+        if self.columns == "exact":
+            yield submitted
+            return
+        golds, ours = (list(zip(*each, strict=True)) for each in self._cells_to_choose_by(pool, submitted))
+        candidates = [
+            [at for at, column in enumerate(ours) if not self.unmatched([*zip(gold)], [*zip(column)])[1]]
+            for gold in golds
+        ]
+        for choice in islice(product(*candidates), _COLUMN_CHOICES_TRIED):
+            if len(set(choice)) == len(choice):
+                yield _picked(submitted, choice)
 
     def normalise(self, rows: Iterable[Row]) -> list[Row]:
         """The rows as cells, which is how `unmatched`, `counted` and `column_choices` take them."""
@@ -100,7 +143,9 @@ class Comparer:
 
         Unless it ignores `whole_columns`, NULL and the values that both runs have must still match.
         """
-        runs = (zip(*self.normalise(run.rows or ()), strict=True) for run in self._unpadded(first, second))
+        runs = (
+            zip(*replace(self, chance={}).cells(run), strict=True) for run in self._unpadded(first, second)
+        )
         chance: dict[int, Collection[Any]] = {}
         for at, (one, other) in enumerate(zip(*runs, strict=False)):
             if whole_columns and Counter(one) != Counter(other):
@@ -115,7 +160,7 @@ class Comparer:
         A tie ends wherever the two have had the same rows so far.
         """
         ranks, rank, balance = [], 0, Counter[Hashable]()
-        for pair in zip(self._cells(one_way), self._cells(other_way), strict=True):
+        for pair in zip(self.cells(one_way), self.cells(other_way), strict=True):
             for kind, change in zip(map(self._kind, pair), (1, -1), strict=True):
                 balance[kind] += change
                 if not balance[kind]:
@@ -130,7 +175,7 @@ class Comparer:
         gold_columns, columns = (zip(*each.rows or (), strict=True) for each in (expected, submitted))
         if submitted.columns and all(map(surely_the_same, columns, gold_columns)):
             return True
-        gold, rows = self._cells(expected), self._cells(submitted)
+        gold, rows = self.cells(expected), self.cells(submitted)
         if self.ordered and self._in_order(gold, rows, None):
             return True
         if not self._match(self._tally(gold), self._tally(rows)):
@@ -150,15 +195,6 @@ class Comparer:
         labels = [str(ranks[at] if ranks else at) for at in places]
         ranked = (Counter((n, *row) for n, row in zip(labels, each, strict=True)) for each in (gold, rows))
         return self._match(*ranked)
-
-    def _cells(self, result: SqlResult) -> list[Row]:
-        rows, chance = self.normalise(result.rows or ()), self.chance
-        if not chance:
-            return rows
-        return [
-            tuple(cell if at not in chance or cell in chance[at] else _BY_CHANCE for at, cell in enumerate(r))
-            for r in rows
-        ]
 
     def _kind(self, row: Row) -> Hashable:
         return without_noise(row) if self.tolerance else row
@@ -188,10 +224,6 @@ class Comparer:
                 positions.append(at)
         return positions[::-1]
 
-    def _fits_in_width(self, expected: SqlResult, submitted: SqlResult) -> bool:
-        spare = len(submitted.columns) - len(expected.columns)
-        return spare >= 0 if self.columns == "extra" else spare == 0
-
     def _with_columns_chosen(self, expected: SqlResult, submitted: SqlResult) -> Iterator[SqlResult]:
         """The submitted result, with each allowed choice of its columns that may give the gold's rows."""
         if self.columns == "exact":
@@ -202,16 +234,33 @@ class Comparer:
             )
             yield _picked(submitted, choice) if choice else submitted
         else:
-            # Which columns are compared without padding is known only once they are chosen.
-            loose = bool(submitted.padded or expected.padded) and not self.padding_counts
-            gold, rows = (
-                self.normalise(_stripped(each, range(len(each.columns) * loose)).rows or ())
-                for each in (expected, submitted)
-            )
+            gold, rows = self._cells_to_choose_by(expected, submitted)
             yield from (_picked(submitted, choice) for choice in self.column_choices(gold, rows))
             if self.chance:
                 # A column that comes by chance matches none by its values.
                 yield submitted
+
+    def _cells_to_choose_by(self, expected: SqlResult, submitted: SqlResult) -> tuple[list[Row], list[Row]]:
+        """Which columns are padded, or are lists, is known only once they are chosen. So any may be."""
+        loose = bool(submitted.padded or expected.padded) and not self.padding_counts
+        gold, rows = (_stripped(each, range(len(each.columns) * loose)) for each in (expected, submitted))
+        leeways = self._leeways(expected)
+        if not (self.tolerance and leeways):
+            return self.normalise(gold.rows or ()), self.normalise(rows.rows or ())
+        lists = [each.separators for each in leeways if each.separators is not None]
+        anywhere = Leeway(separators=frozenset().union(*lists) if lists else None)
+
+        def cells(result: SqlResult, leeway: Callable[[int], Leeway]) -> list[Row]:
+            return Comparer(cell=self.cell, tolerance=Tolerance(0, leeway=leeway)).cells(result)
+
+        return (
+            cells(gold, lambda at: leeways[at]._replace(separators=anywhere.separators)),
+            cells(rows, lambda _: anywhere),
+        )
+
+    def _leeways(self, result: SqlResult) -> list[Leeway]:
+        leeway = self.tolerance and self.tolerance.leeway
+        return list(map(leeway, range(len(result.columns)))) if leeway else []
 
     def _unpadded(self, expected: SqlResult, submitted: SqlResult) -> tuple[SqlResult, SqlResult]:
         padded = () if self.padding_counts else {*expected.padded, *submitted.padded}

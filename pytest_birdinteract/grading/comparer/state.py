@@ -3,9 +3,11 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 from pytest_birdinteract.core.phrases import counted
-from pytest_birdinteract.engines.interface import SqlResult, TaskDatabase
+from pytest_birdinteract.engines.interface import SqlResult, SqlSession, TaskDatabase
+from pytest_birdinteract.engines.parts import Part
 from pytest_birdinteract.engines.registry import engine_of
 from pytest_birdinteract.engines.survey import Survey
 from pytest_birdinteract.grading.comparer.columns import choice_by_name
@@ -20,12 +22,26 @@ class State:
     """What SQL returned, and the database that it left.
 
     `contents` has the rows of the relations that it changed, and of any others that were asked for.
-    SQL that failed has the survey of the starting state.
+    SQL that failed has the survey of the starting state. Only a `ChangeComparer` fills in the other fields.
     """
 
+    sqls: Sequence[str]
     result: SqlResult
     survey: Survey
     contents: Mapping[str, SqlResult] = field(default_factory=dict)
+    parts: frozenset[Part] = frozenset()
+    short_floats: frozenset[str] = frozenset()
+    at_one_moment: bool = False
+
+
+class Pair(NamedTuple):
+    """One relation's rows after the gold, after its second run, and after the submission."""
+
+    name: str
+    expected: State
+    golds: SqlResult
+    again: SqlResult
+    ours: SqlResult
 
 
 class StateComparer:
@@ -39,32 +55,50 @@ class StateComparer:
         self._rows = Comparer(cell=values.cell, tolerance=values.tolerance, columns="by_name")
 
     @cached_property
-    def start(self) -> Survey:
+    def before(self) -> State:
         with self._database.fresh_copy() as session:
-            return engine_of(self._database).survey(session)
+            return self._state_of(session, (), SqlResult())
+
+    @property
+    def start(self) -> Survey:
+        return self.before.survey
 
     def after(self, sqls: Sequence[str], also_read: Collection[str] = ()) -> State:
         start = self.start
         with self._database.fresh_copy() as session:
             result = session.run(sqls, every_row=True)
             if result.error is not None:
-                return State(result, start)
-            survey = engine_of(self._database).survey(session)
-            names = survey.relations.keys() & {*survey.relations_unlike(start), *also_read}
-            contents = {name: session.run([survey.relations[name].query], every_row=True) for name in names}
-        return State(result, survey, contents)
+                return State(sqls, result, start)
+            state = self._state_of(session, sqls, result)
+            relations = state.survey.relations
+            names = relations.keys() & {*state.survey.relations_unlike(start), *also_read}
+            contents = {name: session.run([relations[name].query], every_row=True) for name in names}
+        return replace(state, contents=contents)
 
-    def differences(self, submitted: State, expected: State, gold: Sequence[str]) -> list[Difference]:
-        """`expected` is the state after `gold`. Make it first, and read its `contents` for `submitted` too.
+    def differences(self, submitted: State, expected: State) -> list[Difference]:
+        """`expected` is the state after the gold. Make it first, and read its `contents` for `submitted` too.
 
         If the two differ, the gold runs again, to show which of its values come from the clock or by chance.
         """
         if not any(self._differences(submitted, expected, expected)):
             return []
-        again = self.after(gold, submitted.contents)
-        if again.result.error is not None:
-            again = expected
-        return list(self._differences(submitted, expected, again))
+        return list(self._differences(submitted, expected, self._again(submitted, expected)))
+
+    def _state_of(self, session: SqlSession, sqls: Sequence[str], result: SqlResult) -> State:
+        return State(sqls, result, engine_of(self._database).survey(session))
+
+    def _again(self, submitted: State, expected: State) -> State:
+        again = self.after(expected.sqls, submitted.contents)
+        return again if again.result.error is None else expected
+
+    def _is_surely_the_same(self, name: str, submitted: State, expected: State) -> bool:
+        golds = expected.survey.relations[name]
+        return submitted.survey.relations[name] == golds and golds.kind != "view"
+
+    def _comparer_for(self, pair: Pair) -> Comparer:
+        if pair.again is pair.golds or pair.again.columns != pair.golds.columns:
+            return self._rows
+        return self._rows.allowing_chance(pair.golds, pair.again, whole_columns=False)
 
     def _differences(self, submitted: State, expected: State, again: State) -> Iterator[Difference]:
         """A sentence names a relation only if the submission changed it, since any other name is gold."""
@@ -76,11 +110,11 @@ class StateComparer:
                 if sentence := _unlike_kinds(name, golds and golds.kind, ours and ours.kind, name in changed):
                     yield Difference("rows", output=output, sentence=sentence)
                 continue
-            if ours == golds and ours.kind != "view":
+            if self._is_surely_the_same(name, submitted, expected):
                 continue
             rows, second = submitted.contents.get(name), again.contents.get(name)
             first = expected.contents.get(name, second)
-            found = self._unlike_rows(f"The {ours.kind} {name}", first, second or first, rows)
+            found = self._unlike_rows(name, expected, first, second or first, rows)
             if name not in changed:
                 sentence = f"The gold changes a {golds.kind} that the SQL leaves as it was."
                 yield replace(found or Difference("rows"), output=output, sentence=sentence)
@@ -88,8 +122,14 @@ class StateComparer:
                 yield replace(found, output=output)
 
     def _unlike_rows(
-        self, subject: str, golds: SqlResult | None, again: SqlResult | None, ours: SqlResult | None
+        self,
+        name: str,
+        expected: State,
+        golds: SqlResult | None,
+        again: SqlResult | None,
+        ours: SqlResult | None,
     ) -> Difference | None:
+        subject = f"The {expected.survey.relations[name].kind} {name}"
         if not (ours and golds and again) or ours.rows is None or golds.rows is None:
             return Difference(
                 "error", sentence=f"{subject} is not as the gold leaves it, and cannot be read whole."
@@ -98,9 +138,7 @@ class StateComparer:
             return Difference(
                 "columns", sentence=f"{subject} has other columns than the gold leaves it with."
             )
-        comparer = self._rows
-        if again is not golds and again.columns == golds.columns:
-            comparer = comparer.allowing_chance(golds, again, whole_columns=False)
+        comparer = self._comparer_for(Pair(name, expected, golds, again, ours))
         if comparer.same(golds, ours):
             return None
         found = comparer.difference(golds, ours)

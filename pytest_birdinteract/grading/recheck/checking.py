@@ -1,7 +1,7 @@
 """Compares one submission with a phase's golds: as written on the real data, and then on altered copies."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from random import Random
 
@@ -12,9 +12,10 @@ from pytest_birdinteract.engines.registry import engine_of
 from pytest_birdinteract.engines.survey import Unreadable
 from pytest_birdinteract.engines.workspace import SqlFailed, Workspace
 from pytest_birdinteract.grading.answer_kind import kind_of
-from pytest_birdinteract.grading.comparer.cells import OFFICIAL_PLACES, exact_cell
+from pytest_birdinteract.grading.comparer.cells import exact_cell
 from pytest_birdinteract.grading.comparer.difference import RESULT, Difference
-from pytest_birdinteract.grading.comparer.numbers import FLOAT_NOISE, SHORT_FLOAT_NOISE, Tolerance
+from pytest_birdinteract.grading.comparer.leeway import order_counts, tolerance_for
+from pytest_birdinteract.grading.comparer.numbers import SHORT_FLOAT_NOISE
 from pytest_birdinteract.grading.comparer.rows import Comparer
 from pytest_birdinteract.grading.comparer.sides import Sides, sides_of
 from pytest_birdinteract.grading.comparer.state import StateComparer
@@ -24,10 +25,8 @@ from pytest_birdinteract.grading.recheck.sample import Sample, definitions_reach
 from pytest_birdinteract.grading.recheck.search import Search
 from pytest_birdinteract.grading.recheck.trial import Trial
 from pytest_birdinteract.grading.recheck.uses import UseMaker
-from pytest_birdinteract.grading.rows.rules import declared_places
 from pytest_birdinteract.sql.rewrites import unwrap_round_calls
 from pytest_birdinteract.sql.text import SqlText, keys_of, texts_of, with_one_clock, words_of
-from pytest_birdinteract.sql.tie_breaks import lists_in_any_order
 
 _SECONDS_ON_A_COPY = 5.0
 _FEWEST_COPIES = 3
@@ -112,15 +111,18 @@ class Checker:
         if sides.mismatch:
             return differing(sides.mismatch, [f"Only one of the two leaves {sides.mismatch.name}."])
         types = {field.column.type for field in sample.fields} | words_of([*gold, *submission])
-        noise = SHORT_FLOAT_NOISE if workspace.short_float in types else FLOAT_NOISE
         cell = partial(
             exact_cell,
             zone=self.database.time_zone,
-            any_list_order=any(map(lists_in_any_order, gold)),
             any_padding=any(name.startswith("character(") for name in types),
         )
-        tolerance = Tolerance(self._places(gold, submission), noise)
-        trial = Trial(workspace, sides, self.phase, cell, tolerance, views_in_order=views_in_order)
+        gold_sqls, dialect = [text.sql for text in gold], workspace.dialect
+        tolerance = tolerance_for(self.phase, gold_sqls, dialect)
+        if workspace.short_float in types:
+            tolerance = replace(tolerance, noise=SHORT_FLOAT_NOISE, most_noise=None)
+        conditions = replace(self.phase.conditions, order=order_counts(self.phase, gold_sqls, dialect))
+        phase = replace(self.phase, conditions=conditions)
+        trial = Trial(workspace, sides, phase, cell, tolerance, views_in_order=views_in_order)
         alterer = Alterer(sample, Random(self.seed))
         use_maker = UseMaker(alterer, gold, sides.routines)
         uses = use_maker.uses(sample.records)
@@ -161,15 +163,6 @@ class Checker:
         here = "where the gold leaves nothing to chance" if found == "undecided" else "on this data"
         return _agreeing(f"As written, the SQL agrees with the gold {here}, and on {copies}.", sides)
 
-    def _places(self, gold: list[SqlText], submission: list[SqlText]) -> int:
-        places = declared_places(self.phase)
-        golds, ours = ([n for text in texts for n in text.rounding] for texts in (gold, submission))
-        is_open = self.phase.conditions.decimal is None or places < OFFICIAL_PLACES
-        if is_open and golds and ours and max(ours) < max(golds):
-            # The submission rounds more coarsely than the gold, and the task does not ask for that.
-            return max(places, *golds)
-        return places
-
     def _only_one_uses_phase_one(self, gold: list[SqlText], submission: list[SqlText]) -> bool:
         """A right answer may work out afresh what phase 1 stored in a table or a column."""
         made = {
@@ -185,7 +178,9 @@ class Checker:
         """For SQL that cannot run inside a transaction, such as SQL that uses an enum value which it adds."""
         cell = partial(exact_cell, zone=self.database.time_zone)
         comparer = Comparer(
-            cell=cell, tolerance=Tolerance(declared_places(self.phase)), columns=self.phase.conditions.columns
+            cell=cell,
+            tolerance=tolerance_for(self.phase, gold, self.database.dialect),
+            columns=self.phase.conditions.columns,
         )
         states = StateComparer(self.database, comparer)
         expected = states.after(gold)
@@ -195,7 +190,7 @@ class Checker:
         if submitted.result.error is not None:
             return Agreement("unknown", "does_not_run_now", "The SQL ran when it was graded, and fails now.")
         if kind_of(self.phase).may_write:
-            for each in states.differences(submitted, expected, gold):
+            for each in states.differences(submitted, expected):
                 return differing(each.output, [each.sentence, *row_lines(each)])
         elif expected.result.rows is not None and not comparer.same(expected.result, submitted.result):
             again = states.after(gold).result

@@ -14,7 +14,10 @@ _MOST_COLUMNS = 255
 
 
 def limit_cuts_a_tie(gold: Sequence[str], expected: SqlResult, rules: RowRules, runner: SqlRunner) -> bool:
-    """Break the ties before each LIMIT in two opposite ways, and see whether the result changes."""
+    """Break the ties before each LIMIT in two opposite ways, and see whether the result changes.
+
+    Rules that forgive chance accept any rows of a tie at the outer LIMIT, so that one is left out.
+    """
     dialect = runner.database.dialect
     as_sets = replace(rules, ordered=False, duplicates_count=False, columns="exact", empty_can_pass=True)
     for number, sql in enumerate(gold):
@@ -22,7 +25,8 @@ def limit_cuts_a_tie(gold: Sequence[str], expected: SqlResult, rules: RowRules, 
         for statement in statements:
             outer = Query(sql, statement, dialect)
             gives_result = number == len(gold) - 1 and statement is statements[-1]
-            for query in filter(_cuts_rows, [outer, *outer.subqueries()]):
+            is_forgiven = gives_result and rules.forgives_chance
+            for query in filter(_cuts_rows, [*[outer] * (not is_forgiven), *outer.subqueries()]):
                 limited = _LimitedQuery(gold[:number], query, gold[number + 1 :], as_sets, runner)
                 if limited.cuts_a_tie(
                     len(expected.columns) if gives_result and query is outer else limited.width()

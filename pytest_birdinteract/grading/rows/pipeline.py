@@ -20,6 +20,7 @@ from pytest_birdinteract.grading.causes import (
 )
 from pytest_birdinteract.grading.comparer.cells import CELL_ERRORS, official_cell, officially_comparable
 from pytest_birdinteract.grading.fetching import officially_fetched
+from pytest_birdinteract.grading.rows.chance import Mismatch
 from pytest_birdinteract.grading.rows.explanations import describe_difference
 from pytest_birdinteract.grading.rows.limits import limit_cuts_a_tie
 from pytest_birdinteract.grading.rows.rules import RowRules
@@ -61,11 +62,26 @@ def check_rows(
             return RowCheck(False, *results[:count])
     _, submitted, expected = results
     try:
-        passed = rules.same(expected, submitted, lambda: tie_ranks(rewritten_gold, expected, runner))
+        passed = matches(rewritten_gold, expected, submission, submitted, rules, runner)
     except CELL_ERRORS:
         # Officially, a value that cannot be normalised fails the phase.
         passed = False
     return RowCheck(passed, *results)
+
+
+def matches(
+    gold: Sequence[str],
+    expected: SqlResult,
+    submission: Sequence[str],
+    submitted: SqlResult,
+    rules: RowRules,
+    runner: SqlRunner,
+) -> bool:
+    """Whether `submitted` passes for the gold's result. `submission` is blank for rows that no SQL gave."""
+    chance = rules.forgives_chance
+    if rules.same(expected, submitted, lambda: tie_ranks(gold, expected, runner, noise_ties=chance)):
+        return True
+    return chance and Mismatch(gold, expected, submission, submitted, rules, runner).is_chance()
 
 
 def _fetched(result: SqlResult, rules: RowRules, runner: SqlRunner) -> SqlResult:

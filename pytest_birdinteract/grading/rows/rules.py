@@ -1,10 +1,11 @@
 """The rules of grading by rows: how the two sides run, and the comparer's settings for their results."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from pytest_birdinteract.core.task import Phase
 from pytest_birdinteract.grading.comparer.cells import OFFICIAL_PLACES
+from pytest_birdinteract.grading.comparer.numbers import Tolerance
 from pytest_birdinteract.grading.comparer.rows import Comparer
 from pytest_birdinteract.sql.rewrites import without_comments, without_distinct, without_round
 
@@ -24,6 +25,10 @@ class RowRules(Comparer):
     unfetched_fails: bool = True
     places: int = OFFICIAL_PLACES
     """The decimal places that count, for explaining a verdict."""
+    forgives_chance: bool = False
+    """Whether a result passes that the gold could as well have given: see `chance.py`."""
+    with_short_floats: Callable[[Collection[str]], Tolerance | None] = lambda _: None
+    """Gives `tolerance` for a gold in which these names have single precision."""
 
     def rewrite(self, sqls: Sequence[str]) -> list[str]:
         rewritten = list(sqls)

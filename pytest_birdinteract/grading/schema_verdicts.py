@@ -1,0 +1,92 @@
+"""Decides whether a submission leaves the schema that the gold does."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
+
+from pytest_birdinteract.core.dialects import DIALECTS
+from pytest_birdinteract.core.records import Verdict
+from pytest_birdinteract.core.task import Phase
+from pytest_birdinteract.engines.interface import TaskDatabase
+from pytest_birdinteract.engines.parts import Part
+from pytest_birdinteract.engines.registry import engine_of
+from pytest_birdinteract.engines.workspace import SqlFailed
+from pytest_birdinteract.grading.causes import failure, gold_detail, section
+from pytest_birdinteract.grading.comparer.cells import exact_cell
+from pytest_birdinteract.grading.comparer.clock import REPEAT_SECONDS
+from pytest_birdinteract.grading.comparer.conditions import unlike_condition
+from pytest_birdinteract.grading.comparer.numbers import ALL_PLACES, Tolerance
+from pytest_birdinteract.grading.comparer.rows import Comparer
+from pytest_birdinteract.grading.comparer.schemas import CONDITIONS, Schemas
+from pytest_birdinteract.grading.comparer.state import State
+from pytest_birdinteract.grading.comparer.triggers import unlike_write
+from pytest_birdinteract.sql.text import texts_of, words_of
+
+# Only SQL with one of these words means to move a sequence. Other SQL may take numbers from it, or not.
+_MOVING_A_COUNTER = frozenset({"setval", "restart", "sqlite_sequence"})
+_NOT_TRIED = "Its triggers and routines differ in text and could not be tried, so the task needs tests."
+_OF_CODE = ("functions_differ", "writes_differ", "indexes_differ")
+
+
+def failure_in_schema(
+    start: State, expected: State, submitted: State, phase: Phase, database: TaskDatabase
+) -> Verdict | None:
+    words = words_of(texts_of([*expected.sqls, *submitted.sqls], database.dialect))
+    ignored = "counter" if words.isdisjoint(_MOVING_A_COUNTER) else None
+    before, golds, ours = (
+        frozenset(part for part in state.parts if part.kind != ignored)
+        for state in (start, expected, submitted)
+    )
+    told = " ".join([phase.request, *(each.answer or "" for each in phase.ambiguities)])
+    schemas = Schemas(before, golds, ours, told, DIALECTS[database.dialect].loose_types)
+    gold_code, code = schemas.rewritten()
+    sentence = next((sentence for sentence, _ in schemas.differences()), None)
+    if not sentence and (part := unlike_condition(gold_code, code, golds, database)):
+        sentence = f"The {part.kind} on {part.table} holds for other rows than the gold's."
+    if sentence:
+        parts = "\n".join([*_lines("-", golds - ours), *_lines("+", ours - golds)])
+        detail = gold_detail(expected.sqls, section("Schema (- expected, + submitted)", parts))
+        return failure("tables_differ", sentence, detail)
+    if not code:
+        return None
+    try:
+        write = _unlike_write(expected, submitted, [*gold_code, *code], database)
+    except SqlFailed as error:
+        detail = gold_detail(expected.sqls, section("The error of trying them", str(error)))
+        return failure("tables_unreadable", _NOT_TRIED, detail)
+    if write:
+        detail = gold_detail(expected.sqls, section("The outcome of this differs", write))
+        return failure(
+            "tables_differ", "Its triggers treat a later write differently from the gold's.", detail
+        )
+    has_code = any(part.kind not in CONDITIONS for part in code)
+    return _failure_in_use(
+        submitted, replace(phase, gold=tuple(expected.sqls), also_right=()), database, has_code
+    )
+
+
+def _unlike_write(expected: State, submitted: State, code: list[Part], database: TaskDatabase) -> str | None:
+    if all(part.kind in CONDITIONS for part in code):
+        return None
+    cell = partial(exact_cell, zone=database.time_zone)
+    comparer = Comparer(cell=cell, tolerance=Tolerance(ALL_PLACES), columns="by_name")
+    with database.fresh_copy() as session:
+        workspace = engine_of(database).workspace(session, REPEAT_SECONDS)
+        return unlike_write(workspace, expected.sqls, submitted.sqls, code, expected.parts, comparer)
+
+
+def _failure_in_use(submitted: State, phase: Phase, database: TaskDatabase, has_code: bool) -> Verdict | None:
+    """The recheck calls each routine, and makes writes that fire the triggers and meet the checks."""
+    from pytest_birdinteract.grading.recheck.checking import Checker
+
+    found = Checker(phase, database, REPEAT_SECONDS).check(submitted.sqls)
+    detail = gold_detail(phase.gold, section("Example", found.example))
+    if found.answer == "differs" and found.kind.startswith(_OF_CODE):
+        return failure("tables_differ", found.sentence, detail)
+    if has_code and found.kind in ("too_large", "unsupported"):
+        return failure("tables_unreadable", f"{_NOT_TRIED} {found.sentence}", detail)
+    return None
+
+
+def _lines(sign: str, parts: Iterable[Part]) -> list[str]:
+    return [f"{sign} {' '.join(' '.join(part).split())}" for part in sorted(parts)]
