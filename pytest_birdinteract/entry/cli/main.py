@@ -17,6 +17,7 @@ from pytest_birdinteract.runs.options.table import options_of
 COMMANDS = {
     "setup": "get an official set ready to run",
     "init": "make a set of your own from a database and your questions",
+    "generate": "make ambiguous tasks from a set's plain ones",
     "doctor": "check what a set's score depends on",
     "validate": "check a set's files, and report every problem",
     "audit": "find the phases whose gold or tests are at fault",

@@ -53,6 +53,7 @@ class Option(NamedTuple):
 
 _PLAYING = ("Benchmark", "play", "serve")
 _RUNNING_SQL = (*_PLAYING, "audit", "regrade", "recheck")
+_CALLING = (*_PLAYING, "generate")
 _CHECKING = ("doctor", "validate")
 _GATING = ("report", "merge")
 
@@ -78,7 +79,7 @@ OPTIONS = (
         "URL",
         "an existing PostgreSQL server that holds <db>_template (default: a private server)",
         compared="never",
-        also_in=(*_RUNNING_SQL, *_CHECKING),
+        also_in=(*_RUNNING_SQL, *_CHECKING, "generate"),
     ),
     Option(
         "mode",
@@ -125,7 +126,7 @@ OPTIONS = (
         "KEY=VALUE",
         "passed to litellm for the agent's model",
         compared="effect",
-        also_in=(*_PLAYING, "doctor"),
+        also_in=(*_PLAYING, "doctor", "generate"),
         repeatable=True,
         stored_as="models",
     ),
@@ -247,7 +248,7 @@ OPTIONS = (
         "pin the database's today, as YYYY-MM-DD",
         compared="value",
         parse=parsers.day,
-        also_in=_RUNNING_SQL,
+        also_in=(*_RUNNING_SQL, "generate"),
     ),
     Option(
         "superuser",
@@ -309,7 +310,7 @@ OPTIONS = (
         "the time limit of one SQL string (default: 60, the official limit)",
         compared="value",
         parse=parsers.number(0, above=True),
-        also_in=_RUNNING_SQL,
+        also_in=(*_RUNNING_SQL, "generate"),
     ),
     Option(
         "fail-under",
@@ -353,7 +354,7 @@ OPTIONS = (
         "dollars per million input and output tokens",
         compared="never",
         parse=parsers.price,
-        also_in=_PLAYING,
+        also_in=_CALLING,
         repeatable=True,
         stored_as="prices",
     ),
@@ -363,7 +364,7 @@ OPTIONS = (
         "at most N model calls a minute, over all workers",
         compared="never",
         parse=parsers.number(0, above=True),
-        also_in=_PLAYING,
+        also_in=_CALLING,
     ),
     Option(
         "retries",
@@ -371,7 +372,7 @@ OPTIONS = (
         "how often a failed model call is tried again (default: 6)",
         compared="never",
         parse=parsers.whole_number(0),
-        also_in=_PLAYING,
+        also_in=_CALLING,
     ),
     Option(
         "cache",
@@ -379,7 +380,7 @@ OPTIONS = (
         "keep model replies here, and replay them",
         compared="never",
         parse=parsers.path,
-        also_in=_PLAYING,
+        also_in=_CALLING,
     ),
     Option(
         "no-fast-paths",

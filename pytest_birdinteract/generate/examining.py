@@ -1,0 +1,118 @@
+"""Finds out, on its database, what can be hidden in one plain task."""
+
+import random
+import re
+from dataclasses import dataclass, replace
+
+from pytest_birdinteract.core.task import Phase, Task
+from pytest_birdinteract.generate.english import mentions
+from pytest_birdinteract.generate.follow_ups import with_another_clause, with_another_value
+from pytest_birdinteract.generate.hiding import FollowUp, Hiding, Reason, furthest, in_order
+from pytest_birdinteract.generate.kinds import amounts, formulas, layouts, values
+from pytest_birdinteract.generate.pair import Pair
+from pytest_birdinteract.generate.proof import flaw_of, proved
+from pytest_birdinteract.review.database_pool import TaskOpener
+from pytest_birdinteract.sql.parts import Constant, Parts
+
+# Best first: the later ones are easier to guess, or matter less.
+_KINDS = (
+    values.values,
+    values.years,
+    values.keywords,
+    amounts.thresholds,
+    amounts.counts,
+    formulas.rankings,
+    formulas.statistics,
+    formulas.figures,
+    layouts.details,
+    layouts.orders,
+)
+_MOST_HIDINGS = 3
+_LONGEST_CODE = 3
+LONGEST_REQUEST = 5_000
+
+
+@dataclass(frozen=True)
+class Job:
+    """A plain task to examine. `pinned` says that its set has a clock."""
+
+    task: Task
+    vocabulary: frozenset[str]
+    documented: str
+    seed: int
+    pinned: bool
+
+
+@dataclass(frozen=True)
+class Examined:
+    """A plain task with its proved hidings, best first. With none, `reason` says why.
+
+    `phase` is its first phase as a new task would grade it, or None if the gold is not fit for any task.
+    """
+
+    task: Task
+    phase: Phase | None = None
+    hidings: tuple[Hiding, ...] = ()
+    follow_up: FollowUp | None = None
+    reason: Reason = Reason.NOTHING_TO_HIDE
+    constants: tuple[str, ...] = ()
+
+
+def is_plain(task: Task) -> bool:
+    first = task.phases[0]
+    is_one_query = first.expects == "rows" and len(first.gold) == 1
+    return is_one_query and not first.ambiguities and len(first.request) <= LONGEST_REQUEST
+
+
+def examine(job: Job, databases: TaskOpener) -> Examined:
+    task = job.task
+    with databases.state_at(task) as state:
+        pair = Pair(task.phases[0], state.database, job.vocabulary)
+        phase = replace(pair.phase, rivals=())
+        if len(pair.run(phase.gold[0]).columns) > 1 and phase.conditions.columns == "exact":
+            # A request seldom says which column comes first, and a term for several never does.
+            phase = replace(phase, conditions=replace(phase.conditions, columns="any_order"))
+        if flaw := flaw_of(pair, phase, pinned=job.pinned):
+            return Examined(task, reason=flaw)
+        if not (parts := pair.parts_of(phase.gold[0])):
+            return Examined(task, phase)
+        if not all(_is_stated(each, f"{pair.request} {job.documented}") for each in parts.constants):
+            return Examined(task, reason=Reason.UNSTATED)
+        hidings, reason = _proved_hidings(pair, phase, parts, job.pinned)
+        chance = random.Random(f"{job.seed} {task.instance_id}")
+        follow_up = with_another_clause(pair, phase, parts, chance, pinned=job.pinned)
+        constants = tuple(constant.value.strip("%") for constant in parts.constants)
+        return Examined(task, phase, hidings, follow_up, reason, constants)
+
+
+def prove_proposal(job: tuple[Examined, Hiding], databases: TaskOpener) -> Hiding | Reason:
+    examined, hiding = job
+    assert examined.phase
+    with databases.state_at(examined.task) as state:
+        return proved(Pair(examined.phase, state.database, frozenset()), examined.phase, hiding)
+
+
+def _proved_hidings(
+    pair: Pair, phase: Phase, parts: Parts, pinned: bool
+) -> tuple[tuple[Hiding, ...], Reason]:
+    hidings: list[Hiding] = []
+    reasons = [Reason.NOTHING_TO_HIDE]
+    for candidate in (each for kind in _KINDS for each in kind(pair, parts)):
+        hiding = proved(pair, in_order(phase, candidate.ordered), candidate)
+        if isinstance(hiding, Reason):
+            reasons.append(hiding)
+            continue
+        hidings.append(replace(hiding, follow_up=with_another_value(pair, phase, hiding, pinned=pinned)))
+        if len(hidings) == _MOST_HIDINGS:
+            break
+    return tuple(hidings), furthest(reasons)
+
+
+def _is_stated(constant: Constant, text: str) -> bool:
+    """Whether an agent could know the constant. It can look up a flag or a short code, such as F."""
+    value = constant.value.strip("%")
+    if not constant.is_text:
+        return value in ("0", "1") or bool(
+            mentions(text, value) or re.search(rf"\b{re.escape(value)}\D", text)
+        )
+    return len(value) <= _LONGEST_CODE or value.lower() in text.lower()

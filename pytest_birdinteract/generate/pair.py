@@ -1,0 +1,46 @@
+"""A plain task's request and gold, open on its database."""
+
+from collections.abc import Set
+from functools import cache
+from numbers import Number
+
+from pytest_birdinteract.core.task import Phase
+from pytest_birdinteract.engines.interface import Row, SqlResult, TaskDatabase
+from pytest_birdinteract.generate.english import words_of
+from pytest_birdinteract.grading.runner import SqlRunner
+from pytest_birdinteract.sql.parts import Column, Parts
+
+_SAMPLE_ROWS = 20
+_KEY_WORDS = frozenset({"id", "code", "key", "zip", "phone", "ssn"})
+
+
+class Pair:
+    """A request and its gold. `vocabulary` has the words of all the requests about its database."""
+
+    def __init__(self, phase: Phase, database: TaskDatabase, vocabulary: Set[str]) -> None:
+        self.phase, self.database, self.vocabulary = phase, database, vocabulary
+        self.request = phase.request
+        self.runner = SqlRunner(database)
+        self._sample = cache(lambda table: self.run(f"SELECT * FROM {table} LIMIT {_SAMPLE_ROWS}"))
+
+    def run(self, sql: str) -> SqlResult:
+        return self.runner.alone("gold", [sql], every_row=True)
+
+    def rows(self, sql: str) -> list[Row]:
+        return self.run(sql).rows or []
+
+    def parts_of(self, sql: str) -> Parts | None:
+        return Parts.read(sql, self.database.dialect, lambda table: self._sample(table).columns)
+
+    def is_quantity(self, column: Column) -> bool:
+        """Whether it holds numbers, and they are no keys."""
+        if _KEY_WORDS.intersection(words_of(column.name)) or column.name.lower().endswith("id"):
+            return False
+        sample = self._sample(column.table_sql)
+        values = [row[sample.columns.index(column.name)] for row in sample.rows or ()]
+        present = [value for value in values if value is not None]
+        return bool(present) and all(is_number(value) for value in present)
+
+
+def is_number(value: object) -> bool:
+    return isinstance(value, Number) and not isinstance(value, bool)

@@ -1,0 +1,87 @@
+"""Proves a task by running it: its gold is sound, and its other readings give other rows."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from typing import Final
+
+from pytest_birdinteract.core.dialects import DIALECTS
+from pytest_birdinteract.core.task import Phase
+from pytest_birdinteract.engines.interface import SqlResult
+from pytest_birdinteract.generate.hiding import Hiding, Reason, Rival
+from pytest_birdinteract.generate.pair import Pair
+from pytest_birdinteract.grading.grader import grade
+from pytest_birdinteract.grading.gradings import rules_for
+from pytest_birdinteract.grading.rows.limits import limit_cuts_a_tie
+from pytest_birdinteract.sql.effects import only_reads
+from pytest_birdinteract.sql.text import SqlText
+from pytest_birdinteract.sql.tie_breaks import lists_in_any_order
+
+GRADING: Final = "strict"
+
+_FEWEST_RIVALS = 2
+_MOST_RIVALS = 3
+_MOST_TRIED = 12
+_BY_CHANCE = frozenset({"random", "randomblob", "gen_random_uuid", "uuid", "tablesample"})
+
+
+def flaw_of(pair: Pair, phase: Phase, *, pinned: bool) -> Reason | None:
+    """Why the phase's gold cannot decide a task, if it cannot. `pinned` says that the set has a clock."""
+    (gold,) = phase.gold
+    result = pair.run(gold)
+    if result.error is not None:
+        return Reason.GOLD_FAILS
+    if not has_rows(result):
+        return Reason.NO_ROWS
+    text = SqlText(gold, pair.database.dialect)
+    if _BY_CHANCE.intersection(text.keys) or lists_in_any_order(text) or _picks_any_row(pair, phase):
+        return Reason.CHANCE
+    if not pinned and DIALECTS[text.dialect].reads_clock(gold):
+        return Reason.CHANCE
+    if limit_cuts_a_tie(phase.gold, result, rules_for(GRADING, phase, pair.database), pair.runner):
+        return Reason.CHANCE
+    return None if passes(pair, phase, gold) else Reason.GOLD_FAILS
+
+
+def proved(pair: Pair, phase: Phase, hiding: Hiding) -> Hiding | Reason:
+    """The hiding, with only the rivals that have rows, differ from each other and fail the task."""
+    if any(passes(pair, phase, guess) for guess in hiding.guesses):
+        return Reason.EXPLORABLE
+    rivals = tuple(islice(_real_rivals(pair, phase, hiding), _MOST_RIVALS))
+    return replace(hiding, rivals=rivals) if len(rivals) >= _FEWEST_RIVALS else Reason.FEW_RIVALS
+
+
+def passes(pair: Pair, phase: Phase, sql: str) -> bool:
+    # A Query has no tests, so their time limit is never asked for.
+    return grade([sql], phase, pair.database, GRADING, test_time_limit=float).passed
+
+
+def has_rows(result: SqlResult) -> bool:
+    """A lone 0 or NULL is what an aggregate makes of no rows."""
+    rows = result.rows or []
+    return len(rows) > 1 or any(value not in (None, 0) for row in rows for value in row)
+
+
+def _real_rivals(pair: Pair, phase: Phase, hiding: Hiding) -> Iterator[Rival]:
+    rules = rules_for(GRADING, phase, pair.database)
+    seen = [pair.run(phase.gold[0])]
+    for rival in hiding.rivals[:_MOST_TRIED]:
+        if not only_reads(rival.sql, pair.database.dialect):
+            continue
+        result = pair.run(rival.sql)
+        is_new = has_rows(result) and not any(rules.same(other, result) for other in seen)
+        if is_new and not passes(pair, phase, rival.sql):
+            seen.append(result)
+            yield rival
+
+
+def _picks_any_row(pair: Pair, phase: Phase) -> bool:
+    """Whether an output that is neither grouped nor aggregated has several values in a group."""
+    parts = pair.parts_of(phase.gold[0])
+    if not parts or not (loose := parts.ungrouped_outputs()):
+        return False
+    lowest, highest = (
+        pair.run(parts.changed(*((term.span, f"{name}({term.sql})") for term in loose)))
+        for name in ("min", "max")
+    )
+    return lowest.error is None and not rules_for(GRADING, phase, pair.database).same(lowest, highest)
