@@ -14,7 +14,7 @@ class Reason(Enum):
     """Why a pair gave no ambiguous task, in the order of the steps."""
 
     NOT_PLAIN = "it is no plain Query with one gold statement"
-    GOLD_FAILS = "its gold does not run, or fails its own task"
+    GOLD_FAILS = "its gold does not run, or changes the database"
     NO_ROWS = "its gold has no rows"
     CHANCE = "its gold depends on a tie, on chance or on today's date"
     UNSTATED = "its gold has a value that the request does not state"

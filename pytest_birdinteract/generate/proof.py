@@ -1,6 +1,7 @@
 """Proves a task by running it: its gold is sound, and its other readings give other rows."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from typing import Final
@@ -10,12 +11,12 @@ from pytest_birdinteract.core.task import Phase
 from pytest_birdinteract.engines.interface import SqlResult
 from pytest_birdinteract.generate.hiding import Hiding, Reason, Rival
 from pytest_birdinteract.generate.pair import Pair
-from pytest_birdinteract.grading.grader import grade
+from pytest_birdinteract.grading.comparer.cells import CELL_ERRORS
 from pytest_birdinteract.grading.gradings import rules_for
 from pytest_birdinteract.grading.rows.limits import limit_cuts_a_tie
+from pytest_birdinteract.grading.rows.pipeline import check_rows, matches
 from pytest_birdinteract.sql.effects import only_reads
-from pytest_birdinteract.sql.text import SqlText
-from pytest_birdinteract.sql.tie_breaks import lists_in_any_order
+from pytest_birdinteract.sql.tokens import code_tokens
 
 GRADING: Final = "strict"
 
@@ -23,6 +24,7 @@ _FEWEST_RIVALS = 2
 _MOST_RIVALS = 3
 _MOST_TRIED = 12
 _BY_CHANCE = frozenset({"random", "randomblob", "gen_random_uuid", "uuid", "tablesample"})
+_LISTING = frozenset({"group_concat", "string_agg", "array_agg", "json_agg", "jsonb_agg", "json_group_array"})
 
 
 def flaw_of(pair: Pair, phase: Phase, *, pinned: bool) -> Reason | None:
@@ -33,14 +35,17 @@ def flaw_of(pair: Pair, phase: Phase, *, pinned: bool) -> Reason | None:
         return Reason.GOLD_FAILS
     if not has_rows(result):
         return Reason.NO_ROWS
-    text = SqlText(gold, pair.database.dialect)
-    if _BY_CHANCE.intersection(text.keys) or lists_in_any_order(text) or _picks_any_row(pair, phase):
+    dialect = pair.database.dialect
+    words = {token.key for token in code_tokens(gold, dialect)}
+    if words & (_BY_CHANCE | _LISTING) or (not pinned and DIALECTS[dialect].reads_clock(gold)):
         return Reason.CHANCE
-    if not pinned and DIALECTS[text.dialect].reads_clock(gold):
+    if pair.runner.changes("gold", phase.gold):
+        return Reason.GOLD_FAILS
+    rules = replace(rules_for(GRADING, phase, pair.database), forgives_chance=False)
+    if _picks_any_row(pair, phase) or limit_cuts_a_tie(phase.gold, result, rules, pair.runner):
         return Reason.CHANCE
-    if limit_cuts_a_tie(phase.gold, result, rules_for(GRADING, phase, pair.database), pair.runner):
-        return Reason.CHANCE
-    return None if passes(pair, phase, gold) else Reason.GOLD_FAILS
+    # This runs the gold a second time.
+    return None if check_rows(phase.gold, phase.gold, rules, pair.runner).passed else Reason.CHANCE
 
 
 def proved(pair: Pair, phase: Phase, hiding: Hiding) -> Hiding | Reason:
@@ -52,8 +57,15 @@ def proved(pair: Pair, phase: Phase, hiding: Hiding) -> Hiding | Reason:
 
 
 def passes(pair: Pair, phase: Phase, sql: str) -> bool:
-    # A Query has no tests, so their time limit is never asked for.
-    return grade([sql], phase, pair.database, GRADING, test_time_limit=float).passed
+    """Whether grading accepts the SQL's rows. Unlike `grade`, it runs nothing twice and explains nothing."""
+    result = pair.run(sql)
+    for gold in phase.golds if result.rows else ():
+        rules = rules_for(GRADING, replace(phase, gold=gold), pair.database)
+        expected = pair.runner.alone("gold", gold, every_row=True)
+        with suppress(*CELL_ERRORS):
+            if matches(gold, expected, [sql], result, rules, pair.runner):
+                return True
+    return False
 
 
 def has_rows(result: SqlResult) -> bool:
