@@ -14,6 +14,8 @@ from pytest_birdinteract.engines.running import LARGEST_KEPT_RESULT, TOO_LARGE, 
 
 K = TypeVar("K")
 
+_COUNT_OF = "the number of rows in "
+
 
 @dataclass(frozen=True)
 class Snapshot:
@@ -31,6 +33,12 @@ class Snapshot:
     keys: Mapping[str, object]
     checks: Mapping[str, str] = field(default_factory=dict)
     incomplete: Collection[str] = ()
+
+    @property
+    def counts(self) -> dict[str, str]:
+        """The checks that count rows, by table."""
+        counting = (what for what in self.checks if what.startswith(_COUNT_OF))
+        return {what.removeprefix(_COUNT_OF): self.checks[what] for what in counting}
 
 
 class Source(Protocol):
@@ -62,7 +70,7 @@ class Source(Protocol):
 
 def row_counts(tables: Mapping[str, str]) -> dict[str, str]:
     """A check for each table. `tables` has SQL's spelling of each name."""
-    return {f"the number of rows in {name}": f"SELECT count(*) FROM {sql}" for name, sql in tables.items()}
+    return {_COUNT_OF + name: f"SELECT count(*) FROM {sql}" for name, sql in tables.items()}
 
 
 def result_of(rows: Iterable[Row]) -> SqlResult:

@@ -13,6 +13,7 @@ SHOP = """
     CREATE TABLE jar (name text, grams int); INSERT INTO jar VALUES ('salt', 5), ('tea', 5);
     CREATE TABLE lid (size int); INSERT INTO lid VALUES (1);
     CREATE TABLE card (number text); INSERT INTO card VALUES ('HIDDEN');
+    CREATE VIEW listed AS SELECT group_concat(name) FROM jar WHERE grams = 5;
     CREATE VIEW dice AS SELECT random() AS roll;
 """
 GOLDS = {
@@ -20,6 +21,8 @@ GOLDS = {
     "least": "SELECT min(name) FROM jar",
     "lids": "SELECT size FROM lid",
     "roll": "SELECT roll FROM dice",
+    "listed": "SELECT * FROM listed",
+    "joined": "SELECT group_concat(name, '/') FROM jar WHERE grams = 5",
     "now": "SELECT julianday('now') * 1e9 % 100000",
     "tie": "SELECT name FROM jar WHERE grams = 5 ORDER BY grams LIMIT 1",
 }

@@ -51,6 +51,7 @@ SOURCE = """
     CREATE MATERIALIZED VIEW events AS TABLE event; INSERT INTO event VALUES (1, 'later');
     CREATE MATERIALIZED VIEW fresh AS SELECT count(*) FROM word;
     CREATE MATERIALIZED VIEW unfilled AS TABLE word WITH NO DATA;
+    CREATE VIEW users AS SELECT w FROM word WHERE w <> 'USER';
     CREATE VIEW me AS SELECT current_user::text AS login;
     CREATE FUNCTION loud(t text) RETURNS text LANGUAGE sql IMMUTABLE AS 'SELECT t || tenant()';
     CREATE INDEX ON word (loud(w));
@@ -135,7 +136,7 @@ def test_rebuilt_tables_keep_their_keys_defaults_and_comments(copy):
 
 def test_a_view_stays_one_if_the_copy_can_compute_it(copy):
     views = copy.rows("SELECT relname::text FROM pg_class WHERE relkind IN ('v', 'm') AND oid >= 16384")
-    assert sorted(name for (name,) in views) == ["fresh", "moods", "over_takings", "unfilled"]
+    assert sorted(name for (name,) in views) == ["fresh", "moods", "over_takings", "unfilled", "users"]
 
 
 def test_the_source_is_read_as_it_was_dumped_and_never_written(url, existing_server, tmp_path):

@@ -1,5 +1,6 @@
 """Runs a set's Query golds on two versions of its database, and says which give other rows."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -9,21 +10,20 @@ from pytest_birdinteract.core.dialects import DIALECTS, DialectName
 from pytest_birdinteract.core.errors import BirdiError
 from pytest_birdinteract.core.phrases import counted, some_of
 from pytest_birdinteract.core.settings import Settings
-from pytest_birdinteract.core.task import Database, Phase, Task, TaskSet
+from pytest_birdinteract.core.task import Conditions, Database, Phase, Task, TaskSet
 from pytest_birdinteract.engines.host_request import ShowProgress
 from pytest_birdinteract.engines.interface import Access, SqlResult
 from pytest_birdinteract.engines.registry import connect, host_databases
 from pytest_birdinteract.engines.snapshot import Snapshot, Source
 from pytest_birdinteract.grading.comparer.cells import exact_cell
-from pytest_birdinteract.grading.comparer.numbers import Tolerance
+from pytest_birdinteract.grading.comparer.leeway import order_counts, tolerance_for
 from pytest_birdinteract.grading.comparer.rows import Comparer
 from pytest_birdinteract.sets.checks.findings import Finding
 from pytest_birdinteract.sets.loading import read_task_set
 from pytest_birdinteract.sets.problems import Problems
 from pytest_birdinteract.sql.effects import only_reads
-from pytest_birdinteract.sql.query import Query
 from pytest_birdinteract.sql.text import SqlText
-from pytest_birdinteract.sql.tie_breaks import TieBreak, lists_in_any_order, with_ties_broken
+from pytest_birdinteract.sql.tie_breaks import TieBreak, with_ties_broken
 from pytest_birdinteract.sql.tokens import code_tokens, statements_in
 
 Read = Callable[[Sequence[str]], SqlResult]
@@ -31,7 +31,8 @@ Read = Callable[[Sequence[str]], SqlResult]
 _CHANCE = frozenset({"random", "randomblob", "tablesample"})
 _RUNS_FOR_CHANCE = 8
 # A sum of floats depends on the order in which the rows are read.
-_TOLERANCE = Tolerance(places=12, noise=1e-6)
+_NOISE = 2e-6
+_EXACT = Phase("", conditions=Conditions(decimal=12))
 
 
 @dataclass(frozen=True)
@@ -119,11 +120,12 @@ def differences(
             yield problem(what, _told(there), _told(here))
     incomplete = {name.lower() for name in snapshot.incomplete}
     for gold, tasks in golds.items():
+        timed = any(map(DIALECTS[source.dialect].reads_clock, gold))
         if _words(gold, source.dialect) & incomplete or (here := copy.read(gold)).error:
             continue
         if (there := read_source(gold)).error:
             unread.setdefault(there.error, []).extend(tasks)
-        elif differ(gold, source.dialect, (read_source, there), (copy.read, here)):
+        elif not timed and differ(gold, source.dialect, (read_source, there), (copy.read, here)):
             yield problem(f"the gold of {some_of(tasks)}", *_told_apart(there, here))
     for error, names in unread.items():
         text = f"Not compared with the source: {some_of(names)}. The reason: {error.rstrip('.')}."
@@ -133,39 +135,42 @@ def differences(
 def differ(
     gold: Sequence[str], dialect: DialectName, one: tuple[Read, SqlResult], other: tuple[Read, SqlResult]
 ) -> bool:
-    """Whether a gold's two results differ, and neither the clock, chance nor a tie explains it."""
+    """Whether a gold's two results differ, and neither chance nor a tie explains it."""
     (read_one, first), (read_other, second) = one, other
-    comparer = Comparer(
-        ordered=bool(Query.last_of(gold[-1], dialect).sort_terms), cell=exact_cell, tolerance=_TOLERANCE
-    )
+    tolerance = replace(tolerance_for(_EXACT, gold, dialect), noise=_NOISE, most_noise=None)
+    comparer = Comparer(ordered=order_counts(_EXACT, gold, dialect), cell=exact_cell, tolerance=tolerance)
     if _same(comparer, first, second):
         return False
-    if any(map(DIALECTS[dialect].reads_clock, gold)) or _words(gold, dialect) & _CHANCE:
+    if _words(gold, dialect) & _CHANCE:
         return False
-    texts = [SqlText(sql, dialect) for sql in gold]
-    if any(map(lists_in_any_order, texts)):
-        comparer = replace(comparer, cell=_with_letters_sorted)
+    # A view or an aggregate of the user's own may join values in any order too, which the gold does not show.
+    loosely = replace(comparer, cell=_with_items_sorted)
     way = TieBreak("random()", "ASC", len(second.columns), by_columns=True)
-    untied = [with_ties_broken(text, way) for text in texts]
+    untied = [with_ties_broken(SqlText(sql, dialect), way) for sql in gold]
     if untied != list(gold):
         results = read_one(untied), read_other(untied)
         if not any(result.error for result in results):
             gold, (first, second) = untied, results
-    if _same(comparer, first, second):
+    if _same(comparer, first, second) or _same(loosely, first, second):
         return False
-    return all(_same(comparer, second, read_other(gold)) for _ in range(_RUNS_FOR_CHANCE))
+    steady = all(_same(comparer, second, read_other(gold)) for _ in range(_RUNS_FOR_CHANCE))
+    return steady and _same(comparer, read_one(gold), first)
 
 
 def _same(comparer: Comparer, one: SqlResult, other: SqlResult) -> bool:
     """A source gives rows without the names of their columns."""
     if one.rows == other.rows:
         return True
-    width = len(one.rows[0]) if one.rows else 0
-    return comparer.same(replace(one, columns=("",) * width), other)
+    named = (replace(each, columns=("",) * len(each.rows[0] if each.rows else ())) for each in (one, other))
+    return comparer.same(next(named), next(named))
 
 
-def _with_letters_sorted(value: object) -> object:
-    return "".join(sorted(str(value))) if isinstance(value, str | list) else exact_cell(value)
+def _with_items_sorted(value: object) -> object:
+    if isinstance(value, list):
+        return tuple(sorted(map(repr, value)))
+    if isinstance(value, str) and re.search("[,;|]", value):
+        return tuple(sorted(re.split(r"[,;|\s]+", value)))
+    return exact_cell(value)
 
 
 def _words(gold: Sequence[str], dialect: DialectName) -> set[str]:

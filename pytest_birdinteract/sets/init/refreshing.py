@@ -15,7 +15,7 @@ from pytest_birdinteract.core.phrases import some_of
 from pytest_birdinteract.core.task import Database
 from pytest_birdinteract.engines.host_request import ShowProgress
 from pytest_birdinteract.engines.registry import read_catalog
-from pytest_birdinteract.engines.snapshot import Source
+from pytest_birdinteract.engines.snapshot import Snapshot, Source
 from pytest_birdinteract.engines.sources import open_source
 from pytest_birdinteract.sets.checks.findings import Finding
 from pytest_birdinteract.sets.init.comparing import Copy, differ, differences, opened, query_golds
@@ -109,9 +109,10 @@ class _Refresh:
             if len(dumps) <= 1 and not old.loaders:
                 self._done.findings += differences(source, snapshot, after, golds)
             before = self._opened_if_possible(old, stack)
-            self._check_tables(
-                old.name, before, after, has_record=exclusions.patterns is not None or bool(more)
-            )
+            if before and set(_tables(before)).isdisjoint(_tables(after)):
+                raise UsageError(f"--db has none of the tables of {old.name}, so it is another database.")
+            if exclusions.patterns is None and not more:
+                self._refuse_new_tables(old.name, snapshot, before, after)
             if before:
                 for gold, tasks in golds.items():
                     self._compare(gold, tasks, old, before, after)
@@ -159,14 +160,14 @@ class _Refresh:
             self._done.notes.append(f"The old copy of {old.name} cannot be opened, so changes are not named.")
             return None
 
-    def _check_tables(self, name: str, before: Copy | None, after: Copy, *, has_record: bool) -> None:
+    def _refuse_new_tables(self, name: str, snapshot: Snapshot, before: Copy | None, after: Copy) -> None:
         """With no record of what was left out, a table that the old copy lacks may have been."""
-        old, new = set(_tables(before) if before else ()), set(_tables(after))
-        if old and old.isdisjoint(new):
-            raise UsageError(f"--db has none of the tables of {name}, so it seems to be another database.")
-        if new - old and not has_record:
+        new = set(_tables(after)).difference(_tables(before) if before else ())
+        # The catalog lists neither partitions nor materialized views.
+        new |= {table for table, count in snapshot.counts.items() if before and before.read([count]).error}
+        if new:
             raise UsageError(
-                f"The old copy lacks {some_of(sorted(new - old), 30)}, perhaps on purpose.\n"
+                f"The old copy lacks {some_of(sorted(new), 30)}, perhaps on purpose.\n"
                 f"Name the tables to leave out with --exclude-table or, to copy all, write `{KEY}: []` "
                 f"at {self._places[name]}."
             )

@@ -14,7 +14,7 @@ from pytest_birdinteract.engines.postgres.hosting.server import AdminConnection
 from pytest_birdinteract.engines.postgres.hosting.templates import OFFICIAL_COLLATION
 
 SORT_CHECK = {
-    "the order of text (this machine may lack the source's locale)": """
+    "the order of text (it needs the source's locale here, and PostgreSQL 15 for one of ICU)": """
         SELECT string_agg(word, ', ' ORDER BY word)
         FROM unnest(ARRAY['apple', 'Zoo', 'Banana', 'a c', 'ab', '_b', 'Äpfel', 'ñu', 'nz']) AS word"""
 }

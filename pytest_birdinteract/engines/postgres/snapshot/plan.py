@@ -123,7 +123,7 @@ class Plan:
                 and (
                     (view.id in over_limited and not view.reads_as_caller)
                     or self.is_narrowed(view)
-                    or _ASKS_WHO_READS.search(view.definition)
+                    or _ASKS_WHO_READS.search(" ".join(view.definition.split("'")[::2]))
                     or (view.kind == "m" and (view.id in unsteady or not is_current(view)))
                 )
             ):

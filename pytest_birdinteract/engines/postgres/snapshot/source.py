@@ -234,7 +234,8 @@ def _is_counted(relation: Relation, plan: Plan) -> bool:
     if relation.of_extension or relation in plan.incomplete:
         return False
     if relation.is_table:
-        return plan.doors[relation] is relation
+        door = plan.doors[relation]
+        return door is relation or (relation.granted and not (door.filtered or relation.filtered))
     return relation in plan.frozen or (relation.kind == "m" and relation.populated)
 
 
