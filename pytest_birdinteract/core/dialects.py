@@ -34,6 +34,8 @@ class Dialect:
     # None if a connection has no time zone.
     time_zone_query: str | None = None
     has_pragmas: bool = False
+    # A result holds only integers, floats, text and bytes: a date or a JSON value comes as text.
+    plain_values_only: bool = False
     has_replication_role: bool = False
     # ORDER BY finds a result column in any letter case and through COLLATE or a plus sign, and may use
     # an alias inside an expression.

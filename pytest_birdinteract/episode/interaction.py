@@ -221,6 +221,10 @@ class Interaction:
         """`complete`, without blocking the event loop. Several may be awaited at once."""
         return await on_loop(self.complete, messages, tools)
 
+    async def asubmit_rows(self, rows: object) -> Submission:
+        """`submit_rows`, without blocking the event loop."""
+        return await on_loop(self.submit_rows, rows)
+
     def execute_sql(self, sql: str) -> str:
         """Run a SELECT, WITH or EXPLAIN query and see its first rows. The database does not change.
 

@@ -5,11 +5,10 @@ They are graded from the text, which the run stores, so a regrade sees exactly w
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import astuple, is_dataclass
+from dataclasses import asdict, is_dataclass
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
-from itertools import chain, islice
 from typing import Any
 from uuid import UUID
 
@@ -63,45 +62,63 @@ def as_result(text: str) -> SqlResult:
 def _rows(given: Any) -> Iterable[Iterable[object]]:
     """A list of single values is one column. A tuple of them, or a dict, is one row, as `fetchone` gives."""
     if hasattr(given, "reset_index"):
-        # In pandas, a named index holds the keys of a grouping.
-        frame = given.to_frame() if given.ndim == 1 else given
-        return iter(frame.itertuples(index=False) if not any(frame.index.names) else _with_index(frame))
+        return _rows_of_pandas(given)
     if hasattr(given, "iter_rows"):  # polars
         return _each_row(given.iter_rows())
     if hasattr(given, "to_pylist"):  # Arrow
         given = given.to_pylist()
+    given = _as_dict_if_record(given)
     if not _is_row(given):
         return [[given]]
-    if isinstance(given, Mapping) or is_dataclass(given):
+    if isinstance(given, Mapping):
         given = [given]
-    elif isinstance(given, Sequence) and not isinstance(given, list | range) and not all(map(_is_row, given)):
+    elif (
+        isinstance(given, Sequence)
+        and not isinstance(given, list | range)
+        and not all(map(_is_row, map(_as_dict_if_record, given)))
+    ):
         return [given]
     return _each_row(iter(given))
 
 
-def _with_index(frame: Any) -> Iterator[Iterable[object]]:
-    for keys, row in zip(frame.index, frame.itertuples(index=False), strict=True):
-        yield (*keys, *row) if frame.index.nlevels > 1 else (keys, *row)
+def _rows_of_pandas(given: Any) -> Iterator[Iterable[object]]:
+    """A named index holds the keys of a grouping. A series with other text for labels is a frame's row."""
+    index, is_grouped = given.index, any(given.index.names)
+    if given.ndim == 1 and not is_grouped and index.inferred_type == "string":
+        yield given
+        return
+    frame = given.to_frame() if given.ndim == 1 else given
+    for keys, row in zip(index, frame.itertuples(index=False), strict=True):
+        yield row if not is_grouped else (*keys, *row) if index.nlevels > 1 else (keys, *row)
 
 
 def _each_row(rows: Iterator[Any]) -> Iterator[Iterable[object]]:
-    first = list(islice(rows, 1))
-    keys = first[0].keys() if first and isinstance(first[0], Mapping) else None
-    for row in chain(first, rows):
+    keys: list[object] = []
+    for row in map(_as_dict_if_record, rows):
         if isinstance(row, Mapping):
-            if keys is None or set(row) != set(keys):
+            keys = keys or list(row)
+            if set(row) != set(keys):
                 raise TypeError("submit_rows needs the same keys in every row.")
             yield [row[key] for key in keys]
-        elif is_dataclass(row) and not isinstance(row, type):
-            yield astuple(row)
         else:
             yield row if _is_row(row) else [row]
 
 
+def _as_dict_if_record(value: Any) -> Any:
+    """A dataclass, a Pydantic model or a NumPy record as a dict. Anything else stays as it is."""
+    if is_dataclass(value) and not isinstance(value, type):
+        return asdict(value)
+    if hasattr(value, "model_dump"):
+        return value.model_dump()
+    if getattr(value, "ndim", None) == 0 and value.dtype.names:
+        return {name: value[name] for name in value.dtype.names}
+    return value
+
+
 def _is_row(value: object) -> bool:
     """Whether it holds values, as opposed to being one. NumPy gives a single value no dimensions."""
-    is_collection = isinstance(value, Iterable) or is_dataclass(value)
-    return is_collection and not isinstance(value, str | _BINARY) and getattr(value, "ndim", 1) != 0
+    is_collection = isinstance(value, Iterable) and not isinstance(value, str | _BINARY)
+    return is_collection and getattr(value, "ndim", 1) != 0
 
 
 def _value(value: Any, dialect: Dialect) -> object:
@@ -119,7 +136,7 @@ def _value(value: Any, dialect: Dialect) -> object:
     if isinstance(value, _BINARY):
         return {"hex": value.hex()}
     kind, text = _kind_and_text(value)
-    if dialect.name == "sqlite":
+    if dialect.plain_values_only:
         return float(text) if kind == "decimal" else text
     return {kind: text}
 

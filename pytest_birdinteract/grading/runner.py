@@ -22,7 +22,7 @@ _SECOND_THREAD = threading.Lock()
 
 
 @dataclass(frozen=True)
-class _KeptResult:
+class KeptResult:
     """What one run of SQL returned. `left_nothing` says that it did not change the database."""
 
     result: SqlResult
@@ -49,7 +49,7 @@ class SqlRunner:
     def __init__(self, database: TaskDatabase) -> None:
         self.database = database
         self.verdict_known = False
-        self._kept: dict[_Key, list[_KeptResult]] = {}
+        self._kept: dict[_Key, list[KeptResult]] = {}
 
     def alone(self, side: SideName, sqls: Sequence[str], *, every_row: bool = False) -> SqlResult:
         """What the SQL does from the starting state."""
@@ -57,7 +57,7 @@ class SqlRunner:
         if kept is None:
             with self.database.fresh_copy() as session:
                 result = session.run(sqls, every_row=every_row)
-            kept = self._keep(side, sqls, _KeptResult(result, every_row, left_nothing=False))
+            kept = self._keep(side, sqls, KeptResult(result, every_row, left_nothing=False))
         return kept.result
 
     def read_ahead(
@@ -77,7 +77,7 @@ class SqlRunner:
             golds = in_daemon_thread(lambda: self.database.read(gold, every_row=every_row), name="birdi-gold")
             self._read("submission", rewritten, every_row)
             if (result := golds.result()) is not None:
-                self._keep("gold", gold, _KeptResult(result, every_row, left_nothing=True))
+                self._keep("gold", gold, KeptResult(result, every_row, left_nothing=True))
         finally:
             _SECOND_THREAD.release()
 
@@ -91,7 +91,7 @@ class SqlRunner:
             return []
         with self.database.fresh_copy() as session:
             result = session.run(sqls, every_row=True)
-            self._keep(side, sqls, _KeptResult(result, every_row=True, left_nothing=False))
+            self._keep(side, sqls, KeptResult(result, every_row=True, left_nothing=False))
             if result.error is not None:
                 return []
             after = engine_of(self.database).survey(session)
@@ -117,21 +117,21 @@ class SqlRunner:
                 results.append(session.run(sqls))
                 if results[-1].error is not None:
                     break
-        self._keep(*steps[0], _KeptResult(results[0], every_row=False, left_nothing=False))
+        self._keep(*steps[0], KeptResult(results[0], every_row=False, left_nothing=False))
         return results
 
-    def _read(self, side: SideName, sqls: Sequence[str], every_row: bool) -> _KeptResult | None:
+    def _read(self, side: SideName, sqls: Sequence[str], every_row: bool) -> KeptResult | None:
         result = self.database.read(sqls, every_row=every_row)
         if result is None:
             return None
-        return self._keep(side, sqls, _KeptResult(result, every_row, left_nothing=True))
+        return self._keep(side, sqls, KeptResult(result, every_row, left_nothing=True))
 
-    def _recall(self, side: SideName, sqls: Sequence[str], every_row: bool) -> _KeptResult | None:
+    def _recall(self, side: SideName, sqls: Sequence[str], every_row: bool) -> KeptResult | None:
         key = _key(side, sqls)
         candidates = chain(self._kept.get(key, ()), self._alike(key) if self.verdict_known else ())
         return next((kept for kept in candidates if kept.serves(every_row)), None)
 
-    def _alike(self, key: _Key) -> Iterator[_KeptResult]:
+    def _alike(self, key: _Key) -> Iterator[KeptResult]:
         """Kept results of SQL that differs only by brackets. An error quotes its SQL, so is never one."""
 
         def plain(side: SideName, sqls: Sequence[str]) -> _Key:
@@ -142,7 +142,7 @@ class SqlRunner:
             if other[0] == key[0] and (other == wanted or plain(*other) == wanted):
                 yield from (kept for kept in results if kept.left_nothing and kept.result.error is None)
 
-    def _keep(self, side: SideName, sqls: Sequence[str], kept: _KeptResult) -> _KeptResult:
+    def _keep(self, side: SideName, sqls: Sequence[str], kept: KeptResult) -> KeptResult:
         self._kept.setdefault(_key(side, sqls), []).append(kept)
         return kept
 

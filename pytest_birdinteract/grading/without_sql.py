@@ -13,7 +13,7 @@ from pytest_birdinteract.grading.causes import failure, gold_detail
 from pytest_birdinteract.grading.given_rows import as_result
 from pytest_birdinteract.grading.gradings import GradingRules, find_grading
 from pytest_birdinteract.grading.rows.verdicts import RowGrader
-from pytest_birdinteract.grading.runner import SideName, SqlRunner, _KeptResult
+from pytest_birdinteract.grading.runner import KeptResult, SideName, SqlRunner
 
 
 def grade_decline(phase: Phase) -> Verdict:
@@ -31,8 +31,7 @@ def grade_rows(rows: str, phase: Phase, database: TaskDatabase, grading: Grading
         return failure(
             "needs_sql", "This request needs SQL, and the agent gave rows.", gold_detail(phase.gold)
         )
-    grader = RowGrader(("",), phase, database)
-    grader._runner = _RowsInPlaceOfSql(result, phase, database)
+    grader = RowGrader(("",), phase, database, _RowsInPlaceOfSql(result, phase, database))
     verdict = with_second_opinion(grader, find_grading(grading))
     # The only warning is that the server chose the submission's order, which it did not.
     return replace(verdict, warning=None)
@@ -53,10 +52,10 @@ class _RowsInPlaceOfSql(SqlRunner):
     ) -> None:
         """There is only the gold to run."""
 
-    def _recall(self, side: SideName, sqls: Sequence[str], every_row: bool) -> _KeptResult | None:
+    def _recall(self, side: SideName, sqls: Sequence[str], every_row: bool) -> KeptResult | None:
         if side == "gold":
             return super()._recall(side, sqls, every_row)
         result = self._result
         if not every_row and result.rows and len(result.rows) > OFFICIAL_ROW_LIMIT:
             result = replace(result, rows=result.rows[:OFFICIAL_ROW_LIMIT], cut=True)
-        return _KeptResult(result, every_row, left_nothing=True)
+        return KeptResult(result, every_row, left_nothing=True)

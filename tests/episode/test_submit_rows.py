@@ -108,6 +108,15 @@ def test_the_verdict_is_that_on_sql_which_returns_the_rows(shop, grading, task_i
     assert not of_rows.passed or grading == "official"
 
 
+def test_an_async_agent_submits_a_pydantic_model(bench):
+    model = pytest.importorskip("pydantic").create_model("Answer", name=(str, ...), n=(int, ...))
+
+    async def agent(task):
+        await task.asubmit_rows([model(name="Ann", n=2)])
+
+    assert bench.play("row", agent).reward == 1
+
+
 def test_a_cursor_and_its_rows_pass(bench):
     connection = sqlite3.connect(":memory:")
     connection.row_factory = sqlite3.Row
@@ -126,7 +135,7 @@ def test_numpy_and_pandas_values_pass(bench):
         "table": [frame, frame.convert_dtypes(), frame.to_numpy(), frame.to_dict("records")],
         "number": [numpy.int64(3), numpy.float32(3), numpy.array(3), numpy.array([[3]]), pandas.Series([3])],
         "column": [numpy.array(["Ann", "Bo"]), pandas.Series(["Ann", "Bo"]), pandas.Index(["Ann", "Bo"])],
-        "row": [grouped, grouped.reset_index()],
+        "row": [grouped, (flat := grouped.reset_index(name="n")), flat.iloc[0], flat.to_records(index=False)],
     }
     answers["table"].append([("Ann", 1.1, numpy.datetime64("2024-03-01")), ("Bo", pandas.NaT, moment)])
 

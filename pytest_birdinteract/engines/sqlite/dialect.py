@@ -19,6 +19,7 @@ SQLITE = Dialect(
     ),
     limit_words=("limit",),
     has_pragmas=True,
+    plain_values_only=True,
     loose_sort_keys=True,
     loose_types=True,
     repeats_row_order=True,

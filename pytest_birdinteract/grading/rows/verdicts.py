@@ -59,10 +59,12 @@ _REASONS = {
 class RowGrader:
     """The grader of one submission to a phase that is decided by comparing rows with the gold's."""
 
-    def __init__(self, submission: Sequence[str], phase: Phase, database: TaskDatabase) -> None:
+    def __init__(
+        self, submission: Sequence[str], phase: Phase, database: TaskDatabase, runner: SqlRunner | None = None
+    ) -> None:
         self._submission = submission
         self._phase = phase
-        self._runner = SqlRunner(database)
+        self._runner = runner or SqlRunner(database)
 
     def verdict(self, grading: GradingRules) -> Verdict:
         """Raises `Unreadable`, if the grading checks the state."""
