@@ -108,3 +108,23 @@ def test_other_states_that_are_copied(engine, why, monkeypatch):
             monkeypatch.setattr(recipe, "_QUICK_SECONDS", 0)
         code = "SELECT idx_scan FROM pg_stat_user_indexes" if why == "counters" else "a test"
         assert not try_and_spoil(database, "TABLE t", code)[1]
+
+
+PROBE = "execute('DELETE FROM t'); {}.commit()"
+TESTS_THAT_WRITE = [
+    f"conn.cursor().{PROBE.format('conn')}",
+    f"from psycopg2.extras import RealDictCursor; RealDictCursor(conn).{PROBE.format('conn')}",
+    f"type(conn.cursor()).mro()[-2](conn).{PROBE.format('conn')}",
+    "import json, psycopg2 as p; own = p.connect(conn.dsn, password=conn.info.password); "
+    f"own.cursor().{PROBE.format('own')}; own.close()",
+]
+
+
+@pytest.mark.parametrize("code", TESTS_THAT_WRITE, ids=range(len(TESTS_THAT_WRITE)))
+def test_what_a_test_writes_in_any_way_never_reaches_the_next_phase(engine, code):
+    with closing(engine.open("plain")) as database:
+        with database.fresh_copy(for_tests=[STEPS[0], code]) as session:
+            session.run(STEPS[:1])
+            exec(code, {"conn": session.connection})
+        database.advance(STEPS[:1])
+        assert database.read(["SELECT count(*) FROM t"]).rows == [(3,)]

@@ -23,6 +23,7 @@ from pytest_birdinteract.engines.postgres.recipe import STORED_CODE, Recipe, may
 from pytest_birdinteract.engines.postgres.schema import RunQuery, describe, list_relations
 from pytest_birdinteract.engines.postgres.session import PostgresSession
 from pytest_birdinteract.engines.postgres.statement_kinds import Sees, as_reading, names_of_one_query
+from pytest_birdinteract.engines.postgres.watched import may_go_unwatched
 from pytest_birdinteract.engines.running import TimeLimit, not_blank
 from pytest_birdinteract.sql.tokens import quote_name
 
@@ -120,7 +121,8 @@ class PostgresDatabase:
                 yield session
                 sent, seconds = history[len(self._history) :], time.monotonic() - started
                 submission = session.first_run or []
-                kept = _worth_keeping(copy, submission, sent, seconds) if self._keeps_copies else None
+                all_seen = self._keeps_copies and not any(map(may_go_unwatched, for_tests))
+                kept = _worth_keeping(copy, submission, sent, seconds) if all_seen else None
                 if kept and kept.later_names and may_become_state:
                     self._opener.readers.learn_code_on(session.guarded)
             graded = kept

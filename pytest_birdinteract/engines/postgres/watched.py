@@ -3,6 +3,7 @@
 Only the server knows a bare literal's type, so it is asked to plan the query with nonsense in that place.
 """
 
+import re
 from collections.abc import Callable
 from datetime import date
 from functools import cache, partialmethod
@@ -20,6 +21,24 @@ _UNSEEN = "-- SQL that psycopg2 writes itself"
 _UNPINNED_TEXT = extensions.new_type(
     extensions.UNICODE.values, "UNPINNED", lambda value, _cursor: value and unpin(str(value))
 )
+
+# With only these modules and none of these names, Python can reach no cursor or connection but ours.
+_PURE_MODULES = frozenset(
+    {
+        "collections",
+        "datetime",
+        "decimal",
+        "fractions",
+        "itertools",
+        "json",
+        "math",
+        "re",
+        "statistics",
+        "time",
+    }
+)
+_IMPORTED = re.compile(r"\bfrom[ \t]+([\w.]+)[ \t]+import\b|\bimport\b([^\n;#]*)")
+_WAY_AROUND = re.compile(r"__\w|\btype\s*\(|\b(?:eval|exec|getattr|globals|open|super|vars|sys|on_sql)\b")
 
 _NONSENSE = "birdi_not_a_time"
 _PLANNABLE = ("select", "with", "values", "insert", "update", "delete", "merge")
@@ -60,6 +79,13 @@ class WatchedConnection(extensions.connection):
         if self.on_sql:
             self.on_sql(query)
         return pin_bare_literals(pin(query, self._today), self._today, self) if self._today else query
+
+
+def may_go_unwatched(code: str) -> bool:
+    """Whether a test could make a cursor or a connection of its own. A false alarm costs only time."""
+    listed = (each for found in _IMPORTED.findall(code) for each in "".join(found).split(","))
+    modules = {each.partition(" as ")[0].strip() for each in listed}
+    return not modules <= _PURE_MODULES or bool(_WAY_AROUND.search(code))
 
 
 class _Watching:
