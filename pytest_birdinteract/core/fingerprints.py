@@ -7,13 +7,13 @@ when a class gains a field. Databases are hashed by their files' bytes, in `engi
 import hashlib
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import MISSING, fields, is_dataclass
+from dataclasses import MISSING, fields, is_dataclass, replace
 from datetime import date
 from typing import Any, NamedTuple
 
 from pytest_birdinteract.core.chat import ModelRequest
 from pytest_birdinteract.core.codec import to_plain
-from pytest_birdinteract.core.manifest import Item
+from pytest_birdinteract.core.manifest import Item, TaskHashes
 from pytest_birdinteract.core.records import Clarification
 from pytest_birdinteract.core.settings import Settings
 from pytest_birdinteract.core.task import (
@@ -25,6 +25,8 @@ from pytest_birdinteract.core.task import (
     Phase,
     Task,
 )
+
+_SHORT_HASH = 10
 
 
 class Hashed(NamedTuple):
@@ -99,7 +101,7 @@ HASHED_FIELDS: Mapping[type, Hashed] = {
             *("id", "instance_id", "database", "repeat", "patience", "category", "phase_count", "difficulty"),
             *("ambiguity_types", "dimension", "style", "question_id"),
         ),
-        never=("tags",),
+        never=("tags", "hashes"),
     ),
     Clarification: Hashed(always=("phase", "question", "answer")),
     ModelRequest: Hashed(
@@ -129,6 +131,23 @@ def data_fingerprint(
         documentation[name] = [(schema or "").split(), *rest]
     by_id = {task.instance_id: _by_name(task) for task in tasks}
     return _digest([dialect, by_id, documentation, *([clock] if clock else [])])
+
+
+def task_hashes(task: Task) -> TaskHashes:
+    requests = [*(phase.request for phase in task.phases), task.clear_request or ""]
+    deciding = [
+        _by_name(replace(phase, request="")) | {"order_stated": phase.conditions.order_stated}
+        for phase in task.phases
+    ]
+    return TaskHashes(
+        request_hash(requests[0]),
+        request_hash(" | ".join(requests)),
+        _digest([deciding, task.preprocess_sql])[:_SHORT_HASH],
+    )
+
+
+def request_hash(request: str) -> str:
+    return _digest(request.split())[:_SHORT_HASH]
 
 
 def guard_fingerprint(of_task_set: str, questions: Iterable[GuardQuestion]) -> str:

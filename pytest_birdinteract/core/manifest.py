@@ -12,6 +12,19 @@ KindName = Literal["tasks", "guard"]
 
 
 @dataclass(frozen=True)
+class TaskHashes:
+    """Short hashes by which a comparison finds a task under another id, and sees that it was edited.
+
+    `request` is of the first request, and `wording` of all of them. `gold` is of all that decides a verdict.
+    Each is None where it is not known.
+    """
+
+    request: str | None = None
+    wording: str | None = None
+    gold: str | None = None
+
+
+@dataclass(frozen=True)
 class Item:
     """One planned episode or guard question, with all that a report needs to know before it is played.
 
@@ -32,6 +45,7 @@ class Item:
     style: str | None = None
     question_id: str | None = None
     tags: tuple[str, ...] = ()
+    hashes: TaskHashes = field(default=TaskHashes(), compare=False)
 
 
 @dataclass(frozen=True)

@@ -117,7 +117,8 @@ class OnDemandTasks:
                 # A task that a stopped run refused is planned once, however often a client asks again.
                 raise FatalError(run.halted)
             plays = self._plays[task_id]
-            item = replace(task_item(run.plan.tasks[task_id], run.settings.patience[0]), repeat=plays[mode])
+            item = task_item(run.plan.tasks[task_id], run.plan.task_set, run.settings.patience[0])
+            item = replace(item, repeat=plays[mode])
             if earlier := plays.total():
                 # No task id has a tilde.
                 item = replace(item, id=f"{task_id}~{earlier}")

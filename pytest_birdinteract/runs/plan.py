@@ -6,8 +6,8 @@ from functools import cached_property
 from pathlib import Path
 
 from pytest_birdinteract.core.errors import UsageError
-from pytest_birdinteract.core.fingerprints import predictions_fingerprint, prompts_fingerprint
-from pytest_birdinteract.core.manifest import Item
+from pytest_birdinteract.core.fingerprints import predictions_fingerprint, prompts_fingerprint, task_hashes
+from pytest_birdinteract.core.manifest import Item, TaskHashes
 from pytest_birdinteract.core.phrases import some_of
 from pytest_birdinteract.core.settings import Settings
 from pytest_birdinteract.core.task import GuardQuestion, SavedAnswer, Task, TaskSet
@@ -105,7 +105,7 @@ def plan_tasks(settings: Settings, prefix: str) -> Plan:
         size=len(task_set.tasks),
         official=task_set.official,
         task_set=task_set,
-        items={item.id: item for task in task_set.tasks for item in _task_items(task, settings)},
+        items={item.id: item for task in task_set.tasks for item in _task_items(task, task_set, settings)},
         prompts=prompts,
         hashes={**hashes, "prompts": prompts_hash(prompts, settings)},
         predictions=predictions or {},
@@ -118,7 +118,7 @@ def prompts_hash(prompts: Prompts, settings: Settings) -> str:
     return prompts_fingerprint(prompts.templates, settings, brought)
 
 
-def task_item(task: Task, patience: int) -> Item:
+def task_item(task: Task, task_set: TaskSet, patience: int) -> Item:
     return Item(
         id=task.instance_id,
         instance_id=task.instance_id,
@@ -129,6 +129,8 @@ def task_item(task: Task, patience: int) -> Item:
         difficulty=task.difficulty,
         tags=task.tags,
         ambiguity_types=tuple(dict.fromkeys(each.type for each in task.ambiguities if each.type)),
+        # The hash of one task would confirm a guess at gold that its authors withhold.
+        hashes=TaskHashes() if task_set.official else task_hashes(task),
     )
 
 
@@ -138,9 +140,10 @@ def repeated(item: Item, repeats: int) -> list[Item]:
     return [replace(item, id=f"{item.id}-r{repeat}", repeat=repeat) for repeat in range(repeats)]
 
 
-def _task_items(task: Task, settings: Settings) -> Iterator[Item]:
+def _task_items(task: Task, task_set: TaskSet, settings: Settings) -> Iterator[Item]:
+    planned = task_item(task, task_set, settings.patience[0])
     for patience in settings.patience:
-        item = task_item(task, patience)
+        item = replace(planned, patience=patience)
         if len(settings.patience) > 1:
             item = replace(item, id=f"{item.id}-p{patience}")
         yield from repeated(item, settings.repeats)

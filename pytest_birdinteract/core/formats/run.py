@@ -82,6 +82,12 @@ class _Provenance(Struct):
     uncommitted_changes: bool = False
 
 
+class _TaskHashes(Struct, frozen=True):
+    request: str | None = None
+    wording: str | None = None
+    gold: str | None = None
+
+
 class _Item(Struct):
     id: str
     instance_id: str
@@ -96,6 +102,7 @@ class _Item(Struct):
     style: str | None = None
     question_id: str | None = None
     tags: tuple[str, ...] = ()
+    hashes: _TaskHashes = _TaskHashes()
 
 
 class _Run(Struct):
