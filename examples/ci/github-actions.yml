@@ -1,7 +1,9 @@
 # Save as .github/workflows/bird-interact.yml. requirements.txt must install pytest-birdinteract.
-# The folder baseline holds run.json and episodes.jsonl of a run that you trust. The report artifact has both.
+# Commit baseline.jsonl, from `birdi baseline`. To accept a change, copy the report artifact's over it.
 name: BIRD-Interact
 on: [workflow_dispatch, pull_request]
+permissions:
+  contents: read
 
 jobs:
   shard:
@@ -11,8 +13,8 @@ jobs:
       matrix:
         shard: [1, 2, 3, 4]
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
       - run: pip install -r requirements.txt
@@ -23,7 +25,7 @@ jobs:
           --birdi-repeats=3 --birdi-hide-gold --birdi-max-cost=5 --birdi-fail-under=0
         env:
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: always()
         with:
           name: shard-${{ matrix.shard }}
@@ -36,24 +38,26 @@ jobs:
     if: always()
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
       - run: pip install -r requirements.txt
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           pattern: shard-*
           path: shards
       - run: birdi merge shards/* --out run
       - run: birdi report run --html report.html
-      - run: birdi compare baseline run --fail-on-lost --html comparison.html --markdown "$GITHUB_STEP_SUMMARY"
-      - uses: actions/upload-artifact@v4
+      - run: birdi baseline run --out run/baseline.jsonl
+      - run: >-
+          birdi compare baseline.jsonl run --fail-on-lost
+          --html comparison.html --markdown "$GITHUB_STEP_SUMMARY"
+      - uses: actions/upload-artifact@v7
         if: always()
         with:
           name: report
           path: |
             report.html
             comparison.html
-            run/run.json
-            run/episodes.jsonl
+            run/baseline.jsonl

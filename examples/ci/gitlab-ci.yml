@@ -1,6 +1,6 @@
 # Save as .gitlab-ci.yml. requirements.txt must install pytest-birdinteract, and OPENAI_API_KEY must be a
 # masked CI/CD variable.
-# The folder baseline holds run.json and episodes.jsonl of a run that you trust. The report artifact has both.
+# Commit baseline.jsonl, from `birdi baseline`. To accept a change, copy the report artifact's over it.
 default:
   image: python:3.12
   before_script:
@@ -28,10 +28,11 @@ score:
   script:
     - birdi merge shards/* --out run
     - birdi report run --html report.html --junit junit.xml
-    - birdi compare baseline run --fail-on-lost --html comparison.html
+    - birdi baseline run --out run/baseline.jsonl
+    - birdi compare baseline.jsonl run --fail-on-lost --html comparison.html --markdown comparison.md
   artifacts:
     name: report
     when: always
-    paths: [report.html, comparison.html, run/run.json, run/episodes.jsonl]
+    paths: [report.html, comparison.html, comparison.md, run/baseline.jsonl]
     reports:
       junit: junit.xml

@@ -1,5 +1,6 @@
 """Phrases that messages share."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -13,6 +14,11 @@ def some_of(names: Iterable[str], most: int = 8) -> str:
 
 def counted(number: int, singular: str, plural: str | None = None) -> str:
     return f"{number:,} {singular if number == 1 else plural or f'{singular}s'}"
+
+
+def natural_order(name: str) -> list[str]:
+    """A sort key that puts `shop_2` before `shop_10`."""
+    return [part.zfill(12) if part.isdecimal() else part for part in re.split(r"(\d+)", name)]
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:

@@ -1,6 +1,5 @@
 """Joins the shards of one experiment into a run of their own."""
 
-import re
 import shutil
 from collections.abc import Iterable, Sequence
 from contextlib import closing
@@ -10,8 +9,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from pytest_birdinteract.core.errors import UsageError
-from pytest_birdinteract.core.manifest import Item, Manifest
-from pytest_birdinteract.core.phrases import some_of
+from pytest_birdinteract.core.manifest import Manifest
+from pytest_birdinteract.core.phrases import natural_order, some_of
 from pytest_birdinteract.runs.store.differences import differences, minor_differences
 from pytest_birdinteract.runs.store.log import RunLog, read_run
 from pytest_birdinteract.runs.store.writer import JOURNAL_FOLDER, PlannedWriter, new_run_id
@@ -69,7 +68,7 @@ def _merged_manifest(manifests: Sequence[Manifest], label: str | None) -> Manife
         id=new_run_id(),
         settings=replace(settings, shard=None, run_dir=None, label=label or settings.label),
         provenance=provenance,
-        planned=tuple(sorted(items, key=_natural_order)),
+        planned=tuple(sorted(items, key=lambda item: natural_order(item.id))),
         subset=() if whole_set else reasons,
         other_shards=(),
         warnings=_unique([*(warning for each in manifests for warning in each.warnings), *minor]),
@@ -91,7 +90,3 @@ def _copy_episodes(logs: Sequence[RunLog], writer: PlannedWriter) -> None:
 
 def _unique(values: Iterable[T]) -> tuple[T, ...]:
     return tuple(dict.fromkeys(values))
-
-
-def _natural_order(item: Item) -> list[str]:
-    return [part.zfill(12) if part.isdecimal() else part for part in re.split(r"(\d+)", item.id)]

@@ -89,7 +89,7 @@ def test_a_bad_baseline_is_refused_before_anything_is_played(play):
     Path(shutil.copytree("base", "damaged"), "run.json").write_text("{")
     for baseline, complaint, *more in (
         ("missing", "there is no such folder"),
-        ("alone.json", "A report alone has no SQL"),
+        ("alone.json", "it is a report"),
         ("damaged", "is damaged"),
         ("errored", "has no score for any task of this run, so there is nothing to compare. Finish it"),
         ("errored", "has no score for any task", "-n", "2"),
@@ -103,13 +103,14 @@ def test_a_bad_baseline_is_refused_before_anything_is_played(play):
 
 
 @pytest.mark.parametrize(("options", "outage"), [((), "2"), (("--birdi-shard=1/2",), "")])
-def test_what_the_baseline_did_not_score_is_listed_and_the_rest_is_judged(play, options, outage):
+def test_what_the_baseline_did_not_score_must_earn_the_full_reward(play, options, outage):
     play(*options, outage=outage, run_dir="base")
 
-    kept, lost = (play("--birdi-against=base", wrong=wrong) for wrong in ("2", "23"))
+    kept, lost = (play("--birdi-against=base", wrong=wrong) for wrong in ("", "23"))
 
     assert (kept.code, lost.code) == (0, 1)
     assert "1 task earns less than in the baseline: shop_3." in lost.text
+    assert "The baseline has no score for shop_2, where the run earns less" in lost.text
     assert "Not compared: 1 (shop_2), for which the baseline has no score." in kept.text
     assert "Not compared" in (kept.run_dir / "against.md").read_text()
 
@@ -143,11 +144,9 @@ def test_the_last_job_of_each_ci_example_fails_on_a_lost_task(play, run_birdi, n
         commands = [shlex.split(line.replace("*", "1")) for line in lines if line.startswith("birdi")]
         return [run_birdi(*words[1:]).code for words in commands]
 
-    assert codes("3") == [0, 0, 2]
-    Path("baseline").mkdir()
-    for file in ("run.json", "episodes.jsonl"):
-        shutil.copy(Path("run", file), "baseline")
-    assert (codes("3"), codes("1")) == ([0, 0, 0], [0, 0, 1])
+    assert codes("3") == [0, 0, 0, 2]
+    shutil.copy("run/baseline.jsonl", "baseline.jsonl")
+    assert (codes("3"), codes("1")) == ([0, 0, 0, 0], [0, 0, 0, 1])
 
 
 def test_the_oracles_sql_stays_out_of_the_comparison(play, run_pytest, run_birdi, shop):

@@ -86,6 +86,23 @@ def test_the_regression_gate(compare, before, after, complaint):
     assert complaint is None or complaint in result.err
 
 
+def test_the_regression_gate_judges_every_patience(tmp_path, run_birdi):
+    def sweep(name, impatient):
+        played = [
+            *episodes(*[impatient] * 20, item={"patience": 0}),
+            *episodes(*["+ +"] * 20, item={"patience": 3}),
+        ]
+        return write_run(tmp_path / name, played, settings={"patience": (0, 3)})
+
+    result = run_birdi("compare", sweep("old", "+ +"), sweep("new", "--"), "--fail-on-regression")
+    assert (result.code, "regression: Reward at patience 0 -100.00" in result.err) == (1, True)
+
+
+def test_a_warning_names_a_run_by_its_label(compare):
+    result = compare(GOOD, [*GOOD[1:], episode("shop_1", None)], settings={"label": "my branch"})
+    assert result.entry["warnings"][0].startswith("my branch is incomplete")
+
+
 def test_without_the_option_a_regression_is_only_reported(compare):
     result = compare(GOOD, BAD)
     assert (result.code, "Reward is significantly worse" in result.text) == (0, True)
@@ -99,7 +116,7 @@ def test_every_later_run_is_set_against_the_first(tmp_path, run_birdi):
     folders = [write_run(tmp_path / name, played) for name, played in (("a", GOOD), ("b", GOOD), ("c", BAD))]
     result = run_birdi("compare", *folders, "--fail-on-regression")
     assert (result.code, result.out.count("30 paired tasks")) == (1, 2)
-    assert f"{folders[2]} has a significant regression" in result.err
+    assert "compare: c has a significant regression" in result.err
 
 
 def test_guard_runs_compare_by_dimension(compare):

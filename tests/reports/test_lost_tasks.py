@@ -2,14 +2,11 @@
 
 import json
 from dataclasses import replace
-from fractions import Fraction
 
 import pytest
 from markdown_it import MarkdownIt
-from scipy.stats import fisher_exact
 
 from pytest_birdinteract.core.records import Attempt, Step, Usage
-from pytest_birdinteract.reports.comparison.moves import _chance
 from tests.support.made_runs import NASTY, WRONG, episode, episodes, question, write_run
 
 STORIES = {"P": "+ +", "h": "+ --", "f": "--", "E": "error"}
@@ -95,17 +92,58 @@ def test_a_flaky_task_is_listed_and_only_a_steady_loss_fails(gate, before, after
     assert "Cause: phase 1 failed" in result.text
 
 
-def test_many_flaky_losses_fail_together(gate):
-    before, after = ([each for n in range(30) for each in tries(story, f"t{n}")] for story in ("PPP", "Pff"))
-    result = gate(before, after)
-    assert (result.code, "together they are a significant regression" in result.err) == (1, True)
+@pytest.mark.parametrize(
+    ("stories", "code"),
+    [
+        ([("PPP", "Pff")] * 30, 1),
+        ([("PPf", "fff")] * 4 + [("PPP", "PPP")] * 11, 1),
+        ([("PPP", "Pff")] * 5 + [("PPP", "PPP")] * 10, 1),
+        ([("PPP", "fff")] * 4 + [("fff", "PPP")] * 8 + [("PPf", "PfP")], 1),
+        ([("PPP", "fff"), ("fff", "PPP")], 1),
+        ([("PPPPPPPf", "ffffffff")] + [("ffffffff", "PPPPPPPP")] * 8, 1),
+        ([("PPP", "fff"), ("PPf", "PPP")], 1),
+        ([("PPP", "fff")] + [("PPf", "Pff"), ("Pff", "PPf")] * 5, 0),
+        ([("PPP", "PPf"), ("PPf", "PPP")] * 10, 0),
+    ],
+)
+def test_the_tasks_are_judged_together_and_wins_hide_no_loss(gate, stories, code):
+    result = gate(*([t for n, s in enumerate(stories) for t in tries(s[side], f"t{n}")] for side in (0, 1)))
+    assert (result.code, "Within luck" in result.text, "No loss" in result.markdown) == (
+        code,
+        not code,
+        False,
+    )
 
 
-def test_the_chance_is_fishers():
-    for ours, theirs in ((9, 0), (5, 5), (7, 2), (10, 8)):
-        expected = fisher_exact([[ours, 10 - ours], [theirs, 8 - theirs]], alternative="greater").pvalue
-        chance = _chance([1] * ours + [0] * (10 - ours), [1] * theirs + [0] * (8 - theirs), Fraction(1))
-        assert float(chance) == pytest.approx(expected)
+def test_no_loss_is_not_said_when_a_new_task_lowers_the_reward(gate):
+    result = gate(episodes("+ +"), episodes("+ +", "--", "+ +"))
+    assert (result.code, "No loss" in result.markdown) == (0, False)
+    assert "New: 2 (shop_2, shop_3) New and failing: 1 (shop_2)" in result.text
+
+
+@pytest.mark.parametrize(("cost", "said"), [(0.12, False), (0.3, True), (None, False)])
+def test_a_large_rise_in_cost_is_named(gate, cost, said):
+    result = gate(*(episodes("+ +", usage={"agent": Usage(1, cost_usd=each)}) for each in (0.1, cost)))
+    assert (result.code, "Cost rose" in result.text, "by 200%" in result.markdown) == (0, said, said)
+
+
+@pytest.mark.parametrize(
+    ("after", "said"),
+    [
+        ([], "from 1.00 to 0.00 questions a task"),
+        ([(1, "Nice day?", ())], "from 1.00 to 0.00 ambiguous terms"),
+    ],
+)
+def test_a_large_fall_in_asking_is_named(gate, after, said):
+    result = gate(asking("+ +", (1, "Which year?", ("last year",))), asking("+ +", *after))
+    assert (result.code, f"Asking fell: {said}" in result.text) == (0, True)
+
+
+def test_the_clear_request_of_a_single_turn_run_is_no_edit(gate):
+    item, record = episode("shop_1", "--")
+    clear = replace(record, phases=(replace(record.phases[0], request="The same, but clearly"),))
+    result = gate(episodes("+ +"), [(item, clear)], new={"settings": {"mode": "single"}})
+    assert ("Lost: 1" in result.text, "Edited" in result.text) == (True, False)
 
 
 @pytest.mark.parametrize(
@@ -125,7 +163,8 @@ def test_what_was_not_scored_fails_the_gate_and_is_not_called_a_loss(gate, befor
 @pytest.mark.parametrize("gap", ["error", None])
 def test_a_task_with_no_score_in_the_baseline_is_neither_won_nor_in_the_figures(gate, gap):
     result = gate(episodes(gap, gap, "+ +"), episodes("--", "+ +", "+ +"))
-    assert (result.code, result.entry["not_compared"], result.entry["won"]) == (0, ["shop_1", "shop_2"], [])
+    assert (result.code, result.entry["not_compared"], result.entry["won"]) == (1, ["shop_1", "shop_2"], [])
+    assert "The baseline has no score for shop_1, where the run earns less" in result.err
     assert "Reward 100.00 100.00" in result.text
     assert "Unchanged: 1 Not compared: 2 (shop_1, shop_2)" in result.text
 
@@ -148,7 +187,7 @@ def test_a_baseline_that_scored_none_of_the_runs_tasks_is_refused(tmp_path, run_
     [
         ({0: "P", 3: "P"}, {0: "f", 3: "P"}, 1, "shop_1 at patience 0: 1.00 -> 0.00 Cause: phase 1 failed"),
         ({0: "P", 3: "f"}, {0: "f", 3: "P"}, 1, "Won: 1 (shop_1) Lost: 1 (shop_1 at patience 0)"),
-        ({0: "E", 3: "P"}, {0: "f", 3: "P"}, 0, "Not compared: 1 (shop_1 at patience 0)"),
+        ({0: "E", 3: "P"}, {0: "f", 3: "P"}, 1, "Not compared: 1 (shop_1 at patience 0)"),
         ({0: "f", 3: "P"}, {0: "f", 5: "f"}, 0, "played patience 5, so that is not compared"),
         ({5: "P"}, {3: "P", 5: "f"}, 1, "1 paired task, patience 5 baseline run"),
         ({0: "P", 3: "E"}, {3: "f"}, 1, "No task could be compared"),
@@ -219,7 +258,8 @@ def test_another_protocol_is_a_warning(gate):
 
 def test_a_baseline_that_older_rules_graded_is_a_warning(gate):
     result = gate(episodes("+ +"), episodes("--"), new={"provenance": {"grading_revision": 2}})
-    assert result.entry["warnings"] == ["the runs differ in revision of the grading rules: 1 against 2."]
+    (warning,) = result.entry["warnings"]
+    assert warning.startswith("the runs differ in revision of the grading rules: 1 against 2, so one answer")
 
 
 def test_a_sweeps_figures_name_their_patience(gate):

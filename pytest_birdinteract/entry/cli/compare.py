@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from pytest_birdinteract.reports.comparison.gates import losses, regressions, require_fit_baseline
-from pytest_birdinteract.reports.comparison.pairing import compare, read_compared_run
+from pytest_birdinteract.reports.comparison.pairing import compare, read_compared_run, run_names
 from pytest_birdinteract.reports.comparison.views import (
     comparison_json,
     comparison_lines,
@@ -20,7 +20,7 @@ _FILES = ("html", "json", "markdown")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("baseline", metavar="BASELINE", type=Path, help="the run to compare against")
+    parser.add_argument("baseline", metavar="BASELINE", type=Path, help="a run's folder, or a baseline file")
     parser.add_argument("runs", metavar="RUN", type=Path, nargs="+", help="the runs to compare with it")
     parser.add_argument(
         "--fail-on-regression",
@@ -30,7 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--fail-on-lost",
         action="store_true",
-        help="exit 1 if any task earns less than in the baseline, or the run is incomplete",
+        help="exit 1 if tasks lost more than luck explains, or the run is incomplete",
     )
     for name in _FILES:
         parser.add_argument(
@@ -55,7 +55,8 @@ def run(args: argparse.Namespace) -> int:
     print(*comparison_lines(comparisons, gated=args.fail_on_lost), sep="\n", file=stream, flush=True)
     failures = [f"{failure}." for failure in regressions(comparisons)] if args.fail_on_regression else []
     if args.fail_on_lost:
-        failures += [f"{each.candidate.path}: {failure}" for each in comparisons for failure in losses(each)]
+        named = zip(run_names(logs)[1:], comparisons, strict=True)
+        failures += [f"{name}: {failure}" for name, each in named for failure in losses(each)]
     for failure in failures:
         print(f"birdi compare: {one_line(failure)}", file=sys.stderr)
     return 1 if failures else 0

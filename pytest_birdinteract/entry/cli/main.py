@@ -24,6 +24,7 @@ COMMANDS = {
     "regrade": "grade a finished run's submissions again",
     "recheck": "find a run's lucky passes, and its right answers that failed",
     "report": "write a run's HTML, JSON, JUnit or Markdown report",
+    "baseline": "write a run's results as a small file, to hold later runs against",
     "compare": "compare runs task by task",
     "merge": "join shards into one run",
     "export": "write the leaderboard file or the ADK's result JSON",

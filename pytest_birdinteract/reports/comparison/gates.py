@@ -1,11 +1,12 @@
 """The gates that hold a run against a baseline, and the checks that the baseline can serve."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 from pytest_birdinteract.core.errors import UsageError
 from pytest_birdinteract.core.manifest import Item
 from pytest_birdinteract.core.phrases import counted, some_of
-from pytest_birdinteract.reports.comparison.pairing import Change, Comparison, runs_of, subjects_of
+from pytest_birdinteract.reports.comparison.matching import names_in_run, subjects_in, subjects_of
+from pytest_birdinteract.reports.comparison.pairing import Comparison, run_names, runs_of
 from pytest_birdinteract.reports.item_results import results_of
 from pytest_birdinteract.reports.summaries import summary_of
 from pytest_birdinteract.runs.store.log import RunLog
@@ -13,16 +14,24 @@ from pytest_birdinteract.runs.store.log import RunLog
 
 def regressions(comparisons: Sequence[Comparison]) -> list[str]:
     """Why CI should fail. An incomplete run always does, since an error in a baseline can hide a loss."""
+    logs = runs_of(comparisons)
+    names = run_names(logs)
     failures = [
-        f"{log.path} is incomplete, so a regression cannot be ruled out"
-        for log in runs_of(comparisons)
+        f"{name} is incomplete, so a regression cannot be ruled out"
+        for name, log in zip(names, logs, strict=True)
         if not summary_of(log).completion.complete
     ]
-    return failures + [
-        f"{comparison.candidate.path} has a significant regression: {drop}"
-        for comparison in comparisons
-        for drop in _significant_drops(comparison.changes.values())
-    ]
+    for name, comparison in zip(names[1:], comparisons, strict=True):
+        failures += [
+            f"{name} has a significant regression: {change.label} {change.difference.value:+.2f} points"
+            for change in (*comparison.changes.values(), *comparison.other_changes)
+            if change.gated and change.direction == "worse"
+        ]
+        if comparison.uncleared and summary_of(comparison.baseline).completion.complete:
+            failures.append(
+                f"{names[0]} has no score for {some_of(comparison.uncleared)}, which {name} fails"
+            )
+    return failures
 
 
 def losses(comparison: Comparison) -> list[str]:
@@ -33,21 +42,22 @@ def losses(comparison: Comparison) -> list[str]:
         failures.append(f"The run is incomplete: {notice}.")
     if not comparison.all_pairs and not candidate.manifest.other_shards:
         failures.append(f"No {noun} could be compared with the baseline.")
-    if lost := [move.name for move in comparison.lost if move.mark is None]:
+    if lost := comparison.lost_beyond_luck:
         earn = counted(len(lost), f"{noun} earns", f"{noun}s earn")
         failures.append(f"{earn} less than in the baseline: {some_of(lost)}.")
-    elif not failures:
-        failures += [
-            f"Each lost {noun} is flaky, but together they are a significant regression: {drop}."
-            for drop in _significant_drops([*comparison.changes.values(), *comparison.other_changes])
-        ]
+    if names := comparison.uncleared:
+        failures.append(
+            f"The baseline has no score for {some_of(names)}, where the run earns less than the full reward, "
+            "so a loss cannot be ruled out. Finish the baseline, or make a new one."
+        )
     return failures
 
 
 def require_fit_baseline(baseline: RunLog, items: Iterable[Item]) -> None:
     """Raises `UsageError` unless the baseline scored one of these items. Pass those of all shards."""
     noun, subjects = summary_of(baseline).noun, subjects_of(items)
-    shared = [result for result in results_of(baseline) if result.subject in subjects]
+    names = names_in_run(subjects_in(baseline), subjects, by_request=baseline.manifest.written_in_yaml)
+    shared = [result for result in results_of(baseline) if names[result.subject] in subjects]
     if not shared:
         raise UsageError(
             f"The baseline {baseline.path} has no {noun} in common with this run. Name a run of the same "
@@ -58,9 +68,3 @@ def require_fit_baseline(baseline: RunLog, items: Iterable[Item]) -> None:
             f"The baseline {baseline.path} has no score for any {noun} of this run, so there is nothing to "
             "compare. Finish it with --birdi-resume, or name another run."
         )
-
-
-def _significant_drops(changes: Iterable[Change]) -> Iterator[str]:
-    for change in changes:
-        if change.gated and change.direction == "worse":
-            yield f"{change.label} {change.difference.value:+.2f} points"

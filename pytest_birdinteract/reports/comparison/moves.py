@@ -4,24 +4,21 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from math import comb
 from textwrap import dedent
 
 from pytest_birdinteract.core.records import Attempt, PhaseRecord, Step
 from pytest_birdinteract.episode.tools import ASK
+from pytest_birdinteract.reports.comparison.baseline_file import is_from_file
 from pytest_birdinteract.reports.figures.scores import Measure
 from pytest_birdinteract.reports.item_results import ItemResult
 from pytest_birdinteract.reports.text import one_line
-
-# The chance that one task fails a gate by luck. It is small, because a set has many tasks.
-_LEAST_CHANCE = Fraction(1, 100)
 
 
 @dataclass(frozen=True)
 class Move:
     """A task's mean reward, or a question's pass rate, in both runs.
 
-    `unscored` marks an error or a gap in the run, and `flaky` a change that the task's own repeats explain.
+    `unscored` marks an error or a gap in the run, and `flaky` a change that its own repeats may explain.
     `before` and `after` are the tries that lie furthest apart, in the direction of the change.
     """
 
@@ -32,6 +29,7 @@ class Move:
     flaky: bool
     before: ItemResult
     after: ItemResult
+    edited: Sequence[str] = ()
 
     @property
     def mark(self) -> str | None:
@@ -56,25 +54,8 @@ def move_of(name: str, before: Sequence[ItemResult], after: Sequence[ItemResult]
     better, worse = (before, after) if fell else (after, before)
     best, worst = max(better, key=measure), min(worse, key=measure)
     unscored = not all(result.scored for result in (*before, *after))
-    flaky = not unscored and not _is_steady(list(map(measure, better)), list(map(measure, worse)))
+    flaky = not unscored and min(map(measure, better)) <= max(map(measure, worse))
     return Move(name, float(old), float(new), unscored, flaky, *((best, worst) if fell else (worst, best)))
-
-
-def _is_steady(better: Sequence[Fraction | int], worse: Sequence[Fraction | int]) -> bool:
-    """Whether every try on one side beats every try on the other, or so many do that it is no chance."""
-    if min(better) > max(worse):
-        return True
-    return any(_chance(better, worse, level) <= _LEAST_CHANCE for level in set(better))
-
-
-def _chance(
-    better: Sequence[Fraction | int], worse: Sequence[Fraction | int], level: Fraction | int
-) -> Fraction:
-    """Fisher's exact test, one-sided, on how many tries of each side reach this level."""
-    ours, theirs = (sum(score >= level for score in side) for side in (better, worse))
-    reached = ours + theirs
-    ways = sum(comb(len(better), n) * comb(len(worse), reached - n) for n in range(ours, reached + 1))
-    return Fraction(ways, comb(len(better) + len(worse), reached))
 
 
 @dataclass(frozen=True)
@@ -89,19 +70,22 @@ class Loss:
     sql_before: str | None
     sql_after: str | None
     no_longer_asked: Sequence[str]
-    request_changed: bool
 
 
 def loss_of(better: ItemResult, worse: ItemResult) -> Loss:
     old, new = better.scored_phases, worse.scored_phases
-    if not old or not worse.played_out:
-        return Loss(worse.conclusion, None, None, None, (), False)
+    if is_from_file(worse):
+        return Loss("a baseline file does not keep it.", None, None, None, ())
+    if not (old or (is_from_file(better) and new)) or not worse.played_out:
+        return Loss(worse.conclusion, None, None, None, ())
     failed = [n for n in range(1, len(old) + 1) if better.passed_phase(n) and not worse.passed_phase(n)]
     slower = [
         n
         for n, (was, now) in enumerate(zip(old, new, strict=False), start=1)
         if now.passed and now.reward < was.reward and len(now.attempts) > len(was.attempts)
     ]
+    if is_from_file(better) and worse.passed:
+        slower = [n for n, now in enumerate(new, start=1) if len(now.attempts) > 1]
     phase = (failed or slower or [worse.last_phase])[0]
     attempts = _attempts(new, phase)
     if slower and not failed:
@@ -117,7 +101,6 @@ def loss_of(better: ItemResult, worse: ItemResult) -> Loss:
         _last_sql(_attempts(old, phase)),
         _last_sql(attempts),
         _no_longer_asked(better, worse, phase),
-        request_changed=any(was.request != now.request for was, now in zip(old, new, strict=False)),
     )
 
 

@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pytest_birdinteract.core.phrases import counted
 from pytest_birdinteract.reports.charts import ScorePlot
+from pytest_birdinteract.reports.comparison.baseline_file import BaselineFile
+from pytest_birdinteract.reports.comparison.moves import Move
 from pytest_birdinteract.reports.comparison.pairing import Comparison, run_names, runs_of
 from pytest_birdinteract.reports.figures.facts import cost_per_item
 from pytest_birdinteract.reports.figures.scores import estimate
@@ -89,11 +91,12 @@ class Overview:
 
 def overview_of(comparisons: Sequence[Comparison]) -> Overview | None:
     """None for two runs, and for runs with no task in common to all."""
-    shared = set.intersection(*({pair.name for pair in each.pairs} for each in comparisons))
+    shared = set.intersection(*({pair.baseline[0].subject for pair in each.pairs} for each in comparisons))
     if len(comparisons) < 2 or not shared:
         return None
     logs = runs_of(comparisons)
-    played = [[result for result in results_at(log) if result.subject in shared] for log in logs]
+    played = [[result for result in results_at(logs[0]) if result.subject in shared]]
+    played += [_under_baselines_names(each, shared) for each in comparisons]
     names = [
         f"{number}. {name}{'' if completion_of(results).complete else ' (incomplete)'}"
         for number, (name, results) in enumerate(zip(run_names(logs), played, strict=True), start=1)
@@ -105,9 +108,9 @@ def overview_of(comparisons: Sequence[Comparison]) -> Overview | None:
     columns = {
         counted(len(shared), f"shared {summary.noun}"): names,
         **_patience_column(logs),
-        **_figure_columns(logs[0], played),
-        "won": ["-", *(f"{sum(move.name in shared for move in each.won):,}" for each in comparisons)],
-        "lost": ["-", *(f"{sum(move.name in shared for move in each.lost):,}" for each in comparisons)],
+        **_figure_columns(logs, played),
+        "won": ["-", *(_count(each, each.won, shared) for each in comparisons)],
+        "lost": ["-", *(_count(each, each.lost, shared) for each in comparisons)],
         "cost each": list(map(dollars, costs)),
     }
     points = [
@@ -120,6 +123,21 @@ def overview_of(comparisons: Sequence[Comparison]) -> Overview | None:
     return Overview(table, CostPlot(summary.score_label, summary.noun, points, unpriced))
 
 
+def _under_baselines_names(comparison: Comparison, shared: set[str]) -> list[ItemResult]:
+    """The run's results on the shared tasks, whose ids may have shifted."""
+    old = {pair.name: pair.baseline[0] for pair in comparison.pairs if pair.baseline[0].subject in shared}
+    return [
+        replace(result, item=replace(result.item, instance_id=old[result.subject].item.instance_id))
+        for result in results_at(comparison.candidate)
+        if result.subject in old
+    ]
+
+
+def _count(comparison: Comparison, moves: Sequence[Move], shared: set[str]) -> str:
+    names = {pair.name for pair in comparison.pairs if pair.baseline[0].subject in shared}
+    return f"{sum(move.name in names for move in moves):,}"
+
+
 def _patience_column(logs: Sequence[RunLog]) -> dict[str, list[str]]:
     values = [str(headline_patience(log.manifest)) for log in logs]
     if len(set(values)) == 1 and not any(is_sweep(log.manifest) for log in logs):
@@ -128,10 +146,13 @@ def _patience_column(logs: Sequence[RunLog]) -> dict[str, list[str]]:
     return {"patience": [value if ask else "-" for value, ask in zip(values, asks, strict=True)]}
 
 
-def _figure_columns(baseline: RunLog, played: Sequence[Sequence[ItemResult]]) -> dict[str, list[str]]:
+def _figure_columns(logs: Sequence[RunLog], played: Sequence[Sequence[ItemResult]]) -> dict[str, list[str]]:
     """Only the first figure has its interval, so that the table fits a terminal."""
     columns: dict[str, list[str]] = {}
-    for name, figure in summary_of(baseline).compared_figures(played[0]).items():
+    rewards_only = any(isinstance(log, BaselineFile) for log in logs)
+    for name, figure in summary_of(logs[0]).compared_figures(played[0]).items():
+        if rewards_only and not figure.gated:
+            continue
         found = [
             estimate((each for each in results if each.subject in figure.subjects), figure.measure)
             for results in played

@@ -1,35 +1,29 @@
 """Pairs a run with a baseline, task by task."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from pathlib import Path
 
 from pytest_birdinteract.core.errors import UsageError
-from pytest_birdinteract.core.manifest import Item, Manifest
-from pytest_birdinteract.reports.caveats import accepted_errors_notice
+from pytest_birdinteract.core.manifest import Manifest
+from pytest_birdinteract.reports.comparison.baseline_file import BaselineFile, read_baseline
+from pytest_birdinteract.reports.comparison.luck import Tries, beyond_luck
+from pytest_birdinteract.reports.comparison.matching import edits, names_in_run, subjects_in, subjects_of
 from pytest_birdinteract.reports.comparison.moves import Move, means_of, move_of
+from pytest_birdinteract.reports.figures.scores import Measure
 from pytest_birdinteract.reports.figures.statistics import Estimate, paired_difference
 from pytest_birdinteract.reports.item_results import (
     ItemResult,
     grouped,
     headline_patience,
     is_sweep,
-    result_of,
     results_at,
+    results_of,
 )
 from pytest_birdinteract.reports.summaries import summary_of
 from pytest_birdinteract.reports.summaries.base import ComparedFigure
-from pytest_birdinteract.runs.store.differences import (
-    GRADING_RULES,
-    RunDifference,
-    differences,
-    minor_differences,
-)
 from pytest_birdinteract.runs.store.log import EPISODES_FILE, MANIFEST_FILE, REPORT_FILE, RunLog, read_run
-
-# No warning names these: runs are compared because their players differ, and pairing handles the rest.
-_EXPECTED_TO_DIFFER = ("agent", "agent-cmd", "model", "model-arg", "predictions", "repeats", "sample", "seed")
 
 
 @dataclass(frozen=True)
@@ -39,6 +33,15 @@ class Pair:
     name: str
     baseline: Sequence[ItemResult]
     candidate: Sequence[ItemResult]
+
+
+def scored_tries(pairs: Iterable[Pair], score: Measure) -> list[Tries]:
+    """The scores of the pairs that the run scored throughout."""
+    return [
+        (list(map(score, pair.baseline)), list(map(score, pair.candidate)))
+        for pair in pairs
+        if all(result.scored for result in pair.candidate)
+    ]
 
 
 @dataclass(frozen=True)
@@ -61,42 +64,60 @@ class Change:
 class Comparison:
     """A run beside a baseline, over the run's tasks or questions that the baseline scored.
 
-    `pairs` and `changes` are at `patience`, which is the baseline's and the run's. `other_pairs` and
-    `other_changes` are at the other patiences that two sweeps share. `won` and `lost` cover both.
+    Tasks go by their names in the run. `patiences` has the baseline's and the run's, pair by pair. `pairs`
+    and `changes` are at the first, and `other_pairs` and `other_changes` at the others. The rest cover all.
+    `sizes` counts the tasks of the baseline, of the run, and of both.
 
-    `not_compared` names what the baseline was meant to score, and did not. `new` and `removed` name what
-    only one of the runs has. What another shard plays is neither.
+    `not_compared` names what the baseline was meant to score, and did not. Of those, `uncleared` names what
+    earns less than the full reward in the run. `new` and `removed` name what only one of the runs has. What
+    another shard plays is neither. `edited` says of a task whether its `request` or `gold` differs.
     """
 
     baseline: RunLog
     candidate: RunLog
-    patience: tuple[int, int]
+    patiences: Sequence[tuple[int, int]]
+    sizes: tuple[int, int, int]
     pairs: Sequence[Pair]
     changes: Mapping[str, Change]
     other_pairs: Sequence[Pair]
     other_changes: Sequence[Change]
     won: Sequence[Move]
     lost: Sequence[Move]
+    lost_beyond_luck: Sequence[str]
     not_compared: Sequence[str]
+    uncleared: Sequence[str]
     new: Sequence[str]
+    new_and_failing: Sequence[str]
     removed: Sequence[str]
-    warnings: Sequence[str]
+    edited: Mapping[str, Sequence[str]]
+
+    @property
+    def patience(self) -> tuple[int, int]:
+        return self.patiences[0]
 
     @property
     def all_pairs(self) -> list[Pair]:
         return [*self.pairs, *self.other_pairs]
 
+    @property
+    def sides(self) -> tuple[list[ItemResult], list[ItemResult]]:
+        """The tries of `pairs` in the baseline, and in the run."""
+        pairs = self.pairs
+        return [r for pair in pairs for r in pair.baseline], [r for pair in pairs for r in pair.candidate]
+
 
 def read_compared_run(path: Path) -> RunLog:
-    """Read a run without its gold. `path` is its folder, or one of the files in it."""
-    if not path.is_file():
+    """Read a run without its gold. `path` is its folder, one of the files in it, or a baseline file."""
+    if path.is_dir() or not (path.exists() or path.suffix):
         return read_run(path)
     if path.name in (REPORT_FILE, MANIFEST_FILE, EPISODES_FILE) and (path.parent / MANIFEST_FILE).is_file():
         return read_run(path.parent)
-    raise UsageError(
-        f"{path} is a file, and not a run's folder. A report alone has no SQL or questions to compare. "
-        f"Name a folder with the run's {MANIFEST_FILE} and {EPISODES_FILE}."
-    )
+    if not path.exists():
+        raise UsageError(
+            f"{path} is not a run or a baseline file: there is no such folder or file. Write one with "
+            "`birdi baseline RUN --out FILE`."
+        )
+    return read_baseline(path)
 
 
 def compare(baseline: RunLog, candidate: RunLog) -> Comparison:
@@ -104,58 +125,47 @@ def compare(baseline: RunLog, candidate: RunLog) -> Comparison:
         raise UsageError(
             f"Of {baseline.path} and {candidate.path} only one is a guard run. Name runs of one kind."
         )
-    summary = summary_of(baseline)
-    patience, *other_patiences = _paired_patiences(baseline.manifest, candidate.manifest)
-    before, after = _tries(baseline, patience[0]), _tries(candidate, patience[1])
-    shared = before.keys() & after.keys()
-    noun = summary.noun
-    elsewhere = subjects_of([*baseline.manifest.other_shards, *candidate.manifest.other_shards])
+    old, new = subjects_in(baseline), subjects_in(candidate)
+    names = names_in_run(old, new, by_request=baseline.manifest.written_in_yaml)
+    before = dict.fromkeys(names[name] for name in subjects_of(baseline.manifest.planned))
+    after = subjects_of(candidate.manifest.planned)
     # A shard may have been dealt nothing but new tasks.
-    if not shared and subjects_of(candidate.manifest.other_shards).isdisjoint(before):
+    if new.keys().isdisjoint(before):
+        noun = summary_of(baseline).noun
         raise UsageError(
             f"{baseline.path} and {candidate.path} have no {noun} in common. Name runs of one set."
         )
-    pairs, not_compared = _pair_up(baseline, candidate, patience)
-    other_pairs: list[Pair] = []
-    other_changes: list[Change] = []
-    for each in other_patiences:
-        more, unscored = _pair_up(baseline, candidate, each)
-        at = f" at patience {each[0]}"
-        other_pairs += [replace(pair, name=pair.name + at) for pair in more]
-        other_changes += [replace(c, label=c.label + at) for c in _changes(baseline, more).values()]
-        not_compared += [name + at for name in unscored]
-    moves = sorted(
-        (move_of(pair.name, pair.baseline, pair.candidate, summary.score) for pair in pairs + other_pairs),
-        key=lambda move: -abs(move.candidate - move.baseline),
+    score, patiences = summary_of(baseline).score, _paired_patiences(baseline.manifest, candidate.manifest)
+    suffixes = ["", *(f" at patience {patience}" for patience, _ in patiences[1:])]
+    groups, unscored = zip(
+        *(_pair_up(baseline, candidate, names, *each) for each in zip(patiences, suffixes, strict=True)),
+        strict=True,
     )
-    warnings = [
-        *_differences(baseline, candidate, patience),
-        *_unpaired_patiences(baseline, candidate, [patience, *other_patiences]),
-    ]
-    if len(shared) < max(len(before), len(after)):
-        warnings.append(
-            f"the runs plan different {noun}s ({len(before):,} and {len(after):,}), "
-            f"and only the {len(shared):,} that they share are compared"
-        )
+    changes = [_changes(baseline, candidate, *each) for each in zip(groups, suffixes, strict=True)]
+    edited = {now: edits(old[was], new[now]) for was, now in names.items() if now in after}
+    moves, failing = _moves(groups, score, edited)
+    gaps = [pair for group in unscored for pair in group]
+    failed = {result.subject for result in results_of(candidate) if result.status == "failed"}
+    added = [name for name in after if name not in edited]
     return Comparison(
         baseline,
         candidate,
-        patience,
-        pairs,
-        _changes(baseline, pairs),
-        other_pairs,
-        other_changes,
+        patiences,
+        sizes=(len(before), len(after), len(before.keys() & after.keys())),
+        pairs=groups[0],
+        changes=changes[0],
+        other_pairs=[pair for group in groups[1:] for pair in group],
+        other_changes=[change for each in changes[1:] for change in each.values()],
         won=[move for move in moves if move.candidate > move.baseline],
-        lost=[move for move in moves if move.candidate < move.baseline],
-        not_compared=not_compared,
-        new=[name for name in after if name not in before and name not in elsewhere],
-        removed=[name for name in before if name not in after and name not in elsewhere],
-        warnings=warnings,
+        lost=[move for move in moves if move.is_loss],
+        lost_beyond_luck=[move.name for move in moves if move.name in failing],
+        not_compared=[pair.name for pair in gaps],
+        uncleared=[pair.name for pair in gaps if any(r.scored and score(r) < 1 for r in pair.candidate)],
+        new=added,
+        new_and_failing=[name for name in added if name in failed],
+        removed=[name for name in before if name not in new],
+        edited={name: edited[name] for name in after if edited.get(name)},
     )
-
-
-def subjects_of(items: Iterable[Item]) -> set[str]:
-    return {result_of(item, None).subject for item in items}
 
 
 def runs_of(comparisons: Sequence[Comparison]) -> list[RunLog]:
@@ -169,18 +179,6 @@ def run_names(logs: Sequence[RunLog]) -> list[str]:
     return [name if names.count(name) == 1 else str(log.path) for name, log in zip(names, logs, strict=True)]
 
 
-def run_warnings(log: RunLog, *, is_baseline: bool) -> Iterator[str]:
-    summary = summary_of(log)
-    if notice := summary.completion.notice:
-        rest = "are left out" if is_baseline else "count as 0"
-        yield f"{log.path} is incomplete: {notice}, and the rest {rest}"
-    if notice := accepted_errors_notice(summary.results):
-        yield f"in {log.path}, {notice}"
-    if notice := summary.subset_notice():
-        yield f"{log.path} is a subset: {notice}"
-    yield from (f"in {log.path}, {caveat}" for caveat in summary.score_caveats())
-
-
 def _paired_patiences(baseline: Manifest, candidate: Manifest) -> list[tuple[int, int]]:
     """Each patience that both played, with a headline first. If there is none, their headlines."""
     headlines = headline_patience(baseline), headline_patience(candidate)
@@ -190,62 +188,51 @@ def _paired_patiences(baseline: Manifest, candidate: Manifest) -> list[tuple[int
     return [(each, each) for each in sorted(shared, key=lambda each: each != headlines[0])]
 
 
-def _unpaired_patiences(
-    baseline: RunLog, candidate: RunLog, paired: Sequence[tuple[int, int]]
-) -> Iterator[str]:
-    for log, compared in zip((baseline, candidate), zip(*paired, strict=True), strict=True):
-        rest = [str(each) for each in log.manifest.settings.patience if each not in compared]
-        if rest and is_sweep(log.manifest):
-            yield f"only {log.path} played patience {', '.join(rest)}, so that is not compared"
+def _pair_up(
+    baseline: RunLog, candidate: RunLog, names: Mapping[str, str], patience: tuple[int, int], suffix: str
+) -> tuple[list[Pair], list[Pair]]:
+    """The pairs, and apart from them those that the baseline did not score. As a 0 they would hide a loss."""
+    scored = (result for result in results_at(baseline, patience[0]) if result.scored)
+    before = grouped(scored, lambda result: names[result.subject])
+    after = grouped(results_at(candidate, patience[1]), lambda result: result.subject)
+    pairs = [
+        Pair(name + suffix, before.get(name, ()), after[name]) for name in names.values() if name in after
+    ]
+    return [pair for pair in pairs if pair.baseline], [pair for pair in pairs if not pair.baseline]
 
 
-def _tries(log: RunLog, patience: int) -> dict[str, list[ItemResult]]:
-    return grouped(results_at(log, patience), lambda result: result.subject)
+def _moves(
+    groups: Sequence[Sequence[Pair]], score: Measure, edited: Mapping[str, Sequence[str]]
+) -> tuple[list[Move], set[str]]:
+    """Each pair's move, the largest first, and the names of the losses that luck does not explain."""
+    moves, failing = [], set()
+    verdicts = beyond_luck([scored_tries(group, score) for group in groups])
+    for group, fails in zip(groups, verdicts, strict=True):
+        for pair in group:
+            move = move_of(pair.name, pair.baseline, pair.candidate, score)
+            move = replace(move, edited=edited[pair.candidate[0].subject])
+            if fails and move.is_loss and not move.unscored:
+                failing.add(move.name)
+                move = replace(move, flaky=False)
+            moves.append(move)
+    return sorted(moves, key=lambda move: -abs(move.candidate - move.baseline)), failing
 
 
-def _pair_up(baseline: RunLog, candidate: RunLog, patience: tuple[int, int]) -> tuple[list[Pair], list[str]]:
-    """The pairs, and the tasks that the baseline did not score. To count those as 0 would hide a loss."""
-    before, after = _tries(baseline, patience[0]), _tries(candidate, patience[1])
-    scored = {name: [result for result in tries if result.scored] for name, tries in before.items()}
-    meant = before.keys() | subjects_of(baseline.manifest.other_shards)
-    pairs = [Pair(name, tries, after[name]) for name, tries in scored.items() if tries and name in after]
-    return pairs, [name for name in after if name in meant and not scored.get(name)]
-
-
-def _changes(baseline: RunLog, pairs: Sequence[Pair]) -> dict[str, Change]:
+def _changes(baseline: RunLog, candidate: RunLog, pairs: Sequence[Pair], suffix: str) -> dict[str, Change]:
     figures = summary_of(baseline).compared_figures([pair.baseline[0] for pair in pairs]) if pairs else {}
-    return {name: _change(figure, pairs) for name, figure in figures.items()}
+    rewards_only = isinstance(baseline, BaselineFile) or isinstance(candidate, BaselineFile)
+    return {
+        name: _change(replace(figure, label=figure.label + suffix), pairs)
+        for name, figure in figures.items()
+        if figure.gated or not rewards_only
+    }
 
 
 def _change(figure: ComparedFigure, shared: Sequence[Pair]) -> Change:
-    pairs = [pair for pair in shared if pair.name in figure.subjects]
+    pairs = [pair for pair in shared if pair.baseline[0].subject in figure.subjects]
     means = [means_of(pair.baseline, pair.candidate, figure.measure) for pair in pairs]
     by_task: dict[str, list[Fraction]] = {}
     for pair, (before, after) in zip(pairs, means, strict=True):
         by_task.setdefault(pair.baseline[0].item.instance_id, []).append(after - before)
     baseline, candidate = (float(100 * sum(side) / len(side)) for side in zip(*means, strict=True))
     return Change(figure.label, baseline, candidate, paired_difference(list(by_task.values())), figure.gated)
-
-
-def _differences(baseline: RunLog, candidate: RunLog, patience: tuple[int, int]) -> Iterator[str]:
-    first, second = baseline.manifest, candidate.manifest
-    revised = [each for each in minor_differences(first, second) if each.name == GRADING_RULES]
-    for difference in (*differences(first, second), *revised):
-        option = difference.name.split(" ")[0]
-        if option == "patience":
-            difference = RunDifference(option, *patience)
-        if option in _EXPECTED_TO_DIFFER or difference.first == difference.second:
-            continue
-        if difference.name in ("grading", GRADING_RULES):
-            yield (
-                f"the runs differ in {difference}, so one answer can pass in one and fail in the other. Play "
-                f"the baseline again, or run `birdi regrade {baseline.path} --grading "
-                f"{second.settings.grading} --out NEW`"
-            )
-        elif option == "data" and "saved" in (first.provenance.user, second.provenance.user):
-            # One hash covers the questions and the responses.
-            yield "the runs differ in their saved responses, and may also differ in their questions"
-        elif not option.startswith("user"):
-            yield f"the runs differ in {difference}"
-        elif summary_of(baseline).tested_role != "user":
-            yield f"the runs differ in their simulator ({difference})"

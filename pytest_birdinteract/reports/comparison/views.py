@@ -1,16 +1,21 @@
 """A comparison as tables and sentences, and in each output format but HTML."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from pytest_birdinteract.core.codec import to_plain
 from pytest_birdinteract.core.phrases import counted, some_of
 from pytest_birdinteract.reports.caveats import follow_up_notice
+from pytest_birdinteract.reports.comparison.alerts import review_notes
+from pytest_birdinteract.reports.comparison.baseline_file import BaselineFile, is_from_file
 from pytest_birdinteract.reports.comparison.gates import losses
-from pytest_birdinteract.reports.comparison.moves import Move, loss_of
+from pytest_birdinteract.reports.comparison.moves import Loss, Move, loss_of
 from pytest_birdinteract.reports.comparison.overview import overview_of
-from pytest_birdinteract.reports.comparison.pairing import Change, Comparison, run_names, run_warnings
+from pytest_birdinteract.reports.comparison.pairing import Change, Comparison, run_names
+from pytest_birdinteract.reports.comparison.warnings import warnings_of
 from pytest_birdinteract.reports.figures.facts import cost_of, cost_per_item
+from pytest_birdinteract.reports.figures.scores import estimate
 from pytest_birdinteract.reports.formats import markdown, terminal
 from pytest_birdinteract.reports.item_results import ItemResult, is_sweep
 from pytest_birdinteract.reports.notes import provenance_notes
@@ -38,7 +43,7 @@ def comparison_lines(comparisons: Sequence[Comparison], *, gated: bool = False) 
             terminal.note_lines([*run_notes(each), *warning_notes(each)]),
             terminal.table_lines(change_table(each)),
             terminal.note_lines(result_notes(each)),
-            *map(_loss_lines, shown),
+            *(_loss_lines(each, move) for move in shown),
             terminal.note_lines(_rest_notes(len(explained) - len(shown))),
         ]
     return terminal.paragraphs(*blocks)
@@ -56,26 +61,28 @@ def comparison_markdown(comparisons: Sequence[Comparison], *, gated: bool = Fals
                 f"{candidate} against {baseline}",
                 [*(_gate_notes(each) if gated else ()), *warning_notes(each)],
                 [change_table(each)],
-                [*result_notes(each), *run_notes(each), *provenance_notes(each.candidate)],
+                [*result_notes(each), *run_notes(each), *setup_notes(each.candidate)],
             )
         )
-        parts += _losses_markdown(_explained(each), _MARKDOWN_FOR_LOSSES // len(comparisons))
+        parts += _losses_markdown(each, _MARKDOWN_FOR_LOSSES // len(comparisons))
     return "\n".join(parts)
 
 
 def comparison_json(comparisons: Sequence[Comparison]) -> Any:
     entries = [
         {
-            "baseline": _side_json(each.baseline, _sides(each)[0], each.patience[0]),
-            "run": _side_json(each.candidate, _sides(each)[1], each.patience[1]),
+            "baseline": _side_json(each.baseline, each.sides[0], each.patience[0]),
+            "run": _side_json(each.candidate, each.sides[1], each.patience[1]),
             "paired": len(each.pairs),
             "figures": {name: _change_json(change) for name, change in each.changes.items()},
             "won": [move.name for move in each.won],
             "lost": [move.name for move in each.lost],
-            "losses": [_loss_json(move) for move in each.lost],
+            "losses": [_loss_json(each, move) for move in each.lost],
             "not_compared": each.not_compared,
             "new": each.new,
+            "new_and_failing": each.new_and_failing,
             "removed": each.removed,
+            "edited": each.edited,
             "warnings": [note.text for note in warning_notes(each)],
         }
         for each in comparisons
@@ -88,18 +95,19 @@ def run_notes(comparison: Comparison) -> list[Note]:
     return [Note(side, f"{_place(log)}: {description(log)}") for side, log in logs.items()]
 
 
+def setup_notes(log: RunLog) -> list[Note]:
+    return [] if isinstance(log, BaselineFile) else provenance_notes(log)
+
+
 def description(log: RunLog) -> str:
+    if isinstance(log, BaselineFile):
+        return f"{log.manifest.set_name}, a baseline file"
     commit = log.manifest.provenance.commit_text
     return summary_of(log).subtitle + (f", commit {commit}" if commit else "")
 
 
 def warning_notes(comparison: Comparison) -> list[Note]:
-    texts = [
-        *comparison.warnings,
-        *run_warnings(comparison.baseline, is_baseline=True),
-        *run_warnings(comparison.candidate, is_baseline=False),
-    ]
-    return [Note("Warning", f"{text}.") for text in texts]
+    return [Note("Warning", f"{text}.") for text in warnings_of(comparison)]
 
 
 def change_table(comparison: Comparison) -> Table:
@@ -116,7 +124,7 @@ def change_table(comparison: Comparison) -> Table:
     provenances = comparison.baseline.manifest.provenance, comparison.candidate.manifest.provenance
     noun = summary_of(comparison.baseline).noun
     for label, cost in (("Cost", cost_of), (f"Cost a {noun}", cost_per_item)):
-        before, after = map(cost, _sides(comparison), provenances)
+        before, after = map(cost, comparison.sides, provenances)
         rows.append([label, dollars(before), dollars(after), _more_dollars(before, after), ""])
     paired = counted(len(comparison.pairs), f"paired {noun}")
     sides = {"baseline": comparison.baseline, "run": comparison.candidate}
@@ -136,15 +144,26 @@ def at_patience(comparison: Comparison, log: RunLog) -> str:
 
 
 def result_notes(comparison: Comparison) -> list[Note]:
-    same = len(comparison.all_pairs) - len(comparison.won) - len(comparison.lost)
     changes = [*comparison.changes.values(), *(each for each in comparison.other_changes if each.direction)]
     return [
         *(Note("Result", conclusion(change)) for change in changes if change.gated),
         Note("Won", _moves(comparison.won)),
         Note("Lost", _moves(comparison.lost)),
-        Note("Unchanged", f"{same:,}"),
+        *(
+            [Note("Within luck", _luck_text(comparison))]
+            if comparison.lost and not losses(comparison)
+            else []
+        ),
+        Note("Unchanged", f"{len(unchanged(comparison)):,}"),
         *scope_notes(comparison),
     ]
+
+
+def unchanged(comparison: Comparison) -> list[str]:
+    """The tasks that earn what they did, and were not edited."""
+    moved = {move.name for move in (*comparison.won, *comparison.lost)}
+    same = (pair for pair in comparison.all_pairs if pair.name not in moved)
+    return [pair.name for pair in same if pair.candidate[0].subject not in comparison.edited]
 
 
 def scope_notes(comparison: Comparison) -> list[Note]:
@@ -159,19 +178,20 @@ def scope_notes(comparison: Comparison) -> list[Note]:
         if set(other.manifest.subset) - {"shard"}:
             label = "Only in the run" if other is comparison.baseline else "Only in the baseline"
         notes += [Note(label, _listed(names))] if names else []
+    notes += review_notes(comparison)
     # A comparison's figures weigh each task alike, however often it was played.
     once_each = [pair.candidate[0] for pair in comparison.pairs]
     notice = follow_up_notice(once_each) if "phase2" in comparison.changes else None
     return [*notes, Note("Phase 2", f"{notice}.")] if notice else notes
 
 
-def loss_notes(move: Move) -> list[Note]:
+def loss_notes(comparison: Comparison, move: Move) -> list[Note]:
     """For a task that was won, these say what the baseline had lost."""
-    loss = loss_of(*move.better_and_worse)
+    loss = _loss_of(comparison, move)
     cause, asked = ("Cause", "No longer asked") if move.is_loss else ("Cause before", "Newly asked")
     return [
         Note(cause, loss.cause),
-        *[Note("Edited", "its request is not the baseline's.")] * loss.request_changed,
+        *(Note("Edited", f"its {part} is not the baseline's.") for part in move.edited),
         *(Note(asked, question) for question in loss.no_longer_asked),
     ]
 
@@ -184,7 +204,8 @@ def sql_notes(move: Move) -> list[Note]:
     sqls = (loss.sql_before, loss.sql_after) if move.is_loss else (loss.sql_after, loss.sql_before)
     return [
         Note(f"SQL {when}", "-- nothing was submitted" if sql is None else sql)
-        for when, sql in zip(("before", "after"), sqls, strict=True)
+        for when, sql, result in zip(("before", "after"), sqls, (move.before, move.after), strict=True)
+        if not is_from_file(result)
     ]
 
 
@@ -199,10 +220,36 @@ def _place(log: RunLog) -> str:
     return f"{label} ({log.path})" if label and label != str(log.path) else str(log.path)
 
 
+def _loss_of(comparison: Comparison, move: Move) -> Loss:
+    """A baseline file has no questions, so the terms that they were about stand in for them."""
+    better, worse = move.better_and_worse
+    loss, log = loss_of(better, worse), comparison.baseline if move.is_loss else comparison.candidate
+    if not isinstance(log, BaselineFile) or not worse.scored_phases or not worse.record:
+        return loss
+    still = {term for step in worse.record.steps for term in step.terms}
+    gone = [f'about "{term}"' for term in log.asked[better.subject].terms if term not in still]
+    return replace(loss, no_longer_asked=gone)
+
+
 def _gate_notes(comparison: Comparison) -> list[Note]:
+    if failures := losses(comparison):
+        return [Note("Gate failed", failure) for failure in failures]
     noun = summary_of(comparison.baseline).noun
-    passed = Note("No loss", f"no {noun} that was compared earns steadily less than in the baseline.")
-    return [Note("Gate failed", failure) for failure in losses(comparison)] or [passed]
+    if comparison.lost:
+        return [Note("Gate passed", _luck_text(comparison))]
+    before, after = (
+        estimate(summary.headline, summary.score)
+        for summary in map(summary_of, (comparison.baseline, comparison.candidate))
+    )
+    fell = before and after and after.value < before.value
+    label = "Gate passed" if fell or review_notes(comparison) else "No loss"
+    return [Note(label, f"no {noun} that was compared earns less than in the baseline.")]
+
+
+def _luck_text(comparison: Comparison) -> str:
+    noun = summary_of(comparison.baseline).noun
+    earn = counted(len(comparison.lost), f"{noun} earns", f"{noun}s earn")
+    return f"{earn} less, but the repeats vary so much that this may be luck. More repeats would tell."
 
 
 def _explained(comparison: Comparison) -> list[Move]:
@@ -214,17 +261,18 @@ def _heading(move: Move) -> str:
     return f"{_marked(move)}: {move.baseline:.2f} -> {move.candidate:.2f}"
 
 
-def _loss_lines(move: Move) -> list[str]:
-    lines = terminal.note_lines(loss_notes(move), indent="  ")
+def _loss_lines(comparison: Comparison, move: Move) -> list[str]:
+    lines = terminal.note_lines(loss_notes(comparison, move), indent="  ")
     for label, sql in sql_notes(move):
         lines += [f"  {label}:", *terminal.code_lines(_shortened(sql), indent="    ")]
     return [*terminal.code_lines(_heading(move)), *lines]
 
 
-def _losses_markdown(moves: Sequence[Move], room: int) -> Iterator[str]:
+def _losses_markdown(comparison: Comparison, room: int) -> Iterator[str]:
+    moves = _explained(comparison)
     for done, move in enumerate(moves):
         code = [Note(label, _shortened(sql)) for label, sql in sql_notes(move)]
-        text = markdown.section(_heading(move), loss_notes(move), code)
+        text = markdown.section(_heading(move), loss_notes(comparison, move), code)
         if (room := room - len(text)) < 0:
             yield markdown.section("The rest", _rest_notes(len(moves) - done), [])
             return
@@ -260,11 +308,6 @@ def _more_dollars(before: float | None, after: float | None) -> str:
     return ("-" if more < 0 else "+") + dollars(abs(more))
 
 
-def _sides(comparison: Comparison) -> tuple[list[ItemResult], list[ItemResult]]:
-    pairs = comparison.pairs
-    return [r for pair in pairs for r in pair.baseline], [r for pair in pairs for r in pair.candidate]
-
-
 def _side_json(log: RunLog, results: Sequence[ItemResult], patience: int) -> dict[str, Any]:
     return {
         "id": log.manifest.id,
@@ -277,10 +320,10 @@ def _side_json(log: RunLog, results: Sequence[ItemResult], patience: int) -> dic
     }
 
 
-def _loss_json(move: Move) -> dict[str, Any]:
+def _loss_json(comparison: Comparison, move: Move) -> dict[str, Any]:
     scores = {"name": move.name, "baseline": move.baseline, "run": move.candidate}
-    marks = {"flaky": move.flaky, "scored": not move.unscored}
-    return {**scores, **marks, **to_plain(loss_of(move.before, move.after))}
+    marks = {"flaky": move.flaky, "scored": not move.unscored, "request_changed": "request" in move.edited}
+    return {**scores, **marks, **to_plain(_loss_of(comparison, move))}
 
 
 def _change_json(change: Change) -> dict[str, Any]:

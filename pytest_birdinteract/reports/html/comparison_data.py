@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from pytest_birdinteract.reports.charts import cause_label
+from pytest_birdinteract.reports.comparison.baseline_file import is_from_file
 from pytest_birdinteract.reports.comparison.moves import Move
 from pytest_birdinteract.reports.comparison.pairing import Comparison, Pair, run_names, runs_of
 from pytest_birdinteract.reports.comparison.views import at_patience, loss_notes, sql_notes
@@ -39,6 +40,15 @@ class _Side:
         missing = [result for result in results if result.item.id not in self._positions]
         for result, episode in zip(missing, self._details.of(missing)["episodes"], strict=True):
             self._positions[result.item.id] = len(self._episodes)
+            if is_from_file(result):
+                said = "A baseline file keeps the reward, and not the episode."
+                episode = {
+                    "status": result.status,
+                    "facts": [],
+                    "conclusion": said,
+                    "warnings": [],
+                    "phases": [],
+                }
             self._episodes.append(episode)
 
     def tries(self, results: Sequence[ItemResult], shown: ItemResult) -> list[Json]:
@@ -66,21 +76,21 @@ def _rows(comparison: Comparison, baseline: _Side, run: _Side) -> Json:
             side.name + ("" if comparison.other_pairs else at_patience(comparison, side.summary.log))
             for side in (baseline, run)
         ],
-        "lost": [_row(move, pairs[move.name], baseline, run) for move in comparison.lost],
-        "won": [_row(move, pairs[move.name], baseline, run) for move in comparison.won],
+        "lost": [_row(comparison, move, pairs[move.name], baseline, run) for move in comparison.lost],
+        "won": [_row(comparison, move, pairs[move.name], baseline, run) for move in comparison.won],
     }
 
 
-def _row(move: Move, pair: Pair, baseline: _Side, run: _Side) -> Json:
+def _row(comparison: Comparison, move: Move, pair: Pair, baseline: _Side, run: _Side) -> Json:
     better, worse = move.better_and_worse
-    shows_cause = worse.cause and run.summary.shows_cause(worse)
+    shows_cause = worse.cause and not is_from_file(worse) and run.summary.shows_cause(worse)
     return {
         "name": move.name,
         "mark": move.mark,
-        "request": one_line(run.summary.request(better), 200),
+        "request": one_line(run.summary.request(worse if is_from_file(better) else better), 200),
         "cause": cause_label(worse.cause or "") if shows_cause else "",
         "scores": f"{move.baseline:.2f} → {move.candidate:.2f}",
-        "notes": loss_notes(move),
+        "notes": loss_notes(comparison, move),
         "sql": sql_notes(move),
         "tries": [baseline.tries(pair.baseline, move.before), run.tries(pair.candidate, move.after)],
     }

@@ -11,13 +11,14 @@ from markupsafe import Markup
 
 from pytest_birdinteract.reports.charts import spending_charts, sweep_plot
 from pytest_birdinteract.reports.comparison import views
+from pytest_birdinteract.reports.comparison.baseline_file import BaselineFile
 from pytest_birdinteract.reports.comparison.overview import overview_of
 from pytest_birdinteract.reports.comparison.pairing import Comparison, run_names, runs_of
 from pytest_birdinteract.reports.figures.facts import cost_of, cost_per_item
 from pytest_birdinteract.reports.html.comparison_data import comparison_data
 from pytest_birdinteract.reports.html.episode_data import EpisodeDetails, episode_rows, filters_of
 from pytest_birdinteract.reports.item_results import is_sweep
-from pytest_birdinteract.reports.notes import alerts_of, fact_notes, provenance_notes
+from pytest_birdinteract.reports.notes import alerts_of, fact_notes
 from pytest_birdinteract.reports.summaries import summary_of
 from pytest_birdinteract.reports.tables import usage_tables
 from pytest_birdinteract.reports.text import dollars, escape_controls
@@ -59,7 +60,9 @@ def run_page(log: RunLog, baseline: RunLog | None = None, *, show_gold: bool = F
 
 def comparison_page(comparisons: Sequence[Comparison]) -> str:
     logs = runs_of(comparisons)
-    single = next((log for log in logs if summary_of(log).is_single_turn), None)
+    single = next(
+        (log for log in logs if summary_of(log).is_single_turn and not isinstance(log, BaselineFile)), None
+    )
     names = run_names(logs)
     moves, details = comparison_data(comparisons)
     return _render(
@@ -74,11 +77,11 @@ def comparison_page(comparisons: Sequence[Comparison]) -> str:
         title=f"{logs[0].manifest.set_name}, {len(logs)} runs compared",
         comparisons=comparisons,
         views=views,
-        runs=[(log, views.description(log), provenance_notes(log)) for log in logs],
+        runs=[(log, views.description(log), views.setup_notes(log)) for log in logs],
         sweeps=[
             (name, sweep_plot(log, single), summary_of(log).score_tables(single)[-1], alerts_of(log, single))
             for name, log in zip(names, logs, strict=True)
-            if is_sweep(log.manifest)
+            if is_sweep(log.manifest) and not isinstance(log, BaselineFile)
         ],
     )
 
