@@ -25,8 +25,8 @@ ON_RESUME = {"value": "†", "effect": "†", "on resume": "†", "warning": "�
 INTERNAL = {
     "EpisodeRecord": {"guard", "used_database_url", "asking", "chat", "heard", "accepted_error"},
     "ModelReply": {"null_content", "with_thinking"},
-    "Question": {"complete", "heard"},
-    "Reply": {"may_be_empty"},
+    "Question": {"complete", "heard", "any_mention_counts"},
+    "Reply": {"may_be_empty", "in_doubt"},
     "Step": {"footer"},
     "Verdict": {"gold_detail"},
 }

@@ -3,18 +3,22 @@
 from collections import Counter
 
 from pytest_birdinteract.core.chat import Complete
+from pytest_birdinteract.core.errors import SimulatorError
 from pytest_birdinteract.core.phrases import some_of
 from pytest_birdinteract.core.records import GUESSED, AskedTerm, Asking, Verdict
 from pytest_birdinteract.core.task import Database, Phase, Task
 from pytest_birdinteract.episode.simulator.agent_words import AgentWords
+from pytest_birdinteract.episode.simulator.meaning import is_echo
 from pytest_birdinteract.episode.simulator.question import Question, Reply
+from pytest_birdinteract.episode.simulator.terms import own_terms
 from pytest_birdinteract.grading.causes import failure
 
 
 class Dialogue:
     """What the simulated user knows of an episode: all that the agent has said, and the phase under way."""
 
-    def __init__(self, task: Task, database: Database, complete: Complete) -> None:
+    def __init__(self, task: Task, database: Database, complete: Complete, any_mention_counts: bool) -> None:
+        self._any_mention_counts = any_mention_counts
         self._task = task
         self._database = database
         self._complete = complete
@@ -31,7 +35,16 @@ class Dialogue:
     def question(self, text: str) -> Question:
         self.hear(text)
         heard = self._heard
-        return Question(text, self._task, self._phase, self._database, self._complete, heard.text, heard)
+        return Question(
+            text,
+            self._task,
+            self._phase,
+            self._database,
+            self._complete,
+            heard.text,
+            heard,
+            self._any_mention_counts,
+        )
 
 
 class _PhaseTally:
@@ -42,6 +55,7 @@ class _PhaseTally:
         self.owed = [label.term for label in self.labels if label.must_ask]
         self.asked: set[str] = set()
         self.counts = Counter[str]()
+        self.in_doubt = False
 
 
 class QuestionTally:
@@ -53,11 +67,18 @@ class QuestionTally:
         self._phases = [_PhaseTally(phase) for phase in task.phases]
         self._guess: Verdict | None = None
 
-    def add(self, phase: int, reply: Reply, terms: tuple[str, ...]) -> None:
-        """Count a question by its reply, and by the phase's terms that it was matched to."""
-        tally = self._phases[phase - 1]
+    def add(self, question: Question, reply: Reply) -> tuple[str, ...]:
+        """Count a question by its reply. Returns the phase's terms that it was matched to."""
+        phase, tally = question.task.phases[question.phase - 1], self._phases[question.phase - 1]
+        tally.in_doubt |= reply.in_doubt
+        terms: tuple[str, ...] = ()
+        if reply.action in (None, "labeled"):
+            terms = own_terms(reply.terms, question.text, phase.ambiguities, question.database)
         if reply.action == "unanswerable":
             tally.counts["refused"] += 1
+        elif tally.owed and not question.any_mention_counts and is_echo(question.text, phase):
+            tally.counts["repeated"] += 1
+            return ()
         elif terms:
             tally.counts["repeated" if tally.asked.issuperset(terms) else "useful"] += 1
             tally.asked.update(terms)
@@ -65,6 +86,7 @@ class QuestionTally:
         else:
             # A term that the task lacks is a fair question that no label covers.
             tally.counts["useful" if reply.action == "unlabeled" or reply.terms else "unknown"] += 1
+        return terms
 
     def excuse(self, warning: str | None = None, phase: int | None = None) -> None:
         """Require no question, in that phase or in any.
@@ -77,7 +99,10 @@ class QuestionTally:
             tally.owed = []
 
     def guess(self, phase: int) -> Verdict | None:
-        """The verdict on any answer given now, if a `must_ask` term has not been asked about in time."""
+        """The verdict on any answer given now, if a `must_ask` term has not been asked about in time.
+
+        Raises `SimulatorError` if it may have been, in words that the offline user did not understand.
+        """
         tally = self._phases[phase - 1]
         if not self.can_ask:
             self.excuse("no question could be asked in this episode")
@@ -85,6 +110,12 @@ class QuestionTally:
             self.excuse("the simulated user did not say what a question was about", phase)
         if tally.owed and not self._guess:
             terms = some_of(f'"{term}"' for term in tally.owed)
+            if tally.in_doubt:
+                raise SimulatorError(
+                    f"The task requires a question about {terms}, and the offline user declined one that may "
+                    "have been meant so. It counts only a question that has the term or an alias, and asks "
+                    "what it means. Add `aliases`, or use a model with --birdi-user-model."
+                )
             self._guess = failure(GUESSED, f"The agent submitted SQL without first asking about {terms}.")
         return self._guess
 

@@ -27,7 +27,6 @@ from pytest_birdinteract.episode.prompts.library import Prompts
 from pytest_birdinteract.episode.ruleset import UNREADABLE, Ruleset
 from pytest_birdinteract.episode.simulator.leaks import find_leaks
 from pytest_birdinteract.episode.simulator.question import Question, Reply, User, ask_user
-from pytest_birdinteract.episode.simulator.terms import own_terms
 from pytest_birdinteract.episode.state import TaskState
 from pytest_birdinteract.episode.stopping import Stoppable
 from pytest_birdinteract.episode.tools import ASK, TOOLS, Grade, Tool, ToolResult
@@ -55,6 +54,8 @@ class EpisodeOptions:
     grafted: tuple[Clarification, ...] | None = None
     today: date | None = None
     tells_today: bool = False
+    any_mention_counts: bool = False
+    """The rule for `must_ask` of runs that began under 0.2."""
 
 
 class Limits:
@@ -122,7 +123,7 @@ class Episode(Stoppable):
         self.questions = QuestionTally(task, can_ask=self.ruleset.asks_user)
         self.steps: list[Step] = []
         self.warnings: list[str] = []
-        self.dialogue = Dialogue(task, database, complete)
+        self.dialogue = Dialogue(task, database, complete, options.any_mention_counts)
         self.state = state
         self.calls = 0
         self.chat: Chat | None = None
@@ -178,12 +179,8 @@ class Episode(Stoppable):
         """The work of `ask_user`. Only a tool's code calls this, once the call is paid for."""
         question = self.dialogue.question(text)
         reply = self.reply_to(question)
-        terms: tuple[str, ...] = ()
-        if question.phase == 1 or self.task.is_conversation:
-            if reply.action in (None, "labeled"):
-                labels = self.task.phases[question.phase - 1].ambiguities
-                terms = own_terms(reply.terms, text, labels, self.database)
-            self.questions.add(question.phase, reply, terms)
+        counted = question.phase == 1 or self.task.is_conversation
+        terms = self.questions.add(question, reply) if counted else ()
         return ToolResult(
             reply.text, leaks=find_leaks(reply.text, question), action=reply.action, terms=terms
         )

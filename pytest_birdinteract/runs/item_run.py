@@ -31,6 +31,7 @@ from pytest_birdinteract.runs.worker import Worker
 
 # The revision of the grading rules before which a YAML task's failed set-up only warned.
 _SET_UP_MUST_RUN_SINCE = 3
+_MUST_ASK_MEANING_SINCE = 3
 
 AdaptRules = Callable[[Ruleset, str], Ruleset]
 """Gives the rules for one task, from the mode's rules and the task's id."""
@@ -217,6 +218,7 @@ class ItemRun:
             grafted=self.assignment.grafted,
             prompts=inputs.prompts,
             today=inputs.access.clock if inputs.access else None,
+            any_mention_counts=in_mode.grading_revision < _MUST_ASK_MEANING_SINCE,
             tells_today=inputs.has_clock and is_native,
         )
         self.start_clock(settings.timeout)

@@ -26,8 +26,8 @@ TASK = """
       - {{term: usual price, answer: The median., sql: "price * 17 + gold_canary"}}
       - {{term: sort, answer: By name., critical: false}}
 """
-HALF = ["Which year do you mean?", "What is a flagship?", "And last year is?", "Give me the SQL."]
-ALL = ["Which year do you mean?", "What is a flagship?", "What is a star item?", "Which usual price?"]
+HALF = ["Which year is last year?", "What is a flagship?", "And last year is?", "Give me the SQL."]
+ALL = ["What do you mean by last year?", "What is a flagship?", "What is a star item?", "Which usual price?"]
 
 
 @pytest.fixture
@@ -170,7 +170,7 @@ def test_follow_up_questions_and_those_beyond_the_budget_do_not_count(run_pytest
 
 @pytest.mark.parametrize("mode", ["c", "a"])
 def test_a_guess_ends_the_task_and_tells_the_agent_no_term(run_pytest, own_set, agent, mode):
-    body = "for each in ('What is a star item?', 'Which year?'):\n    i.ask_user(each); i.submit_sql(FIRST)"
+    body = "for each in ('What is a star item?', 'Last year is?'):\n    i.ask_user(each); i.submit_sql(FIRST)"
     run = run_pytest(own_set(must_ask=True), agent(body), f"--birdi-mode={mode}")
     task = run.tasks["shop_1"]
     assert (task["status"], task["reward"], task["cause"]) == ("failed", 0, "did_not_ask")

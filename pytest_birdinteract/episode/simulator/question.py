@@ -30,6 +30,7 @@ class Question:
     complete: Complete = field(repr=False)
     agent_words: str = ""
     heard: AgentWords | None = field(default=None, repr=False, compare=False)
+    any_mention_counts: bool = field(default=False, repr=False)
 
     def ask_model(self, prompt: str) -> str:
         """Send one message to the run's user model, under the run's retries, limits and accounts."""
@@ -52,6 +53,7 @@ class Reply:
     action: ActionKind | None = None
     terms: tuple[str, ...] = ()
     may_be_empty: bool = False
+    in_doubt: bool = False  # It may have turned down a fair question about a `must_ask` term.
 
     def __post_init__(self) -> None:
         # A custom simulator makes replies too. A run that stored an unknown action could not be opened.

@@ -4,8 +4,10 @@ import json
 from dataclasses import dataclass
 
 from pytest_birdinteract.core.labels import labels_of
+from pytest_birdinteract.core.task import Ambiguity
 from pytest_birdinteract.episode.prompts.library import Prompts
 from pytest_birdinteract.episode.simulator.leaks import LEAK_KINDS, find_leaks
+from pytest_birdinteract.episode.simulator.meaning import asks_meaning, is_echo
 from pytest_birdinteract.episode.simulator.offline import answer_to, asked_about
 from pytest_birdinteract.episode.simulator.parsing import ask_for_answer, classify
 from pytest_birdinteract.episode.simulator.question import Question, Reply, User
@@ -49,12 +51,13 @@ class _Users:
         return Reply(ask_for_answer(question.complete, prompt))
 
     def offline(self, question: Question) -> Reply:
-        labels = asked_about(question)
+        labels, in_doubt = _accepted(question, asked_about(question))
         if not labels:
-            return Reply(self._refusal, "unanswerable")
+            return Reply(self._refusal, "unanswerable", in_doubt=in_doubt)
         answers = dict.fromkeys(filter(None, (answer_to(label, question.database) for label in labels)))
         # A term with no answer was still asked about.
-        return Reply("\n".join(answers) or self._refusal, "labeled", tuple(label.term for label in labels))
+        terms = tuple(label.term for label in labels)
+        return Reply("\n".join(answers) or self._refusal, "labeled", terms, in_doubt=in_doubt)
 
     def _clean_answer(self, question: Question, first_prompt: str) -> str:
         prompt = first_prompt
@@ -71,6 +74,20 @@ class _Users:
     @property
     def _refusal(self) -> str:
         return self.prompts.render("user_refusal")
+
+
+def _accepted(question: Question, labels: list[Ambiguity]) -> tuple[list[Ambiguity], bool]:
+    """The labels without the `must_ask` ones whose meaning was not asked, and whether that may be unfair."""
+    phase = question.task.phases[question.phase - 1]
+    if question.any_mention_counts or not any(label.must_ask for label in phase.ambiguities):
+        return labels, False
+    echo = is_echo(question.text, phase)
+    kept = [
+        label
+        for label in labels
+        if not label.must_ask or (not echo and asks_meaning(question.text, label, phase, question.database))
+    ]
+    return kept, not echo and (not kept or kept != labels)
 
 
 def placeholder_values(question: Question, *, split_unreadable: bool = False) -> dict[str, str]:

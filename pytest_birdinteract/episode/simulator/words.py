@@ -29,7 +29,7 @@ def stems(text: str) -> list[str]:
 def content_stems(text: str) -> frozenset[str]:
     """The stems without those of small words such as "the", unless the text has no others."""
     every = frozenset(stems(text))
-    return every - _SMALL_WORDS or every
+    return every - SMALL_WORDS or every
 
 
 def stem(word: str) -> str:
@@ -40,7 +40,7 @@ def stem(word: str) -> str:
     return re.sub(r"(?<=\w)([a-z])\1$", r"\1", word)
 
 
-_SMALL_WORDS = frozenset(
+SMALL_WORDS = frozenset(
     stems(
         "a an the of in on at to for by with from and or is are was were be been do does that this these "
         "those it its we our us you your i my me they their them as each what which who how has have"
