@@ -155,7 +155,7 @@ def refusal(open_live, url):
 @pytest.mark.parametrize(
     ("user", "grant", "said"),
     [
-        ("boss", "ALL ON *.*", "ALL PRIVILEGES on *.*"),
+        ("boss", "ALL ON shop.*", "ALL PRIVILEGES on `shop`.*"),
         ("clerk", "SELECT, UPDATE (grams) ON shop.jars", "UPDATE on `shop`.`jars`"),
         ("filer", "SELECT, FILE ON *.*", "FILE on *.*"),
     ],
