@@ -58,7 +58,7 @@ def runnable_tasks(server, data):
                 left_out[f"error {error.args[0]}"] += 1
             else:
                 if name in filled:
-                    yield {"id": f"{name}_{number}", "database": name, "request": question, "gold": sql}
+                    yield name, {"id": f"{name}_{number}", "request": question, "gold": sql}
                 else:
                     left_out["a database without rows"] += 1
     print(f"{len(pairs)} pairs. Left out: {dict(left_out)}", flush=True)
@@ -69,12 +69,12 @@ def main(checkout):
     with closing(Mysql()) as server:
         print(server.admin("SELECT VERSION()")[0][0], flush=True)
         tasks = list(runnable_tasks(server, Path(checkout, "dataset_mysql")))
-        names = sorted({task["database"] for task in tasks})
+        names = sorted({name for name, _ in tasks})
         path, run = server.folder / "set", server.folder / "run"
         path.mkdir()
         for name in names:
             database = {"name": name, "dialect": "mysql", "url": f"${{SERVER}}/{name}"}
-            own = [task for task in tasks if task["database"] == name]
+            own = [task for its_name, task in tasks if its_name == name]
             document = {"grading": "strict", "database": database, "tasks": own}
             (path / f"{name}.yaml").write_text(yaml.dump(document))
         options = [
