@@ -57,7 +57,7 @@ class LiveHost:
             if shortened_text(tables, str, ""):
                 self.warnings.append(
                     f"The schema text of {database.name} is shortened, as it has {len(tables):,} tables. "
-                    "To show some of them whole, name those under `schemas` or `tables`."
+                    "Only an agent that explores can see the rest. Narrow it with `schemas` or `tables`."
                 )
             return emptiness(len(tables), any(tables_with_rows(database)))
         except (DatabaseError, UsageError) as error:

@@ -1,6 +1,5 @@
 """Audits a set, task by task."""
 
-import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -75,6 +74,8 @@ def audit_set(task_set: TaskSet, settings: Settings, *, wrong_answers: bool = Tr
             "Run `birdi setup`, or name a server that holds them with --db."
         )
     warnings = require_fitting_gold(task_set, tasks)
+    if wrong_answers and (reason := engine_of(task_set).lacks.get("recheck")):
+        wrong_answers, warnings = False, [*warnings, f"Wrong answers are not tried. {reason}"]
     with open_pool(task_set, tasks, settings) as pool:
         audits = pool.map(
             partial(_audit_task, gradings=gradings, pool=pool, has_clock=bool(task_set.clock)),
@@ -145,9 +146,6 @@ def _try_wrong_answers(
     examples: bool,
 ) -> None:
     """Try each passable phase, except those already known to accept doing nothing or an empty result."""
-    if "recheck" in engine_of(pool.access).lacks:
-        print(f"Wrong answers are not tried. {engine_of(pool.access).refusal('recheck')}", file=sys.stderr)
-        return
     tried = [
         (
             audit,

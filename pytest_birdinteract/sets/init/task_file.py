@@ -36,7 +36,7 @@ _START_OF_TASK = re.compile(r"^\n(?=  - )", re.MULTILINE)
 def task_file(database: Mapping[str, Any], questions: Sequence[NewTask], filled_table: str) -> str:
     """With no questions, it has a sample task that counts the rows of `filled_table`."""
     definition = yaml_text({"database": dict(database)})
-    definition = definition.replace("\n  sample_rows:", f"\n{_SAMPLE_ROWS}  sample_rows:")
+    definition = definition.replace("\n  sample_rows: true", f"\n{_SAMPLE_ROWS}  sample_rows: true")
     tasks = [task_text(question.task) for question in questions]
     if not tasks:
         request = f"How many rows does the table {filled_table.replace(chr(34), '')} have?"

@@ -103,6 +103,8 @@ def _check_keys(section: Section, engine: Engine) -> None:
     if section.text("file") and section.texts("sql"):
         section.complain("sql", "a database comes from `file` or from `sql`. Keep one.")
         return
+    if engine.reads_in_place and section.texts("exclude_tables"):
+        section.complain("exclude_tables", "hides nothing where no copy is made. Revoke the login's right.")
     given = {key for key in ("file", "timezone") if section.text(key)}
     given |= {key for key in ("sql", "load") if section.texts(key)}
     ways = [f"`{key}`" for key in _DATA_KEYS if key in engine.yaml_keys]

@@ -165,6 +165,15 @@ def test_a_mysql_login_that_can_write_is_refused(live_mysql, open_live, user, gr
     assert f"The login has {said}" in refusal(open_live, live_mysql.url(user=user))
 
 
+def test_a_right_in_a_schema_counts_once_it_has_a_table(live_mysql, open_live):
+    live_mysql.add_login("guest", "SELECT ON shop.*")
+    live_mysql.admin(r"GRANT ALL ON `play\_%`.* TO guest")
+    assert open_live(live_mysql.url(user="guest")).read(["SELECT 1"]).rows == [(1,)]
+    live_mysql.load("play_pen", "CREATE TABLE toys (id int)")
+    assert "ALL PRIVILEGES on `play" in refusal(open_live, live_mysql.url(user="guest"))
+    live_mysql.admin("DROP DATABASE play_pen")
+
+
 def test_a_mysql_login_that_can_write_through_a_role_is_refused(live_mysql, open_live):
     live_mysql.admin("CREATE ROLE editing; GRANT SELECT, DELETE ON shop.* TO editing")
     live_mysql.add_login("editor", "editing")

@@ -2,13 +2,18 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
 from pytest_birdinteract import Benchmark
-from pytest_birdinteract.core.errors import DatabaseError, HarnessError
+from pytest_birdinteract.core.errors import DatabaseError, HarnessError, UsageError
+from pytest_birdinteract.core.settings import Settings
 from pytest_birdinteract.engines.live import link
 from pytest_birdinteract.engines.live.servers import mysql
+from pytest_birdinteract.engines.registry import connect, engine_of, host_databases
+from pytest_birdinteract.sets.loading import load_task_set
 
 COUNTING = {
     "mysql": "SELECT a.id FROM " + ", ".join(["jars a", *(f"jars j{number}" for number in range(24))]),
@@ -98,6 +103,18 @@ def test_waiting_for_another_sessions_lock_is_no_fault_of_the_sql(
     holder.close()
 
 
+def test_a_workers_threads_wait_for_its_share_of_the_connections(live_mysql, write_set):
+    task_set = load_task_set(write_set(live_mysql.url(), connections=5), None)
+    access = host_databases(task_set, task_set.tasks, Settings("any"), "run").access
+    with pytest.raises(UsageError, match="`connections` allows 5"):
+        engine_of(access).require_connections(access, 6)
+    with closing(connect(replace(access, workers=2))) as opener, ThreadPoolExecutor(8) as threads:
+        results = threads.map(
+            lambda _: opener.open("shop").read(["SELECT CONNECTION_ID(), SLEEP(0.05)"]), range(8)
+        )
+        assert len({result.rows[0][0] for result in results}) <= 2
+
+
 def test_all_workers_together_keep_to_the_limit_on_connections(live_mysql, write_set, run_pytest):
     live_mysql.add_login("few", "SELECT ON shop.*")
     # One to spare, since the server takes a moment to notice that a connection has closed.
@@ -108,7 +125,6 @@ def test_all_workers_together_keep_to_the_limit_on_connections(live_mysql, write
     run.result.assert_outcomes(passed=16)
     stored = b"".join(file.read_bytes() for file in run.run_dir.rglob("*") if file.is_file())
     assert b"r3ad" not in stored and "r3ad" not in run.output
-    assert "`connections` allows 2" in run_pytest(*options, "-n3").output
 
 
 def play_while_selling(server, path, monkeypatch, sql, after):

@@ -85,6 +85,7 @@ def test_the_password_alone_can_be_a_variable(live_mysql, write_set, monkeypatch
     [
         ({"url": "mysql://reader:r3ad@{place}/shop"}, "", "holds a password"),
         ({"url": "mysql://reader@{place}/shop?password=r3ad"}, "", "holds a password"),
+        ({"exclude_tables": ["jars"]}, "mysql://reader:r3ad@{place}/shop", "hides nothing"),
         ({"url": "$SHOP_URL"}, "", "without braces"),
         ({}, "mysql://reader:r3ad-wrong@{place}/shop", "Access denied"),
         ({}, "mysql://reader:a@r3ad@{place}/shop", "more than one @"),
@@ -96,7 +97,7 @@ def test_the_password_alone_can_be_a_variable(live_mysql, write_set, monkeypatch
 )
 def test_a_bad_url_is_explained_without_its_password(live_mysql, write_set, keys, address, message):
     place = f"127.0.0.1:{live_mysql.port}"
-    keys = {key: value.format(place=place) for key, value in keys.items()}
+    keys = {key: value.format(place=place) if key == "url" else value for key, value in keys.items()}
     with pytest.raises(UsageError, match=message) as refused:
         schema_of(write_set(address.format(place=place), **keys))
     assert "r3ad" not in "".join(traceback.format_exception(refused.value))
@@ -130,7 +131,8 @@ def test_follow_ups_and_refusals_are_played_and_audited(live_mysql, write_set, r
     path = write_set(live_mysql.url(), [{"gold": HEAVY, "follow_up": follow_ups}, {"expect": "refusal"}])
     run_pytest(f"--birdi-set={path}", "--birdi-agent=oracle").result.assert_outcomes(passed=2)
     audited = run_birdi("audit", path)
-    assert audited.code == 0 and "Wrong answers are not tried" in audited.err, audited
+    assert audited.code == 0 and "Wrong answers are not tried" in audited.out + audited.err, audited
+    assert "lets a wrong answer through" not in audited.out
 
 
 def test_set_up_sql_is_refused(live_mysql, write_set):

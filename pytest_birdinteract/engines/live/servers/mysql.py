@@ -130,8 +130,18 @@ class MysqlConnection(ServerConnection):
         return [
             f"has {right} on {grant[2]}"
             for grant in filter(None, grants)
+            if self._holds_tables(grant[2])
             for right in _WRITING_RIGHT.findall(re.sub(r"\(.*?\)", "", grant[1]))[:1]
         ]
+
+    def _holds_tables(self, place: str) -> bool:
+        """A new MariaDB lets everybody write in `test`, which is empty."""
+        if not (schema := re.fullmatch(r"[`\"]([\w%\\]+)[`\"]\.\*", place)):
+            return True
+        pattern = schema[1].replace("\\", "\\\\")
+        return bool(
+            self.query(f"SELECT 1 FROM information_schema.tables WHERE table_schema LIKE '{pattern}'")
+        )
 
     def acting_functions(self) -> list[str]:
         return [name for (name,) in self.query(_ACTING_FUNCTIONS)]

@@ -24,8 +24,9 @@ _POWERS = f"""WITH mine AS (SELECT * FROM pg_catalog.pg_roles WHERE pg_has_role(
     UNION ALL (SELECT CASE WHEN c.relowner IN (SELECT oid FROM mine) THEN 'owns ' ELSE 'may write to ' END
             || c.oid::regclass
         FROM {_USER_TABLES} AND EXISTS (SELECT FROM mine WHERE mine.oid = c.relowner
-            OR has_table_privilege(mine.oid, c.oid, 'DELETE, TRUNCATE')
-            OR has_any_column_privilege(mine.oid, c.oid, 'INSERT, UPDATE'))
+            OR has_schema_privilege(mine.oid, n.oid, 'USAGE')
+            AND (has_table_privilege(mine.oid, c.oid, 'DELETE, TRUNCATE')
+                OR has_any_column_privilege(mine.oid, c.oid, 'INSERT, UPDATE')))
         ORDER BY 1)"""
 _VOLATILE = """SELECT proname, pronargs > 0 AND pronargs - pronargdefaults <= 1 FROM pg_catalog.pg_proc
     WHERE provolatile = 'v' AND prokind <> 'p' AND prorettype <> 'trigger'::regtype"""
