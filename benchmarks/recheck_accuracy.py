@@ -1,7 +1,7 @@
-"""Measures `birdi recheck` on right and wrong rewrites of a set's golds.
+"""Measures `birdi recheck` on right and wrong rewrites of a set's golds, or on real predictions.
 
 python benchmarks/recheck_accuracy.py demo demo-pg path/to/a/set --half report
-python benchmarks/recheck_accuracy.py path/to/a/set --half both --written rewrites.jsonl
+python benchmarks/recheck_accuracy.py path/to/a/set --half both --written predictions.jsonl --out found.jsonl
 
 benchmarks/README.md has the method.
 """
@@ -22,55 +22,55 @@ from rewrites import rewrites, right_changes, wrong_changes
 from pytest_birdinteract.core.records import Attempt
 from pytest_birdinteract.core.settings import Settings
 from pytest_birdinteract.grading.grader import grade
+from pytest_birdinteract.grading.recheck import prepared
 from pytest_birdinteract.grading.recheck.checking import Checker
 from pytest_birdinteract.review.database_pool import open_pool
 from pytest_birdinteract.review.judging import judge
 from pytest_birdinteract.sets.loading import load_task_set
 
 HALVES = {"tune": (0,), "report": (1,), "both": (0, 1)}
-SHARES = {
-    "wrong and accepted, found": lambda right, passed: (
-        "accepted_but_differs" if passed and not right else None
-    ),
-    "right and rejected, found": lambda right, passed: (
-        "rejected_but_agrees" if right and not passed else None
-    ),
-    "right and accepted, accused": lambda right, passed: "accepted_but_differs" if right and passed else None,
-    "wrong and rejected, excused": lambda right, passed: None if right or passed else "rejected_but_agrees",
-}
+SERVERS = []
+LABELS = {True: "right", False: "wrong", None: "unlabelled"}
 
 
 def cpu_seconds():
     """Of this process and its database server, with the server's processes that have ended."""
     total = time.process_time()
-    for process in psutil.Process(os.getpid()).children(recursive=True):
-        try:
-            total += sum(process.cpu_times()[:4])
-        except psutil.Error:
-            continue
+    for process in SERVERS:
+        for each in (process, *process.children()):
+            try:
+                total += sum(each.cpu_times()[:4])
+            except psutil.Error:
+                continue
     return total
 
 
-def attempts_at(phase, database, pool, rng, most):
-    """A few rewrites that run, of each label and official verdict. Accepted ones get twice `most`."""
+def grading_of(phase):
+    """Official grading passes no answer to a Management phase that has no tests."""
+    return "strict" if phase.expects == "state" else "official"
+
+
+def attempts_at(phase, database, pool, rng, args):
+    """A few rewrites that run, of each label and verdict. Wrong ones that pass get twice `--most`."""
     for right, changes in ((True, right_changes), (False, wrong_changes)):
         made = list(rewrites(phase.gold, database.dialect, changes))
         rng.shuffle(made)
-        room = {True: 2 * most, False: most if right else 1}
-        for name, sqls in made[:20]:
-            verdict = grade(sqls, phase, database, "official", test_time_limit=pool.test_time_limit)
+        room = {True: 1 if right else 2 * args.most, False: 1 if right else args.most}
+        for name, sqls in made[: 3 if right else 20]:
+            if not any(room.values()):
+                break
+            verdict = grade(sqls, phase, database, grading_of(phase), test_time_limit=pool.test_time_limit)
             if verdict.sql_error is None and room[verdict.passed]:
                 room[verdict.passed] -= 1
                 yield right, name, Attempt(sqls, verdict)
 
 
-def written_attempts(lines, place, phase, database, pool):
-    for line in (line for line in lines if (line["instance_id"], line["phase"]) == place):
-        verdict = grade(line["sql"], phase, database, "official", test_time_limit=pool.test_time_limit)
-        if verdict.sql_error is None:
+def written_attempts(lines, phase, database, pool):
+    """Those that do not run are left out."""
+    for line in lines:
+        verdict = grade(line["sql"], phase, database, grading_of(phase), test_time_limit=pool.test_time_limit)
+        if verdict.sql_error is None and not verdict.task_at_fault:
             yield line["right"], line["name"], Attempt(tuple(line["sql"]), verdict)
-        else:
-            print(f"{place[0]}, {line['name']}: left out, since it does not run: {verdict.sql_error}")
 
 
 def measure(name, args):
@@ -78,11 +78,13 @@ def measure(name, args):
     tasks = [
         task for task in task_set.tasks if zlib.crc32(task.instance_id.encode()) % 2 in HALVES[args.half]
     ]
-    if args.written:
-        lines = list(map(json.loads, args.written.read_text().splitlines()))
-        tasks = [task for task in tasks if any(line["instance_id"] == task.instance_id for line in lines)]
+    written = {}
+    for line in map(json.loads, args.written.read_text().splitlines() if args.written else ()):
+        written.setdefault((line["instance_id"], line["phase"]), []).append(line)
+    tasks = [task for task in tasks if not written or (task.instance_id, 1) in written]
     tasks = random.Random(0).sample(tasks, min(len(tasks), args.tasks))
-    with open_pool(task_set, tasks, Settings(name)) as pool:
+    with open_pool(task_set, tasks, Settings(name, sql_timeout=args.sql_timeout)) as pool:
+        SERVERS[:] = psutil.Process(os.getpid()).children()
         for task in tasks:
             with pool.state_at(task) as state:
                 for number, phase in enumerate(task.phases):
@@ -91,15 +93,28 @@ def measure(name, args):
                         state.open_next(task.phases[number - 1].gold)
                     phase, rng = replace(phase, also_right=()), random.Random(task.instance_id)
                     checker = Checker(phase, state.database, pool.access.sql_timeout, earlier)
-                    if args.written:
-                        place = (task.instance_id, number + 1)
-                        attempts = written_attempts(lines, place, phase, state.database, pool)
+                    if written:
+                        lines = written.get((task.instance_id, number + 1), ())
+                        attempts = written_attempts(lines, phase, state.database, pool)
                     else:
-                        attempts = attempts_at(phase, state.database, pool, rng, args.most)
+                        attempts = attempts_at(phase, state.database, pool, rng, args)
                     for right, change, attempt in attempts:
+                        if args.cold:
+                            prepared._kept.clear()
                         start = cpu_seconds()
-                        judged = judge(attempt, checker)
-                        yield task, phase, right, change, attempt, judged, cpu_seconds() - start
+                        finding, agreement = judge(attempt, checker)
+                        yield {
+                            "seconds": cpu_seconds() - start,
+                            "instance_id": task.instance_id,
+                            "request": phase.request,
+                            "gold": phase.gold,
+                            "sql": attempt.sql,
+                            "name": change,
+                            "label": LABELS[right],
+                            "verdict": "accepted" if attempt.verdict.passed else "rejected",
+                            "finding": finding,
+                            "kind": agreement.kind,
+                        }
 
 
 def main():
@@ -107,41 +122,32 @@ def main():
     parser.add_argument("sets", nargs="+")
     parser.add_argument("--half", choices=HALVES, default="report", help="tasks, split by their ids")
     parser.add_argument("--tasks", type=int, default=1000, help="at most this many of each set")
-    parser.add_argument("--most", type=int, default=1, help="rewrites of each kind for each phase")
+    parser.add_argument("--most", type=int, default=1, help="wrong rewrites of each kind for each phase")
+    parser.add_argument("--sql-timeout", type=float, default=60)
     parser.add_argument(
         "--written",
         type=Path,
-        help="JSON Lines of rewrites: instance_id, phase, name, right, and sql as a list",
+        help="JSON Lines of SQL to try: instance_id, phase, name, right (or null), and sql as a list",
     )
-    parser.add_argument("--misses", action="store_true", help="print each miss, with its gold")
-    parser.add_argument("--each", action="store_true", help="print a line for each rewrite")
+    parser.add_argument(
+        "--cold", action="store_true", help="prepare a gold's copies anew for each submission"
+    )
+    parser.add_argument("--out", type=Path, help="write each finding, with its gold, as JSON Lines")
     args = parser.parse_args()
+    everything = []
     for name in args.sets:
-        hits, totals, seconds, unchecked = Counter(), Counter(), [], 0
-        for task, phase, right, change, attempt, (finding, agreement), cost in measure(name, args):
-            seconds.append(cost)
-            unchecked += finding == "not_checked"
-            if args.each:
-                verdict = "accepted" if attempt.verdict.passed else "rejected"
-                print(f"{task.instance_id}, {change}: {verdict}, {agreement.kind}, {cost:.1f} s", flush=True)
-            for share, wanted_for in SHARES.items():
-                if wanted := wanted_for(right, attempt.verdict.passed):
-                    totals[share] += 1
-                    hits[share] += finding == wanted
-                    if args.misses and (finding == wanted) != share.endswith("found"):
-                        print(f"## {task.instance_id}, {share}: {change}, {finding}, {agreement.kind}")
-                        print(
-                            *phase.gold,
-                            "-- rewritten:",
-                            *attempt.sql,
-                            agreement.example,
-                            sep="\n",
-                            flush=True,
-                        )
-        print(f"{name}: {len(seconds)} rewrites, {unchecked} not checked")
-        for share in SHARES:
-            print(f"  {share}: {hits[share]} of {totals[share]}")
-        print(f"  CPU seconds: mean {sum(seconds) / len(seconds):.2f}, most {max(seconds):.2f}", flush=True)
+        everything += (found := list(measure(name, args)))
+        print(f"{name}: {len(found)} submissions")
+        for key, count in sorted(Counter((f["label"], f["verdict"], f["finding"]) for f in found).items()):
+            print("  {} and {}, {}:".format(*key), count)
+        for verdict in ("accepted", "rejected"):
+            if seconds := [
+                f["seconds"] for f in found if f["verdict"] == verdict and f["kind"] != "same_as_gold"
+            ]:
+                mean = sum(seconds) / len(seconds)
+                print(f"  CPU seconds for {len(seconds)} {verdict}, not the gold's text: mean {mean:.3f}")
+    if args.out:
+        args.out.write_text("".join(json.dumps(each) + "\n" for each in everything))
 
 
 if __name__ == "__main__":

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
-FindingName = Literal["upheld", "accepted_but_differs", "rejected_but_agrees", "not_checked"]
+FindingName = Literal[
+    "upheld", "accepted_but_differs", "accepted_but_edge_differs", "rejected_but_agrees", "not_checked"
+]
 
 
 @dataclass(frozen=True)

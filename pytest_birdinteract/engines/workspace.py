@@ -18,6 +18,7 @@ Data = Mapping[str, Sequence[NamedRow]]
 """The rows of some tables, by `TableShape.name`, with parents before their children."""
 
 MOST_ROWS = 200_000
+MOST_WATCHED = 30_000
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,8 @@ class Workspace(ABC):
     """One session's copy. Every method may raise `SqlFailed`.
 
     The clock stands still inside `undone`. SQL may call two functions: `tick_call` counts up, and
-    `watch_function(number, value)` returns the value and adds it to `watched` if it is a number.
+    `watch_function(number, value)` returns the value and adds it to `watched` if it is a number. It
+    fails after `MOST_WATCHED` calls, which a join that has lost its condition would make by the million.
     """
 
     dialect: DialectName
@@ -96,7 +98,7 @@ class Workspace(ABC):
     watch_function: str
     # The name of a float type with only six good digits, if there is one.
     short_float: str | None = None
-    # How many altered copies take about a second.
+    # How much a search may do, in altered copies of some fifty rows.
     copies: int
 
     def __init__(self, session: SqlSession, seconds: float) -> None:

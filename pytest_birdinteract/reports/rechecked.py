@@ -26,8 +26,11 @@ def recheck_note(log: RunLog) -> Note:
     accepted = counted(counts["accepted_but_differs"], "accepted answer differs", "accepted answers differ")
     rejected = counted(counts["rejected_but_agrees"], "rejected one agrees", "rejected ones agree")
     unchecked = f"; {counts['not_checked']:,} could not be checked" * bool(counts["not_checked"])
+    edges = counts["accepted_but_edge_differs"]
+    at_an_edge = f"; {counted(edges, 'more differs', 'more differ')} only at an edge" * bool(edges)
     total = counted(sum(counts.values()), "submission")
-    return Note("Recheck", f"of {total}, {accepted} from the gold, and {rejected} with it{unchecked}.")
+    text = f"of {total}, {accepted} from the gold, and {rejected} with it{at_an_edge}{unchecked}."
+    return Note("Recheck", text)
 
 
 def recheck_json(log: RunLog) -> dict[str, Any] | None:

@@ -35,6 +35,8 @@ def judge(attempt: Attempt, checker: Checker) -> Judgement:
     agreement = checker.check(attempt.sql, views_in_order=failed_tests and not verdict.task_at_fault)
     if agreement.answer == "unknown":
         return Judgement("not_checked", agreement)
+    if verdict.passed and agreement.at_an_edge:
+        return Judgement("accepted_but_edge_differs", agreement)
     if verdict.passed:
         return Judgement("upheld" if agreement.answer == "agrees" else "accepted_but_differs", agreement)
     if agreement.answer == "differs":

@@ -134,6 +134,9 @@ class SqlText:
             names |= found
         return names
 
+    def definitions_of(self, alias: str) -> list[range]:
+        return self._aliases.get(alias, [])
+
     def with_edits(self, edits: Iterable[Edit]) -> str:
         return with_replacements(self.sql, sorted(edits, key=lambda edit: edit[0]))
 

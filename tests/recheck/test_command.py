@@ -58,6 +58,7 @@ def test_every_summary_gives_the_surviving_reward_beside_the_recorded_one(run, r
         "surviving_reward": pytest.approx(42.5),
         "upheld": 3,
         "accepted_but_differs": 2,
+        "accepted_but_edge_differs": 0,
         "rejected_but_agrees": 1,
         "not_checked": 0,
         "differences": {"rows_differ_on_other_data": 2},

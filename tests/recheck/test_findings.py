@@ -29,11 +29,27 @@ CREATE TABLE sales (id integer PRIMARY KEY, tag integer NOT NULL REFERENCES tags
 CREATE TABLE stock (id integer PRIMARY KEY, tag integer NOT NULL REFERENCES tags (id), kg integer);
 INSERT INTO sales SELECT id, id FROM tags;
 INSERT INTO stock SELECT id, id, 50 FROM tags;
+CREATE TABLE parts (
+    id integer PRIMARY KEY, retired integer, stars integer, pack integer, town text, land text, kg integer,
+    price integer, total integer, opened integer, closed integer, band text, note text);
+INSERT INTO parts
+    SELECT id, id % 6 / 5, 1 + id % 5, 10 * (1 + id % 3), 'town' || (id % 4), 'land' || (id % 2),
+    1 + id % 7, id * 7 % 61, (1 + id % 7) * (id * 7 % 61), id * 11 % 40,
+    id * 11 % 40 + 1 + id % 9,
+    CASE WHEN id * 7 % 61 < 30 THEN 'low' ELSE 'high' END, CASE WHEN id > 3 THEN 'n' || (id % 25) END
+    FROM tags WHERE id <= 60;
 """
 PASSING, FAILING = [checking("pass")], [checking("assert 'EXISTS' not in ' '.join(pred_sqls)")]
 COST = "SELECT id FROM (SELECT id, hours * rate AS cost FROM jobs) c WHERE cost {} 500"
 BUSY = "SELECT name FROM owners o {} jobs j ON j.owner_id = o.id GROUP BY name"
 TOP = "SELECT id FROM jobs ORDER BY state{} LIMIT 2"
+PARTS = "SELECT id FROM parts WHERE {}"
+NEWEST = "SELECT id FROM parts ORDER BY price DESC LIMIT 1"
+ALL_NEWEST = "SELECT id FROM parts WHERE price = (SELECT max(price) FROM parts)"
+FIRST_OF_EACH = (
+    "SELECT id, stars FROM (SELECT *, row_number() OVER (PARTITION BY town ORDER BY retired) AS n"
+    " FROM parts) p WHERE n = 1"
+)
 ORDERED = {"conditions": {"order": True}}
 
 
@@ -43,6 +59,14 @@ def differs(kind, gold, sql, **fields):
 
 def elsewhere(kind, gold, sql, **fields):
     return differs(f"{kind}_on_other_data", gold, sql, **fields)
+
+
+def at_an_edge(gold, sql, kind="rows_differ", **fields):
+    return {"gold": gold, **fields}, sql, ("accepted_but_edge_differs", f"{kind}_on_other_data")
+
+
+def failing(kind, gold, sql, **fields):
+    return {"gold": gold, **fields}, sql, ("upheld", kind)
 
 
 def right(gold, sql, finding="upheld", **fields):
@@ -65,8 +89,8 @@ CASES = {
     "coarse": changed(
         lambda *both: differs("rounding_differs", *both), "SELECT ROUND(avg(rate), {}) FROM jobs", 2, 0
     ),
-    "coarse_despite_decimal": changed(
-        lambda *both: differs("rounding_differs", *both, conditions={"decimal": 0}),
+    "as_coarse_as_the_task_allows": changed(
+        lambda *both: right(*both, conditions={"decimal": 0}),
         "SELECT ROUND(avg(rate), {}) FROM jobs",
         2,
         0,
@@ -79,7 +103,7 @@ CASES = {
     ),
     "behind_a_view": rows_elsewhere(*(f"SELECT id FROM costs WHERE cost {sign} 517" for sign in (">", ">="))),
     "rare_rows": changed(
-        rows_elsewhere,
+        at_an_edge,
         "SELECT id FROM tags WHERE id % 977 = 800 AND substr(code, 2) = id || 'z' AND size {}",
         "> 0",
         "> 1",
@@ -96,9 +120,9 @@ CASES = {
     ),
     "boundary": changed(rows_elsewhere, "SELECT id FROM jobs WHERE hours {} 10", ">", ">="),
     "derived": changed(rows_elsewhere, COST, ">", ">="),
-    "never_exact": changed(rows_elsewhere, "SELECT id FROM jobs WHERE weight * 11.209 < {}", 4, 4.01),
+    "never_exact": changed(at_an_edge, "SELECT id FROM jobs WHERE weight * 11.209 < {}", 4, 4.01),
     "two_sides": changed(rows_elsewhere, "SELECT id FROM jobs WHERE hours * 7 {} rate + 3", ">", ">="),
-    "computed": changed(rows_elsewhere, "SELECT id FROM jobs WHERE hours {} 4 * 25 + 17", "<", "<="),
+    "computed": changed(at_an_edge, "SELECT id FROM jobs WHERE hours {} 4 * 25 + 17", "<", "<="),
     "equal_rows_in_a_tie": right(
         *(f"SELECT weight FROM jobs ORDER BY hours{more} LIMIT 3" for more in ("", ", 1 DESC"))
     ),
@@ -111,11 +135,51 @@ CASES = {
         rows_elsewhere, "SELECT id FROM owners WHERE CAST(facts -> 'sizes' ->> 0 AS int) {} 7", ">", ">="
     ),
     "childless": changed(rows_elsewhere, BUSY, "LEFT JOIN", "JOIN"),
-    "nulls": changed(rows_elsewhere, "SELECT count({}) FROM owners", "*", "town"),
+    "nulls": changed(at_an_edge, "SELECT count({}) FROM owners", "*", "town"),
     "limit": changed(rows_elsewhere, "SELECT id FROM jobs ORDER BY id LIMIT {}", 20, 25),
-    "ranks": changed(rows_elsewhere, "SELECT id, {}() OVER (ORDER BY hours) FROM jobs", "rank", "dense_rank"),
-    "distinct": changed(
-        lambda *both: elsewhere("duplicates_differ", *both), "SELECT {} hours FROM jobs", "", "DISTINCT"
+    "ranks": changed(at_an_edge, "SELECT id, {}() OVER (ORDER BY hours) FROM jobs", "rank", "dense_rank"),
+    "distinct": at_an_edge("SELECT hours FROM jobs", "SELECT DISTINCT hours FROM jobs", "duplicates_differ"),
+    "distinct_dropped": changed(
+        lambda *both: elsewhere("duplicates_differ", *both),
+        "SELECT {} town FROM parts WHERE price < 3",
+        "DISTINCT",
+        "",
+    ),
+    "flag": changed(at_an_edge, PARTS, "retired = 0", "retired <> 1"),
+    "range": changed(at_an_edge, PARTS, "stars BETWEEN 4 AND 5", "stars >= 4"),
+    "few_numbers": changed(at_an_edge, PARTS, "pack > 10", "pack >= 20"),
+    "unknown_category": changed(at_an_edge, PARTS, "band = 'low'", "band IN ('low', 'cheap')"),
+    "follows_from": changed(at_an_edge, PARTS, "town = 'town1'", "town = 'town1' AND land = 'land1'"),
+    "bands": changed(at_an_edge, PARTS, "band = 'low'", "price < 30"),
+    "product": changed(at_an_edge, PARTS, "total > 90", "kg * price > 90"),
+    "start_before_end": changed(at_an_edge, PARTS, "closed < 20", "closed < 20 AND opened < closed"),
+    "never_repeats": changed(at_an_edge, "SELECT count({}) FROM parts", "price", "DISTINCT price"),
+    "real_nulls": changed(rows_elsewhere, "SELECT count({}) FROM parts WHERE price > 21", "*", "note"),
+    "flag_forgotten": changed(rows_elsewhere, PARTS, "price > 58 AND retired = 0", "price > 58"),
+    "empty_table": at_an_edge(
+        "SELECT sum(CASE WHEN kg = 3 THEN 1 ELSE 0 END) FROM parts", "SELECT count(*) FROM parts WHERE kg = 3"
+    ),
+    "all_that_tie": at_an_edge(NEWEST, ALL_NEWEST),
+    "one_that_ties": at_an_edge(ALL_NEWEST, NEWEST),
+    "tie_left_open": changed(
+        at_an_edge, "SELECT id FROM parts ORDER BY total DESC{} LIMIT 1", ", id DESC", ""
+    ),
+    "first_by_luck": rows_elsewhere(
+        "SELECT id FROM jobs ORDER BY day LIMIT 1", "SELECT id FROM jobs LIMIT 1"
+    ),
+    "limit_forgotten": failing("rows_differ", f"{FIRST_OF_EACH} ORDER BY n LIMIT 2", FIRST_OF_EACH),
+    "beyond_the_tie": changed(
+        lambda *both: failing("rows_differ", *both),
+        "SELECT id FROM parts ORDER BY {} LIMIT 15",
+        "stars",
+        "stars DESC",
+    ),
+    "write_left_out": failing(
+        "tables_differ",
+        "UPDATE parts SET kg = random() * 1000 + 9, note = CURRENT_TIMESTAMP "
+        f"WHERE id IN (SELECT id FROM ({FIRST_OF_EACH}) f)",
+        "UPDATE parts SET kg = kg",
+        **managing([checking("assert 'random' in pred_sqls[0]")]),
     ),
     "deletes_more": differs(
         "tables_differ", "DELETE FROM jobs WHERE state = 'open'", "DELETE FROM jobs", **managing()
@@ -265,7 +329,9 @@ ON_POSTGRESQL = {
     ),
     "function": (
         {"gold": FUNCTION.format("sum(hours) " + WORKED.format("= 'done'")), **managing()},
-        FUNCTION.format("sum(hours) " + WORKED.format("IN ('done', 'lost')")),
+        FUNCTION.format(
+            "sum(hours) " + WORKED.format("IN ('done', 'open') AND (state = 'done' OR hours > 9)")
+        ),
         ("accepted_but_differs", "functions_differ_on_other_data"),
     ),
     "same_function": changed(
@@ -304,7 +370,11 @@ def test_each_submission_gets_its_finding(run_pytest, run_birdi, tmp_path, diale
     cases = cases_on(dialect)
     (tmp_path / "yard.sql").write_text(YARD.format(json="text" if dialect == "sqlite" else "jsonb"))
     tasks = [{"id": name, "request": "Tell me.", **task} for name, (task, _, _) in cases.items()]
-    document = {"database": {"name": "yard", "dialect": dialect, "sql": "yard.sql"}, "tasks": tasks}
+    document = {
+        "grading": "official",
+        "database": {"name": "yard", "dialect": dialect, "sql": "yard.sql"},
+        "tasks": tasks,
+    }
     (tmp_path / "yard.yaml").write_text(yaml.safe_dump(document))
     predictions = [{"instance_id": name, "pred_sqls": sql} for name, (_, sql, _) in cases.items()]
     (tmp_path / "sql.jsonl").write_text("\n".join(map(json.dumps, predictions)))

@@ -15,6 +15,7 @@ from pytest_birdinteract.engines.interface import Row, SqlResult, SqlSession
 from pytest_birdinteract.engines.postgres.clock import unpin
 from pytest_birdinteract.engines.workspace import (
     MOST_ROWS,
+    MOST_WATCHED,
     Column,
     Data,
     ForeignKey,
@@ -32,12 +33,17 @@ from pytest_birdinteract.sql.tokens import (
     with_replacements,
 )
 
-_SETUP = """
-SET jit = off; SET max_parallel_workers_per_gather = 0; SET client_min_messages = notice;
+_SETUP = f"""
+SET jit = off; SET max_parallel_workers_per_gather = 0; SET synchronize_seqscans = off;
+SET client_min_messages = notice; SET birdi.watched = 0;
 CREATE SCHEMA birdi_workspace;
 CREATE SEQUENCE birdi_workspace.ticks;
 CREATE FUNCTION birdi_workspace.watch(number int, value anyelement) RETURNS anyelement LANGUAGE plpgsql AS
-$$ BEGIN RAISE NOTICE 'birdi_watch % %', number, value; RETURN value; END $$;
+$$ BEGIN
+    IF set_config('birdi.watched', (current_setting('birdi.watched')::int + 1)::text, true)::int
+    > {MOST_WATCHED} THEN RAISE 'Too much to watch.'; END IF;
+    RAISE NOTICE 'birdi_watch % %', number, value; RETURN value;
+END $$;
 CREATE FUNCTION birdi_workspace.add_each(statement text, waiting jsonb) RETURNS void LANGUAGE plpgsql AS
 $$ DECLARE one jsonb; BEGIN
     BEGIN EXECUTE statement USING waiting; RETURN; EXCEPTION WHEN OTHERS THEN NULL; END;
@@ -130,7 +136,7 @@ class PostgresWorkspace(Workspace):
     tick_call = "nextval('birdi_workspace.ticks')"
     watch_function = "birdi_workspace.watch"
     short_float = "real"
-    copies = 110
+    copies = 50
 
     def __init__(self, session: SqlSession, seconds: float) -> None:
         super().__init__(session, seconds)

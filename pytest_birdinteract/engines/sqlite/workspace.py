@@ -17,6 +17,7 @@ from pytest_birdinteract.engines.sqlite.clock import pin_clock
 from pytest_birdinteract.engines.sqlite.session import statements_of
 from pytest_birdinteract.engines.workspace import (
     MOST_ROWS,
+    MOST_WATCHED,
     Column,
     Data,
     ForeignKey,
@@ -40,7 +41,7 @@ class SqliteWorkspace(Workspace):
     dialect = "sqlite"
     tick_call = "birdi_tick()"
     watch_function = "birdi_watch"
-    copies = 240
+    copies = 70
 
     def __init__(self, session: SqlSession, seconds: float) -> None:
         super().__init__(session, seconds)
@@ -200,6 +201,8 @@ class SqliteWorkspace(Workspace):
         )
 
     def _watch(self, number: int, value: Any) -> Any:
+        if len(self.watched) >= MOST_WATCHED:
+            raise SqlFailed("Too much to watch.")
         if isinstance(value, int | float):
             self.watched.append((number, Decimal(repr(value))))
         return value

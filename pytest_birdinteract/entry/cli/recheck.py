@@ -25,7 +25,7 @@ from pytest_birdinteract.runs.store.log import REPORT_FILE, RunLog, read_run
 from pytest_birdinteract.runs.store.recheck_file import RECHECK_FILE, hash_of_episodes, write_recheck
 
 _FORMAT_VERSION = 1
-_WORTH_READING = ("accepted_but_differs", "rejected_but_agrees", "not_checked")
+_WORTH_READING = ("accepted_but_differs", "accepted_but_edge_differs", "rejected_but_agrees", "not_checked")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -1,11 +1,13 @@
 """Makes altered copies: a few rows that are drawn from the real ones, changed, and kept consistent."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, timedelta
 from itertools import count
+from operator import itemgetter
 from random import Random
 from typing import Any
+from zlib import crc32
 
 from pytest_birdinteract.engines.workspace import Data, ForeignKey, NamedRow, TableShape
 from pytest_birdinteract.grading.recheck.fields import Field, at_midnight
@@ -31,6 +33,7 @@ class Alterer:
         self._tables = {table.name: table for table in sample.tables}
         self._fields = [field for field in sample.fields if field.values]
         self._serial = count(1)
+        self._indexes: dict[tuple[str, ...], dict[tuple[Any, ...], list[NamedRow]]] = {}
         self._real = {name: records or self._made_up(name) for name, records in sample.records.items()}
 
     def drawn(self, rows: int) -> Data:
@@ -44,8 +47,9 @@ class Alterer:
             chosen = self.rng.sample(real, min(len(real), wanted))
             if keys:
                 key = self.rng.choice(keys)
-                known = {_values(parent, key.parent_columns) for parent in draft[key.parent]}
-                belonging = [record for record in real if _values(record, key.columns) in known]
+                by_key = self._real_by(table.name, key.columns)
+                known = dict.fromkeys(values_in(draft[key.parent], key.parent_columns))
+                belonging = [record for values in known for record in by_key.get(values, ())]
                 self.rng.shuffle(belonging)
                 chosen = list({id(record): record for record in belonging + chosen}.values())[:wanted]
             draft[table.name] = chosen
@@ -57,7 +61,7 @@ class Alterer:
 
     def with_constants(self, data: Data) -> Data:
         """Most rows take values that the SQL looks for, so that they get through its conditions."""
-        draft = _draft(data)
+        draft = draft_of(data)
         for field in self._fields:
             if field.planted and self.rng.random() < 0.8:
                 choices = self.rng.sample(field.planted, min(len(field.planted), self.rng.choice((1, 2, 4))))
@@ -66,25 +70,29 @@ class Alterer:
 
     def with_every_constant(self, data: Data) -> Data:
         """Each row takes its own choice of them, so that one of many rows meets many conditions at once."""
-        draft = _draft(data)
+        draft = draft_of(data)
         for field in self._fields:
             if field.planted and not self.is_key(field):
                 self._set(draft, field, field.planted, 0.8)
         return self.repaired(draft)
 
-    def simplified(self, data: Data, fields: Sequence[Field]) -> Data:
-        """Round numbers and whole days, from which a derived value can be made to equal a constant."""
-        draft = _draft(data)
+    def simplified(self, data: Data, fields: Sequence[Field], *, within: bool) -> Data:
+        """Round numbers and whole days, from which a derived value can be made to equal a constant.
+
+        `within` keeps them among the real values.
+        """
+        draft = draft_of(data)
         for field in fields:
             if field.kind == "number" and not self.is_key(field):
-                self._set(draft, field, [field.from_number(self.rng.choice((1, 1, 2, 10, 100)))], 1)
+                numbers = field.round_numbers if within else list(map(field.from_number, (1, 1, 2, 10, 100)))
+                self._set(draft, field, self.rng.sample(numbers, min(len(numbers), 1)), 1)
             elif field.kind == "date":
                 days = [at_midnight(day) for day in map(field.get, draft[field.table]) if day]
                 self._set(draft, field, days[:1], 1)
         return self.repaired(draft)
 
     def altered(self, data: Data) -> Data:
-        draft = _draft(data)
+        draft = draft_of(data)
         of_fields: dict[Callable[[DrawnRows, Field], None], int] = {
             self._redraw: 4,
             self._plant: 5,
@@ -110,40 +118,81 @@ class Alterer:
         heaviest = max((field.weight for field in self._fields), default=1)
         if heaviest == 1:
             return self.altered(data)
-        draft = _draft(data)
+        draft = draft_of(data)
         field = self.rng.choice([field for field in self._fields if field.weight == heaviest])
         if self.rng.random() < 0.3:
             self._repeat(draft, self._tables[field.table])
         self.rng.choice((self._plant, self._plant, self._blank, self._redraw, self._scale))(draft, field)
         return self.repaired(draft)
 
-    def multiplied(self, data: Data, times: int) -> Data:
+    def with_values(self, data: Data, numbers: Mapping[Field, float]) -> Data:
+        draft = draft_of(data)
+        for field, number in numbers.items():
+            if (value := field.from_number(number)) is not None:
+                self._set(draft, field, [at_midnight(value) if field.kind == "date" else value], 1)
+        return self.repaired(draft)
+
+    def varied(self, data: Data, rows: int) -> Data:
+        """Copies of every row, up to that many, each with a change or two. One query then tries them all."""
+        draft = draft_of(self._cloned(data, rows, rows))
+        fields = [field for field in self._fields if not self.is_key(field)]
+        share = self.rng.choice((1, 1.5, 3)) / max(sum(field.weight for field in fields), 2)
+        for field in fields:
+            records = draft[field.table]
+            for position in self.rng.sample(
+                range(len(records)), round(len(records) * min(share * field.weight, 0.5))
+            ):
+                records[position] = field.put(records[position], self._variant(field, records[position]))
+        for table in self.sample.tables[1:] if self.rng.random() < 0.5 else ():
+            records = draft[table.name]
+            records += [
+                self.copy_of(table.name, record) for record in self.rng.sample(records, len(records) // 8)
+            ]
+            del records[: len(records) // 10]
+        return self.repaired(draft, dropping=True)
+
+    def _variant(self, field: Field, record: NamedRow) -> Any:
+        chance, old = self.rng.random(), field.get(record)
+        if chance < 0.2 and field.nullable:
+            return None
+        if chance < 0.55 and field.planted:
+            return self.rng.choice(field.planted)
+        if chance < 0.7 and field.kind == "number" and (number := field.as_number(old)) is not None:
+            return field.from_number(round(number * self.rng.choice(_FACTORS), field.places), old) or old
+        return self.rng.choice(field.values)
+
+    def multiplied(self, data: Data, times: int, most_rows: int = MOST_ROWS) -> Data:
         """Every row several times over, with new keys, so that a result outgrows a LIMIT or a HAVING."""
-        draft = _draft(data)
-        renamed = [f for f in self._fields if f.kind == "text" and not f.planted and not self.is_key(f)]
+        draft = draft_of(self._cloned(data, times, most_rows))
+        spread = self.rng.choice((0.01, 0.3))
+        for field in self._fields:
+            if field.kind == "number" and not field.planted and not self.is_key(field):
+                self._scale(draft, field, [self.rng.uniform(1 - spread, 1 + spread) for _ in range(50)])
+        return self.repaired(draft)
+
+    def _cloned(self, data: Data, times: int, most_rows: int) -> Data:
+        draft = draft_of(data)
+        named_anew = [f for f in self._fields if f.kind == "text" and not f.planted and not self.is_key(f)]
         # New names make more groups, and the old ones make larger groups.
-        renamed *= self.rng.random() < 0.5
-        for _ in range(min(times, MOST_ROWS // max(size_of(data), 1)) - 1):
+        named_anew *= self.rng.random() < 0.5
+        for _ in range(min(times, most_rows // max(size_of(data), 1)) - 1):
             serial = next(self._serial)
             for table in self.sample.tables:
                 inner = [key for key in table.foreign_keys if key.parent in self._tables]
                 names = {name for key in inner for name in key.columns} | set(self._own_key_columns(table))
                 for record in data[table.name]:
-                    record = {**record, **{name: _renamed(record[name], serial) for name in names}}
-                    for field in (field for field in renamed if field.table == table.name):
-                        text = _renamed(field.get(record), serial)
+                    record = {**record, **{name: renamed(record[name], serial) for name in names}}
+                    for field in (field for field in named_anew if field.table == table.name):
+                        text = renamed(field.get(record), serial)
                         record = field.put(record, text) if text and field.can_hold(text) else record
                     draft[table.name].append(record)
-        for field in self._fields:
-            if field.kind == "number" and not field.planted and not self.is_key(field):
-                self._scale(draft, field, [self.rng.uniform(0.7, 1.5) for _ in range(50)])
-        return self.repaired(draft)
+        return draft
 
     def copy_of(self, table: str, record: NamedRow) -> NamedRow:
         """The same row under a new key."""
         serial = next(self._serial)
         names = self._own_key_columns(self._tables[table])
-        return {**record, **{name: _renamed(record[name], serial) for name in names}}
+        return {**record, **{name: renamed(record[name], serial) for name in names}}
 
     def is_key(self, field: Field) -> bool:
         is_unique = (field.column.name,) in self._tables[field.table].unique
@@ -172,28 +221,37 @@ class Alterer:
                     if key.parent in draft:
                         draft[table.name] = self._with_parents(draft, table, key, dropping)
                 for names in table.unique:
-                    keyed = ((_values(record, names), record) for record in reversed(draft[table.name]))
-                    kept = {n if None in key else key: record for n, (key, record) in enumerate(keyed)}
-                    if len(kept) < len(draft[table.name]):
+                    keys = values_in(draft[table.name], names)
+                    if len(set(keys)) < len(keys):
+                        keyed = enumerate(zip(reversed(keys), reversed(draft[table.name]), strict=True))
+                        kept = {n if None in key else key: record for n, (key, record) in keyed}
                         draft[table.name] = list(reversed(kept.values()))
             dropping = True
         return draft
+
+    def _real_by(self, table: str, names: Sequence[str]) -> dict[tuple[Any, ...], list[NamedRow]]:
+        if (index := self._indexes.get((table, *names))) is None:
+            index = self._indexes[table, *names] = {}
+            for values, record in zip(values_in(self._real[table], names), self._real[table], strict=True):
+                index.setdefault(values, []).append(record)
+        return index
 
     def _with_parents(
         self, draft: DrawnRows, table: TableShape, key: ForeignKey, dropping: bool
     ) -> list[NamedRow]:
         """In a table that refers to itself only earlier rows are parents, so that there is no cycle."""
         is_own = key.parent == table.name
-        parents = [] if is_own else [_values(parent, key.parent_columns) for parent in draft[key.parent]]
+        parents = [] if is_own else values_in(draft[key.parent], key.parent_columns)
         known, kept = set(parents), []
+        if known.issuperset(values_in(draft[table.name], key.columns)):
+            return draft[table.name]
         nullable = all(column.nullable for column in table.columns if column.name in key.columns)
         is_one_to_one = key.columns in table.unique
-        taken = {_values(record, key.columns) for record in draft[table.name]} if is_one_to_one else set()
+        taken = set(values_in(draft[table.name], key.columns)) if is_one_to_one else set()
         for record in draft[table.name]:
             values, own = _values(record, key.columns), is_own and _values(record, key.parent_columns)
             if None not in values and values not in known and (values != own or nullable):
-                free = [parent for parent in parents if parent not in taken and None not in parent]
-                if free and not dropping:
+                if not dropping and (free := [p for p in parents if p not in taken and None not in p]):
                     values = self.rng.choice(free)
                     taken |= {values} if is_one_to_one else set()
                 elif own and not dropping:
@@ -298,7 +356,7 @@ class Alterer:
     def _drop(self, draft: DrawnRows, table: TableShape) -> None:
         share = self.rng.choice((0.2, 0.5, 0.8, 1))
         draft[table.name] = [record for record in draft[table.name] if self.rng.random() > share]
-        draft.update(_draft(self.repaired(draft, dropping=True)))
+        draft.update(draft_of(self.repaired(draft, dropping=True)))
 
     def _repeat(self, draft: DrawnRows, table: TableShape) -> None:
         if records := draft[table.name]:
@@ -320,8 +378,18 @@ class Alterer:
                 records[position] = {**record, **dict(zip(key.columns, values, strict=True))}
 
 
-def _draft(data: Data) -> DrawnRows:
+def draft_of(data: Data) -> DrawnRows:
     return {name: list(records) for name, records in data.items()}
+
+
+def values_in(records: Sequence[NamedRow], names: Sequence[str]) -> list[tuple[Any, ...]]:
+    """Each row's values in these columns, in a form that can be hashed."""
+    try:
+        found = list(zip(*(map(itemgetter(name), records) for name in names), strict=True))
+        hash(tuple(found))
+    except (KeyError, TypeError):  # A generated column, or JSON.
+        return [_values(record, names) for record in records]
+    return found
 
 
 def _values(record: NamedRow, names: Sequence[str]) -> tuple[Any, ...]:
@@ -329,7 +397,7 @@ def _values(record: NamedRow, names: Sequence[str]) -> tuple[Any, ...]:
     return tuple([repr(value) if type(value) in (list, dict) else value for value in values])
 
 
-def _renamed(value: Any, serial: int) -> Any:
+def renamed(value: Any, serial: int) -> Any:
     """A key that is unlikely to be taken, and fits where the old one did."""
     if type(value) in (int, float):
         return value + 101 * serial
@@ -338,5 +406,5 @@ def _renamed(value: Any, serial: int) -> Any:
     if value[4:5] == value[7:8] == "-":
         with suppress(ValueError, OverflowError):
             return f"{date.fromisoformat(value[:10]) - timedelta(serial)}{value[10:]}"
-    mark = f"{Random(f'{value} {serial}').getrandbits(12):03x}"
-    return (value[:-3] + mark) if len(value) > 3 else mark[: len(value) or 1]
+    mark = f"{crc32(f'{value} {serial}'.encode(errors='replace')) % 0x10000:04x}"
+    return (value[:-4] + mark) if len(value) > 4 else mark[: len(value) or 1]

@@ -20,10 +20,18 @@ from pytest_birdinteract.grading.comparer.rows import Comparer
 from pytest_birdinteract.grading.comparer.sides import Sides, sides_of
 from pytest_birdinteract.grading.comparer.state import StateComparer
 from pytest_birdinteract.grading.recheck.altering import Alterer
-from pytest_birdinteract.grading.recheck.results import Agreement, differing, from_difference, row_lines
-from pytest_birdinteract.grading.recheck.sample import Sample, definitions_reached
+from pytest_birdinteract.grading.recheck.likeness import Likeness
+from pytest_birdinteract.grading.recheck.prepared import prepared_once
+from pytest_birdinteract.grading.recheck.results import (
+    Agreement,
+    differing,
+    from_counterexample,
+    from_difference,
+    row_lines,
+)
+from pytest_birdinteract.grading.recheck.sample import Sample
 from pytest_birdinteract.grading.recheck.search import Search
-from pytest_birdinteract.grading.recheck.trial import Trial
+from pytest_birdinteract.grading.recheck.trial import Outcome, Trial
 from pytest_birdinteract.grading.recheck.uses import UseMaker
 from pytest_birdinteract.sql.rewrites import unwrap_round_calls
 from pytest_birdinteract.sql.text import SqlText, keys_of, texts_of, with_one_clock, words_of
@@ -104,33 +112,18 @@ class Checker:
         self, workspace: Workspace, gold: list[SqlText], submission: list[SqlText], views_in_order: bool
     ) -> Agreement:
         before = workspace.objects()
-        others = definitions_reached([*gold, *submission], before)
-        sample = Sample(workspace, gold, submission, others)
+        sample = Sample(workspace, gold, submission, before)
         names = [table.name for table in sample.tables]
         sides = sides_of(workspace, gold, submission, before, names, managing=kind_of(self.phase).may_write)
         if sides.mismatch:
             return differing(sides.mismatch, [f"Only one of the two leaves {sides.mismatch.name}."])
-        types = {field.column.type for field in sample.fields} | words_of([*gold, *submission])
-        cell = partial(
-            exact_cell,
-            zone=self.database.time_zone,
-            any_padding=any(name.startswith("character(") for name in types),
-        )
-        gold_sqls, dialect = [text.sql for text in gold], workspace.dialect
-        tolerance = tolerance_for(self.phase, gold_sqls, dialect)
-        if workspace.short_float in types:
-            tolerance = replace(tolerance, noise=SHORT_FLOAT_NOISE, most_noise=None)
-        conditions = replace(self.phase.conditions, order=order_counts(self.phase, gold_sqls, dialect))
-        phase = replace(self.phase, conditions=conditions)
-        trial = Trial(workspace, sides, phase, cell, tolerance, views_in_order=views_in_order)
+        trial = self._trial(workspace, sample, sides, gold, submission, views_in_order=views_in_order)
         alterer = Alterer(sample, Random(self.seed))
         use_maker = UseMaker(alterer, gold, sides.routines)
         uses = use_maker.uses(sample.records)
         found = trial.compare(None, uses)
         if isinstance(found, Difference):
             return from_difference(found, uses, None, sample)
-        if found == "timed_out":
-            return _TOO_LARGE
         if found == "undecided":
             # Raises `SqlFailed` if that is because one of them cannot run here.
             for side in (sides.gold, sides.submission):
@@ -151,17 +144,42 @@ class Checker:
                 "only one of them uses what phase 1 made, which an altered copy would leave stale"
             )
         workspace.empty(sample.tables, min(self.seconds, _SECONDS_ON_A_COPY))
-        search = Search(trial, alterer, use_maker, workspace.copies)
-        if example := search.run(gold_has_rows=found == "same"):
-            example = search.shrunk(example) if self.examples else example
-            return from_difference(example.difference, example.uses, example.data, sample)
-        if search.decided < _FEWEST_COPIES:
-            return (
-                _by_chance() if found == "undecided" else _only_here("no altered copy gave the gold any rows")
-            )
-        copies = counted(search.decided, "altered copy", "altered copies")
-        here = "where the gold leaves nothing to chance" if found == "undecided" else "on this data"
-        return _agreeing(f"As written, the SQL agrees with the gold {here}, and on {copies}.", sides)
+        is_empty = found in ("empty", "idle")
+        # An earlier phase may have changed the constraints, and left the rows as they were.
+        schema = (before, sorted(map(repr, workspace.outline() if self.earlier else ())))
+        prepared = prepared_once(trial, sample, sides, self.seed, schema, gold_has_rows=not is_empty)
+        likeness = Likeness(alterer, gold_is_empty=is_empty)
+        search = Search(trial, alterer, use_maker, likeness, workspace.copies)
+        if example := search.run(prepared):
+            return from_counterexample(search.shrunk(example) if self.examples else example, sample)
+        return _after_no_difference(found, search.decided, sides)
+
+    def _trial(
+        self,
+        workspace: Workspace,
+        sample: Sample,
+        sides: Sides,
+        gold: list[SqlText],
+        submission: list[SqlText],
+        *,
+        views_in_order: bool,
+    ) -> Trial:
+        types = {field.column.type for field in sample.fields} | words_of([*gold, *submission])
+        cell = partial(
+            exact_cell,
+            zone=self.database.time_zone,
+            any_padding=any(name.startswith("character(") for name in types),
+        )
+        gold_sqls, dialect = [text.sql for text in gold], workspace.dialect
+        tolerance = tolerance_for(self.phase, gold_sqls, dialect)
+        if workspace.short_float in types:
+            tolerance = replace(tolerance, noise=SHORT_FLOAT_NOISE, most_noise=None)
+        conditions = replace(self.phase.conditions, order=order_counts(self.phase, gold_sqls, dialect))
+        phase = replace(self.phase, conditions=conditions)
+        uses_code = any(not text.only_reads for text in sample.definitions)
+        return Trial(
+            workspace, sides, phase, cell, tolerance, views_in_order=views_in_order, uses_code=uses_code
+        )
 
     def _only_one_uses_phase_one(self, gold: list[SqlText], submission: list[SqlText]) -> bool:
         """A right answer may work out afresh what phase 1 stored in a table or a column."""
@@ -198,6 +216,17 @@ class Checker:
                 return differing(RESULT, row_lines(comparer.difference(expected.result, submitted.result)))
             return _by_chance()
         return _only_here("one of them cannot run inside a transaction, as an altered copy needs")
+
+
+def _after_no_difference(on_real_data: Outcome, copies: int, sides: Sides) -> Agreement:
+    """Agreement on altered copies does not excuse a difference on the real data that nothing explains."""
+    if on_real_data == "undecided" or (on_real_data == "tied" and copies < _FEWEST_COPIES):
+        return _by_chance()
+    if copies < _FEWEST_COPIES:
+        return _only_here("no altered copy gave the gold any rows")
+    here = "where the gold leaves nothing to chance" if on_real_data == "tied" else "on this data"
+    others = counted(copies, "altered copy", "altered copies")
+    return _agreeing(f"As written, the SQL agrees with the gold {here}, and on {others}.", sides)
 
 
 def _agreeing(sentence: str, sides: Sides) -> Agreement:

@@ -27,6 +27,8 @@ class Field:
     """One column, or the value at `path` in it. A step of a path is a key, or a place in a JSON array.
 
     `values` are the different ones of the real data, and `planted` those that the SQL's constants suggest.
+    `asked` are those of them that the gold suggests. `numbers` are the constants that the SQL sets beside it,
+    and `asked_numbers` the gold's own.
     Every new value keeps the form of the real ones: whole numbers stay whole, and positive ones positive.
     """
 
@@ -35,6 +37,9 @@ class Field:
     path: Path
     values: list[Any]
     planted: list[Any] = field(default_factory=list)
+    asked: list[Any] = field(default_factory=list)
+    asked_numbers: set[float] = field(default_factory=set)
+    numbers: set[float] = field(default_factory=set)
     partners: list["Field"] = field(default_factory=list)
     weight: int = 1
 
@@ -76,6 +81,19 @@ class Field:
         is_fractional = any(float(v) % 1 for v in self.values) or re.match("real|doub|floa", declared)
         return _FINEST if is_fractional else 0
 
+    @cached_property
+    def bounds(self) -> tuple[float, float]:
+        """The lowest and the highest of the real numbers or days."""
+        numbers = [number for number in map(self.as_number, self.values) if number is not None]
+        return min(numbers, default=0), max(numbers, default=0)
+
+    @cached_property
+    def round_numbers(self) -> list[Any]:
+        """Those that lie among the real values, and divide a constant most evenly."""
+        low, high = self.bounds
+        numbers = (n * 10.0**power for power in range(-self.places, 9) for n in (1, 2, 5))
+        return [self.from_number(n) for n in numbers if low <= n <= high][-6:]
+
     def get(self, record: NamedRow) -> Any:
         value = record[self.column.name]
         for key in self.path:
@@ -84,7 +102,7 @@ class Field:
 
     def put(self, record: NamedRow, value: Any) -> NamedRow:
         name = self.column.name
-        return {**record, name: _with_value(record[name], self.path, value)}
+        return {**record, name: _with_value(record[name], self.path, value) if self.path else value}
 
     def as_number(self, value: Any) -> float | None:
         """A date counts in days."""
@@ -105,6 +123,7 @@ class Field:
 
     def plant_number(self, number: float) -> None:
         if self.kind == "number":
+            self.numbers.add(number)
             if number < 0:
                 self._lowest = -self._highest
             step = 10.0 ** -min(max(self.places, decimal_places(number)), self.finest)

@@ -1,13 +1,14 @@
 """The result of comparing a submission with a gold: its kind, its sentence and its example."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from pytest_birdinteract.core.phrases import counted
 from pytest_birdinteract.engines.workspace import Data, literal
 from pytest_birdinteract.grading.comparer.difference import Difference, Output, Way
 from pytest_birdinteract.grading.comparer.effects import Uses
+from pytest_birdinteract.grading.recheck.edges import Edge
 from pytest_birdinteract.grading.recheck.sample import Sample
 
 # Each kind of difference, and what the submission does. Scripts read the kinds, so they never change.
@@ -26,6 +27,12 @@ DIFFERENCES = {
 }
 ON_OTHER_DATA = "_on_other_data"
 
+_EDGES = {
+    "tie": "That takes a tie.",
+    "empty": "That takes an empty input.",
+    "repeats": "That takes equal rows, of which the gold says nothing.",
+    "unlike": "That was seen only on data unlike any in the database.",
+}
 _BY_WAY = {
     "columns": "columns_differ",
     "rows": "rows_differ",
@@ -52,7 +59,8 @@ class Agreement:
     """Whether a submission agrees with a gold. `sentence` holds no gold, and `example` may.
 
     `unknown` is for one that could not be compared in full. `same_schema` says that the two also leave the
-    same names, types and keys, and `has_code` that the gold makes a routine or a trigger.
+    same names, types and keys, and `has_code` that the gold makes a routine or a trigger. `at_an_edge` says
+    that a difference showed only on a tie, an empty input or data unlike the real.
     """
 
     answer: Literal["agrees", "differs", "unknown"]
@@ -61,6 +69,17 @@ class Agreement:
     example: str = field(default="", repr=False)
     same_schema: bool = True
     has_code: bool = False
+    at_an_edge: bool = False
+
+
+@dataclass(frozen=True)
+class Counterexample:
+    """A difference, the rows on which it shows, and the edge that it needs."""
+
+    difference: Difference
+    data: Data = field(repr=False)
+    uses: Uses
+    edge: Edge | None = None
 
 
 def differing(
@@ -76,6 +95,13 @@ def differing(
 def from_difference(found: Difference, uses: Uses, data: Data | None, sample: Sample) -> Agreement:
     lines = [*_data_lines(data, sample), *_use_lines(found, uses), *_output_lines(found)]
     return differing(found.output, lines, found.way, altered=data is not None)
+
+
+def from_counterexample(example: Counterexample, sample: Sample) -> Agreement:
+    found = from_difference(example.difference, example.uses, example.data, sample)
+    if example.edge is None:
+        return found
+    return replace(found, sentence=f"{found.sentence} {_EDGES[example.edge]}", at_an_edge=True)
 
 
 def row_lines(found: Difference) -> Iterator[str]:

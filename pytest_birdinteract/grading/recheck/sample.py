@@ -3,6 +3,7 @@
 import json
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import replace
 from datetime import date, timedelta
 
@@ -18,7 +19,7 @@ from pytest_birdinteract.engines.workspace import (
 from pytest_birdinteract.grading.recheck.fields import Field, fields_of
 from pytest_birdinteract.sql.text import SqlText, string_value, where_they_differ, words_of
 
-_ROWS_READ = 4000
+ROWS_READ = 4000
 _ROWS_DRAWN_FROM = 600
 _FOCUS_WEIGHT = 5
 _TOKENS_BACK = 30
@@ -44,6 +45,7 @@ class Sample:
 
     `records` are the first of `all_records`, which is still not the whole of a very large table.
     `fields` are what the SQL names. `counts` are the small whole numbers in it, which may be numbers of rows.
+    `own_limits` are the LIMITs that only one of the two has.
     Where a table declares no key, a column that the SQL joins on, and that the real data keeps unique,
     counts as one: a right answer may rely on it.
     """
@@ -53,31 +55,53 @@ class Sample:
         workspace: Workspace,
         gold: Sequence[SqlText],
         submission: Sequence[SqlText],
-        others: Sequence[SqlText],
+        objects: Sequence[SchemaObject],
     ) -> None:
-        self._texts = texts = [*gold, *submission, *others]
-        self._definitions = [text for text in texts if not text.only_reads] + list(others)
-        self._words = words = words_of(texts)
-        self._shapes = {table.name: table for table in _tables_reached(workspace.tables(), words)}
+        self._workspace, self.gold, self._objects = workspace, gold, objects
+        texts = [*gold, *submission, *definitions_reached([*gold, *submission], objects)]
+        words = words_of(texts)
+        self.declared = _tables_reached(workspace.tables(), words)
+        if all(map(_names_its_columns, texts)):
+            self.declared = [_narrowed(table, self.declared, words) for table in self.declared]
         self.all_records = {
-            name: _with_json_parsed(workspace.records(table, _ROWS_READ), words, table)
-            for name, table in self._shapes.items()
+            table.name: _with_json_parsed(workspace.records(table, ROWS_READ), words, table)
+            for table in self.declared
         }
         self.records = {name: records[:_ROWS_DRAWN_FROM] for name, records in self.all_records.items()}
+        self.today = date.fromisoformat(str(self._value_of("current_date")))
+        self._read(submission)
+
+    def of_the_gold(self) -> "Sample":
+        """The same tables and rows, with nothing else of the submission."""
+        sample = copy(self)
+        sample._read(())
+        return sample
+
+    def _read(self, submission: Sequence[SqlText]) -> None:
+        gold = self.gold
+        self.definitions = others = definitions_reached([*gold, *submission], self._objects)
+        self._texts = texts = [*gold, *others, *submission]
+        self._definitions = [text for text in texts if not text.only_reads] + others
+        self._words = words_of(texts)
+        self._shapes = {table.name: table for table in self.declared}
         self.fields = [field for table in self._shapes.values() for field in self._fields_in(table)]
         self._by_word: dict[str, list[Field]] = {}
         for field in self.fields:
             self._by_word.setdefault(field.word, []).append(field)
         for text in texts:
             self._join_compared_columns(text)
-            self._plant_computed_constants(text, workspace)
+            self._plant_computed_constants(text)
             self._plant_constants(text, other_cases=not _CASE_BLIND.isdisjoint(words_of(gold)))
+            for field in self.fields if text not in submission else ():
+                field.asked, field.asked_numbers = list(field.planted), set(field.numbers)
         self.tables = _parents_first([self._with_implied_key(table) for table in self._shapes.values()])
         self._pass_constants_to_parents()
-        for field in self.named(where_they_differ(gold, submission)):
+        for field in self.named(where_they_differ(gold, submission)) if submission else ():
             field.weight = _FOCUS_WEIGHT
         numbers = {token.text for text in texts for token in text.tokens if token.text.isdecimal()}
         self.counts = sorted(int(number) for number in numbers if len(number) < 4)
+        limits = [_limits_in(gold), _limits_in(submission)]
+        self.own_limits = sorted(limits[0] ^ limits[1])
 
     def named(self, words: Collection[str]) -> list[Field]:
         """The fields of these names, and those behind a view's column or a function of such a name."""
@@ -119,21 +143,34 @@ class Sample:
             elif token.kind == "string" and before in (*_BEFORE_A_VALUE, *_BEFORE_A_DATE):
                 for field in self._fields_near(text, index) if "$" not in token.text else ():
                     field.plant_text(string_value(token), other_cases=other_cases)
+            elif token.text[0] == '"' and self._is_string(text, index):
+                for field in self._fields_near(text, index):
+                    field.plant_text(token.name or "", other_cases=other_cases)
             if uses_clock and token.kind in ("number", "string"):
                 for field in (field for field in self.fields if field.kind == "date"):
-                    field.plant_text(_days_ago(string_value(token) if "'" in token.text else token.text))
+                    span = string_value(token) if "'" in token.text else token.text
+                    field.plant_text(_days_before(self.today, span))
 
-    def _plant_computed_constants(self, text: SqlText, workspace: Workspace) -> None:
+    def _is_string(self, text: SqlText, index: int) -> bool:
+        """Whether a name in double quotes stands for text, as in SQLite where no column has that name."""
+        is_compared = text.key(index - 1) in ("=", "!=", "<>", "like") and text.key(index + 1) != "."
+        return is_compared and not self.named(text.sources([index]))
+
+    def _plant_computed_constants(self, text: SqlText) -> None:
         """Such as the first day of last month. Only the database knows its value."""
         for own, other in text.operand_pairs:
             fields = self.named(text.sources(other))
             names = {text.words[index] for index in own if text.tokens[index].kind != "string"}
             if len(own) < 3 or not fields or "select" in text.of(own) or names & self._by_word.keys():
                 continue
-            with suppress(SqlFailed), workspace.undone():
-                for (value,) in workspace.run([f"SELECT {text.text(own)}"]).rows or ():
-                    for field in fields if value is not None else ():
-                        field.plant_text(str(value))
+            with suppress(SqlFailed):
+                value = self._value_of(text.text(own))
+                for field in fields if value is not None else ():
+                    field.plant_text(str(value))
+
+    def _value_of(self, expression: str) -> object:
+        with self._workspace.undone():
+            return next((row[0] for row in self._workspace.run([f"SELECT {expression}"]).rows or ()), None)
 
     def _fields_near(self, text: SqlText, index: int) -> list[Field]:
         for own, other in text.operand_pairs:
@@ -204,6 +241,7 @@ class Sample:
                 name = key.parent_columns[key.columns.index(field.column.name)]
                 for parent in (f for f in self.fields if (f.table, f.column.name) == (key.parent, name)):
                     parent.planted += [value for value in field.planted if value not in parent.planted]
+                    parent.asked += field.asked
                 if key.parent not in self._shapes:
                     field.planted = [value for value in field.planted if value in field.values]
 
@@ -224,6 +262,31 @@ def _tables_reached(tables: Sequence[TableShape], words: Collection[str]) -> lis
         for _ in tables:
             above |= {parent for name in named | above for parent in parents.get(name, ())}
     return [table for table in tables if table.name in named | (above & below)]
+
+
+def _limits_in(texts: Sequence[SqlText]) -> set[int]:
+    after = (
+        text.key(n + 1) for text in texts for n, key in enumerate(text.keys) if key in ("limit", "first")
+    )
+    return {int(key) for key in after if key.isdecimal() and len(key) < 5}
+
+
+def _names_its_columns(text: SqlText) -> bool:
+    stars = (n for n, key in enumerate(text.keys) if key == "*")
+    is_starred = any(text.key(n - 1) in ("select", "distinct", "all", ",", ".") for n in stars)
+    return text.only_reads and not is_starred and {"natural", "table", "columns"}.isdisjoint(text.keys)
+
+
+def _narrowed(table: TableShape, tables: Sequence[TableShape], words: Collection[str]) -> TableShape:
+    """Without the columns that a copy can leave empty, since loading them takes most of its time."""
+    keys = [
+        *table.unique,
+        *(key.columns for key in table.foreign_keys),
+        *(key.parent_columns for each in tables for key in each.foreign_keys if key.parent == table.name),
+    ]
+    needed = {table.columns[0].name, *(name for key in keys for name in key)}
+    kept = (c for c in table.columns if c.name in needed or not c.nullable or c.name.lower() in words)
+    return replace(table, columns=tuple(kept))
 
 
 def _parents_first(tables: Sequence[TableShape]) -> list[TableShape]:
@@ -252,8 +315,8 @@ def _with_json_parsed(records: list[NamedRow], words: Collection[str], table: Ta
     return records
 
 
-def _days_ago(span: str) -> str:
+def _days_before(today: date, span: str) -> str:
     """The day that a constant such as 30 or '-6 months' counts back to."""
     number, _, unit = span.strip("+- ").partition(" ")
     days = int(number) * _DAYS_IN.get(unit.lower().rstrip("s"), 1) if number.isdecimal() else 0
-    return (date.today() - timedelta(min(days, 40_000))).isoformat()
+    return (today - timedelta(min(days, 40_000))).isoformat()

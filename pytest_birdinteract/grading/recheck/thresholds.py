@@ -24,6 +24,7 @@ _Move = tuple[float, float, float, Callable[[float], Data | None]]
 _STEPS = 4
 _NEAR = 1e-4
 _MOST_COPIES = 150
+_FILLING = frozenset({"(", ")", ".", "::", "cast", "as"})
 _NOT_VALUES = frozenset({"null", "any", "all", "some", "true", "false"})
 
 
@@ -32,12 +33,15 @@ class Threshold:
     """A comparison of an operand with a constant. `a > b` is held as `a - b` and the constant 0.
 
     `number` and `against` are the numbers of `a` and `b` in `Watched`. `names` are the names in them.
+    `comparison` is where it stands in `text`.
     """
 
     number: int
     constant: float
     spelling: tuple[str, ...]
     names: frozenset[str]
+    text: SqlText
+    comparison: Predicate
     against: int | None = None
 
     def values(self, watched: Watched) -> Iterator[float]:
@@ -84,7 +88,7 @@ class WatchedSql:
         if any(text.tokens[s.start].kind == "string" or text.keys[s.start] in _NOT_VALUES for s in spans):
             return
         pair: list[int | Decimal] = []
-        spelling = (*text.of(comparison.left), comparison.operator, *text.of(comparison.right))
+        spelling = (*_bare(text, comparison.left), comparison.operator, *_bare(text, comparison.right))
         for span, own, other in zip(spans, constants, reversed(constants), strict=True):
             if own is not None:
                 pair.append(Decimal(repr(own)))
@@ -95,11 +99,12 @@ class WatchedSql:
             yield start, start, f" {self._function}({number}, "
             yield end, end, f") /* {number} */"
             if other is not None:
-                self.thresholds.append(Threshold(number, other, spelling, frozenset(text.sources(span))))
+                names = frozenset(text.sources(span))
+                self.thresholds.append(Threshold(number, other, spelling, names, text, comparison))
         self._pairs.append((pair[0], pair[1]))
         if isinstance(pair[0], int) and isinstance(pair[1], int):
             names = frozenset(text.sources([*comparison.left, *comparison.right]))
-            self.thresholds.append(Threshold(pair[0], 0, spelling, names, pair[1]))
+            self.thresholds.append(Threshold(pair[0], 0, spelling, names, text, comparison, pair[1]))
 
 
 def land_on(
@@ -183,6 +188,14 @@ def _move_of_copies(table: str, data: Data, alterer: Alterer) -> _Move:
         return alterer.repaired({**data, table: [*data[table], *copies]})
 
     return 0, 1, 1, move
+
+
+def _bare(text: SqlText, span: range) -> Iterator[str]:
+    """Without brackets, casts and the aliases of tables, in which two texts differ for no reason."""
+    for index in span:
+        is_type = text.key(index - 1) in ("::", "as")
+        if not (is_type or text.keys[index] in _FILLING or text.key(index + 1) == "."):
+            yield text.keys[index]
 
 
 def _is_assigned(text: SqlText, start: int) -> bool:

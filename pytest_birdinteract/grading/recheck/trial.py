@@ -15,21 +15,22 @@ from pytest_birdinteract.grading.comparer.effects import FAILED, Effects, Side, 
 from pytest_birdinteract.grading.comparer.numbers import Tolerance, has_near_tie
 from pytest_birdinteract.grading.comparer.rows import Comparer
 from pytest_birdinteract.grading.comparer.sides import Sides
+from pytest_birdinteract.grading.recheck.edges import Edge, Edges
 from pytest_birdinteract.grading.recheck.thresholds import Watched, WatchedSql
-from pytest_birdinteract.sql import tie_breaks
-from pytest_birdinteract.sql.query import Query
+from pytest_birdinteract.grading.recheck.ties import Ties
 from pytest_birdinteract.sql.rewrites import unwrap_round_calls
-from pytest_birdinteract.sql.text import texts_of
 
-Outcome = Literal["same", "idle", "empty", "undecided", "timed_out"]
-
-_SCRAMBLING = (37, 59, 23, 71, 43)
+Outcome = Literal["same", "idle", "empty", "tied", "undecided", "timed_out"]
+"""`empty` says that the gold returned nothing, and `idle` that it changed no rows. `tied` says that a tie or
+a rounded half explains the difference, and `undecided` that chance may, or that the gold fails on these rows.
+`timed_out` says that the gold does not finish on an altered copy."""
 
 
 class Trial:
     """One gold and one submission, which can be compared on any rows. `data` is None for the real ones.
 
-    With `views_in_order`, the rows of a view must also come in the gold's order.
+    With `views_in_order`, the rows of a view must also come in the gold's order. `uses_code` says that one of
+    them reaches a routine, which may write.
     """
 
     def __init__(
@@ -41,17 +42,18 @@ class Trial:
         tolerance: Tolerance,
         *,
         views_in_order: bool,
+        uses_code: bool,
     ) -> None:
         self._workspace = workspace
         self._sides = sides
         self._kind = kind_of(phase)
-        self._gold = texts_of(sides.gold.sqls, workspace.dialect)
-        self._submission = texts_of(sides.submission.sqls, workspace.dialect)
+        self._ties, submission = Ties(workspace, sides.gold), Ties(workspace, sides.submission)
+        self._edges = Edges(workspace, sides, self._ties, submission)
+        self._gold, self._submission = self._ties.texts, submission.texts
         self._tolerance = tolerance
         comparer = Comparer(cell=cell, tolerance=tolerance)
-        self._choices = sum(map(tie_breaks.choices_in, self._gold))
         self._only_reads = all(text.only_reads for text in self._gold)
-        is_sorted = bool(Query.last_of(self._gold[-1].sql, workspace.dialect).sort_terms)
+        is_sorted = bool(self._ties.query.sort_terms)
         conditions = phase.conditions
         self._for_result = replace(
             comparer, ordered=conditions.order and is_sorted, columns=conditions.columns
@@ -60,6 +62,7 @@ class Trial:
         self._for_the_rest = replace(comparer, ordered=False, columns="by_name")
         self._numbers_by_chance = any({"insert", "select"} <= set(text.keys) for text in self._gold)
         self._width = 1
+        self._is_plain = not uses_code and all(text.only_reads for text in (*self._gold, *self._submission))
 
     @cached_property
     def watched_gold(self) -> WatchedSql:
@@ -70,30 +73,56 @@ class Trial:
         return WatchedSql(self._submission, self._workspace.watch_function)
 
     def compare(self, data: Data | None, uses: Uses) -> Difference | Outcome:
-        """The two agree unless there is a `Difference`, or the outcome is `undecided` or `timed_out`.
+        """Raises `SqlFailed` only if the time runs out, and not by the gold's doing on an altered copy.
 
-        `undecided` says that the gold fails on these rows, or leaves the difference to chance. `empty` says
-        that it returned nothing, and `idle` that it changed no rows.
+        On a copy that takes two timeouts, since a machine that stalls must not change a finding.
         """
         try:
+            return self._compare_on(data, uses)
+        except SqlFailed:
+            if data is None:
+                raise
+        if self.gold_on(data, uses) == "timed_out":
+            return "timed_out"
+        return self._compare_on(data, uses)
+
+    def gold_on(self, data: Data, uses: Uses) -> Outcome:
+        """The outcome that the gold has with itself."""
+        try:
             with self._holding(data):
-                found = self._compare(uses)
-            if isinstance(found, Difference) and data and self._turns_on_row_order(found, data, uses):
-                return "undecided"
+                return self._outcome(self._first_effects(self._sides.gold, uses), uses)
         except SqlFailed as error:
             return "timed_out" if error.timed_out else "undecided"
-        return found
+
+    def edge_of(self, found: Difference, data: Data, uses: Uses) -> Edge | None:
+        return self._edges.of(found, data, uses, self._comparer_for(found.output))
 
     def watch(self, sql: WatchedSql, data: Data, uses: Uses) -> Watched:
         with suppress(SqlFailed), self._holding(data):
             return self._watch(sql, uses)
         return ()
 
+    def _compare_on(self, data: Data | None, uses: Uses) -> Difference | Outcome:
+        try:
+            with self._holding(data):
+                found = self._compare(uses, thoroughly=data is None)
+            if isinstance(found, Difference) and data and self._turns_on_row_order(found, data, uses):
+                return "undecided"
+        except SqlFailed as error:
+            if error.timed_out:
+                raise
+            return "undecided"
+        return found
+
     def _holding(self, data: Data | None) -> AbstractContextManager[None]:
         return self._workspace.undone() if data is None else self._workspace.holding(data)
 
     def _effects(self, side: Side, uses: Uses) -> Effects:
         return effects_of(self._workspace, side, uses)
+
+    def _first_effects(self, side: Side, uses: Uses) -> Effects:
+        """Plain queries need no savepoint of their own, unless something must run after an error."""
+        return {RESULT: self._workspace.run(side.sqls)} if self._is_plain else self._effects(side, uses)
 
     def _watch(self, sql: WatchedSql, uses: Uses) -> Watched:
         side = self._sides.gold if sql is self.watched_gold else self._sides.submission
@@ -102,33 +131,39 @@ class Trial:
             self._effects(replace(side, sqls=sql.sqls), uses)
         return list(self._workspace.watched)
 
-    def _compare(self, uses: Uses) -> Difference | Outcome:
-        gold = self._effects(self._sides.gold, uses)
+    def _compare(self, uses: Uses, *, thoroughly: bool) -> Difference | Outcome:
+        gold = self._first_effects(self._sides.gold, uses)
         self._width = len(gold[RESULT].columns) or 1
         try:
-            ours = self._effects(self._sides.submission, uses)
+            ours = self._first_effects(self._sides.submission, uses)
         except SqlFailed as error:
             if not error.by_data:
                 raise
             return Difference("error", submitted=SqlResult([(str(error),)]), extra=[0])
-        outcome: Outcome = "same" if _has_values(gold) else "empty"
-        if self._sides.gold.reads and not uses.calls and not uses.writes and not _shown(gold):
-            untouched = self._effects(replace(self._sides.gold, sqls=()), uses)
-            is_idle = all(
-                (gold[each].rows or []) == (untouched.get(each, SqlResult()).rows or []) for each in gold
-            )
-            outcome = "idle" if is_idle else "same"
+        outcome = self._outcome(gold, uses)
         for output in _comparable(gold, ours):
             if self._difference(output, gold, ours) is None:
                 continue
-            found = self._confirmed(output, gold, ours, uses)
+            found = self._confirmed(output, gold, ours, uses, thoroughly=thoroughly)
             if isinstance(found, Difference):
                 return found
-            outcome = found or outcome
+            outcome = found if found and outcome != "undecided" else outcome
         return outcome
 
+    def _outcome(self, gold: Effects, uses: Uses) -> Outcome:
+        if self._sides.gold.reads and not uses.calls and not uses.writes and not _shown(gold):
+            untouched = self._untouched(uses)
+            is_idle = all(
+                (gold[each].rows or []) == (untouched.get(each, SqlResult()).rows or []) for each in gold
+            )
+            return "idle" if is_idle else "same"
+        return "same" if _has_values(gold) else "empty"
+
+    def _untouched(self, uses: Uses) -> Effects:
+        return self._effects(replace(self._sides.gold, sqls=()), uses)
+
     def _confirmed(
-        self, output: Output, gold: Effects, ours: Effects, uses: Uses
+        self, output: Output, gold: Effects, ours: Effects, uses: Uses, *, thoroughly: bool
     ) -> Difference | Outcome | None:
         """None if the two are the same once ties and values that come by chance are allowed for."""
         again = self._effects(self._sides.gold, uses).get(output)
@@ -137,20 +172,38 @@ class Trial:
         comparer = self._allowing_chance(output, gold[output], again)
         if output == RESULT and 0 < len(comparer.chance) == len(again.columns):
             return "undecided"
+        is_open = output.part == "table" and bool(comparer.chance or self._ties.choices)
+        untouched = self._untouched(uses).get(output) if is_open else None
+        if untouched is not None and untouched == ours.get(output) and untouched != again:
+            # Chance decides what is written, and never whether anything is.
+            return self._difference(output, gold, ours)
         found = self._difference(output, gold, ours, comparer)
-        if found is None or found.way == "columns":
+        if found is None or found.way in ("columns", "error"):
             return found
-        if self._choices or found.way == "order":
+        if self._ties.choices or found.way == "order":
             others = []
-            for other in self._with_ties_broken(uses):
+            for other in self._ties.broken(uses, self._width):
                 if self._has_other_rows(output, gold, other, comparer):
-                    return found if self._is_wrong_despite_ties(output, gold, ours, uses) else "undecided"
+                    return self._despite_ties(found, uses, comparer, untouched, thoroughly=thoroughly)
                 others.append(other)
             if found.way == "order":
                 first, second = (each[output] for each in others[:2])
                 if comparer.same(first, ours[output], lambda: comparer.ranks_between(first, second)):
                     return None
         return self._without_noise(found, gold, ours, uses, comparer)
+
+    def _despite_ties(
+        self,
+        found: Difference,
+        uses: Uses,
+        comparer: Comparer,
+        untouched: SqlResult | None,
+        *,
+        thoroughly: bool,
+    ) -> Difference | Outcome:
+        lenient = self._within_a_unit(comparer)
+        explained = self._ties.explain(found, uses, self._width, lenient, untouched, thoroughly=thoroughly)
+        return found if explained == "no" else "tied" if explained == "yes" else "undecided"
 
     def _comparer_for(self, output: Output) -> Comparer:
         if output == RESULT:
@@ -188,36 +241,6 @@ class Trial:
             return expected.rows is not None
         return given.rows is not None and not self._kind.runs_tests
 
-    def _with_ties_broken(self, uses: Uses) -> Iterator[Effects]:
-        """The gold with its ties broken in one way and then the opposite, by its columns, and scrambled."""
-
-        def run(term: str, direction: str, *, by_columns: bool = False) -> Effects:
-            way = tie_breaks.TieBreak(term, direction, self._width, by_columns)
-            sqls = [tie_breaks.with_ties_broken(text, way) for text in self._gold]
-            return self._effects(replace(self._sides.gold, sqls=sqls), uses)
-
-        tick = self._workspace.tick_call
-        for by_columns in (True, False):
-            # Some types, such as json, cannot be sorted.
-            with suppress(*[SqlFailed] * by_columns):
-                yield from [run(tick, direction, by_columns=by_columns) for direction in ("ASC", "DESC")]
-        for factor in _SCRAMBLING:
-            yield run(f"{tick} * {factor} % 101", "ASC")
-
-    def _is_wrong_despite_ties(self, output: Output, gold: Effects, ours: Effects, uses: Uses) -> bool:
-        """If only the last LIMIT cuts a tie, a right answer has as many rows, all of them the gold's."""
-        unlimited = tie_breaks.without_outer_limit(self._gold[-1])
-        if output != RESULT or self._choices > 1 or unlimited is None:
-            return False
-        every = self._effects(Side([*self._sides.gold.sqls[:-1], unlimited]), uses)[output].rows or ()
-        rows = ours[output].rows or ()
-        if len(rows) != len(gold[output].rows or ()):
-            return True
-        comparer = self._within_a_unit(self._for_result)
-        return comparer.columns == "exact" and bool(
-            comparer.unmatched(*map(comparer.normalise, (every, rows)))[1]
-        )
-
     def _within_a_unit(self, comparer: Comparer) -> Comparer:
         """The comparer for any order, which also lets a number be off by one in its last rounded digit."""
         return replace(comparer, ordered=False, tolerance=replace(self._tolerance, slack=self._rounding_unit))
@@ -244,8 +267,9 @@ class Trial:
                 if found.output in gold and self._difference(found.output, gold, ours) is None:
                     found = replace(found, way="rounding")
         if self._is_one_unit_off(found, comparer):
-            return "undecided"
-        if (self._choices or found.way == "order" or self._ranks) and any(
+            return "tied"
+        is_as_long = len(found.missing) == len(found.extra)
+        if (self._ranks or (is_as_long and (self._ties.choices or found.way == "order"))) and any(
             has_near_tie(column, noise / 10)
             for effects in (gold, ours)
             for column in zip(*effects.get(found.output, SqlResult()).rows or (), strict=True)
@@ -278,6 +302,9 @@ class Trial:
         if output not in first:
             return True
         comparer = self._allowing_chance(output, first[output], again.get(output, first[output]))
+        counts = {len(each.get(output, SqlResult()).rows or ()) for each in (first, *others)}
+        if self._ties.choices and len(counts) == 1 and len(found.missing) != len(found.extra):
+            return False
         return any(self._has_other_rows(output, first, other, comparer) for other in others)
 
     def _in_other_orders(self, data: Data, uses: Uses) -> Iterator[Effects]:

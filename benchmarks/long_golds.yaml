@@ -1,0 +1,136 @@
+# Model-written PostgreSQL golds on four of Mini-Interact's databases, in the manner of BIRD-Interact's.
+# `recheck_sets.py long` makes sets of them. Those on credit and museum were tuned on.
+credit:
+- |
+  WITH p AS (SELECT e.indsector, e.emplstat, x.mthexp / NULLIF(e.mthincome, 0) AS burden,
+    x.totliabs / NULLIF(x.totassets, 0) AS lev FROM employment_and_income e
+    JOIN expenses_and_assets x ON x.expemplref = e.emplcoreref WHERE e.incverify <> 'Failed' AND e.empllen >= 2)
+  SELECT indsector, count(*), ROUND(avg(burden), 3), sum(CASE WHEN lev > 0.8 AND burden > 0.35 THEN 1 ELSE 0 END)
+  FROM p GROUP BY indsector HAVING count(*) > 20 ORDER BY 3 DESC
+- |
+  WITH s AS (SELECT c.clientref, 0.4 * (k.credscore - 300) / 550.0 + 0.3 * (1 - h.credutil) + 0.3 * h.payconsist AS health,
+    k.risklev FROM core_record c JOIN credit_and_compliance k ON k.compbankref = c.coreregistry
+    JOIN credit_accounts_and_history h ON h.histcompref = k.compbankref
+    WHERE c.decidestat IN ('Approved', 'Pending') AND k.bankr = 0 AND h.totcredlimit > 20000)
+  SELECT clientref, ROUND(health, 3), RANK() OVER (PARTITION BY risklev ORDER BY health DESC) FROM s
+  WHERE health > 0.75 ORDER BY health DESC, clientref LIMIT 40
+- |
+  SELECT b.kycstat, CASE WHEN b.fraudrisk * (1 - b.idverscore) >= 0.5 THEN 'high'
+    WHEN b.fraudrisk * (1 - b.idverscore) >= 0.2 THEN 'mid' ELSE 'low' END AS band, count(*),
+    ROUND(avg(b.banktxamt), 2), COALESCE(sum(x.liqassets) FILTER (WHERE x.networth < 0), 0)
+  FROM bank_and_transactions b LEFT JOIN expenses_and_assets x ON x.expemplref = b.bankexpref
+  WHERE b.bouncecount < 9 AND b.lifeinsval BETWEEN 50000 AND 900000 GROUP BY 1, 2
+- |
+  WITH a AS (SELECT joblabel, avg(annlincome) AS mean FROM employment_and_income WHERE emplstat <> 'Retired' GROUP BY 1)
+  SELECT e.emplcoreref, e.joblabel, ROUND(e.annlincome / a.mean, 2) FROM employment_and_income e JOIN a USING (joblabel)
+  JOIN expenses_and_assets x ON x.expemplref = e.emplcoreref WHERE e.annlincome > 1.5 * a.mean
+    AND (x.savamount + x.investamt) / NULLIF(x.mthexp, 0) > 120 AND e.incstabscore >= 0.5 ORDER BY 3 DESC, 1 LIMIT 100
+- |
+  CREATE VIEW watch AS SELECT k.compbankref, k.delinqcount * 2 + k.latepaycount + k.collacc * 3 AS points
+  FROM credit_and_compliance k JOIN credit_accounts_and_history h ON h.histcompref = k.compbankref
+  WHERE k.delinqcount * 2 + k.latepaycount + k.collacc * 3 > 44 AND h.credlimusage > 0.7 AND h.avgaccage < 12.5
+    AND k.legalstat IN ('Restricted', 'Under Review')
+- |
+  UPDATE core_record c SET overridestat = 'Manual' FROM credit_and_compliance k, expenses_and_assets x
+  WHERE k.compbankref = c.coreregistry AND x.expemplref = c.coreregistry AND c.decidestat = 'Rejected'
+    AND k.credscore > 720 AND x.liqassets > 6 * x.mthexp AND c.confscore < 0.6
+museum:
+- |
+  WITH v AS (SELECT a.artregistry, a.artdynasty, (r.histsignrating + r.researchvalrating + r.exhibitvalrating) * r.cultscore / 30.0 AS worth,
+    s.insvalueusd FROM artifactscore a JOIN artifactratings r ON r.artref = a.artregistry
+    LEFT JOIN artifactsecurityaccess s ON s.artref = a.artregistry WHERE a.artageyears > 800 AND a.conservestatus IN ('Poor', 'Critical', 'Fair'))
+  SELECT artdynasty, count(DISTINCT artregistry), ROUND(avg(worth), 2), sum(COALESCE(insvalueusd, 0)) FROM v WHERE worth >= 25
+  GROUP BY 1 HAVING sum(insvalueusd) > 2000000
+- |
+  WITH q AS (SELECT e.showcaseref, e.readtimestamp, a.co2ppm / 1000.0 + COALESCE(a.ozoneppb, 0) / 50.0 + a.pm25conc / 35 AS load,
+    row_number() OVER (PARTITION BY e.showcaseref ORDER BY e.readtimestamp DESC) AS n FROM environmentalreadingscore e
+    JOIN airqualityreadings a ON a.envreadref = e.envreadregistry WHERE e.relhumidity >= 48 AND a.airexrate < 7.5)
+  SELECT showcaseref, ROUND(load, 2) FROM q WHERE n = 1 AND load > 2.1 ORDER BY load DESC, 1 LIMIT 25
+- |
+  SELECT a.mattype, count(*), ROUND(100.0 * sum(CASE WHEN c.condassessscore < 30 THEN 1 ELSE 0 END) / count(*), 1), max(m.cleanintervaldays)
+  FROM artifactscore a JOIN conditionassessments c ON c.artrefexamined = a.artregistry
+  JOIN conservationandmaintenance m ON m.artrefmaintained = a.artregistry
+  WHERE c.conserveassessdate >= '2024-06-01' AND m.conservetreatstatus <> 'Not Required' AND a.artageyears BETWEEN 250 AND 2750
+  GROUP BY 1 HAVING count(*) >= 10 ORDER BY 3 DESC
+- |
+  CREATE TABLE at_risk AS SELECT s.artref, s.insvalueusd / a.artageyears AS per_year,
+    DENSE_RANK() OVER (ORDER BY s.insvalueusd DESC) AS place FROM artifactsecurityaccess s JOIN artifactscore a ON a.artregistry = s.artref
+  WHERE s.seclevel = 'Level 1' AND s.insvalueusd / a.artageyears > 400 AND s.insvalueusd < 950000
+    AND NOT EXISTS (SELECT 1 FROM conditionassessments c WHERE c.artrefexamined = s.artref AND c.condassessscore > 85)
+vaccine:
+- |
+  WITH r AS (SELECT c.containregistry, c.coolkind, (100 - c.coolremainpct) / 100 * (1 + c.coolrefills) AS drain, v.dosetotal
+    FROM container c JOIN vaccinedetails v ON v.containvac = c.containregistry WHERE c.containflag IN ('Active', 'In Transit') AND c.masskg > 50)
+  SELECT coolkind, count(DISTINCT containregistry), ROUND(avg(drain), 2), sum(CASE WHEN drain > 2.5 THEN dosetotal ELSE 0 END)
+  FROM r WHERE dosetotal >= 5000 GROUP BY 1 HAVING count(*) > 15
+- |
+  WITH t AS (SELECT vehiclereg, vehiclekind, distdonekm / NULLIF(distdonekm + distleftkm, 0) AS done, distleftkm / NULLIF(speedkm, 0) AS hours
+    FROM transportinfo WHERE gpsflag <> 'Lost' AND vehtempc <= -65)
+  SELECT vehiclereg, ROUND(done * 100, 1), RANK() OVER (PARTITION BY vehiclekind ORDER BY hours DESC) FROM t
+  WHERE done < 0.5 AND hours > 12 ORDER BY hours DESC, vehiclereg LIMIT 30
+- |
+  SELECT v.mfgsource, s.contamlevel, count(*), ROUND(avg(v.vialtally * v.dosepervial), 1),
+    COALESCE(sum(v.lotmeasure) FILTER (WHERE v.expireday < '2026-01-01'), 0)
+  FROM shipments s LEFT JOIN vaccinedetails v ON v.shipinject = s.shipmentregistry
+  WHERE s.qualcheck IN ('Failed', 'Pending') AND s.timemark >= '2024-05-01' AND v.vialtally > 1000 GROUP BY 1, 2 HAVING count(*) >= 5
+- |
+  WITH x AS (SELECT sensortrack, shockflag, abs(tempnowc - storetempc) / temptolc AS off, tempstabidx * (1 - tempdevcount / 20.0) AS steady
+    FROM sensordata WHERE humiditypct < 27.5 AND presskpa BETWEEN 92 AND 108), m AS (SELECT avg(steady) AS mean FROM x)
+  SELECT shockflag, CASE WHEN off > 5 THEN 'severe' WHEN off > 1 THEN 'outside' ELSE 'inside' END, count(*), ROUND(min(steady), 3)
+  FROM x, m WHERE steady < mean GROUP BY 1, 2
+- |
+  SELECT riskflag, count(*), ROUND(avg(compscore / (1 + incidents)), 2), sum(CASE WHEN maintdatenext - maintdatelast > 120 THEN 1 ELSE 0 END)
+  FROM regulatoryandmaintenance WHERE (maintflag = 'Overdue' OR calibflag = 'Expired') AND compscore < 80
+    AND calibdatenext <= '2025-07-31' GROUP BY 1 HAVING avg(incidents) > 1.5 ORDER BY 3
+- |
+  CREATE VIEW weak_loggers AS SELECT loggerreg, ROUND(100.0 * storeremainmb / storecapmb, 1) AS free FROM datalogger
+  WHERE datapct * (100 - memusepct) / 100 < 20 AND storecapmb > 250 AND syshealth IN ('Poor', 'Fair') AND batteryswap < '2025-10-01'
+- |
+  UPDATE container c SET containflag = 'Return' FROM vaccinedetails v JOIN shipments s ON s.shipmentregistry = v.shipinject
+  WHERE v.containvac = c.containregistry AND s.integritymark = 'Compromised' AND c.coolmass * c.coolremainpct / 100 < 10
+    AND c.batterypct <= 60 AND v.dosetotal > 2500
+- |
+  WITH l AS (SELECT v.vacvariant, v.batchlabel, v.dosetotal * 1.0 / c.volliters AS density,
+    row_number() OVER (PARTITION BY v.vacvariant ORDER BY v.dosetotal * 1.0 / c.volliters DESC) AS n
+    FROM vaccinedetails v JOIN container c ON c.containregistry = v.containvac
+    WHERE v.expireday - v.prodday > 400 AND c.pwrfeed <> 'External' AND c.volliters >= 75)
+  SELECT vacvariant, batchlabel, ROUND(density, 1) FROM l WHERE n <= 3 AND density > 100
+news:
+- |
+  WITH a AS (SELECT artkey, catlabel, 0.5 * qualscore + 0.3 * freshscore + 0.2 * (1 - contrscore) AS merit, wordlen * 60.0 / readsec AS pace
+    FROM articles WHERE wordlen > 500 AND difflevel IN ('Basic', 'Intermediate'))
+  SELECT catlabel, count(DISTINCT a.artkey), ROUND(avg(merit), 3), COALESCE(avg(r.recscore), 0) > 0.5 FROM a
+  LEFT JOIN recommendations r ON r.artlink = a.artkey WHERE merit >= 0.6 AND pace < 400 GROUP BY 1
+- |
+  WITH s AS (SELECT s.seshkey, d.devtype, s.engscore * (1 - s.bncrate) * s.seshviews AS pull FROM sessions s
+    JOIN devices d ON d.devkey = s.devrel WHERE s.seshdur >= 300 AND d.netspd > 10 AND s.langcode <> 'zh')
+  SELECT seshkey, devtype, ROUND(pull, 2), DENSE_RANK() OVER (PARTITION BY devtype ORDER BY pull DESC) FROM s WHERE pull > 15
+  ORDER BY pull DESC, seshkey LIMIT 50
+- |
+  SELECT i.evttype, count(*), ROUND(avg((m.interaction_behavior -> 'conversion' ->> 'value')::numeric), 2),
+    sum(CASE WHEN (m.interaction_behavior -> 'scroll' ->> 'speed')::numeric > 120 THEN 1 ELSE 0 END)
+  FROM interactions i JOIN interactionmetrics m ON m.intmetkey = i.intkey
+  WHERE (m.interaction_behavior -> 'scroll' ->> 'percentage')::numeric >= 25 AND i.clkpos < 8 AND i.intts >= '2025-01-25'
+  GROUP BY 1 HAVING count(*) > 30
+- |
+  WITH p AS (SELECT d.conntype, p.apiver, p.resptime * (1 + p.errcount) / NULLIF(p.perfscore, 0) AS strain, p.cachestate
+    FROM systemperformance p JOIN devices d ON d.devkey = p.devlink WHERE p.loadscore BETWEEN 0.15 AND 0.95 AND p.resptime > 250)
+  SELECT conntype, apiver, count(*), ROUND(100.0 * count(*) FILTER (WHERE strain > 10000) / count(*), 1) FROM p
+  WHERE cachestate IN ('Miss', 'Expired') GROUP BY 1, 2 HAVING count(*) >= 8 ORDER BY 4 DESC, 1, 2 LIMIT 10
+- |
+  WITH g AS (SELECT alglabel, avg(recscore * confval) AS mean FROM recommendations WHERE posval <= 15 GROUP BY 1)
+  SELECT r.reckey, a.authname, ROUND(r.recscore * r.confval - g.mean, 3) FROM recommendations r JOIN g USING (alglabel)
+  JOIN articles a ON a.artkey = r.artlink WHERE r.recscore * r.confval > 2.5 * g.mean AND (r.divval + r.novval + r.seryval) / 3 > 0.45
+    AND a.sentscore > -0.5
+- |
+  CREATE TABLE keen AS SELECT s.userel, count(*) AS events, max(i.seqval) AS deepest, sum(s.seshclicks) * 1.0 / sum(s.seshrecs) AS rate
+  FROM sessions s JOIN interactions i ON i.seshlink2 = s.seshkey WHERE i.evttype IN ('click', 'share', 'bookmark') AND s.seshdur > 600
+  GROUP BY 1 HAVING sum(s.seshclicks) * 1.0 / sum(s.seshrecs) > 0.75 AND max(s.engscore) >= 0.35
+- |
+  DELETE FROM systemperformance p USING sessions s WHERE s.seshkey = p.seshlink AND p.errcount + 0.5 * p.warncount > 7
+    AND s.seshdur < 1800 AND p.perfts < '2025-02-10' AND p.apiver <> 'v3'
+- |
+  WITH n AS (SELECT catlabel, artkey, qualscore, lag(qualscore) OVER (PARTITION BY catlabel ORDER BY pubtime, artkey) AS before
+    FROM articles WHERE readsec >= 60 AND contrscore < 0.9)
+  SELECT catlabel, count(*), ROUND(avg(qualscore - COALESCE(before, 0)), 3), max(qualscore) FROM n
+  WHERE abs(qualscore - COALESCE(before, 0)) > 0.555 GROUP BY 1 HAVING count(*) > 5

@@ -1,0 +1,176 @@
+"""Learns what the real data is like, and changes an altered copy until it is like that too.
+
+The schema seldom says that a column is a flag, or that one column follows from another, yet a right answer
+may rely on it.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import combinations
+from typing import Any
+
+from pytest_birdinteract.engines.workspace import Data, ForeignKey, NamedRow, TableShape
+from pytest_birdinteract.grading.recheck.altering import Alterer, DrawnRows, draft_of, renamed, values_in
+from pytest_birdinteract.grading.recheck.fields import Field
+from pytest_birdinteract.grading.recheck.patterns import Pattern, patterns_of
+from pytest_birdinteract.grading.recheck.sample import ROWS_READ
+
+_PASSES = 4
+_DONORS = 12
+_MOST_PAIRED = 16
+_FEWEST_PARENTS = 5
+
+
+class Likeness:
+    """What holds in the real rows of a sample. It is learned when it is first needed.
+
+    If the gold returns nothing on the real data, the request is about values that the data lacks. With
+    `gold_is_empty`, those that the gold looks for therefore count as like the data.
+    """
+
+    def __init__(self, alterer: Alterer, *, gold_is_empty: bool) -> None:
+        self._alterer = alterer
+        self._sample = alterer.sample
+        self._rng = alterer.rng
+        self._real = {name: records for name, records in self._sample.all_records.items() if records}
+        self._fields = [field for field in self._sample.fields if field.table in self._real]
+        self._gold_is_empty = gold_is_empty
+
+    def alike(self, data: Data) -> Data | None:
+        """`data` itself if it is like the real data, or else a copy close to it that is, if one is found."""
+        for _ in range(_PASSES):
+            draft = draft_of(data)
+            self._fill(draft)
+            for key, table in self._keys_with_no_childless_parent:
+                self._add_children(draft, table, key)
+            for pattern in self._patterns:
+                self._mend(draft[pattern.fields[0].table], pattern)
+            for fields in self._never_repeated:
+                draft[fields[0].table] = list(self._without_repeats(draft[fields[0].table], fields))
+            if draft == draft_of(data):
+                return data
+            data = self._alterer.repaired(draft)
+        return None
+
+    @cached_property
+    def _patterns(self) -> list[Pattern]:
+        return [
+            pattern
+            for table, records in self._real.items()
+            for pattern in patterns_of(
+                [field for field in self._fields if field.table == table],
+                records,
+                self._alterer.is_key,
+                gold_is_empty=self._gold_is_empty,
+            )
+        ]
+
+    @cached_property
+    def _never_repeated(self) -> list[tuple[Field, ...]]:
+        """Columns, and pairs such as a first and a last name, or the references of a table that links two."""
+        labels = [field for field in self._fields if self._sample.key_of(field) or field.kind == "text"]
+        pairs = (pair for pair in combinations(labels[:_MOST_PAIRED], 2) if pair[0].table == pair[1].table)
+        found: list[tuple[Field, ...]] = []
+        for fields in (*((field,) for field in self._fields if field.kind != "other"), *pairs):
+            if any((field,) in found for field in fields):
+                continue
+            keys = [key for record in self._real[fields[0].table] if (key := _key(record, fields))]
+            if len(set(keys)) == len(keys) > 1:
+                found.append(fields)
+        return found
+
+    @cached_property
+    def _keys_with_no_childless_parent(self) -> list[tuple[ForeignKey, TableShape]]:
+        named = {field.table for field in self._fields}
+        return [
+            (key, table)
+            for table in self._sample.tables
+            for key in table.foreign_keys
+            if {table.name, key.parent} <= named
+            and key.parent != table.name
+            and len(self._real[key.parent]) >= _FEWEST_PARENTS
+            # The rows that were not read may be the missing children.
+            and (len(self._real[table.name]) == ROWS_READ or not _childless(self._real, table, key))
+        ]
+
+    @cached_property
+    def _sought(self) -> list[tuple[Field, Any, NamedRow]]:
+        """Each text that the gold looks for and the real data has, with a row that holds it."""
+        return [
+            (field, value, record)
+            for field in self._fields
+            if field.kind == "text"
+            for value in dict.fromkeys(field.asked)
+            if (record := next((r for r in self._real[field.table] if field.get(r) == value), None))
+        ]
+
+    def _fill(self, draft: DrawnRows) -> None:
+        """No input is empty that is not so in the real data."""
+        for name, records in self._real.items():
+            draft[name] = draft[name] or [self._rng.choice(records)]
+        for field, value, record in self._sought:
+            if value not in map(field.get, draft[field.table]):
+                draft[field.table].append(field.put(self._alterer.copy_of(field.table, record), value))
+
+    def _add_children(self, draft: DrawnRows, table: TableShape, key: ForeignKey) -> None:
+        for values in _childless(draft, table, key):
+            child = self._alterer.copy_of(table.name, self._rng.choice(self._real[table.name]))
+            draft[table.name].append({**child, **dict(zip(key.columns, values, strict=True))})
+
+    def _mend(self, records: list[NamedRow], pattern: Pattern) -> None:
+        """A row that breaks the pattern takes one value from a real row if that will do, or else all."""
+        lightest = min(reversed(pattern.fields), key=lambda field: field.weight)
+        for position, record in enumerate(records):
+            if not pattern.holds_in(record):
+                donors = self._rng.choices(self._real[lightest.table], k=_DONORS)
+                mended = (_taking(record, [lightest], donor) for donor in donors)
+                found = next(filter(pattern.holds_in, mended), None)
+                records[position] = found or _taking(record, pattern.fields, donors[0])
+
+    def _without_repeats(self, records: Sequence[NamedRow], fields: Sequence[Field]) -> Iterator[NamedRow]:
+        """A repeat takes another value, or goes if it has to."""
+        taken, seen = {_key(record, fields) for record in records}, set()
+        for record in records:
+            if (key := _key(record, fields)) and key in seen:
+                others = (fields[-1].put(record, value) for value in self._other_values(fields[-1], record))
+                if (other := next((r for r in others if _key(r, fields) not in taken), None)) is None:
+                    continue
+                record, key = other, _key(other, fields)
+            taken.add(key)
+            seen.add(key)
+            yield record
+
+    def _other_values(self, field: Field, record: NamedRow) -> Iterator[Any]:
+        if self._sample.key_of(field):
+            return
+        old = field.get(record)
+        if (number := field.as_number(old)) is not None and field.kind != "text":
+            # A value close by meets the same conditions.
+            steps = (self._rng.randint(-n, n) * 10.0**-field.places for n in range(1, 200, 8))
+            yield from filter(None, (field.from_number(number + step, old) for step in steps))
+        yield from self._rng.choices(field.values, k=_DONORS)
+        if field.kind == "text":
+            yield renamed(old, self._rng.getrandbits(16))
+
+
+def _key(record: NamedRow, fields: Sequence[Field]) -> str:
+    """It is empty if one of the values is NULL."""
+    values = [field.get(record) for field in fields]
+    return (
+        "" if None in values else repr([float(v) if type(v) is int and abs(v) < 1e15 else v for v in values])
+    )
+
+
+def _taking(record: NamedRow, fields: Sequence[Field], donor: NamedRow) -> NamedRow:
+    for field in fields:
+        record = field.put(record, field.get(donor))
+    return record
+
+
+def _childless(data: Data, table: TableShape, key: ForeignKey) -> list[tuple[Any, ...]]:
+    used = set(values_in(data[table.name], key.columns))
+    return [
+        each
+        for each in values_in(data[key.parent], key.parent_columns)
+        if each not in used and None not in each
+    ]

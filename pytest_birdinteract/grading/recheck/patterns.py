@@ -1,0 +1,181 @@
+"""Finds what holds in every real row of a table: ranges, categories, and columns that follow from others."""
+
+import operator
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from itertools import combinations, groupby, permutations
+from typing import Any, NamedTuple
+
+from pytest_birdinteract.engines.workspace import NamedRow
+from pytest_birdinteract.grading.comparer.numbers import decimal_places
+from pytest_birdinteract.grading.recheck.fields import Field
+
+# A column holds categories if it has few values, and this many rows for each.
+_MOST_CATEGORIES = 12
+_ROWS_FOR_A_WORD = 2
+_ROWS_FOR_A_NUMBER = 5
+# Fewer rows fit a relation between columns by accident.
+_FEWEST_ROWS = 8
+# How often a column would have contradicted another, if it did not follow from it.
+_FEWEST_COINCIDENCES = 3
+_MOST_RELATED_FIELDS = 16
+
+_Columns = dict[Field, list[Any]]
+
+
+class Pattern(NamedTuple):
+    """A test of some fields' values. It says nothing of a row in which one of several is NULL."""
+
+    fields: tuple[Field, ...]
+    test: Callable[..., bool]
+
+    def holds_in(self, record: NamedRow) -> bool:
+        values = [field.get(record) for field in self.fields]
+        return (len(values) > 1 and None in values) or self.test(*values)
+
+
+def patterns_of(
+    fields: Sequence[Field],
+    records: Sequence[NamedRow],
+    is_key: Callable[[Field], bool],
+    *,
+    gold_is_empty: bool,
+) -> Iterator[Pattern]:
+    columns = {field: list(map(field.get, records)) for field in fields}
+    plain = {
+        f: _of_one_kind(f, values) for f, values in columns.items() if f.kind in ("number", "date", "text")
+    }
+    for field, values in columns.items():
+        if None not in values:
+            yield Pattern((field,), lambda value: value is not None)
+    for field, values in plain.items():
+        if known := [value for value in values if value is not None]:
+            test = _test_of_key(field, known) if is_key(field) else _test_of_values(field, known)
+            is_flag = field.kind == "number" and {*map(float, known)} <= {0, 1}
+            asked = ([0, 1] if is_flag else field.asked) * gold_is_empty
+            yield Pattern((field,), _or_one_of(test, [None, *asked]))
+    related = sorted(plain, key=lambda field: -field.weight)[:_MOST_RELATED_FIELDS]
+    for one, other in permutations(related, 2):
+        yield from _dependencies(one, other, _together(plain, one, other), is_key(one))
+    measures = [field for field in related if field.kind != "text" and not is_key(field)]
+    yield from _arithmetic(measures, plain)
+
+
+def _of_one_kind(field: Field, values: list[Any]) -> list[Any]:
+    """SQLite lets a later row hold another type than the first ones."""
+    if field.kind == "text":
+        return [value if isinstance(value, str) else None for value in values]
+    return [None if field.as_number(value) is None else value for value in values]
+
+
+def _together(columns: _Columns, *fields: Field) -> list[tuple[Any, ...]]:
+    return [row for row in zip(*(columns[field] for field in fields), strict=True) if None not in row]
+
+
+def _or_one_of(test: Callable[[Any], bool], values: Sequence[Any]) -> Callable[[Any], bool]:
+    return lambda value: value in values or test(value)
+
+
+def _size(field: Field, value: Any) -> float:
+    """A date counts in days."""
+    return field.as_number(value) or 0
+
+
+def _test_of_key(field: Field, known: Sequence[Any]) -> Callable[[Any], bool]:
+    """New rows take higher numbers."""
+    if field.kind == "number":
+        lowest = min(map(float, known))
+        return lambda value: _size(field, value) >= lowest
+    return _test_of_text(field, known)
+
+
+def _test_of_text(field: Field, known: Sequence[Any]) -> Callable[[Any], bool]:
+    """Any text will do, but one that only the submission suggests."""
+    foreign = {*field.planted} - {*field.asked, *known}
+    return lambda value: value not in foreign
+
+
+def _test_of_values(field: Field, known: Sequence[Any]) -> Callable[[Any], bool]:
+    distinct = set(known)
+    rows_for_each = len(known) / len(distinct) * (len(distinct) <= _MOST_CATEGORIES)
+    if field.kind == "text":
+        is_category = rows_for_each >= _ROWS_FOR_A_WORD and not field.column.labels
+        return distinct.__contains__ if is_category else _test_of_text(field, known)
+    sizes = {_size(field, value) for value in distinct}
+    low, high, places = min(sizes), max(sizes), max(map(decimal_places, sizes))
+    if field.kind == "number" and not places and rows_for_each >= _ROWS_FOR_A_NUMBER:
+        sizes |= {number for number in field.asked_numbers if low < number < high and not number % 1}
+        return lambda value: _size(field, value) in sizes
+    return lambda value: low <= (size := _size(field, value)) <= high and decimal_places(size) <= places
+
+
+def _dependencies(one: Field, other: Field, pairs: list[tuple[Any, ...]], is_key: bool) -> Iterator[Pattern]:
+    """`other` follows from `one`: as a country does from a town, or a year from a day."""
+    mapping = dict(pairs)
+    if len(mapping) < len(set(pairs)) or not pairs:
+        return
+    counts = Counter(value for _, value in pairs)
+    unusual = 1 - max(counts.values()) / len(pairs)
+    # One side looks a row up by its code, and the other by its name.
+    are_names = len(counts) == len(pairs) > 1 and _is_looked_up(one, other, mapping, is_key)
+    if are_names or (len(pairs) - len(mapping)) * unusual >= _FEWEST_COINCIDENCES:
+        yield Pattern((one, other), lambda key, value: bool(mapping.get(key, value) == value))
+        if are_names:
+            inverse = {value: key for key, value in pairs}
+            yield Pattern((one, other), lambda key, value: bool(inverse.get(value, key) == key))
+    if one.kind != "text" and not is_key and len(pairs) * unusual >= _FEWEST_COINCIDENCES:
+        ordered = sorted(((_size(one, key), value) for key, value in pairs), key=lambda pair: pair[0])
+        runs = [(value, [size for size, _ in run]) for value, run in groupby(ordered, lambda pair: pair[1])]
+        if len(runs) == len(counts) <= len(pairs) / 3 and len(pairs) >= _FEWEST_ROWS:
+            bands = {value: (sizes[0], sizes[-1]) for value, sizes in runs}
+            yield Pattern((one, other), lambda key, value: _is_within(_size(one, key), bands.get(value)))
+
+
+def _is_looked_up(one: Field, other: Field, mapping: dict[Any, Any], is_key: bool) -> bool:
+    return (
+        (is_key or one.kind == "text")
+        and other.kind == "text"
+        and any(mapping.get(key) in other.planted for key in one.planted)
+        and bool(one.asked) != bool(other.asked)
+    )
+
+
+def _is_within(size: float, band: tuple[float, float] | None) -> bool:
+    return band is None or band[0] <= size <= band[1]
+
+
+def _arithmetic(fields: Sequence[Field], columns: _Columns) -> Iterator[Pattern]:
+    """A start before its end, a multiple of another column, or the sum or the product of two."""
+    sizes = {field: [field.as_number(value) for value in columns[field]] for field in fields}
+    for one, other in permutations(fields, 2):
+        pairs = _together(sizes, one, other)
+        if one.kind != other.kind or len(set(pairs)) < _FEWEST_ROWS:
+            continue
+        # Ranges that do not overlap keep their order by themselves.
+        if max(a for a, _ in pairs) > min(b for _, b in pairs):
+            yield from _those_that_hold((one, other), pairs, operator.le, operator.lt)
+        largest = max(pairs, key=lambda pair: abs(pair[0]))
+        if one.kind == "number" and abs(largest[0]) > abs(largest[1]):
+            yield from _those_that_hold((one, other), pairs, _gives(other, (largest[1] / largest[0]).__mul__))
+    for pair in combinations(fields, 2):
+        for result in (field for field in fields if field not in pair):
+            tests = [_gives(result, formula) for formula in (operator.add, operator.mul)]
+            first = [sizes[field][0] for field in (*pair, result)]
+            if None in first or any(test(*first) for test in tests):
+                rows = _together(sizes, *pair, result)
+                yield from _those_that_hold((*pair, result), rows, *tests * (len(set(rows)) >= _FEWEST_ROWS))
+
+
+def _gives(result: Field, formula: Callable[..., float]) -> Callable[..., bool]:
+    """Whether the last number is the formula of the others, to the last place that it has."""
+    unit = 10.0**-result.places * (1 if result.places else 0.5)
+    return lambda *numbers: abs(formula(*numbers[:-1]) - numbers[-1]) <= unit
+
+
+def _those_that_hold(
+    fields: tuple[Field, ...], rows: Sequence[tuple[Any, ...]], *tests: Callable[..., bool]
+) -> Iterator[Pattern]:
+    def on_values(test: Callable[..., bool]) -> Callable[..., bool]:
+        return lambda *values: test(*map(_size, fields, values))
+
+    return (Pattern(fields, on_values(test)) for test in tests if all(test(*row) for row in rows))

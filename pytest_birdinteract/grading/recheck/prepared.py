@@ -1,0 +1,111 @@
+"""Finds altered copies on which a gold returns something. All submissions to that gold start from them."""
+
+import hashlib
+import marshal
+from collections import OrderedDict
+from collections.abc import Callable
+from random import Random
+from threading import Lock
+from typing import NamedTuple
+
+from pytest_birdinteract.engines.workspace import Data
+from pytest_birdinteract.grading.comparer.sides import Sides
+from pytest_birdinteract.grading.recheck.altering import MOST_ROWS, Alterer, size_of
+from pytest_birdinteract.grading.recheck.sample import Sample
+from pytest_birdinteract.grading.recheck.trial import Trial
+from pytest_birdinteract.grading.recheck.uses import UseMaker
+
+_TRIES = 12
+_ENOUGH = 3
+_WIDE_TRIES = 4
+_HALVINGS = 24
+_GOLDS_KEPT = 256
+
+
+class Prepared(NamedTuple):
+    """Copies on which the gold has values. `fewest` has so few rows that a change to any of them shows."""
+
+    copies: tuple[Data, ...]
+    fewest: Data | None
+
+
+_kept: OrderedDict[bytes, Prepared] = OrderedDict()
+_lock = Lock()
+
+
+def prepared_once(
+    trial: Trial, sample: Sample, sides: Sides, seed: int, schema: object, *, gold_has_rows: bool
+) -> Prepared:
+    """The copies are kept by all that they follow from, so no finding depends on what was checked before."""
+    facts = (sides.gold, sides.routines, seed, schema, gold_has_rows, sample.declared, sample.today)
+    # Later versions of marshal write equal values differently, depending on who else refers to them.
+    key = hashlib.blake2b(marshal.dumps((repr(facts), sample.all_records), 2)).digest()
+    with _lock:
+        found = _kept.pop(key, None)
+    if found is None:
+        alterer = Alterer(sample.of_the_gold(), Random(f"gold {seed}"))
+        meets = _test_of_the_gold(trial, UseMaker(alterer, sample.gold, sides.routines))
+        found = _prepare(alterer, meets, gold_has_rows=gold_has_rows)
+    with _lock:
+        _kept[key] = found
+        while len(_kept) > _GOLDS_KEPT:
+            _kept.popitem(last=False)
+    return found
+
+
+def _test_of_the_gold(trial: Trial, use_maker: UseMaker) -> Callable[[Data], bool]:
+    """It gives up once the gold does not finish on a copy."""
+    is_endless = False
+
+    def meets(data: Data) -> bool:
+        nonlocal is_endless
+        uses = use_maker.uses(data)
+        # A machine that stalls does not do so twice.
+        for _ in range(0 if is_endless else 2):
+            if (found := trial.gold_on(data, uses)) != "timed_out":
+                return found == "same"
+        is_endless = True
+        return False
+
+    return meets
+
+
+def _prepare(alterer: Alterer, meets: Callable[[Data], bool], *, gold_has_rows: bool) -> Prepared:
+    """`meets` says whether the gold has values on some data, and `gold_has_rows` that it has on the real."""
+    rng, copies = alterer.rng, list[Data]()
+    largest = max(alterer.sample.counts, default=0)
+    for tried in range(_TRIES):
+        data = alterer.drawn(rng.choice((2, 3, 5, 8, 15)))
+        data = alterer.with_constants(data) if rng.random() < (0.5 if copies else 0.7) else data
+        if not copies and tried > 3 and tried % 2 and largest > 1:
+            data = alterer.multiplied(alterer.with_constants(alterer.drawn(2)), largest + 2, MOST_ROWS // 2)
+        if meets(data):
+            copies.append(data)
+            if len(copies) == _ENOUGH:
+                break
+    rows = MOST_ROWS // (2 * len(alterer.sample.tables))
+    wide = (
+        alterer.with_every_constant(alterer.multiplied(alterer.drawn(rows), rows)) for _ in range(_WIDE_TRIES)
+    )
+    start = min(copies, key=size_of) if copies else next(filter(meets, wide), None)
+    if start is None and gold_has_rows:
+        start = alterer.repaired(alterer.sample.all_records, dropping=True)
+    fewest = start and _halved(start, alterer, meets)
+    return Prepared((*copies, *[fewest] * (fewest not in copies)) if fewest else tuple(copies), fewest)
+
+
+def _halved(data: Data, alterer: Alterer, meets: Callable[[Data], bool]) -> Data | None:
+    settled: set[str] = set()
+    for _ in range(_HALVINGS):
+        # Halving a parent halves its children too, so parents go first.
+        name = next((name for name in data if name not in settled and len(data[name]) > 1), None)
+        if name is None:
+            break
+        middle = len(data[name]) // 2
+        halves = (data[name][:middle], data[name][middle:])
+        smaller = (alterer.repaired({**data, name: half}, dropping=True) for half in halves)
+        if found := next(filter(meets, smaller), None):
+            data = found
+        else:
+            settled.add(name)
+    return data if size_of(data) <= MOST_ROWS else None
