@@ -212,6 +212,7 @@ def test_validate_and_audit_find_nothing_wrong(talks, run_birdi, tmp_path):
 
     audit = json.loads((tmp_path / "audit.json").read_text())
     assert (audit["findings"], audit["not_audited"], audit["highest_reward"]) == ([], [], {"strict": 100})
+    assert audit["clock"] == "2024-03-05"
 
 
 @pytest.mark.parametrize(

@@ -51,7 +51,7 @@ def _as_json(audit: Audit, task_set: TaskSet, settings: Settings) -> dict[str, A
         "format_version": _FORMAT_VERSION,
         "set": task_set.name,
         "set_size": len(task_set.tasks),
-        "clock": settings.clock and settings.clock.isoformat(),
+        "clock": clock.isoformat() if (clock := settings.clock or task_set.clock) else None,
         "superuser": settings.superuser,
         "tasks": audit.tasks,
         "phases": audit.phases,
