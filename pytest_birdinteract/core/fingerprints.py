@@ -9,6 +9,7 @@ import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import MISSING, fields, is_dataclass, replace
 from datetime import date
+from functools import cache
 from typing import Any, NamedTuple
 
 from pytest_birdinteract.core.chat import ModelRequest
@@ -209,9 +210,13 @@ def _by_position(value: Any) -> list[Any]:
 
 
 def _is_set(value: Any, name: str) -> bool:
-    (field,) = (each for each in fields(value) if each.name == name)
-    default = field.default if field.default_factory is MISSING else field.default_factory()
-    return bool(getattr(value, name) != default)
+    return bool(getattr(value, name) != _default_of(value.__class__, name))
+
+
+@cache
+def _default_of(kind: Any, name: str) -> object:
+    (field,) = (each for each in fields(kind) if each.name == name)
+    return field.default if field.default_factory is MISSING else field.default_factory()
 
 
 def _digest(plain: Any) -> str:

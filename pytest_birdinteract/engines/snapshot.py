@@ -1,6 +1,6 @@
 """A database that `birdi init` makes a set from, its snapshot, and the choice of tables to leave out."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -26,6 +26,8 @@ class Snapshot:
 
     `checks` are queries that must give the same on the source and on the copy, by what they measure: see
     `row_counts`. `incomplete` names the tables and views that lack rows because a table was left out.
+
+    `read` reads the copy as `Source.read` reads the source. Without it, the copy is hosted to be compared.
     """
 
     filled_table: str
@@ -33,6 +35,7 @@ class Snapshot:
     keys: Mapping[str, object]
     checks: Mapping[str, str] = field(default_factory=dict)
     incomplete: Collection[str] = ()
+    read: Callable[[Sequence[str], float], SqlResult] | None = None
 
     @property
     def counts(self) -> dict[str, str]:

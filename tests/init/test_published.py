@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from pytest_birdinteract.engines.sqlite import snapshot
+from pytest_birdinteract.grading.comparer.leeway import order_counts
 from pytest_birdinteract.sets.loading import load_task_set
 from tests.support.made_sets import write_sqlite
 
@@ -31,21 +33,26 @@ def spider(database, gold="SELECT count(*) FROM t"):
     return {"db_id": database, "query": gold, "query_toks": gold.split(), "question": "Q?", "sql": {"a": []}}
 
 
+def counts_order(phase):
+    return order_counts(phase, phase.gold, "sqlite")
+
+
 def tasks():
     return {task.instance_id: task for task in load_task_set("ours").tasks}
 
 
-def test_spiders_files_make_one_set_that_grades_the_order_of_sorted_golds(init):
+def test_spiders_files_make_one_set(init):
     write_sqlite(Path("database/shop/shopv515.sqlite"), "CREATE TABLE t (n)")
     done = init([spider("shop"), spider("depot"), spider("shop", SORTED), spider("elsewhere")])
     assert done.code == 0, done
     assert "Left out 1 question about other databases: elsewhere." in done.out
     assert sorted(path.name for path in Path("ours").iterdir()) == ["depot", "shop"]
-    assert {key: (task.database, task.phases[0].conditions.order) for key, task in tasks().items()} == {
-        "depot_1": ("depot", False),
-        "shop_1": ("shop", False),
-        "shop_2": ("shop", True),
+    assert {key: task.database for key, task in tasks().items()} == {
+        "depot_1": "depot",
+        "shop_1": "shop",
+        "shop_2": "shop",
     }
+    assert counts_order(tasks()["shop_2"].phases[0])
 
 
 def test_birds_evidence_and_descriptions_reach_the_agent(init):
@@ -59,7 +66,7 @@ def test_birds_evidence_and_descriptions_reach_the_agent(init):
     done = init([record])
     assert (done.code, "warning" in done.out) == (0, False), done
     phase = tasks()["shop_0"].phases[0]
-    assert (phase.request, phase.conditions.order) == ("Q?\n\nSold is n.", False)
+    assert (phase.request, counts_order(phase)) == ("Q?\n\nSold is n.", False)
     meanings = load_task_set("ours").databases["shop"].column_meanings
     assert meanings == {"shop|t|n": "number\nhow many were sold\n0: none\n1: one"}
 
@@ -102,7 +109,7 @@ def test_a_dialogue_of_sparc_or_cosql_is_one_task(init):
     done = init([dialogue("SELECT 1", split, SORTED), dialogue("SELECT 1", "SELECT gone"), dialogue(SORTED)])
     assert done.code == 0, done
     assert list(tasks()) == ["shop_1", "shop_3"]
-    assert [(phase.request, *phase.gold, phase.conditions.order) for phase in tasks()["shop_1"].phases] == [
+    assert [(phase.request, *phase.gold, counts_order(phase)) for phase in tasks()["shop_1"].phases] == [
         ("Q0", "SELECT 1", False),
         ("Q1", "SELECT '> =' FROM t WHERE n >=  1 AND n != 5", False),
         ("Q2", SORTED, True),
@@ -125,3 +132,10 @@ def test_a_record_that_is_there_twice_makes_one_task(init):
     done = init([{"question_id": 7, "db_id": "shop", "question": "Q?", "SQL": SORTED}] * 2)
     assert "row 2: left out, because it repeats shop_7." in done.out
     assert list(tasks()) == ["shop_7"]
+
+
+def test_a_copy_that_differs_from_its_source_is_a_problem(init, monkeypatch):
+    monkeypatch.setattr(snapshot, "_forget_deleted_rows", lambda copy: copy.execute("UPDATE t SET n = 9"))
+    done = init([spider("shop"), spider("shop", SORTED)])
+    assert done.code == 1, done
+    assert "The copy of shop differs from the source in the gold of shop_2:" in done.out

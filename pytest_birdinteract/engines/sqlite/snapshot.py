@@ -8,6 +8,7 @@ import shutil
 import sqlite3
 from collections.abc import Sequence
 from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 
 from pytest_birdinteract.core.dialects import DialectName
@@ -46,6 +47,7 @@ class SqliteSource:
     def __init__(self, path: Path) -> None:
         self._path = path.resolve()
         self._whole = _connect("")
+        self._copy: sqlite3.Connection | None = None
         self.name = plain_name(path.stem, "main")
         self.file_name = f"{self.name}.sqlite"
 
@@ -68,24 +70,18 @@ class SqliteSource:
             raise nothing_to_copy(self.name, notes)
         table = next(filter(set(counted).__contains__, filled), filled[0])
         checks = row_counts({name: quote_name(name) for name in counted})
-        return Snapshot(quote_name(table), notes, {"file": target.name}, checks)
+        self._copy = _connect(f"{target.absolute().as_uri()}?mode=ro&immutable=1")
+        return Snapshot(
+            quote_name(table), notes, {"file": target.name}, checks, read=partial(_read, self._copy)
+        )
 
     def read(self, queries: Sequence[str], seconds: float) -> SqlResult:
-        deadline, result = Deadline(seconds), SqlResult()
-        self._whole.execute("PRAGMA query_only = ON")
-        self._whole.set_authorizer(stay_in_the_copy)
-        self._whole.set_progress_handler(lambda: deadline.time_left() < 0, _STEPS_BETWEEN_CHECKS)
-        try:
-            for query in queries:
-                result = result_of(self._whole.execute(query))
-        except (sqlite3.Error, ValueError) as error:
-            return TIMED_OUT if deadline.time_left() < 0 else failure(str(error))
-        finally:
-            self._whole.set_progress_handler(None, 0)
-        return result
+        return _read(self._whole, queries, seconds)
 
     def close(self) -> None:
         self._whole.close()
+        if self._copy:
+            self._copy.close()
 
     def _take_whole(self) -> None:
         """No lock is taken, since even a reader writes files beside the source. A write tears the copy."""
@@ -123,6 +119,21 @@ class SqliteSource:
                 continue
             versions[ending] = status.st_mtime_ns, status.st_size
         return versions
+
+
+def _read(connection: sqlite3.Connection, queries: Sequence[str], seconds: float) -> SqlResult:
+    deadline, result = Deadline(seconds), SqlResult()
+    connection.execute("PRAGMA query_only = ON")
+    connection.set_authorizer(stay_in_the_copy)
+    connection.set_progress_handler(lambda: deadline.time_left() < 0, _STEPS_BETWEEN_CHECKS)
+    try:
+        for query in queries:
+            result = result_of(connection.execute(query))
+    except (sqlite3.Error, ValueError) as error:
+        return TIMED_OUT if deadline.time_left() < 0 else failure(str(error))
+    finally:
+        connection.set_progress_handler(None, 0)
+    return result
 
 
 def _connect(file: Path | str) -> sqlite3.Connection:

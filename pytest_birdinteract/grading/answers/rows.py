@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from pytest_birdinteract.core.dialects import DIALECTS
 from pytest_birdinteract.core.records import Verdict
 from pytest_birdinteract.core.settings import Grading
 from pytest_birdinteract.core.task import Phase
@@ -79,8 +80,11 @@ class Rows(AnswerKind):
         if result.error:
             return GoldFlaw("does_not_run", result.error)
         if result.rows and not changes:
-            rules = rules_for("strict", phase, database)
-            cuts = strict and limit_cuts_a_tie(phase.gold, result, rules, runner)
+            words = DIALECTS[database.dialect].limit_words
+            may_cut = strict and any(word in sql.lower() for sql in phase.gold for word in words)
+            cuts = may_cut and limit_cuts_a_tie(
+                phase.gold, result, rules_for("strict", phase, database), runner
+            )
             return GoldFlaw("warning", _INNER_TIE) if cuts else None
         if changes:
             text = f"it changes {changes[0]}, and a Query must change nothing. Add `category: Management`."

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -85,27 +85,44 @@ def query_golds(task_set: TaskSet, database: Database) -> dict[tuple[str, ...], 
 
 
 def check_new_copy(
-    source: Source, snapshot: Snapshot, task_file: Path, settings: Settings, progress: ShowProgress
+    source: Source,
+    snapshot: Snapshot,
+    task_file: Path,
+    tasks: Sequence[Task],
+    settings: Settings,
+    progress: ShowProgress,
 ) -> list[Finding]:
-    """The differences of a new task file's database. `validate` explains a copy that does not open."""
+    """The differences of a new task file's database. `validate` explains a copy that does not open.
+
+    `tasks` stand in for the file's own, which spares reading thousands of them back.
+    """
     task_set, _ = read_task_set(str(task_file), None, Problems())
-    with suppress(BirdiError):
+    with suppress(BirdiError), ExitStack() as stack:
         if database := task_set.databases.get(source.name):
-            with opened(task_set, database, settings, progress) as copy:
-                return list(differences(source, snapshot, copy, query_golds(task_set, database)))
+            read: Read = (
+                (lambda sqls: read_plainly(sqls, settings.sql_timeout))
+                if (read_plainly := snapshot.read)
+                else stack.enter_context(opened(task_set, database, settings, progress)).read
+            )
+            golds = query_golds(replace(task_set, tasks=tuple(tasks) or task_set.tasks), database)
+            return list(differences(source, snapshot, read, golds, settings.sql_timeout))
     text = f"The copy of {source.name} could not be opened, so it was not compared with the source."
     return [Finding("warning", "databases", text)]
 
 
 def differences(
-    source: Source, snapshot: Snapshot, copy: Copy, golds: dict[tuple[str, ...], list[str]]
+    source: Source,
+    snapshot: Snapshot,
+    read_copy: Read,
+    golds: dict[tuple[str, ...], list[str]],
+    seconds: float,
 ) -> Iterator[Finding]:
     """Where a copy differs from its source. A gold that does not run on the copy is left to `validate`."""
 
     def read_source(sqls: Sequence[str]) -> SqlResult:
         if not all(only_reads(sql, source.dialect) for sql in sqls):
             return SqlResult(error="it is not only a query")
-        return source.read(sqls, copy.access.sql_timeout)
+        return source.read(sqls, seconds)
 
     def problem(what: str, there: str, here: str) -> Finding:
         text = f"The copy of {source.name} differs from the source in {what}: {there} there, {here} here."
@@ -113,7 +130,7 @@ def differences(
 
     unread: dict[str, list[str]] = {}
     for what, sql in snapshot.checks.items():
-        there, here = read_source([sql]), copy.read([sql])
+        there, here = read_source([sql]), read_copy([sql])
         if error := there.error or (here.error if here.timed_out else None):
             unread.setdefault(error, []).append(what)
         elif there.rows != here.rows:
@@ -121,11 +138,14 @@ def differences(
     incomplete = {name.lower() for name in snapshot.incomplete}
     for gold, tasks in golds.items():
         timed = any(map(DIALECTS[source.dialect].reads_clock, gold))
-        if _words(gold, source.dialect) & incomplete or (here := copy.read(gold)).error:
+        if incomplete and _words(gold, source.dialect) & incomplete:
+            continue
+        # A gold that prepares with a write may fail only because the copy is read-only here.
+        if (here := read_copy(gold)).error and all(only_reads(sql, source.dialect) for sql in gold[:-1]):
             continue
         if (there := read_source(gold)).error:
             unread.setdefault(there.error, []).extend(tasks)
-        elif not timed and differ(gold, source.dialect, (read_source, there), (copy.read, here)):
+        elif not timed and differ(gold, source.dialect, (read_source, there), (read_copy, here)):
             yield problem(f"the gold of {some_of(tasks)}", *_told_apart(there, here))
     for error, names in unread.items():
         text = f"Not compared with the source: {some_of(names)}. The reason: {error.rstrip('.')}."
@@ -137,6 +157,8 @@ def differ(
 ) -> bool:
     """Whether a gold's two results differ, and neither chance nor a tie explains it."""
     (read_one, first), (read_other, second) = one, other
+    if first.rows == second.rows:
+        return False
     tolerance = replace(tolerance_for(_EXACT, gold, dialect), noise=_NOISE, most_noise=None)
     comparer = Comparer(ordered=order_counts(_EXACT, gold, dialect), cell=exact_cell, tolerance=tolerance)
     if _same(comparer, first, second):
@@ -145,7 +167,7 @@ def differ(
         return False
     # A view or an aggregate of the user's own may join values in any order too, which the gold does not show.
     loosely = replace(comparer, cell=_with_items_sorted)
-    way = TieBreak("random()", "ASC", len(second.columns), by_columns=True)
+    way = TieBreak("random()", "ASC", len(second.columns or (second.rows or [()])[0]), by_columns=True)
     untied = [with_ties_broken(SqlText(sql, dialect), way) for sql in gold]
     if untied != list(gold):
         results = read_one(untied), read_other(untied)

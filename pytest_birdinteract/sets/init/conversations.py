@@ -119,6 +119,6 @@ def _follow_ups(row: SheetRow) -> Iterator[Turn]:
             "request": row.cells[f"follow_up {number}"],
             "gold": row.cells.get(f"follow_up_gold {number}"),
         }
-        follow_up = SheetRow(row.place, cells, row.grades_order)
+        follow_up = SheetRow(row.place, cells, row.ignores_order)
         if follow_up.text("request") or follow_up.text("gold"):
             yield Turn(follow_up)

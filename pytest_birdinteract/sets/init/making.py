@@ -162,11 +162,12 @@ def _write_database(
     }
     if meanings := column_meanings(options.db_path, options.excluded, reading):
         keys["columns"] = meanings
-    text = task_file(keys, questions, snapshot.filled_table)
-    target.with_name(_TASK_FILE).write_text(text, encoding="utf-8")
-    if not source.file_name:
-        return list(snapshot.notes), []
-    findings = check_new_copy(source, snapshot, target.with_name(_TASK_FILE), options.settings, progress)
+    file, findings = target.with_name(_TASK_FILE), []
+    if source.file_name:
+        file.write_text(task_file(keys, (), snapshot.filled_table), encoding="utf-8")
+        tasks = [question.as_task(source.name) for question in questions]
+        findings = check_new_copy(source, snapshot, file, tasks, options.settings, progress)
+    file.write_text(task_file(keys, questions, snapshot.filled_table), encoding="utf-8")
     return list(snapshot.notes), findings
 
 

@@ -10,6 +10,7 @@ from pytest_birdinteract.core.collector import collector_paused
 from pytest_birdinteract.core.dialects import DialectName
 from pytest_birdinteract.core.files import plain_name
 from pytest_birdinteract.core.phrases import counted, some_of
+from pytest_birdinteract.core.task import Phase, Task
 from pytest_birdinteract.sets.init.conversations import Turn, conversations_in
 from pytest_birdinteract.sets.init.golds import read_golds
 from pytest_birdinteract.sets.init.reading import Reading, SheetRow
@@ -28,6 +29,19 @@ class NewTask:
 
     place: Place
     task: dict[str, Any]
+
+    def as_task(self, database: str) -> Task:
+        """With its requests and golds alone."""
+        phases = (
+            Phase(
+                phase["request"],
+                phase.get("category", "Query"),
+                gold=(phase["gold"],) if "gold" in phase else (),
+                also_right=tuple((sql,) for sql in phase.get("also_right", ())),
+            )
+            for phase in (self.task, *self.task.get("follow_up", ()))
+        )
+        return Task(self.task["id"], database, tuple(phases))
 
 
 @collector_paused()
@@ -165,11 +179,11 @@ def _answer(row: SheetRow, dialect: DialectName) -> dict[str, Any]:
 
 
 def _order(row: SheetRow, gold: str, dialect: DialectName) -> bool | None:
-    """Whether the order of rows is graded, or None if nobody has said."""
+    """Whether the order of rows is graded, or None to let the gold decide."""
     stated = _yes_or_no(row, "order", "whether the order of rows is graded")
-    if stated is not None or row.grades_order is None:
-        return stated
-    return row.grades_order if "order" in gold.lower() and Query.last_of(gold, dialect).sort_terms else None
+    if stated is None and row.ignores_order and Query.last_of(gold, dialect).is_sorted:
+        return False
+    return stated
 
 
 def _tag(text: str) -> str:

@@ -13,12 +13,12 @@ from pytest_birdinteract.sets.problems import Place, Problems, quoted, refusal
 class SheetRow:
     """One question as it was typed. `cells` are by field, and a list in JSON stays one.
 
-    `grades_order` says whether the benchmark that the row is from grades the order of a sorted gold.
+    `ignores_order` is for a row from a benchmark that does not grade the order even of a sorted gold.
     """
 
     place: Place
     cells: dict[str, Any]
-    grades_order: bool | None = None
+    ignores_order: bool = False
 
     def texts(self, name: str) -> list[str]:
         if (value := self.cells.get(name)) is None:

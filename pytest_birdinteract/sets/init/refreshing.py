@@ -107,7 +107,9 @@ class _Refresh:
                 raise UsageError(f"The new copy cannot be opened, so the old one stays.\n{error}") from None
             # What the user's own dumps and loaders add is not in the source.
             if len(dumps) <= 1 and not old.loaders:
-                self._done.findings += differences(source, snapshot, after, golds)
+                self._done.findings += differences(
+                    source, snapshot, after.read, golds, after.access.sql_timeout
+                )
             before = self._opened_if_possible(old, stack)
             if before and set(_tables(before)).isdisjoint(_tables(after)):
                 raise UsageError(f"--db has none of the tables of {old.name}, so it is another database.")

@@ -18,6 +18,7 @@ _OPENING_COMMENT = re.compile(
     r"\s*(?:/\*(?P<block>.*?)\*/|(?P<lines>(?:--[^\n]*(?:\n[ \t]*|\Z))+))", re.DOTALL
 )
 _LABEL = re.compile(r"^([\w ]{1,20}):\s*", re.MULTILINE)
+_KEYS_OF_BIRD = {"db_id", "question", "evidence", "SQL"}
 # CoSQL's golds were joined from tokens, which left `> =` for `>=`.
 _SPLIT_OPERATOR = re.compile(r"""('[^']*'|"[^"]*")|(?<=[<>!]) +(?==)""")
 
@@ -50,7 +51,9 @@ def _json_rows(path: Path, reading: Reading) -> Iterator[SheetRow]:
             if isinstance(record.get("interaction"), list):
                 yield from _dialogue(record, place, reading)
             else:
-                yield SheetRow(place, _json_cells(record, place, reading), _grades_order(record))
+                yield SheetRow(
+                    place, _json_cells(record, place, reading), ignores_order=record.keys() >= _KEYS_OF_BIRD
+                )
 
 
 def _json_cells(record: Record, place: Place, reading: Reading) -> dict[str, Any]:
@@ -61,13 +64,6 @@ def _json_cells(record: Record, place: Place, reading: Reading) -> dict[str, Any
     columns = columns_of(keys, place)
     reading.ignore(place.path, "keys", columns.ignored + [key for key in record if key not in keys])
     return {field: record[keys[at]] for field, at in columns.positions.items()}
-
-
-def _grades_order(record: Record) -> bool | None:
-    """Spider grades the order of a sorted gold, and BIRD does not. Their keys tell them apart."""
-    if {"db_id", "question", "query"} <= record.keys():
-        return True
-    return False if {"db_id", "question", "SQL"} <= record.keys() else None
 
 
 def _dialogue(record: Record, place: Place, reading: Reading) -> Iterator[SheetRow]:
@@ -81,7 +77,7 @@ def _dialogue(record: Record, place: Place, reading: Reading) -> Iterator[SheetR
         cells = _json_cells(shared | turn, place, reading) | {"turn": number}
         if isinstance(cells["gold"], str):
             cells["gold"] = _SPLIT_OPERATOR.sub(r"\1", cells["gold"])
-        yield SheetRow(place, cells, grades_order=True)
+        yield SheetRow(place, cells)
 
 
 def _sql_file(path: Path, folder: Path, reading: Reading) -> Iterator[SheetRow]:

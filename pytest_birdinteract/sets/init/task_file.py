@@ -19,8 +19,8 @@ _SAMPLE_ROWS = """\
 _SAMPLE_TASK = """\
   # A sample, to replace with your own. A task needs a request, and the SQL that answers it: its gold.
 {task}\
-    # To grade the order of the rows too:
-    # conditions: {{order: true}}
+    # The order of rows is graded if the gold has an ORDER BY. To turn that off:
+    # conditions: {{order: false}}
     # What the simulated user says if the agent asks:
     # ambiguities:
     #   - term: rows
