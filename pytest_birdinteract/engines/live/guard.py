@@ -48,7 +48,7 @@ def cleared(sql: str, dialect: DialectName, rules: Sequence[Rule], functions: Se
 
 
 def outline_name(name: str) -> str:
-    """PostgreSQL cuts a longer name down to 63 bytes."""
+    """A name as the guard compares it. PostgreSQL cuts one down to 63 bytes."""
     return re.sub(r"[^\w$]", "_", name.encode()[:63].decode(errors="ignore").lower()) or "_"
 
 

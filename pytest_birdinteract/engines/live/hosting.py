@@ -13,7 +13,6 @@ from pytest_birdinteract.engines.interface import Access, Catalog, HostedTable
 from pytest_birdinteract.engines.live.access import LiveAccess
 from pytest_birdinteract.engines.live.address import dialect_of_url, filled_in
 from pytest_birdinteract.engines.live.database import LiveDatabase, LiveOpener
-from pytest_birdinteract.engines.live.guard import outline_name
 from pytest_birdinteract.engines.live.link import Link, connection_type
 from pytest_birdinteract.engines.live.servers.base import CATALOG_SECONDS, ServerConnection
 from pytest_birdinteract.engines.live.tables import Table, shortened_text
@@ -85,15 +84,9 @@ def _examine(live: LiveAccess, server: ServerConnection) -> tuple[LiveAccess, st
             f"The login {some_of(powers, 3)}. A live database needs one that can only read: "
             "make a login, and grant it SELECT alone."
         )
-    functions = {
-        " ".join([*dot, outline_name(name)]) for *dot, name in map(_dotted, server.acting_functions())
-    }
+    functions = set(server.acting_functions())
     found = replace(live, functions=tuple(sorted(functions)), has_snapshots=server.has_snapshots())
     return replace(found, time_zone=server.time_zone() or live.time_zone), server.version()
-
-
-def _dotted(name: str) -> list[str]:
-    return [".", name[2:]] if name.startswith(". ") else [name]
 
 
 def tables_with_rows(database: LiveDatabase) -> Iterator[Table]:

@@ -85,6 +85,8 @@ class Link:
 
     def run(self, sql: str, seconds: float, cut_at: int | None) -> SqlResult:
         """Run a query that the guard has cleared, and keep its first `cut_at` rows, or all."""
+        if not self.is_idle:
+            raise self._lost("The connection to the database was lost.")
         deadline = time.monotonic() + seconds
         future = self._start(lambda: self._collect(sql, seconds, cut_at))
         if not (self.server.ends_queries_itself or wait([future], seconds).done):
@@ -93,10 +95,11 @@ class Link:
             self._busy = future
             raise self._lost("The database did not answer when a query's time was up.")
         error = future.exception()
-        # MySQL gives a result for a query whose SLEEP or BENCHMARK it has ended.
-        result = (
-            TIMED_OUT if time.monotonic() >= deadline else self._failure(error) if error else future.result()
-        )
+        if time.monotonic() >= deadline:
+            # A server may give rows for a query that it has ended, as MySQL does for SLEEP.
+            result = TIMED_OUT
+        else:
+            result = self._failure(error) if error else future.result()
         self.is_lost = self.server.is_spoiled
         if (result.error or result.cut) and not self.is_lost:
             self.call(self.server.recover, doing="The connection to the database was lost")

@@ -1,5 +1,6 @@
 """Time, rows, connections, and data or servers that change under a run."""
 
+import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -78,6 +79,19 @@ def test_an_idle_connection_that_the_server_dropped_is_replaced(live_mysql, open
     database.read([SALES])
     [(session, _)] = live_mysql.sessions()
     live_mysql.end_session(session)
+    assert database.read([SALES]).rows == [(1,)]
+
+
+def test_a_server_that_falls_silent_is_no_fault_of_the_sql(live_mysql, open_live, monkeypatch):
+    monkeypatch.setattr(link, "_GRACE_SECONDS", 0.1)
+    database = open_live(live_mysql.url(), 0.3)
+    with database.transaction():
+        live_mysql.process.send_signal(signal.SIGSTOP)
+        try:
+            with pytest.raises(DatabaseError, match="did not answer"):
+                database.read([SALES])
+        finally:
+            live_mysql.process.send_signal(signal.SIGCONT)
     assert database.read([SALES]).rows == [(1,)]
 
 

@@ -126,7 +126,7 @@ class ServerConnection:
         return []
 
     def acting_functions(self) -> list[str]:
-        """Functions that may do more than read. One that `value.name` calls too is also given as `. name`."""
+        """Each function that may do more than read, by `outline_name`. If `x.f` can call it, `. f` too."""
         return []
 
     def has_snapshots(self) -> bool:

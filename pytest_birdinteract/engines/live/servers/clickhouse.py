@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import URL
 
 from pytest_birdinteract.core.errors import UsageError
-from pytest_birdinteract.engines.live.guard import ACTS, CHANGES_SETTINGS, SHOWS_OTHER_SQL
+from pytest_birdinteract.engines.live.guard import ACTS, CHANGES_SETTINGS, SHOWS_OTHER_SQL, outline_name
 from pytest_birdinteract.engines.live.servers.base import Blame, Heading, ServerConnection, Stream
 from pytest_birdinteract.engines.live.tables import Table, tables_from
 
@@ -93,7 +93,7 @@ class ClickhouseConnection(ServerConnection):
         return ["does not have the setting `readonly`"]
 
     def acting_functions(self) -> list[str]:
-        names = (name.lower() for (name,) in self.query("SELECT name FROM system.table_functions"))
+        names = (outline_name(name) for (name,) in self.query("SELECT name FROM system.table_functions"))
         return [name for name in names if not _HARMLESS_TABLE_FUNCTIONS.fullmatch(name)]
 
     def tables(self, every_schema: bool) -> list[Table]:

@@ -8,7 +8,7 @@ from itertools import islice
 
 from sqlalchemy import URL
 
-from pytest_birdinteract.engines.live.guard import ACTS, CHANGES_SETTINGS, SHOWS_OTHER_SQL
+from pytest_birdinteract.engines.live.guard import ACTS, CHANGES_SETTINGS, SHOWS_OTHER_SQL, outline_name
 from pytest_birdinteract.engines.live.servers.base import (
     MOST_ROWS,
     Blame,
@@ -49,20 +49,12 @@ class MysqlConnection(ServerConnection):
     rules = (
         (r"(?:load_file|get_lock|release_lock|release_all_locks|setval|\w+_(?:pos|gtid)_wait) \(", ACTS),
         # Those of well-known plug-ins, which a reader cannot list.
-        (
-            r"(?:sys_(?:exec|eval|get|set)|(?:spider|keyring|audit_log|version_tokens)_\w+) \(",
-            ACTS,
-        ),
+        (r"(?:sys_(?:exec|eval|get|set)|(?:spider|keyring|audit_log|version_tokens)_\w+) \(", ACTS),
         (r"(?:service_\w+_locks|group_replication_\w+|http_(?:get|post|put)) \(", ACTS),
-        (
-            r"(?:json|jfile|bfile|jbin)_(?:file|make) \(",
-            ACTS,
-        ),
+        (r"(?:json|jfile|bfile|jbin)_(?:file|make) \(", ACTS),
         (r": =|last_insert_id \( [^)]\S*", CHANGES_SETTINGS),
-        (
-            r"processlist|performance_schema|sys \.|innodb_trx|query_cache_info|(?:general|slow)_log",
-            SHOWS_OTHER_SQL,
-        ),
+        (r"processlist|performance_schema|sys \.|innodb_trx|query_cache_info", SHOWS_OTHER_SQL),
+        (r"mysql \. (?:general|slow)_log", SHOWS_OTHER_SQL),
         (r"information_schema \. (?:profiling|optimizer_trace)", SHOWS_OTHER_SQL),
         (r"(?=\S*[\x80-\u024f\u1e00-\u1fff])\S+ \(", "the server ignores accents in a function's name"),
     )
@@ -101,7 +93,7 @@ class MysqlConnection(ServerConnection):
         rows = fetched(cursor)
         try:
             yield Heading(tuple(column[0] for column in cursor.description or ()))
-            for row in rows:  # noqa: UP028
+            for row in rows:  # noqa: UP028 - `yield from` would close `rows` too soon
                 yield row
         except GeneratorExit:
             # The protocol has no way to stop a result but to read it to its end, or to hang up.
@@ -144,7 +136,7 @@ class MysqlConnection(ServerConnection):
         )
 
     def acting_functions(self) -> list[str]:
-        return [name for (name,) in self.query(_ACTING_FUNCTIONS)]
+        return [outline_name(name) for (name,) in self.query(_ACTING_FUNCTIONS)]
 
     def has_snapshots(self) -> bool:
         others = f"table_schema NOT IN {_OWN_SCHEMAS} AND engine <> 'InnoDB'"

@@ -7,7 +7,7 @@ from itertools import chain, islice
 import psycopg
 from sqlalchemy import URL
 
-from pytest_birdinteract.engines.live.guard import ACTS, SHOWS_OTHER_SQL
+from pytest_birdinteract.engines.live.guard import ACTS, SHOWS_OTHER_SQL, outline_name
 from pytest_birdinteract.engines.live.servers.base import BATCH, Blame, Heading, ServerConnection, Stream
 from pytest_birdinteract.engines.live.tables import Table, tables_from
 from pytest_birdinteract.engines.postgres.statement_kinds import HARMLESS_VOLATILE
@@ -98,7 +98,8 @@ class PostgresConnection(ServerConnection):
         return [power for (power,) in self.query(_POWERS)]
 
     def acting_functions(self) -> list[str]:
-        found = [row for row in self.query(_VOLATILE) if not HARMLESS_VOLATILE.fullmatch(row[0])]
+        rows = self.query(_VOLATILE)
+        found = [(outline_name(name), one) for name, one in rows if not HARMLESS_VOLATILE.fullmatch(name)]
         return [name for name, _ in found] + [f". {name}" for name, takes_one in found if takes_one]
 
     def has_snapshots(self) -> bool:
