@@ -17,6 +17,9 @@ NOTE_KINDS = get_args(NoteKind)
 GUESSED = "did_not_ask"
 """The cause and the stop reason when SQL is submitted before a question that the task requires."""
 
+LUCKY = "differs_on_recheck"
+"""The cause when robust grading fails SQL that strict grading passes."""
+
 WRONG_REFUSAL = "wrong_refusal"
 """The cause and the stop reason when the agent declines a request that has an answer."""
 MISSED_REFUSAL = "missed_refusal"

@@ -8,7 +8,9 @@ from typing import Any, Literal
 
 Mode = str
 """The name of a ruleset in `episode/modes/`."""
-Grading = Literal["official", "corrected", "strict"]
+Grading = Literal["official", "corrected", "strict", "robust"]
+STRICT_GRADINGS = ("strict", "robust")
+"""Those that judge SQL as it is written."""
 GRADING_REVISION = 3
 """Raised whenever a grading comes to decide some submission differently."""
 Role = Literal["agent", "user", "judge"]

@@ -79,6 +79,8 @@ def host_databases(
     engine = engine_of(task_set)
     if settings.clock or task_set.clock:
         engine.require("clock")
+    if settings.grading == "robust":
+        engine.require("recheck")
     if any(map(_changes_data, tasks)):
         engine.require("changes")
     sweep_scratch()

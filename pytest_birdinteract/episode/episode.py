@@ -298,11 +298,11 @@ class Episode(Stoppable):
         return result
 
     def _grade(self, sql: tuple[str, ...]) -> Verdict:
-        return self.ruleset.grader.grade(
+        return self.ruleset.grader.verdict(
             sql,
             self.task,
             self.progress.number,
-            self.state.database,
+            self.state,
             self.options.grading,
             test_time_limit=lambda: min(self.options.test_seconds, self.time_left()),
         )

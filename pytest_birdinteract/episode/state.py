@@ -27,7 +27,7 @@ class TaskState:
     The set-up SQL runs before phase 1 and the clean-up SQL after it, as in the official runners. A failure of
     either only warns, because that happens in official tasks. With `set_up_must_run` it raises
     `HarnessError`, so that no phase is played on the wrong data. `changed` says whether SQL has run since
-    phase 1 started.
+    phase 1 started, and `carried_over` has that of the earlier phases.
     """
 
     def __init__(
@@ -39,6 +39,7 @@ class TaskState:
         self.warnings: list[str] = []
         self.url: str | None = None
         self.changed = False
+        self.carried_over: list[str] = []
         self._task = task
         self._phase = 1
         self._run("preprocess_sql", task.preprocess_sql)
@@ -46,6 +47,7 @@ class TaskState:
     def open_next(self, accepted: Sequence[str]) -> None:
         """Move to the start of the next phase, by running the SQL that the open one carries over."""
         clean_up = self._task.clean_up_sql if self._phase == 1 else ()
+        self.carried_over += accepted
         self.changed |= bool(accepted or clean_up)
         if self.database.advance(accepted).error is not None:
             # The error is left out because the oracle's would quote the gold.

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from textwrap import indent
 
-from pytest_birdinteract.core.records import GUESSED, MISSED_REFUSAL, WRONG_REFUSAL, Verdict
+from pytest_birdinteract.core.records import GUESSED, LUCKY, MISSED_REFUSAL, WRONG_REFUSAL, Verdict
 from pytest_birdinteract.engines.interface import SqlResult
 from pytest_birdinteract.grading.comparer.difference import Difference
 from pytest_birdinteract.grading.fetching import FETCH_RULE, UNFETCHED
@@ -40,6 +40,7 @@ CAUSES = {
     "tables_unreadable": "the tables could not be read",
     "test_failed": "a test failed",
     "test_timed_out": "a test did not finish",
+    LUCKY: "the SQL passes only by luck",
     GUESSED: "the agent guessed, and had to ask",
     WRONG_REFUSAL: "the agent declined a request that has an answer",
     MISSED_REFUSAL: "the agent answered a request that it should have declined",

@@ -31,6 +31,8 @@ class GradingRules:
     """Whether a Query must change nothing, and a Management phase with no tests is decided by its tables."""
     checks_schema: bool = False
     """Whether such a phase is also decided by its schema, its exact values and the times that it writes."""
+    rechecks: bool = False
+    """Whether SQL that passes must then pass the recheck, which `PhaseGrader.verdict` adds."""
     second_opinion: Grading | None = "corrected"
     """The grading whose disagreement a verdict notes."""
 
@@ -88,11 +90,13 @@ _CORRECTED = GradingRules(
 )
 
 _FIRST_STRICT = replace(_CORRECTED, row_rules=_first_strict_rules, checks_state=True, second_opinion=None)
+_STRICT = replace(_FIRST_STRICT, row_rules=_strict_rules, checks_schema=True)
 
 GRADINGS: Mapping[Grading, GradingRules] = {
     "official": GradingRules(),
     "corrected": _CORRECTED,
-    "strict": replace(_FIRST_STRICT, row_rules=_strict_rules, checks_schema=True),
+    "strict": _STRICT,
+    "robust": replace(_STRICT, rechecks=True),
 }
 
 EARLIER_GRADINGS: Mapping[tuple[int, Grading], GradingRules] = {

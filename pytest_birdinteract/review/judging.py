@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from pytest_birdinteract.core.recheck_findings import FindingName
-from pytest_birdinteract.core.records import GUESSED, Attempt, Verdict
+from pytest_birdinteract.core.records import GUESSED, LUCKY, Attempt, Verdict
 from pytest_birdinteract.core.task import Phase
 from pytest_birdinteract.grading.answer_kind import kind_of
 from pytest_birdinteract.grading.recheck.checking import Checker
@@ -33,6 +33,8 @@ def judge(attempt: Attempt, checker: Checker) -> Judgement:
         return Judgement("upheld", Agreement("differs", "does_not_run", "The SQL does not run as written."))
     failed_tests = not verdict.passed and kind_of(checker.phase).runs_tests
     agreement = checker.check(attempt.sql, views_in_order=failed_tests and not verdict.task_at_fault)
+    if verdict.cause == LUCKY and agreement.answer != "differs":
+        return Judgement("upheld", Agreement("differs", LUCKY, "Other altered copies showed a difference."))
     if agreement.answer == "unknown":
         return Judgement("not_checked", agreement)
     if verdict.passed and agreement.at_an_edge:

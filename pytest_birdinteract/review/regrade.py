@@ -135,7 +135,7 @@ def _replay(
             if attempt.rows:
                 return grade_rows(attempt.rows, task.phases[number - 1], database, grading)
             limit = pool.test_time_limit
-            return ruleset.grader.grade(attempt.sql, task, number, database, grading, test_time_limit=limit)
+            return ruleset.grader.verdict(attempt.sql, task, number, state, grading, test_time_limit=limit)
 
         for position, recorded in enumerate(record.phases[: len(task.phases)]):
             if position:

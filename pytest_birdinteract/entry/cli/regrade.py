@@ -8,7 +8,7 @@ from typing import Any, get_args
 
 from pytest_birdinteract.core.errors import UsageError
 from pytest_birdinteract.core.phrases import counted, some_of
-from pytest_birdinteract.core.settings import Grading, Settings
+from pytest_birdinteract.core.settings import STRICT_GRADINGS, Grading, Settings
 from pytest_birdinteract.core.task import TaskSet
 from pytest_birdinteract.entry.cli.arguments import load_recorded_set, recorded_settings
 from pytest_birdinteract.reports.concluding import write_report
@@ -67,9 +67,10 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _with_default_grading(settings: Settings, log: RunLog, task_set: TaskSet) -> Settings:
-    if settings.grading == "strict":
+    if settings.grading in STRICT_GRADINGS:
         return replace(settings, grading_revision=log.manifest.provenance.grading_revision)
-    return replace(settings, grading="strict" if task_set.grading == "strict" else "corrected")
+    own = task_set.grading
+    return replace(settings, grading=own if own and own in STRICT_GRADINGS else "corrected")
 
 
 def _check_outputs(args: argparse.Namespace) -> None:
@@ -130,7 +131,7 @@ def _rule_and_reason(change: ChangedVerdict, log: RunLog, regraded: Regraded) ->
     if any(each.place == change.place for each in regraded.revised):
         return "revised", f"The rules of {old} grading have been mended since the run. {why}"
     # A disagreement is between official and corrected grading, and so says nothing of strict.
-    if "strict" in (old, new):
+    if old in STRICT_GRADINGS or new in STRICT_GRADINGS:
         return None, why
     if change.after.disagreement:
         return change.after.disagreement.rule, change.after.disagreement.reason

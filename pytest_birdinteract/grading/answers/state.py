@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from pytest_birdinteract.core.phrases import counted
 from pytest_birdinteract.core.records import Verdict
-from pytest_birdinteract.core.settings import Grading
+from pytest_birdinteract.core.settings import STRICT_GRADINGS, Grading
 from pytest_birdinteract.core.task import Phase
 from pytest_birdinteract.engines.interface import TaskDatabase
 from pytest_birdinteract.engines.survey import Survey
@@ -49,7 +49,7 @@ class TablesLeft(Rows):
         return super().grade(submission, phase, database, grading, time_limit)
 
     def compares_rows(self, grading: Grading | None) -> bool:
-        return grading != "strict"
+        return grading not in STRICT_GRADINGS
 
     def _audit_strictly(
         self, audit: PhaseAudit, phase: Phase, database: TaskDatabase, time_limit: TimeLimit

@@ -7,7 +7,7 @@ from functools import partial
 from pytest_birdinteract.core.dialects import DIALECTS
 from pytest_birdinteract.core.errors import UsageError
 from pytest_birdinteract.core.phrases import some_of
-from pytest_birdinteract.core.settings import Grading, Settings
+from pytest_birdinteract.core.settings import STRICT_GRADINGS, Grading, Settings
 from pytest_birdinteract.core.task import Phase, Task, TaskSet
 from pytest_birdinteract.engines.interface import Access
 from pytest_birdinteract.engines.registry import engine_of, server_url
@@ -64,7 +64,7 @@ class Audit:
 def audit_set(task_set: TaskSet, settings: Settings, *, wrong_answers: bool = True) -> Audit:
     """With `wrong_answers`, wrong versions of each gold are submitted too, which takes far longer."""
     task_set = with_chosen_grading(task_set, settings)
-    gradings: Sequence[Grading] = ("strict",) if task_set.grading == "strict" else AUDITED_TOGETHER
+    gradings: Sequence[Grading] = ("strict",) if task_set.grading in STRICT_GRADINGS else AUDITED_TOGETHER
     obstacles = {task.instance_id: _obstacle(task, task_set, settings) for task in task_set.tasks}
     tasks = [task for task in task_set.tasks if obstacles[task.instance_id] is None]
     if not tasks:

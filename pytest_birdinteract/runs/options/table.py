@@ -235,11 +235,11 @@ OPTIONS = (
     ),
     Option(
         "grading",
-        "official|corrected|strict",
+        "official|corrected|strict|robust",
         "the rules that decide a submission (default: the set's `grading`, else strict for a YAML set and "
         "official for any other)",
         compared="value",
-        parse=parsers.choice("official", "corrected", "strict"),
+        parse=parsers.choice("official", "corrected", "strict", "robust"),
         also_in=(*_PLAYING, "audit", "validate"),
     ),
     Option(

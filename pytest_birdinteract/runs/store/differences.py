@@ -7,7 +7,7 @@ from typing import Any
 from pytest_birdinteract.core.codec import to_plain
 from pytest_birdinteract.core.dialects import DIALECTS
 from pytest_birdinteract.core.manifest import Manifest
-from pytest_birdinteract.core.settings import ModelSpec
+from pytest_birdinteract.core.settings import STRICT_GRADINGS, ModelSpec
 from pytest_birdinteract.grading.gradings import revision_of_rules
 from pytest_birdinteract.models.cache import ADDRESS_ARGS, deciding_args
 from pytest_birdinteract.runs.options.table import OPTIONS, Compared
@@ -45,7 +45,7 @@ def differences(first: Manifest, second: Manifest) -> list[RunDifference]:
     ]
     found = [RunDifference(n, ours.get(n), theirs.get(n)) for n in names if ours.get(n) != theirs.get(n)]
     # The revisions of the other gradings change few verdicts, and only warn.
-    return found + (_revised_rules(first, second) if first.settings.grading == "strict" else [])
+    return found + (_revised_rules(first, second) if first.settings.grading in STRICT_GRADINGS else [])
 
 
 def resume_differences(earlier: Manifest, now: Manifest) -> list[RunDifference]:
@@ -55,7 +55,7 @@ def resume_differences(earlier: Manifest, now: Manifest) -> list[RunDifference]:
 
 def minor_differences(first: Manifest, second: Manifest) -> list[RunDifference]:
     """The differences that seldom change a verdict. They give a warning."""
-    revised = [] if first.settings.grading == "strict" else _revised_rules(first, second)
+    revised = [] if first.settings.grading in STRICT_GRADINGS else _revised_rules(first, second)
     return revised + _unequal(_circumstances(first), _circumstances(second))
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
 
-from pytest_birdinteract.core.settings import Grading, Settings
+from pytest_birdinteract.core.settings import STRICT_GRADINGS, Grading, Settings
 from pytest_birdinteract.core.task import Phase, Task
 from pytest_birdinteract.engines.interface import Opener, TaskDatabase
 from pytest_birdinteract.engines.survey import Unreadable
@@ -24,7 +24,7 @@ def faults_in_text(task: Task, draft: Draft) -> Iterator[Finding]:
         place = draft.places.get((task.instance_id, number, "gold"))
         if cannot_pass(phase, draft.grading):
             text = "it returns no rows, so no answer can match it. Grade it by tests, as a Management task."
-            if draft.grading == "strict":
+            if draft.grading in STRICT_GRADINGS:
                 text = "it returns no rows, so no answer can match it. Add `category: Management`."
             yield Finding("problem", "gold", text, place)
         for index, source in enumerate(phase.tests if kind_of(phase).runs_tests else ()):
