@@ -1,6 +1,7 @@
 """The test that tells a loss from luck, held against counting and against scipy."""
 
 import random
+import runpy
 from fractions import Fraction
 from itertools import combinations, product
 
@@ -9,6 +10,7 @@ from scipy.stats import fisher_exact
 
 from pytest_birdinteract.reports.comparison import luck
 from pytest_birdinteract.reports.comparison.luck import beyond_luck, chance_of_losses
+from tests.support.environment import PROJECT
 
 
 def splits(pool, size):
@@ -50,3 +52,12 @@ def test_the_patiences_of_a_sweep_share_the_false_alarms():
     assert beyond_luck([one_in_25]) == [True]
     assert beyond_luck([flaky, one_in_25]) == [False, False]
     assert beyond_luck([flaky, one_in_25 * 2]) == [False, True]
+
+
+def test_the_simulation_has_few_false_alarms_and_catches_ten_points():
+    simulation = runpy.run_path(str(PROJECT / "benchmarks/gate_accuracy.py"))
+    unchanged, broken, weaker = (
+        simulation["failure_rate"](simulation[change], flaky=0.1, comparisons=comparisons)
+        for change, comparisons in (("unchanged", 400), ("some_tasks_break", 40), ("all_tasks_weaken", 40))
+    )
+    assert unchanged <= 0.05 and min(broken, weaker) >= 0.9
