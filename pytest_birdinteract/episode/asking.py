@@ -66,6 +66,7 @@ class QuestionTally:
         self.warnings: tuple[str, ...] = ()
         self._phases = [_PhaseTally(phase) for phase in task.phases]
         self._guess: Verdict | None = None
+        self._doubt: SimulatorError | None = None
 
     def add(self, question: Question, reply: Reply) -> tuple[str, ...]:
         """Count a question by its reply. Returns the phase's terms that it was matched to."""
@@ -103,6 +104,9 @@ class QuestionTally:
 
         Raises `SimulatorError` if it may have been, in words that the offline user did not understand.
         """
+        if self._doubt:
+            # A served episode outlasts a fault, and its client has now been told the term.
+            raise self._doubt
         tally = self._phases[phase - 1]
         if not self.can_ask:
             self.excuse("no question could be asked in this episode")
@@ -111,11 +115,12 @@ class QuestionTally:
         if tally.owed and not self._guess:
             terms = some_of(f'"{term}"' for term in tally.owed)
             if tally.in_doubt:
-                raise SimulatorError(
+                self._doubt = SimulatorError(
                     f"The task requires a question about {terms}, and the offline user declined one that may "
                     "have been meant so. It counts only a question that has the term or an alias, and asks "
                     "what it means. Add `aliases`, or use a model with --birdi-user-model."
                 )
+                raise self._doubt
             self._guess = failure(GUESSED, f"The agent submitted SQL without first asking about {terms}.")
         return self._guess
 

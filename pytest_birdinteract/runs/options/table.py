@@ -323,8 +323,8 @@ OPTIONS = (
     ),
     Option(
         "against",
-        "RUN",
-        "exit 0 only for a complete run in which no task earns less than it did in that run",
+        "BASELINE",
+        "exit 0 only for a complete run that lost no more than luck explains, against that run or file",
         compared="never",
         parse=parsers.path,
     ),
