@@ -54,6 +54,18 @@ LOADS = {
         "SELECT count(*) FROM t",
         [(2,)],
     ),
+    "long_transaction_after_a_retry": (
+        [
+            "CREATE TABLE t (n int PRIMARY KEY, m int REFERENCES t DEFERRABLE INITIALLY DEFERRED); BEGIN;"
+            + "".join(f"INSERT INTO t VALUES ({n}, 0);" for n in range(1500))
+            + "INSERT INTO p VALUES (1); COMMIT; BEGIN;"
+            + "".join(f"INSERT INTO t VALUES ({n}, 2999);" for n in range(1500, 3000))
+            + "COMMIT",
+            "CREATE TABLE p (n int)",
+        ],
+        "SELECT count(*), (SELECT count(*) FROM p) FROM t",
+        [(3000, 1)],
+    ),
     "like_an_owner": (
         [
             """CREATE TABLE "a, (b" AS SELECT 1 AS owner; ALTER TABLE "a, (b" OWNER TO ann;

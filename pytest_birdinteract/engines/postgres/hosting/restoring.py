@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 
 import psycopg2
-from psycopg2 import errorcodes
+from psycopg2 import errorcodes, extensions
 
 from pytest_birdinteract.core.errors import UsageError
 from pytest_birdinteract.core.task import Database
@@ -26,6 +26,7 @@ from pytest_birdinteract.sql.tokens import quote_name
 
 _BATCH_CHARACTERS = 250_000
 _TRANSACTION_CHARACTERS = 16_000_000
+_STATEMENTS_AT_ONCE = 1000
 _INSERT = re.compile(r"INSERT\b", re.IGNORECASE)
 _CHANGES_NO_ROWS = re.compile(r"(?:CREATE|ALTER|COMMENT|SET)\b|SELECT pg_catalog\.set", re.IGNORECASE)
 _NEEDS_ANOTHER_FILE = {
@@ -167,6 +168,7 @@ class _Restore:
                     self._left.appendleft(batch)
                     break
                 foreign_keys.append(batch)
+            del batch  # It would sit in memory beside the next one.
         self._left.extendleft(reversed(foreign_keys))
         return advanced
 
@@ -180,7 +182,7 @@ class _Restore:
         try:
             with self._admin.connection.cursor() as cursor:
                 if first.data is None:
-                    cursor.execute("\n;".join(statement.text for statement in batch))
+                    _send(cursor, batch)
                 else:
                     first.data.seek(0)
                     cursor.copy_expert(first.text, first.data, size=65_536)
@@ -207,6 +209,21 @@ class _Restore:
                 "server that has it: `birdi setup SET --db URL`, and then --birdi-db=URL."
             )
         return self._dump.error(statement.line + lines_on, statement.text, describe(error), fix)
+
+
+def _send(cursor: extensions.cursor, batch: list[Statement]) -> None:
+    """As one transaction. A long one goes in parts, since its text would take several times its size."""
+    parts = range(0, len(batch), _STATEMENTS_AT_ONCE)
+    texts = ("\n;".join(each.text for each in batch[at : at + _STATEMENTS_AT_ONCE]) for at in parts)
+    if len(parts) == 1:
+        return cursor.execute(next(texts))
+    cursor.execute("BEGIN")
+    try:
+        for text in texts:
+            cursor.execute(text)
+    finally:
+        if not cursor.connection.closed:
+            cursor.execute("COMMIT")  # After an error, this rolls back.
 
 
 def _for_target(setting: re.Match[str], target: str, database: Database) -> list[str]:
