@@ -40,7 +40,9 @@ def pages(tmp_path_factory):
     }
     for name, (played, settings) in runs.items():
         write_run(folder / name, played, settings=settings)
+    assert main(["baseline", str(folder / "main"), f"--out={folder / 'main.jsonl'}"]) == 0
     compared = {
+        "file": ("main.jsonl", "cheap"),
         "three": ("main", "cheap", "unpriced"),
         "won": ("cheap", "main"),
         "repeats": ("main", "sweep"),
@@ -73,6 +75,12 @@ def test_a_lost_task_opens_to_its_cause_sql_and_both_transcripts(visit):
     page.set_viewport_size({"width": 360, "height": 700})
     assert after.bounding_box()["y"] > before.bounding_box()["y"]
     assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_against_a_baseline_file_only_the_run_has_an_episode(visit):
+    move = opened(visit("file"), "shop_2")
+    assert move.locator(".change pre").all_inner_texts() == ["SELECT 11"]
+    assert "A baseline file keeps the reward" in move.locator(".side").first.inner_text()
 
 
 def test_a_won_task_keeps_the_baseline_on_the_left(visit):
