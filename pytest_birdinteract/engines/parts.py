@@ -7,6 +7,8 @@ from pytest_birdinteract.engines.survey import Definition
 
 SERIAL = "serial"
 """The end of the role of a column that numbers itself."""
+FOR_A_TRIGGER = "for a trigger"
+"""The role of a routine that only triggers call, so that its name is open."""
 
 _CAST_OR_BRACKET = re.compile(r"('(?:[^']|'')*')|::[\w \"]+(?:\([\d,]+\))?(?:\[\])?|[()\s]")
 _NUMBER = re.compile(r"'?(-?\d+(?:\.\d*)?)'?")

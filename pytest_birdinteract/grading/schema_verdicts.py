@@ -8,7 +8,7 @@ from pytest_birdinteract.core.dialects import DIALECTS
 from pytest_birdinteract.core.records import Verdict
 from pytest_birdinteract.core.task import Phase
 from pytest_birdinteract.engines.interface import TaskDatabase
-from pytest_birdinteract.engines.parts import Part
+from pytest_birdinteract.engines.parts import FOR_A_TRIGGER, Part
 from pytest_birdinteract.engines.registry import engine_of
 from pytest_birdinteract.engines.workspace import SqlFailed
 from pytest_birdinteract.grading.causes import failure, gold_detail, section
@@ -59,7 +59,9 @@ def failure_in_schema(
         return failure(
             "tables_differ", "Its triggers treat a later write differently from the gold's.", detail
         )
-    has_code = any(part.kind not in CONDITIONS for part in code)
+    has_code = any(part.kind == "routine" and part.role != FOR_A_TRIGGER for part in code)
+    if not has_code and all(part.kind not in CONDITIONS for part in code):
+        return None
     return _failure_in_use(
         submitted, replace(phase, gold=tuple(expected.sqls), also_right=()), database, has_code
     )
@@ -76,12 +78,12 @@ def _unlike_write(expected: State, submitted: State, code: list[Part], database:
 
 
 def _failure_in_use(submitted: State, phase: Phase, database: TaskDatabase, has_code: bool) -> Verdict | None:
-    """The recheck calls each routine, and makes writes that fire the triggers and meet the checks."""
+    """The recheck calls each routine, and makes writes that meet the checks, on other data too."""
     from pytest_birdinteract.grading.recheck.checking import Checker
 
     found = Checker(phase, database, REPEAT_SECONDS).check(submitted.sqls)
     detail = gold_detail(phase.gold, section("Example", found.example))
-    if found.answer == "differs" and found.kind.startswith(_OF_CODE):
+    if found.answer == "differs" and found.kind.startswith(_OF_CODE) and not (has_code and found.at_an_edge):
         return failure("tables_differ", found.sentence, detail)
     if has_code and found.kind in ("too_large", "unsupported"):
         return failure("tables_unreadable", f"{_NOT_TRIED} {found.sentence}", detail)

@@ -102,6 +102,30 @@ class Expressions:
         return parts
 
 
+def expressions_at(level: Query, outer: Query) -> list[str | None]:
+    """For each column of `outer`, its expression in `level`, which is that query or one inside it.
+
+    None for a column that is not passed up by name, and for a window function's.
+    """
+    items, outer_items = (_items_of(query) for query in (level, outer))
+    by_name = {alias or (expression[-1].name or "").lower(): expression for expression, alias in items}
+    if level is outer or [[token.text for token in each] for each, _ in outer_items] == [["*"]]:
+        found: list[Tokens | None] = [expression for expression, _ in items]
+    else:
+        found = [by_name.get((expression[-1].name or "*").lower()) for expression, _ in outer_items]
+    return [
+        level.text(each) if each and each[-1].text != "*" and all(t.key != "over" for t in each) else None
+        for each in found
+    ]
+
+
+def _items_of(query: Query) -> list[tuple[Tokens, str | None]]:
+    items = list(next(query.select_lists, []))
+    if items and items[0][0].key == "on":
+        items[0] = items[0][(closing_of(items[0], 1) or 0) + 1 :]
+    return [split_alias(item) for item in items if item]
+
+
 def _outermost_rounds(tokens: Tokens) -> Iterator[tuple[int, int, int]]:
     end = -1
     for call in round_calls(tokens):

@@ -57,6 +57,14 @@ def with_ties_broken(text: SqlText, way: TieBreak) -> str:
     return text.with_edits(edit for level in _levels(text) for edit in _edits(text, level, way))
 
 
+def with_ties_broken_in(text: SqlText, query: Query, way: TieBreak) -> str:
+    """Only in that query's own ORDER BY, and in the windows of its select list."""
+    listed = [token for item in next(query.select_lists, []) for token in item]
+    starts = {query.start, *(listed[n].start for n in range(2, len(listed)) if listed[n - 2].key == "over")}
+    levels = (level for level in _levels(text) if level and text.tokens[level[0]].start in starts)
+    return text.with_edits(edit for level in levels for edit in _edits(text, level, way))
+
+
 def _listing_calls(text: SqlText) -> Iterator[Sequence[str]]:
     for index, key in enumerate(text.keys):
         if key in LISTING and (closing := closing_of(text.tokens, index + 1)):

@@ -106,3 +106,8 @@ def test_what_differs_between_two_runs_of_the_gold_is_not_compared(whole_columns
     assert comparer.same(first, result([(1, "old"), (2, "10:02")]))
     assert not comparer.same(first, result([(1, "old"), (3, "10:02")]))
     assert comparer.same(first, result([(1, "10:02"), (2, None)])) == whole_columns
+
+
+def test_a_row_gives_up_its_partner_to_one_that_has_no_other():
+    gold, rounded = result([(1.231, 5.0004), (1.232, 5.004)]), result([(1.23, 5.0), (1.231, 5.0)])
+    assert Comparer(cell=exact_cell, tolerance=Tolerance(2)).same(gold, rounded)

@@ -89,6 +89,18 @@ TIES = [
     (rows("cedar"), f"SELECT ({DOCKED} ORDER BY docks LIMIT 1)", True),
     (rows("birch"), f"SELECT ({DOCKED} ORDER BY docks LIMIT 1)", False),
     (FIRST_OF_EACH.format(", id DESC"), FIRST_OF_EACH.format(""), True),
+    (
+        rows("cedar", "birch", "dogwood"),
+        FIRST_OF_EACH.replace("docks{}", "region").replace("docks", "id"),
+        True,
+    ),
+    (
+        rows("cedar", "fir", "dogwood"),
+        FIRST_OF_EACH.replace("docks{}", "region").replace("docks", "id"),
+        False,
+    ),
+    (rows("cedar", "dogwood"), f"SELECT * FROM ({BY_REGION} LIMIT 2) s", True),
+    (rows("cedar", "fir"), f"SELECT * FROM ({BY_REGION} LIMIT 2) s", False),
     (rows("fir", "birch", "dogwood"), FIRST_OF_EACH.format(""), False),
 ]
 LISTS = [
@@ -128,6 +140,7 @@ ON_POSTGRESQL = [
         False,
     ),
     ("SELECT json_agg(ARRAY[2, id]) FROM sites", "SELECT json_agg(ARRAY[id, 2]) FROM sites", False),
+    (rows("dogwood", "cedar", "elm"), "SELECT DISTINCT ON (region) name FROM sites ORDER BY region", True),
     # Hong Kong's last summer time ended in that hour.
     (FIRST_TIME, SECOND_TIME, False),
     ("SELECT TIMESTAMPTZ '1979-10-20 19:00Z'", SECOND_TIME, True),

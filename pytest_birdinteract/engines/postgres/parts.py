@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from pytest_birdinteract.engines.interface import SqlSession
-from pytest_birdinteract.engines.parts import Part, as_part, plain_default
+from pytest_birdinteract.engines.parts import FOR_A_TRIGGER, Part, as_part, plain_default
 from pytest_birdinteract.engines.survey import Survey, read_rows
 
 # The survey says all that there is to say of these.
@@ -44,7 +44,7 @@ _PARTS = f"""{_WITH}
         WHERE NOT tgisinternal
     UNION ALL SELECT 'trigger', rulename, name, concat('rule', ev_type, ev_enabled), pg_get_ruledef(r.oid)
         FROM pg_rewrite r JOIN ours ON ours.oid = ev_class WHERE rulename <> '_RETURN'
-    UNION ALL SELECT 'routine', proname, '', CASE WHEN prorettype = 'trigger'::regtype THEN 'for a trigger'
+    UNION ALL SELECT 'routine', proname, '', CASE WHEN prorettype = 'trigger'::regtype THEN '{FOR_A_TRIGGER}'
             ELSE concat_ws(' ', pronamespace::regnamespace, proname, prokind, pronargs, prosecdef, proacl)
             END,
             CASE WHEN prokind = 'a' THEN '' ELSE pg_get_functiondef(oid) END

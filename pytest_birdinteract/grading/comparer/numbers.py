@@ -3,10 +3,11 @@
 import math
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
-from itertools import chain, pairwise
+from itertools import chain, islice, pairwise, zip_longest
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from pytest_birdinteract.engines.interface import Row
@@ -18,10 +19,24 @@ ALL_PLACES = 400
 """More decimal places than any float has, so no rounding is allowed."""
 # A cent counts in all but the very largest amounts.
 _MOST_NOISE, _LEAST_SHARE = 1e-3, 1e-12
-# A row's partner is looked for among this many rows on either side of its place in sorted order.
-_NEIGHBOURS = 50
+# A row's partner is first looked for among this many rows around its place in sorted order.
+_NEIGHBOURS = 16
+# Float noise is further out than this.
+_SORTED_PLACES = 4
+_KEY = attrgetter("key")
+_MOST_SWAPS = 100
+# After so many rows without a partner, the rest only fill out the explanation.
+_THOROUGH_MISSES = 5
 
 _Numbers = tuple[float, ...]
+
+
+class _Entry(NamedTuple):
+    """A row and its numbers. `key` sorts it near the rows that it may match."""
+
+    key: _Numbers
+    numbers: _Numbers
+    row: Row
 
 
 class Leeway(NamedTuple):
@@ -43,6 +58,9 @@ class Leeway(NamedTuple):
         number = _Marked(cell)
         number.leeway = self if isinstance(cell, float) else self._replace(short_float=False)
         return number
+
+
+_NO_LEEWAY = Leeway()
 
 
 class _Marked(float):
@@ -73,14 +91,16 @@ class Tolerance:
     def allows(self, gold: float, number: float) -> bool:
         if gold == number or (isinstance(gold, int) and isinstance(number, int) and not self.slack):
             return gold == number
-        leeway = gold.leeway if isinstance(gold, _Marked) else Leeway()
+        leeway = gold.leeway if isinstance(gold, _Marked) else _NO_LEEWAY
         size = max(abs(gold), abs(number))
         is_short = leeway.short_float or (isinstance(number, _Marked) and number.leeway.short_float)
         gap = abs(gold - number) - self.slack - self._noise(size if gold and number else 1, is_short)
         if gap <= 0:
             return True
         share = 1 if self.halves_go_either_way else 0.5
-        if any(gap <= share * 10.0**-n and decimal_places(gold) <= max(n, 0) for n in leeway.places):
+        if leeway.places and any(
+            gap <= share * 10.0**-n and decimal_places(gold) <= max(n, 0) for n in leeway.places
+        ):
             return True
         if gap > 0.5 * 10.0**-self.places:
             return False
@@ -93,27 +113,80 @@ class Tolerance:
             noise = min(noise, self.most_noise)
         return max(noise, _LEAST_SHARE * max(size, 1), SHORT_FLOAT_NOISE * size * is_short)
 
+    def pairs_off(self, gold: Counter[Row], rows: Counter[Row]) -> bool:
+        """Whether every row has a partner within the tolerance. It stops at the first that has none."""
+        return all(
+            len(golds) == len(ours) and all(map(_Pairing(self, golds).add, ours))
+            for golds, ours in _grouped(gold, rows, self.places)
+        )
+
     def unpaired(self, gold: Counter[Row], rows: Counter[Row]) -> tuple[Counter[Row], Counter[Row]]:
         """What is left of each side once the rows that differ only within the tolerance are paired off."""
-        groups: dict[Hashable, tuple[list[tuple[_Numbers, Row]], ...]] = defaultdict(lambda: ([], []))
-        for side, tally in enumerate((gold, rows)):
-            for row in tally.elements():
-                shape, numbers = _split(row)
-                groups[shape][side].append((numbers, row))
         missing, extra = Counter[Row](), Counter[Row]()
-        for waiting, arriving in (_sorted_alike(*group) for group in groups.values()):
-            for numbers, row in arriving:
-                place = bisect_left(waiting, numbers, key=_numbers_of)
-                near = range(max(place - _NEIGHBOURS, 0), min(place + _NEIGHBOURS, len(waiting)))
-                # Until one row has no partner, the verdict is open, and so every row is looked at.
-                for at in near if extra else chain(near, range(len(waiting))):
-                    if all(map(self.allows, waiting[at][0], numbers)):
-                        del waiting[at]
-                        break
-                else:
-                    extra[row] += 1
-            missing.update(row for _, row in waiting)
+        for golds, ours in _grouped(gold, rows, self.places):
+            pairing, misses = _Pairing(self, golds), 0
+            for entry in ours:
+                if not pairing.add(entry, thoroughly=misses < _THOROUGH_MISSES):
+                    extra[entry.row] += 1
+                    misses += 1
+            missing.update(entry.row for entry in pairing.waiting)
         return missing, extra
+
+
+class _Pairing:
+    """Gives each row that it is handed a partner among the gold's, which are `waiting` in sorted order."""
+
+    def __init__(self, tolerance: Tolerance, waiting: list[_Entry]) -> None:
+        self.waiting = waiting
+        self._allows = tolerance.allows
+        self._golds: list[_Numbers] = []
+        self._partners: list[_Entry] = []
+
+    def add(self, entry: _Entry, *, thoroughly: bool = True) -> bool:
+        """Unless `thoroughly`, only its neighbours are looked at."""
+        if self._take(entry, islice(self._outwards(entry), _NEIGHBOURS)):
+            return True
+        return thoroughly and self._make_room(entry, set())
+
+    def _outwards(self, entry: _Entry) -> Iterator[int]:
+        place = bisect_left(self.waiting, entry.key, key=_KEY)
+        both_ways = zip_longest(range(place, len(self.waiting)), reversed(range(place)))
+        return (at for at in chain.from_iterable(both_ways) if at is not None)
+
+    def _take(self, entry: _Entry, places: Iterable[int]) -> bool:
+        for at in places:
+            if all(map(self._allows, self.waiting[at].numbers, entry.numbers)):
+                self._golds.append(self.waiting.pop(at).numbers)
+                self._partners.append(entry)
+                return True
+        return False
+
+    def _make_room(self, entry: _Entry, tried: set[int]) -> bool:
+        """Take any waiting row, or else the partner of a row that can have another."""
+        if self._take(entry, self._outwards(entry)):
+            return True
+        for at in reversed(range(len(self._golds))):
+            if len(tried) >= _MOST_SWAPS:
+                break
+            partner = self._partners[at]
+            if at in tried or partner.numbers == entry.numbers:
+                continue
+            if all(map(self._allows, self._golds[at], entry.numbers)):
+                tried.add(at)
+                if self._make_room(partner, tried):
+                    self._partners[at] = entry
+                    return True
+        return False
+
+
+def _grouped(gold: Counter[Row], rows: Counter[Row], places: int) -> Iterator[list[list[_Entry]]]:
+    """Both sides' rows, in groups that are equal in all but their numbers."""
+    groups: dict[Hashable, tuple[list[_Entry], ...]] = defaultdict(lambda: ([], []))
+    for side, tally in enumerate((gold, rows)):
+        for row in tally.elements():
+            shape, numbers = _split(row)
+            groups[shape][side].append(_Entry((), numbers, row))
+    return (_sorted_alike(*group, places) for group in groups.values())
 
 
 def without_noise(row: Row) -> Hashable:
@@ -153,15 +226,20 @@ def _split(row: Row) -> tuple[Row, _Numbers]:
     return shape, tuple(cell for cell in cells if isinstance(cell, int | float))
 
 
-def _sorted_alike(*sides: list[tuple[_Numbers, Row]]) -> list[list[tuple[_Numbers, Row]]]:
-    """Both sides sorted first by the numbers that they share most, since rounding reorders the others."""
-    gold, ours = (list(map(set, zip(*map(_numbers_of, side), strict=True))) for side in sides)
-    order = sorted(range(min(len(gold), len(ours))), key=lambda at: -len(gold[at] & ours[at]))
-    return [
-        sorted(((tuple(numbers[at] for at in order), row) for numbers, row in side), key=_numbers_of)
-        for side in sides
-    ]
+def _sorted_alike(gold: list[_Entry], ours: list[_Entry], places: int) -> list[list[_Entry]]:
+    """Both sides sorted by their numbers once rounded, and first by those that they share most."""
+    if len(gold) <= 1 and len(ours) <= 1:
+        return [gold, ours]
+    golds, own = (list(map(set, zip(*(each.numbers for each in side), strict=True))) for side in (gold, ours))
+    order = sorted(range(min(len(golds), len(own))), key=lambda at: -len(golds[at] & own[at]))
+
+    def keyed(entry: _Entry) -> _Entry:
+        numbers = [entry.numbers[at] for at in order]
+        return entry._replace(key=(*(_coarse(number, places) for number in numbers), *numbers))
+
+    return [sorted(map(keyed, side), key=_KEY) for side in (gold, ours)]
 
 
-def _numbers_of(pair: tuple[_Numbers, Row]) -> _Numbers:
-    return pair[0]
+def _coarse(number: float, places: int) -> float:
+    kept = number.leeway.places if isinstance(number, _Marked) else ()
+    return round(number, min(places, _SORTED_PLACES, *kept))

@@ -209,7 +209,9 @@ class Comparer:
         # A Counter's own `==` loops in Python.
         if dict.__eq__(gold, rows):
             return True
-        return bool(self.tolerance) and gold.total() == rows.total() and not any(self._left_over(gold, rows))
+        if not self.tolerance or gold.total() != rows.total():
+            return False
+        return self.tolerance.pairs_off(gold - rows, rows - gold)
 
     def _left_over(self, gold: Counter[Row], rows: Counter[Row]) -> tuple[Counter[Row], Counter[Row]]:
         missing, extra = gold - rows, rows - gold

@@ -5,27 +5,28 @@ Each test looks for another result that the gold could as well have given. A mat
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from datetime import date
 
 from pytest_birdinteract.core.dialects import DialectName
 from pytest_birdinteract.engines.interface import Row, SqlResult
 from pytest_birdinteract.engines.registry import engine_of
+from pytest_birdinteract.engines.workspace import literal
 from pytest_birdinteract.grading.comparer.clock import REPEAT_SECONDS, at_one_moment
 from pytest_birdinteract.grading.comparer.numbers import ALL_PLACES, Tolerance
 from pytest_birdinteract.grading.rows.rules import RowRules
 from pytest_birdinteract.grading.rows.ties import rows_up_to_limit, tie_ranks, tie_runs
 from pytest_birdinteract.grading.runner import SqlRunner
 from pytest_birdinteract.sql import tie_breaks
+from pytest_birdinteract.sql.expressions import expressions_at
 from pytest_birdinteract.sql.query import Query
 from pytest_birdinteract.sql.rewrites import unwrap_round_calls, with_exact_sums
-from pytest_birdinteract.sql.sort_keys import shown_keys, split_alias
+from pytest_birdinteract.sql.sort_keys import shown_keys
 from pytest_birdinteract.sql.text import SqlText, texts_of, words_of
 
 # A sum of a million single-precision numbers can be this far off.
 _WORST_SHORT_SUM = 0.05
 # A Julian day number is good to 40 microseconds, and so is a difference of two in any unit.
 _JULIAN_NOISE, _MOST_JULIAN_NOISE = 1e-5, 1e-4
-_TIE_BREAKERS_TRIED = 3
 
 
 @dataclass(frozen=True)
@@ -85,13 +86,10 @@ class Mismatch:
         if "julianday" in words:
             noisy = replace(self._tolerance, noise=_JULIAN_NOISE, most_noise=_MOST_JULIAN_NOISE)
             return self._same(self.gold, self.expected, self.submitted, replace(self.rules, tolerance=noisy))
-        query = engine_of(self.runner.database).short_floats
-        if not query or not self._is_within(
-            replace(self._tolerance, noise=_WORST_SHORT_SUM, most_noise=None)
-        ):
+        roughly = replace(self._tolerance, noise=_WORST_SHORT_SUM, most_noise=None)
+        if not (engine_of(self.runner.database).short_floats and self._is_within(roughly)):
             return False
-        names = words & {name for (name,) in self.runner.alone("gold", [query], every_row=True).rows or ()}
-        if not names:
+        if not (names := self._short_floats()):
             return False
         rules = replace(self.rules, tolerance=self.rules.with_short_floats(names))
         if self._same(self.gold, self.expected, self.submitted, rules):
@@ -101,6 +99,12 @@ class Mismatch:
             for sqls in (self.gold, self.submission)
         )
         return self._both_rewritten(gold, submission, rules)
+
+    def _short_floats(self) -> set[str]:
+        """The names in either SQL that stand for single precision."""
+        query = engine_of(self.runner.database).short_floats
+        rows = self.runner.alone("gold", [query], every_row=True).rows if query else None
+        return words_of(texts_of([*self.gold, *self.submission], self._dialect)) & {n for (n,) in rows or ()}
 
     def _rounds_a_half_differently(self) -> bool:
         """Noise can tip 2.675 either way. The two must round alike, and be equal before they do."""
@@ -114,7 +118,9 @@ class Mismatch:
         gold, submission = (
             [unwrap_round_calls(sql, self._dialect) for sql in sqls] for sqls in (self.gold, self.submission)
         )
-        return self._both_rewritten(gold, submission, replace(self.rules, tolerance=Tolerance(ALL_PLACES)))
+        leeway = (self.rules.with_short_floats(self._short_floats()) or loose).leeway
+        exact = Tolerance(ALL_PLACES, leeway=leeway and (lambda at: leeway(at)._replace(places=frozenset())))
+        return self._both_rewritten(gold, submission, replace(self.rules, tolerance=exact))
 
     def _is_tied_once_rounded(self) -> bool:
         """Numbers that the answer rounds to the same may be sorted as tied, though the gold's differ."""
@@ -186,11 +192,24 @@ class Mismatch:
         query = Query.last_of(text.sql, self._dialect)
         if tie_breaks.choices_in(text) <= (query.limit is not None):
             return
-        terms = islice(_columns_beside_windows(query), _TIE_BREAKERS_TRIED)
-        for term in list(terms) or ["0 + 0"]:
-            for direction in ("ASC", "DESC"):
-                way = tie_breaks.TieBreak(term, direction, len(self.expected.columns), by_columns=True)
-                yield [*self.gold[:-1], tie_breaks.with_ties_broken(text, way)]
+        width = len(self.expected.columns)
+        for submitted in self._with_golds_columns():
+            for level in (query, *query.subqueries()):
+                if term := _preferring(submitted, query, level):
+                    way = tie_breaks.TieBreak(term, "ASC", width, by_columns=False)
+                    yield [*self.gold[:-1], tie_breaks.with_ties_broken_in(text, level, way)]
+        for direction in ("ASC", "DESC"):
+            way = tie_breaks.TieBreak("0 + 0", direction, width, by_columns=True)
+            yield [*self.gold[:-1], tie_breaks.with_ties_broken(text, way)]
+
+    def _with_golds_columns(self) -> Iterator[SqlResult]:
+        """The submitted columns as they stand, and then as the gold names them."""
+        yield self.submitted
+        names = [name.lower() for name in self.submitted.columns]
+        wanted = [name.lower() for name in self.expected.columns]
+        if self.rules.columns != "exact" and set(wanted) <= set(names):
+            rows = [tuple(row[names.index(name)] for name in wanted) for row in self.submitted.rows or ()]
+            yield replace(self.expected, rows=rows)
 
     def _is_the_clock(self) -> bool:
         """A right answer to a gold that reads the clock, or draws lots, changes from run to run too."""
@@ -209,11 +228,24 @@ class Mismatch:
         return len(rules.chance) < len(first.columns) and self._same(self.gold, first, ours, rules)
 
 
-def _columns_beside_windows(query: Query) -> Iterator[str]:
-    """The plain columns that are selected together with a window function."""
-    for each in (query, *query.subqueries()):
-        for items in each.select_lists:
-            if any(token.key == "over" for item in items for token in item):
-                for expression, _ in map(split_alias, items):
-                    if all(token.name or token.text == "." for token in expression):
-                        yield each.text(expression)
+def _preferring(submitted: SqlResult, outer: Query, level: Query) -> str | None:
+    """A sort key for `level` that puts the submitted rows first. As a last key, it only breaks ties."""
+    keys = [token.key for token in level.tokens]
+    if not ("over" in keys or keys[1:3] == ["distinct", "on"] or (level is not outer and level.limit)):
+        return None
+    rows = submitted.rows or []
+    expressions = {
+        at: expression
+        for at, expression in enumerate(expressions_at(level, outer)[: len(submitted.columns)])
+        if expression and all(_is_plain(row[at]) for row in rows)
+    }
+    if not expressions:
+        return None
+    values = ([row[at] if isinstance(row[at], int) else str(row[at]) for at in expressions] for row in rows)
+    listed = (", ".join(map(literal, each)) for each in values)
+    return f"CASE WHEN ({', '.join(expressions.values())}) IN (({'), ('.join(listed)})) THEN 0 ELSE 1 END"
+
+
+def _is_plain(value: object) -> bool:
+    """Whether it reads the same as a constant in every dialect."""
+    return isinstance(value, int | date) or (isinstance(value, str) and "\\" not in value)
