@@ -186,7 +186,7 @@ def _grouped(gold: Counter[Row], rows: Counter[Row], places: int) -> Iterator[li
         for row in tally.elements():
             shape, numbers = _split(row)
             groups[shape][side].append(_Entry((), numbers, row))
-    return (_sorted_alike(*group, places) for group in groups.values())
+    return (_sorted_alike(golds, ours, places) for golds, ours in groups.values())
 
 
 def without_noise(row: Row) -> Hashable:
