@@ -75,3 +75,10 @@ def pattern_for(value: str) -> str:
 def mentions(text: str, value: str) -> int:
     """How many times the text has the value."""
     return len(re.findall(pattern_for(value), text, re.IGNORECASE)) if value.strip() else 0
+
+
+def names_column(text: str, column: str, *, skipping: str = "") -> bool:
+    """Whether a word can mean the column, as "first" means `fname`. Words of `skipping` do not count."""
+    name, skipped = "".join(words_of(column)), set(map(singular, words_of(skipping)))
+    words = {singular(word) for word in re.findall(r"[a-z]{2,}", text.lower()) if re.fullmatch(WORD, word)}
+    return any(w[:4] in name or name == f"{w[0]}name" for w in words - skipped)

@@ -8,7 +8,7 @@ from pytest_birdinteract.core.task import Phase, Task
 from pytest_birdinteract.generate.english import mentions
 from pytest_birdinteract.generate.follow_ups import with_another_clause, with_another_value
 from pytest_birdinteract.generate.hiding import FollowUp, Hiding, Reason, furthest, in_order
-from pytest_birdinteract.generate.kinds import amounts, formulas, layouts, values
+from pytest_birdinteract.generate.kinds import amounts, formulas, groups, layouts, segments, values
 from pytest_birdinteract.generate.pair import Pair
 from pytest_birdinteract.generate.proof import flaw_of, proved
 from pytest_birdinteract.review.database_pool import TaskOpener
@@ -20,14 +20,23 @@ _KINDS = (
     values.years,
     values.keywords,
     amounts.thresholds,
+    values.dates,
+    groups.attributes,
+    groups.clauses,
     amounts.counts,
+    formulas.winners,
     formulas.rankings,
+    groups.individuals,
+    segments.breakdowns,
+    segments.varieties,
+    segments.listings,
     formulas.statistics,
     formulas.figures,
     layouts.details,
+    layouts.closing_details,
     layouts.orders,
 )
-_MOST_HIDINGS = 3
+_MOST_HIDINGS = 2
 _LONGEST_CODE = 3
 LONGEST_REQUEST = 5_000
 
@@ -78,6 +87,8 @@ def examine(job: Job, databases: TaskOpener) -> Examined:
             return Examined(task, phase)
         if not all(_is_stated(each, f"{pair.request} {job.documented}") for each in parts.constants):
             return Examined(task, reason=Reason.UNSTATED)
+        if _sorts_against(pair.request, parts):
+            return Examined(task, reason=Reason.UNSTATED)
         hidings, reason = _proved_hidings(pair, phase, parts, job.pinned)
         chance = random.Random(f"{job.seed} {task.instance_id}")
         follow_up = with_another_clause(pair, phase, parts, chance, pinned=job.pinned)
@@ -106,6 +117,13 @@ def _proved_hidings(
         if len(hidings) == _MOST_HIDINGS:
             break
     return tuple(hidings), furthest(reasons)
+
+
+def _sorts_against(request: str, parts: Parts) -> bool:
+    """Whether the request asks for the highest and the gold takes the lowest, or the reverse."""
+    high = re.search(r"(?i)\b(?:(?<!at )most|highest|largest|greatest|biggest|maximum|descending)\b", request)
+    low = re.search(r"(?i)\b(?:(?<!at )least|lowest|smallest|fewest|minimum|ascending)\b", request)
+    return len(parts.sort_keys) == 1 and bool(high) != bool(low) and bool(high) != parts.descends
 
 
 def _is_stated(constant: Constant, text: str) -> bool:

@@ -19,8 +19,9 @@ def with_another_value(pair: Pair, phase: Phase, hiding: Hiding, *, pinned: bool
     """It asks for one of the hiding's proved rivals."""
     if not hiding.definition:
         return None
+    term = " ".join(hiding.phrase.split()[-2:])
     candidates = (
-        FollowUp(f"Now do the same with {said} in place of {hiding.phrase}.", rival.sql)
+        FollowUp(f"Now do the same with {said} in place of {term}.", rival.sql)
         for rival in reversed(hiding.rivals)
         if 0 < len(rival.value) <= _LONGEST_VALUE and rival.value == rival.value.strip()
         for said in [rival.value if rival.value.replace(".", "").isdigit() else f'"{rival.value}"']

@@ -14,11 +14,11 @@ from typing import NoReturn
 from pytest_birdinteract.core.task import Ambiguity, Database, Knowledge, Phase, Task
 from pytest_birdinteract.episode.simulator.offline import answer_to, asked_about
 from pytest_birdinteract.episode.simulator.question import Question
-from pytest_birdinteract.generate.english import each_of, mentions
+from pytest_birdinteract.generate.english import mentions
 from pytest_birdinteract.generate.examining import Examined
 from pytest_birdinteract.generate.hiding import TERM, FollowUp, Hiding, Reason, furthest
+from pytest_birdinteract.generate.kinds.conditions import GROUP_ADJECTIVES
 
-_GROUP_ADJECTIVES = each_of("priority flagged eligible qualifying shortlisted tracked core featured selected")
 _QUESTIONS = ("What do you mean by {}?", 'Could you define "{}" for me?')
 _SHARE_OF_GROUPS = 0.8
 _SHARE_UNWRITTEN = 0.2
@@ -72,15 +72,25 @@ class Glossary:
         self._meanings: dict[str, str] = {}
         self._secrets: set[str] = set()
         self._entries: dict[str, Entry] = {}
+        self._by_gold: dict[tuple[tuple[str, ...], str], Wording] = {}
 
     def word(self, pair: Examined, hidings: Sequence[Hiding]) -> Wording | Reason:
         """The first wording that keeps its secret and gets its answer. Its terms are then taken."""
         chance = random.Random(f"{self._seed} {pair.task.instance_id}")
         flaws = []
         for hiding in hidings:
-            for wording in self._wordings(pair.task.phases[0].request, hiding, chance):
+            first = pair.task.phases[0]
+            twin = self._by_gold.get((first.gold, hiding.kind))
+            if twin and twin.hides and twin.hiding.secret != hiding.secret:
+                # The same request in other words. An entry of its own would show what its twin hides.
+                flaws.append(Reason.VISIBLE)
+                wordings = self._as_twin(first.request, hiding, twin, chance)
+            else:
+                wordings = self._wordings(first.request, hiding, chance)
+            for wording in wordings:
                 if not (flaw := self.flaw_of(wording)):
                     self._take(wording)
+                    self._by_gold.setdefault((first.gold, hiding.kind), wording)
                     return wording
                 flaws.append(flaw)
         return furthest(flaws or [Reason.NO_NAME])
@@ -121,6 +131,20 @@ class Glossary:
         if is_own and hiding.kind == "value" and chance.random() < _SHARE_UNWRITTEN:
             yield replace(plain, entries=())
         yield plain
+        if hiding.kind == "condition":
+            # Its definition may quote what another task hides. Then only the user knows it.
+            yield replace(plain, entries=())
+
+    def _as_twin(
+        self, request: str, hiding: Hiding, twin: Wording, chance: random.Random
+    ) -> Iterator[Wording]:
+        """It hides its twin's entry, and takes that entry's name if the name fits its request."""
+        if twin.term in hiding.names and hiding.phrase == twin.hiding.phrase:
+            told = twin.hiding
+            same = replace(hiding, answer=told.answer, definition=told.definition, secret=told.secret)
+            yield _with_term(request, same, twin.term)
+        elif name := self._name(hiding.names, hiding.answer, chance):
+            yield replace(_with_term(request, hiding, name), entries=twin.entries[-1:])
 
     def _as_group(
         self, request: str, plain: Wording, *, chained: bool, chance: random.Random
@@ -132,7 +156,7 @@ class Glossary:
         rest = request[hiding.span[1] :]
         clause = (plain.request if chained else request).removesuffix(rest)[start:]
         meaning = f"The {TERM} are the {clause}."
-        if name := self._name([f"{adjective} {noun}" for adjective in _GROUP_ADJECTIVES], meaning, chance):
+        if name := self._name([f"{adjective} {noun}" for adjective in GROUP_ADJECTIVES], meaning, chance):
             entry = Entry(name, meaning.replace(TERM, name), plain.hides if chained else "")
             answer = f"{entry.definition} {plain.answer}" if chained else entry.definition
             entries = (entry, *plain.entries) if chained else (entry,)

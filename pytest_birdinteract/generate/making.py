@@ -98,9 +98,12 @@ class _Drafts:
             self._glossaries[name] = Glossary(database, self._schemas[name], own, seed)
         self.reasons = {pair.task.instance_id: pair.reason for pair in pairs}
         self.tasks = [NewTask(pair) for pair in pairs if pair.phase]
-        for task in self.tasks:
-            if task.pair.hidings:
-                self._settle(task, self._glossary(task).word(task.pair, task.pair.hidings))
+        # Values go first: the definition of a whole condition may quote one, which no task could then hide.
+        hideable = [task for task in self.tasks if task.pair.hidings]
+        for task in sorted(
+            hideable, key=lambda task: task.pair.hidings[0].kind not in ("value", "threshold")
+        ):
+            self._settle(task, self._glossary(task).word(task.pair, task.pair.hidings))
 
     def ask_a_model(self, settings: Settings) -> Replies:
         prompts = [prompt_for(t.pair, t.wording, self._schemas[t.pair.task.database]) for t in self.tasks]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Final
 
 from pytest_birdinteract.core.dialects import DIALECTS
@@ -16,6 +16,7 @@ from pytest_birdinteract.grading.gradings import rules_for
 from pytest_birdinteract.grading.rows.limits import limit_cuts_a_tie
 from pytest_birdinteract.grading.rows.pipeline import check_rows, matches
 from pytest_birdinteract.sql.effects import only_reads
+from pytest_birdinteract.sql.tie_breaks import LISTING
 from pytest_birdinteract.sql.tokens import code_tokens
 
 GRADING: Final = "strict"
@@ -23,8 +24,7 @@ GRADING: Final = "strict"
 _FEWEST_RIVALS = 2
 _MOST_RIVALS = 3
 _MOST_TRIED = 12
-_BY_CHANCE = frozenset({"random", "randomblob", "gen_random_uuid", "uuid", "tablesample"})
-_LISTING = frozenset({"group_concat", "string_agg", "array_agg", "json_agg", "jsonb_agg", "json_group_array"})
+_BY_CHANCE = frozenset({"random", "randomblob", "gen_random_uuid", "uuid", "rand", "newid"})
 
 
 def flaw_of(pair: Pair, phase: Phase, *, pinned: bool) -> Reason | None:
@@ -36,8 +36,7 @@ def flaw_of(pair: Pair, phase: Phase, *, pinned: bool) -> Reason | None:
     if not has_rows(result):
         return Reason.NO_ROWS
     dialect = pair.database.dialect
-    words = {token.key for token in code_tokens(gold, dialect)}
-    if words & (_BY_CHANCE | _LISTING) or (not pinned and DIALECTS[dialect].reads_clock(gold)):
+    if _draws_lots(pair, gold) or (not pinned and DIALECTS[dialect].reads_clock(gold)):
         return Reason.CHANCE
     if pair.runner.changes("gold", phase.gold):
         return Reason.GOLD_FAILS
@@ -78,13 +77,20 @@ def _real_rivals(pair: Pair, phase: Phase, hiding: Hiding) -> Iterator[Rival]:
     rules = rules_for(GRADING, phase, pair.database)
     seen = [pair.run(phase.gold[0])]
     for rival in hiding.rivals[:_MOST_TRIED]:
-        if not only_reads(rival.sql, pair.database.dialect):
+        if not only_reads(rival.sql, pair.database.dialect) or _draws_lots(pair, rival.sql):
             continue
         result = pair.run(rival.sql)
         is_new = has_rows(result) and not any(rules.same(other, result) for other in seen)
         if is_new and not passes(pair, phase, rival.sql):
             seen.append(result)
             yield rival
+
+
+def _draws_lots(pair: Pair, sql: str) -> bool:
+    """Whether it calls for a random value, or joins values into a list, whose order may be the engine's."""
+    tokens = code_tokens(sql, pair.database.dialect)
+    called = (name.key for name, bracket in pairwise(tokens) if bracket.key == "(")
+    return any(name in _BY_CHANCE or name in LISTING for name in called)
 
 
 def _picks_any_row(pair: Pair, phase: Phase) -> bool:

@@ -10,7 +10,14 @@ from sqlglot import exp
 
 from pytest_birdinteract.core.dialects import DIALECTS, DialectName
 from pytest_birdinteract.sql.query import Query
-from pytest_birdinteract.sql.tokens import Token, closing_of, code_tokens, quote_name, with_replacements
+from pytest_birdinteract.sql.tokens import (
+    Token,
+    closing_of,
+    code_tokens,
+    outermost,
+    quote_name,
+    with_replacements,
+)
 from pytest_birdinteract.sql.trees import parse
 
 Span = tuple[int, int]
@@ -19,6 +26,8 @@ ColumnsOf = Callable[[str], Sequence[str]]
 
 AGGREGATES = ("avg", "sum", "max", "min")
 _OPERATORS = {"eq": "=", "neq": "<>", "gt": ">", "gte": ">=", "lt": "<", "lte": "<="}
+_OPPOSITES = {"except": "INTERSECT", "intersect": "EXCEPT", "union": "INTERSECT"}
+_CLAUSES = ("where", "group", "having", "window", "order", "limit", *_OPPOSITES)
 _MIRRORED = {">": "<", ">=": "<=", "<": ">", "<=": ">="}
 
 
@@ -51,12 +60,15 @@ class Constant:
 
 @dataclass(frozen=True)
 class Term:
-    """An item of the outer select list or ORDER BY, without its direction. `column` is set for a bare one."""
+    """An item of the outer select list or ORDER BY, without its direction.
+
+    `column` is set for a bare column, and `distinct` for one in `count(DISTINCT ...)`.
+    """
 
     sql: str
     span: Span
     column: Column | None
-    counts: bool
+    distinct: Column | None
 
 
 @dataclass(frozen=True)
@@ -115,13 +127,51 @@ class Parts:
         keys = {self._column(key) for key in group.expressions} if group else set()
         return [term for term in self.outputs if term.column and term.column not in keys]
 
+    def with_column(self, old: Column, new: Column) -> str:
+        """The query with another column of the same table in its select list, GROUP BY and ORDER BY."""
+        clauses = [*self._tree.selects, *filter(None, map(self._tree.args.get, ("group", "order")))]
+        uses = (use for clause in clauses for use in clause.find_all(exp.Column) if self._column(use) == old)
+        spans = [(use.parts[0].meta["start"], use.this.meta["end"] + 1) for use in uses]
+        return self.changed(*((span, new.sql) for span in spans))
+
+    def other_filters(self) -> list[str]:
+        """The query without its filter, and then with the opposite one. Empty unless it has exactly one.
+
+        A filter is the outer WHERE or HAVING, or the second half of a set operation.
+        """
+        tokens = self.query.tokens
+        marks = [i for i in outermost(tokens) if tokens[i].kind == "word" and tokens[i].key in _CLAUSES]
+        ends = [*(tokens[i - 1].end for i in marks[1:]), self.query.end]
+        halves = [tokens[i] for i in marks if tokens[i].key in _OPPOSITES]
+        if len(halves) == 1 and not self.query.sort_terms:
+            word = halves[0]
+            opposite = self.changed(((word.start, word.end), _OPPOSITES[word.key]))
+            return [
+                self.sql[: word.start].rstrip(),
+                opposite,
+                self.changed(((word.start, word.end), "UNION")),
+            ]
+        found = [
+            (i, end) for i, end in zip(marks, ends, strict=False) if tokens[i].key in ("where", "having")
+        ]
+        if len(found) != 1 or self.query.is_compound:
+            return []
+        ((at, end),) = found
+        start = tokens[at + 1].start
+        opposite = self.changed(((start, end), f"NOT ({self.sql[start:end]})"))
+        return [self.changed(((tokens[at - 1].end, end), "")), opposite]
+
+    def _distinct_in(self, node: exp.Expr) -> Column | None:
+        is_count = isinstance(node, exp.Count) and isinstance(node.this, exp.Distinct)
+        return self._column(node.this.expressions[0]) if is_count else None
+
     def _terms(self, written: Sequence[Sequence[Token]], nodes: Sequence[exp.Expr]) -> list[Term]:
         return [
             Term(
                 self.query.text(tokens),
                 (tokens[0].start, tokens[-1].end),
                 self._column(node),
-                isinstance(node, exp.Count),
+                self._distinct_in(node.unalias()),
             )
             for tokens, node in zip(written, nodes, strict=False)
         ]

@@ -26,15 +26,17 @@ from pytest_birdinteract.generate.pair import Pair, is_number
 from pytest_birdinteract.sql.parts import Constant, Parts
 
 _COMPARISONS = {
-    ">": r"(?:more|(?:great|high|larg|bigg|long|old|tall|heavi)er)\s+than|above|over|exceed(?:s|ing)?",
+    ">": r"(?:more|(?:great|high|larg|bigg|long|old|tall|heavi)er|more\s+expensive)\s+than"
+    r"|above|over|exceed(?:s|ing)?",
     "<": r"(?:less|fewer|lower|smaller|shorter|younger|cheaper|lighter)\s+than|below|under",
     ">=": r"at\s+least|no\s+(?:less|fewer)\s+than|(?:greater|more|higher)\s+than\s+or\s+equal\s+to",
+    "=": r"exactly",
     "<=": r"at\s+most|no\s+more\s+than|(?:less|lower)\s+than\s+or\s+equal\s+to",
 }
 _PURPOSES = each_of("review audit reporting policy screening alert planning agreed")
 _THRESHOLDS = tuple(f"{purpose} {noun}" for noun in ("threshold", "cutoff") for purpose in _PURPOSES)
 _AGE_LIMITS = tuple(f"{purpose} age limit" for purpose in _PURPOSES)
-_NUMBERS = each_of("qualifying required agreed target benchmark expected standard")
+_NUMBERS = each_of("agreed target benchmark expected standard baseline reference")
 _UNITS = r"(?:\s*%|\s+(?:years\s+old|years\s+of\s+age|dollars|euros|percent))"
 _SMALLEST_MANY = 5
 

@@ -4,12 +4,16 @@ import re
 from collections.abc import Iterable, Sequence
 
 from pytest_birdinteract.engines.interface import Row
-from pytest_birdinteract.generate.english import SENTENCE_END, singular, words_of
+from pytest_birdinteract.generate.english import SENTENCE_END, each_of, singular, words_of
 from pytest_birdinteract.generate.hiding import Rival
 from pytest_birdinteract.generate.pair import Pair, is_number
 from pytest_birdinteract.sql.parts import Constant, Parts
 from pytest_birdinteract.sql.tokens import quote_name, quote_text
 
+GROUP_ADJECTIVES = each_of(
+    """priority flagged eligible qualifying shortlisted tracked core featured selected watchlist target focus
+    key monitored highlighted"""
+)
 _MOST_VALUES = 12
 _GROUP = r"""(?ix) \b(?:the|all|of|for|many|by|to|from|with)\s+(?=(?P<noun>[a-z]+s|people)\s+
     (?P<clause>(?:with|whose|that|who|which|having|in|from|at|located|living|made|born|under|over)\s[^,.?;]*)$)"""

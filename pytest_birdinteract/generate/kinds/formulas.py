@@ -3,7 +3,15 @@
 import re
 from collections.abc import Iterator
 
-from pytest_birdinteract.generate.english import PHRASE_END, SENTENCE_END, WORD, each_of, mentions
+from pytest_birdinteract.generate.english import (
+    PHRASE_END,
+    SENTENCE_END,
+    WORD,
+    each_of,
+    mentions,
+    singular,
+    words_of,
+)
 from pytest_birdinteract.generate.hiding import TERM, Hiding, Rival
 from pytest_birdinteract.generate.pair import Pair
 from pytest_birdinteract.sql.parts import AGGREGATES, Parts
@@ -15,6 +23,14 @@ _SCORES = tuple(
     for noun in ("score", "index")
     for adjective in each_of("priority merit impact performance review ranking profile benchmark scorecard")
 )
+_RANKINGS = tuple(
+    f"{each} ranking" for each in each_of("priority merit review house internal annual watchlist")
+)
+_WINNERS = each_of("featured showcase spotlight flagship reference headline benchmark highlighted")
+_RANKED = r"""\b(?P<verb>has|have|had|with|having
+    |(?<!\bhas\s)(?<!\bhave\s)(?<!\bhad\s)(?<!\bis\s)(?<!\bwas\s)(?:got|won|made|gave|wrote|spent|took|[a-z]{3,}ed
+        |offers|contains|produces|owns|gets|receives|teaches|sells|makes|holds))"""
+_END = rf"(?:{SENTENCE_END}|(?=\s+(?:has|have|is|was)\b))"
 _FIGURES = each_of("headline reported dashboard scorecard benchmark reference official")
 _STATISTICS = tuple(f"{each} statistics" for each in each_of("standard usual headline dashboard summary key"))
 _SAID = {
@@ -24,35 +40,71 @@ _SAID = {
     "min": "minimum|lowest|smallest",
 }
 _ANY_AGGREGATE = f"(?:{'|'.join(_SAID.values())})"
+_BEFORE_A_FIGURE = r"(?:is|was|are|find|show|return|give|me|compute|calculate|list|and|than|above|below)"
+_FIGURE = rf"(?:(?:number|amount)\s+of\s+)?(?:{WORD}\s+){{0,2}}?{WORD}"
 _MEASURE = rf"{WORD}(?:\s+(?:of\s+)?{WORD}){{0,3}}"
 
 
 def rankings(pair: Pair, parts: Parts) -> Iterator[Hiding]:
     """Turns "has the most papers" into "has the highest impact score"."""
-    if len(parts.sort_keys) != 1 or not parts.limit or not parts.outputs:
+    found = re.search(rf"(?ix){_RANKED}\s+(?P<all>(?:the\s+)?{_best(parts)}){SENTENCE_END}", pair.request)
+    if not found or not _is_hideable(found, parts):
         return
-    key = parts.sort_keys[0]
-    best = rf"(?:the\s+)?(?P<said>(?:{_HIGH if parts.descends else _LOW})\s+(?P<measure>{_MEASURE}))"
-    found = re.search(rf"(?i)\b(?:has|have|had|with|having)\s+(?P<all>{best}){SENTENCE_END}", pair.request)
-    if not found or any(mentions(found[0], constant.value.strip("%")) for constant in parts.constants):
-        return
-    if any(key.sql.lower() in output.sql.lower() for output in parts.outputs):
-        return
-    extreme = "highest" if parts.descends else "lowest"
+    verb, said, extreme = found["verb"], found["said"], "highest" if parts.descends else "lowest"
+    is_having = re.fullmatch(r"(?i)has|have|had|with|having", verb)
+    span, has = (found.span("all"), "") if is_having else ((found.start("verb"), found.end()), "has ")
+    owner = f"the one {'with' if is_having else f'that {verb}'} the {said}"
+    same_way = _ranked_by_others(pair, parts)
     yield Hiding(
         kind="ranking",
-        span=found.span("all"),
-        phrase=f"the {extreme} {TERM}",
+        span=span,
+        phrase=f"{has}the {extreme} {TERM}",
         names=_SCORES,
-        answer=f"By the {extreme} {TERM} I mean the {found['said']}.",
-        definition=f"Having the {extreme} {TERM} means having the {found['said']}.",
-        secret=found["said"],
-        sql=key.sql,
-        rivals=tuple(
-            Rival(parts.sorted_by(other, "DESC" if parts.descends else "ASC"))
-            for other in other_measures(pair, parts)
-        ),
+        answer=f"The {extreme} {TERM} goes to {owner}.",
+        definition=f"The {extreme} {TERM} goes to {owner}.",
+        secret=said,
+        sql=parts.sort_keys[0].sql,
+        rivals=same_way,
     )
+    # This wording does not tell the direction, so the opposite one is a rival too.
+    yield Hiding(
+        kind="ranking",
+        span=span,
+        phrase=f"{has}first place in our {TERM}",
+        names=_RANKINGS,
+        answer=f"First place in our {TERM} goes to {owner}.",
+        definition=f"First place in our {TERM} goes to {owner}.",
+        secret=said,
+        sql=parts.sort_keys[0].sql,
+        rivals=_ranked_either_way(pair, parts),
+    )
+
+
+def winners(pair: Pair, parts: Parts) -> Iterator[Hiding]:
+    """Turns "the longest bridge", or "the bridge with the most lanes", into "our featured bridge"."""
+    nouns = "|".join(re.escape(singular(" ".join(words_of(table)))) for table in parts.tables)
+    tail = rf"(?:with|having|(?:that|who|which)\s+(?:ha[sd]\s+)?\w+)\s+(?:the\s+)?{_best(parts)}"
+    superlative = r"(?P<said>(?:\w{3,}est|most\s+(?:expensive|recent)|least\s+expensive)"
+    for words, end in (
+        (rf"(?P<noun>{nouns})\s+{tail}", SENTENCE_END),
+        (rf"{superlative}\s+(?P<noun>{nouns}))", _END),
+    ):
+        found = re.search(
+            rf"(?i)\b(?:of|for|is|was|does|did|from|by)\s+(?P<all>the\s+{words}){end}", pair.request
+        )
+        if found and nouns and _is_hideable(found, parts) and not parts.constants:
+            text = f"Our {TERM} is {found['all']}."
+            yield Hiding(
+                kind="ranking",
+                span=found.span("all"),
+                phrase=f"our {TERM}",
+                names=tuple(f"{adjective} {found['noun'].lower()}" for adjective in _WINNERS),
+                answer=text,
+                definition=text,
+                secret=found["said"],
+                sql=parts.sort_keys[0].sql,
+                rivals=_ranked_either_way(pair, parts),
+            )
 
 
 def other_measures(pair: Pair, parts: Parts) -> list[str]:
@@ -63,32 +115,61 @@ def other_measures(pair: Pair, parts: Parts) -> list[str]:
     return ["count(*)", *(f"{name}({column})" for name in AGGREGATES for column in columns)]
 
 
+def _best(parts: Parts) -> str:
+    return (
+        rf"(?P<said>(?:{_HIGH if parts.descends else _LOW})\s+(?!common|recent|frequent|popular){_MEASURE})"
+    )
+
+
+def _is_hideable(found: re.Match[str], parts: Parts) -> bool:
+    """Whether the gold takes one row by one key, which the rest of the request does not need."""
+    if len(parts.sort_keys) != 1 or not parts.outputs or not parts.limit or parts.limit.text != "1":
+        return False
+    if any(mentions(found[0], constant.value.strip("%")) for constant in parts.constants):
+        return False
+    return not any(parts.sort_keys[0].sql.lower() in output.sql.lower() for output in parts.outputs)
+
+
+def _ranked_by_others(pair: Pair, parts: Parts) -> tuple[Rival, ...]:
+    way = "DESC" if parts.descends else "ASC"
+    return tuple(Rival(parts.sorted_by(key, way)) for key in other_measures(pair, parts))
+
+
+def _ranked_either_way(pair: Pair, parts: Parts) -> tuple[Rival, ...]:
+    keys = [*other_measures(pair, parts)[:3], parts.sort_keys[0].sql, "1"]
+    return tuple(Rival(parts.sorted_by(key, way)) for key in keys for way in ("DESC", "ASC"))
+
+
 def figures(pair: Pair, parts: Parts) -> Iterator[Hiding]:
     """Turns "the average price" into "the headline price"."""
-    if len(parts.aggregates) != 1 or len(re.findall(rf"(?i)\b{_ANY_AGGREGATE}\b", pair.request)) != 1:
-        return
-    (call,) = parts.aggregates
-    is_shown = any(output.span[0] == call.span[0] for output in parts.outputs)
-    measure = rf"(?:(?:number|amount)\s+of\s+)?(?:{WORD}\s+){{0,2}}?{WORD}"
-    lead = r"(?:is|was|are|find|show|return|give|me|compute|calculate|list|and|than|above|below)"
-    said = rf"(?P<said>(?:{_SAID[call.name]})\s+(?P<measure>{measure}))"
-    found = re.search(rf"(?i)\b{lead}\s+the\s+{said}{PHRASE_END}", pair.request)
-    if not found or not (is_shown or call.name == "avg") or found["measure"].lower() in ("number", "count"):
-        return
-    if re.match(rf"(?i)\s+and\s+{WORD}", pair.request[found.end() :]) or found["measure"].endswith("ed"):
-        return
-    text = f"The {TERM} is the {found['said']}."
-    yield Hiding(
-        kind="figure",
-        span=found.span("said"),
-        phrase=TERM,
-        names=tuple(f"{adjective} {found['measure']}" for adjective in _FIGURES),
-        answer=text,
-        definition=text,
-        secret=found["said"],
-        sql=f"{call.name}({call.argument})",
-        rivals=tuple(Rival(parts.changed((call.span, name))) for name in AGGREGATES),
-    )
+    for call in parts.aggregates:
+        is_shown = any(output.span[0] == call.span[0] for output in parts.outputs)
+        if [each.name for each in parts.aggregates].count(call.name) > 1 or not (
+            is_shown or call.name == "avg"
+        ):
+            continue
+        said = rf"(?P<said>(?:{_SAID[call.name]})\s+(?P<measure>{_FIGURE}))"
+        found = re.search(rf"(?i)\b{_BEFORE_A_FIGURE}\s+the\s+{said}{PHRASE_END}", pair.request)
+        if not found or len(re.findall(rf"(?i)\b(?:{_SAID[call.name]})\b", pair.request)) > 1:
+            continue
+        # In "the average price and score", the word belongs to both.
+        is_shared = re.match(
+            rf"(?i)(?:,|\s+and)\s+(?!{_ANY_AGGREGATE}|what|how){WORD}", pair.request[found.end() :]
+        )
+        if is_shared or re.search(r"(?i)^(?:number|count)$|ed$", found["measure"]):
+            continue
+        text = f"The {TERM} is the {found['said']}."
+        yield Hiding(
+            kind="figure",
+            span=found.span("said"),
+            phrase=TERM,
+            names=tuple(f"{adjective} {found['measure']}" for adjective in _FIGURES),
+            answer=text,
+            definition=text,
+            secret=found["said"],
+            sql=f"{call.name}({call.argument})",
+            rivals=tuple(Rival(parts.changed((call.span, name))) for name in AGGREGATES),
+        )
 
 
 def statistics(pair: Pair, parts: Parts) -> Iterator[Hiding]:

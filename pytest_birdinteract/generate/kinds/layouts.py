@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from pytest_birdinteract.generate.english import SENTENCE_END, WORD, each_of, mentions, singular, words_of
+from pytest_birdinteract.generate.english import SENTENCE_END, WORD, each_of, mentions, names_column
 from pytest_birdinteract.generate.hiding import TERM, Hiding, Rival
 from pytest_birdinteract.generate.kinds.formulas import other_measures
 from pytest_birdinteract.generate.pair import Pair
-from pytest_birdinteract.sql.parts import Column, Parts
+from pytest_birdinteract.sql.parts import Parts
 
 _DETAIL_ADJECTIVES = each_of(
     """summary profile directory listing standard overview basic key core usual briefing reference dashboard
@@ -21,45 +21,55 @@ _ORDERS = tuple(
     )
 )
 _ITEM = rf"(?!distinct|different|unique){WORD}(?:\s+{WORD}){{0,2}}"
+_ITEMS = rf"(?P<said>{_ITEM}(?:,\s*{_ITEM})*(?:,?\s+and\s+|,\s*)(?:the\s+)?{_ITEM})"
 _LIST = rf"""(?ix) ^(?:please\s+)?(?:what\s+(?P<verb>is|are)|list|show|find|return|give|tell|display|get)
-    (?:\s+me)?\s+(?P<all>(?:the\s+)?(?P<said>{_ITEM}(?:,\s*{_ITEM})*,?\s+and\s+{_ITEM}))\s+(?:of|for)\s"""
+    (?:\s+me)?\s+(?P<all>(?:all\s+)?(?:the\s+)?{_ITEMS})\s+(?:of|for)\s"""
+_CLOSING_LIST = rf"""(?ix) [.?]\s+(?:list|show|find|return|give|tell)(?:\s+me)?\s+
+    (?P<all>(?:the|their|its|his|her)\s+{_ITEMS})\s*[.?]?$"""
+_ASKS_FOR_MORE = r"(?i)^\s+of\s+(?:birth|\w+ing)\b|\band\s+(?:the|their|its|how|what)\b"
 _SORTED = rf"""(?ix) ,?\s+(?P<said>
     (?:(?:sorted|ordered|listed)\s+(?:(?:alphabetically\s+)?by|in)|in\s+(?:the\s+)?(?:\w+\s+){{0,2}}order\s+(?:of|by))
-    \s[^.?!;]+){SENTENCE_END}"""
+    \s[^.?!;]+
+    |in\s+(?:(?:ascending|descending|reverse)\s+)?alphabetical\s+order){SENTENCE_END}"""
 _DOWNWARD = r"(?i)\bdesc|decreas|revers|(?:high|large|most|great)\w*\s+to\b"
 
 
 def details(pair: Pair, parts: Parts) -> Iterator[Hiding]:
     """Turns "the name and city of" into "the directory details of"."""
-    shown = [output.column for output in parts.outputs if output.column]
     found = re.search(_LIST, pair.request)
-    if not found or len(shown) != len(parts.outputs) or pair.phase.also_right:
+    if found and not re.search(_ASKS_FOR_MORE, pair.request[found.end("all") :]):
+        span = (found.start("verb" if found["verb"] else "all"), found.end("all"))
+        yield from _of_outputs(pair, parts, span, f"{'are ' * bool(found['verb'])}the {TERM}", found["said"])
+
+
+def closing_details(pair: Pair, parts: Parts) -> Iterator[Hiding]:
+    """Turns a last sentence such as "List their name and city." into "List the directory details."."""
+    if found := re.search(_CLOSING_LIST, pair.request):
+        yield from _of_outputs(pair, parts, found.span("all"), f"the {TERM}", found["said"])
+
+
+def _of_outputs(pair: Pair, parts: Parts, span: tuple[int, int], phrase: str, said: str) -> Iterator[Hiding]:
+    shown = [output.column for output in parts.outputs if output.column]
+    items = re.split(r",?\s+and\s+|,\s*", said)
+    if not len(items) == len(shown) == len(parts.outputs) or pair.phase.also_right:
         return
-    items = re.split(r",?\s+and\s+|,\s*", found["said"])
-    if len(items) != len(shown) or not all(any(_names(item, c) for c in shown) for item in items):
+    if not all(any(names_column(item, column.name) for column in shown) for item in items):
         return
-    if re.search(r"(?i)\bof\s+(?:birth|\w+ing)\b|,?\s+and\s+(?:the|their|its|how|what)\b", pair.request):
-        return
+    others = [column for column in parts.columns() if column not in shown]
+    swaps = [parts.with_column(old, new) for new in others[:3] for old in (shown[-1], shown[0])]
     first, last = parts.outputs[0].span, parts.outputs[-1].span
-    others = [column.sql for column in parts.columns() if column not in shown]
-    swaps = [(span, other) for other in others for span in (last, first)]
+    fewer = [parts.changed(((first[1], last[1]), "")), parts.changed(((first[0], last[0]), ""))]
     yield Hiding(
         kind="details",
-        span=(found.start("verb" if found["verb"] else "all"), found.end("all")),
-        phrase=f"{'are ' * bool(found['verb'])}the {TERM}",
+        span=span,
+        phrase=phrase,
         names=_DETAILS,
-        answer=f"By the {TERM} I mean just the {found['said']}.",
-        definition=f"The {TERM} are the {found['said']}.",
-        secret=found["said"],
+        answer=f"By the {TERM} I mean just the {said}.",
+        definition=f"The {TERM} are the {said}.",
+        secret=said,
         sql=parts.sql[first[0] : last[1]],
-        rivals=tuple(Rival(parts.changed(change)) for change in [*swaps[:6], ((first[1], last[1]), "")]),
+        rivals=tuple(map(Rival, [*swaps, *fewer])),
     )
-
-
-def _names(item: str, column: Column) -> bool:
-    """Whether the words can mean the column, as "first name" means `fname`."""
-    name = "".join(words_of(column.name))
-    return any(singular(word)[:4] in name or name == f"{word[0]}name" for word in item.lower().split())
 
 
 def orders(pair: Pair, parts: Parts) -> Iterator[Hiding]:

@@ -3,19 +3,15 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import permutations
 
 from pytest_birdinteract.engines.interface import Row
 from pytest_birdinteract.generate.english import (
-    COMMON_NOUNS,
     PHRASE_END,
-    PREPOSITION,
-    VERB,
-    are_plain,
     each_of,
     mentions,
     pattern_for,
-    singular,
     words_of,
 )
 from pytest_birdinteract.generate.hiding import TERM, Hiding
@@ -26,37 +22,32 @@ from pytest_birdinteract.generate.kinds.conditions import (
     group_before,
     rivals_with,
 )
+from pytest_birdinteract.generate.kinds.places import ARTICLE, NAME_PARTS, place_of, place_of_half
 from pytest_birdinteract.generate.pair import Pair
-from pytest_birdinteract.sql.parts import Column, Constant, Parts
+from pytest_birdinteract.sql.parts import Constant, Parts
 
-_ADJECTIVES = each_of("focus target priority featured reference spotlight pilot flagged chosen key tracked")
+_ADJECTIVES = each_of("focus target priority featured reference spotlight pilot flagged chosen key main")
 _YEAR_ADJECTIVES = each_of("base baseline reference benchmark review reporting audit comparison focus target")
-# A column with such a name says which row it is, so the table gives the noun.
-_LABELS = frozenset(each_of("name title details detail description id code number num no text value full"))
-_NAME_PARTS = frozenset(each_of("first last given family middle personal f l fname lname surname"))
-
-_LEAD = rf"\b(?:{PREPOSITION}|{VERB}|and|or|both|either|[a-z]{{2,}}ed)\s+"
-_ARTICLE = r"(?:(?:the|an?)\s+)"
-_LABEL = r"(?:name|title|id|code|number)"
-_NAMED = rf"""(?:(?:(?:that|who|which)\s+is\s+)?(?:named|called|titled|entitled)|of|{_LABEL}
-    |(?:with|having)\s+{_ARTICLE}?{_LABEL}(?:\s+of)?|whose\s+{_LABEL}\s+is)"""
 
 
 def values(pair: Pair, parts: Parts) -> Iterator[Hiding]:
     """A text, or a number that names a row. A first and a last name are hidden together."""
     equal = [c for c in parts.constants if c.operator in ("=", "<>") and c.column and not is_year(c)]
-    for constants in [*permutations(filter(_is_name_part, equal), 2), *((each,) for each in equal)]:
+    halves = list(filter(_is_name_part, equal))
+    for constants in [*permutations(halves, 2), *((each,) for each in equal)]:
         value, column = " ".join(constant.value for constant in constants), constants[0].column
         is_half_a_name = len(constants) == 1 and _is_name_part(constants[0])
-        if not column or is_half_a_name or mentions(pair.request, value) != 1:
+        if not column or (is_half_a_name and len(halves) > 1) or mentions(pair.request, value) != 1:
             continue
-        if place := _place_of(pair, value, column, constants[0].is_text):
-            span, noun = place
-            names = [f"{adjective} {noun}" for adjective in _ADJECTIVES]
-            said = f'"{value}"' if constants[0].is_text else f"number {value}"
-            if not constants[0].is_text and pair.is_quantity(column):
-                said = value
-            yield _hiding(pair, parts, constants, span, names, said, commonest_values(pair, constants))
+        is_text = constants[0].is_text
+        place = place_of_half(pair, value) if is_half_a_name else place_of(pair, value, column, is_text)
+        if place:
+            names = [f"{adjective} {place.noun}" for adjective in _ADJECTIVES]
+            said = f'"{value}"' if is_text else value if pair.is_quantity(column) else f"number {value}"
+            hiding = _hiding(
+                pair, parts, constants, place.span, names, said, commonest_values(pair, constants)
+            )
+            yield replace(hiding, phrase=place.lead + hiding.phrase)
 
 
 def years(pair: Pair, parts: Parts) -> Iterator[Hiding]:
@@ -73,6 +64,21 @@ def years(pair: Pair, parts: Parts) -> Iterator[Hiding]:
             yield _hiding(pair, parts, [constant], found.span(1), names, constant.value, rows)
 
 
+def dates(pair: Pair, parts: Parts) -> Iterator[Hiding]:
+    for constant in parts.constants:
+        if (
+            not re.fullmatch(r"\d{4}-\d\d-\d\d", constant.value)
+            or mentions(pair.request, constant.value) != 1
+        ):
+            continue
+        said = rf"(?i)\b(?:on|before|after|since|until)\s+({pattern_for(constant.value)}){PHRASE_END}"
+        found = re.search(said, pair.request)
+        if found and _is_strict_as_said(constant, found[0], pair.request[found.end() :]):
+            days = [(str(value)[:10],) for (value,) in commonest_values(pair, [constant])]
+            names = [f"{adjective} date" for adjective in _YEAR_ADJECTIVES]
+            yield _hiding(pair, parts, [constant], found.span(1), names, constant.value, days)
+
+
 def keywords(pair: Pair, parts: Parts) -> Iterator[Hiding]:
     """The word of a LIKE '%word%'."""
     for constant in parts.constants:
@@ -80,7 +86,7 @@ def keywords(pair: Pair, parts: Parts) -> Iterator[Hiding]:
         if constant.operator != "like" or not re.fullmatch(r"%\w{2,}%", constant.value):
             continue
         lead = r"\b(?:contain|contains|containing|includes?|including|has|have|having|with)\s+"
-        named = rf"(?:{_ARTICLE}?(?:word|substring|phrase|string|term|text)\s+)?{pattern_for(word)}"
+        named = rf"(?:{ARTICLE}?(?:word|substring|phrase|string|term|text)\s+)?{pattern_for(word)}"
         found = re.search(rf"(?i){lead}({named}){PHRASE_END}", pair.request)
         is_searched = r"(?i)contain|includ|\b(?:word|substring|phrase|string)\b|\bin (?:its|their)\b"
         if found and mentions(pair.request, word) == 1 and re.search(is_searched, pair.request):
@@ -132,41 +138,4 @@ def _hiding(
 
 def _is_name_part(constant: Constant) -> bool:
     words = set(words_of(constant.column.name if constant.column else ""))
-    return bool(words & _NAME_PARTS and words & {"name", "fname", "lname", "surname"})
-
-
-def _noun_of(column: Column) -> list[str]:
-    """What a value of the column is: a `city` for `city_name`, and a `wine` for `wines.name`."""
-    words = [word for word in words_of(column.name) if word not in _LABELS | _NAME_PARTS and len(word) > 1]
-    words = words or [word for word in words_of(column.table) if word != "ref"]
-    return [*words[:-1], *map(singular, words[-1:])]
-
-
-def _place_of(pair: Pair, value: str, column: Column, is_text: bool) -> tuple[tuple[int, int], str] | None:
-    """The words of the request that name the value, and the noun that can stand for them."""
-    own, said = _noun_of(column), pattern_for(value)
-    nouns = [r"\s+".join(map(re.escape, own[start:])) for start in range(len(own))]
-    if is_text:
-        nouns += sorted(COMMON_NOUNS - set(map(singular, words_of(column.table))))
-    noun = f"(?P<noun>{'|'.join(nouns)})"
-    beside = [rf"{noun}\s+(?:{_NAMED}\s+)?{said}", rf"{said}\s+{noun}"][: 1 + is_text]
-    for words in beside:
-        found = re.search(rf"(?ix){_LEAD}(?P<all>{_ARTICLE}?{words}){PHRASE_END}", pair.request)
-        if found and own and _fits(found["noun"].lower(), own, pair):
-            return found.span("all"), " ".join(found["noun"].lower().split())
-    if not (is_text and are_plain(own, pair.vocabulary)):
-        return None
-    stated = rf"\b{re.escape(own[-1])}\s+(?:is|was)\s+(?:not\s+)?(?P<all>{said})"
-    alone = rf"\b(?:{PREPOSITION}|has|does|did)\s+(?P<all>(?:the\s+)?(?-i:(?=\W?[A-Z])){said})"
-    for words in (stated, alone):
-        found = re.search(rf"(?i){words}{PHRASE_END}", pair.request)
-        if found and not re.search(
-            rf"(?i)\b(?:{_LABEL}|{own[-1]})s?\s+of\s+$", pair.request[: found.start("all")]
-        ):
-            return found.span("all"), " ".join(own)
-    return None
-
-
-def _fits(noun: str, own: list[str], pair: Pair) -> bool:
-    """A common noun beside the value serves where the column's own name is no word, as `dept` is not."""
-    return noun.split()[-1] == own[-1] or not are_plain(own, pair.vocabulary)
+    return bool(words & NAME_PARTS and words & {"name", "fname", "lname", "surname"})

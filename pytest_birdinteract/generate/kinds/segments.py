@@ -1,0 +1,91 @@
+"""Gives a name to the column by which rows are grouped: "for each city" becomes "for each sales segment"."""
+
+import re
+from collections.abc import Iterator
+
+from pytest_birdinteract.generate.english import PHRASE_END, WORD, each_of, names_column, singular
+from pytest_birdinteract.generate.hiding import TERM, Hiding, Rival
+from pytest_birdinteract.generate.pair import Pair
+from pytest_birdinteract.sql.parts import Column, Parts
+
+_PURPOSES = each_of("reporting dashboard planning review analysis scorecard")
+_NAMES = tuple(f"{purpose} {noun}" for noun in ("segment", "group", "category") for purpose in _PURPOSES)
+_WORDS = rf"{WORD}(?:\s+(?:of\s+)?{WORD}){{0,2}}?"
+_EACH = rf"(?i)\b(?:each|per|every)\s+(?P<said>{_WORDS}){PHRASE_END}(?!\s+of\b)"
+_LISTED = rf"""(?ix) ^(?:please\s+)?(?:show|list|find|return|give|what\s+are)\s+
+    (?:(?:all|the|each|different|distinct)\s+)*(?P<said>{_WORDS}),?\s+and\s+(?:the\s+)?(?:corresponding\s+)?
+    (?:number|count)s?\s+of\s+(?P<things>{_WORDS})\s+(?:in|for|of|with|from|at)\s+(?:each|that|every)
+    (?P<again>(?:\s+{WORD}){{0,3}})\s*[.?]?$"""
+_DISTINCT = rf"""(?ix) ^(?:please\s+)?(?:show|list|find|return|give|what\s+are)(?:\s+(?:me|all|of|the))*\s+
+    (?:different|distinct|unique)\s+(?P<said>{WORD}(?:\s+{WORD}){{0,2}})
+    (?=\s*[.?]|\s+(?:of|for|across|among)\s+(?:all\s+)?(?:the\s+)?{WORD}s\b)"""
+_COUNTED = rf"""(?ix) ^(?:how\s+many|(?:count|find|return|show|what\s+is)\s+the\s+number\s+of)\s+
+    (?:different|distinct|unique)\s+(?P<said>{WORD}(?:\s+{WORD})?)(?=\s*[.?]|\s+(?:are\s+there|in|for)\b)"""
+
+
+def breakdowns(pair: Pair, parts: Parts) -> Iterator[Hiding]:
+    shown = [output.column for output in parts.outputs if output.column]
+    if len(shown) != 1 or len(parts.outputs) < 2 or not parts.is_grouped or parts.query.limit is not None:
+        return
+    if found := re.search(_LISTED, pair.request):
+        span, phrase = found.span(), f"Show each {TERM} and its number of {found['things']}."
+    elif found := re.search(_EACH, pair.request):
+        span, phrase = found.span("said"), TERM
+    if found and names_column(found["said"], shown[0].name):
+        yield from _hidings(pair, parts, shown[0], span, phrase, _NAMES, _in_singular(found["said"]))
+
+
+def varieties(pair: Pair, parts: Parts) -> Iterator[Hiding]:
+    """Turns "how many different cities" into "how many different planning segments"."""
+    found = re.search(_COUNTED, pair.request)
+    column = parts.outputs[0].distinct if len(parts.outputs) == 1 else None
+    if found and column and names_column(found["said"], column.name) and found["said"].endswith("s"):
+        yield from _in_plural(pair, parts, column, found)
+
+
+def listings(pair: Pair, parts: Parts) -> Iterator[Hiding]:
+    """Turns "list the different cities" into "list the different planning segments"."""
+    found = re.search(_DISTINCT, pair.request)
+    column = parts.outputs[0].column if len(parts.outputs) == 1 and parts.query.is_distinct else None
+    if found and column and names_column(found["said"], column.name) and found["said"].endswith("s"):
+        yield from _in_plural(pair, parts, column, found)
+
+
+def _in_plural(pair: Pair, parts: Parts, column: Column, found: re.Match[str]) -> Iterator[Hiding]:
+    names = tuple(f"{purpose} {noun}" for noun in ("segments", "groups") for purpose in _PURPOSES)
+    return _hidings(pair, parts, column, found.span("said"), TERM, names, found["said"])
+
+
+def _in_singular(words: str) -> str:
+    return re.sub(r"\w+(?=\s+of\b|$)", lambda word: singular(word[0]), words, count=1)
+
+
+def _hidings(
+    pair: Pair,
+    parts: Parts,
+    column: Column,
+    span: tuple[int, int],
+    phrase: str,
+    names: tuple[str, ...],
+    said: str,
+) -> Iterator[Hiding]:
+    rest = pair.request[: span[0]] + phrase + pair.request[span[1] :]
+    if names_column(rest, column.name, skipping=column.table) or re.search(
+        r"(?i)\b(?:names?|ids?|dates?)\b", f"{rest} {said}"
+    ):
+        return
+    if parts.constants and any(constant.column == column for constant in parts.constants):
+        return
+    text = f"By {TERM} we mean the {said}."
+    others = [each for each in parts.columns() if each.table == column.table and each != column]
+    yield Hiding(
+        kind="segment",
+        span=span,
+        phrase=phrase,
+        names=names,
+        answer=text,
+        definition=text,
+        secret=f"the {said}",
+        sql=column.sql,
+        rivals=tuple(Rival(parts.with_column(column, other)) for other in reversed(others)),
+    )
