@@ -107,3 +107,16 @@ def test_a_copy_that_differs_from_its_source_is_a_problem(init, monkeypatch):
         "the gold of count: 1 row there, other values or another order here.",
         "the gold of lids: 1 row there, other values or another order here.",
     ]
+
+
+def test_a_folder_of_databases_is_refreshed_whole_or_not_at_all(pytester, run_birdi):
+    Path("all").mkdir()
+    change(SHOP, "all/shop.sqlite")
+    change("CREATE TABLE box AS SELECT 1", "all/depot.sqlite")
+    assert run_birdi("init", "set", "--db", "all").code == 0
+    change("INSERT INTO box VALUES (2)", "all/depot.sqlite")
+    before = contents()
+    refresh = ("init", "set", "--db", "all", "--refresh", "--exclude-table")
+    assert (run_birdi(*refresh, "cart").code, contents()) == (2, before)
+    assert "Golds whose results changed: depot_1." in run_birdi(*refresh, "card").out
+    assert b"HIDDEN" not in Path("set/shop/shop.sqlite").read_bytes()

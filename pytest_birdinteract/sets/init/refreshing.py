@@ -15,7 +15,7 @@ from pytest_birdinteract.core.phrases import some_of
 from pytest_birdinteract.core.task import Database
 from pytest_birdinteract.engines.host_request import ShowProgress
 from pytest_birdinteract.engines.registry import read_catalog
-from pytest_birdinteract.engines.snapshot import Snapshot, Source
+from pytest_birdinteract.engines.snapshot import NoSuchTable, Snapshot, Source
 from pytest_birdinteract.engines.sources import open_source
 from pytest_birdinteract.sets.checks.findings import Finding
 from pytest_birdinteract.sets.init.comparing import Copy, differ, differences, opened, query_golds
@@ -24,7 +24,7 @@ from pytest_birdinteract.sets.init.exclusions import KEY, Exclusions, definition
 from pytest_birdinteract.sets.init.folders import database_files
 from pytest_birdinteract.sets.init.making import InitOptions
 from pytest_birdinteract.sets.loading import read_task_set
-from pytest_birdinteract.sets.problems import Problems
+from pytest_birdinteract.sets.problems import Place, Problems
 
 # A journal of the old file would damage the new one.
 _JOURNALS = ("-wal", "-shm", "-journal", ".wal")
@@ -61,6 +61,7 @@ class _Refresh:
             problems.raise_any()
             raise UsageError(f"{options.folder} defines no database in YAML, so it has no copy to refresh.")
         self._moves: list[tuple[Path, Path]] = []
+        self._unmatched = set(options.excluded)
         self._done = Refreshed()
 
     def run(self) -> Refreshed:
@@ -79,6 +80,8 @@ class _Refresh:
                 (drafts / str(number)).mkdir()
                 with closing(open_source(db)) as source:
                     self._copy(source, Path(db).expanduser(), drafts / str(number))
+            if self._unmatched:
+                raise UsageError(f"--exclude-table {min(self._unmatched)}: no database has such a table.")
             for draft, file in self._moves:
                 _replace(draft, file)
         return self._done
@@ -88,14 +91,50 @@ class _Refresh:
         file = self._copy_of(old, source)
         if os.path.realpath(source_path) == str(file.resolve()):
             raise UsageError(f"{file} is the set's own copy. Give --db the database that it was made from.")
-        exclusions = Exclusions(self._places[old.name])
-        stored = exclusions.patterns or []
-        if more := [each for each in dict.fromkeys(self._options.excluded) if each not in stored]:
-            (drafts / "tasks").write_bytes(exclusions.file_with(more))
-            self._moves.append((drafts / "tasks", self._places[old.name].path))
         self._progress(f"Copying {source.name}")
         draft = drafts / f"new-{file.name}"
-        snapshot = source.snapshot(draft, [*stored, *more])
+        exclusions = Exclusions(place := self._places[old.name])
+        snapshot, more = self._snapshot(source, draft, exclusions.patterns or [], place)
+        if more:
+            (drafts / "tasks").write_bytes(exclusions.file_with(more))
+            self._moves.append((drafts / "tasks", place.path))
+        self._check(
+            source, snapshot, old, (file, draft), has_record=exclusions.patterns is not None or bool(more)
+        )
+        self._done.notes += [
+            f"{old.name}: {note}" if len(self._places) > 1 else note for note in snapshot.notes
+        ]
+        if (zone := snapshot.keys.get("timezone", old.timezone)) != old.timezone:
+            self._done.notes.append(f"The source's time zone is {zone}. The set's `timezone` stays as it is.")
+        self._moves.append((draft, file))
+        self._done.files.append(file)
+
+    def _snapshot(
+        self, source: Source, draft: Path, stored: list[str], place: Place
+    ) -> tuple[Snapshot, list[str]]:
+        """Also gives the new patterns that it used. In a folder of databases, one need not match in each."""
+        more = [each for each in dict.fromkeys(self._options.excluded) if each not in stored]
+        while True:
+            try:
+                snapshot = source.snapshot(draft, [*stored, *more])
+            except NoSuchTable as error:
+                if error.pattern in stored:
+                    raise UsageError(
+                        f"{place}: `{KEY}` lists {error.pattern}, and the source has no such table. "
+                        "If it was renamed, list its new name. Otherwise remove it."
+                    ) from None
+                if not self._options.has_many_databases:
+                    raise
+                more.remove(error.pattern)
+            else:
+                self._unmatched -= {*stored, *more}
+                return snapshot, more
+
+    def _check(
+        self, source: Source, snapshot: Snapshot, old: Database, files: tuple[Path, Path], *, has_record: bool
+    ) -> None:
+        """Compare the new copy with its source, and with the old copy."""
+        file, draft = files
         dumps = tuple(draft if each == file else each for each in old.dumps)
         dumps = dumps or (draft,) * _is_dump(source)
         new = replace(old, dumps=dumps) if dumps else replace(old, file=draft)
@@ -113,18 +152,11 @@ class _Refresh:
             before = self._opened_if_possible(old, stack)
             if before and set(_tables(before)).isdisjoint(_tables(after)):
                 raise UsageError(f"--db has none of the tables of {old.name}, so it is another database.")
-            if exclusions.patterns is None and not more:
+            if not has_record:
                 self._refuse_new_tables(old.name, snapshot, before, after)
             if before:
                 for gold, tasks in golds.items():
                     self._compare(gold, tasks, old, before, after)
-        self._done.notes += [
-            f"{old.name}: {note}" if len(self._places) > 1 else note for note in snapshot.notes
-        ]
-        if (zone := snapshot.keys.get("timezone", old.timezone)) != old.timezone:
-            self._done.notes.append(f"The source's time zone is {zone}. The set's `timezone` stays as it is.")
-        self._moves.append((draft, file))
-        self._done.files.append(file)
 
     def _database_for(self, source: Source) -> Database:
         name = next(iter(self._places)) if len(self._places) == 1 else source.name
