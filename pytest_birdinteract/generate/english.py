@@ -10,6 +10,8 @@ def each_of(words: str) -> tuple[str, ...]:
 
 SMALL_NUMBERS = each_of("zero one two three four five six seven eight nine ten eleven twelve")
 
+_MOST_DIGITS = 20
+
 PREPOSITION = "in|from|at|by|of|for|to|with|on|under|into|about|as|than|within|during|outside|via|through"
 VERB = "is|are|was|were|has|have|had|does|do|did|can|having"
 _LINK = "and|or|but|that|who|which|whose|where|when|nor|not|sorted|ordered|before|after|since|there"
@@ -66,7 +68,7 @@ def are_plain(words: list[str], vocabulary: Set[str]) -> bool:
 def pattern_for(value: str) -> str:
     """Matches the value as a request may write it: in any case, in quotes, or a number in words."""
     forms = [r"\s+".join(map(re.escape, value.split()))]
-    if value.isdecimal():
+    if value.isdecimal() and len(value) < _MOST_DIGITS:
         forms += [f"{int(value):,}", *SMALL_NUMBERS[int(value) : int(value) + 1]]
     either = f"(?:{'|'.join(forms)})"
     return rf"""(?:["'“\u2018]\s?{either}\s?["'”\u2019]|(?<![\w-])(?<!\d[.,]){either}(?![\w-]|[.,]\d))"""
