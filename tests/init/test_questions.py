@@ -133,6 +133,14 @@ def test_what_was_ignored_is_named(init):
     )
 
 
+def test_a_sheet_with_a_cell_in_its_far_corner_is_refused(init):
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["XFD1048576"] = "question", "x"
+    book.save("q.xlsx")
+    done = init("--questions", "q.xlsx")
+    assert (done.code, "Delete the stray cells." in done.err) == (2, True)
+
+
 def test_a_failed_formula_is_no_question(init):
     done = init(questions=workbook({"Q": [HEADINGS, ["#REF!", "SELECT 1"]]}), name="q.xlsx")
     assert (done.code, "sheet 'Q', row 2: a cell holds the error '#REF!'" in done.err) == (2, True)

@@ -169,8 +169,9 @@ def _sheets(path: Path) -> dict[str, list[list[str]]]:
             for each in workbook.sheets_metadata
         }
     except (CalamineError, zipfile.BadZipFile, OSError) as error:
-        message = f"cannot be read as a workbook ({error}). Save it again as .xlsx, with no password."
-        raise refusal(Place(path), message) from None
+        too_wide = "limit" in str(error)
+        fix = "Delete the stray cells." if too_wide else "Save it again as .xlsx, with no password."
+        raise refusal(Place(path), f"cannot be read as a workbook ({error}). {fix}") from None
 
 
 def _require_small_unpacked(path: Path, archive: zipfile.ZipFile) -> None:
