@@ -136,7 +136,7 @@ class PostgresWorkspace(Workspace):
     tick_call = "nextval('birdi_workspace.ticks')"
     watch_function = "birdi_workspace.watch"
     short_float = "real"
-    copies = 50
+    copies = 42
 
     def __init__(self, session: SqlSession, seconds: float) -> None:
         super().__init__(session, seconds)

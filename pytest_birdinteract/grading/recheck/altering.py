@@ -1,8 +1,9 @@
 """Makes altered copies: a few rows that are drawn from the real ones, changed, and kept consistent."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, timedelta
+from functools import cached_property
 from itertools import count
 from operator import itemgetter
 from random import Random
@@ -66,6 +67,10 @@ class Alterer:
             if field.planted and self.rng.random() < 0.8:
                 choices = self.rng.sample(field.planted, min(len(field.planted), self.rng.choice((1, 2, 4))))
                 self._set(draft, field, choices, self.rng.choice((0.5, 0.8, 1)))
+            for partner in field.partners if not self.is_key(field) else ():
+                # A join that no key backs may find nothing in the real data.
+                if self.is_key(partner) and partner.table != field.table:
+                    self._set(draft, field, list(map(partner.get, draft[partner.table])), 0.8)
         return self.repaired(draft)
 
     def with_every_constant(self, data: Data) -> Data:
@@ -134,7 +139,7 @@ class Alterer:
 
     def varied(self, data: Data, rows: int) -> Data:
         """Copies of every row, up to that many, each with a change or two. One query then tries them all."""
-        draft = draft_of(self._cloned(data, rows, rows))
+        draft = draft_of(self._cloned(data, rows, rows, new_names=self.rng.random() < 0.3))
         fields = [field for field in self._fields if not self.is_key(field)]
         share = self.rng.choice((1, 1.5, 3)) / max(sum(field.weight for field in fields), 2)
         for field in fields:
@@ -149,7 +154,16 @@ class Alterer:
                 self.copy_of(table.name, record) for record in self.rng.sample(records, len(records) // 8)
             ]
             del records[: len(records) // 10]
-        return self.repaired(draft, dropping=True)
+        varied = self.repaired(draft, dropping=True)
+        return self._partly_doubled(varied) if self.rng.random() < 0.6 else varied
+
+    def _partly_doubled(self, data: Data) -> Data:
+        """Equal values, in unequal numbers, are what DISTINCT inside an aggregate changes."""
+        first = self.sample.tables[0].name
+        some = self.rng.sample(data[first], -(-len(data[first]) // 2))
+        part = self.repaired({**data, first: some}, dropping=True)
+        doubled = self._cloned(part, 2, MOST_ROWS, new_names=False)
+        return self.repaired({name: [*data[name], *doubled[name][len(part[name]) :]] for name in data})
 
     def _variant(self, field: Field, record: NamedRow) -> Any:
         chance, old = self.rng.random(), field.get(record)
@@ -163,25 +177,25 @@ class Alterer:
 
     def multiplied(self, data: Data, times: int, most_rows: int = MOST_ROWS) -> Data:
         """Every row several times over, with new keys, so that a result outgrows a LIMIT or a HAVING."""
-        draft = draft_of(self._cloned(data, times, most_rows))
+        draft = draft_of(self._cloned(data, times, most_rows, new_names=self.rng.random() < 0.5))
         spread = self.rng.choice((0.01, 0.3))
         for field in self._fields:
             if field.kind == "number" and not field.planted and not self.is_key(field):
                 self._scale(draft, field, [self.rng.uniform(1 - spread, 1 + spread) for _ in range(50)])
         return self.repaired(draft)
 
-    def _cloned(self, data: Data, times: int, most_rows: int) -> Data:
+    def _cloned(self, data: Data, times: int, most_rows: int, *, new_names: bool) -> Data:
+        """New names make more groups, and the old ones make larger groups."""
         draft = draft_of(data)
         named_anew = [f for f in self._fields if f.kind == "text" and not f.planted and not self.is_key(f)]
-        # New names make more groups, and the old ones make larger groups.
-        named_anew *= self.rng.random() < 0.5
+        named_anew *= new_names
         for _ in range(min(times, most_rows // max(size_of(data), 1)) - 1):
             serial = next(self._serial)
             for table in self.sample.tables:
                 inner = [key for key in table.foreign_keys if key.parent in self._tables]
                 names = {name for key in inner for name in key.columns} | set(self._own_key_columns(table))
                 for record in data[table.name]:
-                    record = {**record, **{name: renamed(record[name], serial) for name in names}}
+                    record = {**record, **self._new_keys(table.name, record, names, serial)}
                     for field in (field for field in named_anew if field.table == table.name):
                         text = renamed(field.get(record), serial)
                         record = field.put(record, text) if text and field.can_hold(text) else record
@@ -192,7 +206,7 @@ class Alterer:
         """The same row under a new key."""
         serial = next(self._serial)
         names = self._own_key_columns(self._tables[table])
-        return {**record, **{name: renamed(record[name], serial) for name in names}}
+        return {**record, **self._new_keys(table, record, names, serial)}
 
     def is_key(self, field: Field) -> bool:
         is_unique = (field.column.name,) in self._tables[field.table].unique
@@ -274,9 +288,39 @@ class Alterer:
             if field.table == table.name and not field.path and not partner.path
         ]
 
+    def _new_keys(self, table: str, record: NamedRow, names: Iterable[str], serial: int) -> dict[str, Any]:
+        keys = {}
+        for name in names:
+            values, places = self._borrowed.get((table, name), ((), {}))
+            place = places.get(record[name]) if values else None
+            keys[name] = (
+                renamed(record[name], serial) if place is None else values[(place + serial) % len(values)]
+            )
+        return keys
+
+    @cached_property
+    def _borrowed(self) -> dict[tuple[str, str], tuple[Sequence[Any], dict[Any, int]]]:
+        """A key that refers to a table outside the sample must be a real one. So must those that refer to it.
+
+        Each has the real values, shuffled so that rows which are drawn together do not take each other's.
+        """
+        found: dict[tuple[str, str], tuple[Sequence[Any], dict[Any, int]]] = {}
+        for table in self.sample.tables:
+            for key in (key for key in table.foreign_keys if len(key.columns) == 1):
+                if inherited := found.get((key.parent, key.parent_columns[0])):
+                    found[table.name, key.columns[0]] = inherited
+                elif key.parent not in self._tables and key.columns in table.unique:
+                    values = [
+                        value for (value,) in values_in(self.sample.all_records[table.name], key.columns)
+                    ]
+                    Random(0).shuffle(values)
+                    found[table.name, key.columns[0]] = values, {v: n for n, v in enumerate(values)}
+        return found
+
     def _own_key_columns(self, table: TableShape) -> list[str]:
-        """One column of each unique key, if it has one that no foreign key binds."""
-        bound = {name for key in table.foreign_keys for name in key.columns}
+        """One column of each unique key, if it has one that can take another value."""
+        keys = (k for k in table.foreign_keys if k.parent in self._tables or k.columns not in table.unique)
+        bound = {name for key in keys for name in key.columns}
         bound |= {column.name for column in table.columns if column.labels}
         return [name for key in table.unique for name in [name for name in key if name not in bound][-1:]]
 

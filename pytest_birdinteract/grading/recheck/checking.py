@@ -1,6 +1,6 @@
 """Compares one submission with a phase's golds: as written on the real data, and then on altered copies."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from random import Random
@@ -144,6 +144,9 @@ class Checker:
                 "only one of them uses what phase 1 made, which an altered copy would leave stale"
             )
         workspace.empty(sample.tables, min(self.seconds, _SECONDS_ON_A_COPY))
+        if not (uses.calls or uses.writes or sample.uses_code):
+            sides = _without_tables(sides, sample.only_read)
+            trial = self._trial(workspace, sample, sides, gold, submission, views_in_order=views_in_order)
         is_empty = found in ("empty", "idle")
         # An earlier phase may have changed the constraints, and left the rows as they were.
         schema = (before, sorted(map(repr, workspace.outline() if self.earlier else ())))
@@ -176,9 +179,14 @@ class Checker:
             tolerance = replace(tolerance, noise=SHORT_FLOAT_NOISE, most_noise=None)
         conditions = replace(self.phase.conditions, order=order_counts(self.phase, gold_sqls, dialect))
         phase = replace(self.phase, conditions=conditions)
-        uses_code = any(not text.only_reads for text in sample.definitions)
         return Trial(
-            workspace, sides, phase, cell, tolerance, views_in_order=views_in_order, uses_code=uses_code
+            workspace,
+            sides,
+            phase,
+            cell,
+            tolerance,
+            views_in_order=views_in_order,
+            uses_code=sample.uses_code,
         )
 
     def _only_one_uses_phase_one(self, gold: list[SqlText], submission: list[SqlText]) -> bool:
@@ -216,6 +224,14 @@ class Checker:
                 return differing(RESULT, row_lines(comparer.difference(expected.result, submitted.result)))
             return _by_chance()
         return _only_here("one of them cannot run inside a transaction, as an altered copy needs")
+
+
+def _without_tables(sides: Sides, names: Collection[str]) -> Sides:
+    gold, submission = (
+        replace(side, reads={each: name for each, name in side.reads.items() if each.name not in names})
+        for side in (sides.gold, sides.submission)
+    )
+    return replace(sides, gold=gold, submission=submission)
 
 
 def _after_no_difference(on_real_data: Outcome, copies: int, sides: Sides) -> Agreement:

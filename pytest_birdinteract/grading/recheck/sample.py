@@ -17,7 +17,7 @@ from pytest_birdinteract.engines.workspace import (
     Workspace,
 )
 from pytest_birdinteract.grading.recheck.fields import Field, fields_of
-from pytest_birdinteract.sql.text import SqlText, string_value, where_they_differ, words_of
+from pytest_birdinteract.sql.text import SqlText, keys_of, string_value, where_they_differ, words_of
 
 ROWS_READ = 4000
 _ROWS_DRAWN_FROM = 600
@@ -45,7 +45,8 @@ class Sample:
 
     `records` are the first of `all_records`, which is still not the whole of a very large table.
     `fields` are what the SQL names. `counts` are the small whole numbers in it, which may be numbers of rows.
-    `own_limits` are the LIMITs that only one of the two has.
+    `own_limits` are the LIMITs that only one of the two has. `uses_code` says that they reach a routine or
+    a trigger.
     Where a table declares no key, a column that the SQL joins on, and that the real data keeps unique,
     counts as one: a right answer may rely on it.
     """
@@ -79,7 +80,8 @@ class Sample:
 
     def _read(self, submission: Sequence[SqlText]) -> None:
         gold = self.gold
-        self.definitions = others = definitions_reached([*gold, *submission], self._objects)
+        others = definitions_reached([*gold, *submission], self._objects)
+        self.uses_code = not all(text.only_reads for text in others)
         self._texts = texts = [*gold, *others, *submission]
         self._definitions = [text for text in texts if not text.only_reads] + others
         self._words = words_of(texts)
@@ -102,6 +104,22 @@ class Sample:
         self.counts = sorted(int(number) for number in numbers if len(number) < 4)
         limits = [_limits_in(gold), _limits_in(submission)]
         self.own_limits = sorted(limits[0] ^ limits[1])
+
+    @property
+    def only_read(self) -> set[str]:
+        """The tables that the SQL surely does not write to, unless it `uses_code`."""
+        written = {word for text in self._texts for word in _maybe_written(text)}
+        if not {"truncate", "drop", "alter", "rule", "trigger"}.isdisjoint(keys_of(self._texts)):
+            return set()
+        # A write to a view goes to its tables.
+        if any(each.kind == "view" and each.word in written for each in self._objects):
+            return set()
+        names: set[str] = set()
+        for table in self.tables:
+            parents = {key.parent for key in table.foreign_keys if key.parent in self._shapes}
+            if table.word not in written and parents - {table.name} <= names:
+                names.add(table.name)
+        return names
 
     def named(self, words: Collection[str]) -> list[Field]:
         """The fields of these names, and those behind a view's column or a function of such a name."""
@@ -262,6 +280,13 @@ def _tables_reached(tables: Sequence[TableShape], words: Collection[str]) -> lis
         for _ in tables:
             above |= {parent for name in named | above for parent in parents.get(name, ())}
     return [table for table in tables if table.name in named | (above & below)]
+
+
+def _maybe_written(text: SqlText) -> Iterator[str]:
+    for n, word in enumerate(text.words):
+        is_source = text.key(n - 1) in ("from", "join", "using", ",") and text.key(n - 2) != "delete"
+        if not (is_source or text.key(n + 1) == "."):
+            yield word
 
 
 def _limits_in(texts: Sequence[SqlText]) -> set[int]:
