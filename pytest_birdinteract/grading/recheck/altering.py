@@ -244,11 +244,9 @@ class Alterer:
         return draft
 
     def _real_by(self, table: str, names: Sequence[str]) -> dict[tuple[Any, ...], list[NamedRow]]:
-        if (index := self._indexes.get((table, *names))) is None:
-            index = self._indexes[table, *names] = {}
-            for values, record in zip(values_in(self._real[table], names), self._real[table], strict=True):
-                index.setdefault(values, []).append(record)
-        return index
+        if (table, *names) not in self._indexes:
+            self._indexes[table, *names] = indexed(self._real[table], names)
+        return self._indexes[table, *names]
 
     def _with_parents(
         self, draft: DrawnRows, table: TableShape, key: ForeignKey, dropping: bool
@@ -434,6 +432,13 @@ def values_in(records: Sequence[NamedRow], names: Sequence[str]) -> list[tuple[A
     except (KeyError, TypeError):  # A generated column, or JSON.
         return [_values(record, names) for record in records]
     return found
+
+
+def indexed(records: Sequence[NamedRow], names: Sequence[str]) -> dict[tuple[Any, ...], list[NamedRow]]:
+    index: dict[tuple[Any, ...], list[NamedRow]] = {}
+    for values, record in zip(values_in(records, names), records, strict=True):
+        index.setdefault(values, []).append(record)
+    return index
 
 
 def _values(record: NamedRow, names: Sequence[str]) -> tuple[Any, ...]:

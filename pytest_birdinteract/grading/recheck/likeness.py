@@ -4,18 +4,26 @@ The schema seldom says that a column is a flag, or that one column follows from 
 may rely on it.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import combinations
 from typing import Any
 
 from pytest_birdinteract.engines.workspace import Data, ForeignKey, NamedRow, TableShape
-from pytest_birdinteract.grading.recheck.altering import Alterer, DrawnRows, draft_of, renamed, values_in
+from pytest_birdinteract.grading.recheck.altering import (
+    Alterer,
+    DrawnRows,
+    draft_of,
+    indexed,
+    renamed,
+    values_in,
+)
 from pytest_birdinteract.grading.recheck.fields import Field
 from pytest_birdinteract.grading.recheck.patterns import Pattern, patterns_of
 from pytest_birdinteract.grading.recheck.sample import ROWS_READ
 
-_PASSES = 4
+_PASSES_THAT_ADD = 3
+_PASSES = 9
 _DONORS = 12
 _MOST_PAIRED = 16
 _FEWEST_PARENTS = 5
@@ -34,22 +42,28 @@ class Likeness:
         self._rng = alterer.rng
         self._real = {name: records for name, records in self._sample.all_records.items() if records}
         self._fields = [field for field in self._sample.fields if field.table in self._real]
+        self._tables = {table.name: table for table in self._sample.tables}
+        self._indexes: dict[tuple[str, ...], Mapping[tuple[Any, ...], Sequence[NamedRow]]] = {}
         self._gold_is_empty = gold_is_empty
 
     def alike(self, data: Data) -> Data | None:
         """`data` itself if it is like the real data, or else a copy close to it that is, if one is found."""
-        for _ in range(_PASSES):
+        for done in range(_PASSES):
+            # Rows that are added can break another pattern, so later passes only take rows away.
+            adds = done < _PASSES_THAT_ADD
             draft = draft_of(data)
-            self._fill(draft)
+            missing = list(self._missing(draft))
+            for name, record in missing if adds else ():
+                self._add(draft, name, record)
             for key, table in self._keys_with_no_childless_parent:
-                self._add_children(draft, table, key)
+                (self._add_children if adds else _drop_childless)(draft, table, key)
             for pattern in self._patterns:
                 self._mend(draft[pattern.fields[0].table], pattern)
             for fields in self._never_repeated:
                 draft[fields[0].table] = list(self._without_repeats(draft[fields[0].table], fields))
             if draft == draft_of(data):
-                return data
-            data = self._alterer.repaired(draft)
+                return None if missing else data
+            data = self._alterer.repaired(draft, dropping=not adds)
         return None
 
     @cached_property
@@ -104,18 +118,44 @@ class Likeness:
             if (record := next((r for r in self._real[field.table] if field.get(r) == value), None))
         ]
 
-    def _fill(self, draft: DrawnRows) -> None:
-        """No input is empty that is not so in the real data."""
-        for name, records in self._real.items():
-            draft[name] = draft[name] or [self._rng.choice(records)]
+    def _missing(self, draft: DrawnRows) -> Iterator[tuple[str, NamedRow]]:
+        """Real rows without which an input would be empty that is not so in the real data."""
         for field, value, record in self._sought:
             if value not in map(field.get, draft[field.table]):
-                draft[field.table].append(field.put(self._alterer.copy_of(field.table, record), value))
+                yield field.table, record
+        for name, records in self._real.items():
+            if not draft[name]:
+                yield name, self._rng.choice(records)
+
+    def _add(self, draft: DrawnRows, name: str, record: NamedRow) -> None:
+        """With the real rows that it refers to, and under a new key if its own is taken."""
+        table = self._tables[name]
+        if any(values_in([record], key)[0] in values_in(draft[name], key) for key in table.unique):
+            record = self._alterer.copy_of(name, record)
+        draft[name].append(record)
+        for key in (key for key in table.foreign_keys if key.parent in self._real):
+            (values,) = values_in([record], key.columns)
+            if values not in values_in(draft[key.parent], key.parent_columns):
+                for parent in self._real_by(key.parent, key.parent_columns).get(values, ())[:1]:
+                    self._add(draft, key.parent, parent)
 
     def _add_children(self, draft: DrawnRows, table: TableShape, key: ForeignKey) -> None:
+        """A parent gets a real child of its own if it has one. A child fills any other gaps that it can."""
+        others = [other for other in table.foreign_keys if other != key and other.parent in self._real]
+        gaps = {other: _childless(draft, table, other) for other in others}
         for values in _childless(draft, table, key):
-            child = self._alterer.copy_of(table.name, self._rng.choice(self._real[table.name]))
-            draft[table.name].append({**child, **dict(zip(key.columns, values, strict=True))})
+            own = self._real_by(table.name, key.columns).get(values)
+            child = {**self._rng.choice(own or self._real[table.name])}
+            child.update(zip(key.columns, values, strict=True))
+            for other in others:
+                if gaps[other] and (other, table) in self._keys_with_no_childless_parent:
+                    child.update(zip(other.columns, gaps[other].pop(), strict=True))
+            self._add(draft, table.name, child)
+
+    def _real_by(self, table: str, names: Sequence[str]) -> Mapping[tuple[Any, ...], Sequence[NamedRow]]:
+        if (table, *names) not in self._indexes:
+            self._indexes[table, *names] = indexed(self._real[table], names)
+        return self._indexes[table, *names]
 
     def _mend(self, records: list[NamedRow], pattern: Pattern) -> None:
         """A row that breaks the pattern takes one value from a real row if that will do, or else all."""
@@ -165,6 +205,12 @@ def _taking(record: NamedRow, fields: Sequence[Field], donor: NamedRow) -> Named
     for field in fields:
         record = field.put(record, field.get(donor))
     return record
+
+
+def _drop_childless(draft: DrawnRows, table: TableShape, key: ForeignKey) -> None:
+    childless, parents = set(_childless(draft, table, key)), draft[key.parent]
+    keyed = zip(values_in(parents, key.parent_columns), parents, strict=True)
+    draft[key.parent] = [parent for values, parent in keyed if values not in childless]
 
 
 def _childless(data: Data, table: TableShape, key: ForeignKey) -> list[tuple[Any, ...]]:

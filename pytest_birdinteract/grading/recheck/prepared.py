@@ -15,7 +15,8 @@ from pytest_birdinteract.grading.recheck.sample import Sample
 from pytest_birdinteract.grading.recheck.trial import Trial
 from pytest_birdinteract.grading.recheck.uses import UseMaker
 
-_TRIES = 12
+_REAL_ROWS = (4, 12, 12, 40)
+_TRIES = 10
 _ENOUGH = 3
 _WIDE_TRIES = 4
 _HALVINGS = 24
@@ -73,21 +74,21 @@ def _test_of_the_gold(trial: Trial, use_maker: UseMaker) -> Callable[[Data], boo
 def _prepare(alterer: Alterer, meets: Callable[[Data], bool], *, gold_has_rows: bool) -> Prepared:
     """`meets` says whether the gold has values on some data, and `gold_has_rows` that it has on the real."""
     rng, copies = alterer.rng, list[Data]()
+    # Rows that are not changed at all are the surest start for a copy that is like the data.
+    real = next(filter(meets, map(alterer.drawn, _REAL_ROWS * gold_has_rows)), None)
     largest = max(alterer.sample.counts, default=0)
-    for tried in range(_TRIES):
-        data = alterer.drawn(rng.choice((2, 3, 5, 8, 15)))
-        data = alterer.with_constants(data) if rng.random() < (0.5 if copies else 0.7) else data
+    for tried in range(_ENOUGH if real else _TRIES):
+        data = alterer.with_constants(alterer.drawn(rng.choice((2, 3, 5, 8, 15))))
         if not copies and tried > 3 and tried % 2 and largest > 1:
             data = alterer.multiplied(alterer.with_constants(alterer.drawn(2)), largest + 2, MOST_ROWS // 2)
-        if meets(data):
-            copies.append(data)
-            if len(copies) == _ENOUGH:
-                break
+        copies += [data] * meets(data)
+        if len(copies) == _ENOUGH:
+            break
     rows = MOST_ROWS // (2 * len(alterer.sample.tables))
     wide = (
         alterer.with_every_constant(alterer.multiplied(alterer.drawn(rows), rows)) for _ in range(_WIDE_TRIES)
     )
-    start = min(copies, key=size_of) if copies else next(filter(meets, wide), None)
+    start = real or (min(copies, key=size_of) if copies else next(filter(meets, wide), None))
     if start is None and gold_has_rows:
         start = alterer.repaired(alterer.sample.all_records, dropping=True)
     fewest = start and _halved(start, alterer, meets)

@@ -55,7 +55,7 @@ class Search:
         first = next(self._differences(prepared), None)
         if first is None or first.edge is None:
             return first
-        self._keeps_alike = True
+        self._keeps_alike, self._promising, self._fewest = True, [], None
         return next((each for each in self._differences(prepared) if each.edge is None), first)
 
     def shrunk(self, example: Counterexample) -> Counterexample:
@@ -127,6 +127,7 @@ class Search:
         alterer = self._alterer
         whole = alterer.whole()
         yield from prepared.copies
+        self._fewest = self._fewest or min(self._promising, key=size_of, default=None)
         yield alterer.altered(whole or alterer.drawn(30))
         for limit in alterer.sample.own_limits[:2] * 2:
             # These are large, and would leave no work for the rest.
