@@ -24,8 +24,9 @@ from pytest_birdinteract.sql.text import texts_of, words_of
 
 # Only SQL with one of these words means to move a sequence. Other SQL may take numbers from it, or not.
 _MOVING_A_COUNTER = frozenset({"setval", "restart", "sqlite_sequence"})
-_NOT_TRIED = "Its triggers and routines differ in text and could not be tried, so the task needs tests."
-_OF_CODE = ("functions_differ", "writes_differ", "indexes_differ")
+_NOT_TRIED = (
+    "Its checks or code differ from the gold's in text and could not be tried, so the task needs tests."
+)
 
 
 def failure_in_schema(
@@ -39,53 +40,53 @@ def failure_in_schema(
     )
     told = " ".join([phase.request, *(each.answer or "" for each in phase.ambiguities)])
     schemas = Schemas(before, golds, ours, told, DIALECTS[database.dialect].loose_types)
-    gold_code, code = schemas.rewritten()
-    sentence = next((sentence for sentence, _ in schemas.differences()), None)
-    if not sentence and (part := unlike_condition(gold_code, code, golds, database)):
-        sentence = f"The {part.kind} on {part.table} holds for other rows than the gold's."
-    if sentence:
-        parts = "\n".join([*_lines("-", golds - ours), *_lines("+", ours - golds)])
-        detail = gold_detail(expected.sqls, section("Schema (- expected, + submitted)", parts))
+    parts = "\n".join([*_lines("-", golds - ours), *_lines("+", ours - golds)])
+    detail = gold_detail(expected.sqls, section("Schema (- expected, + submitted)", parts))
+    for sentence, _ in schemas.differences():
         return failure("tables_differ", sentence, detail)
+    gold_code, code = schemas.rewritten()
     if not code:
         return None
     try:
-        write = _unlike_write(expected, submitted, [*gold_code, *code], database)
+        if found := _difference_in_use(expected, submitted, gold_code, code, database):
+            return failure("tables_differ", found[0], f"{detail}\n{found[1]}".strip())
     except SqlFailed as error:
-        detail = gold_detail(expected.sqls, section("The error of trying them", str(error)))
-        return failure("tables_unreadable", _NOT_TRIED, detail)
-    if write:
-        detail = gold_detail(expected.sqls, section("The outcome of this differs", write))
-        return failure(
-            "tables_differ", "Its triggers treat a later write differently from the gold's.", detail
+        return failure("tables_unreadable", _NOT_TRIED, f"{detail}\n{section('The error', str(error))}")
+    if any(part.kind == "routine" and part.role != FOR_A_TRIGGER for part in code):
+        return _failure_in_calls(
+            submitted, replace(phase, gold=tuple(expected.sqls), also_right=()), database
         )
-    has_code = any(part.kind == "routine" and part.role != FOR_A_TRIGGER for part in code)
-    if not has_code and all(part.kind not in CONDITIONS for part in code):
-        return None
-    return _failure_in_use(
-        submitted, replace(phase, gold=tuple(expected.sqls), also_right=()), database, has_code
-    )
+    return None
 
 
-def _unlike_write(expected: State, submitted: State, code: list[Part], database: TaskDatabase) -> str | None:
-    if all(part.kind in CONDITIONS for part in code):
-        return None
+def _difference_in_use(
+    expected: State, submitted: State, gold_code: list[Part], code: list[Part], database: TaskDatabase
+) -> tuple[str, str] | None:
+    """A sentence and its gold detail, if conditions or triggers do not do the same. Raises `SqlFailed`."""
     cell = partial(exact_cell, zone=database.time_zone)
     comparer = Comparer(cell=cell, tolerance=Tolerance(ALL_PLACES), columns="by_name")
     with database.fresh_copy() as session:
         workspace = engine_of(database).workspace(session, REPEAT_SECONDS)
-        return unlike_write(workspace, expected.sqls, submitted.sqls, code, expected.parts, comparer)
+        if part := unlike_condition(workspace, expected.sqls, gold_code, code, expected.parts):
+            return f"The {part.kind} on {part.table} holds for other rows than the gold's.", ""
+        both = [part for part in (*gold_code, *code) if part.kind not in CONDITIONS]
+        if both and (
+            write := unlike_write(workspace, expected.sqls, submitted.sqls, both, expected.parts, comparer)
+        ):
+            sentence = "Its triggers treat a later write differently from the gold's."
+            return sentence, section("The outcome of this differs", write)
+    return None
 
 
-def _failure_in_use(submitted: State, phase: Phase, database: TaskDatabase, has_code: bool) -> Verdict | None:
-    """The recheck calls each routine, and makes writes that meet the checks, on other data too."""
+def _failure_in_calls(submitted: State, phase: Phase, database: TaskDatabase) -> Verdict | None:
+    """The recheck calls each routine with many arguments, on the real data and on data like it."""
     from pytest_birdinteract.grading.recheck.checking import Checker
 
     found = Checker(phase, database, REPEAT_SECONDS).check(submitted.sqls)
     detail = gold_detail(phase.gold, section("Example", found.example))
-    if found.answer == "differs" and found.kind.startswith(_OF_CODE) and not (has_code and found.at_an_edge):
+    if found.answer == "differs" and found.kind.startswith("functions_differ") and not found.at_an_edge:
         return failure("tables_differ", found.sentence, detail)
-    if has_code and found.kind in ("too_large", "unsupported"):
+    if found.kind in ("too_large", "unsupported"):
         return failure("tables_unreadable", f"{_NOT_TRIED} {found.sentence}", detail)
     return None
 

@@ -54,6 +54,7 @@ BOTH = [
     (CHECKED.format("s = 'a' OR s = 'b'"), CHECKED.format("s IN ('b', 'a')"), True),
     (CHECKED.format("s IN ('a', 'b', 'c')"), CHECKED.format("s IN ('b', 'a')"), False),
     (CHECKED.format("length(s) < 9"), CHECKED.format("length(s) <= 9"), False),
+    (CHECKED.format("1 = 1"), CHECKED.format("1 = 0"), False),
     ("CREATE TABLE t (n integer, s text)", CHECKED.format("n > 0"), False),
     (f"BEGIN; {NOW}; COMMIT", NOW, True),
     (NOW.replace("CURRENT_TIMESTAMP", "CURRENT_DATE"), NOW, False),
@@ -71,6 +72,7 @@ REFUSING = GUARD.format("g", "WHEN new.total < 0 BEGIN SELECT raise(ABORT, 'no')
 LOGGING = "CREATE TABLE log (id, at); " + GUARD.format(
     "g", "WHEN {} BEGIN INSERT INTO log VALUES (old.id, CURRENT_TIMESTAMP); END"
 )
+INSTEAD = "CREATE TRIGGER g INSTEAD OF DELETE ON big BEGIN {}; END"
 DUE = "UPDATE o SET at = datetime('now', '{}')"
 OUTSIDE_A_TRANSACTION = "PRAGMA foreign_keys = off; "
 NUMBERED = "CREATE TABLE t (id {} PRIMARY KEY, n float); INSERT INTO t (n) SELECT total FROM o {}"
@@ -82,6 +84,12 @@ ON_SQLITE = [
     (GUARD.format("g", "BEGIN SELECT 1; END"), REFUSING, False),
     (REFUSING.replace("< 0", "<= 0"), REFUSING, False),
     (REFUSING.replace("UPDATE", "INSERT"), REFUSING, False),
+    (INSTEAD.format("SELECT 1"), INSTEAD.format("DELETE FROM o WHERE id = old.id"), False),
+    (
+        INSTEAD.format("DELETE FROM o WHERE old.id = id"),
+        INSTEAD.format("DELETE FROM o WHERE id = old.id"),
+        True,
+    ),
     (REFUSING.replace("ABORT", "ROLLBACK"), REFUSING, True),
     (LOGGING.format("new.total != old.total"), LOGGING.format("old.total <> new.total"), True),
     (LOGGING.format("1"), LOGGING.format("old.total <> new.total"), False),

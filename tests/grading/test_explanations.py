@@ -113,7 +113,12 @@ def test_the_diff_stays_compact(depot):
     assert len(detail.splitlines()) < 20
 
 
-@pytest.mark.parametrize("grading", ["official", "corrected", "strict"])
+def test_another_share_is_not_called_a_rounding(depot):
+    causes = [depot.grade(f"SELECT {n}", "SELECT 0.0341", "strict").cause for n in ("0.0259", "0.03")]
+    assert causes == ["value_differs", "type_or_rounding"]
+
+
+@pytest.mark.parametrize("grading", ["official", "corrected"])
 def test_a_failure_names_a_limit_that_cuts_a_tie(depot, grading):
     gold = "SELECT name FROM sites WHERE docks > 0 ORDER BY docks LIMIT {}"
     assert "LIMIT cuts a tie" in depot.grade("SELECT 'oak'", gold.format(1), grading).explanation

@@ -193,6 +193,24 @@ def test_a_resumed_run_keeps_the_rules_that_it_began_under(run_pytest, name):
 
 
 @in_later_releases
+@pytest.mark.parametrize("name", LUCKY)
+def test_a_baseline_under_older_rules_is_named_until_it_is_regraded(run_pytest, run_birdi, birdi, name):
+    old = f"runs/lucky-{name}"
+    run = run_pytest(*LUCKY[name], f"--birdi-against={old}")
+    said = " ".join(run.output.split())
+    assert "so one answer can pass in one and fail in the other" in said
+    assert "--grading strict --out NEW" in said
+    assert run.summary["reward"] == 0
+    assert "grading" in run_birdi("merge", f"runs/unplayed-{name}", run.run_dir, "--out=merged").err
+
+    birdi("regrade", old, "--grading=strict", "--out=renewed")
+
+    renewed = read_json("renewed/report.json")["tasks"]
+    assert [task["id"] for task in renewed if task["reward"]] == ["idle_question"]
+    assert "the runs differ" not in birdi("compare", "renewed", run.run_dir)
+
+
+@in_later_releases
 def test_a_run_that_was_killed_while_it_grew_regrades(birdi):
     assert read_json("runs/growing/run.json")["format_version"] == 2
 

@@ -1,40 +1,54 @@
 """Tries two sides' checks and partial indexes on the values at and around their constants."""
 
+import re
 from collections.abc import Collection, Iterator, Sequence
 from decimal import Decimal
 
-from pytest_birdinteract.engines.interface import TaskDatabase
 from pytest_birdinteract.engines.parts import Part
+from pytest_birdinteract.engines.workspace import SqlFailed, Workspace
 from pytest_birdinteract.grading.comparer.schemas import CONDITIONS, family_of
-from pytest_birdinteract.grading.runner import SqlRunner
 from pytest_birdinteract.sql.text import SqlText, string_value
 from pytest_birdinteract.sql.tokens import quote_name, quote_text
 
 _MOST_ROWS = 100_000
 _MOST_VALUES = 400
 _LONGEST_TEXT = 10_000
+_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _DAYS = ("1900-01-01", "2020-01-01", "2020-01-02", "2999-01-01")
 
 
 def unlike_condition(
-    golds: Sequence[Part], ours: Sequence[Part], parts: Collection[Part], database: TaskDatabase
+    workspace: Workspace,
+    gold: Sequence[str],
+    golds: Sequence[Part],
+    ours: Sequence[Part],
+    parts: Collection[Part],
 ) -> Part | None:
-    """One of `ours` that lets other rows through than the gold's. `parts` has the columns' types."""
-    for part in (each for each in ours if each.kind in CONDITIONS):
-        conditions = [_condition(side, part) for side in (golds, ours)]
-        text = SqlText(" <> ".join(conditions), database.dialect)
-        columns = [
-            c for c in parts if (c.kind, c.table) == ("column", part.table) and c.name.lower() in text.words
-        ]
-        # Some engines need a cast to read a date, and others are misled by one.
-        for casts in (False, True):
-            rows = " CROSS JOIN ".join(_values_of(each, text, len(columns), casts=casts) for each in columns)
-            result = SqlRunner(database).alone("gold", [f"SELECT 1 FROM {rows} WHERE {text.sql} LIMIT 1"])
-            if result.rows:
+    """One of `ours` that lets other rows through than those of `golds`. `parts` has the columns' types.
+
+    Raises `SqlFailed` if they cannot be tried.
+    """
+    with workspace.undone():
+        if any(part.kind == "type" for part in parts):
+            # The gold may make a type that they name.
+            workspace.run(gold)
+        for part in (each for each in ours if each.kind in CONDITIONS):
+            text = SqlText(" <> ".join(_condition(side, part) for side in (golds, ours)), workspace.dialect)
+            own = (each for each in sorted(parts) if (each.kind, each.table) == ("column", part.table))
+            columns = [each for each in own if each.name.lower() in text.words]
+            # Some engines need a cast to read a date, and others are misled by one.
+            try:
+                found = workspace.attempt(_search(text, columns, casts=False))
+            except SqlFailed:
+                found = workspace.attempt(_search(text, columns, casts=True))
+            if found.rows:
                 return part
-            if result.error is None:
-                break
     return None
+
+
+def _search(text: SqlText, columns: Sequence[Part], *, casts: bool) -> str:
+    rows = " CROSS JOIN ".join(_values_of(each, text, len(columns), casts=casts) for each in columns)
+    return f"SELECT 1 {rows and 'FROM'} {rows} WHERE {text.sql} LIMIT 1"
 
 
 def _condition(side: Sequence[Part], like: Part) -> str:
@@ -68,7 +82,7 @@ def values_around(family: str, text: SqlText) -> Iterator[str]:
     elif family == "boolean":
         yield from ("TRUE", "FALSE")
     elif family in ("date", "moment"):
-        yield from map(quote_text, (*strings, *_DAYS))
+        yield from map(quote_text, (*filter(_DAY.match, strings), *_DAYS))
     elif family == "text":
         patterns = (each.replace("%", filling).replace("_", "x") for each in strings for filling in ("", "x"))
         lengths = (int(n) + step for n in numbers for step in (0, 1, -1) if n < _LONGEST_TEXT)

@@ -6,7 +6,15 @@ from itertools import islice
 
 from pytest_birdinteract.engines.interface import SqlResult
 from pytest_birdinteract.engines.parts import Part
-from pytest_birdinteract.engines.workspace import NamedRow, SqlFailed, TableShape, Workspace, literal
+from pytest_birdinteract.engines.workspace import (
+    Column,
+    NamedRow,
+    SchemaObject,
+    SqlFailed,
+    TableShape,
+    Workspace,
+    literal,
+)
 from pytest_birdinteract.grading.comparer.clock import read_whole
 from pytest_birdinteract.grading.comparer.conditions import values_around
 from pytest_birdinteract.grading.comparer.rows import Comparer
@@ -46,12 +54,12 @@ def unlike_write(
         with workspace.undone():
             workspace.run(_runnable(gold, workspace))
             tables = workspace.tables()
-            steps = [
-                step
-                for table in tables
-                if table.word in fired
-                for step in _Writer(table, workspace.records(table, _ROWS_WRITTEN), text).steps()
+            written = [
+                (each, workspace.records(each, _ROWS_WRITTEN)) for each in tables if each.word in fired
             ]
+            views = (each for each in workspace.objects() if each.kind == "view" and each.word in fired)
+            written += [_as_a_table(view, workspace) for view in views]
+        steps = [step for table, rows in written for step in _Writer(table, rows, text).steps()]
         reads = [f"SELECT * FROM {table.name}" for table in tables if table.word in {*fired, *text.words}]
         runs = [_outcomes(workspace, sqls, steps, reads) for sqls in (gold, gold, submission) if steps]
     for sql, first, second, ours in zip([*steps, *reads], *runs, strict=True) if runs else ():
@@ -60,6 +68,23 @@ def unlike_write(
         ):
             return str(sql)
     return None
+
+
+def _as_a_table(view: SchemaObject, workspace: Workspace) -> tuple[TableShape, list[NamedRow]]:
+    """A view that has a trigger, and a few of its rows. Their values give the columns' types."""
+    result = workspace.run([f"SELECT * FROM {view.name} LIMIT {_ROWS_WRITTEN}"])
+    rows: list[NamedRow] = [
+        {
+            name: v if isinstance(v, int | float | None) else str(v)
+            for name, v in zip(result.columns, row, strict=True)
+        }
+        for row in result.rows or ()
+    ]
+    columns = (
+        Column(name, "text" if any(isinstance(row[name], str) for row in rows) else "numeric", nullable=True)
+        for name in result.columns
+    )
+    return TableShape(view.name, view.word, tuple(columns), (), ()), rows
 
 
 def _runnable(sqls: Sequence[str], workspace: Workspace) -> list[str]:
@@ -107,6 +132,8 @@ class _Writer:
                 yield f"UPDATE {name} SET {quote_name(column)} = {value} WHERE {where}"
                 yield f"SELECT * FROM {name} WHERE {where}"
             yield f"DELETE FROM {name} WHERE {where}"
+        if "truncate" in self._code.keys:
+            yield f"TRUNCATE {name}"
 
     def _changes(self, row: Mapping[str, str]) -> Iterator[tuple[str, str]]:
         for column in [column for column in self._types if column not in self._key] or self._key:

@@ -8,6 +8,7 @@ from pytest_birdinteract.core.phrases import counted
 from pytest_birdinteract.engines.interface import Row, SqlResult
 from pytest_birdinteract.grading.comparer.cells import as_decimal, corrected_cell, iso_day
 from pytest_birdinteract.grading.comparer.difference import Difference
+from pytest_birdinteract.grading.comparer.numbers import ALL_PLACES
 from pytest_birdinteract.grading.rows.rules import RowRules
 
 
@@ -50,6 +51,7 @@ def _why_no_choice_fits(gold: list[Row], rows: list[Row], rules: RowRules) -> st
 def _difference_in_values(gold_rows: list[Row], rows: list[Row], rules: RowRules) -> tuple[str, str]:
     slight: list[int] = []
     real: list[int] = []
+    places = ALL_PLACES if rules.tolerance else rules.places
     for position in range(len(rows[0])):
         values, gold_values = [row[position] for row in rows], [row[position] for row in gold_rows]
         missing_at, extra_at = rules.unmatched(
@@ -57,7 +59,7 @@ def _difference_in_values(gold_rows: list[Row], rows: list[Row], rules: RowRules
         )
         extra, missing = [values[at] for at in extra_at], [gold_values[at] for at in missing_at]
         if extra or missing:
-            (slight if _all_alike(extra, missing, rules.places) else real).append(position + 1)
+            (slight if _all_alike(extra, missing, places) else real).append(position + 1)
     if real:
         return "value_differs", f"A value differs in {_columns(real)}."
     if slight:
