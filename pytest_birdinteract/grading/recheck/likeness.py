@@ -10,15 +10,9 @@ from itertools import combinations
 from typing import Any
 
 from pytest_birdinteract.engines.workspace import Data, ForeignKey, NamedRow, TableShape
-from pytest_birdinteract.grading.recheck.altering import (
-    Alterer,
-    DrawnRows,
-    draft_of,
-    indexed,
-    renamed,
-    values_in,
-)
+from pytest_birdinteract.grading.recheck.altering import Alterer
 from pytest_birdinteract.grading.recheck.fields import Field
+from pytest_birdinteract.grading.recheck.keys import DrawnRows, draft_of, indexed, renamed, values_in
 from pytest_birdinteract.grading.recheck.patterns import Pattern, patterns_of
 from pytest_birdinteract.grading.recheck.sample import ROWS_READ
 

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from pytest_birdinteract.engines.workspace import Data
 from pytest_birdinteract.grading.comparer.sides import Sides
-from pytest_birdinteract.grading.recheck.altering import MOST_ROWS, Alterer, size_of
+from pytest_birdinteract.grading.recheck.altering import MOST_ROWS, Alterer
+from pytest_birdinteract.grading.recheck.keys import size_of
 from pytest_birdinteract.grading.recheck.sample import Sample
 from pytest_birdinteract.grading.recheck.trial import Trial
 from pytest_birdinteract.grading.recheck.uses import UseMaker

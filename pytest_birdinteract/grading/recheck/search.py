@@ -7,8 +7,9 @@ from itertools import count
 from pytest_birdinteract.engines.workspace import Data
 from pytest_birdinteract.grading.comparer.difference import Difference
 from pytest_birdinteract.grading.comparer.effects import Uses
-from pytest_birdinteract.grading.recheck.altering import MOST_ROWS, Alterer, size_of
+from pytest_birdinteract.grading.recheck.altering import MOST_ROWS, Alterer
 from pytest_birdinteract.grading.recheck.formulas import formula_of
+from pytest_birdinteract.grading.recheck.keys import size_of
 from pytest_birdinteract.grading.recheck.likeness import Likeness
 from pytest_birdinteract.grading.recheck.prepared import Prepared
 from pytest_birdinteract.grading.recheck.results import Counterexample
