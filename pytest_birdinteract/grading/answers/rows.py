@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from pytest_birdinteract.core.dialects import DIALECTS
 from pytest_birdinteract.core.records import Verdict
-from pytest_birdinteract.core.settings import Grading
+from pytest_birdinteract.core.settings import STRICT_GRADINGS, Grading
 from pytest_birdinteract.core.task import Phase
 from pytest_birdinteract.engines.interface import OFFICIAL_ROW_LIMIT, SqlResult, TaskDatabase
 from pytest_birdinteract.grading.answer_kind import AnswerKind, GoldFlaw, TimeLimit, with_second_opinion
@@ -74,7 +74,7 @@ class Rows(AnswerKind):
             audit.add("limit_undetermined", "A subquery's LIMIT cuts a tie, so other rows are just as right.")
 
     def flaw_of_gold(self, phase: Phase, database: TaskDatabase, grading: Grading | None) -> GoldFlaw | None:
-        runner, strict = SqlRunner(database), grading == "strict"
+        runner, strict = SqlRunner(database), grading in STRICT_GRADINGS
         changes = runner.changes("gold", phase.gold) if strict else []
         result = runner.alone("gold", phase.gold, every_row=strict)
         if result.error:
