@@ -15,6 +15,7 @@ from pytest_birdinteract.core.settings import Settings
 from pytest_birdinteract.core.task import Task, TaskSet
 from pytest_birdinteract.generate.english import mentions
 from pytest_birdinteract.generate.pair import Pair
+from pytest_birdinteract.grading.runner import SqlRunner
 from pytest_birdinteract.review.database_pool import DatabasePool, open_pool
 from pytest_birdinteract.sets.loading import load_task_set
 from pytest_birdinteract.sql.tokens import quote_name, quote_text
@@ -22,14 +23,16 @@ from pytest_birdinteract.sql.tokens import quote_name, quote_text
 
 def has_rows(pool: DatabasePool, task: Task) -> bool:
     with pool.state_at(task) as state:
-        return bool(Pair(task.phases[0], state.database, frozenset()).rows(task.phases[0].gold[-1]))
+        return bool(
+            Pair(task.phases[0], SqlRunner(state.database), frozenset()).rows(task.phases[0].gold[-1])
+        )
 
 
 def guess_for(pool: DatabasePool, task: Task) -> str:
     """The gold with each hidden value replaced by its column's commonest, or with the likeliest formula."""
     first = task.phases[0]
     with pool.state_at(task) as state:
-        pair = Pair(first, state.database, frozenset())
+        pair = Pair(first, SqlRunner(state.database), frozenset())
         parts = pair.parts_of(first.gold[0])
         assert parts
         changes = []

@@ -83,4 +83,5 @@ def names_column(text: str, column: str, *, skipping: str = "") -> bool:
     """Whether a word can mean the column, as "first" means `fname`. Words of `skipping` do not count."""
     name, skipped = "".join(words_of(column)), set(map(singular, words_of(skipping)))
     words = {singular(word) for word in re.findall(r"[a-z]{2,}", text.lower()) if re.fullmatch(WORD, word)}
-    return any(w[:4] in name or name == f"{w[0]}name" for w in words - skipped)
+    short = {word[:3] for word in words_of(column) if len(word) in (3, 4)}
+    return any(w[:4] in name or w[:3] in short or name == f"{w[0]}name" for w in words - skipped)

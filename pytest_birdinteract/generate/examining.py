@@ -2,6 +2,7 @@
 
 import random
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from pytest_birdinteract.core.task import Phase, Task
@@ -11,8 +12,10 @@ from pytest_birdinteract.generate.hiding import FollowUp, Hiding, Reason, furthe
 from pytest_birdinteract.generate.kinds import amounts, formulas, groups, layouts, segments, values
 from pytest_birdinteract.generate.pair import Pair
 from pytest_birdinteract.generate.proof import flaw_of, proved
+from pytest_birdinteract.grading.runner import SqlRunner
 from pytest_birdinteract.review.database_pool import TaskOpener
 from pytest_birdinteract.sql.parts import Constant, Parts
+from pytest_birdinteract.sql.query import Query
 
 # Best first: the later ones are easier to guess, or matter less.
 _KINDS = (
@@ -36,6 +39,9 @@ _KINDS = (
     layouts.closing_details,
     layouts.orders,
 )
+_ASKS_FOR_ORDER = r"""(?ix) \b(?:(?:a|de)scending|(?:in|de)creasing|sort\w*|rank\w*|alphabetic\w*
+    |chronologic\w*|order(?:ed|ing)?\s+(?:by|of|in|from|the|them|results?)|in\s+order
+    |\w+st\s+(?:to|first)|starting\s+(?:from|with))\b"""
 _MOST_HIDINGS = 2
 _LONGEST_CODE = 3
 LONGEST_REQUEST = 5_000
@@ -43,9 +49,9 @@ LONGEST_REQUEST = 5_000
 
 @dataclass(frozen=True)
 class Job:
-    """A plain task to examine. `pinned` says that its set has a clock."""
+    """Plain tasks with one gold, which share their queries' results. `pinned` means a set's clock."""
 
-    task: Task
+    tasks: Sequence[Task]
     vocabulary: frozenset[str]
     documented: str
     seed: int
@@ -73,34 +79,45 @@ def is_plain(task: Task) -> bool:
     return is_one_query and not first.ambiguities and len(first.request) <= LONGEST_REQUEST
 
 
-def examine(job: Job, databases: TaskOpener) -> Examined:
-    task = job.task
-    with databases.state_at(task) as state:
-        pair = Pair(task.phases[0], state.database, job.vocabulary)
-        phase = replace(pair.phase, rivals=())
-        if len(pair.run(phase.gold[0]).columns) > 1 and phase.conditions.columns == "exact":
-            # A request seldom says which column comes first, and a term for several never does.
-            phase = replace(phase, conditions=replace(phase.conditions, columns="any_order"))
-        if flaw := flaw_of(pair, phase, pinned=job.pinned):
-            return Examined(task, reason=flaw)
-        if not (parts := pair.parts_of(phase.gold[0])):
-            return Examined(task, phase)
-        if not all(_is_stated(each, f"{pair.request} {job.documented}") for each in parts.constants):
-            return Examined(task, reason=Reason.UNSTATED)
-        if _sorts_against(pair.request, parts):
-            return Examined(task, reason=Reason.UNSTATED)
-        hidings, reason = _proved_hidings(pair, phase, parts, job.pinned)
-        chance = random.Random(f"{job.seed} {task.instance_id}")
-        follow_up = with_another_clause(pair, phase, parts, chance, pinned=job.pinned)
-        constants = tuple(constant.value.strip("%") for constant in parts.constants)
-        return Examined(task, phase, hidings, follow_up, reason, constants)
+def examine(job: Job, databases: TaskOpener) -> list[Examined]:
+    with databases.state_at(job.tasks[0]) as state:
+        runner = SqlRunner(state.database)
+        return [_examine(task, Pair(task.phases[0], runner, job.vocabulary), job) for task in job.tasks]
+
+
+def _examine(task: Task, pair: Pair, job: Job) -> Examined:
+    phase = _graded_as_asked(pair)
+    if flaw := flaw_of(pair, phase, pinned=job.pinned):
+        return Examined(task, reason=flaw)
+    if not (parts := pair.parts_of(phase.gold[0])):
+        return Examined(task, phase)
+    is_stated = all(_is_stated(each, f"{pair.request} {job.documented}") for each in parts.constants)
+    if not is_stated or _sorts_against(pair.request, parts):
+        return Examined(task, reason=Reason.UNSTATED)
+    hidings, reason = _proved_hidings(pair, phase, parts, job.pinned)
+    chance = random.Random(f"{job.seed} {task.instance_id}")
+    follow_up = with_another_clause(pair, phase, parts, chance, pinned=job.pinned)
+    constants = tuple(constant.value.strip("%") for constant in parts.constants)
+    return Examined(task, phase, hidings, follow_up, reason, constants)
+
+
+def _graded_as_asked(pair: Pair) -> Phase:
+    """The phase, without an order of rows or of columns that nobody asked for."""
+    phase, result = pair.phase, pair.run(pair.phase.gold[0])
+    conditions = phase.conditions
+    if len(result.columns) > 1 and conditions.columns == "exact":
+        conditions = replace(conditions, columns="any_order")
+    is_sorted = Query.last_of(phase.gold[0], pair.database.dialect).is_sorted and len(result.rows or ()) > 1
+    if is_sorted and not conditions.order_stated and not re.search(_ASKS_FOR_ORDER, phase.request):
+        conditions = replace(conditions, order=False, order_stated=True)
+    return replace(phase, conditions=conditions, rivals=())
 
 
 def prove_proposal(job: tuple[Examined, Hiding], databases: TaskOpener) -> Hiding | Reason:
     examined, hiding = job
     assert examined.phase
     with databases.state_at(examined.task) as state:
-        return proved(Pair(examined.phase, state.database, frozenset()), examined.phase, hiding)
+        return proved(Pair(examined.phase, SqlRunner(state.database), frozenset()), examined.phase, hiding)
 
 
 def _proved_hidings(

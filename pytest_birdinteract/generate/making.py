@@ -46,7 +46,9 @@ def make_tasks(task_set: TaskSet, settings: Settings) -> Made:
         )
     made = Made(reasons=Counter([Reason.NOT_PLAIN] * (len(task_set.tasks) - len(plain))))
     with open_pool(task_set, plain, settings) as pool:
-        pairs = pool.map_in_processes(examine, _jobs(task_set, plain, settings), "Proving")
+        results = pool.map_in_processes(examine, _jobs(task_set, plain, settings), "Proving golds")
+        by_id = {pair.task.instance_id: pair for pairs in results for pair in pairs}
+        pairs = [by_id[task.instance_id] for task in plain]
         drafts = _Drafts(task_set, pairs, pool, settings.seed)
         if "agent" in settings.models:
             made.replies = drafts.ask_a_model(settings)
@@ -70,15 +72,16 @@ def split(tasks: Mapping[str, Sequence[NewTask]], share: float, seed: int) -> di
 
 
 def _jobs(task_set: TaskSet, tasks: Sequence[Task], settings: Settings) -> list[Job]:
-    requests = defaultdict[str, list[str]](list)
+    requests, alike = defaultdict[str, list[str]](list), defaultdict[object, list[Task]](list)
     for task in tasks:
         requests[task.database].append(task.phases[0].request)
-    words = {name: vocabulary_of(" ".join(texts)) for name, texts in requests.items()}
-    documented = {name: documentation_of(task_set.databases[name]) for name in requests}
+        alike[task.database, task.preprocess_sql, task.phases[0].gold].append(task)
+    known = {
+        name: (vocabulary_of(" ".join(texts)), documentation_of(task_set.databases[name]))
+        for name, texts in requests.items()
+    }
     pinned = settings.clock is not None
-    return [
-        Job(task, words[task.database], documented[task.database], settings.seed, pinned) for task in tasks
-    ]
+    return [Job(own, *known[own[0].database], settings.seed, pinned) for own in alike.values()]
 
 
 class _Drafts:

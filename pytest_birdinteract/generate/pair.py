@@ -1,11 +1,10 @@
 """A plain task's request and gold, open on its database."""
 
 from collections.abc import Set
-from functools import cache
 from numbers import Number
 
 from pytest_birdinteract.core.task import Phase
-from pytest_birdinteract.engines.interface import Row, SqlResult, TaskDatabase
+from pytest_birdinteract.engines.interface import Row, SqlResult
 from pytest_birdinteract.generate.english import words_of
 from pytest_birdinteract.grading.runner import SqlRunner
 from pytest_birdinteract.sql.parts import Column, Parts
@@ -17,11 +16,9 @@ _KEY_WORDS = frozenset({"id", "code", "key", "zip", "phone", "ssn"})
 class Pair:
     """A request and its gold. `vocabulary` has the words of all the requests about its database."""
 
-    def __init__(self, phase: Phase, database: TaskDatabase, vocabulary: Set[str]) -> None:
-        self.phase, self.database, self.vocabulary = phase, database, vocabulary
-        self.request = phase.request
-        self.runner = SqlRunner(database)
-        self._sample = cache(lambda table: self.run(f"SELECT * FROM {table} LIMIT {_SAMPLE_ROWS}"))
+    def __init__(self, phase: Phase, runner: SqlRunner, vocabulary: Set[str]) -> None:
+        self.phase, self.runner, self.vocabulary = phase, runner, vocabulary
+        self.request, self.database = phase.request, runner.database
 
     def run(self, sql: str) -> SqlResult:
         return self.runner.alone("gold", [sql], every_row=True)
@@ -31,6 +28,9 @@ class Pair:
 
     def parts_of(self, sql: str) -> Parts | None:
         return Parts.read(sql, self.database.dialect, lambda table: self._sample(table).columns)
+
+    def _sample(self, table: str) -> SqlResult:
+        return self.run(f"SELECT * FROM {table} LIMIT {_SAMPLE_ROWS}")
 
     def is_quantity(self, column: Column) -> bool:
         """Whether it holds numbers, and they are no keys."""

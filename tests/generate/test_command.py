@@ -74,6 +74,12 @@ def test_the_source_keeps_its_documentation_and_settings(plain_set, generate):
     assert made.tasks[0].items() >= (kept | {"tags": ["sales", "hidden_value"]}).items()
 
 
+@pytest.mark.parametrize(("ending", "conditions"), [("?", {"order": False}), (", oldest first?", None)])
+def test_an_order_is_graded_only_if_it_was_asked_for(plain_set, generate, ending, conditions):
+    made = generate(plain_set((f"Who lives in Lyon{ending}", f"{PAIRS[0][1]} ORDER BY age DESC")))
+    assert made.ambiguous[0].get("conditions") == conditions
+
+
 def test_a_holdout_shares_no_database(plain_set, generate, run_birdi):
     for name in ("north", "south", "east", "west"):
         source = plain_set(PAIRS[0], PAIRS[2], PAIRS[5], name=name).parent

@@ -38,6 +38,8 @@ _THRESHOLDS = tuple(f"{purpose} {noun}" for noun in ("threshold", "cutoff") for 
 _AGE_LIMITS = tuple(f"{purpose} age limit" for purpose in _PURPOSES)
 _NUMBERS = each_of("agreed target benchmark expected standard baseline reference")
 _UNITS = r"(?:\s*%|\s+(?:years\s+old|years\s+of\s+age|dollars|euros|percent))"
+_HAVING = r"(?i)\b(?:with|has|have|had|having)\s+$"
+_FEW = rf"(?:most|least)\s+{WORD}(?=\s+{WORD})|[a-z]{{3,}}est|{WORD}s(?=\s+(?:that|with|who|which)\b)"
 _SMALLEST_MANY = 5
 
 
@@ -59,7 +61,7 @@ def counts(pair: Pair, parts: Parts) -> Iterator[Hiding]:
     number = pattern_for(limit.text)
     if found := re.search(rf"(?i)\bthe\s+((top|first|last|bottom)\s+{number})\s+{WORD}", pair.request):
         term = f"{found[2].lower()} few"
-    elif found := re.search(rf"(?i)\bthe\s+({number}\s+({WORD}s))\s+(?:that|with|who|which)\b", pair.request):
+    elif found := re.search(rf"(?i)\bthe\s+({number}\s+({_FEW}))\b", pair.request):
         term = f"few {found[2]}"
     else:
         return
@@ -81,7 +83,7 @@ def _of_a_measure(pair: Pair, parts: Parts, constant: Constant, compared: str) -
     """Turns "a price above 50" into "a price above the review threshold"."""
     amount = rf"(?P<amount>\$?{pattern_for(constant.value)}{_UNITS}?)"
     found = re.search(rf"{compared}{amount}{PHRASE_END}(?!\s+of\b)", pair.request)
-    if found and not re.search(r"(?i)\b(?:with|has|have|had|having)\s+$", pair.request[: found.start()]):
+    if found and not re.search(_HAVING, pair.request[: found.start()]):
         is_age = re.search(r"(?i)\bage\b", constant.subject.replace("_", " "))
         text = f"The {TERM} is {constant.value}."
         names = _AGE_LIMITS if is_age else _THRESHOLDS
@@ -99,7 +101,8 @@ def _of_things(pair: Pair, parts: Parts, constant: Constant, compared: str) -> I
     if singular(last) == last or re.match(_UNITS, f" {found['things']}"):
         return
     noun = " ".join([*first, last])
-    if constant.operator[0] == ">" and float(constant.value) >= _SMALLEST_MANY:
+    is_owned = re.search(_HAVING, pair.request[: found.start()]) and not first
+    if is_owned and constant.operator[0] == ">" and float(constant.value) >= _SMALLEST_MANY:
         answer = f"By {TERM} I mean {found[0]}."
         yield _hiding(pair, parts, constant, found.span(), TERM, (f"many {noun}",), answer, "")
     names = tuple(f"{adjective} number of {noun}" for adjective in _NUMBERS)

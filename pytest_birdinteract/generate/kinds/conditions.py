@@ -14,6 +14,9 @@ GROUP_ADJECTIVES = each_of(
     """priority flagged eligible qualifying shortlisted tracked core featured selected watchlist target focus
     key monitored highlighted"""
 )
+COMPARING = r"(?i)\b(?:ratio|proportion|percent\w*|share|fraction|difference|versus|vs|compared?)\b"
+"""In a request with such a word, a clause may be one of two sides."""
+
 _MOST_VALUES = 12
 _GROUP = r"""(?ix) \b(?:the|all|of|for|many|by|to|from|with)\s+(?=(?P<noun>[a-z]+s|people)\s+
     (?P<clause>(?:with|whose|that|who|which|having|in|from|at|located|living|made|born|under|over)\s[^,.?;]*)$)"""
@@ -65,6 +68,8 @@ def condition_sql(parts: Parts, constants: Sequence[Constant]) -> str:
 def group_before(pair: Pair, parts: Parts, span: tuple[int, int]) -> tuple[int, int] | None:
     """Where "customers" is in "... of customers with a score below 100?", if that is the only condition."""
     if len(parts.constants) > 1 or parts.limit or not re.match(SENTENCE_END, pair.request[span[1] :]):
+        return None
+    if re.search(COMPARING, pair.request):
         return None
     tables = {singular(word) for table in parts.tables for word in words_of(table)[-1:]}
     for found in reversed(list(re.finditer(_GROUP, pair.request[: span[1]]))):

@@ -28,8 +28,11 @@ _RANKINGS = tuple(
 )
 _WINNERS = each_of("featured showcase spotlight flagship reference headline benchmark highlighted")
 _RANKED = r"""\b(?P<verb>has|have|had|with|having
+    |(?:has|have|had)\s(?:been\s)?(?:[a-z]+ed|spent|won|made|written|sold|taken)(?:\s(?:for|in|to|on))?
+    |(?:(?<=who\s)|(?<=that\s))[a-z]+ed\s(?:for|in|to|on)
     |(?<!\bhas\s)(?<!\bhave\s)(?<!\bhad\s)(?<!\bis\s)(?<!\bwas\s)(?:got|won|made|gave|wrote|spent|took|[a-z]{3,}ed
         |offers|contains|produces|owns|gets|receives|teaches|sells|makes|holds))"""
+_WHICH = r"(?:with|having|(?:that|who|which)\s+(?:ha[sd]\s+)?\w+(?:\s+(?:for|in|to))?)"
 _END = rf"(?:{SENTENCE_END}|(?=\s+(?:has|have|is|was)\b))"
 _FIGURES = each_of("headline reported dashboard scorecard benchmark reference official")
 _STATISTICS = tuple(f"{each} statistics" for each in each_of("standard usual headline dashboard summary key"))
@@ -42,7 +45,7 @@ _SAID = {
 _ANY_AGGREGATE = f"(?:{'|'.join(_SAID.values())})"
 _BEFORE_A_FIGURE = r"(?:is|was|are|find|show|return|give|me|compute|calculate|list|and|than|above|below)"
 _FIGURE = rf"(?:(?:number|amount)\s+of\s+)?(?:{WORD}\s+){{0,2}}?{WORD}"
-_MEASURE = rf"{WORD}(?:\s+(?:of\s+)?{WORD}){{0,3}}"
+_MEASURE = rf"{WORD}(?:\s+(?:of\s+)?{WORD}){{0,3}}(?:\s+(?:in\s+stock|on\s+top|in\s+total))?"
 
 
 def rankings(pair: Pair, parts: Parts) -> Iterator[Hiding]:
@@ -83,7 +86,7 @@ def rankings(pair: Pair, parts: Parts) -> Iterator[Hiding]:
 def winners(pair: Pair, parts: Parts) -> Iterator[Hiding]:
     """Turns "the longest bridge", or "the bridge with the most lanes", into "our featured bridge"."""
     nouns = "|".join(re.escape(singular(" ".join(words_of(table)))) for table in parts.tables)
-    tail = rf"(?:with|having|(?:that|who|which)\s+(?:ha[sd]\s+)?\w+)\s+(?:the\s+)?{_best(parts)}"
+    tail = rf"{_WHICH}\s+(?:the\s+)?{_best(parts)}"
     superlative = r"(?P<said>(?:\w{3,}est|most\s+(?:expensive|recent)|least\s+expensive)"
     for words, end in (
         (rf"(?P<noun>{nouns})\s+{tail}", SENTENCE_END),

@@ -15,6 +15,7 @@ from pytest_birdinteract.generate.english import (
 )
 from pytest_birdinteract.generate.hiding import TERM, Hiding, Rival
 from pytest_birdinteract.generate.kinds.conditions import (
+    COMPARING,
     GROUP_ADJECTIVES,
     commonest_in_table,
     commonest_values,
@@ -96,7 +97,7 @@ def _is_the_filter(found: re.Match[str], pair: Pair, parts: Parts) -> bool:
     if any(mentions(rest, constant.value.strip("%")) for constant in parts.constants):
         return False
     is_odd = re.search(_GOES_ON, found["clause"]) or re.search(_NO_THINGS, found["noun"])
-    return not is_odd and _is_stored(found["noun"], parts)
+    return not (is_odd or re.search(COMPARING, pair.request)) and _is_stored(found["noun"], parts)
 
 
 def _is_stored(noun: str, parts: Parts) -> bool:

@@ -30,7 +30,9 @@ _ASKS_FOR_MORE = r"(?i)^\s+of\s+(?:birth|\w+ing)\b|\band\s+(?:the|their|its|how|
 _SORTED = rf"""(?ix) ,?\s+(?P<said>
     (?:(?:sorted|ordered|listed)\s+(?:(?:alphabetically\s+)?by|in)|in\s+(?:the\s+)?(?:\w+\s+){{0,2}}order\s+(?:of|by))
     \s[^.?!;]+
-    |in\s+(?:(?:ascending|descending|reverse)\s+)?alphabetical\s+order){SENTENCE_END}"""
+    |(?:sorted|ordered)\s+alphabetically
+    |(?:(?:sorted|ordered|listed)\s+)?in\s+(?:the\s+)?(?:(?:ascending|descending|reverse)\s+)?alphabetical\s+order
+    ){SENTENCE_END}"""
 _DOWNWARD = r"(?i)\bdesc|decreas|revers|(?:high|large|most|great)\w*\s+to\b"
 
 
@@ -79,7 +81,8 @@ def orders(pair: Pair, parts: Parts) -> Iterator[Hiding]:
         return
     said = found["said"]
     goes_on = re.search(r"(?i)\b(?:and|for|who|that|which|whose|where|with|if)\b", said)
-    if goes_on or bool(re.search(_DOWNWARD, said)) != parts.descends:
+    picks_one = re.search(r"(?i)\b(?:most|least|\w{3,}est)\b", pair.request[: found.start()])
+    if goes_on or picks_one or bool(re.search(_DOWNWARD, said)) != parts.descends:
         return
     if any(mentions(said, constant.value.strip("%")) for constant in parts.constants):
         return

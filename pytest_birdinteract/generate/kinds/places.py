@@ -30,6 +30,7 @@ _NAMED = rf"""(?:(?:(?:that|who|which)\s+is\s+)?(?:named|called|titled|entitled)
     |(?:with|having)\s+{ARTICLE}?{_LABEL}(?:\s+of)?|whose\s+{_LABEL}\s+is)"""
 # A term in the place of one value of a list reads badly.
 _END = rf"""{PHRASE_END}(?!,?\s+(?:or|and)\s+(?:the\s+)?(?-i:[A-Z\d"']))"""
+_LAST_VERB = rf"(?=\s+(?-i:[a-z]+)(?:\s*\?|\s+(?:{PREPOSITION})\b))"
 
 
 class Place(NamedTuple):
@@ -91,7 +92,8 @@ def _after_whose(pair: Pair, said: str, column: Column) -> Place | None:
 def _alone(pair: Pair, said: str, own: list[str]) -> Place | None:
     """As in "stations in Napa", where only the column says that Napa is a city."""
     name = rf"(?P<all>(?:the\s+)?(?-i:(?=\W?[A-Z])){said})"
-    found = re.search(rf"(?i)\b(?:{PREPOSITION}|has|does|did)\s+{name}{_END}", pair.request)
+    found = re.search(rf"(?i)\b(?:{PREPOSITION})\s+{name}{_END}", pair.request)
+    found = found or re.search(rf"(?i)\b(?:has|does|did)\s+{name}{_LAST_VERB}", pair.request)
     if not found:
         return None
     is_labelled = re.search(

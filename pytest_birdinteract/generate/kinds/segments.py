@@ -3,7 +3,14 @@
 import re
 from collections.abc import Iterator
 
-from pytest_birdinteract.generate.english import PHRASE_END, WORD, each_of, names_column, singular
+from pytest_birdinteract.generate.english import (
+    PHRASE_END,
+    PREPOSITION,
+    WORD,
+    each_of,
+    names_column,
+    singular,
+)
 from pytest_birdinteract.generate.hiding import TERM, Hiding, Rival
 from pytest_birdinteract.generate.pair import Pair
 from pytest_birdinteract.sql.parts import Column, Parts
@@ -11,10 +18,11 @@ from pytest_birdinteract.sql.parts import Column, Parts
 _PURPOSES = each_of("reporting dashboard planning review analysis scorecard")
 _NAMES = tuple(f"{purpose} {noun}" for noun in ("segment", "group", "category") for purpose in _PURPOSES)
 _WORDS = rf"{WORD}(?:\s+(?:of\s+)?{WORD}){{0,2}}?"
-_EACH = rf"(?i)\b(?:each|per|every)\s+(?P<said>{_WORDS}){PHRASE_END}(?!\s+of\b)"
+_EACH = rf"(?i)\b(?:(?:{PREPOSITION})\s+(?:each|every)|per)\s+(?P<said>{_WORDS}){PHRASE_END}(?!\s+of\b)"
 _LISTED = rf"""(?ix) ^(?:please\s+)?(?:show|list|find|return|give|what\s+are)\s+
-    (?:(?:all|the|each|different|distinct)\s+)*(?P<said>{_WORDS}),?\s+and\s+(?:the\s+)?(?:corresponding\s+)?
-    (?:number|count)s?\s+of\s+(?P<things>{_WORDS})\s+(?:in|for|of|with|from|at)\s+(?:each|that|every)
+    (?:(?:all|the|each|different|distinct)\s+)*(?P<said>{_WORDS}),?\s+(?:and|(?:along\s+)?with)\s+
+    (?:the\s+)?(?:corresponding\s+)?
+    (?:number|count)s?\s+of\s+(?P<things>{_WORDS})\s+(?:in|for|of|with|from|at|using)\s+(?:each|that|every)
     (?P<again>(?:\s+{WORD}){{0,3}})\s*[.?]?$"""
 _DISTINCT = rf"""(?ix) ^(?:please\s+)?(?:show|list|find|return|give|what\s+are)(?:\s+(?:me|all|of|the))*\s+
     (?:different|distinct|unique)\s+(?P<said>{WORD}(?:\s+{WORD}){{0,2}})
@@ -31,7 +39,7 @@ def breakdowns(pair: Pair, parts: Parts) -> Iterator[Hiding]:
         span, phrase = found.span(), f"Show each {TERM} and its number of {found['things']}."
     elif found := re.search(_EACH, pair.request):
         span, phrase = found.span("said"), TERM
-    if found and names_column(found["said"], shown[0].name):
+    if found and _is_all_about(found["said"], shown[0]):
         yield from _hidings(pair, parts, shown[0], span, phrase, _NAMES, _in_singular(found["said"]))
 
 
@@ -54,6 +62,11 @@ def listings(pair: Pair, parts: Parts) -> Iterator[Hiding]:
 def _in_plural(pair: Pair, parts: Parts, column: Column, found: re.Match[str]) -> Iterator[Hiding]:
     names = tuple(f"{purpose} {noun}" for noun in ("segments", "groups") for purpose in _PURPOSES)
     return _hidings(pair, parts, column, found.span("said"), TERM, names, found["said"])
+
+
+def _is_all_about(said: str, column: Column) -> bool:
+    """In "what does each department offer", the last word is no part of the name."""
+    return names_column(said, column.name) and names_column(said.split()[-1], f"{column.table} {column.name}")
 
 
 def _in_singular(words: str) -> str:
