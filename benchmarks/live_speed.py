@@ -40,10 +40,13 @@ def main():
         document = {"grading": "strict", "database": {"url": "${SHOP_URL}"}, "tasks": tasks}
         (server.folder / "tasks.yaml").write_text(yaml.dump(document))
         command = [sys.executable, *PYTEST, "--birdi-set=tasks.yaml", "--birdi-agent=oracle"]
+        before = os.times()
         ours, theirs = in_turns(
             _ROUNDS, lambda: time_command(command, server.folder).seconds, lambda: bare(server)
         )
-    print(f"{len(_GOLDS)} tasks: the run {ours:.1f} s, the driver {theirs:.1f} s, ratio {ours / theirs:.2f}")
+        cpu = (sum(os.times()[2:4]) - sum(before[2:4])) / _ROUNDS
+    print(f"{len(_GOLDS)} tasks: the run {ours:.1f} s, of which {cpu:.1f} s is its own CPU time")
+    print(f"The driver: {theirs:.1f} s. Ratio: {ours / theirs:.2f}")
 
 
 if __name__ == "__main__":

@@ -66,6 +66,7 @@ class MysqlConnection(ServerConnection):
         super().__init__(url)
         dialect = self._engine.dialect
         self._is_mariadb = bool(getattr(dialect, "is_mariadb", False))
+        self._limits = ""
         module = {"pymysql": "pymysql", "mysqldb": "MySQLdb"}.get(dialect.driver)
         self._unbuffered = [import_module(f"{module}.cursors").SSCursor] if module else []
         self.execute(
@@ -84,10 +85,13 @@ class MysqlConnection(ServerConnection):
         timing = (
             f"max_statement_time = {limit / 1000}" if self._is_mariadb else f"max_execution_time = {limit}"
         )
-        self.execute(
+        limits = (
             f"SET SESSION {timing}, lock_wait_timeout = {max(int(seconds / 2), 1)}, "
             f"sql_select_limit = {most_rows or 2**63}"
         )
+        if limits != self._limits:
+            self.execute(limits)
+            self._limits = limits
         cursor = self.driver.cursor(*self._unbuffered)
         cursor.execute(sql)
         rows = fetched(cursor)
