@@ -37,8 +37,9 @@ class Adjustments:
         self._needs_reasoning = False
 
     def arguments_for(self, request: ModelRequest) -> Arguments:
-        """The protocol's arguments replace our defaults, but not the user's own."""
-        own = {*self._spec.args, *(TOKEN_CAPS if has_own_cap(self._spec) else ())}
+        """The protocol's arguments replace our defaults, but not the user's own, and not the prompt cache."""
+        own = {"cache_control_injection_points", *self._spec.args}
+        own.update(TOKEN_CAPS if has_own_cap(self._spec) else ())
         if self.defaults["temperature"] is None:
             own.add("temperature")
         return self.defaults | {name: value for name, value in request.arguments.items() if name not in own}

@@ -16,6 +16,8 @@ from pytest_birdinteract.runs.store.differences import answering_args
 
 # These say where a provider keeps the model, and leave the request as it is.
 _ROUTING = re.compile(r"^(?:aws|vertex|azure)_|^(?:api_version|base_model|custom_llm_provider|organization)$")
+# No runner could have sent a model a parameter that it does not take.
+_NOT_TAKEN = re.compile(r" (?:refuses temperature=0|takes no \w+)\b")
 _OFFICIAL_COLLATION = re.compile(r"en_US\.utf-?8", re.I)
 
 
@@ -68,10 +70,11 @@ def unusual_protocol(manifest: Manifest) -> Iterator[str]:
 def unusual_requests(manifest: Manifest) -> Iterator[str]:
     """How the calls to models differ from the protocol's."""
     for role, spec in manifest.settings.models.items():
-        if arguments := {k: v for k, v in answering_args(spec).items() if not _ROUTING.search(k)}:
+        own = answering_args(spec).items()
+        if arguments := {k: v for k, v in own if not _ROUTING.search(k) and k != "drop_params"}:
             given = ", ".join(f"{name}={value}" for name, value in arguments.items())
             yield f"arguments of its own for the {role} model ({one_line(given, 120)})"
-    if manifest.provenance.model_notes:
+    if not all(map(_NOT_TAKEN.search, manifest.provenance.model_notes)):
         yield "what the model notes say"
 
 

@@ -99,6 +99,13 @@ def test_prompt_caching_is_asked_for_where_it_pays(model_server, api, role, mark
     assert "cache_control" not in str(messages)
 
 
+@pytest.mark.parametrize(("args", "marks"), [({}, 1), ({"cache_control_injection_points": []}, 0)])
+def test_only_the_user_can_turn_prompt_caching_off(model_server, args, marks):
+    of_the_adk = {"max_tokens": 4096, "cache_control_injection_points": None}
+    Caller(model_server, "anthropic", args=args).ask(arguments=of_the_adk)
+    assert str(model_server.requests[0].body).count("cache_control") == marks
+
+
 @pytest.mark.parametrize(
     ("setup", "dollars_per_million"),
     [

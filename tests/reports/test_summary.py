@@ -142,10 +142,14 @@ def test_what_went_wrong_is_counted(summary_of):
         ({"dialect": "sqlite"}, "the adk protocol, which was not written for SQLite"),
         ({"provenance": {"agent": "text"}}, "the agent text, not the protocol's own"),
         ({"provenance": {"edited_files": ("a/b.py",)}}, "an edited copy of the official repository (a/b.py)"),
-        ({"provenance": {"model_notes": ("It refuses temperature=0.",)}}, "what the model notes say"),
+        ({"provenance": {"model_notes": ("m refused the protocol's cap.",)}}, "what the model notes say"),
         (
             {"settings": {"models": {"user": ModelSpec("m", {"max_tokens": 9, "api_base": "x"})}}},
             "arguments of its own for the user model (max_tokens=9)",
+        ),
+        (
+            {"settings": {"models": {"user": ModelSpec("m", {"extra_body": {"top_k": 1, "user": "u"}})}}},
+            "arguments of its own for the user model (extra_body={'top_k': 1})",
         ),
         ({"settings": {"mode": "a", "budget": "free"}}, "Free mode"),
         ({"settings": {"grading": "corrected"}}, "corrected grading"),
@@ -164,6 +168,20 @@ def test_each_departure_from_the_leaderboard_is_named_alone(summary_of, facts, r
     reasons = summary_of(episodes("+ +"), **facts).partition("not comparable with published scores: ")[2]
     assert reasons.startswith(reason)
     assert ";" not in reasons
+
+
+@pytest.mark.parametrize(
+    "args",
+    [
+        {"service_tier": "flex", "prompt_cache_key": "k", "cache_read_input_token_cost": 1e-7},
+        {"cache_control_injection_points": [], "drop_params": True},
+        {"extra_body": {"prompt_cache_retention": "24h"}},
+    ],
+)
+def test_billing_and_a_parameter_that_the_model_does_not_take_are_no_departure(summary_of, args):
+    notes = ("m refuses temperature=0, so it ran at its default temperature.", "m takes no stop, so we cut.")
+    facts = {"settings": {"models": {"user": ModelSpec("m", args)}}, "provenance": {"model_notes": notes}}
+    assert "not comparable" not in summary_of(episodes("+ +"), **facts)
 
 
 def test_a_sweep_shows_its_baseline_and_says_when_it_does_not_match(summary_of, tmp_path):

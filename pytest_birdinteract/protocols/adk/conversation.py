@@ -61,7 +61,7 @@ class _AdkConversation(Conversation):
         return [(ruleset.spec if tool.own else library.tool_spec)(tool) for tool in self._tools.values()]
 
     def arguments(self) -> dict[str, Any]:
-        # The ADK does not ask Claude to cache its prompts.
+        # The last is never sent, but journals and caches keep replies under a hash that includes it.
         return {"temperature": 0.0, "max_tokens": _MOST_TOKENS, "cache_control_injection_points": None}
 
     def tell_request(self) -> None:

@@ -1,5 +1,6 @@
 """Names the ways in which two runs were not played under the same conditions."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -16,6 +17,11 @@ GRADING_RULES = "revision of the grading rules"
 
 # How a model is reached, as opposed to what it answers.
 _CONNECTION_ARGS = (*ADDRESS_ARGS, "extra_headers", "headers")
+# What a call costs and whom it is booked to.
+_BILLING_ARGS = re.compile(
+    r"cache_control.*|prompt_cache_.+|service_?tier|.+_cost(?:_.+)?|user|safety_identifier|metadata|store",
+    re.I,
+)
 _MODEL_OPTIONS = {"agent": "model", "user": "user-model", "judge": "judge-model"}
 
 
@@ -102,7 +108,14 @@ def _conditions(manifest: Manifest) -> dict[str, Any]:
 
 def answering_args(spec: ModelSpec) -> Mapping[str, Any]:
     """The arguments that can change what a model answers."""
-    return {key: value for key, value in deciding_args(spec).items() if key not in _CONNECTION_ARGS}
+    return _answering(deciding_args(spec))
+
+
+def _answering(args: Mapping[str, Any]) -> dict[str, Any]:
+    kept = {k: v for k, v in args.items() if k not in _CONNECTION_ARGS and not _BILLING_ARGS.fullmatch(k)}
+    if isinstance(body := kept.pop("extra_body", None), Mapping) and (body := _answering(body)):
+        kept["extra_body"] = body
+    return kept
 
 
 def _circumstances(manifest: Manifest) -> dict[str, Any]:
