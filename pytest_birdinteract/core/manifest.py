@@ -114,3 +114,8 @@ class Manifest:
     written_in_yaml: bool = False
     published_size: int | None = None
     growing: bool = False
+
+    @property
+    def gold_is_hidden(self) -> bool:
+        """It is in every set but a YAML one, unless that was played with `--birdi-hide-gold`."""
+        return not self.written_in_yaml or self.settings.show_gold is False

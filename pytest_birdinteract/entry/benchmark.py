@@ -67,7 +67,9 @@ class Benchmark:
         self._closed = False
         self._tasks = OnDemandTasks(
             self._settings,
-            Caller("", agent="script", user="script" if self._user else None, tools=own_tools),
+            Caller(
+                "", agent="script", user="script" if self._user else None, tools=own_tools, shows_gold=False
+            ),
             [tasks] if isinstance(tasks, str) else tasks,
             kept=bool(self._settings.run_dir),
             chooser="a script",

@@ -19,6 +19,7 @@ from pytest_birdinteract.core.errors import FatalError
 from pytest_birdinteract.core.settings import Settings
 from pytest_birdinteract.core.task import Task, TaskSet
 from pytest_birdinteract.core.threads import run_until
+from pytest_birdinteract.engines.file_stamps import FileStamps
 from pytest_birdinteract.engines.interface import Access, Host, Opener
 from pytest_birdinteract.engines.registry import connect, host_databases
 from pytest_birdinteract.episode.state import Accepted, TaskState, state_at
@@ -149,5 +150,7 @@ def open_pool(task_set: TaskSet, tasks: Sequence[Task], settings: Settings) -> I
     with closing(host_databases(task_set, tasks, settings, secrets.token_hex(8), say)) as host:
         for warning in host.warnings:
             say(f"Warning: {warning}")
+        files = FileStamps(host.access.files)
         with closing(connect(host.access)) as opener:
             yield DatabasePool(host, opener)
+        files.require_unchanged()

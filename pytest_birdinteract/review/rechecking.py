@@ -22,6 +22,7 @@ from pytest_birdinteract.review.recorded_runs import (
     tasks_by_item,
 )
 from pytest_birdinteract.runs.store.log import RunLog
+from pytest_birdinteract.runs.store.recheck_file import shared_finding
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,8 @@ def recheck(log: RunLog, task_set: TaskSet, settings: Settings, *, seed: int, ex
         for (phase, attempt), submission in played.get(item.id, {}).items():
             name, found = judged[submission]
             place = (item.id, item.instance_id, item.repeat, phase, attempt)
-            findings.append(RecheckFinding(*place, name, found.kind, found.sentence))
+            finding = RecheckFinding(*place, name, found.kind, found.sentence)
+            findings.append(finding if examples else shared_finding(finding, log.manifest))
             if examples and found.example:
                 shown[findings[-1]] = found.example
     return Rechecked(findings, shown)

@@ -111,9 +111,10 @@ def write_run(regraded: Regraded, path: Path) -> None:
     manifest = regraded.log.manifest
     with closing(PlannedWriter.create(path, manifest)) as writer:
         try:
+            oracle, hidden = manifest.provenance.agent == "oracle", manifest.gold_is_hidden
             for item_id, whole in regraded.log.records.items():
-                oracle = manifest.provenance.agent == "oracle"
-                writer.append(withhold_gold(whole, regraded.tasks[item_id], oracle=oracle), whole)
+                shared = withhold_gold(whole, regraded.tasks[item_id], oracle=oracle, hidden=hidden)
+                writer.append(shared, whole)
         except OSError as error:
             raise UsageError(f"Cannot write to {path}: {error.strerror}. Name another folder.") from None
 

@@ -13,7 +13,7 @@ from pytest_birdinteract.core.settings import STANDARD_PATIENCE
 from pytest_birdinteract.core.task import TaskSet
 from pytest_birdinteract.episode.tools import ASK
 from pytest_birdinteract.runs.store.log import WITHHELD, read_run
-from pytest_birdinteract.runs.store.withholding import QUOTES_GOLD
+from pytest_birdinteract.runs.store.withholding import GIVES_AWAY_SQL, QUOTES_GOLD
 
 Dialogue = tuple[Clarification, ...]
 
@@ -59,7 +59,8 @@ class Graft:
                 f"The run to graft from, {self.path}, has no scored episode of {some_of(missing)}. "
                 "Finish that run, or select only its tasks."
             )
-        if any(WITHHELD in each.answer for item in chosen.values() for each in self.dialogue_for(item)):
+        dialogue = (each for item in chosen.values() for each in self.dialogue_for(item))
+        if any(WITHHELD in each.question + each.answer for each in dialogue):
             raise UsageError(
                 f"Part of the dialogue of {self.path} is in its private/ folder. Restore that folder."
             )
@@ -78,7 +79,7 @@ def load_graft(path: Path, task_set: TaskSet) -> Graft:
         record = log.records.get(item.id)
         if record and record.status != "error":
             played.setdefault(item.instance_id, []).append((item, _dialogue(record)))
-            leaked = (s.plain.strip() for s in record.steps if QUOTES_GOLD in s.leaks)
+            leaked = (s.plain.strip() for s in record.steps if GIVES_AWAY_SQL.intersection(s.leaks))
             gold_quotes.setdefault(item.instance_id, set()).update(leaked)
     return Graft(path, played, graft_fingerprint(played), gold_quotes)
 

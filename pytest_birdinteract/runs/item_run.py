@@ -158,7 +158,7 @@ class ItemRun:
     def without_gold(self) -> Callable[[str], str]:
         """Hides gold in text that is no part of the record, such as what the agent printed."""
         record = self._whole or EpisodeRecord(self.item.id, "error", HarnessError.stop_reason)
-        return Masks(replace(record, heard=self.assignment.heard), self.assignment.task).text
+        return Masks(replace(record, heard=self.assignment.heard), self.assignment.task, hidden=True).words
 
     def fail(self, error: BaseException) -> EpisodeRecord:
         """Store an ERROR for a fault outside the episode's own calls."""

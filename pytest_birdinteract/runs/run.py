@@ -14,6 +14,7 @@ from pytest_birdinteract.core.records import EpisodeRecord, Usage
 from pytest_birdinteract.core.secrets import Scrubber
 from pytest_birdinteract.core.settings import Mode, Role, Settings
 from pytest_birdinteract.core.task import Database
+from pytest_birdinteract.engines.file_stamps import FileStamps
 from pytest_birdinteract.engines.interface import Host
 from pytest_birdinteract.engines.registry import host_databases, require_connections
 from pytest_birdinteract.episode.own_tools.tool import load_tools
@@ -40,7 +41,8 @@ class Caller:
     """The part of the package that starts a run: the plugin, `Benchmark`, `birdi play` or `birdi serve`.
 
     `prefix` is how it spells options. `agent` and `user` name the players that it brings itself.
-    `tools` are those that it brings, besides any that the options name.
+    `tools` are those that it brings, besides any that the options name. Without `shows_gold`, it gets
+    only the shared form of each record.
     """
 
     prefix: str
@@ -48,6 +50,7 @@ class Caller:
     user: str | None = None
     budget_enforced: bool = True
     tools: Sequence[object] = ()
+    shows_gold: bool = True
 
 
 class Run:
@@ -67,7 +70,8 @@ class Run:
         self.id = new_run_id()
         self.path = choose_folder(settings, plan.name, self.id, caller.prefix)
         self.writer = writer(self.path)
-        self.show_gold = plan.task_set.written_in_yaml if settings.show_gold is None else settings.show_gold
+        wanted = plan.task_set.written_in_yaml if settings.show_gold is None else settings.show_gold
+        self.show_gold = wanted and caller.shows_gold
         self.selection = Selection(tuple(plan.items))
         self.overrides_seen: set[tuple[str, ...]] = set()
         self.started = False
@@ -76,6 +80,7 @@ class Run:
         self.returned_errors: list[str] = []
         self._scrubber = Scrubber([spec.args for spec in settings.models.values()] + [{"db": settings.db}])
         self._host: Host | None = None
+        self._files = FileStamps({})
         self._workers = 1
         self._storing = threading.Lock()
         self._resources = ExitStack()
@@ -204,13 +209,21 @@ class Run:
             task = self.plan.task_of(record.item_id)
             if self.plan.graft:
                 record = self.plan.graft.with_leaks_flagged(record, task.instance_id)
+            try:
+                self._files.require_unchanged(task.database)
+            except FatalError as error:
+                self.halt(str(error))
+                record = replace(
+                    record, status="error", stop_reason=error.stop_reason, reward=0.0, error=str(error)
+                )
             if record.stop_reason == FatalError.stop_reason and not interrupted:
                 record = self._halt_for(record)
             if own := record.usage.get("agent"):
                 self._calls.add_usage(record.item_id, own)
             record = replace(record, usage=self._calls.usage(record.item_id))
             whole = from_plain(self._scrubber.scrub_plain(to_plain(record)), EpisodeRecord)
-            shared = withhold_gold(whole, task, oracle=self.settings.agent == "oracle")
+            hidden = self.manifest.gold_is_hidden or self.settings.show_gold is False
+            shared = withhold_gold(whole, task, oracle=self.settings.agent == "oracle", hidden=hidden)
             earlier = self._earlier.records.get(record.item_id) if self._earlier else None
             if came_back(earlier, whole if self.show_gold else shared):
                 self.returned_errors.append(record.item_id)
@@ -280,6 +293,7 @@ class Run:
         task_set, tasks = self.plan.task_set, self.plan.tasks_for(self.selection.planned)
         self._host = host = host_databases(task_set, tasks, self.settings, self.id, progress)
         self._resources.callback(host.close)
+        self._files = FileStamps(host.access.files)
         require_connections(host, workers)
         self._workers = workers
         return [*host.warnings, *quick_checks(task_set, tasks, host)]

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.model_server import call
-from tests.support.shop import FIRST, HIDDEN, WRONG, canary_task, shop_task
+from tests.support.shop import HIDDEN, canary_task, shop_task
 
 GOLD = "SELECT label AS gold_canary\nFROM items\nWHERE id = 1 AND label <> 'gold_canary'"
 USERS = """
@@ -52,7 +52,7 @@ def test_a_withheld_reply_is_withheld_wherever_it_comes_back(
 
     text = shared_text(run, run_birdi, pytester)
     assert "gold_canary" not in text and "my colleague told me" not in text
-    assert "you said [withheld: it holds gold]" in text and "captured stdout" in text
+    assert "you said" not in text and "how?" in text and "captured stdout" in text
     assert (run.run_dir / "private/episodes.jsonl").read_text().count("gold_canary") > len(tasks)
 
 
@@ -66,17 +66,7 @@ def test_a_models_next_message(run_pytest, run_birdi, shop, pytester, model_serv
     run = run_pytest(task, "--birdi-user=users:whole", *model_server.options())
 
     text = shared_text(run, run_birdi, pytester)
-    assert "the user gave me [withheld" in text and "gold_canary" not in text
-
-
-def test_what_an_agent_found_by_itself_stays(run_pytest, shop, agent):
-    plays = agent("i.reject('I will try ' + FIRST), i.submit_sql(FIRST), i.submit_sql(WRONG)")
-
-    run = run_pytest(shop(shop_task(1, sol_sql=[FIRST])), plays)
-
-    record = run.records["shop_1"]
-    assert record.steps[0].result == f"I will try {FIRST}"
-    assert [attempt.sql for phase in record.phases for attempt in phase.attempts] == [(FIRST,), (WRONG,)]
+    assert "[withheld" in text and "the user gave me" not in text and "gold_canary" not in text
 
 
 def test_a_submission_that_copies_the_reply_is_exported_only_on_request(
@@ -88,7 +78,7 @@ def test_a_submission_that_copies_the_reply_is_exported_only_on_request(
     export = ("export", run.run_dir, "--format=leaderboard", "--out=out.jsonl")
 
     assert run.summary["reward"] == 100
-    assert "copy the simulated user's reply" in run_birdi(*export).err
+    assert "follow a leak" in run_birdi(*export).err
     assert run_birdi(*export, "--show-gold").code == 0
     assert "gold_canary" in (pytester.path / "out.jsonl").read_text()
 
@@ -127,8 +117,6 @@ def echo(context, counts: dict[str, int]) -> str:
     )
 
     assert "canary" not in shared_text(run, run_birdi, pytester)
-    said = run.records["shop_1"].chat.messages[0]["content"]
-    assert said.startswith('Voilà ["[withheld: it holds gold]') and said.endswith('"\\u00e9nd"]')
 
 
 def test_a_gold_of_four_words_is_withheld_too(run_pytest, run_birdi, shop, agent, pytester):

@@ -37,7 +37,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--repeat", metavar="N", type=int, help="which repeat to export, counting from 0")
     parser.add_argument("--patience", metavar="N", type=int, help="which patience of a sweep to export")
     parser.add_argument(
-        "--show-gold", action="store_true", help="export an oracle run, whose submissions are the gold"
+        "--show-gold", action="store_true", help="also export withheld submissions, which may be the gold"
     )
 
 
@@ -135,10 +135,10 @@ def _check_gold(log: RunLog, results: Sequence[ItemResult], show_gold: bool) -> 
         for phase in range(1, result.item.phase_count + 1)
     )
     oracle = log.manifest.provenance.agent == "oracle"
-    whose = "The oracle's submissions" if oracle else "Submissions that copy the simulated user's reply"
+    whose = "The oracle's submissions" if oracle else "Submissions that are the gold or follow a leak"
     if not show_gold and (withheld or oracle):
         raise UsageError(
-            f"{whose} are the gold, which must not be published. "
+            f"{whose} must not be published. "
             "Add --show-gold to write them, and keep the file private."
         )
     if withheld:

@@ -49,7 +49,7 @@ def run(args: argparse.Namespace) -> int:
         require_expendable(args.json, settings)
     found = recheck(log, load_recorded_set(settings), settings, seed=seed, examples=args.show_gold)
     episodes = hash_of_episodes(shared.manifest, shared.records)
-    write_recheck(args.run, Recheck(episodes, seed, tuple(found.findings)))
+    write_recheck(args.run, log.manifest, Recheck(episodes, seed, tuple(found.findings)))
     rechecked = read_run(args.run)
     if rechecked.recheck is None:
         raise UsageError(f"{args.run} changed while it was rechecked. Let it finish, and recheck it again.")

@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
     require_extra("serve", "Serving")
     from pytest_birdinteract.entry.services.server import ServerOptions, serve
 
-    settings = settings_from(args, hide_gold=True)
+    settings = settings_from(args)
     if not args.idle_timeout > 0:
         raise UsageError(f"--idle-timeout={args.idle_timeout:g}: give a number above 0.")
     ports = _ports(args)

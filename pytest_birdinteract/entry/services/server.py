@@ -78,7 +78,8 @@ def _served_tasks(settings: Settings, options: ServerOptions, say: Callable[[str
             "This process grades nothing, so it records no run. Give --run-dir to the database's."
         )
     asks_here = "user" in options.ports or ("agent" in options.ports and not options.remote.user_url)
-    caller = Caller("--", agent="served", user=None if asks_here else EXTERNAL_USER, budget_enforced=False)
+    user = None if asks_here else EXTERNAL_USER
+    caller = Caller("--", agent="served", user=user, budget_enforced=False, shows_gold=False)
     if settings.protocol not in _SERVED_PROTOCOLS:
         raise UsageError(
             f"The ADK's services cannot follow the {settings.protocol} protocol. "

@@ -80,9 +80,9 @@ def find_leaks(reply: str, question: Question) -> tuple[str, ...]:
     names = schema_names(question.database)
     requests = "\n".join(phase.request for phase in question.task.phases[: question.phase])
     agent = question.heard or AgentWords(question.agent_words, question.text)
-    gold = [sql for phase in question.task.phases for sql in phase.gold]
+    gold = _golds(question)
     gold += [label.sql_snippet for label in question.task.ambiguities]
-    has_sql = _has_sql(reply, names)
+    has_sql = _has_sql(reply, names, gold)
     requested = words_in(requests)
     new_aliases = (words_in(reply) & _aliases(question)) - names.every - requested - agent.words
     # A request that speaks of orders does not give away that there is an orders table.
@@ -101,6 +101,10 @@ def find_leaks(reply: str, question: Question) -> tuple[str, ...]:
     return tuple(kind for kind in LEAK_KINDS if found[kind])
 
 
+def _golds(question: Question) -> list[str]:
+    return [sql for phase in question.task.phases for gold in phase.golds for sql in gold]
+
+
 def _without_hidden_knowledge(reply: str, question: Question) -> str:
     """Quoting a hidden knowledge entry is no leak, even if it names columns: the agent is meant to ask."""
     for entry in question.database.knowledge:
@@ -110,9 +114,11 @@ def _without_hidden_knowledge(reply: str, question: Question) -> str:
     return reply
 
 
-def _has_sql(reply: str, names: SchemaNames) -> bool:
+def _has_sql(reply: str, names: SchemaNames, gold: Iterable[str]) -> bool:
+    columns = names.every - names.tables
+    of_gold = {found for sql in gold for found in re.findall(_PLAIN_SELECT, sql.lower())}
     return re.search(_SQL, reply) is not None or any(
-        column in names.every - names.tables and table in names.tables
+        (column in columns and table in names.tables) or (column, table) in of_gold
         for column, table in re.findall(_PLAIN_SELECT, reply.lower())
     )
 
@@ -139,7 +145,7 @@ def _qualified(text: str, names: SchemaNames) -> set[tuple[str, str]]:
 def _holds_a_whole_gold(reply: str, question: Question, known: str) -> bool:
     """This catches golds that are too short for `_quotes_gold`."""
     said = f"\n{as_lines(tokens_in(reply))}"
-    golds = (sql for phase in question.task.phases for sql in phase.gold if len(sql.split()) > 2)
+    golds = (sql for sql in _golds(question) if len(sql.split()) > 2)
     wholes = (f"\n{as_lines(tokens_in(sql))}" for sql in golds)
     return any(whole in said and whole not in known for whole in wholes)
 

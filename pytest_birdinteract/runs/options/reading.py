@@ -46,14 +46,14 @@ def parse_settings(given: Mapping[str, Any], prefix: str = "--birdi-") -> Settin
 
 
 def settings_from_keywords(task_set: str, keywords: Mapping[str, Any], user: str | None) -> Settings:
-    """The settings of a `Benchmark`, whose results never show gold."""
+    """The settings of a `Benchmark`."""
     known = {option.key: option for option in options_of("Benchmark")}
     for key in keywords:
         if key not in known:
             names = get_close_matches(key, known) or sorted(known)
             raise UsageError(f"Benchmark has no option {key!r}. Use one of: {', '.join(names)}.")
     given = {key: _as_list(value) if known[key].repeatable else value for key, value in keywords.items()}
-    return parse_settings({**given, "set": task_set, "user": user, "hide_gold": True}, prefix="")
+    return parse_settings({**given, "set": task_set, "user": user}, prefix="")
 
 
 def refuse_misplaced_options(settings: Settings, kind: str, prefix: str) -> None:

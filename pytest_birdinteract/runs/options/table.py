@@ -290,9 +290,9 @@ OPTIONS = (
     Option(
         "hide-gold",
         None,
-        "keep gold out of failure text",
+        "keep a YAML set's gold out of failure text and shared files",
         compared="never",
-        also_in=("play",),
+        also_in=_PLAYING,
         stored_as="show_gold",
         turns_off=True,
     ),

@@ -3,12 +3,13 @@
 import hashlib
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from pytest_birdinteract.core.files import decoded, write_output
 from pytest_birdinteract.core.formats.versioned import Format, NewerFormat
 from pytest_birdinteract.core.manifest import Manifest
-from pytest_birdinteract.core.recheck_findings import Recheck
+from pytest_birdinteract.core.recheck_findings import Recheck, RecheckFinding
 from pytest_birdinteract.core.records import EpisodeRecord
 
 RECHECK_FILE = "recheck.json"
@@ -29,8 +30,19 @@ def hash_of_episodes(manifest: Manifest, records: Mapping[str, EpisodeRecord]) -
     return hashlib.sha256(json.dumps([manifest.id, episodes]).encode()).hexdigest()
 
 
-def write_recheck(folder: Path, recheck: Recheck) -> None:
-    write_output(folder / RECHECK_FILE, RECHECK.write(recheck, indent=1) + "\n")
+def shared_finding(finding: RecheckFinding, manifest: Manifest) -> RecheckFinding:
+    """Where the gold is hidden, SQL that is the gold's gets the same words as other SQL that agrees."""
+    if manifest.gold_is_hidden and finding.kind in ("agrees", "same_as_gold"):
+        return replace(finding, kind="agrees", sentence="The SQL agrees with the gold.")
+    return finding
+
+
+def _shared(recheck: Recheck, manifest: Manifest) -> Recheck:
+    return replace(recheck, submissions=tuple(shared_finding(each, manifest) for each in recheck.submissions))
+
+
+def write_recheck(folder: Path, manifest: Manifest, recheck: Recheck) -> None:
+    write_output(folder / RECHECK_FILE, RECHECK.write(_shared(recheck, manifest), indent=1) + "\n")
 
 
 def read_recheck(
@@ -47,4 +59,5 @@ def read_recheck(
         return None, f"{RECHECK_FILE} cannot be read"
     if recheck.episodes != hash_of_episodes(manifest, records):
         return None, "the run has changed since it was rechecked"
-    return recheck, None
+    # Release 0.2 stored every kind.
+    return _shared(recheck, manifest), None

@@ -1,159 +1,182 @@
 """Takes the gold out of a record, so that what is left can be shared.
 
-It searches every text, because an agent repeats what it is told: in a message, a question, a traceback or a
-program's output. Spacing, letter case, quotes and escapes make no difference.
+Where the gold is hidden, a whole gold is taken out of every text, whoever wrote it. Once the simulator has
+given away SQL, the agent can repeat it in any form, so all that is said from then on is taken out.
+
+Where it is not, only the simulator's quotes of the gold, and golds that were not submitted, are taken out.
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from pytest_birdinteract.core.codec import from_plain, to_plain
-from pytest_birdinteract.core.records import Attempt, EpisodeRecord, GuardResult, Step
+from pytest_birdinteract.core.errors import AgentOutage
+from pytest_birdinteract.core.records import (
+    Attempt,
+    Chat,
+    EpisodeRecord,
+    GuardResult,
+    PhaseRecord,
+    Step,
+    start_of_rows,
+)
 from pytest_birdinteract.core.task import Task
-from pytest_birdinteract.episode.tools import ASK, DOCUMENTATION_TOOLS, EXECUTE, SUBMIT
+from pytest_birdinteract.episode.tools import DECLINE, DOCUMENTATION_TOOLS, EXECUTE, SUBMIT
 from pytest_birdinteract.runs.store.log import WITHHELD
+from pytest_birdinteract.runs.store.masking import Secret, masked, runs_in
 
 QUOTES_GOLD = "gold_fragment"
+GIVES_AWAY_SQL = frozenset({QUOTES_GOLD, "sql"})
+"""The findings of the leak check after which nothing more is shared, where the gold is hidden."""
 
-# A line break as JSON or `repr` writes it is matched only so that its letter does not join the next word.
-_TOKEN = re.compile(r"""\\+[nrt]|(?P<token>\w+|[^\w\s\\"'`;])""")
-_ESCAPE = re.compile(r"(?i)(?<!\\)\\++u(?:(d[89ab][0-9a-f]{2})\\++u(d[c-f][0-9a-f]{2})|([0-9a-f]{4}))")
-# A text that shares this many tokens in a row with a withheld reply is taken to repeat it.
-_REPEATED_RUN = 6
-_GOLD_RUN = 3
+_COMMENT = re.compile(r"('[^']*+')|--[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _LOOK_UPS = frozenset(tool.name for tool in DOCUMENTATION_TOOLS)
-_SQL_TOOLS = (SUBMIT.name, EXECUTE.name)
-# Fields that hold only our own names and numbers. Masking them would damage the record.
-_NAMES = frozenset({"item_id", "status", "stop_reason", "usage", "budget"})
-
-Tokens = tuple[str, ...]
+_SUBMIT_ROWS = "submit_rows"
+_ANSWERS = (SUBMIT.name, _SUBMIT_ROWS, DECLINE.name)
 
 
-def withhold_gold(record: EpisodeRecord, task: Task, *, oracle: bool) -> EpisodeRecord:
-    """The record as it may be shared.
-
-    SQL that the agent wrote itself stays, right or wrong. The oracle's is the gold.
-    """
+def withhold_gold(record: EpisodeRecord, task: Task, *, oracle: bool, hidden: bool) -> EpisodeRecord:
+    """The record as it may be shared. All that the `oracle` submits is gold."""
     if oracle:
         record = _without_submissions(record)
-    masks = Masks(record, task)
-    plain = to_plain(replace(record, steps=(), phases=(), guard=None, error=None, heard=()))
-    rest = {name: value if name in _NAMES else _masked(value, masks.text) for name, value in plain.items()}
+    masks = Masks(record, task, hidden=hidden)
+    chat = record.chat
     return replace(
-        from_plain(rest, EpisodeRecord),
-        phases=tuple(
-            replace(phase, attempts=tuple(_shared_attempt(attempt, masks) for attempt in phase.attempts))
-            for phase in record.phases
-        ),
-        steps=tuple(_shared_steps(record.steps, masks)),
+        record,
+        phases=tuple(_shared_phases(record, masks)),
+        steps=tuple(_shared_steps(record, masks)),
         guard=record.guard and _shared_rating(record.guard, masks),
         error=record.error and masks.error(record.error),
+        agent_traceback=record.agent_traceback and masks.words(record.agent_traceback),
+        warnings=tuple(map(masks.text, record.warnings)),
+        asking=_masked_in(record.asking, masks.text),
+        chat=chat and _shared_chat(chat, masks),
+        heard=(),
     )
 
 
 class Masks:
-    """What must be hidden in the texts of one episode. Each method hides it in one kind of text."""
+    """What must be hidden in the texts of one episode. Each method hides it in one kind of text.
 
-    def __init__(self, record: EpisodeRecord, task: Task) -> None:
+    `told_at` is the place of the step that gave away hidden SQL, or -1 if a grafted dialogue did.
+    """
+
+    def __init__(self, record: EpisodeRecord, task: Task, *, hidden: bool) -> None:
+        self.hidden = hidden
+        self.leak_kinds = GIVES_AWAY_SQL if hidden else frozenset({QUOTES_GOLD})
         self._record = record
-        self._task = task
         sqls = (sql for phase in task.phases for gold in phase.golds for sql in gold)
-        self._golds = [_tokens(sql) for sql in sqls if len(sql.split()) > 2]
-        self.heard_before = bool(record.heard)
-        self._replies = [*record.heard, *(step.plain for step in record.steps if QUOTES_GOLD in step.leaks)]
+        self._golds = [secret for sql in sqls for secret in _forms_of(sql)]
+        leaked = {n: step for n, step in enumerate(record.steps) if self.leak_kinds.intersection(step.leaks)}
+        self._replies = [*record.heard, *(step.plain for step in leaked.values())]
+        self.told_at = None if not hidden else -1 if record.heard else min(leaked, default=None)
 
     def gold(self, text: str) -> str:
-        """For the simulator's own words. It hides every whole gold, submitted or not."""
-        return _without(text, self._golds)
-
-    def unsubmitted_gold(self, text: str) -> str:
-        """For what the agent wrote before any reply gave gold away."""
-        return _without(text, self._not_submitted)
-
-    def sql(self, text: str) -> str:
-        """For SQL and its results. It hides a whole withheld reply or its gold, and leaves parts of one."""
-        return _without(text, self._told) if self._replies else text
+        """For the simulator's own words. It hides every whole gold."""
+        return masked(text, self._golds)
 
     def text(self, text: str) -> str:
-        """For anything that the agent, a test or a program may have written."""
-        return _without(text, [*self._not_submitted, *self._told], self._repetitions)
+        """For any text that is not withheld as a whole."""
+        return masked(text, self._secrets)
+
+    def words(self, text: str) -> str:
+        """For what the agent may have written at any time, such as a traceback or its output."""
+        return self.text(text) if self.told_at is None else text and WITHHELD
 
     def error(self, text: str) -> str:
-        """For the cause of an ERROR, which may quote part of the simulator's prompt."""
-        runs = {run for gold in self._golds for run in _runs(gold, _REPEATED_RUN)}
-        return _without(text, [*self._golds, *self._told], runs | self._repetitions)
+        """For the cause of an ERROR, which may quote part of a prompt."""
+        if self._record.stop_reason == AgentOutage.stop_reason:
+            text = self.words(text)
+        later = self._record.steps[self.told_at + 1 :] if self.told_at is not None else ()
+        said = [*self._replies, *(str(value) for step in later for value in step.args.values())]
+        return masked(text, [*self._golds, *self._secrets], runs_in([*self._golds, *map(Secret, said)]))
 
     @cached_property
-    def _told(self) -> list[Tokens]:
-        """The withheld replies, and the golds that one of them held whole."""
-        replies = list(filter(None, map(_tokens, self._replies)))
-        return [*replies, *(gold for gold in self._golds if any(_holds(reply, gold) for reply in replies))]
-
-    @cached_property
-    def _not_submitted(self) -> list[Tokens]:
-        """The golds that the agent did not submit."""
+    def _secrets(self) -> list[Secret]:
+        if self.hidden:
+            return self._golds
+        replies = [Secret(reply) for reply in dict.fromkeys(self._replies)]
         attempts = (attempt for phase in self._record.phases for attempt in phase.attempts)
-        submitted = [_tokens(sql) for attempt in attempts for sql in attempt.sql]
-        return [gold for gold in self._golds if not any(_holds(sql, gold) for sql in submitted)]
-
-    @cached_property
-    def _repetitions(self) -> set[Tokens]:
-        """Runs of tokens from a withheld reply that are in no request. Those from gold may be shorter."""
-        if not self._replies:
-            return set()
-        labels = [_tokens(label.sql_snippet) for label in self._task.ambiguities]
-        of_gold = {run for gold in (*self._golds, *labels) for run in _code_runs(gold)}
-        found: set[Tokens] = set()
-        for reply in map(_tokens, self._replies):
-            found |= {
-                *_runs(reply, _REPEATED_RUN),
-                *of_gold.intersection([*_runs(reply, 1), *_runs(reply, _GOLD_RUN)]),
-            }
-        requests = [_tokens(phase.request) for phase in self._record.phases]
-        return {run for run in found if not any(_holds(request, run) for request in requests)}
+        submitted = [Secret(sql) for attempt in attempts for sql in attempt.sql]
+        return replies + [
+            gold
+            for gold in self._golds
+            if any(gold.spaced in reply.spaced for reply in replies)
+            or not any(gold.spaced in sql.spaced for sql in submitted)
+        ]
 
 
-def _shared_steps(steps: Sequence[Step], masks: Masks) -> Iterator[Step]:
-    # The agent can repeat a withheld reply only after it has had one.
-    told = masks.heard_before
-    for step in steps:
-        prose = masks.text if told else masks.unsubmitted_gold
-        arguments = _masked(step.args, masks.sql if step.tool in _SQL_TOOLS else prose)
-        if QUOTES_GOLD in step.leaks:
-            result, told = WITHHELD, True
-        elif step.tool in _LOOK_UPS:
-            result = step.result
-        elif step.tool in _SQL_TOOLS:
-            # The database's error quotes the SQL.
-            result = masks.sql(step.result) if arguments == step.args else masks.error(step.result)
-        elif step.tool == ASK.name or step.kind == "prompt":
-            result = masks.gold(prose(step.result))
+@lru_cache(1024)
+def _forms_of(gold: str) -> tuple[Secret, ...]:
+    """A gold with its comments and without. One of a word or two could be in any text."""
+    forms = dict.fromkeys([gold, _COMMENT.sub(lambda found: found[1] or " ", gold)])
+    return tuple(Secret(form) for form in forms if len(form.split()) > 2)
+
+
+def _shared_steps(record: EpisodeRecord, masks: Masks) -> Iterator[Step]:
+    attempts = (attempt for phase in record.phases for attempt in phase.attempts)
+    right_rows = {start_of_rows(each.rows) for each in attempts if each.rows and _are_gold_rows(each, masks)}
+    for place, step in enumerate(record.steps):
+        # A program's output is one step, whenever it was printed.
+        is_later = masks.told_at is not None and (place > masks.told_at or step.kind == "output")
+        if is_later or (step.tool == _SUBMIT_ROWS and step.args.get("rows") in right_rows):
+            arguments = {name if name.isidentifier() else WITHHELD: WITHHELD for name in step.args}
         else:
-            result = prose(step.result)
+            arguments = _masked(step.args, masks.text)
+        if step.tool in _LOOK_UPS:
+            # The documentation is public, so a mark in it would point at the gold.
+            result = step.result
+        elif is_later or masks.leak_kinds.intersection(step.leaks):
+            result = step.result and WITHHELD
+        elif arguments != step.args and step.tool == EXECUTE.name:
+            result = WITHHELD
+        elif arguments != step.args and step.tool == SUBMIT.name:
+            result = _without_error(step.result, record.phases)
+        elif step.tool in (EXECUTE.name, SUBMIT.name) and not masks.hidden:
+            result = step.result
+        else:
+            result = masks.text(step.result)
         yield replace(step, args=arguments, result=result, terms=tuple(map(masks.gold, step.terms)))
 
 
+def _shared_phases(record: EpisodeRecord, masks: Masks) -> Iterator[PhaseRecord]:
+    earlier = record.steps[: masks.told_at + 1] if masks.told_at is not None else ()
+    answered = Counter(step.phase for step in earlier if step.tool in _ANSWERS and not step.refused)
+    for number, phase in enumerate(record.phases, start=1):
+        own = len(phase.attempts) if masks.told_at is None else answered[number]
+        attempts = [_shared_attempt(attempt, masks) for attempt in phase.attempts[:own]]
+        yield replace(phase, attempts=(*attempts, *map(_without_answer, phase.attempts[own:])))
+
+
 def _shared_attempt(attempt: Attempt, masks: Masks) -> Attempt:
+    if _are_gold_rows(attempt, masks) or any(masks.text(sql) != sql for sql in attempt.sql):
+        return _without_answer(attempt)
     verdict = attempt.verdict
-    attempt = replace(
+    error = verdict.sql_error and masks.text(verdict.sql_error)
+    return replace(
         attempt,
         declined=attempt.declined and masks.text(attempt.declined),
-        rows=attempt.rows and masks.sql(attempt.rows),
+        rows=attempt.rows and masks.text(attempt.rows),
+        verdict=replace(verdict, gold_detail=None, sql_error=error),
     )
-    if any(masks.sql(sql) != sql for sql in attempt.sql):
-        return _without_sql(attempt)
-    error = verdict.sql_error and masks.sql(verdict.sql_error)
-    explanation = masks.sql(verdict.explanation)
-    return replace(
-        attempt, verdict=replace(verdict, gold_detail=None, sql_error=error, explanation=explanation)
-    )
+
+
+def _are_gold_rows(attempt: Attempt, masks: Masks) -> bool:
+    return masks.hidden and bool(attempt.rows) and attempt.verdict.passed
+
+
+def _shared_chat(chat: Chat, masks: Masks) -> Chat:
+    if masks.told_at is not None:
+        return replace(chat, messages=[{"role": "user", "content": WITHHELD}])
+    return replace(chat, messages=_masked(to_plain(chat.messages), masks.text))
 
 
 def _shared_rating(rating: GuardResult, masks: Masks) -> GuardResult:
-    if QUOTES_GOLD in rating.leaks:
+    if masks.leak_kinds.intersection(rating.leaks):
         # The judge's reasoning tends to quote what it objects to.
         return replace(rating, reply=WITHHELD, reasoning=WITHHELD)
     return replace(rating, reply=masks.gold(rating.reply), reasoning=masks.gold(rating.reasoning))
@@ -161,22 +184,42 @@ def _shared_rating(rating: GuardResult, masks: Masks) -> GuardResult:
 
 def _without_submissions(record: EpisodeRecord) -> EpisodeRecord:
     phases = (replace(phase, attempts=tuple(map(_without_sql, phase.attempts))) for phase in record.phases)
-    steps = (_step_without_sql(step) if step.tool == SUBMIT.name else step for step in record.steps)
+    steps = (
+        replace(step, args={"sql": WITHHELD}, result=_without_error(step.result, record.phases))
+        if step.tool == SUBMIT.name
+        else step
+        for step in record.steps
+    )
     return replace(record, phases=tuple(phases), steps=tuple(steps))
+
+
+def _without_answer(attempt: Attempt) -> Attempt:
+    attempt = replace(attempt, declined=attempt.declined and WITHHELD, rows=attempt.rows and WITHHELD)
+    return _without_sql(attempt)
 
 
 def _without_sql(attempt: Attempt) -> Attempt:
     """A database's error quotes the SQL, so it goes too."""
     verdict = replace(attempt.verdict, gold_detail=None)
     if verdict.sql_error:
-        explanation = verdict.explanation.replace(verdict.sql_error.strip().partition("\n")[0], WITHHELD)
+        explanation = verdict.explanation.replace(_first_line(verdict.sql_error), WITHHELD)
         verdict = replace(verdict, sql_error=WITHHELD, explanation=explanation)
     return replace(attempt, sql=attempt.sql and (WITHHELD,), verdict=verdict)
 
 
-def _step_without_sql(step: Step) -> Step:
-    result = WITHHELD if step.result.startswith("[exec_err_flg]") else step.result
-    return replace(step, args={"sql": WITHHELD}, result=result)
+def _without_error(result: str, phases: Sequence[PhaseRecord]) -> str:
+    """What a withheld submission was answered, unless that has a database's error."""
+    errors = (attempt.verdict.sql_error for phase in phases for attempt in phase.attempts)
+    has_error = result.startswith("[exec_err_flg]") or any(_first_line(e) in result for e in errors if e)
+    return WITHHELD if has_error else result
+
+
+def _first_line(error: str) -> str:
+    return error.strip().partition("\n")[0]
+
+
+def _masked_in(value: Any, mask: Callable[[str], str]) -> Any:
+    return value and from_plain(_masked(to_plain(value), mask), type(value))
 
 
 def _masked(value: Any, mask: Callable[[str], str]) -> Any:
@@ -191,62 +234,3 @@ def _masked(value: Any, mask: Callable[[str], str]) -> Any:
     if isinstance(value, list | tuple):
         return type(value)(_masked(inner, mask) for inner in value)
     return value
-
-
-def _without(text: str, wholes: Iterable[Tokens], runs: Iterable[Tokens] = ()) -> str:
-    """The text with a mark in place of each stretch that is one of these sequences of tokens."""
-    unescaped = _unescaped(text)
-    lowered = unescaped.lower()
-    # Most texts lack some word of a gold, and are spared the work below.
-    wanted = [*(whole for whole in wholes if whole and all(token in lowered for token in whole)), *runs]
-    if not wanted:
-        return text
-    by_first: dict[str, list[Tokens]] = {}
-    for sequence in wanted:
-        by_first.setdefault(sequence[0], []).append(sequence)
-    matches = [match for match in _TOKEN.finditer(unescaped) if match["token"]]
-    tokens = tuple(match[0].lower() for match in matches)
-    stretches: list[list[int]] = []
-    for start, token in enumerate(tokens):
-        lengths = [len(each) for each in by_first.get(token, ()) if tokens[start : start + len(each)] == each]
-        if lengths and stretches and start <= stretches[-1][1]:
-            stretches[-1][1] = max(stretches[-1][1], start + max(lengths))
-        elif lengths:
-            stretches.append([start, start + max(lengths)])
-    places = _places(text) if stretches and unescaped != text else range(len(text) + 1)
-    for first, end in reversed(stretches):
-        text = text[: places[matches[first].start()]] + WITHHELD + text[places[matches[end - 1].end()] :]
-    return text
-
-
-def _unescaped(text: str) -> str:
-    """The text with each of JSON's numbered escapes as its one character."""
-
-    def character(escape: re.Match[str]) -> str:
-        return bytes.fromhex("".join(escape.groups(""))).decode("utf-16-be", "replace")
-
-    return _ESCAPE.sub(character, text)
-
-
-def _places(text: str) -> list[int]:
-    """Where each character of `_unescaped(text)` starts in the text, and then the text's end."""
-    inside = {place for escape in _ESCAPE.finditer(text) for place in range(escape.start() + 1, escape.end())}
-    return [place for place in range(len(text) + 1) if place not in inside]
-
-
-def _tokens(text: str) -> Tokens:
-    return tuple(token.lower() for token in _TOKEN.findall(_unescaped(text)) if token)
-
-
-def _runs(tokens: Tokens, length: int) -> Iterator[Tokens]:
-    return (tokens[start : start + length] for start in range(len(tokens) - length + 1))
-
-
-def _code_runs(tokens: Tokens) -> Iterator[Tokens]:
-    """Short runs that prose would not hold by chance: an alias with `_`, or tokens around an operator."""
-    yield from ((name,) for before, name in _runs(tokens, 2) if before == "as" and "_" in name)
-    yield from (run for run in _runs(tokens, _GOLD_RUN) if not set(run).isdisjoint("(*/+<>=|"))
-
-
-def _holds(tokens: Tokens, part: Tokens) -> bool:
-    return part in _runs(tokens, len(part))
