@@ -20,8 +20,8 @@ def require_submissions(log: RunLog) -> None:
     attempts = (a for record in scored_records(log) for phase in record.phases for a in phase.attempts)
     if any(WITHHELD in attempt.sql or WITHHELD in (attempt.rows or "") for attempt in attempts):
         raise UsageError(
-            f"The submissions of {log.path} may hold gold, and are kept in its {PRIVATE_FOLDER}/ folder, which "
-            "is missing or incomplete. Name the original folder."
+            f"The submissions of {log.path} may hold gold, and are kept in its {PRIVATE_FOLDER}/ folder, "
+            "which is missing or incomplete. Name the original folder."
         )
 
 

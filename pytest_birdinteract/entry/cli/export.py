@@ -138,8 +138,7 @@ def _check_gold(log: RunLog, results: Sequence[ItemResult], show_gold: bool) -> 
     whose = "The oracle's submissions" if oracle else "Submissions that are the gold or follow a leak"
     if not show_gold and (withheld or oracle):
         raise UsageError(
-            f"{whose} must not be published. "
-            "Add --show-gold to write them, and keep the file private."
+            f"{whose} must not be published. Add --show-gold to write them, and keep the file private."
         )
     if withheld:
         raise UsageError(
