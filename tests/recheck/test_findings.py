@@ -154,12 +154,23 @@ CASES = {
     "product": changed(at_an_edge, PARTS, "total > 90", "kg * price > 90"),
     "start_before_end": changed(at_an_edge, PARTS, "closed < 20", "closed < 20 AND opened < closed"),
     "never_repeats": changed(at_an_edge, "SELECT count({}) FROM parts", "price", "DISTINCT price"),
+    "named_once": at_an_edge(
+        "SELECT count(*) FROM owners WHERE town = 'York'",
+        "SELECT count(DISTINCT town) FROM owners WHERE town = 'York'",
+    ),
     "real_nulls": changed(rows_elsewhere, "SELECT count({}) FROM parts WHERE price > 21", "*", "note"),
     "flag_forgotten": changed(rows_elsewhere, PARTS, "price > 58 AND retired = 0", "price > 58"),
     "empty_table": at_an_edge(
         "SELECT sum(CASE WHEN kg = 3 THEN 1 ELSE 0 END) FROM parts", "SELECT count(*) FROM parts WHERE kg = 3"
     ),
     "all_that_tie": at_an_edge(NEWEST, ALL_NEWEST),
+    "all_that_tie_in_another_order": at_an_edge(
+        "SELECT -id FROM parts ORDER BY total DESC LIMIT 1",
+        "SELECT -id FROM parts WHERE total = (SELECT max(total) FROM parts)",
+    ),
+    "count_in_a_large_group": changed(
+        rows_elsewhere, "SELECT land FROM parts GROUP BY 1 HAVING count(*) {} 23", ">", ">="
+    ),
     "one_that_ties": at_an_edge(ALL_NEWEST, NEWEST),
     "tie_left_open": changed(
         at_an_edge, "SELECT id FROM parts ORDER BY total DESC{} LIMIT 1", ", id DESC", ""

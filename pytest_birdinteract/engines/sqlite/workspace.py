@@ -41,7 +41,7 @@ class SqliteWorkspace(Workspace):
     dialect = "sqlite"
     tick_call = "birdi_tick()"
     watch_function = "birdi_watch"
-    copies = 70
+    copies = 56
 
     def __init__(self, session: SqlSession, seconds: float) -> None:
         super().__init__(session, seconds)

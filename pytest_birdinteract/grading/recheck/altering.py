@@ -1,6 +1,7 @@
 """Makes altered copies: a few rows that are drawn from the real ones, changed, and kept consistent."""
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import islice, product
 from random import Random
 from typing import Any
 
@@ -143,6 +144,9 @@ class Alterer(Keys):
                 range(len(records)), round(len(records) * min(share * field.weight, 0.5))
             ):
                 records[position] = field.put(records[position], self._variant(field, records[position]))
+        for field in self._fields:
+            if self.sample.key_of(field) and self.rng.random() < 0.15:
+                self._set(draft, field, [None], 0.01)
         for table in self.sample.tables[1:] if self.rng.random() < 0.5 else ():
             records = draft[table.name]
             records += [
@@ -179,22 +183,33 @@ class Alterer(Keys):
                 self._scale(draft, field, [self.rng.uniform(1 - spread, 1 + spread) for _ in range(50)])
         return self.repaired(draft)
 
+    def one_group(self, data: Data, rows: int) -> Data:
+        """One row of each table, that many times over: all of them, or only the last one."""
+        for name in data:
+            data = self.repaired(
+                {**data, name: self.rng.sample(data[name], min(len(data[name]), 1))}, dropping=True
+            )
+        last = self.sample.tables[-1].name
+        if self.rng.random() < 0.5 or not data[last]:
+            return self.repaired(self._cloned(data, rows, 2 * MOST_ROWS, new_names=False))
+        return self.repaired({**data, last: [self.copy_of(last, data[last][0]) for _ in range(rows)]})
+
     def _cloned(self, data: Data, times: int, most_rows: int, *, new_names: bool) -> Data:
         """New names make more groups, and the old ones make larger groups."""
         draft = draft_of(data)
         named_anew = [f for f in self._fields if f.kind == "text" and not f.planted and not self.is_key(f)]
         named_anew *= new_names
-        for _ in range(min(times, most_rows // max(size_of(data), 1)) - 1):
-            serial = next(self._serial)
-            for table in self.sample.tables:
-                inner = [key for key in table.foreign_keys if key.parent in self._tables]
-                names = {name for key in inner for name in key.columns} | set(self._own_key_columns(table))
-                for record in data[table.name]:
-                    record = {**record, **self._new_keys(table.name, record, names, serial)}
-                    for field in (field for field in named_anew if field.table == table.name):
-                        text = renamed(field.get(record), serial)
-                        record = field.put(record, text) if text and field.can_hold(text) else record
-                    draft[table.name].append(record)
+        serials = list(islice(self._serial, max(min(times, most_rows // max(size_of(data), 1)) - 1, 0)))
+        for table in self.sample.tables:
+            inner = [key for key in table.foreign_keys if key.parent in self._tables]
+            names = {name for key in inner for name in key.columns} | set(self._own_key_columns(table))
+            fields = [field for field in named_anew if field.table == table.name]
+            for serial, real in product(serials, data[table.name]):
+                record: NamedRow = {**real, **self._new_keys(table.name, real, names, serial)}
+                for field in fields:
+                    text = renamed(field.get(record), serial)
+                    record = field.put(record, text) if text and field.can_hold(text) else record
+                draft[table.name].append(record)
         return draft
 
     def value_for(self, field: Field, old: Any) -> Any:

@@ -11,7 +11,7 @@ from pytest_birdinteract.grading.comparer.difference import Difference
 from pytest_birdinteract.grading.comparer.effects import Effects, Side, Uses, effects_of
 from pytest_birdinteract.grading.comparer.rows import Comparer
 from pytest_birdinteract.grading.comparer.sides import Sides
-from pytest_birdinteract.grading.recheck.ties import Ties
+from pytest_birdinteract.grading.recheck.ties import Ties, unmatched
 from pytest_birdinteract.sql.query import Query
 from pytest_birdinteract.sql.text import SqlText, keys_of
 
@@ -54,12 +54,22 @@ class Edges:
             return False
         if found.way == "error":
             return "division by zero" in str(found.submitted.rows)
+        if self._one_finds_no_extreme(found):
+            return True
         for side, result in ((self._gold, found.expected), (self._submission, found.submitted)):
             # As in a difference of two sums, of which one has no rows.
             if result.rows == [(None,)] and keys_of(side.texts).count("select") > 2:
                 return True
         gold, ours = _with_zeros(found.expected), _with_zeros(found.submitted)
         return found.way not in ("order", "duplicates") and replace(comparer, ordered=False).same(gold, ours)
+
+    def _one_finds_no_extreme(self, found: Difference) -> bool:
+        """If the highest row joins to nothing, `= (SELECT max(x))` gives no row and LIMIT the next one."""
+        sides = ((self._gold_keys, found.expected), (self._keys, found.submitted))
+        return any(
+            not result.rows and keys & {"min", "max"} and "limit" in other and "limit" not in keys
+            for (keys, result), (other, _) in (sides, sides[::-1])
+        )
 
     def _needs_a_tie(self, found: Difference, uses: Uses, comparer: Comparer) -> bool:
         gold, submission = self._gold, self._submission
@@ -72,7 +82,7 @@ class Edges:
             return True
         if gold.choices and self._has_ties(gold, found, found.expected, uses, comparer):
             cut = gold.around_the_cut(found, replace(comparer, ordered=False))
-            return not (cut and comparer.difference(cut[1], found.submitted).extra and found.way != "order")
+            return not (cut and unmatched(comparer, cut[1], found.submitted).extra and found.way != "order")
         # With no ORDER BY at all, the submission leaves more than a tie to chance.
         if "order" in self._keys and (submission.choices or found.way == "order"):
             return self._has_ties(submission, found, found.submitted, uses, comparer)

@@ -187,9 +187,12 @@ def at_midnight(moment: str) -> str:
 def fields_of(table: str, column: Column, records: Sequence[NamedRow]) -> list[Field]:
     """The column's own field, and one for each value that its JSON objects hold."""
     found: dict[Path, dict[str, Any]] = {(): {}}
-    for record in records:
-        for path, value in _values_in(record[column.name], ()):
-            found.setdefault(path, {}).setdefault(repr(value), value)
+    for cell in (record[column.name] for record in records):
+        if isinstance(cell, list | dict):
+            for path, value in _values_in(cell, ()):
+                found.setdefault(path, {}).setdefault(repr(value), value)
+        elif cell is not None:
+            found[()].setdefault(repr(cell), cell)
     fields = [Field(table, column, path, list(values.values())) for path, values in found.items()]
     own = fields[0]
     own.values += [label for label in column.labels if label not in own.values]

@@ -22,6 +22,8 @@ _DONORS = 12
 _MOST_PAIRED = 16
 _FEWEST_PARENTS = 5
 
+_Name = Mapping[Field, Any]
+
 
 class Likeness:
     """What holds in the real rows of a sample. It is learned when it is first needed.
@@ -38,6 +40,7 @@ class Likeness:
         self._fields = [field for field in self._sample.fields if field.table in self._real]
         self._tables = {table.name: table for table in self._sample.tables}
         self._indexes: dict[tuple[str, ...], Mapping[tuple[Any, ...], Sequence[NamedRow]]] = {}
+        self._by_value: dict[Field, Mapping[str, NamedRow]] = {}
         self._gold_is_empty = gold_is_empty
 
     def alike(self, data: Data) -> Data | None:
@@ -53,6 +56,8 @@ class Likeness:
                 (self._add_children if adds else _drop_childless)(draft, table, key)
             for pattern in self._patterns:
                 self._mend(draft[pattern.fields[0].table], pattern)
+            for each in self._named_once:
+                self._keep_one(draft[next(iter(each)).table], each)
             for fields in self._never_repeated:
                 draft[fields[0].table] = list(self._without_repeats(draft[fields[0].table], fields))
             if draft == draft_of(data):
@@ -112,6 +117,20 @@ class Likeness:
             if (record := next((r for r in self._real[field.table] if field.get(r) == value), None))
         ]
 
+    @cached_property
+    def _named_once(self) -> list[_Name]:
+        """A request for Kyle's friends may rely on there being one Kyle, though other names repeat."""
+        sought = [(field, value) for field, value, _ in self._sought][:_MOST_PAIRED]
+        pairs = ((a, b) for a, b in combinations(sought, 2) if a[0] is not b[0] and a[0].table == b[0].table)
+        names = map(dict, (*zip(sought), *pairs))
+        return [name for name in names if len(_rows_named(self._real[next(iter(name)).table], name)) == 1]
+
+    def _keep_one(self, records: list[NamedRow], name: _Name) -> None:
+        field, value = next(iter(name.items()))
+        others = [other for other in field.values if other != value] or [value]
+        for position in _rows_named(records, name)[1:]:
+            records[position] = field.put(records[position], self._rng.choice(others))
+
     def _missing(self, draft: DrawnRows) -> Iterator[tuple[str, NamedRow]]:
         """Real rows without which an input would be empty that is not so in the real data."""
         for field, value, record in self._sought:
@@ -153,13 +172,22 @@ class Likeness:
 
     def _mend(self, records: list[NamedRow], pattern: Pattern) -> None:
         """A row that breaks the pattern takes one value from a real row if that will do, or else all."""
-        lightest = min(reversed(pattern.fields), key=lambda field: field.weight)
+        real = self._real[pattern.fields[0].table]
         for position, record in enumerate(records):
             if not pattern.holds_in(record):
-                donors = self._rng.choices(self._real[lightest.table], k=_DONORS)
-                mended = (_taking(record, [lightest], donor) for donor in donors)
+                # What the SQL looks for stays, and a real row that has it too shows what goes with it.
+                marks = {f: (f.get(record) in f.planted, f.weight) for f in reversed(pattern.fields)}
+                lightest, *others = sorted(marks, key=marks.__getitem__)
+                donors = self._rng.choices(real, k=_DONORS)
+                twins = (self._row_with(field, field.get(record)) for field in others)
+                mended = (_taking(record, [lightest], donor) for donor in (*filter(None, twins), *donors))
                 found = next(filter(pattern.holds_in, mended), None)
                 records[position] = found or _taking(record, pattern.fields, donors[0])
+
+    def _row_with(self, field: Field, value: Any) -> NamedRow | None:
+        if field not in self._by_value:
+            self._by_value[field] = {repr(field.get(record)): record for record in self._real[field.table]}
+        return self._by_value[field].get(repr(value))
 
     def _without_repeats(self, records: Sequence[NamedRow], fields: Sequence[Field]) -> Iterator[NamedRow]:
         """A repeat takes another value, or goes if it has to."""
@@ -193,6 +221,10 @@ def _key(record: NamedRow, fields: Sequence[Field]) -> str:
     return (
         "" if None in values else repr([float(v) if type(v) is int and abs(v) < 1e15 else v for v in values])
     )
+
+
+def _rows_named(records: Sequence[NamedRow], name: _Name) -> list[int]:
+    return [n for n, record in enumerate(records) if all(f.get(record) == v for f, v in name.items())]
 
 
 def _taking(record: NamedRow, fields: Sequence[Field], donor: NamedRow) -> NamedRow:

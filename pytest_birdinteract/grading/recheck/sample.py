@@ -83,7 +83,7 @@ class Sample:
         others = definitions_reached([*gold, *submission], self._objects)
         self.uses_code = not all(text.only_reads for text in others)
         self._texts = texts = [*gold, *others, *submission]
-        self._definitions = [text for text in texts if not text.only_reads] + others
+        self.definitions = [text for text in texts if not text.only_reads] + others
         self._words = words_of(texts)
         self._shapes = {table.name: table for table in self.declared}
         self.fields = [field for table in self._shapes.values() for field in self._fields_in(table)]
@@ -126,7 +126,7 @@ class Sample:
         names, before = set(words), 0
         while len(names) > before:
             before = len(names)
-            names = names.union(*(text.behind(names) for text in self._definitions))
+            names = names.union(*(text.behind(names) for text in self.definitions))
         return [field for field in self.fields if field.word in names]
 
     def compared_with(self, word: str) -> list[Field]:

@@ -91,7 +91,7 @@ class Search:
         return replace(example, difference=found, data=data)
 
     def _differences(self, prepared: Prepared) -> Iterator[Counterexample]:
-        self._work_left = self._work
+        self._work_left = self._work * (0.6 if self._keeps_alike else 1)
         for made in self._copies(prepared):
             data = self._likeness.alike(made) if self._keeps_alike else made
             if data is None:
@@ -179,12 +179,17 @@ class Search:
     def _landed(self, sql: WatchedSql, threshold: Threshold, tried: int) -> Iterator[Data]:
         """Solving a formula costs no query. The database is asked if there is none, or it did not help."""
         alterer, sides = self._alterer, threshold.comparison
-        formula = formula_of(threshold.text, sides.left, sides.right, alterer.sample.fields)
+        formula = formula_of(threshold.text, sides.left, sides.right, alterer.sample)
         if formula and tried % 4 < 3:
-            base = self._base(small=True) if tried % 2 == 0 else alterer.varied(self._base(small=False), 60)
+            base = self._base(small=True) if tried % 2 == 0 else alterer.varied(self._base(small=False), 50)
             yield from filter(None, [solved(formula, base, alterer)])
             return
         data = self._base(small=True)
+        if threshold.counts_rows and tried % 4 < 3:
+            yield alterer.one_group(data, round(threshold.constant))
+            return
+        if not threshold.is_watched:
+            return
         if self._rng.random() < 0.3:
             data = alterer.with_constants(alterer.drawn(self._rng.choice((1, 1, 2))))
         if self._rng.random() < 0.55:

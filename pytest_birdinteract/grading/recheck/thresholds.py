@@ -21,6 +21,7 @@ Watched = Sequence[tuple[int, Decimal]]
 _Move = tuple[float, float, float, Callable[[float], Data | None]]
 """A starting position, a first step, the smallest step that counts, and the data at any position."""
 
+_UNWATCHED = -1
 _STEPS = 4
 _NEAR = 1e-4
 _MOST_COPIES = 150
@@ -43,6 +44,14 @@ class Threshold:
     text: SqlText
     comparison: Predicate
     against: int | None = None
+
+    @property
+    def is_watched(self) -> bool:
+        return self.number != _UNWATCHED
+
+    @property
+    def counts_rows(self) -> bool:
+        return self.against is None and "count" in self.spelling and 1 < self.constant <= _MOST_COPIES
 
     def values(self, watched: Watched) -> Iterator[float]:
         own = None
@@ -85,10 +94,14 @@ class WatchedSql:
         is_assignment = not is_ordering and _is_assigned(text, comparison.left.start)
         if is_assignment or None not in constants or not (is_ordering or constants != [None, None]):
             return
+        spelling = (*_bare(text, comparison.left), comparison.operator, *_bare(text, comparison.right))
+        if is_ordering and any(text.tokens[s[-1]].kind == "string" for s in spans if len(s) < 3):
+            # A day cannot be watched, but a formula can be solved for one.
+            self.thresholds.append(Threshold(_UNWATCHED, 0, spelling, frozenset(), text, comparison))
+            return
         if any(text.tokens[s.start].kind == "string" or text.keys[s.start] in _NOT_VALUES for s in spans):
             return
         pair: list[int | Decimal] = []
-        spelling = (*_bare(text, comparison.left), comparison.operator, *_bare(text, comparison.right))
         for span, own, other in zip(spans, constants, reversed(constants), strict=True):
             if own is not None:
                 pair.append(Decimal(repr(own)))

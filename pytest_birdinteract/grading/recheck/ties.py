@@ -71,7 +71,7 @@ class Ties:
         def size(result: SqlResult) -> tuple[int, int]:
             is_alike = untouched is not None and untouched.columns == result.columns
             return _count(result), len(
-                comparer.difference(untouched, result).extra
+                unmatched(comparer, untouched, result).extra
             ) if untouched and is_alike else 0
 
         runs = [found.expected, *results(_SCRAMBLING * thoroughly)]
@@ -80,18 +80,18 @@ class Ties:
         if {*map(size, runs)} == {size(found.expected)} != {size(ours)}:
             return "no"
         if cut := self.around_the_cut(found, comparer):
-            must, may = (comparer.difference(rows, ours) for rows in cut)
+            must, may = (unmatched(comparer, rows, ours) for rows in cut)
             return "no" if must.missing or may.extra else "yes"
         if not thoroughly:
             return "perhaps"
         lacking = set(found.missing)
         runs += results(_MORE_SCRAMBLING)
         for run in runs:
-            lacking -= set(comparer.difference(found.expected, run).missing)
+            lacking -= set(unmatched(comparer, found.expected, run).missing)
         if lacking:
             # A LIMIT can keep nearly all of a large tie, and then no few runs drop each of its rows.
             return "perhaps" if any({"limit", "fetch", "ntile"} & {*t.keys} for t in self.texts) else "no"
-        foreign = set.intersection(*({*comparer.difference(run, ours).extra} for run in runs))
+        foreign = set.intersection(*({*unmatched(comparer, run, ours).extra} for run in runs))
         return "perhaps" if foreign else "yes"
 
     def around_the_cut(self, found: Difference, comparer: Comparer) -> tuple[SqlResult, SqlResult] | None:
@@ -106,10 +106,8 @@ class Ties:
             return None
         if not self.query.sort_terms or (self.query.offset is None and "offset" in self.query.keywords):
             return replace(one, rows=[]), one
-        ranks, start = (
-            comparer.ranks_between(one, other),
-            int(self.query.offset.text if self.query.offset else 0),
-        )
+        ranks = comparer.ranks_between(one, other)
+        start = int(self.query.offset.text) if self.query.offset else 0
         end = start + _count(gold)
         inside, outside = set(ranks[start:end]), {*ranks[:start], *ranks[end:]}
         must, may = (
@@ -121,3 +119,9 @@ class Ties:
 
 def _count(result: SqlResult) -> int:
     return len(result.rows or ())
+
+
+def unmatched(comparer: Comparer, gold: SqlResult, other: SqlResult) -> Difference:
+    """The rows that only one of two results has, whatever their order. The two may be the same."""
+    found = comparer.difference(gold, other)
+    return replace(found, missing=(), extra=()) if found.way == "order" else found
