@@ -8,6 +8,9 @@ from pytest_birdinteract.core.settings import Role
 
 Message = Mapping[str, Any]
 
+LONGEST_REPLY = 1_000_000
+"""In characters."""
+
 
 @dataclass(frozen=True)
 class ModelRequest:

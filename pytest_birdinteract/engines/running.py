@@ -15,6 +15,7 @@ LARGEST_VALUE = 16 * MEGABYTE
 # Python objects of one result. Grading holds a few results, and their normalised forms, at a time.
 LARGEST_KEPT_RESULT = 96 * MEGABYTE
 LARGEST_SCRATCH_SPACE = 1024 * MEGABYTE
+LONGEST_SQL = 100_000
 SAMPLE_SIZE = 3
 LONGEST_SAMPLE_CELL = 100
 
@@ -63,6 +64,15 @@ class TimeLimit:
 def pinned_moment(today: date) -> str:
     """Noon, so that the date stays the same in most other time zones."""
     return f"{today.isoformat()} 12:00:00"
+
+
+def too_long(sqls: Sequence[str]) -> SqlResult | None:
+    """The refusal of an agent's SQL that is over the limit, which comes before anything reads it."""
+    # An empty string counts too, as each one costs time.
+    length = sum(len(sql) or 1 for sql in sqls)
+    if length <= LONGEST_SQL:
+        return None
+    return failure(f"The SQL is too long: it has {length:,} characters, and the limit is {LONGEST_SQL:,}.")
 
 
 def not_blank(sqls: Sequence[str]) -> list[str]:

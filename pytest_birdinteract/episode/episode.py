@@ -20,6 +20,7 @@ from pytest_birdinteract.core.records import (
 )
 from pytest_birdinteract.core.task import Database, Task
 from pytest_birdinteract.engines.interface import TaskDatabase
+from pytest_birdinteract.engines.running import LONGEST_SQL
 from pytest_birdinteract.episode.asking import Dialogue, QuestionTally
 from pytest_birdinteract.episode.documentation import Documentation
 from pytest_birdinteract.episode.progress import Progress
@@ -192,7 +193,7 @@ class Episode(Stoppable):
     def submit(self, sql: str | Sequence[str], grade: Grade | None = None) -> ToolResult:
         """The work of `submit_sql`. `grade` stands in for the grader, where another process grades."""
         statements = (sql,) if isinstance(sql, str) else tuple(sql)
-        self.dialogue.hear("\n".join(statements))
+        self.dialogue.hear("\n".join(statements)[:LONGEST_SQL])
         return self._answer(Attempt(statements, self._guess() or (grade or self._grade)(statements)))
 
     def submit_rows(self, rows: str) -> ToolResult:

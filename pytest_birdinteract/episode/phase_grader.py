@@ -6,7 +6,9 @@ from pytest_birdinteract.core.records import Verdict
 from pytest_birdinteract.core.settings import Grading
 from pytest_birdinteract.core.task import Phase, Task
 from pytest_birdinteract.engines.interface import TaskDatabase
+from pytest_birdinteract.engines.running import too_long
 from pytest_birdinteract.episode.state import TaskState
+from pytest_birdinteract.grading.causes import failure_to_run
 from pytest_birdinteract.grading.grader import TEST_TIME_IN_SQL_LIMITS, grade
 from pytest_birdinteract.grading.gradings import GradingRules
 
@@ -29,6 +31,8 @@ class PhaseGrader:
         test_time_limit: Callable[[], float],
     ) -> Verdict:
         """What `grade` gives, and then the recheck, if the grading has one."""
+        if refusal := too_long(submission):
+            return failure_to_run(refusal, "")
         verdict = self.grade(
             submission, task, number, state.database, grading, test_time_limit=test_time_limit
         )

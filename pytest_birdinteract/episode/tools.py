@@ -8,6 +8,7 @@ from typing import Any, Protocol
 from pytest_birdinteract.core.dialects import DIALECTS
 from pytest_birdinteract.core.records import Verdict
 from pytest_birdinteract.engines.interface import SqlResult, TaskDatabase
+from pytest_birdinteract.engines.running import too_long
 from pytest_birdinteract.episode.documentation import Documentation
 from pytest_birdinteract.episode.state import TaskState
 from pytest_birdinteract.episode.wording import Wording
@@ -117,7 +118,7 @@ def submitting(rows: str) -> Tool:
 
 def explore(database: TaskDatabase, sql: str) -> SqlResult:
     """Run SQL so that it leaves no trace."""
-    if (result := database.read([sql], to_show=True)) is not None:
+    if (result := too_long([sql]) or database.read([sql], to_show=True)) is not None:
         return result
     with database.fresh_copy() as session:
         return session.run([sql])

@@ -26,6 +26,7 @@ from pytest_birdinteract.models.library import (
 from pytest_birdinteract.models.replies import (
     as_mapping,
     cached_tokens,
+    excess_of,
     first_choice,
     read_reply,
     sendable,
@@ -146,7 +147,8 @@ class Client:
         reply = read_reply(body, request.messages, received)
         usage = Usage(1, reply.input_tokens, reply.output_tokens, cached_tokens(body), 0, int(reply.cut_off))
         usage = replace(usage, cost_usd=self._pricing.cost(usage, reported_cost))
-        if fault := ending_fault(reply, body, received):
+        excess = excess_of(reply)
+        if fault := CallFault(FaultKind.PERMANENT, excess) if excess else ending_fault(reply, body, received):
             fault.paid = usage if usage.input_tokens or usage.output_tokens else None
             raise fault
         seen = tuple(warnings_for(request, reply, self._spec.name, self._option))

@@ -8,7 +8,7 @@ from typing import Any
 
 from pytest_birdinteract.core.chat import Message, ModelReply
 from pytest_birdinteract.core.errors import UsageError
-from pytest_birdinteract.models.replies import as_mapping, read_reply, text_of
+from pytest_birdinteract.models.replies import as_mapping, excess_of, read_reply, text_of
 
 _WANTED = 'step() takes one assistant message, {"role": "assistant", "content": ...}, or its text.'
 _WANTED_CALLS = (
@@ -21,6 +21,13 @@ _THINKING = re.compile(r"<(?:think|thinking)>(.*?)</(?:think|thinking)>(.*)", re
 
 def read_policy_reply(given: object, sent: Sequence[Message], *, cut_off: bool) -> ModelReply:
     """Raises `UsageError` for a shape that is not known, since a guess could be scored as a failure."""
+    reply = _read(given, sent, cut_off)
+    if excess := excess_of(reply):
+        raise UsageError(f"step() cannot take this: {excess}.")
+    return reply
+
+
+def _read(given: object, sent: Sequence[Message], cut_off: bool) -> ModelReply:
     if isinstance(given, ModelReply):
         cut_off = cut_off or given.cut_off
         if given.message:

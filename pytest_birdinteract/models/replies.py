@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import count
 from typing import Any
 
-from pytest_birdinteract.core.chat import Message, ModelReply, ToolCall
+from pytest_birdinteract.core.chat import LONGEST_REPLY, Message, ModelReply, ToolCall
 
 # Providers refuse a conversation that holds an empty message.
 _NO_TEXT = "(no reply)"
@@ -47,6 +47,14 @@ def read_reply(
         reasoning=text_of(message.get("reasoning_content")),
         with_thinking=written if written != content else "",
     )
+
+
+def excess_of(reply: ModelReply) -> str | None:
+    """What to say of a reply that is over the limit."""
+    length = len(reply.content) + sum(len(call.arguments) for call in reply.tool_calls)
+    if length <= LONGEST_REPLY:
+        return None
+    return f"the reply has {length:,} characters, and the limit is {LONGEST_REPLY:,}. Set max_tokens"
 
 
 def first_choice(body: Mapping[str, Any]) -> Mapping[str, Any]:

@@ -81,6 +81,7 @@ def unusual_requests(manifest: Manifest) -> Iterator[str]:
 def unusual_play(manifest: Manifest, patience: int) -> Iterator[str]:
     settings, provenance = manifest.settings, manifest.provenance
     yield from _unusual_agent(manifest)
+    yield from changed_code(manifest)
     if provenance.tools:
         yield f"tools of one's own: {', '.join(provenance.tools)}"
     ruleset = find_ruleset(settings.mode)
@@ -115,6 +116,13 @@ def unenforced_budget(manifest: Manifest) -> Iterator[str]:
 def lower_bound(manifest: Manifest) -> Iterator[str]:
     if manifest.regraded_from:
         yield f"regraded from run {manifest.regraded_from}, so a lower bound"
+
+
+def changed_code(manifest: Manifest) -> Iterator[str]:
+    """Resuming and merging store a warning for each version that differs."""
+    for role in ("agent", "user"):
+        if any(f"a different {role} code version" in warning for warning in manifest.warnings):
+            yield f"the {role}'s code changed between the parts of this run, so the score mixes versions"
 
 
 def _unusual_agent(manifest: Manifest) -> Iterator[str]:

@@ -38,6 +38,11 @@ def no_command(line: str) -> str:
     return re.sub(r"\A(\s*):(?=:)", r"\1\\x3a", line)
 
 
+def for_a_log(text: str) -> str:
+    """Text of any number of lines, as it is safe to print."""
+    return "\n".join(map(no_command, escape_controls(text).split("\n")))
+
+
 def dollars(amount: float | None) -> str:
     if amount is None:
         return "unknown"

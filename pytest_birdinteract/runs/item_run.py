@@ -177,11 +177,11 @@ class ItemRun:
             self._episode.fail(fault)
         self._deadline = Deadline(0)
 
-    def interrupt(self) -> None:
+    def interrupt(self, cause: str = "The episode was interrupted.") -> None:
         """Abort for Ctrl-C. An undecided episode is an ERROR, but the run may go on, as in a notebook."""
         if not self.episode.done:
             self._interrupted = True
-        self.abort(FatalError("The episode was interrupted."))
+        self.abort(FatalError(cause))
 
     def start_clock(self, seconds: float) -> None:
         self._deadline = Deadline(seconds)

@@ -18,6 +18,7 @@ from pytest_birdinteract.core.settings import Settings
 from pytest_birdinteract.engines.interface import Host
 from pytest_birdinteract.episode.own_tools.tool import OwnTool
 from pytest_birdinteract.runs.plan import Plan
+from pytest_birdinteract.runs.player_code import code_hashes
 from pytest_birdinteract.runs.players import Players
 from pytest_birdinteract.runs.selection import Selection
 from pytest_birdinteract.runs.store.differences import minor_differences, resume_differences
@@ -78,10 +79,11 @@ def describe_run(
 
 
 def _versions(players: Players, tools: Sequence[OwnTool]) -> dict[str, str]:
-    """A changed version only warns a resumed run, so a tool's code may be mended in between."""
+    """A changed version only warns a resumed run, so a player's or a tool's code may be mended in between."""
     versions = {"python": platform.python_version(), **{name: version(name) for name in _RECORDED_PACKAGES}}
     if players.user == "offline" and players.user_is_asked:
         versions["offline user"] = _OFFLINE_USER_VERSION
+    versions |= {f"{role} code": digest for role, digest in code_hashes(players).items()}
     return versions | {f"tool {tool.name}": tool_fingerprint(tool.source)[:12] for tool in tools}
 
 

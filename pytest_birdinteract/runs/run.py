@@ -260,11 +260,6 @@ class Run:
             self.records.pop(item_id, None)
             self.writer.forget(item_id)
 
-    def warn(self, mode: Mode, warning: str) -> None:
-        """Store a warning about the items that were added in this mode."""
-        with self._storing, suppress(OSError):
-            self.writer.warn(mode, warning)
-
     def usage(self) -> Mapping[Role, Usage]:
         return self._calls.total_usage()
 

@@ -3,6 +3,7 @@ import re
 
 import pytest
 
+from pytest_birdinteract.core.errors import ProviderError
 from tests.models.calling import APIS, NONSENSE, TOOLS, Caller
 from tests.support.model_server import Call, Raw, Reply, in_turn
 
@@ -91,3 +92,10 @@ def test_signed_thinking_goes_back_to_anthropic(model_server):
     thinking, tool_use = model_server.requests[-1].messages[1]["content"]
     assert thinking == {"type": "thinking", "thinking": "Let me see.", "signature": "c2lnbmVk"}
     assert tool_use["name"] == "look"
+
+
+def test_a_reply_over_the_limit_is_refused(model_server):
+    model_server.script = in_turn("x" * 1_000_001)
+
+    with pytest.raises(ProviderError, match="the limit is 1,000,000"):
+        Caller(model_server, retries=0).ask(FIRST)

@@ -1,5 +1,6 @@
 """A run's score is of one state of the data, and of one agent."""
 
+import json
 import sqlite3
 from contextlib import closing
 
@@ -38,3 +39,57 @@ def test_a_file_that_changes_stops_the_run(tasks):
             bench.play("a", agent)
 
     assert (record.status, record.reward) == ("error", 0) and "shop.sqlite" in record.error
+
+
+AGENT = """
+from pytest_birdinteract import AgentOutage
+
+def play(task):
+    from helpers.words import SQL
+    if task.instance_id == "b":
+        raise AgentOutage("down")
+    task.submit_sql(SQL)
+"""
+
+
+def test_a_change_in_what_the_agent_imports_is_named_in_every_report(tasks, pytester, run_birdi):
+    pytester.makepyfile(own_agent=AGENT, **{"helpers/words": "SQL = 'SELECT 1'", "unrelated": ""})
+    options = (f"--birdi-set={tasks}", "--birdi-agent=own_agent:play", "--birdi-run-dir=run")
+    pytester.runpytest(*options)
+    pytester.makepyfile(unrelated="OTHER = 1")
+    pytester.runpytest(*options, "--birdi-resume")
+    assert json.loads((pytester.path / "run/report.json").read_text())["run"]["warnings"] == []
+
+    pytester.makepyfile(**{"helpers/words": "SQL = 'SELECT 2'"})
+    texts = [pytester.runpytest(*options, "--birdi-resume").stdout.str()]
+
+    for kind in ("html", "markdown", "junit"):
+        run_birdi("report", "run", f"--{kind}=out")
+        texts.append((pytester.path / "out").read_text())
+    texts += [run_birdi("compare", "run", "run").out, run_birdi("export", "run", "--force", "--out=out").err]
+    assert all("code changed between the parts" in " ".join(text.split()) for text in texts)
+    assert "agent code" in (pytester.path / "run/report.json").read_text()
+
+
+LOADER = """
+import contextlib, os, psycopg2
+
+def build(**login):
+    with contextlib.closing(psycopg2.connect(**login)) as connection, connection:
+        connection.cursor().execute(
+            "CREATE TABLE o AS SELECT %s AS id, now() AS applied, gen_random_uuid() AS u", [os.environ["ID"]]
+        )
+"""
+
+
+def test_a_loader_that_builds_other_rows_cannot_resume(pytester, monkeypatch):
+    pytester.makepyfile(migrations=LOADER)
+    tasks = pytester.makefile(".yaml", tasks='database: {name: shop, load: "migrations:build"}' + TASKS)
+    options = (f"--birdi-set={tasks}", "--birdi-agent=oracle", "--birdi-run-dir=run")
+    monkeypatch.setenv("ID", "1")
+    assert [pytester.runpytest_subprocess(*options, *more).ret for more in ([], ["--birdi-resume"])] == [0, 0]
+
+    monkeypatch.setenv("ID", "2")
+    result = pytester.runpytest_subprocess(*options, "--birdi-resume")
+
+    assert result.ret == pytest.ExitCode.USAGE_ERROR and "database:shop (rows)" in result.stderr.str()

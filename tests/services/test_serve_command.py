@@ -15,7 +15,7 @@ from tests.support.shop import FIRST, SECOND
 CONFORMANCE = PROJECT / "tests/data/conformance"
 
 
-def test_the_run_is_marked_as_tallied_and_keeps_open_episodes(tmp_path, big_shop, run_birdi):
+def test_the_run_is_marked_as_tallied_and_does_not_score_open_episodes(tmp_path, big_shop, run_birdi):
     with Served(tmp_path, big_shop, token="open-sesame") as served:
         for task_id, sqls in {"shop_1": (FIRST, SECOND), "shop_2": (FIRST,)}.items():
             served.init(task_id)
@@ -28,13 +28,14 @@ def test_the_run_is_marked_as_tallied_and_keeps_open_episodes(tmp_path, big_shop
 
     report = served.report()
     assert report["run"]["budget_enforced"] is False
-    assert (report["summary"]["planned"], report["summary"]["reward"]) == (2, 85)
+    assert (report["summary"]["planned"], report["summary"]["reward"]) == (2, 50)
+    assert (report["summary"]["complete"], report["summary"]["errors"]) == (False, 1)
     printed = " ".join(served.output.split())
     assert "the budget was tallied, not enforced" in printed
     assert "2 of the set's 60 tasks" in printed
-    assert "stopped with episodes open" in printed
+    assert "stopped while the episode was open" in printed
     assert "open-sesame" not in printed + json.dumps(report)
-    assert run_birdi("report", served.runs["a"]).code == 0
+    assert run_birdi("report", served.runs["a"], "--fail-under=50").code == 1
 
 
 def test_the_database_alone_drops_an_abandoned_episode(tmp_path, big_shop):

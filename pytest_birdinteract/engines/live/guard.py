@@ -9,10 +9,9 @@ from collections.abc import Sequence, Set
 from functools import lru_cache
 
 from pytest_birdinteract.core.dialects import DIALECTS, DialectName
+from pytest_birdinteract.engines.running import LONGEST_SQL
 from pytest_birdinteract.sql.effects import is_query
 from pytest_birdinteract.sql.tokens import Token, paired, split_at_semicolons, tokenize
-
-LONGEST_SQL = 100_000
 
 Rule = tuple[str, str]
 """A pattern for SQL as `_outline` gives it, and why what it matches is refused."""

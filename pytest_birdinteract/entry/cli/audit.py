@@ -13,7 +13,6 @@ from pytest_birdinteract.core.settings import Settings
 from pytest_birdinteract.core.task import TaskSet
 from pytest_birdinteract.entry.cli.arguments import add_set_argument, settings_from
 from pytest_birdinteract.reports.output import json_text, write_chosen_file
-from pytest_birdinteract.reports.text import escape_controls
 from pytest_birdinteract.review.audit.auditing import Audit, PhaseFault, audit_set
 from pytest_birdinteract.runs.store.destination import require_expendable
 from pytest_birdinteract.sets.loading import load_task_set
@@ -36,7 +35,7 @@ def run(args: argparse.Namespace) -> int:
     audit = audit_set(task_set, settings, wrong_answers=not args.quick)
     for warning in audit.warnings:
         print(f"Warning: {warning}", file=sys.stderr)
-    print(escape_controls("\n".join(_lines(audit, task_set, args.show_gold))), flush=True)
+    print("\n".join(_lines(audit, task_set, args.show_gold)), flush=True)
     if args.json:
         write_chosen_file(args.json, json_text(_as_json(audit, task_set, settings)), logs=())
     return 0

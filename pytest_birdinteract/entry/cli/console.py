@@ -9,7 +9,6 @@ from contextlib import suppress
 
 from pytest_birdinteract.episode.episode import Episode
 from pytest_birdinteract.episode.tools import ASK, EXECUTE, SUBMIT, TOOLS, Tool
-from pytest_birdinteract.reports.text import escape_controls
 
 _COMMANDS = {
     "ask": ASK,
@@ -160,4 +159,4 @@ def _readable(text: str) -> str:
 
 
 def _show(text: str) -> None:
-    print(escape_controls(text), flush=True)
+    print(text, flush=True)

@@ -12,6 +12,8 @@ from typing import NoReturn
 
 from pytest_birdinteract.core.errors import BirdiError
 from pytest_birdinteract.core.secrets import hide_passwords
+from pytest_birdinteract.entry.cli.streams import escaped_output
+from pytest_birdinteract.reports.text import for_a_log
 from pytest_birdinteract.runs.options.table import options_of
 
 COMMANDS = {
@@ -61,9 +63,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = parser.parse_args(words)
     on_terminate = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        return int(command.run(args))
+        with escaped_output():
+            return int(command.run(args))
     except BirdiError as error:
-        print(f"birdi {args.command}: {error}", file=sys.stderr)
+        print(for_a_log(f"birdi {args.command}: {error}"), file=sys.stderr)
         return _USAGE_ERROR
     except KeyboardInterrupt:
         print(f"birdi {args.command}: interrupted.", file=sys.stderr)

@@ -12,7 +12,6 @@ from pytest_birdinteract.entry.cli.arguments import add_set_argument, settings_f
 from pytest_birdinteract.entry.cli.console import Console
 from pytest_birdinteract.reports.concluding import conclude
 from pytest_birdinteract.reports.failure import failure_text
-from pytest_birdinteract.reports.text import escape_controls
 from pytest_birdinteract.runs.item_run import ItemRun
 from pytest_birdinteract.runs.on_demand import OnDemandTasks
 from pytest_birdinteract.runs.run import Caller
@@ -34,7 +33,7 @@ def run(args: argparse.Namespace) -> int:
     try:
         tasks.start(progress=show_progress)
         for warning in tasks.run.manifest.warnings:
-            show_progress(escape_controls(f"Warning: {warning}"))
+            show_progress(f"Warning: {warning}")
         return _play(
             tasks.open(args.task, replace(tasks.run.settings, timeout=math.inf)),
             show_gold=tasks.run.show_gold,

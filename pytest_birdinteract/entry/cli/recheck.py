@@ -17,7 +17,6 @@ from pytest_birdinteract.reports.formats.terminal import table_lines
 from pytest_birdinteract.reports.notes import alerts_of
 from pytest_birdinteract.reports.output import json_text, write_chosen_file
 from pytest_birdinteract.reports.rechecked import recheck_json, score_table
-from pytest_birdinteract.reports.text import escape_controls
 from pytest_birdinteract.review.rechecking import Rechecked, recheck
 from pytest_birdinteract.review.recorded_runs import require_submissions
 from pytest_birdinteract.runs.store.destination import require_expendable, require_writable
@@ -54,7 +53,7 @@ def run(args: argparse.Namespace) -> int:
     if rechecked.recheck is None:
         raise UsageError(f"{args.run} changed while it was rechecked. Let it finish, and recheck it again.")
     write_report(rechecked)
-    print(escape_controls("\n".join(_lines(rechecked, found))), flush=True)
+    print("\n".join(_lines(rechecked, found)), flush=True)
     if args.json:
         write_chosen_file(args.json, json_text(_as_json(rechecked, found)), logs=())
     return 0

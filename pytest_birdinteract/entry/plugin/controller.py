@@ -23,7 +23,7 @@ from pytest_birdinteract.models.library import start_import
 from pytest_birdinteract.reports.concluding import write_report
 from pytest_birdinteract.reports.formats.terminal import summary_lines
 from pytest_birdinteract.reports.summaries import summary_of
-from pytest_birdinteract.reports.text import one_line
+from pytest_birdinteract.reports.text import for_a_log, one_line
 from pytest_birdinteract.runs.run import Caller, Run
 from pytest_birdinteract.runs.store.log import RunLog, read_run
 from pytest_birdinteract.runs.store.writer import PlannedWriter
@@ -98,7 +98,7 @@ class ControllerPlugin:
         if self._closing_lines:
             terminalreporter.section("BIRD-Interact")
             for line in self._closing_lines:
-                terminalreporter.line(line)
+                terminalreporter.line(for_a_log(line))
 
     @property
     def _plays(self) -> bool:
@@ -164,7 +164,7 @@ def _as_pytest_usage_error() -> Iterator[None]:
     try:
         yield
     except BirdiError as error:
-        raise pytest.UsageError(str(error)) from None
+        raise pytest.UsageError(for_a_log(str(error))) from None
 
 
 def _handle_signals(handler: Callable[..., object], *numbers: int) -> ExitStack:

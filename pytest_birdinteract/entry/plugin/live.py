@@ -8,6 +8,7 @@ from typing import Any
 import pytest
 
 from pytest_birdinteract.core.records import Usage
+from pytest_birdinteract.reports.text import for_a_log
 from pytest_birdinteract.runs.run import Run
 
 _SECONDS_BETWEEN_LOG_LINES = 30
@@ -22,7 +23,7 @@ def say(reporter: Any, text: str) -> None:
         return
     if reporter._tw.width_of_current_line:
         reporter.line("")
-    reporter.line(text)
+    reporter.line(for_a_log(text))
     reporter.currentfspath = None
     reporter.flush()
 

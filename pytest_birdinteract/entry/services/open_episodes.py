@@ -162,7 +162,7 @@ class OpenEpisodes:
                     lock.release()
 
     def close(self) -> None:
-        """An episode with a request in flight is an ERROR. The others are scored as they stand."""
+        """An episode that is still undecided is an ERROR, since its agent was not done with it."""
         self._closed = True
         with self._making_locks:
             locks = dict(self._locks)
@@ -175,8 +175,7 @@ class OpenEpisodes:
             locks[key].acquire(timeout=max(give_up - time.monotonic(), 0))
         for served in list(self._served.values()):
             if served.item_run and not served.item_run.episode.done:
-                warning = "the server was stopped with episodes open, and they are scored as they stood"
-                self.tasks.run.warn(served.item_run.episode.ruleset.name, warning)
+                served.item_run.interrupt("The server was stopped while the episode was open.")
             self._drop(served)
 
     @contextmanager

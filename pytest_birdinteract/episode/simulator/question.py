@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
-from pytest_birdinteract.core.chat import Complete, ModelRequest
+from pytest_birdinteract.core.chat import LONGEST_REPLY, Complete, ModelRequest
 from pytest_birdinteract.core.errors import HarnessError, SimulatorError
 from pytest_birdinteract.core.task import Database, Task
 from pytest_birdinteract.core.user_code import call_sync_or_async
@@ -82,4 +82,6 @@ def ask_user(user: User, question: Question, loop: asyncio.AbstractEventLoop | N
         raise SimulatorError(f"The simulated user returned {type(answer).__name__}. It must return text.")
     if not (reply.text.strip() or reply.may_be_empty):
         raise SimulatorError("The simulated user's reply is empty.")
+    if len(reply.text) > LONGEST_REPLY:
+        raise SimulatorError(f"The simulated user's reply has over {LONGEST_REPLY:,} characters.")
     return reply

@@ -8,6 +8,7 @@ from pytest_birdinteract.core.codec import to_plain
 from pytest_birdinteract.core.phrases import counted
 from pytest_birdinteract.core.settings import Settings
 from pytest_birdinteract.reports.caveats import (
+    changed_code,
     follow_up_notice,
     highest_phase_2,
     lower_bound,
@@ -117,6 +118,7 @@ class TaskSummary(Summary):
         yield from self._outside_the_budget()
         yield from unenforced_budget(self.manifest)
         yield from lower_bound(self.manifest)
+        yield from changed_code(self.manifest)
 
     def _outside_the_budget(self) -> Iterator[str]:
         if around := sum(record.used_database_url for record in self.log.records.values()):

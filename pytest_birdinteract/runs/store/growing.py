@@ -51,11 +51,6 @@ class GrowingWriter(RunWriter):
     def name_player(self, item_id: str, player: str) -> None:
         self._player_of_item[item_id] = player
 
-    def warn(self, mode: Mode, warning: str) -> None:
-        for folder in self._in_mode(mode):
-            folder.warnings[warning] = None
-            folder.update(self._base)
-
     def append(self, shared: EpisodeRecord, whole: EpisodeRecord) -> None:
         folder = self._folder_of_player(shared.item_id)
         folder.append(shared, whole)

@@ -74,9 +74,6 @@ class RunWriter:
     def name_player(self, item_id: str, player: str) -> None:
         """Say who played an added item, before its record is stored. Players never share a score."""
 
-    def warn(self, mode: Mode, warning: str) -> None:
-        """Store a warning about the items that were added in this mode."""
-
     def append(self, shared: EpisodeRecord, whole: EpisodeRecord) -> None:
         """Store a record. `whole` is the same record with its gold."""
 

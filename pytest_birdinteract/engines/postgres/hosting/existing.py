@@ -15,6 +15,7 @@ from pytest_birdinteract.engines.postgres.hosting.lease import Lease, sweep_serv
 from pytest_birdinteract.engines.postgres.hosting.login_check import with_working_logins
 from pytest_birdinteract.engines.postgres.hosting.own_settings import session_settings
 from pytest_birdinteract.engines.postgres.hosting.restoring import load_database
+from pytest_birdinteract.engines.postgres.hosting.row_hashes import hash_name, hash_rows
 from pytest_birdinteract.engines.postgres.hosting.server import (
     AdminConnection,
     describe,
@@ -58,6 +59,7 @@ class ExistingHost:
             _copy(admin.dsn, sources[name], names.template(number), names.owner)
             with AdminConnection(admin.dsn, names.template(number)) as inside:
                 templates.hand_over(inside, names.owner)
+                self.hashes[hash_name(name)] = hash_rows(inside)
                 collations.append(templates.collation_of(inside))
                 if fault := templates.database_emptiness(inside):
                     faults[name] = f"{sources[name]} {fault}"

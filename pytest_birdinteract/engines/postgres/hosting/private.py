@@ -21,6 +21,7 @@ from pytest_birdinteract.engines.postgres.hosting.cluster import Cluster
 from pytest_birdinteract.engines.postgres.hosting.installation import find_binaries
 from pytest_birdinteract.engines.postgres.hosting.own_settings import session_settings
 from pytest_birdinteract.engines.postgres.hosting.restoring import load_database
+from pytest_birdinteract.engines.postgres.hosting.row_hashes import hash_name, hash_rows
 from pytest_birdinteract.engines.postgres.hosting.server import AdminConnection, RunNames
 
 _LOCALE_FIX = "Install that locale (`apt-get install locales`), or use the official server with --birdi-db."
@@ -35,7 +36,7 @@ class PrivateHost:
             _where_dumps_go(request),
         )
         binaries = find_binaries(request.settings.postgresql_exec)
-        # Nothing tells when a loader's migrations change, so what it builds has no hash and is not cached.
+        # Nothing tells when a loader's migrations change, so what it builds is not cached.
         dumped = [database for database in request.databases if not database.loaders]
         self.hashes = {database.name: hash_dumps(database) for database in dumped}
         self._turn = threading.Lock()
@@ -83,7 +84,8 @@ class PrivateHost:
         for number, database in enumerate([*cached.values(), *(d for d in request.databases if d.loaders)]):
             if database.loaders:
                 request.progress(f"Building {database.name} with {', '.join(database.loaders)}")
-                _build(admin, names.template(number), database, names.owner)
+                digest = _build(admin, names.template(number), database, names.owner)
+                self.hashes[hash_name(database.name)] = digest
             settings[database.name] = session_settings(admin, names.template(number), database, request)
             if not request.task_set.official and locales.has_own(database):
                 with AdminConnection(admin.dsn, names.template(number)) as inside:
@@ -97,11 +99,14 @@ class PrivateHost:
         self.warnings += templates.allow_replication_role(admin, names.owner, request)
 
 
-def _build(admin: AdminConnection, template: str, database: Database, owner: str) -> None:
+def _build(admin: AdminConnection, template: str, database: Database, owner: str) -> str:
+    """Returns the hash of what the loaders made."""
+    started = admin.value("SELECT clock_timestamp()")
     locales.create_database(admin, template, database)
     load_database(admin.dsn, template, database)
     with AdminConnection(admin.dsn, template) as inside:
         templates.hand_over(inside, owner)
+        return hash_rows(inside, started)
 
 
 def _rename_cached(admin: AdminConnection, names: RunNames, cached: list[str]) -> None:

@@ -1,0 +1,89 @@
+"""Hashes the code of a user's own agent and simulator, so that a change to it is noticed."""
+
+import ast
+import hashlib
+import shlex
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from pytest_birdinteract.core.threads import warnings_ignored
+from pytest_birdinteract.runs.players import Players
+
+_OUR_PACKAGE = Path(__file__).resolve().parents[1]
+_LIBRARY_FOLDERS = frozenset({"site-packages", "dist-packages"})
+_LARGEST_SCRIPT = 4 << 20
+
+
+def code_hashes(players: Players) -> dict[str, str]:
+    """By role, a hash of the player's files and of the project's modules that they import."""
+    files = {
+        "agent": _files_of(players.agent, players.settings.agent_cmd),
+        "user": _files_of(players.user, None),
+    }
+    return {role: _hash(_with_imports(found)) for role, found in files.items() if found}
+
+
+def _files_of(player: str, command: str | None) -> list[Path]:
+    if player == "command" and command:
+        # The program itself counts only if it is named by a path. A large one is an interpreter.
+        named = (Path(word) for word in shlex.split(command))
+        return [file for file in named if _is_script(file)]
+    if player == "fixture":
+        names = [name for name in sys.modules if name.rpartition(".")[2] == "conftest"]
+    else:
+        module = player.rpartition(":")[0]
+        names = [Path(module).stem if module.endswith(".py") else module]
+    files = (getattr(sys.modules.get(name), "__file__", None) for name in names)
+    return [Path(file) for file in files if file]
+
+
+def _is_script(file: Path) -> bool:
+    try:
+        return file.is_file() and file.stat().st_size < _LARGEST_SCRIPT
+    except OSError:
+        return False
+
+
+def _with_imports(files: Iterable[Path]) -> list[bytes]:
+    waiting = [file.resolve() for file in files]
+    folders = [*(file.parent for file in waiting), *(Path(each).resolve() for each in sys.path)]
+    roots = [folder for folder in dict.fromkeys(folders) if not _is_library(folder)]
+    sources: dict[Path, bytes] = {}
+    while waiting:
+        if (file := waiting.pop()) not in sources and not file.is_relative_to(_OUR_PACKAGE):
+            with suppress(OSError, SyntaxError, ValueError, RecursionError):
+                sources[file] = file.read_bytes()
+                waiting += _imported_files(file, sources[file], roots) if file.suffix == ".py" else []
+    return list(sources.values())
+
+
+def _is_library(folder: Path) -> bool:
+    standard = Path(ast.__file__).resolve().parent
+    return folder.is_relative_to(standard) or not _LIBRARY_FOLDERS.isdisjoint(folder.parts)
+
+
+def _imported_files(file: Path, source: bytes, roots: list[Path]) -> Iterator[Path]:
+    with warnings_ignored():
+        tree = ast.parse(source)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (found for alias in node.names for found in _module_files(alias.name, roots))
+        elif isinstance(node, ast.ImportFrom):
+            folders = list(file.parents[node.level - 1 : node.level]) if node.level else roots
+            for alias in node.names:
+                yield from _module_files(f"{node.module or ''}.{alias.name}".lstrip("."), folders)
+
+
+def _module_files(name: str, folders: list[Path]) -> Iterator[Path]:
+    """The files of the module and of its packages."""
+    parts = name.split(".")
+    for folder in folders:
+        for path in (folder.joinpath(*parts[:end]) for end in range(1, len(parts) + 1)):
+            yield from filter(Path.is_file, (path.with_suffix(".py"), path / "__init__.py"))
+
+
+def _hash(sources: list[bytes]) -> str:
+    digests = sorted(hashlib.sha256(source).digest() for source in sources)
+    return hashlib.sha256(b"".join(digests)).hexdigest()[:12]
