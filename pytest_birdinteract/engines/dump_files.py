@@ -2,7 +2,8 @@
 
 import codecs
 import hashlib
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain, count
 from pathlib import Path
@@ -23,6 +24,9 @@ LONGEST_STATEMENT = 64_000_000
 _HEAD_BYTES = 4096
 _CORRECT_IT = "Correct the file, or get a new copy of it."
 _LONGEST_QUOTE = 300
+_GAP = re.compile(r"(?:[\s;]+|--[^\n]*|/\*.*?(?:\*/|\Z))*+", re.DOTALL)
+# SQLite's `.dump` ends with ROLLBACK when it could not read all of a database.
+_TRANSACTION = re.compile(r"(?:(?P<begins>BEGIN)|COMMIT|END|(?P<gives_up>ROLLBACK))\b", re.IGNORECASE)
 
 
 class Dump:
@@ -147,6 +151,77 @@ class Script(Protocol):
         """Run as far as possible, and say whether anything ran."""
 
 
+class Refused(Exception):
+    """The error of a dump's statement. It `may_wait` if another file could have what it lacks."""
+
+    def __init__(self, reason: str, *, may_wait: bool) -> None:
+        super().__init__(reason)
+        self.may_wait = may_wait
+
+
+class Loading:
+    """A `Script` whose statements, each with its line, go to `execute` one by one."""
+
+    def __init__(
+        self, dump: Dump, statements: Iterator[tuple[int, str]], execute: Callable[[str], None]
+    ) -> None:
+        self._dump = dump
+        self._unread = statements
+        self._execute = execute
+        self._next: tuple[int, str] | None = None
+        self.waiting: UsageError | None = None
+
+    def advance(self) -> bool:
+        advanced, self.waiting = False, None
+        while current := self._next or next(self._unread, None):
+            line, statement = self._next = current
+            try:
+                self._execute(statement)
+            except Refused as error:
+                self.waiting = self._dump.error(line, statement, str(error))
+                if not error.may_wait:
+                    raise self.waiting from None
+                break
+            advanced, self._next = True, None
+        return advanced
+
+
+def split_statements(
+    dump: Dump, to_semicolon: re.Pattern[str], is_complete: Callable[[str], bool] = bool
+) -> Iterator[tuple[int, str]]:
+    """Each statement with its line. The pattern matches up to and including the next semicolon."""
+    reader = Reader(dump)
+    while True:
+        text = reader.text
+        start = _after(_GAP, text, reader.start)
+        end = _after(to_semicolon, text, start)
+        while end < len(text) and not is_complete(text[start:end]):
+            end = _after(to_semicolon, text, end)
+        if start < len(text):
+            reader.move_to(start)
+        # A statement that reaches the end of what has been read may go on.
+        if end == len(text) and reader.read_on():
+            continue
+        if start == len(text):
+            return
+        yield reader.line, text[start:end]
+        reader.move_to(end)
+
+
+def without_transactions(dump: Dump, statements: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]:
+    """Files take turns, so none can have transactions of its own. They still show that it is whole."""
+    transaction = None
+    for line, statement in statements:
+        if not (control := _TRANSACTION.match(statement)):
+            yield line, statement
+        elif control["gives_up"]:
+            raise dump.error(line, statement, UNSUPPORTED)
+        else:
+            transaction = (line, statement) if control["begins"] else None
+    if transaction:
+        raise dump.error(*transaction, NEVER_COMMITTED)
+
+
 def load_in_any_order(scripts: Sequence[Script]) -> None:
     """Let the files take turns until all are loaded, or none can go on."""
     while scripts:
@@ -197,3 +272,8 @@ def _by_lines(pieces: Iterable[bytes]) -> Iterator[bytes]:
         rest = data[end:]
     if rest:
         yield rest
+
+
+def _after(pattern: re.Pattern[str], text: str, start: int) -> int:
+    match = pattern.match(text, start)
+    return match.end() if match else start

@@ -6,7 +6,7 @@ from itertools import pairwise
 from pytest_birdinteract.core.dialects import DialectName
 from pytest_birdinteract.sql.tokens import Token, key_at, statements_in
 
-QUERY_STARTS = ("select", "with", "values", "table", "(")
+QUERY_STARTS = ("select", "with", "values", "table", "(", "from", "pivot", "unpivot")
 ROW_WRITES = ("insert", "update", "delete", "merge")
 WRITES = (*ROW_WRITES, "replace", "truncate", "create", "alter", "drop", "refresh")
 

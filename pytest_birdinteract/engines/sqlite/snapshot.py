@@ -16,6 +16,7 @@ from pytest_birdinteract.core.errors import UsageError
 from pytest_birdinteract.core.files import plain_name
 from pytest_birdinteract.core.phrases import some_of
 from pytest_birdinteract.core.threads import Deadline
+from pytest_birdinteract.engines.file_host import while_unchanged
 from pytest_birdinteract.engines.interface import SqlResult
 from pytest_birdinteract.engines.running import TIMED_OUT, failure
 from pytest_birdinteract.engines.scratch import Scratch
@@ -32,7 +33,6 @@ from pytest_birdinteract.engines.sqlite.schema import list_tables, read_text
 from pytest_birdinteract.sql.tokens import code_tokens, quote_name
 
 _ENDINGS = ("", "-wal", "-journal")
-_TRIES = 5
 _STEPS_BETWEEN_CHECKS = 10_000
 _FULL_TEXT = re.compile(r"CREATE VIRTUAL\b.*\bUSING\W+fts[345]\b", re.IGNORECASE | re.DOTALL)
 _NO_FUNCTION = re.compile(r"no such function: (.+)")
@@ -85,19 +85,13 @@ class SqliteSource:
 
     def _take_whole(self) -> None:
         """No lock is taken, since even a reader writes files beside the source. A write tears the copy."""
-        for _ in range(_TRIES):
-            before = self._versions()
-            try:
-                self._back_up(list(before))
-            except (FileNotFoundError, sqlite3.DatabaseError):
-                if self._versions() == before:
-                    raise
-            if self._versions() == before:
-                return
-        raise UsageError(
-            f"{self._path} keeps changing while it is copied. Stop what writes to it, or give --db the file "
-            "that sqlite3's `.backup` makes."
-        )
+        if not while_unchanged(
+            self._path, _ENDINGS, self._back_up, (FileNotFoundError, sqlite3.DatabaseError)
+        ):
+            raise UsageError(
+                f"{self._path} keeps changing while it is copied. Stop what writes to it, or give --db the "
+                "file that sqlite3's `.backup` makes."
+            )
 
     def _back_up(self, endings: Sequence[str]) -> None:
         """Journals hold the latest changes, and SQLite reads them only where it may write."""
@@ -109,16 +103,6 @@ class SqliteSource:
                 shutil.copyfile(f"{self._path}{ending}", f"{scratch.path}/source{ending}")
             with closing(_connect(scratch.path / "source")) as source:
                 return source.backup(self._whole)
-
-    def _versions(self) -> dict[str, tuple[int, int]]:
-        versions = {}
-        for ending in _ENDINGS:
-            try:
-                status = Path(f"{self._path}{ending}").stat()
-            except FileNotFoundError:
-                continue
-            versions[ending] = status.st_mtime_ns, status.st_size
-        return versions
 
 
 def _read(connection: sqlite3.Connection, queries: Sequence[str], seconds: float) -> SqlResult:
