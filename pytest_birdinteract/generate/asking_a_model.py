@@ -34,8 +34,9 @@ Request: {request}
 Term: {term}
 Answer, when asked what the term means: {answer}
 
-Rewrite the request and the answer as that colleague would say them. The request must ask for exactly the \
-same data, keep the words "{term}", and not explain them. The answer must keep the words "{secret}".
+These two sentences come from a template. Say each in other, everyday words, as that colleague would. \
+Do not copy them. The request must ask for exactly the same data, keep the words "{term}", and not explain \
+them. The answer must keep the words "{secret}".
 
 Reply with JSON only: {{"request": "...", "answer": "..."}}"""
 

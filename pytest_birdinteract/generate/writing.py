@@ -95,12 +95,13 @@ def _copy_data(database: Database, folder: Path) -> dict[str, Any]:
 
 
 def _copy_loaders(database: Database, folder: Path) -> None:
-    """A loader that lies beside the YAML may read any file there."""
-    modules = {loader.partition(":")[0].partition(".")[0] for loader in database.loaders}
-    source = database.folder
-    if source and any((source / name).exists() for each in modules for name in (each, f"{each}.py")):
-        left_out = shutil.ignore_patterns("*.yaml", "*.yml", ".*", "__pycache__", "birdi-runs")
-        shutil.copytree(source, folder, ignore=left_out, dirs_exist_ok=True)
+    """The modules and packages that lie beside the YAML. The others are found on Python's path."""
+    source = database.folder or Path()
+    for name in {loader.partition(":")[0].partition(".")[0] for loader in database.loaders}:
+        if (source / f"{name}.py").is_file():
+            shutil.copyfile(source / f"{name}.py", folder / f"{name}.py")
+        elif (source / name).is_dir():
+            shutil.copytree(source / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
 
 
 def _columns(meanings: Mapping[str, Any]) -> dict[str, dict[str, Any]]:

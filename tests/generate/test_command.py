@@ -113,3 +113,27 @@ def test_a_set_with_no_plain_task_is_refused(plain_set, generate):
     deleting = {"request": "Delete them.", "gold": "DELETE FROM orders", "category": "Management"}
     made = generate(plain_set(written, deleting))
     assert (made.code, "has no plain task" in made.output) == (2, True)
+
+
+def test_a_live_database_is_named_and_not_copied(plain_set, generate, run_birdi, tmp_path, monkeypatch):
+    pytest.importorskip("sqlalchemy")
+    source = plain_set(*PAIRS)
+    (source / "shop.sqlite").rename(tmp_path / "live.sqlite")
+    tasks = source / "tasks.yaml"
+    tasks.write_text(tasks.read_text().replace("file: shop.sqlite", "url: ${SHOP_URL}"))
+    monkeypatch.setenv("SHOP_URL", f"sqlite:///{tmp_path / 'live.sqlite'}")
+    made = generate(source)
+    assert len(made.ambiguous) == 5
+    assert made.document["database"]["url"] == "${SHOP_URL}"
+    assert [path.name for path in made.folder.iterdir()] == ["tasks.yaml"]
+    assert run_birdi("validate", made.folder).code == 0
+
+
+@pytest.mark.postgres
+def test_a_loader_goes_with_the_set(plain_set, generate):
+    source = plain_set(PAIRS[0], dialect="postgresql", load="shop_loader:build")
+    (source / "shop_loader.py").write_text("def build(**connection):\n    pass\n")
+    (source / "notes.txt").write_text("Not a part of the database.")
+    made = generate(source)
+    assert {path.name for path in made.folder.iterdir()} == {"tasks.yaml", "shop.sql", "shop_loader.py"}
+    assert made.document["database"]["load"] == ["shop_loader:build"]
