@@ -10,4 +10,5 @@ pytest_plugins = [
     "tests.support.postgres",
     "tests.support.running",
     "tests.support.shop",
+    "tests.support.trainers",
 ]

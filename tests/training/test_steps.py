@@ -1,14 +1,13 @@
-"""`messages` and `step`, the SkyRL example, and the export of conversations."""
+"""`messages` and `step`, and the export of conversations."""
 
 import json
-import runpy
 from types import SimpleNamespace
 
 import pytest
 
 from pytest_birdinteract import Benchmark, BirdiError
 from tests.services.test_python_agents import reachable_text
-from tests.support.environment import CHECKOUT, PROJECT, needs_checkout
+from tests.support.environment import CHECKOUT, needs_checkout
 from tests.support.model_server import Call, Reply, call
 from tests.support.shop import FIRST, HIDDEN, SECOND, WRONG
 
@@ -183,30 +182,6 @@ def test_tasks_are_listed_without_gold(folder):
             ("shop_2", "shop", "Query"),
         ]
         assert not [word for word in HIDDEN if word in repr(bench.tasks)]
-
-
-def test_the_skyrl_example(folder, capsys):
-    skyrl_gym = pytest.importorskip("skyrl_gym")
-    example = runpy.run_path(str(PROJECT / "examples/training/skyrl_env.py"), run_name="__main__")
-    assert "Step reward: 0.0\nStep reward: 0.7\n" in capsys.readouterr().out
-
-    with example["open_benchmark"](folder) as bench:
-        example["register"](bench)
-        right, wrong = (
-            skyrl_gym.make("birdi", env_config={}, extras={"task_id": "shop_1"}) for _ in range(2)
-        )
-        assert [message["role"] for message in right.init([])[0]] == ["system", "user"]
-        assert wrong.step(as_tags("submit_sql", "sql", "DELETE FROM items"))["reward"] == 0
-        outputs = [right.step(as_tags(*action)) for action in ACTIONS]
-        assert [(each["reward"], each["done"]) for each in outputs] == [
-            (0, False),
-            (0, False),
-            (0.7, False),
-            (0.3, True),
-        ]
-        assert outputs[0]["observations"][0]["role"] == "user"
-        right.close(), wrong.close()
-    skyrl_gym.registry.pop("birdi")
 
 
 def test_the_chat_export_filters_by_reward_and_holds_no_gold(folder, run_birdi):

@@ -1,0 +1,106 @@
+"""Episodes under SkyRL's generator."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from statistics import fmean
+from typing import Any
+from uuid import uuid4
+
+import skyrl_gym
+from skyrl.train.generators.skyrl_gym_generator import SkyRLGymGenerator, TrajectoryOutput
+from skyrl_gym.envs.base_text_env import BaseTextEnv
+
+from pytest_birdinteract.core.errors import HarnessError, UsageError
+from pytest_birdinteract.training.rollouts import Sample, TokenPlayer
+from pytest_birdinteract.training.training_set import NAME, shared_set
+
+_ERRORS = "birdi_errors"
+
+
+class EpisodeGenerator(SkyRLGymGenerator):
+    """Plays the rows of `TrainingSet.write_rows`, and leaves other rows to SkyRL.
+
+    `options` go to `TrainingSet`. An episode ends by its own rules, whatever `max_turns` is. It is no gym
+    environment, because one cannot tell that a reply was cut off, or give a rollout no reward.
+    """
+
+    def __init__(self, *arguments: Any, options: Mapping[str, Any] | None = None, **keywords: Any) -> None:
+        super().__init__(*arguments, **keywords)
+        if self.batched or self.generator_cfg.step_wise_trajectories or self.custom_chat_template:
+            raise UsageError(
+                "Episodes need generator.batched, step_wise_trajectories and chat_template unset."
+            )
+        self._options = dict(options or {})
+        if NAME not in skyrl_gym.registry:
+            # SkyRL looks a row's class up to average its metrics.
+            skyrl_gym.register(id=NAME, entry_point=BaseTextEnv)
+
+    async def generate(self, input_batch: Any, disable_tqdm: bool = False) -> Any:
+        """SkyRL wants a number for an ERROR too. Its group's mean leaves the baseline as it is."""
+        output = await super().generate(input_batch, disable_tqdm)
+        rewards = output["rewards"]
+        errors = [number for number, metrics in enumerate(output["env_metrics"]) if metrics.get(_ERRORS)]
+        if len(errors) == len(rewards):
+            raise HarnessError("Every rollout of the batch is an ERROR. The warnings above say why.")
+        groups = [each.instance_id for each in input_batch["trajectory_ids"]]
+        scored = {number: sum(rewards[number]) for number in set(range(len(rewards))).difference(errors)}
+        by_group = defaultdict(list)
+        for number, reward in scored.items():
+            by_group[groups[number]].append(reward)
+        for number in errors:
+            rewards[number] = [fmean(by_group[groups[number]] or scored.values())]
+        return output
+
+    async def agent_loop(
+        self,
+        prompt: Any,
+        env_class: str,
+        env_extras: dict[str, Any],
+        max_tokens: int,
+        max_input_length: int,
+        sampling_params: dict[str, Any] | None = None,
+        trajectory_id: Any = None,
+        cache_salt: str | None = None,
+    ) -> Any:
+        if env_class != NAME:
+            return await super().agent_loop(
+                prompt,
+                env_class,
+                env_extras,
+                max_tokens,
+                max_input_length,
+                sampling_params,
+                trajectory_id,
+                cache_salt,
+            )
+        client, session = self.inference_engine_client, uuid4().hex
+
+        async def generate(ids: list[int], _room: int) -> Sample:
+            request = {"sampling_params": sampling_params, "cache_salt": cache_salt, "session_ids": [session]}
+            output = await client.generate(
+                {"prompt_token_ids": [ids], **request}, model=self.policy_model_name
+            )
+            [stop], [logprobs] = output["stop_reasons"], output.get("response_logprobs") or [None]
+            return Sample([] if stop == "abort" else output["response_ids"][0], logprobs, stop == "length")
+
+        player = TokenPlayer(
+            self.tokenizer,
+            self.generator_cfg.chat_template_kwargs,
+            max_prompt=max_input_length,
+            limit_name="generator.max_input_length",
+            max_response=lambda prompt: max_input_length - prompt + 1,
+        )
+        tasks = await shared_set(env_extras["task_set"], self._options)
+        try:
+            rollout = await player.play(tasks, env_extras["task_id"], generate)
+        finally:
+            await client.finish_session(session)
+        return TrajectoryOutput(
+            response_ids=rollout.response,
+            reward=[0.0] * (len(rollout.response) - 1) + [rollout.reward or 0.0],
+            stop_reason="error" if rollout.reward is None else "length" if rollout.cut_off else "stop",
+            loss_mask=rollout.mask,
+            prompt_ids=rollout.prompt,
+            rollout_logprobs=rollout.logprobs if rollout.has_logprobs else None,
+            env_metrics={_ERRORS: rollout.reward is None},
+        )
