@@ -202,7 +202,7 @@ def test_queries_cost_no_copy_and_a_closed_engine_leaves_nothing(access):
 )
 def test_a_graded_copy_becomes_the_next_state_only_if_its_tests_changed_nothing(database, check, reused):
     accepted = [
-        "DELETE FROM items WHERE id = 1; CREATE TABLE made AS SELECT current_database()::text",
+        "DELETE FROM items WHERE id = 1; CREATE TABLE made AS SELECT md5(current_database())",
         "CREATE FUNCTION wipe() RETURNS void LANGUAGE sql AS 'DELETE FROM items'",
         "CREATE VIEW wiping AS SELECT wipe()::text",
         "CREATE FUNCTION twice(a int) RETURNS int LANGUAGE plpgsql AS 'BEGIN RETURN a * 2; END'",

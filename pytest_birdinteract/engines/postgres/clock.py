@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from datetime import date, timedelta
 
+from pytest_birdinteract.engines.postgres.bodies import is_code, rewrite_body
 from pytest_birdinteract.engines.running import pinned_moment
 from pytest_birdinteract.sql.tokens import (
     Token,
@@ -75,8 +76,8 @@ def _replacements(tokens: Sequence[Token], today: date) -> Iterator[tuple[int, i
             yield first.start, token.start, f"{CLOCK_SCHEMA}."
         elif (literal := pinned_literal(token, today)) and _is_typed_as_time(tokens, index):
             yield token.start, token.end, literal
-        elif token.kind == "string" and _is_code(tokens, index):
-            yield token.start, token.end, _pin_body(token.text, today)
+        elif token.kind == "string" and is_code(tokens, index):
+            yield token.start, token.end, rewrite_body(token.text, lambda body: pin(body, today))
 
 
 def _calls_clock(tokens: Sequence[Token], index: int) -> bool:
@@ -114,25 +115,3 @@ def _is_range_bound(tokens: Sequence[Token], index: int) -> bool:
     after = key_at(tokens, index + 1) + key_at(tokens, index + 2)
     is_ordered |= after.startswith(("<", ">")) and not after.startswith(("<>", "<@"))
     return is_ordered or "between" in (key_at(tokens, index - 1), key_at(tokens, index - 3))
-
-
-def _is_code(tokens: Sequence[Token], index: int) -> bool:
-    """A routine's body, a DO block, or the start of what EXECUTE runs."""
-    before = tuple(key_at(tokens, index - back) for back in (3, 2, 1))
-    if before[2] in ("do", "execute") or before[:2] == ("do", "language"):
-        return True
-    if before[2] == "as":
-        return any(token.key in ("function", "procedure") for token in tokens[:index])
-    return before == ("execute", "format", "(")
-
-
-def _pin_body(quoted: str, today: date) -> str:
-    if quoted.startswith("'"):
-        body = quoted[1:-1].replace("''", "'")
-        pinned = pin(body, today)
-        return quoted if pinned == body else "'" + pinned.replace("'", "''") + quoted[-1]
-    if quoted.startswith("$"):
-        tag = quoted[: quoted.index("$", 1) + 1]
-        if len(quoted) >= 2 * len(tag) and quoted.endswith(tag):
-            return tag + pin(quoted[len(tag) : -len(tag)], today) + tag
-    return quoted

@@ -43,6 +43,8 @@ class PostgresOpener:
         self.logins = Logins(self.admin, access, self.postgres)
         self.copies = Copies(self.admin, self.logins, self.postgres)
         self.readers = Readers(self.admin, self.logins, self.copies)
+        prefix, owner = map(re.escape, (self.postgres.prefix, self.postgres.owner_role))
+        self.generated_names = re.compile(rf"(?!{owner}){prefix}\w*")
         self._repeatable: dict[str, bool] = {}
         self._pinned = access.clock and PinnedTemplates(self.admin, self.copies, self.postgres, access.clock)
 
@@ -148,6 +150,7 @@ class PostgresDatabase:
             session = PostgresSession(
                 connection, self._opener.admin, self._limit, self.without_generated_names
             )
+            session.connection.use_real_name(self.name, self._opener.generated_names, self._history)
             result = session.run(sqls, every_row=every_row)
         if result.error is None:
             self._changed_nothing.update(sqls)
@@ -189,7 +192,7 @@ class PostgresDatabase:
     def without_generated_names(self, text: str) -> str:
         postgres = self._opener.postgres
         text = _TEMPORARY_SCHEMA.sub(r"\1", text.replace(postgres.owner_role, "owner"))
-        return re.sub(rf"{re.escape(postgres.prefix)}\w*", lambda _: self.name, text)
+        return self._opener.generated_names.sub(lambda _: self.name, text)
 
     def close(self) -> None:
         with suppress(DatabaseError):
@@ -313,6 +316,7 @@ class PostgresDatabase:
             connection, opener.admin, limit or self._limit, self.without_generated_names, history
         )
         session.connection.on_sql = on_sql
+        session.connection.use_real_name(self.name, opener.generated_names, history)
         try:
             yield session
         finally:

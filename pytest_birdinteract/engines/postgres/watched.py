@@ -4,23 +4,27 @@ Only the server knows a bare literal's type, so it is asked to plan the query wi
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import date
-from functools import cache, partialmethod
-from typing import Any
+from functools import cache, partial, partialmethod
+from typing import Any, cast
 
 import psycopg2
 from psycopg2 import errorcodes, extensions
 from psycopg2.sql import Composable
 
 from pytest_birdinteract.engines.postgres.clock import pin, pinned_literal, unpin
-from pytest_birdinteract.sql.tokens import code_tokens, split_at_semicolons, with_replacements
+from pytest_birdinteract.engines.postgres.real_name import RealName, may_meet_the_name
+from pytest_birdinteract.sql.tokens import code_tokens, quote_name, split_at_semicolons, with_replacements
 
 _UNSEEN = "-- SQL that psycopg2 writes itself"
-# A test that reads a default or a view's text from the catalog should find what the agent wrote.
-_UNPINNED_TEXT = extensions.new_type(
-    extensions.UNICODE.values, "UNPINNED", lambda value, _cursor: value and unpin(str(value))
+_TEXT_AS_WRITTEN = extensions.new_type(
+    extensions.UNICODE.values,
+    "AS_WRITTEN",
+    lambda value, cursor: value and cast(WatchedConnection, cursor.connection).as_written(str(value)),
 )
+_IS_SCHEMA = """SELECT pg_catalog.to_regnamespace(%s) IS NOT NULL AND NOT EXISTS (
+    SELECT FROM pg_catalog.pg_class WHERE relnamespace = pg_catalog.to_regnamespace(%s) AND relname = %s)"""
 
 # With only these modules and none of these names, Python can reach no cursor or connection but ours.
 _PURE_MODULES = frozenset(
@@ -45,12 +49,14 @@ _PLANNABLE = ("select", "with", "values", "insert", "update", "delete", "merge")
 
 
 class WatchedConnection(extensions.connection):
-    """A psycopg2 connection that shows its SQL to `on_sql`, and pins the clock in it."""
+    """A psycopg2 connection that shows its SQL to `on_sql`, pins the clock, and uses the real name."""
 
     on_sql: Callable[[str], None] | None = None
     on_cancel: Callable[[], object]
     cancelled = False
     _today: date | None = None
+    _real_name: RealName | None = None
+    _generated_names: re.Pattern[str]
 
     def cancel(self) -> None:
         """Cancel the running SQL. libpq's own call would wait for ever on a frozen server."""
@@ -59,7 +65,24 @@ class WatchedConnection(extensions.connection):
 
     def pin_clock(self, today: date) -> None:
         self._today = today
-        extensions.register_type(_UNPINNED_TEXT, self)
+        extensions.register_type(_TEXT_AS_WRITTEN, self)
+
+    def use_real_name(self, name: str, generated_names: re.Pattern[str], history: Iterable[str]) -> None:
+        """`history` is the SQL that made this state, which may have stored a generated name."""
+        self._real_name = RealName(name, self.info.dbname, partial(_is_schema, self, name))
+        self._generated_names = generated_names
+        self._expect_names(history)
+
+    def as_written(self, text: str) -> str:
+        """Text from the server, without the clock's stand-ins and with the database's real name."""
+        if real := self._real_name:
+            text = self._generated_names.sub(lambda _: real.name, text)
+        return unpin(text) if self._today else text
+
+    def _expect_names(self, sqls: Iterable[str]) -> None:
+        """Looking at every text value takes time, so it starts only with SQL that may meet the name."""
+        if any(map(may_meet_the_name, sqls)):
+            extensions.register_type(_TEXT_AS_WRITTEN, self)
 
     def cursor(self, name: Any = None, cursor_factory: Any = None, *args: Any, **kwargs: Any) -> Any:
         factory = cursor_factory or self.cursor_factory
@@ -78,6 +101,9 @@ class WatchedConnection(extensions.connection):
             return query
         if self.on_sql:
             self.on_sql(query)
+        if self._real_name:
+            self._expect_names([query])
+            query = self._real_name.translate(query)
         return pin_bare_literals(pin(query, self._today), self._today, self) if self._today else query
 
 
@@ -94,6 +120,9 @@ class _Watching:
     connection: WatchedConnection
 
     def execute(self, query: Any, vars: Any = None) -> Any:
+        if vars and may_meet_the_name(str(query)):
+            # The name may be one of the values.
+            query, vars = self.mogrify(query, vars), None  # type: ignore[attr-defined]
         return super().execute(self.connection.before_sending(query), vars)  # type: ignore[misc]
 
     def executemany(self, query: Any, vars_list: Any) -> Any:
@@ -111,6 +140,18 @@ class _Watching:
 @cache
 def _watched(factory: type) -> type:
     return type(factory.__name__, (_Watching, factory), {})
+
+
+def _is_schema(connection: extensions.connection, database: str, name: str) -> bool:
+    status = connection.info.transaction_status
+    if status == extensions.TRANSACTION_STATUS_INERROR:
+        return False
+    with extensions.cursor(connection) as cursor:
+        cursor.execute(_IS_SCHEMA, (quote_name(name), quote_name(database), name))
+        found = cursor.fetchall() == [(True,)]
+    if status == extensions.TRANSACTION_STATUS_IDLE:
+        connection.rollback()
+    return found
 
 
 def pin_bare_literals(sql: str, today: date, connection: extensions.connection) -> str:
