@@ -43,6 +43,8 @@ def try_and_spoil(database, look, code="a test"):
     """What the tests see, and whether that was a database whose own counters know of the earlier steps."""
     with database.fresh_copy(for_tests=[code]) as session:
         seen = session.run([look]).rows
+        # Version 14 shows counters that are up to half a second old.
+        session.run(["SELECT pg_sleep(0.6) WHERE current_setting('server_version_num')::int < 150000"])
         [(earlier_writes,)] = session.run(
             ["SELECT n_tup_ins + n_tup_upd FROM pg_stat_user_tables WHERE relname = 't'"]
         ).rows

@@ -58,7 +58,7 @@ LOOKING = {
         "EXPLAIN SELECT * FROM items WHERE name = 'pen'",
         "EXPLAIN (SELECT 1)",
         "EXPLAIN (VERBOSE, FORMAT JSON) TABLE items",
-        "EXPLAIN (ANALYZE, TIMING off, SUMMARY off) SELECT * FROM items",
+        "EXPLAIN (ANALYZE, TIMING off, SUMMARY off, BUFFERS off) SELECT * FROM items",
         'EXPLAIN INSERT INTO "Notes" (item) VALUES (1)',
         "EXPLAIN VERBOSE DELETE FROM items",
         "EXPLAIN ANALYZE SELECT missing",

@@ -161,5 +161,10 @@ def _explained(tokens: Sequence[Token], server_version: int) -> Reading | None:
     if not runs:
         statement = [token for token in statement if token.key not in ("into", *ROW_WRITES)]
     # Which pages are in memory tells which tables others have read, the gold among them.
-    counts_pages = "buffers" in options or (runs and server_version >= _BUFFERS_BY_DEFAULT)
+    counts_pages = runs and server_version >= _BUFFERS_BY_DEFAULT
+    if "buffers" in options:
+        keys = [
+            ((token.name or "").lower(), key_at(tokens, at + 1)) for at, token in enumerate(tokens[:start])
+        ]
+        counts_pages = any(value not in ("off", "false") for name, value in keys if name == "buffers")
     return _reading(statement, Sees.SERVER if counts_pages else Sees.CONNECTION)
