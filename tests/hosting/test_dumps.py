@@ -241,3 +241,19 @@ def test_a_fault_names_file_line_and_cause(failed, name):
 )
 def test_a_file_without_the_data_is_refused(tmp_path, content, words):
     assert words in refusal(dumped(tmp_path, "shop", content))
+
+
+def test_a_snapshot_of_a_newer_server_names_the_way_out(tmp_path):
+    def snapshot(sql):
+        text = f"""-- The source's locale: sorting en_US.UTF-8, letters en_US.UTF-8, ICU en-US
+            -- Dumped from database version 99.1
+            {ONE_ROW} {sql}
+            -- PostgreSQL database dump complete"""
+        return dumped(tmp_path, "newer", text)
+
+    message = refusal(snapshot("CREATE NOVELTY n;"))
+    assert "is from PostgreSQL 99" in message and "--postgresql-exec" in message
+    with host(snapshot("")) as hosted:
+        (warning,) = hosted.warnings
+    assert "snapshot of PostgreSQL 99" in warning and "--postgresql-exec" in warning
+    assert ("in place of ICU's en-US" in warning) == hosted.facts["version"].startswith("14")

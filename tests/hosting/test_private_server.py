@@ -207,4 +207,4 @@ def test_named_binaries_are_never_replaced_by_others(tmp_path):
 
 def test_missing_binaries_come_with_the_install_line(monkeypatch):
     monkeypatch.setattr(installation, "_candidates", list)
-    assert "apt-get install postgresql" in refusal(DEPOT)
+    assert "birdi setup postgres" in refusal(DEPOT)

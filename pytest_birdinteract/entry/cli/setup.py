@@ -1,13 +1,17 @@
-"""`birdi setup SET`: gets an official set, or the official protocols, ready to run from any folder."""
+"""`birdi setup SET`: gets an official set, the official protocols or PostgreSQL ready for use."""
 
 import argparse
+import os
 from pathlib import Path
 
 from pytest_birdinteract.core.errors import UsageError
 from pytest_birdinteract.core.releases import GUARD, RELEASES, TASK_RELEASES
 from pytest_birdinteract.core.secrets import hide_passwords
 from pytest_birdinteract.core.settings import Settings
+from pytest_birdinteract.engines.postgres.hosting.installation import find_binaries, install_own
+from pytest_birdinteract.engines.postgres.hosting.server import OFFICIAL_VERSION
 from pytest_birdinteract.entry.cli.arguments import settings_from, show_progress
+from pytest_birdinteract.sets.set_up import read_set_up
 from pytest_birdinteract.sets.setup.inputs import Inputs
 from pytest_birdinteract.sets.setup.installing import (
     Installed,
@@ -22,13 +26,15 @@ from pytest_birdinteract.sets.setup.official import (
 )
 
 _OFFICIAL = "official"
+_POSTGRES = "postgres"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "set",
         metavar="SET",
-        help="lite, full, mini or guard; official, for the official words; or a set whose dumps to load",
+        help="lite, full, mini or guard; official, for the official words; postgres, for PostgreSQL 14; "
+        "or a set whose dumps to load",
     )
     parser.add_argument(
         "--from", dest="folder", metavar="DIR", help="a copy of the release, in place of a download"
@@ -49,6 +55,13 @@ def run(args: argparse.Namespace) -> int:
     inputs = Inputs(_path(args.folder), settings.gold, _path(args.dumps), settings.db)
     if settings.set == _OFFICIAL:
         return _set_up_official_copy(inputs)
+    if settings.set == _POSTGRES:
+        if inputs != Inputs():
+            raise UsageError("postgres takes no --from, --gold, --dumps or --db.")
+        _set_up_postgres()
+        return 0
+    if settings.set in TASK_RELEASES and RELEASES[settings.set].dumps_url:
+        _offer_postgres(settings)
     installed = _install(inputs, settings)
     if settings.set in RELEASES:
         _add_official_words(settings.set)
@@ -62,6 +75,43 @@ def run(args: argparse.Namespace) -> int:
         print(f"{settings.set} is ready: {installed.summary}.")
         print(f"Run it with: pytest --birdi-set={settings.set}{server} {option}=MODEL")
     return 0
+
+
+def _set_up_postgres() -> None:
+    binaries = install_own(show_progress)
+    print(f"PostgreSQL {binaries.version} is ready in {binaries.folder.parent}. Private servers now use it.")
+
+
+def _offer_postgres(settings: Settings) -> None:
+    """Before the dumps load, since each version loads them anew."""
+    earlier = read_set_up(settings.set)
+    if settings.db or settings.postgresql_exec or (earlier and earlier.db_url):
+        return
+    try:
+        found = find_binaries(None)
+    except UsageError:
+        found = None
+    if found and found.major_version == OFFICIAL_VERSION:
+        return
+    lack = (
+        f"Published scores come from PostgreSQL {OFFICIAL_VERSION}, and this machine has "
+        f"{found.major_version if found else 'none'}."
+    )
+    if _is_at_a_terminal() and _agrees(f"{lack} Install it now?"):
+        _set_up_postgres()
+    else:
+        print(f"{lack} `birdi setup postgres` installs it, and needs no root.")
+
+
+def _is_at_a_terminal() -> bool:
+    return os.isatty(0) and os.isatty(1)
+
+
+def _agrees(question: str) -> bool:
+    try:
+        return input(f"{question} [Y/n] ").strip().lower() in ("", "y", "yes")
+    except EOFError:
+        return False
 
 
 def _set_up_official_copy(inputs: Inputs) -> int:

@@ -421,7 +421,7 @@ OPTIONS = (
         "PATH",
         "the pg_ctl of the PostgreSQL installation to use",
         compared="never",
-        also_in=(*_RUNNING_SQL, *_CHECKING, "setup"),
+        also_in=(*_RUNNING_SQL, *_CHECKING, "setup", "init"),
         from_other_plugin=True,
     ),
 )

@@ -8,6 +8,7 @@ import socket
 import subprocess
 import time
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from psycopg2.extensions import make_dsn
 
 from pytest_birdinteract.core.errors import DatabaseError
 from pytest_birdinteract.engines.interface import OFFICIAL_TIME_ZONE
+from pytest_birdinteract.engines.postgres.hosting import own_installation
 from pytest_birdinteract.engines.postgres.hosting.installation import Binaries
 from pytest_birdinteract.engines.postgres.hosting.server import AdminConnection
 from pytest_birdinteract.engines.scratch import Scratch, kill_server_processes
@@ -61,7 +63,8 @@ class Cluster:
 
     def __init__(self, binaries: Binaries) -> None:
         self._binaries = binaries
-        self._scratch = Scratch(usable=lambda folder: _is_plain(folder) and binaries.can_enter(folder))
+        self._needs_copy = binaries.is_own and not binaries.can_enter(binaries.folder)
+        self._scratch = Scratch(usable=self._can_use)
         self.home = self._scratch.path / "server"
         self._log = self._scratch.path / "log"
         self._password = secrets.token_hex(16)
@@ -73,6 +76,7 @@ class Cluster:
         self.locales = self.home / "locales"
         self.home.mkdir(mode=0o700)
         self._log.touch(mode=0o600)
+        self.data.mkdir(mode=0o700)
 
     @property
     def dsn(self) -> str:
@@ -139,6 +143,24 @@ class Cluster:
             self._kill()
         self._scratch.close()
 
+    def _can_use(self, folder: Path) -> bool:
+        if self._needs_copy and os.statvfs(folder).f_flag & getattr(os, "ST_NOEXEC", 0):
+            return False
+        return _is_plain(folder) and self._binaries.can_enter(folder)
+
+    @cached_property
+    def _programs(self) -> Path:
+        """Their folder. Our own installation is first put where its programs expect it."""
+        folder = self._binaries.folder
+        if not self._binaries.is_own:
+            return folder
+        place = (self.data / own_installation.PREFIX).resolve()
+        if self._needs_copy:
+            own_installation.copy_for_server(folder.parent, place)
+            return place / folder.name
+        place.symlink_to(folder.parent)
+        return folder
+
     def _signal(self, number: int, seconds: float) -> bool:
         if self._process is None:
             return True
@@ -153,7 +175,7 @@ class Cluster:
         kill_server_processes(self._scratch.path)
 
     def _launch(self) -> AdminConnection:
-        command = [self._binaries.folder / "postgres", *self._arguments(), f"--port={self._port}"]
+        command = [self._programs / "postgres", *self._arguments(), f"--port={self._port}"]
         with self._log.open("wb") as log:
             # In a session of its own, the terminal's Ctrl-C does not reach it while episodes wind down.
             self._process = subprocess.Popen(
@@ -188,10 +210,10 @@ class Cluster:
         environment |= {name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ}
         if self.locales.exists():
             environment["LOCPATH"] = str(self.locales)
-        return {"env": environment, "cwd": self.home, **self._binaries.as_account}
+        return {"env": environment, "cwd": self.data, **self._binaries.as_account}
 
     def _run(self, program: str, *arguments: str | Path, text: str = "") -> None:
-        command = [self._binaries.folder / program, *arguments]
+        command = [self._programs / program, *arguments]
         done = subprocess.run(command, input=text.encode(), capture_output=True, **self._how())
         if done.returncode:
             raise DatabaseError(f"{command[0]} failed: {done.stderr.decode(errors='replace').strip()}")

@@ -1,6 +1,7 @@
 """What only PostgreSQL's dumps have: a declared encoding, settings, and pg_dump's own marks."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from psycopg2.extensions import encodings
@@ -33,6 +34,24 @@ class PostgresDump(Dump):
 def may_have_settings(database: Database) -> bool:
     """False if no dump has an `ALTER DATABASE ... SET`."""
     return any(_holds(path, _DATABASE_SETTING) for path in database.dumps)
+
+
+def source_version(path: Path) -> int:
+    """The major version of the server that pg_dump read, or 0 if the file does not say."""
+    with suppress(OSError), path.open("rb") as stream:  # Loading reports a fault.
+        # A snapshot's settings come before pg_dump's first lines.
+        if found := re.search(
+            _PG_DUMP_START + rb" (\d{1,3})", stream.read(32 * _EDGE_BYTES).replace(b"\0", b"")
+        ):
+            return int(found[1])
+    return 0
+
+
+def newer_server_fix(version: int) -> str:
+    return (
+        f"Name the pg_ctl of PostgreSQL {version} with --postgresql-exec, or load the dump into such a "
+        "server with `birdi setup SET --db URL`, and then use --birdi-db=URL."
+    )
 
 
 def seems_cut_off(path: Path) -> bool:

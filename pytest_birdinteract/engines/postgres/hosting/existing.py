@@ -71,7 +71,9 @@ class ExistingHost:
         postgres = with_working_logins(request, postgres)
         self.access = request.access(postgres)
         self.facts = templates.server_facts(admin, collations or [templates.collation_of(admin)], postgres)
-        self.warnings = []
+        self.warnings = [
+            text for each in request.databases for text in locales.older_server_warnings(admin, each)
+        ]
         if not all(map(locales.has_own, request.databases)):
             self.warnings += templates.collation_warnings(self.facts["collation"], _LOCALE_FIX)
         self.warnings += templates.allow_replication_role(admin, names.owner, request)

@@ -13,7 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from pytest_birdinteract.core.errors import UsageError
-from pytest_birdinteract.engines.postgres.hosting.server import OLDEST_VERSION
+from pytest_birdinteract.engines.host_request import ShowProgress
+from pytest_birdinteract.engines.postgres.hosting import own_installation
+from pytest_birdinteract.engines.postgres.hosting.server import OFFICIAL_VERSION, OLDEST_VERSION
 from pytest_birdinteract.engines.postgres.hosting.templates import OFFICIAL_COLLATION
 
 _INSTALL_FOLDERS = (
@@ -27,9 +29,9 @@ _INSTALL_FOLDERS = (
     "Applications/Postgres.app/Contents/Versions/*/bin",
 )
 _FIX = (
-    f"Install PostgreSQL {OLDEST_VERSION} or newer with one of: `apt-get install postgresql`, "
-    "`conda install -c conda-forge postgresql`, `brew install postgresql`. "
-    "Or name its pg_ctl with --postgresql-exec, or use a running server with --birdi-db."
+    f"Run `birdi setup postgres`, which installs PostgreSQL {OFFICIAL_VERSION} and needs no root. "
+    f"Or name the pg_ctl of version {OLDEST_VERSION} or newer with --postgresql-exec, "
+    "or use a running server with --birdi-db."
 )
 
 _FALLBACKS = ("C.UTF-8", "C")
@@ -51,6 +53,10 @@ class Binaries:
         return _numbers(self.version)[0]
 
     @property
+    def is_own(self) -> bool:
+        return own_installation.is_own(self.folder)
+
+    @property
     def as_account(self) -> dict[str, Any]:
         """Arguments for `subprocess`."""
         return _as_account(self.account)
@@ -65,6 +71,8 @@ class Binaries:
 def find_binaries(chosen: str | None) -> Binaries:
     """`chosen` is a program of the installation or its folder. No other is used in its place."""
     account = _server_account()
+    if not chosen and own_installation.own_folder().exists():
+        return _own_binaries()
     faults = []
     for folder in [_folder_of(chosen)] if chosen else dict.fromkeys(_candidates()):
         try:
@@ -76,6 +84,26 @@ def find_binaries(chosen: str | None) -> Binaries:
     looked = ", ".join(("PATH", "pg_config --bindir", *(f"/{folder}" for folder in _INSTALL_FOLDERS)))
     lines = [f"This set needs PostgreSQL, and no usable server binaries were found. Looked in: {looked}."]
     raise UsageError("\n".join([*lines, *(f"  {fault}" for fault in faults), _FIX]))
+
+
+def install_own(progress: ShowProgress) -> Binaries:
+    """`birdi setup postgres`."""
+
+    def works() -> bool:
+        with suppress(UsageError):
+            return _own_binaries().is_own
+        return False
+
+    own_installation.install(progress, works)
+    return _own_binaries()
+
+
+def _own_binaries() -> Binaries:
+    folder, account = own_installation.own_folder(), _server_account()
+    try:
+        return _inspect(folder.resolve() / "bin", account)
+    except UsageError as fault:
+        raise UsageError(f"{fault}. Run `birdi setup postgres` again, or delete {folder}.") from None
 
 
 def find_dump_programs(server_version: int) -> Path:
@@ -116,13 +144,13 @@ def _candidates(programs: tuple[str, ...] = ("initdb", "pg_ctl")) -> Iterator[Pa
 def _inspect(folder: Path, account: pwd.struct_passwd | None) -> Binaries:
     if missing := [name for name in ("postgres", "initdb") if not shutil.which(name, path=folder)]:
         raise UsageError(f"{folder} has no {' and no '.join(missing)}")
+    # The account gets a copy of our own installation if it cannot reach it.
+    user = {} if own_installation.is_own(folder) else _as_account(account)
     try:
         command = [str(folder / "postgres"), "--version"]
-        output: bytes = subprocess.check_output(
-            command, cwd="/", stderr=subprocess.STDOUT, **_as_account(account)
-        )
+        output: bytes = subprocess.check_output(command, cwd="/", stderr=subprocess.STDOUT, **user)
     except (OSError, subprocess.SubprocessError) as error:
-        if account and isinstance(error, PermissionError):
+        if account and user and isinstance(error, PermissionError):
             raise UsageError(
                 f"PostgreSQL refuses to run as root, and the user {account.pw_name} cannot reach {folder}. "
                 "Install it outside root's home, or run as another user"

@@ -10,11 +10,13 @@ from contextlib import suppress
 from psycopg2 import errors
 
 from pytest_birdinteract.core.task import Database
+from pytest_birdinteract.engines.postgres.hosting.dumps import newer_server_fix, source_version
 from pytest_birdinteract.engines.postgres.hosting.server import AdminConnection
 from pytest_birdinteract.engines.postgres.hosting.templates import OFFICIAL_COLLATION
 
 SORT_CHECK = {
-    "the order of text (it needs the source's locale here, and PostgreSQL 15 for one of ICU)": """
+    "the order of text (it needs the source's locale here; for one of ICU, name PostgreSQL 15 or newer "
+    "with --postgresql-exec)": """
         SELECT string_agg(word, ', ' ORDER BY word)
         FROM unnest(ARRAY['apple', 'Zoo', 'Banana', 'a c', 'ab', '_b', 'Äpfel', 'ñu', 'nz']) AS word"""
 }
@@ -47,6 +49,18 @@ def comment_for(source: AdminConnection) -> str:
 
 def has_own(database: Database) -> bool:
     return bool(_comment_of(database))
+
+
+def older_server_warnings(admin: AdminConnection, database: Database) -> list[str]:
+    """For a snapshot of a newer server than this one."""
+    found, here = _comment_of(database), admin.major_version
+    if not found or (source := max(map(source_version, database.dumps))) <= here:
+        return []
+    sorting = f", and text sorts by {found[1]} in place of ICU's {found[3]}" if found[3] and here < 15 else ""
+    return [
+        f"{database.name} is a snapshot of PostgreSQL {source}, and this server runs {here}. SQL that needs "
+        f"the newer one fails here{sorting}. That can change verdicts. {newer_server_fix(source)}"
+    ]
 
 
 def to_install(database: Database) -> set[str]:

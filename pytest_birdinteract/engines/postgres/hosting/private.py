@@ -54,8 +54,8 @@ class PrivateHost:
             except (DatabaseError, OSError, psycopg2.Error) as error:
                 raise UsageError(
                     f"Cannot set up a private PostgreSQL server from {binaries.folder}: {error}\n"
-                    "Check the free space in TMPDIR, name other binaries with --postgresql-exec, "
-                    "or use a running server with --birdi-db."
+                    "Check the free space in TMPDIR, get other binaries with `birdi setup postgres` or name "
+                    "them with --postgresql-exec, or use a running server with --birdi-db."
                 ) from None
             on_failure.pop_all()
 
@@ -88,6 +88,7 @@ class PrivateHost:
                 self.hashes[hash_name(database.name)] = digest
             settings[database.name] = session_settings(admin, names.template(number), database, request)
             if not request.task_set.official and locales.has_own(database):
+                self.warnings += locales.older_server_warnings(admin, database)
                 with AdminConnection(admin.dsn, names.template(number)) as inside:
                     collations.append(templates.collation_of(inside))
         if len(collations) < len(settings) or not collations:

@@ -17,7 +17,7 @@ from pytest_birdinteract.engines.dump_files import (
     read_dumps,
 )
 from pytest_birdinteract.engines.postgres.hosting import own_settings
-from pytest_birdinteract.engines.postgres.hosting.dumps import PostgresDump
+from pytest_birdinteract.engines.postgres.hosting.dumps import PostgresDump, newer_server_fix, source_version
 from pytest_birdinteract.engines.postgres.hosting.loaders import run_loaders
 from pytest_birdinteract.engines.postgres.hosting.server import AdminConnection, describe
 from pytest_birdinteract.engines.postgres.hosting.statements import Statement, split_dump
@@ -207,6 +207,11 @@ class _Restore:
             fix = (
                 f"Install the extension {extension[1]} for PostgreSQL {self._admin.major_version}, or use a "
                 "server that has it: `birdi setup SET --db URL`, and then --birdi-db=URL."
+            )
+        elif (source := source_version(self._dump.path)) > self._admin.major_version:
+            fix = (
+                f"The dump is from PostgreSQL {source}, and this server runs {self._admin.major_version}, "
+                f"which may not know its SQL. {newer_server_fix(source)}"
             )
         return self._dump.error(statement.line + lines_on, statement.text, describe(error), fix)
 

@@ -18,6 +18,7 @@ from pytest_birdinteract.engines.interface import OFFICIAL_TIME_ZONE, Row
 from pytest_birdinteract.engines.postgres.connections import NEUTRAL_SETTINGS
 
 OLDEST_VERSION = 14
+OFFICIAL_VERSION = 14
 PREFIX_PATTERN = "birdi_[0-9a-f]{12}_"
 
 _SETTINGS = {
@@ -156,7 +157,8 @@ def reach(url: str) -> AdminConnection:
     if admin.major_version < OLDEST_VERSION:
         admin.close()
         raise UsageError(
-            f"{server_label(admin.dsn)} runs version {admin.major_version}. Use {OLDEST_VERSION} or newer."
+            f"{server_label(admin.dsn)} runs version {admin.major_version}. Use {OLDEST_VERSION} or newer, "
+            "or run `birdi setup postgres` and leave this server out."
         )
     if _is_pooled(admin):
         admin.close()
