@@ -1,15 +1,15 @@
 """SQLite's memory limit is the process's, yet nobody may pay for a neighbour."""
 
 import sqlite3
-from concurrent.futures import ThreadPoolExecutor
+import threading
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing
 
 import psutil
 import pytest
 
-from pytest_birdinteract import Benchmark, tool
+from pytest_birdinteract.core.errors import DatabaseError
 from tests.engines.shop import counting, on_copy, rows
-from tests.support.shop import shop_task, write_shop
 
 MEGABYTE_OF_ROWS = f"CREATE TABLE wide AS {counting('sqlite', 1000, 'n, hex(zeroblob(500)) AS text')}"
 NEEDS_100_MEGABYTES = "SELECT " + ", ".join(["length(hex(zeroblob(5000000)))"] * 6)
@@ -58,16 +58,46 @@ def test_sql_has_the_page_cache_of_plain_sqlite(database):
         assert rows(database, "PRAGMA cache_size") == plain.execute("PRAGMA cache_size").fetchall()
 
 
-@pytest.mark.parametrize("in_a_tool", [False, True])
-def test_an_agent_whose_own_sqlite_meets_the_limit_is_not_scored(database, tmp_path, in_a_tool):
-    @tool(cost=0)
-    def fill(context) -> str:
-        """Fill a database of one's own, while a neighbour's copy is in use."""
-        with database.fresh_copy(), closing(sqlite3.connect(":memory:")) as own:
-            own.execute(f"CREATE TABLE big AS {counting('sqlite', 200, 'zeroblob(1000000)')}")
+def test_the_users_own_sqlite_may_grow_while_sql_runs(database):
+    started, grown = threading.Event(), threading.Event()
 
-    write_shop(tmp_path / "set", [shop_task(1)])
-    with Benchmark(tmp_path / "set", tools=[fill]) as bench:
-        record = bench.play("shop_1", lambda task: task.call("fill") if in_a_tool else fill(None))
-    assert (record.status, record.stop_reason) == ("error", "database_error")
-    assert "heap limit" in record.error
+    def pause():
+        started.set()
+        return grown.wait(30)
+
+    with database.fresh_copy() as session, ThreadPoolExecutor(1) as threads:
+        session.connection.create_function("pause", 0, pause)
+        result = threads.submit(session.run, [counting("sqlite", 200_000, "count(*) + max(pause())")])
+        started.wait()
+        with closing(sqlite3.connect(":memory:")) as own:
+            own.execute(f"CREATE TABLE big AS {counting('sqlite', 210, 'zeroblob(1000000)')}")
+            grown.set()
+            assert result.result().rows == [(200_001,)]
+
+
+@pytest.mark.parametrize("value", ["zeroblob(16000000 - {})", "hex(zeroblob(7000000 - {}))"])
+def test_a_row_without_a_loop_is_stopped_early(database, value):
+    sql = "SELECT " + ", ".join(map(value.format, range(200)))
+    process = psutil.Process()
+    before = peak = process.memory_info().rss
+    with ThreadPoolExecutor(1) as threads:
+        result = threads.submit(database.read, [sql])
+        while not wait([result], 0.005).done:
+            peak = max(peak, process.memory_info().rss)
+
+    assert result.result().too_large and peak - before < 1000 * 2**20
+
+
+def test_a_test_that_takes_too_much_is_stopped(database):
+    with database.fresh_copy() as session:
+        with pytest.raises((MemoryError, sqlite3.OperationalError)) as raised:
+            session.connection.execute(NEEDS_TOO_MUCH).fetchall()
+        with pytest.raises(DatabaseError, match="out of memory"):
+            session.raise_if_fault(raised.value)
+
+
+def test_zeroblob_is_sqlites_own(database):
+    sizes = ["3", "0", "-1", "NULL", "2.9", "' 4x'", "'x'", "x'32'", "-1e999", "'1e2'"]
+    sql = "SELECT " + ", ".join(f"zeroblob({size})" for size in sizes)
+    with closing(sqlite3.connect(":memory:")) as plain:
+        assert rows(database, sql) == plain.execute(sql).fetchall()

@@ -67,13 +67,13 @@ class SqliteEngine(Engine):
     def fault_behind(self, error: BaseException) -> DatabaseError | None:
         if not isinstance(error, MemoryError) or error.args:
             return None
-        from pytest_birdinteract.engines.sqlite.memory import HEAP_LIMIT
+        from pytest_birdinteract.engines.sqlite.memory import MEMORY
 
-        if not HEAP_LIMIT.applied_recently:
+        if not MEMORY.limited_recently:
             return None
         return DatabaseError(
-            "The agent ran out of memory while SQLite's heap limit was set for an episode's SQL. That limit "
-            "also binds the agent's own sqlite3. Play fewer episodes at once, or run it in another process."
+            "The agent ran out of memory while SQLite's heap limit was set for a moment, to stop an "
+            "episode's SQL. Play the task again."
         )
 
 

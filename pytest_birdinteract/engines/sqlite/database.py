@@ -22,7 +22,7 @@ from pytest_birdinteract.engines.sqlite.limits import (
     OnlyReading,
     stay_in_the_copy,
 )
-from pytest_birdinteract.engines.sqlite.memory import HEAP_LIMIT, TURNS
+from pytest_birdinteract.engines.sqlite.memory import TURNS, zeroblob
 from pytest_birdinteract.engines.sqlite.published import PublishedFile
 from pytest_birdinteract.engines.sqlite.schema import describe, read_text
 from pytest_birdinteract.engines.sqlite.session import SqliteSession
@@ -88,13 +88,8 @@ class SqliteDatabase:
     def _on_a_copy_of(self, source: Callable[[], sqlite3.Connection]) -> Iterator[SqliteSession]:
         copy = self._own_work(lambda: self._copy_of(source(), _CACHE_KILOBYTES))
         copy.set_authorizer(stay_in_the_copy)
-        session = SqliteSession(copy, self._limit)
-        try:
-            # A task's test can run the submission on the connection itself.
-            with HEAP_LIMIT.applied():
-                yield session
-        finally:
-            session.interrupt()
+        with SqliteSession(copy, self._limit).in_use() as session:
+            yield session
 
     def read(
         self, sqls: Sequence[str], *, every_row: bool = False, to_show: bool = False
@@ -184,6 +179,7 @@ class SqliteDatabase:
         connection.execute("SELECT count(*) FROM sqlite_master").fetchall()
         connection.text_factory = read_text
         connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, LARGEST_VALUE)
+        connection.create_function("zeroblob", 1, zeroblob, deterministic=True)
         if self._access.clock:
             pin_clock(connection, _connect(":memory:", cached_statements=16), self._access.clock)
         return connection

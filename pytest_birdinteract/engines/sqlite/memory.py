@@ -1,26 +1,36 @@
 """The limit on the memory that untrusted SQL may take in SQLite.
 
-SQLite has only one limit, for the whole process. So it is set just while such SQL may run, and counts
-from what the process held when that SQL started. Idle episodes and the user's own databases cost it nothing.
+SQLite counts and limits memory only for the whole process, which includes the user's own connections. So
+one thread watches the count, and interrupts our connections when it has grown too much. If the count then
+falls back, the memory was theirs. If it does not, it is somebody else's, and the SQL can run again.
+
+Only a loop notices an interruption. For SQL that goes on growing, SQLite's own limit is set until it fails.
 """
 
 import _sqlite3
 import ctypes
 import math
+import os
+import re
 import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 
-from pytest_birdinteract.engines.running import MEGABYTE
+from pytest_birdinteract.engines.running import LARGEST_VALUE, MEGABYTE
 
 # The limit on a value's length is not enough: a row has many, and JSON aggregates check it last.
-_LARGEST_HEAP = 160 * MEGABYTE
+LARGEST_GROWTH = 160 * MEGABYTE
 _CACHES_OF_A_CONNECTION = 4 * MEGABYTE
+_GROWTH_DESPITE_INTERRUPTION = 64 * MEGABYTE
+_ROOM_FOR_OTHERS = 48 * MEGABYTE
 _LARGEST_FIXED_HEAP = 2048 * MEGABYTE
+_SECONDS_BETWEEN_LOOKS = 0.01
+_IDLE_LOOKS = 100
 # The time that an exception may take to leave an agent.
 _RECENT_SECONDS = 5
+_LEADING_NUMBER = re.compile(rb"\s*[-+]?\d{1,20}")
 
 
 def _load_library() -> ctypes.PyDLL | None:
@@ -35,53 +45,117 @@ def _load_library() -> ctypes.PyDLL | None:
     return library
 
 
-class _HeapLimit:
-    """SQLite's heap limit, which is put back as it was when its last user leaves."""
+class Watch:
+    """The watch on one connection. `tripped` says that it was interrupted, at any time."""
+
+    def __init__(self, connection: sqlite3.Connection, allowed: int, used: int) -> None:
+        self.tripped = False
+        self._connection = connection
+        self._allowed = allowed
+        self._lowest = self._highest = used
+        self._over_since: int | None = None
+
+    @property
+    def grew_elsewhere(self) -> bool:
+        """Whether it was interrupted for memory that is still held, now that its SQL has ended."""
+        return self.tripped and self._highest - MEMORY.used() < LARGEST_GROWTH / 2
+
+    def look(self, used: int, caches: int) -> bool:
+        """Interrupt the connection if need be. Returns whether that has not helped."""
+        self._lowest, self._highest = min(self._lowest, used), max(self._highest, used)
+        if used - self._lowest <= self._allowed + caches:
+            self._over_since = None
+            return False
+        self.tripped, self._over_since = True, self._over_since or used
+        with suppress(sqlite3.ProgrammingError):  # A test may have closed the connection.
+            self._connection.interrupt()
+        return used - self._over_since > _GROWTH_DESPITE_INTERRUPTION
+
+
+class _Memory:
+    """The process's watches, and the thread that looks at them. It ends when it has been idle for a while."""
 
     def __init__(self) -> None:
         self._library = _load_library()
-        self._lock = threading.Lock()
-        self._used_at_start: dict[object, int] = {}
-        self._earlier_limits = (0, 0)
-        self._last_left = -math.inf
+        self._limit_lifted_at = -math.inf
+        self._earlier_limits: tuple[int, int] | None = None
+        self._start_anew()
+        os.register_at_fork(after_in_child=self._start_anew)
 
     @property
-    def applied_recently(self) -> bool:
-        return bool(self._used_at_start) or time.monotonic() - self._last_left < _RECENT_SECONDS
+    def limited_recently(self) -> bool:
+        """Whether SQLite's own limit may have caused a `MemoryError` just now."""
+        recently = time.monotonic() - self._limit_lifted_at < _RECENT_SECONDS
+        return recently or self._earlier_limits is not None
+
+    def used(self) -> int:
+        return int(self._library.sqlite3_memory_used()) if self._library else 0
 
     @contextmanager
-    def applied(self, *, afresh: bool = False) -> Iterator[None]:
-        """With `afresh`, every user's share counts from now. That is for SQL that runs alone."""
-        library, user = self._library, object()
-        if library is None:
-            # A pragma can set the limit but never lift it, so this one is generous.
-            with closing(sqlite3.connect(":memory:")) as connection:
-                connection.execute(f"PRAGMA hard_heap_limit = {_LARGEST_FIXED_HEAP}")
-            yield
-            return
+    def watching(self, connection: sqlite3.Connection, allowed: int = LARGEST_GROWTH) -> Iterator[Watch]:
+        watch = Watch(connection, allowed, self.used())
         try:
             with self._lock:
-                if not self._used_at_start:
-                    self._earlier_limits = (
-                        library.sqlite3_hard_heap_limit64(-1),
-                        library.sqlite3_soft_heap_limit64(-1),
-                    )
-                users = [*self._used_at_start, user] if afresh else [user]
-                self._used_at_start |= dict.fromkeys(users, library.sqlite3_memory_used())
-                self._update(library)
-            yield
+                self._watches.add(watch)
+                self._idle_looks = 0
+                if not self._is_looking:
+                    self._start_looking()
+            yield watch
         finally:
             with self._lock:
-                self._last_left = time.monotonic()
-                if self._used_at_start.pop(user, None) is not None:
-                    self._update(library)
+                self._watches.discard(watch)
+                self._runaways.discard(watch)
+                if self._earlier_limits:
+                    self._update_limit()
 
-    def _update(self, library: ctypes.PyDLL) -> None:
-        hard, soft = self._earlier_limits
-        if starts := self._used_at_start.values():
-            hard = soft = min(starts) + _LARGEST_HEAP + _CACHES_OF_A_CONNECTION * len(starts)
-        library.sqlite3_hard_heap_limit64(hard)
-        library.sqlite3_soft_heap_limit64(soft)
+    def _start_anew(self) -> None:
+        self._lock = threading.Lock()
+        self._watches: set[Watch] = set()
+        self._runaways: set[Watch] = set()
+        self._is_looking = False
+        self._idle_looks = 0
+
+    def _start_looking(self) -> None:
+        if self._library:
+            threading.Thread(target=self._keep_looking, name="birdi-sqlite-memory", daemon=True).start()
+        else:
+            # Nothing tells the count. A pragma can set the limit but never lift it, so this one is generous.
+            with closing(sqlite3.connect(":memory:")) as connection:
+                connection.execute(f"PRAGMA hard_heap_limit = {_LARGEST_FIXED_HEAP}")
+        self._is_looking = True
+
+    def _keep_looking(self) -> None:
+        while True:
+            time.sleep(_SECONDS_BETWEEN_LOOKS)
+            with self._lock:
+                used, caches = self.used(), _CACHES_OF_A_CONNECTION * len(self._watches)
+                self._runaways = {watch for watch in self._watches if watch.look(used, caches)}
+                self._update_limit()
+                self._idle_looks += not self._watches
+                if self._idle_looks > _IDLE_LOOKS:
+                    self._is_looking = False
+                    return
+
+    def _update_limit(self) -> None:
+        assert self._library
+        hard, soft = self._library.sqlite3_hard_heap_limit64, self._library.sqlite3_soft_heap_limit64
+        if self._runaways and not self._earlier_limits:
+            self._earlier_limits = hard(-1), soft(-1)
+            hard(self.used() + _ROOM_FOR_OTHERS)
+        elif self._earlier_limits and not self._runaways:
+            hard(self._earlier_limits[0])
+            soft(self._earlier_limits[1])
+            self._earlier_limits, self._limit_lifted_at = None, time.monotonic()
+
+
+def zeroblob(size: float | str | bytes | None) -> bytes:
+    """SQLite's own takes its memory only as a row is fetched, when the watching thread cannot run."""
+    if isinstance(size, str | bytes):
+        number = _LEADING_NUMBER.match(size.encode() if isinstance(size, str) else size)
+        size = int(number[0]) if number else 0
+    if (size or 0) > LARGEST_VALUE:
+        raise OverflowError  # `sqlite3` makes it "string or blob too big".
+    return bytes(int(max(size or 0, 0)))
 
 
 class _Turns:
@@ -115,12 +189,11 @@ class _Turns:
             self._waiting_to_run_alone += 1
             try:
                 self._changed.wait_for(lambda: not self._running)
-                with HEAP_LIMIT.applied(afresh=True):
-                    yield
+                yield
             finally:
                 self._waiting_to_run_alone -= 1
                 self._changed.notify_all()
 
 
-HEAP_LIMIT = _HeapLimit()
+MEMORY = _Memory()
 TURNS = _Turns()

@@ -6,9 +6,10 @@ import sqlite3
 import threading
 from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from itertools import islice
 from pathlib import Path
+from typing import Self
 
 from pytest_birdinteract.core.errors import DatabaseError
 from pytest_birdinteract.core.threads import Deadline, OutOfTime, run_until
@@ -26,13 +27,15 @@ from pytest_birdinteract.engines.running import (
     row_size,
     run_each,
 )
-from pytest_birdinteract.engines.sqlite.memory import HEAP_LIMIT, TURNS
+from pytest_birdinteract.engines.sqlite.memory import LARGEST_GROWTH, MEMORY, TURNS, Watch
 from pytest_birdinteract.sql.effects import only_reads
 from pytest_birdinteract.sql.tokens import code_tokens
 
 _MOST_DROPPED_ROWS = 2_000_000
 _MOST_DROPPED_CELLS = 10_000_000
 _SECONDS_TO_STOP = 2.0
+_MOST_TRIES = 20
+_NOT_ITS_OWN = "SQLite ran out of memory or space while other connections were using it."
 _STORAGE_FAULTS = (sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_NOTADB)
 _TRANSACTION_ENDS = ("commit", "end")
 # In the order in which SQLite tries them, after SQLITE_TMPDIR and TMPDIR. Python's order differs.
@@ -50,37 +53,75 @@ class SqliteSession:
     """
 
     def __init__(self, connection: sqlite3.Connection, limit: TimeLimit, *, read_only: bool = False) -> None:
-        self.connection = connection
+        self._connection = connection
         self.stuck = False
         self._limit = limit
         self._read_only = read_only
+        self._lending = ExitStack()
+        self._watch_while_lent: Watch | None = None
+
+    @property
+    def connection(self) -> sqlite3.Connection:
+        """What is run on it cannot be tried again, so it gets enough room to outlast another SQL's excess."""
+        if self._watch_while_lent is None:
+            watching = MEMORY.watching(self._connection, 2 * LARGEST_GROWTH)
+            self._watch_while_lent = self._lending.enter_context(watching)
+        return self._connection
+
+    @contextmanager
+    def in_use(self) -> Iterator[Self]:
+        """Afterwards, whatever still runs on the connection is interrupted."""
+        try:
+            with self._lending:
+                yield self
+        finally:
+            self.interrupt()
+        if self._watch_while_lent and self._watch_while_lent.grew_elsewhere:
+            raise DatabaseError(_NOT_ITS_OWN)
 
     def run(self, sqls: Sequence[str], *, every_row: bool = False) -> SqlResult:
         return run_each(sqls, self._limit, lambda sql, seconds: self._run_string(sql, seconds, every_row))
 
     def interrupt(self) -> None:
         with suppress(sqlite3.ProgrammingError):  # A test may have closed the connection.
-            self.connection.interrupt()
+            self._connection.interrupt()
 
     def raise_if_fault(self, error: BaseException) -> None:
-        if isinstance(error, MemoryError):
+        if isinstance(error, MemoryError) or (self._watch_while_lent and self._watch_while_lent.tripped):
             raise DatabaseError("SQLite ran out of memory in a task's test.")
         _raise_if_storage_fault(error, is_query=False)
 
     def _run_string(self, sql: str, seconds: float, every_row: bool) -> SqlResult:
         statements, kept_rows = list(statements_of(sql)), row_limit(sql, every_row)
-        with TURNS.together() as others_ran, HEAP_LIMIT.applied():
-            with suppress(MemoryError, _CopyFull):
-                return self._run_in_time(statements, kept_rows, seconds)
-            shared = others_ran()
+        with TURNS.together() as others_ran:
+            result, watch = self._run_watched(statements, kept_rows, seconds)
+            if result is not None:
+                return result
+            shared = others_ran() or watch.grew_elsewhere
         # Something else may have held the memory or the disk, so only a second failure is the SQL's own.
         if any(word in _TRANSACTION_ENDS for word, _ in statements[:-1]):
             if shared:
-                raise DatabaseError("SQLite ran out of memory or space while several episodes were using it.")
+                raise DatabaseError(_NOT_ITS_OWN)
             return TOO_LARGE
-        with TURNS.alone(), suppress(MemoryError, _CopyFull):
-            return self._run_in_time(statements, kept_rows, self._limit.for_next_string())
-        return TOO_LARGE
+        for _ in range(_MOST_TRIES):
+            with TURNS.alone():
+                result, watch = self._run_watched(statements, kept_rows, self._limit.for_next_string())
+                if result is not None or not watch.grew_elsewhere:
+                    return result or TOO_LARGE
+        raise DatabaseError(_NOT_ITS_OWN)
+
+    def _run_watched(
+        self, statements: list[tuple[str, str]], kept: int | None, seconds: float
+    ) -> tuple[SqlResult | None, Watch]:
+        """The result is None if memory or space ran out."""
+        result = None
+        with MEMORY.watching(self._connection) as watch, suppress(MemoryError, _CopyFull):
+            result = self._run_in_time(statements, kept, seconds)
+        if not watch.tripped or self.stuck:
+            return result, watch
+        # The interruption may have met the rollback too.
+        self._connection.rollback()
+        return (result if result and result.error is None else None), watch
 
     def _run_in_time(self, statements: list[tuple[str, str]], kept: int | None, seconds: float) -> SqlResult:
         if self.stuck:
@@ -95,7 +136,7 @@ class SqliteSession:
                 return _explain(error, is_query=is_query)
             finally:
                 with suppress(sqlite3.Error):
-                    self.connection.rollback()
+                    self._connection.rollback()
                 finished.set()
 
         def stop() -> None:
@@ -126,15 +167,15 @@ class SqliteSession:
         result = SqlResult()
         for position, (word, text) in enumerate(statements, 1):
             result = SqlResult()
-            if word == "begin" and self.connection.in_transaction:
+            if word == "begin" and self._connection.in_transaction:
                 continue
             # Some pragmas, foreign_keys above all, silently do nothing inside a transaction.
-            if not (self._read_only or self.connection.in_transaction or word in ("begin", "pragma")):
-                self.connection.execute("BEGIN")
-            with closing(self.connection.cursor()) as cursor:
+            if not (self._read_only or self._connection.in_transaction or word in ("begin", "pragma")):
+                self._connection.execute("BEGIN")
+            with closing(self._connection.cursor()) as cursor:
                 cursor.row_factory = None
                 result = _collect(cursor.execute(text), kept_rows if position == len(statements) else 0)
-        self.connection.commit()
+        self._connection.commit()
         return result
 
 
