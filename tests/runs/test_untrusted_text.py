@@ -61,3 +61,10 @@ def test_a_reply_over_the_limit_is_refused(write_set):
             episode.step("x" * 1_000_001)
 
     assert record.stop_reason == "simulator_error" and "1,000,000" in record.error
+
+
+def test_a_reply_of_many_spaces_is_still_checked(write_set):
+    with Benchmark(write_set("SELECT id FROM o"), user=lambda _: f"SELECT{' ' * 50_000}x, y FROM") as bench:
+        record = bench.play("a", lambda task: task.ask_user("What?"))
+
+    assert record.steps[0].leaks == ("sql",)

@@ -181,13 +181,16 @@ class SqliteSession:
 
 def statements_of(sql: str) -> Iterator[tuple[str, str]]:
     """Each statement's first word and text. SQLite says which semicolons are inside a trigger."""
-    first = None
+    first, in_trigger, last_two = None, False, ("", "")
     for token in code_tokens(sql, "sqlite"):
         if token.text != ";":
             first = first or token
-        elif first and sqlite3.complete_statement(text := sql[first.start : token.end]):
-            yield first.key, text
-            first = None
+        elif first and (not in_trigger or last_two == (";", "end")):
+            in_trigger = not sqlite3.complete_statement(text := sql[first.start : token.end])
+            if not in_trigger:
+                yield first.key, text
+                first = None
+        last_two = last_two[1], token.key
     if first:
         yield first.key, sql[first.start :]
 

@@ -77,6 +77,8 @@ def find_leaks(reply: str, question: Question) -> tuple[str, ...]:
     """The keys of `LEAK_KINDS` that apply. They quote nothing, so they can be shared."""
     # Markdown escapes the underscores in names.
     reply = _without_hidden_knowledge(reply, question).replace("\\_", "_")
+    # The patterns would try every way to divide a long stretch of spaces.
+    reply = re.sub(r"\s{2,}", lambda spaces: "\n" if "\n" in spaces[0] else " ", reply)
     names = schema_names(question.database)
     requests = "\n".join(phase.request for phase in question.task.phases[: question.phase])
     agent = question.heard or AgentWords(question.agent_words, question.text)
