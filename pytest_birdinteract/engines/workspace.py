@@ -19,6 +19,7 @@ Data = Mapping[str, Sequence[NamedRow]]
 
 MOST_ROWS = 200_000
 MOST_WATCHED = 30_000
+ANY_TYPE = "any"
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,7 @@ class SchemaObject:
     trigger or an index is its table's. `parts` are a table's self-numbering columns, a routine's arguments as
     `name type`, or an index's keys followed by whether it is unique and whether it is partial. A view has
     one part if it is materialized. `optional` is the number of a routine's arguments that have a default.
+    An argument of `ANY_TYPE` declares none. A function that `is_scalar` cannot stand after FROM.
     """
 
     kind: Literal["table", "view", "function", "procedure", "trigger", "index", "other"]
@@ -67,6 +69,7 @@ class SchemaObject:
     definition: str
     parts: tuple[str, ...] = ()
     optional: int = 0
+    is_scalar: bool = False
 
 
 class SqlFailed(Exception):

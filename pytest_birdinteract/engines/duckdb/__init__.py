@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+from pytest_birdinteract.core.errors import UsageError
 from pytest_birdinteract.core.extras import require_extra
 from pytest_birdinteract.core.settings import Settings
 from pytest_birdinteract.core.task import TaskSet
@@ -54,7 +55,7 @@ class DuckdbEngine(Engine):
     def parts(self, session: SqlSession, survey: "Survey") -> Iterable["Part"]:
         from pytest_birdinteract.engines.duckdb.survey import parts_of
 
-        return parts_of(session)
+        return parts_of(survey)
 
     def workspace(self, session: SqlSession, seconds: float) -> "Workspace":
         from pytest_birdinteract.engines.duckdb.workspace import DuckdbWorkspace
@@ -75,7 +76,14 @@ class DuckdbEngine(Engine):
 
 
 def _require_driver() -> None:
+    from importlib.metadata import version
+
     require_extra("duckdb", "A DuckDB database", ["duckdb"])
+    if (found := version("duckdb")).startswith(("0.", "1.")):
+        raise UsageError(
+            f"A DuckDB database needs duckdb 2.0 or later, which also reads older files. This is {found}.\n"
+            "  pip install --upgrade duckdb"
+        )
 
 
 ENGINE = DuckdbEngine()

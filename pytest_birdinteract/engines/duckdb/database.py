@@ -93,7 +93,7 @@ class DuckdbDatabase:
         with self._catalog() as read:
             return [
                 Relation(each.schema, each.name, each.schema == "main", each.comments)
-                for each in read_schema(read).relations
+                for each in read_schema(read, entries=False).relations
             ]
 
     def publish(self) -> str:

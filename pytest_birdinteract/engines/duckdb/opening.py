@@ -19,6 +19,8 @@ _CONFIG = {
     "python_enable_replacements": False,
     # With more, the order of rows, what a LIMIT keeps, and the last digits of a sum change from run to run.
     "threads": 1,
+    # By default there are several for each core, and their stacks count as memory.
+    "async_threads": 1,
     "memory_limit": "2GiB",
     # SQL could read and write the files in it.
     "temp_directory": "",

@@ -8,6 +8,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from importlib.metadata import distribution
 from multiprocessing.connection import Pipe
 from pathlib import Path
 from typing import Any
@@ -62,8 +63,7 @@ class Process:
         self._socket, theirs = Pipe()
         limits = (theirs.fileno(), self._memory, LARGEST_KEPT_RESULT, LARGEST_VALUE)
         variables = {name: os.environ[name] for name in _NEEDED_VARIABLES if name in os.environ}
-        # The working folder may hold a user's own `duckdb.py`, and is not the child's.
-        paths = os.pathsep.join(filter(None, sys.path))
+        packages = str(distribution("duckdb").locate_file(""))
         try:
             with theirs:
                 self._child = subprocess.Popen(
@@ -74,7 +74,7 @@ class Process:
                     stderr=subprocess.DEVNULL,
                     pass_fds=[theirs.fileno()],
                     cwd="/",
-                    env={**variables, "PYTHONPATH": paths, "TZ": "UTC", "HOME": "/nonexistent"},
+                    env={**variables, "PYTHONPATH": packages, "TZ": "UTC", "HOME": "/nonexistent"},
                     start_new_session=True,
                 )
         except OSError as error:

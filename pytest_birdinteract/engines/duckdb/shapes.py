@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pytest_birdinteract.engines.duckdb.catalog import Attribute, Entry, Schema, Table, label_of
 from pytest_birdinteract.engines.duckdb.survey import index_keys
 from pytest_birdinteract.engines.interface import Row
-from pytest_birdinteract.engines.workspace import Column, ForeignKey, SchemaObject, TableShape
+from pytest_birdinteract.engines.workspace import ANY_TYPE, Column, ForeignKey, SchemaObject, TableShape
 from pytest_birdinteract.sql.text import string_value
 from pytest_birdinteract.sql.tokens import code_tokens, quote_name
 
@@ -53,8 +53,8 @@ def _object(entry: Entry) -> SchemaObject:
     if entry.kind == "trigger":
         return SchemaObject("trigger", name, word, entry.sql)
     if entry.kind.endswith("macro"):
-        # A macro's arguments have no types.
-        return SchemaObject("function", name, word, entry.sql, tuple(f"{n} numeric" for n in entry.detail))
+        arguments = tuple(f"{each.lower()} {ANY_TYPE}" for each in entry.detail)
+        return SchemaObject("function", name, word, entry.sql, arguments, is_scalar=entry.kind == "macro")
     return SchemaObject("other", name, word, "")
 
 

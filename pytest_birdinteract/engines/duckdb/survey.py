@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 from pytest_birdinteract.engines.duckdb.catalog import Entry, Schema, Table, label_of, read_schema
 from pytest_birdinteract.engines.duckdb.process import Failed
@@ -18,12 +19,19 @@ _CAST = re.compile(r"CAST\(('(?:[^']|'')*') AS [\w ]+\)")
 _TRUTHS = {"CAST('t' AS BOOLEAN)": "true", "CAST('f' AS BOOLEAN)": "false"}
 
 
+@dataclass(frozen=True)
+class _Surveyed(Survey):
+    """A survey that keeps the schema, from which the parts are made."""
+
+    schema: Schema = field(compare=False)
+
+
 def take_survey(session: SqlSession) -> Survey:
     try:
         as_ours(session).reconnect()
     except Failed as error:
         raise Unreadable(str(error)) from None
-    schema, relations = _schema_in(session), {}
+    schema, relations = read_schema(lambda sql: SqlResult(read_rows(session, sql))), {}
     for each in schema.relations:
         digest, names = each.sql, [column.name for column in each.columns]
         if each.kind == "table":
@@ -35,11 +43,12 @@ def take_survey(session: SqlSession) -> Survey:
         *(Definition(e.kind, label_of(e.schema, e.name), f"{e.sql} {e.detail}") for e in schema.entries),
         *_comments(schema),
     ]
-    return Survey(relations, frozenset(definitions))
+    return _Surveyed(relations, frozenset(definitions), schema)
 
 
-def parts_of(session: SqlSession) -> Iterator[Part]:
-    schema = _schema_in(session)
+def parts_of(survey: Survey) -> Iterator[Part]:
+    assert isinstance(survey, _Surveyed)
+    schema = survey.schema
     yield from map(as_part, _comments(schema))
     for each in schema.relations:
         yield Part(each.kind, each.label, each.label, "", each.sql if each.kind == "view" else "")
@@ -53,10 +62,6 @@ def index_keys(index: Entry) -> list[str]:
     tokens = code_tokens(index.sql, "duckdb")
     items, _ = call_arguments(tokens, next(at for at, t in enumerate(tokens) if t.key == "(")) or ([], 0)
     return [" ".join((t.name or t.text).lower() if t.name else t.text for t in item) for item in items]
-
-
-def _schema_in(session: SqlSession) -> Schema:
-    return read_schema(lambda sql: SqlResult(read_rows(session, sql)))
 
 
 def _comments(schema: Schema) -> Iterator[Definition]:

@@ -10,7 +10,7 @@ from pytest_birdinteract.grading.comparer.difference import Output, Part
 from pytest_birdinteract.grading.comparer.effects import Side
 from pytest_birdinteract.sql.text import SqlText
 
-_NAMING = frozenset({"view", "function", "procedure", "exists", "table"})
+_NAMING = frozenset({"view", "function", "macro", "procedure", "exists", "table"})
 _ROUTINES = ("function", "procedure")
 _PARTS: Mapping[str, Part] = {
     "table": "table",

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from pytest_birdinteract.engines.workspace import (
+    ANY_TYPE,
     Data,
     SchemaObject,
     TableShape,
@@ -18,6 +19,7 @@ from pytest_birdinteract.sql.tokens import quote_name
 _CALLS = 6
 _ANY_NUMBERS = (0, 0.25, 0.5, 1, 1, 1, 1, 1, 2, 7, 10, 50, 100, 100, 1000)
 _WRITES = 8
+_USUAL_TYPES = ("double precision", "double precision", "integer", "text", "text", "date")
 _MAKES_A_RULE = frozenset({"trigger", "rule", "check", "unique", "constraint", "references", "stored"})
 
 
@@ -80,11 +82,17 @@ class UseMaker:
         left_out = self._rng.randint(0, routine.optional)
         given = routine.parts[: len(routine.parts) - left_out]
         call = f"{routine.name}({', '.join(self._argument(part, data) for part in given)})"
-        return f"CALL {call}" if routine.kind == "procedure" else f"SELECT * FROM {call}"
+        if routine.kind == "procedure":
+            return f"CALL {call}"
+        return f"SELECT {call} AS value" if routine.is_scalar else f"SELECT * FROM {call}"
 
     def _argument(self, argument: str, data: Data) -> str:
         """As text of no type, since the two sides may rightly declare different ones."""
         name, _, type_name = argument.partition(" ")
+        if type_name == ANY_TYPE:
+            # A call with types that do not suit the gold fails, and so decides nothing.
+            type_name = self._rng.choice(_USUAL_TYPES)
+            return f"CAST({self._argument(f'{name} {type_name}', data)} AS {type_name})"
         if self._expects_null(name) and self._rng.random() < 0.1:
             return "NULL"
         is_whole = type_name in ("integer", "bigint", "smallint")
