@@ -45,7 +45,7 @@ class EpisodeOptions:
     """What a run's options decide about one episode, besides its ruleset.
 
     `grafted` is None unless the dialogue comes from another run. `today` is the databases' pinned date, and
-    `tells_today` says that the instructions state it.
+    `tells_today` says that the instructions state it. `most_ambiguities` is the most of any task in the set.
     """
 
     patience: int
@@ -55,6 +55,7 @@ class EpisodeOptions:
     grafted: tuple[Clarification, ...] | None = None
     today: date | None = None
     tells_today: bool = False
+    most_ambiguities: int = 0
     any_mention_counts: bool = False
     """The rule for `must_ask` of runs that began under 0.2."""
 

@@ -34,13 +34,14 @@ class Listing:
 class SharedInputs:
     """The inputs that all items of a started run share. `access` is None if they run no SQL.
 
-    `has_refusals` and `has_clock` are about the whole set, whichever tasks are selected.
+    `has_refusals`, `has_clock` and `most_ambiguities` are about the whole set, whichever tasks are selected.
     """
 
     prompts: Prompts
     access: Access | None
     has_refusals: bool = False
     has_clock: bool = False
+    most_ambiguities: int = 0
 
 
 @dataclass(frozen=True)

@@ -219,6 +219,7 @@ class ItemRun:
             prompts=inputs.prompts,
             today=inputs.access.clock if inputs.access else None,
             any_mention_counts=in_mode.grading_revision < _MUST_ASK_MEANING_SINCE,
+            most_ambiguities=inputs.most_ambiguities,
             tells_today=inputs.has_clock and is_native,
         )
         self.start_clock(settings.timeout)

@@ -169,7 +169,10 @@ class Run:
         workers = max(self._workers, 1)
         access = replace(self._host.access, lone_worker=workers == 1, workers=workers) if self._host else None
         task_set = self.plan.task_set
-        return SharedInputs(self.plan.prompts, access, task_set.has_refusals, task_set.clock is not None)
+        most = max((task.ambiguity_count for task in task_set.tasks), default=0)
+        return SharedInputs(
+            self.plan.prompts, access, task_set.has_refusals, task_set.clock is not None, most
+        )
 
     def assign(self, item_id: str) -> Assignment:
         plan = self.plan

@@ -1,1 +1,1 @@
-"""The `paper` protocol: the runners that made the paper's tables, and Mini-Interact's two."""
+"""The `paper` protocol: the runners released with the paper, and Mini-Interact's two."""

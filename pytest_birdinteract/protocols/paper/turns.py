@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from pytest_birdinteract.core.chat import ModelReply
 from pytest_birdinteract.core.records import Verdict
+from pytest_birdinteract.episode.episode import ENFORCED, Episode, Limits
 from pytest_birdinteract.episode.tools import ASK, SUBMIT, ToolResult
 from pytest_birdinteract.protocols.paper.prompt import GrowingPrompt, written_knowledge
 from pytest_birdinteract.protocols.replies import inside_tags, reply_text
@@ -14,11 +15,24 @@ _NEXT_TURN = "### Turn "
 _NO_SQL = "ERROR!"
 
 
+class _Overtime(Limits):
+    """The runner passes on a question even if it comes after the task's own last turn."""
+
+    def refusal(self, episode: Episode, name: str) -> str | None:
+        return None
+
+
 class TaggedTurns(GrowingPrompt):
-    """The conversation of c-Interact: turns for questions, and then one turn for each submission."""
+    """The conversation of c-Interact: turns for questions, and then one turn for each submission.
+
+    From `last_turn` on, the model is told that the turn is its last. But the runner plays a whole set in step
+    until the longest task's last turn, which is `end_turn`, and until then a reply with no `</t>` is a
+    question.
+    """
 
     turn = 1
     last_turn = 1
+    end_turn = 1
 
     def start(self) -> None:
         task, database = self.episode.task, self.episode.database
@@ -26,6 +40,7 @@ class TaggedTurns(GrowingPrompt):
         hidden = task.hidden_knowledge if self.episode.ruleset.hides_knowledge else frozenset()
         knowledge = (entry for number, entry in written_knowledge(database).items() if number not in hidden)
         self.last_turn = turns
+        self.end_turn = max(turns, self.episode.options.most_ambiguities + self.episode.options.patience)
         self.extend(
             self.say(
                 "opening",
@@ -39,23 +54,27 @@ class TaggedTurns(GrowingPrompt):
         )
         if self.interaction.grafted:
             self._replay(self.interaction.clarifications)
+            self.end_turn = self.last_turn
 
     def act(self, reply: ModelReply) -> bool:
         text = reply_text(reply)
         spoken = text.partition(_NEXT_TURN)[0]
         if self.episode.progress.opened[0].attempts:
             self._submit(self._sql_in(spoken))
-        elif self.turn >= self.last_turn or ("</t>" in spoken and "</s>" not in spoken):
+        elif self.turn >= self.end_turn or ("</t>" in spoken and "</s>" not in spoken):
             self._ask_in_vain(text)
             self._submit(self._sql_in(spoken))
         else:
-            answer = self._call(ASK.name, question=inside_tags(text)).plain
+            overtime = self.turn >= self.last_turn
+            answer = self._call(
+                ASK.name, _Overtime() if overtime else ENFORCED, question=inside_tags(text)
+            ).plain
             self._next_turn(inside_tags(spoken) if "</s>" in spoken else spoken, answer)
         return True
 
-    def _call(self, tool: str, **arguments: str) -> ToolResult:
+    def _call(self, tool: str, limits: Limits = ENFORCED, **arguments: str) -> ToolResult:
         """The model never sees our count of the questions left, so the transcript leaves it out."""
-        result, steps = self.episode.call(tool, arguments), self.episode.steps
+        result, steps = self.episode.call(tool, arguments, limits), self.episode.steps
         if steps and steps[-1].footer:
             steps[-1] = replace(steps[-1], result=steps[-1].plain, footer="")
         return result
@@ -82,7 +101,7 @@ class TaggedTurns(GrowingPrompt):
 
     def _ask_in_vain(self, reply: str) -> None:
         """The runner puts the first SQL to the simulator before it sees that this is no question."""
-        in_loop = self.turn == 1 or self.turn < self.last_turn
+        in_loop = self.turn == 1 or self.turn < self.end_turn
         if in_loop and self.settings.user == "two-stage" and self.episode.ruleset.asks_user:
             with self.episode.turn():
                 if not self.episode.done:

@@ -15,7 +15,7 @@ MANY = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i <
 ODD_USER = [
     *("No tags at all", "Nor here.  "),
     *("<s>unanswerable()</s> <s>labeled('x')</s>", "Hm <s> One. <s>Two.</s> Three.</s>"),
-    *(Reply("", cut_off=True), Reply("<s>Cut o", cut_off=True)),
+    *(Reply(""), Reply("<s>Cut o", cut_off=True)),
     *("<s></s>", ""),
 ]
 
@@ -118,6 +118,23 @@ def conversations(fence):
             follow_up={"sol_sql": ALL},
         ),
         *_test_scripts(sql),
+    ]
+
+
+def beside_a_longer_task(fence):
+    """Each has four turns of its own, and plays on to the sixth, which is the last of `longest`."""
+    label = {"term": "tall", "sql_snippet": "height > 4", "is_mask": False, "type": "semantic_ambiguity"}
+    longer = {"user_query_ambiguity": {"critical_ambiguity": [label] * 2, "non_critical_ambiguity": []}}
+    tall, count, wrong = (f"```{fence} {text} ```</t>" for text in (TALL, COUNT, WRONG))
+    asks, unclosed = [QUESTION] * 3, tall.removesuffix("</t>")
+    return [
+        Script("longest", [QUESTION] * 5 + [unclosed, count], task=longer),
+        Script("in_time", [*asks, tall, count]),
+        Script("cut_then_right", [*asks, Reply(f"```{fence} SELECT", cut_off=True), tall, count]),
+        Script("right_then_wrong", [*asks, unclosed, wrong]),
+        Script("unclosed_to_the_end", [*asks, *[unclosed] * 3, count]),
+        Script("asks_late", [*asks, QUESTION, wrong, tall, count]),
+        Script("never_answers", [QUESTION]),
     ]
 
 
@@ -258,6 +275,8 @@ BATCHES = {
     "c-v2": Batch("c", "postgresql", _some(_C, "asks", "every_turn", "debugs", "odd_user"), version="v2"),
     "c-one-turn": Batch("c", "postgresql", _some(_C, "at_once", "never_answers"), patience=0),
     "c-mini": Batch("c", "sqlite", conversations("sqlite")),
+    "c-longer": Batch("c", "postgresql", beside_a_longer_task("postgresql")),
+    "c-mini-longer": Batch("c", "sqlite", beside_a_longer_task("sqlite")),
     "a": Batch("a", "postgresql", _A),
     "a-v1": Batch("a", "postgresql", _some(_A, "asks", "odd_user"), patience=5, version="v1"),
     "a-reasoning": Batch("a", "postgresql", _some(_A, "asks"), model="o4-mini"),

@@ -79,6 +79,14 @@ def test_minis_c_interact(run):
     assert finished.records["order"].phases[0].attempts[0].verdict.disagreement.rule == "paper_runner"
 
 
+def test_c_interact_gives_more_last_turns_until_the_sets_longest_task_would_end(run):
+    _, whole = run_batch(run, "c-mini-longer")
+    assert whole.prompts("never_answers")[-1].count("Last turn") == 3
+    finished, alone = run(BATCHES["c-mini-longer"].scripts, "-k", "cut_then_right")
+    assert alone.requests == {"cut_then_right": whole.requests["cut_then_right"]}
+    assert not any(step.refused for step in finished.records["cut_then_right"].steps)
+
+
 @pytest.mark.postgres
 def test_a_interact(run):
     finished, models = run_batch(run, "a")
