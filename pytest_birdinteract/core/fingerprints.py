@@ -25,9 +25,11 @@ from pytest_birdinteract.core.task import (
     Knowledge,
     Phase,
     Task,
+    TaskSet,
 )
 
 _SHORT_HASH = 10
+_PIN = 16
 
 
 class Hashed(NamedTuple):
@@ -132,6 +134,29 @@ def data_fingerprint(
         documentation[name] = [(schema or "").split(), *rest]
     by_id = {task.instance_id: _by_name(task) for task in tasks}
     return _digest([dialect, by_id, documentation, *([clock] if clock else [])])
+
+
+def public_fingerprints(task_set: TaskSet) -> tuple[str, str]:
+    """Of the tasks without their gold, and of the documentation."""
+    tasks = (
+        replace(task, phases=tuple(replace(phase, gold=(), tests=()) for phase in task.phases))
+        for task in task_set.tasks
+    )
+    dialect = task_set.dialect
+    return data_fingerprint(dialect, tasks, {})[:_PIN], data_fingerprint(dialect, (), task_set.databases)[
+        :_PIN
+    ]
+
+
+def gold_fingerprint(tasks: Iterable[Task]) -> str:
+    """Of a whole set's gold and tests, so that it cannot confirm a guess at one task's."""
+    return _digest({task.instance_id: [[each.gold, each.tests] for each in task.phases] for task in tasks})[
+        :_PIN
+    ]
+
+
+def rows_fingerprint(digests_by_table: Mapping[str, str]) -> str:
+    return _digest(digests_by_table)[:_PIN]
 
 
 def task_hashes(task: Task) -> TaskHashes:

@@ -49,6 +49,19 @@ class Item:
 
 
 @dataclass(frozen=True)
+class DataCheck:
+    """How an official set's data compared with its release when a run started.
+
+    `gold` is a fingerprint of all the gold, which no public fact can verify. `faults` say how the data
+    differs, and `unverified` what else could not be verified. Both hold phrases.
+    """
+
+    gold: str
+    faults: tuple[str, ...] = ()
+    unverified: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Provenance:
     """The record of who played a run, and with what data, prompts and software.
 
@@ -61,7 +74,7 @@ class Provenance:
     `tools` has the description, parameters and cost of each tool of one's own, by name.
     `grading_revision` is the oldest revision of the gradings that gave any of the verdicts.
     `commit` is the git commit of the folder that the run was started in, and `uncommitted_changes` says
-    that a tracked file differed from it.
+    that a tracked file differed from it. `data_check` is None if the data was not compared with a release.
     """
 
     agent: str
@@ -76,6 +89,7 @@ class Provenance:
     grading_revision: int = 1
     commit: str | None = None
     uncommitted_changes: bool = False
+    data_check: DataCheck | None = None
 
     @property
     def commit_text(self) -> str | None:

@@ -9,6 +9,7 @@ from pytest_birdinteract.core.dialects import DialectName
 OfficialName = Literal["lite", "full", "mini"]
 
 GOLD_ADDRESS = "bird.bench25@gmail.com"
+OFFICIAL_POSTGRESQL = "14"
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Release:
     revision: str | None = None
     dialect: DialectName | None = None
     tasks: int | None = None
+    management_tasks: int | None = None
     databases: frozenset[str] = frozenset()
     tables: int | None = None
     columns: int | None = None
@@ -54,6 +56,7 @@ TASK_RELEASES: Mapping[OfficialName, Release] = {
         revision="f7881a9c2b9630cc4fc13b0c39279740b0a2fd87",
         dialect="postgresql",
         tasks=300,
+        management_tasks=105,
         databases=_LITE_DATABASES,
         tables=175,
         columns=2286,
@@ -66,6 +69,7 @@ TASK_RELEASES: Mapping[OfficialName, Release] = {
         revision="5d78b0722433c3821e1ebda5d8c39d24070049d7",
         dialect="postgresql",
         tasks=600,
+        management_tasks=190,
         databases=_IN_FULL_AND_MINI | _IN_FULL_ONLY,
         tables=244,
         columns=2011,
@@ -89,6 +93,17 @@ def release_with(databases: Iterable[str]) -> OfficialName | None:
     """The release whose tasks use exactly these databases."""
     names = frozenset(databases)
     return next((name for name, release in TASK_RELEASES.items() if release.databases == names), None)
+
+
+def is_official_postgresql(version: str) -> bool:
+    return version.partition(".")[0] == OFFICIAL_POSTGRESQL
+
+
+def other_size(release: Release, tasks: int) -> str:
+    return (
+        f"The set has {tasks} tasks, and the published {release.name} has {release.tasks}, "
+        "so scores are not comparable with those on that release."
+    )
 
 
 def how_to_get_gold(name: str | None) -> str:

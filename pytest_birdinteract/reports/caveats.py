@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pytest_birdinteract.core.dialects import DIALECTS
 from pytest_birdinteract.core.manifest import Manifest
 from pytest_birdinteract.core.phrases import counted, some_of
+from pytest_birdinteract.core.releases import OFFICIAL_POSTGRESQL, is_official_postgresql
 from pytest_birdinteract.core.settings import STANDARD_PATIENCE, Role, Settings
 from pytest_birdinteract.engines.interface import OFFICIAL_TIME_ZONE
 from pytest_birdinteract.episode.modes import find_ruleset
@@ -52,6 +53,20 @@ def follow_up_notice(results: Sequence[ItemResult]) -> str | None:
     tasks = counted(list(follow_ups.values()).count(False), "task has", "tasks have")
     most = highest_phase_2(results)
     return f"{tasks} no follow-up, and phase 2's rates are over all tasks, so at most {most:.2f}"
+
+
+def lacked_the_official_copy(manifest: Manifest) -> bool:
+    """Whether an official set was played under `native` though nobody chose that."""
+    settings = manifest.settings
+    chosen = "protocol" in settings.given or settings.prompts
+    return bool(manifest.official_set) and settings.protocol == NATIVE.name and not chosen
+
+
+def unusual_data(manifest: Manifest) -> Iterator[str]:
+    if check := manifest.provenance.data_check:
+        yield from check.faults
+    elif manifest.official_set:
+        yield "no record that the data was checked against the published release"
 
 
 def unusual_protocol(manifest: Manifest) -> Iterator[str]:
@@ -144,6 +159,9 @@ def unusual_grading(manifest: Manifest) -> Iterator[str]:
         yield f"the clock is pinned to {settings.clock}"
     if settings.sql_timeout != Settings.sql_timeout:
         yield f"a SQL time limit of {settings.sql_timeout:g} s, not {Settings.sql_timeout:g}"
+    version = server.get("version", OFFICIAL_POSTGRESQL)
+    if manifest.dialect == "postgresql" and not is_official_postgresql(version):
+        yield f"PostgreSQL {version}, not {OFFICIAL_POSTGRESQL}, which `birdi setup postgres` installs"
     if server.get("time_zone", OFFICIAL_TIME_ZONE) != OFFICIAL_TIME_ZONE:
         yield f"time zone {server['time_zone']}, not {OFFICIAL_TIME_ZONE}"
     if "collation" in server and not _OFFICIAL_COLLATION.fullmatch(server["collation"]):

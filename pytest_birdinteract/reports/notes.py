@@ -6,7 +6,7 @@ from pytest_birdinteract.core.errors import UsageError
 from pytest_birdinteract.core.manifest import Manifest
 from pytest_birdinteract.core.phrases import counted, some_of
 from pytest_birdinteract.core.settings import Grading
-from pytest_birdinteract.reports.caveats import accepted_errors_notice
+from pytest_birdinteract.reports.caveats import accepted_errors_notice, lacked_the_official_copy
 from pytest_birdinteract.reports.figures.facts import RunFacts, agent_pays_elsewhere, facts_of, total_usage
 from pytest_birdinteract.reports.figures.projection import projection_notes
 from pytest_birdinteract.reports.figures.scores import repeats_of
@@ -22,6 +22,10 @@ from pytest_birdinteract.runs.store.differences import differences
 from pytest_birdinteract.runs.store.log import RunLog
 
 _MUST_MATCH = ("data", "grading", "clock", "model")
+_NO_OFFICIAL_COPY = (
+    "with no official copy to read, this run followed the native protocol, whose prompts and rules are not "
+    "those of any published score."
+)
 
 
 def alerts_of(log: RunLog, baseline: RunLog | None = None) -> list[Note]:
@@ -34,7 +38,9 @@ def alerts_of(log: RunLog, baseline: RunLog | None = None) -> list[Note]:
         alerts.append(Note("Accepted errors", f"{notice}."))
     if notice := summary.subset_notice():
         alerts.append(Note("Subset", f"this score is for a subset: {notice}."))
-    if not summary.leaderboard_caveats():
+    if lacked_the_official_copy(log.manifest):
+        alerts.append(Note("Not comparable", _NO_OFFICIAL_COPY))
+    if log.manifest.written_in_yaml:
         alerts += [Note("Caveat", f"{caveat}.") for caveat in summary.score_caveats()]
     if baseline and (problems := baseline_problems(log, baseline)):
         alerts.append(Note("Baseline", f"the single-turn run does not match: {'; '.join(problems)}."))
@@ -58,18 +64,7 @@ def provenance_notes(log: RunLog) -> list[Note]:
     summary = summary_of(log)
     setup = "; ".join(f"{name}={value}" for name, value in summary.setup().items())
     notes = [Note("Produced by", f"{setup}."), *(Note("Warning", text) for text in log.manifest.warnings)]
-    if reasons := summary.leaderboard_caveats():
-        text = f"not comparable with published scores: {'; '.join(reasons)}."
-        if _lacked_the_official_copy(log.manifest):
-            text += " For new runs to follow the official protocol, run `birdi setup official`."
-        notes.append(Note("Leaderboard", text))
-    return notes
-
-
-def _lacked_the_official_copy(manifest: Manifest) -> bool:
-    settings = manifest.settings
-    chosen = "protocol" in settings.given or settings.prompts
-    return bool(manifest.official_set) and settings.protocol == "native" and not chosen
+    return [*notes, Note("Leaderboard", summary.comparability())]
 
 
 def _complete_note(completion: Completion) -> Note:

@@ -99,7 +99,9 @@ class Players:
                 f"or use {prefix}user=offline."
             )
         if self.has_judge and "judge" not in self.models:
-            raise UsageError(f"A guard set needs a judge. Add {prefix}judge-model=NAME, such as gpt-4o.")
+            raise UsageError(
+                f"A guard set needs a judge. Add {prefix}judge-model=NAME. The paper's is Qwen3-235B."
+            )
         if self.agent == "command" and self.settings.agent_cmd:
             from pytest_birdinteract.episode.agents.program.process import command_words
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from pytest_birdinteract.core.errors import UsageError
 from pytest_birdinteract.core.fingerprints import tool_fingerprint
 from pytest_birdinteract.core.git import current_commit
-from pytest_birdinteract.core.manifest import KindName, Manifest, Provenance
+from pytest_birdinteract.core.manifest import DataCheck, KindName, Manifest, Provenance
 from pytest_birdinteract.core.phrases import some_of
 from pytest_birdinteract.core.releases import RELEASES
 from pytest_birdinteract.core.secrets import Scrubber, hide_passwords, hide_secret_args
@@ -68,6 +68,7 @@ def describe_run(
             server=dict(host.facts) if host else {},
             commit=commit,
             uncommitted_changes=uncommitted_changes,
+            data_check=_data_check(plan, selection, host),
         ),
         planned=tuple(plan.items[item_id] for item_id in selection.planned),
         official_set=plan.official,
@@ -76,6 +77,14 @@ def describe_run(
         written_in_yaml=plan.task_set.written_in_yaml,
         published_size=RELEASES[plan.official].tasks if plan.official else None,
     )
+
+
+def _data_check(plan: Plan, selection: Selection, host: Host | None) -> DataCheck | None:
+    if not plan.official:
+        return None
+    from pytest_birdinteract.sets.checks.release import check_data
+
+    return check_data(plan.task_set, plan.tasks_for(selection.planned), host)
 
 
 def _versions(players: Players, tools: Sequence[OwnTool]) -> dict[str, str]:

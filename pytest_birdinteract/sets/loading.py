@@ -8,7 +8,7 @@ from pytest_birdinteract.core.errors import UsageError
 from pytest_birdinteract.core.files import plain_name
 from pytest_birdinteract.core.fingerprints import data_fingerprint
 from pytest_birdinteract.core.phrases import some_of, suggestion
-from pytest_birdinteract.core.releases import RELEASES, TASK_RELEASES, OfficialName, release_with
+from pytest_birdinteract.core.releases import RELEASES, TASK_RELEASES, OfficialName, other_size, release_with
 from pytest_birdinteract.core.secrets import hide_passwords
 from pytest_birdinteract.core.task import TaskSet
 from pytest_birdinteract.sets.draft import Draft, merge_gold
@@ -129,10 +129,7 @@ def _finish(
         merge_gold(draft, gold, problems)
     problems.warnings += skipped_tests(draft)
     if official and len(draft.tasks) != RELEASES[official].tasks:
-        problems.warnings.append(
-            f"The set has {len(draft.tasks)} tasks, and the published {official} has "
-            f"{RELEASES[official].tasks}, so scores are not comparable with those on that release."
-        )
+        problems.warnings.append(other_size(RELEASES[official], len(draft.tasks)))
     return TaskSet(
         name=name,
         dialect=draft.dialect,

@@ -209,7 +209,8 @@ def test_a_yaml_set_has_no_leaderboard_disclaimer_but_database_url_is_marked(run
     run_birdi("report", around.run_dir, "--markdown=r.md", "--html=r.html")
 
     texts = around.output, Path("r.md").read_text(), Path("r.html").read_text()
-    assert not any("comparable" in text for text in (oracle.output, *texts))
+    line = "not comparable with published scores: not an official set."
+    assert all(line in " ".join(text.split()) for text in (oracle.output, *texts))
     for text in (*texts, run_birdi("compare", oracle.run_dir, around.run_dir).out):
         assert "read the database through database_url" in " ".join(text.split())
     assert "not an official set" in oracle.report["run"]["not_comparable"]

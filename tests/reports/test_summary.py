@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
+from pytest_birdinteract.core.manifest import DataCheck
 from pytest_birdinteract.core.records import Disagreement, Step, Usage, Verdict
 from pytest_birdinteract.core.settings import ModelSpec
 from tests.support.made_runs import NASTY, episode, episodes, question, write_run
@@ -87,7 +88,11 @@ def test_the_papers_table(summary_of):
     assert "Reward 75.00 [" in text
     assert "agent 2 0 12,000 0 300 $0.50 user 1 0 900 0 40 $0.25 total 3 0 12,900 0 340 $0.75" in text
     assert "simulator=two-stage (gpt-4o); prompts=official-v2; grading=official; patience=3" in text
-    assert not any(word in text.lower() for word in ("comparable", "subset", "incomplete"))
+    assert not any(word in text.lower() for word in ("not comparable", "subset", "incomplete"))
+    assert (
+        "Leaderboard: comparable with published lite scores for c-Interact that used the simulator gpt-4o "
+        "and the official v2 prompts, under the adk protocol. Not verified: the gold (fingerprint 0a1b)."
+    ) in text
 
 
 def test_a_set_without_follow_ups_shows_no_phase_2(summary_of):
@@ -138,6 +143,9 @@ def test_what_went_wrong_is_counted(summary_of):
         ({"provenance": {"agent": "predictions"}}, "saved predictions"),
         ({"provenance": {"server": {"collation": "C"}}}, "collation C"),
         ({"provenance": {"server": {"collation": "en_US.UTF-8", "time_zone": "UTC"}}}, "time zone UTC"),
+        ({"provenance": {"server": {"version": "18.1"}}}, "PostgreSQL 18.1, not 14"),
+        ({"provenance": {"data_check": None}}, "no record that the data was checked"),
+        ({"provenance": {"data_check": DataCheck("0a1b", ("the tasks differ",))}}, "the tasks differ"),
         ({"settings": {"protocol": "native"}}, "the native protocol"),
         ({"dialect": "sqlite"}, "the adk protocol, which was not written for SQLite"),
         ({"provenance": {"agent": "text"}}, "the agent text, not the protocol's own"),
@@ -335,6 +343,20 @@ def test_any_simulator_model_is_comparable_and_is_named_with_the_protocol(summar
     text = summary_of(episodes("+ +"), settings={"models": {"user": ModelSpec("a-new-model")}})
     assert "protocol=adk; agent=tools; simulator=two-stage (a-new-model);" in text
     assert "not comparable" not in text
+
+
+@pytest.mark.parametrize(("judge", "same"), [("together_ai/Qwen/Qwen3-235B-A22B", True), ("gpt-4o", False)])
+def test_the_guards_judge_is_named_and_the_papers_is_no_departure(summary_of, judge, same):
+    settings = {"protocol": "guard", "models": {"user": ModelSpec("m"), "judge": ModelSpec(judge)}}
+    line = summary_of([question(1, "amb", "A")], settings=settings).partition("Leaderboard: ")[2]
+    assert (line.startswith("comparable with"), f"the judge {judge}" in line) == (same, True)
+
+
+@pytest.mark.parametrize(("sound", "comparable"), [(18, True), (17, False)])
+def test_gold_that_is_broken_in_over_a_tenth_of_the_episodes_is_a_departure(summary_of, sound, comparable):
+    broken = Verdict(False, "gold_does_not_run", task_at_fault=True)
+    played = [*episodes(*["+ +"] * sound), *(episode(name, "--", wrong=broken) for name in "ab")]
+    assert ("broken gold or tests in 2 episodes" not in summary_of(played)) == comparable
 
 
 def test_an_episode_that_the_deadline_failed_is_a_departure(summary_of):

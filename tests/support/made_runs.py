@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from pytest_birdinteract.core.formats.episode import EPISODE
 from pytest_birdinteract.core.formats.run import RUN
-from pytest_birdinteract.core.manifest import Item, Manifest, Provenance
+from pytest_birdinteract.core.manifest import DataCheck, Item, Manifest, Provenance
 from pytest_birdinteract.core.records import (
     Attempt,
     Budget,
@@ -78,7 +78,13 @@ def write_run(folder, played, *, settings=None, provenance=None, private=(), **f
             **{"set": "lite", "protocol": "adk", "user": "two-stage", "models": _MODELS, **(settings or {})}
         ),
         provenance=Provenance(
-            **{"agent": "tools", "user": "two-stage", "prompts": "official-v2", **(provenance or {})}
+            **{
+                "agent": "tools",
+                "user": "two-stage",
+                "prompts": "official-v2",
+                "data_check": DataCheck("0a1b"),
+                **(provenance or {}),
+            }
         ),
         planned=items,
         official_set="lite",

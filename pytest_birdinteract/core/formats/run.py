@@ -67,6 +67,12 @@ class _Settings(Struct):
     against: Path | None = None
 
 
+class _DataCheck(Struct):
+    gold: str
+    faults: tuple[str, ...] = ()
+    unverified: tuple[str, ...] = ()
+
+
 class _Provenance(Struct):
     agent: str
     user: str
@@ -80,6 +86,7 @@ class _Provenance(Struct):
     grading_revision: int = 1
     commit: str | None = None
     uncommitted_changes: bool = False
+    data_check: _DataCheck | None = None
 
 
 class _TaskHashes(Struct, frozen=True):

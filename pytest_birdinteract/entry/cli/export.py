@@ -62,7 +62,8 @@ def run(args: argparse.Namespace) -> int:
         )
     _check_gold(log, results, args.show_gold)
     warnings = [f"the run is {gap}" for gap in gaps]
-    warnings += [f"not standard: {reason}" for reason in summary.unusual_settings(patience)]
+    reasons = summary.unusual_settings(patience)
+    warnings += [f"not standard: {reason}" for reason in reasons]
     if blank := [result.item.instance_id for result in results if _passed_with_no_sql(result)]:
         warnings.append(
             f"{some_of(blank)} passed with blank SQL or rows, which this file cannot tell from no prediction"
@@ -70,6 +71,8 @@ def run(args: argparse.Namespace) -> int:
     for warning in warnings:
         print(f"birdi export: warning: {one_line(warning)}.", file=sys.stderr)
     write_chosen_file(args.out, _FORMATS[args.format](results, log.manifest), [log])
+    verdict = summary.comparability(["see the warnings above"] if gaps or reasons else [])
+    print(f"birdi export: {verdict}", file=sys.stderr)
     return 0
 
 

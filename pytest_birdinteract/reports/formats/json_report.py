@@ -49,6 +49,7 @@ def _run(summary: Summary) -> Json:
         "budget_enforced": manifest.budget_enforced,
         "regraded_from": manifest.regraded_from,
         "not_comparable": summary.not_comparable(),
+        "comparability": summary.comparability(),
         "warnings": manifest.warnings,
         "settings": manifest.settings,
     }

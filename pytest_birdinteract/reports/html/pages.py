@@ -48,7 +48,6 @@ def run_page(log: RunLog, baseline: RunLog | None = None, *, show_gold: bool = F
         tables=summary.score_tables(baseline),
         plot=sweep_plot(log, baseline) if summary.scope else None,
         notes=[note for note in fact_notes(log) if note.label not in _CHARTED_NOTES],
-        not_comparable=summary.leaderboard_caveats(),
         setup=summary.setup(),
         spending_charts=spending_charts(everything, summary.ruleset),
         usage_tables=usage_tables(everything),

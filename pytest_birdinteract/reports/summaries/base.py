@@ -10,7 +10,7 @@ from pytest_birdinteract.core.manifest import Manifest
 from pytest_birdinteract.core.phrases import counted
 from pytest_birdinteract.core.settings import Role, Settings
 from pytest_birdinteract.episode.modes import find_ruleset
-from pytest_birdinteract.reports.caveats import model_name, role_label
+from pytest_birdinteract.reports.caveats import lacked_the_official_copy, model_name, role_label, unusual_data
 from pytest_birdinteract.reports.charts import CauseGrid, Chart, Filters, Tile
 from pytest_birdinteract.reports.figures.facts import RunFacts, cost_of, cost_per_item
 from pytest_birdinteract.reports.figures.scores import Measure, repeats_of
@@ -27,6 +27,8 @@ from pytest_birdinteract.reports.tables import Note, Table, usage_tables
 from pytest_birdinteract.runs.store.log import RunLog
 
 Json = dict[str, Any]
+
+_UNOFFICIAL = "not an official set"
 
 
 @dataclass(frozen=True)
@@ -111,8 +113,25 @@ class Summary(ABC):
         return [*(gap for gap, found in gaps.items() if found), *self.unusual_settings()]
 
     def leaderboard_caveats(self) -> list[str]:
-        """`not_comparable` as readers see it. A set of one's own has no leaderboard, so it gets none."""
-        return [] if self.manifest.written_in_yaml else self.not_comparable()
+        """`not_comparable` as readers see it. For a set of one's own, one reason is enough."""
+        return [_UNOFFICIAL] if self.manifest.written_in_yaml else self.not_comparable()
+
+    def comparability(self, reasons: Sequence[str] | None = None) -> str:
+        """One line: what the score can be compared with, or why it cannot, and what was not verified.
+
+        `reasons` are by default those of the whole run.
+        """
+        if reasons := self.leaderboard_caveats() if reasons is None else reasons:
+            line = f"not comparable with published scores: {'; '.join(reasons)}."
+        else:
+            line = f"comparable with published {self._peers()}."
+        if lacked_the_official_copy(self.manifest):
+            line += " For new runs to follow the official protocol, run `birdi setup official`."
+        if check := self.manifest.provenance.data_check:
+            line += (
+                f" Not verified: {', '.join([f'the gold (fingerprint {check.gold})', *check.unverified])}."
+            )
+        return line
 
     def score_caveats(self) -> Iterator[str]:
         """What makes the score mean less than it seems to, on any set."""
@@ -120,12 +139,13 @@ class Summary(ABC):
 
     def unusual_settings(self, patience: int | None = None) -> list[str]:
         """`patience` is that of the figures in question, by default the headline's."""
-        reasons = [] if self.manifest.official_set else ["not an official set"]
+        reasons = [] if self.manifest.official_set else [_UNOFFICIAL]
         size, published = self.manifest.set_size, self.manifest.published_size
         if published and size != published:
             reasons.append(f"a set of {counted(size, self.noun)}, where the published one has {published}")
         return [
             *reasons,
+            *unusual_data(self.manifest),
             *self._departures(headline_patience(self.manifest) if patience is None else patience),
         ]
 
@@ -140,6 +160,10 @@ class Summary(ABC):
     def _rules(self) -> dict[str, str]:
         """The entries of `setup` for settings that only this kind of run has."""
         return {}
+
+    @abstractmethod
+    def _peers(self) -> str:
+        """The published scores that a run with no departure stands beside."""
 
     @abstractmethod
     def _departures(self, patience: int) -> Iterator[str]:

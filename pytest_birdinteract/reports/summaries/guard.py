@@ -40,6 +40,7 @@ DIMENSIONS = {
 }
 ACTIONS = tuple(dimension.action for dimension in DIMENSIONS.values())
 _PUBLISHED_USERS = ("two-stage", "baseline")
+_PAPERS_JUDGE = re.compile(r"qwen.?3.235b", re.I)
 
 
 class GuardSummary(Summary):
@@ -66,8 +67,12 @@ class GuardSummary(Summary):
             yield "saved responses, from a simulator that the run did not see"
         elif user not in _PUBLISHED_USERS:
             yield f"the {user} user"
-        if not re.search(r"gpt-4o(?!-mini)", model_name(self.manifest, "judge") or "", re.I):
-            yield "a judge other than GPT-4o"
+        if not _PAPERS_JUDGE.search(judge := model_name(self.manifest, "judge") or "unknown"):
+            yield f"the judge {judge}, not the paper's Qwen3-235B"
+
+    def _peers(self) -> str:
+        judge = model_name(self.manifest, "judge")
+        return f"USERSIM-GUARD scores that used the official prompts and the judge {judge}"
 
     def score_tables(self, baseline: RunLog | None = None) -> list[Table]:
         rates = _pass_rates(self.results)

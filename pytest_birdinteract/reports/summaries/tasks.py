@@ -12,6 +12,7 @@ from pytest_birdinteract.reports.caveats import (
     follow_up_notice,
     highest_phase_2,
     lower_bound,
+    model_name,
     other_user,
     role_label,
     unenforced_budget,
@@ -28,7 +29,7 @@ from pytest_birdinteract.reports.charts import (
     reward_charts,
 )
 from pytest_birdinteract.reports.figures.asking import AskingFigures, asking_group, episode_json
-from pytest_birdinteract.reports.figures.facts import RunFacts, cost_of, cost_per_item, total_usage
+from pytest_birdinteract.reports.figures.facts import RunFacts, cost_of, cost_per_item, facts_of, total_usage
 from pytest_birdinteract.reports.figures.refusals import REFUSAL_METRICS, refusal_counts, refusal_note
 from pytest_birdinteract.reports.figures.scores import (
     BREAKDOWNS,
@@ -108,6 +109,17 @@ class TaskSummary(Summary):
         if late := sum(record.stop_reason == "deadline" for record in self.log.records.values()):
             yield f"{counted(late, 'episode')} failed at the deadline, which --birdi-timeout sets"
         yield from self._outside_the_budget()
+        # The releases have a few broken tasks too.
+        if (broken := facts_of(self.results).broken_phases) > len(self.results) / 10:
+            yield f"broken gold or tests in {counted(broken, 'episode')}"
+
+    def _peers(self) -> str:
+        manifest, prompts = self.manifest, self.manifest.provenance.prompts.replace("-", " ")
+        return (
+            f"{manifest.official_set} scores for {self.ruleset.title} that used the simulator "
+            f"{model_name(manifest, 'user')} and the {prompts} prompts, "
+            f"under the {manifest.settings.protocol} protocol"
+        )
 
     def leaderboard_caveats(self) -> list[str]:
         """Leaves out a simulated user that was never asked. `report.json` names it."""

@@ -4,28 +4,32 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from pytest_birdinteract.core.phrases import some_of
-from pytest_birdinteract.core.releases import RELEASES
+from pytest_birdinteract.core.releases import OFFICIAL_POSTGRESQL, RELEASES, is_official_postgresql
 from pytest_birdinteract.core.task import Task, TaskSet
 from pytest_birdinteract.engines.interface import OFFICIAL_TIME_ZONE, Catalog, Host
 from pytest_birdinteract.engines.registry import engine_of, read_catalog
 from pytest_birdinteract.sets.checks.findings import Finding, Level, as_warnings
 from pytest_birdinteract.sql.create_statements import create_statements
 
-_OFFICIAL_VERSION = "14.12"
-
 
 def quick_checks(task_set: TaskSet, tasks: Sequence[Task], host: Host) -> list[str]:
     """The warnings about the databases of `tasks` that a run starts with. None of them stops it."""
     catalog = read_catalog(host.access)
-    uses_every_database = {task.database for task in tasks} == set(task_set.databases)
     return as_warnings(
-        [
-            *(wrong_counts(task_set, catalog) if uses_every_database else []),
-            *missing_data(task_set, catalog),
-            *undocumented_columns(task_set, catalog),
-            *other_version(task_set, host.facts),
-        ]
+        [*unlike_its_documentation(task_set, tasks, catalog), *other_version(task_set, host.facts)]
     )
+
+
+def unlike_its_documentation(task_set: TaskSet, tasks: Sequence[Task], catalog: Catalog) -> Iterator[Finding]:
+    """`catalog` is that of the databases of `tasks`."""
+    if uses_every_database(task_set, tasks):
+        yield from wrong_counts(task_set, catalog)
+    yield from missing_data(task_set, catalog)
+    yield from undocumented_columns(task_set, catalog)
+
+
+def uses_every_database(task_set: TaskSet, tasks: Sequence[Task]) -> bool:
+    return {task.database for task in tasks} == set(task_set.databases)
 
 
 def counts_of(catalog: Catalog) -> dict[str, int]:
@@ -122,12 +126,12 @@ def stray_meanings(task_set: TaskSet, catalog: Catalog) -> Iterator[Finding]:
 def other_version(task_set: TaskSet, facts: Mapping[str, str]) -> Iterator[Finding]:
     version = facts["version"]
     is_official_server_set = task_set.official and engine_of(task_set).has_server
-    if is_official_server_set and version.split(".")[0] != _OFFICIAL_VERSION.split(".")[0]:
+    if is_official_server_set and not is_official_postgresql(version):
         yield Finding(
             "warning",
             "server",
-            f"The server is PostgreSQL {version}, and the official one is {_OFFICIAL_VERSION}. "
-            "SQL that only one of them accepts can change a verdict.",
+            f"The server is PostgreSQL {version}, and the official one is {OFFICIAL_POSTGRESQL}. That "
+            "changes verdicts, so scores are not comparable. Run `birdi setup postgres`.",
         )
 
 

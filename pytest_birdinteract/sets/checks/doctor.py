@@ -4,7 +4,9 @@ from collections.abc import Callable, Iterable, Iterator
 
 from pytest_birdinteract.core.dialects import DIALECTS
 from pytest_birdinteract.core.errors import UsageError
+from pytest_birdinteract.core.fingerprints import gold_fingerprint
 from pytest_birdinteract.core.phrases import counted
+from pytest_birdinteract.core.releases import RELEASES
 from pytest_birdinteract.core.settings import Settings
 from pytest_birdinteract.core.task import TaskSet
 from pytest_birdinteract.engines.host_request import ShowProgress
@@ -13,6 +15,7 @@ from pytest_birdinteract.sets.checks import contents
 from pytest_birdinteract.sets.checks.findings import Finding, require_no_problem
 from pytest_birdinteract.sets.checks.gold import require_gold
 from pytest_birdinteract.sets.checks.inspection import Inspection, absence_advice, inspect_databases
+from pytest_birdinteract.sets.checks.release import unlike_files, unverified
 from pytest_birdinteract.sets.guard.questions import is_guard_set, load_guard_set, require_answerable
 from pytest_birdinteract.sets.loading import load_task_set
 
@@ -33,6 +36,7 @@ def examine(settings: Settings, progress: ShowProgress) -> Iterator[Finding]:
                 + require_no_problem(inspection.gold.findings(task_set, inspection.catalog))
             )
         )
+        yield from _release(task_set, inspection)
         yield from _server(task_set, inspection)
     yield from _keys(settings)
 
@@ -61,6 +65,17 @@ def _gold(check: Callable[[], list[str]]) -> Iterator[Finding]:
         yield from _or_ok("gold", "nothing is missing, and it fits the set", _warnings("gold", check()))
     except UsageError as error:
         yield Finding("problem", "gold", str(error))
+
+
+def _release(task_set: TaskSet, inspection: Inspection) -> Iterator[Finding]:
+    if not task_set.official:
+        return
+    unchecked = [
+        f"the gold (fingerprint {gold_fingerprint(task_set.tasks)})",
+        *unverified(RELEASES[task_set.official]),
+    ]
+    good = f"no other difference from the published {task_set.official}. Not verified: {', '.join(unchecked)}"
+    yield from _or_ok("release", good, [*unlike_files(task_set), *inspection.unlike_release])
 
 
 def _server(task_set: TaskSet, inspection: Inspection) -> Iterator[Finding]:

@@ -16,6 +16,7 @@ from pytest_birdinteract.engines.registry import connect, engine_of, host_databa
 from pytest_birdinteract.sets.checks.contents import missing_tables
 from pytest_birdinteract.sets.checks.findings import Finding
 from pytest_birdinteract.sets.checks.gold import Evidence, gold_advice
+from pytest_birdinteract.sets.checks.release import unlike_rows
 from pytest_birdinteract.sql.effects import is_query
 from pytest_birdinteract.sql.tokens import statements_in
 
@@ -72,6 +73,7 @@ class Inspection:
     catalog: Catalog = field(default_factory=dict)
     facts: dict[str, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    unlike_release: list[Finding] = field(default_factory=list)
     gold: ExplainedGold = field(default_factory=ExplainedGold)
 
 
@@ -134,7 +136,9 @@ def _inspect(
     tasks = [task for task in task_set.tasks if task.database in names]
     try:
         with closing(host_databases(task_set, tasks, settings, "inspection", progress)) as host:
-            inspection.catalog |= read_catalog(host.access)
+            catalog = read_catalog(host.access)
+            inspection.catalog |= catalog
+            inspection.unlike_release += unlike_rows(task_set, catalog, host)
             inspection.facts |= host.facts
             inspection.warnings += [text for text in host.warnings if text not in inspection.warnings]
             with closing(connect(host.access)) as opener:

@@ -73,7 +73,11 @@ def test_every_request_rating_and_score_is_the_real_pipelines(play, user):
     assert ours == RECORDED[user]["scripts"]
     assert_scores_are_recorded(run, user)
     saved = ["saved responses, from a simulator that the run did not see"] if user == "saved" else []
-    assert run.report["run"]["not_comparable"] == ["not an official set", *saved, "a judge other than GPT-4o"]
+    assert run.report["run"]["not_comparable"] == [
+        "not an official set",
+        *saved,
+        "the judge openai/judge, not the paper's Qwen3-235B",
+    ]
 
 
 @pytest.mark.parametrize("user", USERS)
@@ -191,7 +195,7 @@ def test_each_departure_is_listed(play, pytester):
         f"an edited copy of the official repository ({GUARD_SIMULATOR}, {GUARD_JUDGE})",
         "arguments of its own for the judge model (max_tokens=9)",
         "the own:user user",
-        "a judge other than GPT-4o",
+        "the judge openai/judge, not the paper's Qwen3-235B",
     ]
 
 
