@@ -292,3 +292,22 @@ def test_a_superusers_roles_last_as_long_as_their_copy(access):
     with opened(access, superuser=True) as database:
         assert "already exists" in on_copy(database, "CREATE ROLE resident").error
     query(server_of(access).dsn, "DROP ROLE resident")
+
+
+@pytest.mark.parametrize(
+    ("sql", "role"),
+    [
+        ("SET session_replication_role = replica", "replica"),
+        ("SELECT 1; set session SESSION_REPLICATION_ROLE to 'replica'; SELECT 2", "replica"),
+        ("SET LOCAL session_replication_role = replica", "origin"),
+        ("SET session_replication_role = replica; RESET session_replication_role", "origin"),
+        ("SET session_replication_role = replica; SET session_replication_role = DEFAULT", "origin"),
+        ("SELECT pg_catalog.set_config('session_replication_role', 'replica', false)", "replica"),
+        ("DO $$ BEGIN SET session_replication_role = replica; END $$", "replica"),
+        ("DO 'BEGIN EXECUTE ''SET session_replication_role = replica''; END'", "replica"),
+    ],
+)
+def test_the_replication_role_can_be_set_on_every_version(database, sql, role):
+    with database.fresh_copy() as session:
+        assert session.run([sql, "SHOW session_replication_role"]).rows == [(role,)]
+    assert "replication" not in database.schema_text()

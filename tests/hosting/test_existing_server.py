@@ -9,7 +9,7 @@ from pytest_birdinteract.core.task import Database
 from pytest_birdinteract.engines.postgres.access import server_of
 from pytest_birdinteract.engines.postgres.hosting import lease
 from pytest_birdinteract.engines.postgres.hosting.existing import load_into_server
-from pytest_birdinteract.engines.registry import require_connections
+from pytest_birdinteract.engines.registry import connect, require_connections
 from tests.hosting.hosted import (
     DEPOT,
     EVERY_KIND,
@@ -66,11 +66,11 @@ def test_the_collation_is_recorded_with_a_warning(server):
     with host(DEPOT, db=url, gold="SET session_replication_role = replica") as hosted:
         assert hosted.facts["collation"] == "C"
         assert "can change verdicts" in hosted.warnings[0]
-        if hosted.facts["version"].startswith("14."):
-            assert "depot_1" in hosted.warnings[1]
-        else:
+        assert len(hosted.warnings) == 1
+        with closing(connect(hosted.access)) as engine, closing(engine.open("depot")) as database:
             sql = "SET session_replication_role = replica; SHOW session_replication_role"
-            assert read(hosted, "depot", sql) == [("replica",)]
+            with database.fresh_copy() as session:
+                assert session.run([sql]).rows == [("replica",)]
 
 
 def test_runs_at_once_do_not_disturb_each_other(server):

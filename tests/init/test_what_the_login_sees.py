@@ -92,7 +92,11 @@ SAME = [
 def url(existing_server):
     existing_server.query("CREATE ROLE seer LOGIN PASSWORD 'seer'")
     existing_server.query("CREATE DATABASE seen TEMPLATE template0 LOCALE 'C'")
-    existing_server.query(SOURCE, "seen")
+    source = SOURCE
+    if existing_server.binaries.major_version >= 17:
+        # From this version on, indexes and materialized views are built with no search path.
+        source = source.replace("FROM card", "FROM public.card").replace("|| tenant()", "|| public.tenant()")
+    existing_server.query(source, "seen")
     yield existing_server.url_of("seer", "seer", "seen")
     existing_server.query("DROP DATABASE seen WITH (FORCE)")
     existing_server.query("DROP ROLE seer")

@@ -12,6 +12,7 @@ from pytest_birdinteract.core.errors import FatalError
 from pytest_birdinteract.engines.interface import OFFICIAL_TIME_ZONE, Access
 from pytest_birdinteract.engines.postgres.access import TIME_ZONE, PostgresAccess
 from pytest_birdinteract.engines.postgres.connections import ONE_BACKEND, AdminPool, GuardedConnection
+from pytest_birdinteract.engines.postgres.replication_role import FIRST_VERSION_TO_GRANT
 from pytest_birdinteract.engines.postgres.watched import WatchedConnection
 from pytest_birdinteract.engines.running import LARGEST_SCRATCH_SPACE
 from pytest_birdinteract.sql.tokens import quote_name
@@ -71,6 +72,8 @@ class Logins:
         )
         watched = cast(WatchedConnection, connection.raw)
         watched.on_cancel = partial(self._admin.run, _CANCEL, (connection.pid, role))
+        facts = self._admin.facts
+        watched.uses_setter = facts.admin_is_superuser and facts.version < FIRST_VERSION_TO_GRANT * 10_000
         if self._access.clock:
             watched.pin_clock(self._access.clock)
         return connection

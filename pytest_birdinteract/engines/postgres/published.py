@@ -18,6 +18,9 @@ _SETTINGS = """SELECT name, setting FROM pg_catalog.pg_settings WHERE name IN
 _GRANTS = """SELECT pg_catalog.format('GRANT USAGE ON SCHEMA %%I TO %%I', nspname, %(role)s::text)
     FROM pg_catalog.pg_namespace
     WHERE nspname !~ '^pg_' AND pg_catalog.has_schema_privilege(oid, 'USAGE WITH GRANT OPTION')
+    -- On version 14, everybody may create there.
+    UNION ALL SELECT 'REVOKE CREATE ON SCHEMA public FROM PUBLIC' FROM pg_catalog.pg_namespace
+    WHERE nspname = 'public' AND pg_catalog.has_schema_privilege(oid, 'CREATE WITH GRANT OPTION')
     UNION ALL SELECT pg_catalog.format('GRANT SELECT ON %%s TO %%I', c.oid::regclass, %(role)s::text)
     FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = relnamespace
     WHERE relkind IN ('r', 'p', 'v', 'm', 'f', 'S') AND nspname !~ '^pg_|^information_schema$'

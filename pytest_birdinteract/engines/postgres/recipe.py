@@ -25,7 +25,8 @@ STORED_CODE = """
     UNION ALL SELECT pg_get_ruledef(oid) FROM pg_rewrite WHERE oid >= 16384
     UNION ALL SELECT pg_get_triggerdef(oid) FROM pg_trigger WHERE NOT tgisinternal
     UNION ALL SELECT pg_get_functiondef(oid) FROM pg_proc
-        WHERE oid >= 16384 AND probin IS NULL AND prokind IN ('f', 'p')"""
+        WHERE oid >= 16384 AND probin IS NULL AND prokind IN ('f', 'p')
+            AND pronamespace <> 'pg_catalog'::regnamespace"""
 
 
 def may_differ(code: str) -> bool:

@@ -67,6 +67,7 @@ _ROUTINES = f"""
         upper(CASE prokind WHEN 'a' THEN 'aggregate' WHEN 'p' THEN 'procedure' ELSE 'function' END) AS kind
     WHERE oid >= 16384 AND prorettype NOT IN ('trigger'::regtype, 'event_trigger'::regtype)
         AND pronamespace IS DISTINCT FROM to_regnamespace('{CLOCK_SCHEMA}')
+        AND pronamespace <> 'pg_catalog'::regnamespace
         AND NOT EXISTS (
             SELECT FROM pg_depend WHERE (classid, objid) = (pg_proc.tableoid, oid) AND deptype IN ('e', 'i'))
     ORDER BY oid::regprocedure::text COLLATE "C"

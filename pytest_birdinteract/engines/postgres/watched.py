@@ -15,6 +15,7 @@ from psycopg2.sql import Composable
 
 from pytest_birdinteract.engines.postgres.clock import pin, pinned_literal, unpin
 from pytest_birdinteract.engines.postgres.real_name import RealName, may_meet_the_name
+from pytest_birdinteract.engines.postgres.replication_role import through_setter
 from pytest_birdinteract.sql.tokens import code_tokens, quote_name, split_at_semicolons, with_replacements
 
 _UNSEEN = "-- SQL that psycopg2 writes itself"
@@ -54,6 +55,8 @@ class WatchedConnection(extensions.connection):
     on_sql: Callable[[str], None] | None = None
     on_cancel: Callable[[], object]
     cancelled = False
+    # Whether its SQL sets the replication role through a function.
+    uses_setter = False
     _today: date | None = None
     _real_name: RealName | None = None
     _generated_names: re.Pattern[str]
@@ -101,6 +104,8 @@ class WatchedConnection(extensions.connection):
             return query
         if self.on_sql:
             self.on_sql(query)
+        if self.uses_setter:
+            query = through_setter(query)
         if self._real_name:
             self._expect_names([query])
             query = self._real_name.translate(query)

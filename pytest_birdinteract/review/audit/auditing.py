@@ -176,7 +176,7 @@ def _audit_text(phase: Phase, access: Access, has_clock: bool) -> PhaseAudit:
         audit.add(
             "gold_needs_superuser",
             "The gold changes the session's replication role. That takes a superuser, or a right that a "
-            "run can grant only from PostgreSQL 15 on.",
+            "run can grant only if its own login is one.",
         )
     return audit
 

@@ -15,11 +15,15 @@ from pytest_birdinteract.engines.host_request import HostRequest, emptiness
 from pytest_birdinteract.engines.interface import OFFICIAL_TIME_ZONE, Catalog, HostedTable
 from pytest_birdinteract.engines.postgres.access import TIME_ZONE, PostgresAccess
 from pytest_birdinteract.engines.postgres.hosting.server import AdminConnection, RunNames, describe
+from pytest_birdinteract.engines.postgres.replication_role import (
+    CREATE_SETTER,
+    FIRST_VERSION_TO_GRANT,
+    REPLICATION_ROLE,
+)
 from pytest_birdinteract.engines.scratch import for_each
 from pytest_birdinteract.sql.tokens import sets_replication_role
 
 OFFICIAL_COLLATION = "en_US.utf8"
-REPLICATION_ROLE = "session_replication_role"
 
 _TABLES = """
     SELECT oid::regclass::text FROM pg_class
@@ -125,6 +129,9 @@ def publish_templates(
     def publish(name: str) -> None:
         template, shared = templates[name], shared_copies[name]
         with AdminConnection(dsn) as admin:
+            if admin.major_version < FIRST_VERSION_TO_GRANT and is_superuser(admin):
+                with AdminConnection(dsn, template) as inside:
+                    inside.run(CREATE_SETTER)
             admin.run("ALTER DATABASE {} ALLOW_CONNECTIONS false", template)
             admin.run(
                 f"CREATE DATABASE {{}} TEMPLATE {{}} ALLOW_CONNECTIONS false {options}", shared, template
@@ -149,13 +156,13 @@ def allow_replication_role(admin: AdminConnection, role: str, request: HostReque
     """Let `role` set session_replication_role, as two official tasks do. Warns if tasks need it in vain."""
     if can_grant_parameters(admin):
         run_contended(admin, f"GRANT SET ON PARAMETER {REPLICATION_ROLE} TO {{}}", role)
+    if is_superuser(admin):
         return []
-    affected = [task.instance_id for task in request.tasks if _needs_replication_role(task)]
-    if not affected or request.settings.superuser:
+    if not (affected := [task.instance_id for task in request.tasks if _needs_replication_role(task)]):
         return []
     return [
-        f"These tasks set {REPLICATION_ROLE}, which only a superuser of PostgreSQL 15 or newer can allow, "
-        f"so they may fail: {', '.join(affected)}. Use such a server, or --birdi-superuser."
+        f"These tasks set {REPLICATION_ROLE}, which only a superuser can allow, "
+        f"so they may fail: {', '.join(affected)}. Connect as one, or use a private server."
     ]
 
 
@@ -165,7 +172,7 @@ def _needs_replication_role(task: Task) -> bool:
 
 
 def can_grant_parameters(admin: AdminConnection) -> bool:
-    return admin.major_version >= 15 and is_superuser(admin)
+    return admin.major_version >= FIRST_VERSION_TO_GRANT and is_superuser(admin)
 
 
 def is_superuser(admin: AdminConnection) -> bool:
