@@ -61,7 +61,7 @@ LOOKING = {
         "EXPLAIN (ANALYZE, TIMING off, SUMMARY off, BUFFERS off) SELECT * FROM items",
         'EXPLAIN INSERT INTO "Notes" (item) VALUES (1)',
         "EXPLAIN VERBOSE DELETE FROM items",
-        "EXPLAIN ANALYZE SELECT missing",
+        "EXPLAIN (ANALYZE, BUFFERS false) SELECT missing",
     ],
 }
 NEEDING_A_COPY = {
