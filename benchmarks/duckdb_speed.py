@@ -1,7 +1,8 @@
 """The oracle on Chinook in DuckDB, and a whole run against the bare driver running each gold twice.
 
 Run it with `python -m benchmarks.duckdb_speed CHINOOK`, where CHINOOK is `Chinook_PostgreSql.sql` from
-lerocha/chinook-database. The golds are model-written. `--chinook-only` leaves out the timing.
+lerocha/chinook-database. The golds are model-written. A second argument is the number of
+tasks to time, by default 200.
 """
 
 import re
@@ -68,9 +69,9 @@ def chinook(folder, dump):
     print(f"Chinook: the oracle passes all {len(whole) + len(_QUERIES) + len(_CHANGES)} tasks")
 
 
-def bare(folder, **config):
+def bare(folder, golds, **config):
     with duckdb.connect(folder / "data.duckdb", read_only=True, config=_OFFLINE | config) as connection:
-        for gold in _SLOW * 2:
+        for gold in golds * 2:
             connection.execute(gold).fetchall()
 
 
@@ -86,13 +87,13 @@ def seconds_of(work):
     return [now - then for now, then in zip(clocks(), before, strict=True)]
 
 
-def speed(folder):
+def speed(folder, golds):
     with duckdb.connect(folder / "data.duckdb", config=_OFFLINE) as connection:
         connection.execute(_SALES)
-    wall, cpu = seconds_of(lambda: play(folder, _SLOW))
-    print(f"{len(_SLOW)} tasks: the run takes {wall:.1f} s, and {cpu:.1f} s of CPU")
+    wall, cpu = seconds_of(lambda: play(folder, golds))
+    print(f"{len(golds)} tasks: the run takes {wall:.1f} s, and {cpu:.1f} s of CPU")
     for name, config in (("one thread", {"threads": 1}), ("all threads", {})):
-        its_wall, its_cpu = seconds_of(lambda config=config: bare(folder, **config))
+        its_wall, its_cpu = seconds_of(lambda config=config: bare(folder, golds, **config))
         print(
             f"the driver on {name}: {its_wall:.1f} s and {its_cpu:.1f} s, "
             f"ratios {wall / its_wall:.2f} and {cpu / its_cpu:.2f}"
@@ -102,8 +103,7 @@ def speed(folder):
 def main():
     with tempfile.TemporaryDirectory() as first, tempfile.TemporaryDirectory() as second:
         chinook(Path(first), Path(sys.argv[1]))
-        if "--chinook-only" not in sys.argv:
-            speed(Path(second))
+        speed(Path(second), _SLOW[: int(sys.argv[2]) if sys.argv[2:] else None])
 
 
 if __name__ == "__main__":

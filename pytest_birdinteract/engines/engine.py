@@ -58,6 +58,8 @@ class Engine(ABC):
     reads_in_place = False
     """Whether it reads the user's own database, and not a copy. It then takes only queries, shows sample rows
     only if the set asks, and serves `birdi init --live`."""
+    one_core_a_query = False
+    """Whether a query never uses a second core, which a gold may then take while the submission runs."""
     short_floats = ""
     """A query for the lower-case names of its single-precision types, and of the columns that have one."""
     lacks: Mapping[Feature, str] = MappingProxyType({})

@@ -71,11 +71,20 @@ class SqlRunner:
         first = self._read("submission", written, every_row)
         if not first or first.result.error is not None or time.monotonic() - started > _QUICK_SECONDS:
             return
+        self._side_by_side(rewritten, gold, every_row)
+
+    def read_both(self, submission: Sequence[str], gold: Sequence[str]) -> None:
+        """Read all rows of the two at once, if neither can slow the other. Call it before `changes`."""
+        has_a_spare_core = engine_of(self.database).one_core_a_query and self.database.reads_in_pairs
+        if has_a_spare_core and not self._kept and any(map(str.strip, submission)):
+            self._side_by_side(submission, gold, True)
+
+    def _side_by_side(self, submission: Sequence[str], gold: Sequence[str], every_row: bool) -> None:
         if not _SECOND_THREAD.acquire(blocking=False):
             return
         try:
             golds = in_daemon_thread(lambda: self.database.read(gold, every_row=every_row), name="birdi-gold")
-            self._read("submission", rewritten, every_row)
+            self._read("submission", submission, every_row)
             if (result := golds.result()) is not None:
                 self._keep("gold", gold, KeptResult(result, every_row, left_nothing=True))
         finally:

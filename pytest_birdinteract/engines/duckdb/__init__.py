@@ -28,6 +28,7 @@ class DuckdbEngine(Engine):
     file_suffixes = (".duckdb", ".ddb")
     url_schemes = ("duckdb",)
     source_forms = "a DuckDB file"
+    one_core_a_query = True
     short_floats = r"""SELECT lower(column_name) FROM duckdb_columns()
         WHERE NOT internal AND regexp_matches(data_type, '\bFLOAT\b')
         UNION VALUES ('real'), ('float'), ('float4')"""

@@ -17,7 +17,7 @@ from pytest_birdinteract.engines.duckdb.schema_text import describe
 from pytest_birdinteract.engines.duckdb.session import DuckdbSession, NeedsCopy
 from pytest_birdinteract.engines.interface import Access, Relation, SqlResult
 from pytest_birdinteract.engines.running import TimeLimit
-from pytest_birdinteract.engines.scratch import Scratch
+from pytest_birdinteract.engines.scratch import THREADS, Scratch
 
 _SECONDS_FOR_THE_CATALOG = 600.0
 
@@ -52,7 +52,6 @@ class DuckdbDatabase:
     """The `TaskDatabase` for DuckDB: the hosted file, until SQL changes the state."""
 
     engine = dialect = "duckdb"
-    reads_in_pairs = False
 
     def __init__(self, name: str, opener: DuckdbOpener, limit: TimeLimit) -> None:
         self.name = name
@@ -61,6 +60,7 @@ class DuckdbDatabase:
         self._hosted = self._state = stored_in(opener.access, name)
         self._published: Stored | None = None
         self._folder: Path | None = None
+        self.reads_in_pairs = opener.access.lone_worker and THREADS > 1
         self.time_zone = self._hosted.time_zone
 
     def advance(self, sqls: Sequence[str]) -> SqlResult:

@@ -10,6 +10,7 @@ from pytest_birdinteract.sql.tokens import Token, closing_of, code_tokens, is_be
 _WRITING = ("INSERT", "UPDATE", "DELETE", "MERGE_INTO", "ALTER", "DROP", "VACUUM", "ANALYZE")
 _READING = ("SELECT", "EXPLAIN", "CALL")
 _ALLOWED = (*_WRITING, *_READING, "CREATE", "MULTI", "PRAGMA", "TRANSACTION", "SET", "PREPARE", "EXECUTE")
+_MODIFIERS = ("or", "replace", "temp", "temporary", "persistent")
 _OUTSIDE = frozenset({"copy", "export", "import", "attach", "detach", "load", "install", "secret"})
 # They change the whole instance, take a pointer, or run SQL that was never looked at.
 _FORBIDDEN = re.compile(
@@ -36,11 +37,19 @@ class Statement(NamedTuple):
         return key_at(self.tokens, 0)
 
     @property
+    def _leading_words(self) -> list[str]:
+        """Of a CREATE statement: how long the object lasts, and its kind."""
+        keys = [token.key for token in self.tokens[1:6]]
+        return keys[: len(list(takewhile(_MODIFIERS.__contains__, keys))) + 1]
+
+    @property
     def refusal(self) -> str | None:
         """Why it may not run. These are the ways out that no setting closes."""
         tokens = self.tokens
         if self.kind not in _ALLOWED:
             return f"{self.word.upper()} is not allowed here. {_STAY_INSIDE}"
+        if self.kind == "CREATE" and "secret" in self._leading_words:
+            return f"CREATE SECRET is not allowed here. {_STAY_INSIDE}"
         if self.kind in ("EXPLAIN", "PREPARE"):
             for token in takewhile(lambda each: each.key not in ("select", "from", *WRITES), tokens):
                 if token.key in _OUTSIDE:
@@ -66,11 +75,11 @@ class Statement(NamedTuple):
     @property
     def surely_writes(self) -> bool:
         if self.kind in ("CREATE", "MULTI") and self.word not in QUERY_STARTS:
-            return {"temp", "temporary"}.isdisjoint(token.key for token in self.tokens[:4])
+            return {"temp", "temporary"}.isdisjoint(self._leading_words)
         return self.kind in _WRITING
 
     def has_result(self, columns: tuple[str, ...]) -> bool:
         """DuckDB answers a statement that has none with a count, or with an empty table."""
         if columns not in (("Count",), ("Success",), ()):
             return True
-        return (self.word in QUERY_STARTS and is_query(self.tokens)) or "returning" in self.text.lower()
+        return is_query(self.tokens) or any(token.key == "returning" for token in self.tokens)

@@ -71,12 +71,16 @@ class RowGrader:
         return on_steady_data(lambda: self._decide(grading), lambda: self._rules(grading), self._runner)
 
     def _decide(self, grading: GradingRules) -> Verdict:
-        changes = self._runner.changes("submission", self._submission) if grading.checks_state else []
+        golds, changes = self._rules(grading), []
+        if grading.checks_state:
+            if golds:
+                self._runner.read_both(self._submission, golds[0][1].rewrite(golds[0][0]))
+            changes = self._runner.changes("submission", self._submission)
         if changes:
             explanation = f"A query must change nothing, and this SQL changes {some_of(changes, 3)}."
             return failure("changed_the_database", explanation, gold_detail(self._phase.gold))
         failed = []
-        for gold, rules in self._rules(grading):
+        for gold, rules in golds:
             check = check_rows(self._submission, gold, rules, self._runner)
             if check.passed:
                 return Verdict(

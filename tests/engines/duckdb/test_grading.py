@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from pytest_birdinteract import Benchmark
+from pytest_birdinteract.engines.duckdb.database import DuckdbDatabase
 
 pytestmark = pytest.mark.filterwarnings("ignore:These tables are empty")
 
@@ -53,6 +54,7 @@ QUERIES = {
         "SELECT -id FROM orders",
     ),
     "tie": ("SELECT id FROM orders ORDER BY customer LIMIT 1", "SELECT 2", "SELECT 3"),
+    "clock_query": ("SELECT now()", "SELECT current_timestamp", "SELECT now() - INTERVAL 1 HOUR"),
     "writes": ("SELECT 1", "FROM (SELECT 1)", "DELETE FROM notes; SELECT 1"),
 }
 CHANGES = {
@@ -126,6 +128,16 @@ def test_right_sql_passes_and_wrong_sql_fails(bench, name):
 def test_a_test_gets_a_connection_and_a_follow_up_the_new_state(bench):
     assert reward(bench, "two", ADD, "SELECT * FROM customers WHERE id <= 4") == 1
     assert reward(bench, "two", "SELECT 1") == 0
+
+
+def test_the_gold_and_the_submission_each_run_once(bench, monkeypatch):
+    read, seen = DuckdbDatabase.read, []
+    monkeypatch.setattr(
+        DuckdbDatabase, "read", lambda self, sqls, **how: seen.extend(sqls) or read(self, sqls, **how)
+    )
+    gold, right, _ = QUERIES["decimal"]
+    assert reward(bench, "decimal", right) == 1
+    assert sorted(seen) == sorted([gold, right])
 
 
 def test_the_recheck_tells_luck_from_a_right_answer(path, tmp_path, run_birdi, monkeypatch):

@@ -32,6 +32,7 @@ WAYS_OUT = [
     "INSTALL '{folder}/own.duckdb_extension'",
     "LOAD '{folder}/own.duckdb_extension'",
     "LOAD json",
+    "CREATE OR REPLACE SECRET s (TYPE http)",
     "SET enable_external_access = true",
     "RESET disabled_filesystems",
     "SET lock_configuration = false",
