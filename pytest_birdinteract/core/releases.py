@@ -9,7 +9,7 @@ from pytest_birdinteract.core.dialects import DialectName
 OfficialName = Literal["lite", "full", "mini"]
 
 GOLD_ADDRESS = "bird.bench25@gmail.com"
-OFFICIAL_POSTGRESQL = "14"
+OFFICIAL_POSTGRESQL = 14
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,7 @@ def release_with(databases: Iterable[str]) -> OfficialName | None:
 
 
 def is_official_postgresql(version: str) -> bool:
-    return version.partition(".")[0] == OFFICIAL_POSTGRESQL
+    return version.partition(".")[0] == str(OFFICIAL_POSTGRESQL)
 
 
 def other_size(release: Release, tasks: int) -> str:

@@ -159,7 +159,7 @@ def unusual_grading(manifest: Manifest) -> Iterator[str]:
         yield f"the clock is pinned to {settings.clock}"
     if settings.sql_timeout != Settings.sql_timeout:
         yield f"a SQL time limit of {settings.sql_timeout:g} s, not {Settings.sql_timeout:g}"
-    version = server.get("version", OFFICIAL_POSTGRESQL)
+    version = server.get("version", str(OFFICIAL_POSTGRESQL))
     if manifest.dialect == "postgresql" and not is_official_postgresql(version):
         yield f"PostgreSQL {version}, not {OFFICIAL_POSTGRESQL}, which `birdi setup postgres` installs"
     if server.get("time_zone", OFFICIAL_TIME_ZONE) != OFFICIAL_TIME_ZONE:

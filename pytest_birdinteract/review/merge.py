@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import TypeVar
 
 from pytest_birdinteract.core.errors import UsageError
-from pytest_birdinteract.core.manifest import DataCheck, Manifest
+from pytest_birdinteract.core.manifest import Manifest
 from pytest_birdinteract.core.phrases import natural_order, some_of
+from pytest_birdinteract.runs.provenance import joint_provenance
 from pytest_birdinteract.runs.store.differences import differences, minor_differences
 from pytest_birdinteract.runs.store.log import RunLog, read_run
 from pytest_birdinteract.runs.store.writer import JOURNAL_FOLDER, PlannedWriter, new_run_id
@@ -58,11 +59,10 @@ def _merged_manifest(manifests: Sequence[Manifest], label: str | None) -> Manife
     reasons = _unique(reason for each in manifests for reason in each.subset if reason != "shard")
     minor = (f"merged from runs with a different {d}" for m in manifests for d in minor_differences(first, m))
     provenance = replace(
-        first.provenance,
+        joint_provenance(manifests),
         hashes={name: digest for each in manifests for name, digest in each.provenance.hashes.items()},
         grading_revision=min(each.provenance.grading_revision for each in manifests),
         model_notes=_unique(note for each in manifests for note in each.provenance.model_notes),
-        data_check=_merged_check([each.provenance.data_check for each in manifests]),
     )
     return replace(
         first,
@@ -74,16 +74,6 @@ def _merged_manifest(manifests: Sequence[Manifest], label: str | None) -> Manife
         other_shards=(),
         warnings=_unique([*(warning for each in manifests for warning in each.warnings), *minor]),
     )
-
-
-def _merged_check(of_runs: Sequence[DataCheck | None]) -> DataCheck | None:
-    """Each run checked only the databases that it used."""
-    checks = [check for check in of_runs if check]
-    if len(checks) < len(of_runs):
-        return None
-    faults = _unique(fault for check in checks for fault in check.faults)
-    unverified = (part for part in checks[0].unverified if all(part in check.unverified for check in checks))
-    return DataCheck(checks[0].gold, faults, tuple(unverified))
 
 
 def _copy_episodes(logs: Sequence[RunLog], writer: PlannedWriter) -> None:

@@ -12,7 +12,7 @@ from pytest_birdinteract.core.fingerprints import tool_fingerprint
 from pytest_birdinteract.core.git import current_commit
 from pytest_birdinteract.core.manifest import DataCheck, KindName, Manifest, Provenance
 from pytest_birdinteract.core.phrases import some_of
-from pytest_birdinteract.core.releases import RELEASES
+from pytest_birdinteract.core.releases import RELEASES, is_official_postgresql
 from pytest_birdinteract.core.secrets import Scrubber, hide_passwords, hide_secret_args
 from pytest_birdinteract.core.settings import Settings
 from pytest_birdinteract.engines.interface import Host
@@ -112,4 +112,27 @@ def continued(earlier: Manifest, now: Manifest, folder: Path) -> Manifest:
         )
     notes = [f"resumed under a different {difference}" for difference in minor_differences(earlier, now)]
     settings = replace(earlier.settings, label=now.settings.label or earlier.settings.label)
-    return replace(earlier, settings=settings, warnings=tuple(dict.fromkeys([*earlier.warnings, *notes])))
+    warnings = tuple(dict.fromkeys([*earlier.warnings, *notes]))
+    return replace(earlier, settings=settings, provenance=joint_provenance([earlier, now]), warnings=warnings)
+
+
+def joint_provenance(parts: Sequence[Manifest]) -> Provenance:
+    """The first part's, with all that speaks against the data or the server of any part of the run."""
+    first, checks = parts[0], [part.provenance.data_check for part in parts]
+    if not first.official_set:
+        return first.provenance
+    servers = [
+        part.provenance.server for part in parts if part.dialect == "postgresql" and part.provenance.server
+    ]
+    others = (server for server in servers if not is_official_postgresql(server["version"]))
+    return replace(first.provenance, server=next(others, first.provenance.server), data_check=_joint(checks))
+
+
+def _joint(of_parts: Sequence[DataCheck | None]) -> DataCheck | None:
+    """Each part checked only the databases that it used."""
+    checks = [check for check in of_parts if check]
+    if len(checks) < len(of_parts):
+        return None
+    faults = dict.fromkeys(fault for check in checks for fault in check.faults)
+    unverified = (part for part in checks[0].unverified if all(part in check.unverified for check in checks))
+    return DataCheck(checks[0].gold, tuple(faults), tuple(unverified))

@@ -6,12 +6,14 @@ from dataclasses import replace
 
 import pytest
 
+from pytest_birdinteract.core.manifest import DataCheck
 from pytest_birdinteract.core.releases import RELEASES
 from pytest_birdinteract.core.settings import Settings
 from pytest_birdinteract.engines.registry import host_databases
 from pytest_birdinteract.sets.checks.release import check_data
 from pytest_birdinteract.sets.loading import load_task_set
 from tests.support.environment import SHARED
+from tests.support.made_runs import episode, write_run
 from tests.support.made_sets import ROWS, TABLE, read_records, write_records, write_set, write_sqlite
 
 MINI = SHARED / "mini-interact"
@@ -119,6 +121,30 @@ def test_a_made_up_mini_is_named_in_every_report_and_the_export(tmp_path, run_py
             assert words in " ".join(text.split())
     assert report.index("Not comparable: with no official copy") < report.index("Reward")
     assert "The tasks differ from the published mini's" in run_birdi("doctor", folder).out
+
+
+@pytest.mark.parametrize(
+    ("second", "line"),
+    [
+        ({}, "comparable with published lite scores"),
+        ({"data_check": DataCheck("0a1b", ("a table is empty",))}, "published scores: a table is empty."),
+        ({"data_check": None}, "published scores: no record that the data was checked"),
+        ({"server": {"version": "18.1"}}, "published scores: PostgreSQL 18.1, not 14"),
+    ],
+)
+def test_what_speaks_against_one_shard_speaks_against_the_merged_run(tmp_path, run_birdi, second, line):
+    shards = [
+        write_run(
+            tmp_path / name,
+            [episode(name, "+ +")],
+            provenance={"server": {"version": "14.12"}} | own,
+            set_size=2,
+        )
+        for name, own in (("a", {}), ("b", second))
+    ]
+    merged = run_birdi("merge", *shards, "--out", tmp_path / "merged")
+    assert merged.code == 0, merged.err
+    assert line in " ".join(run_birdi("report", tmp_path / "merged").out.split())
 
 
 @needs_mini

@@ -5,11 +5,10 @@ import os
 from pathlib import Path
 
 from pytest_birdinteract.core.errors import UsageError
-from pytest_birdinteract.core.releases import GUARD, RELEASES, TASK_RELEASES
+from pytest_birdinteract.core.releases import GUARD, OFFICIAL_POSTGRESQL, RELEASES, TASK_RELEASES
 from pytest_birdinteract.core.secrets import hide_passwords
 from pytest_birdinteract.core.settings import Settings
 from pytest_birdinteract.engines.postgres.hosting.installation import find_binaries, install_own
-from pytest_birdinteract.engines.postgres.hosting.server import OFFICIAL_VERSION
 from pytest_birdinteract.entry.cli.arguments import settings_from, show_progress
 from pytest_birdinteract.sets.set_up import read_set_up
 from pytest_birdinteract.sets.setup.inputs import Inputs
@@ -91,10 +90,10 @@ def _offer_postgres(settings: Settings) -> None:
         found = find_binaries(None)
     except UsageError:
         found = None
-    if found and found.major_version == OFFICIAL_VERSION:
+    if found and found.major_version == OFFICIAL_POSTGRESQL:
         return
     lack = (
-        f"Published scores come from PostgreSQL {OFFICIAL_VERSION}, and this machine has "
+        f"Published scores come from PostgreSQL {OFFICIAL_POSTGRESQL}, and this machine has "
         f"{found.major_version if found else 'none'}."
     )
     if _is_at_a_terminal() and _agrees(f"{lack} Install it now?"):

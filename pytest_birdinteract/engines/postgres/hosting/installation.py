@@ -13,9 +13,10 @@ from pathlib import Path
 from typing import Any
 
 from pytest_birdinteract.core.errors import UsageError
+from pytest_birdinteract.core.releases import OFFICIAL_POSTGRESQL
 from pytest_birdinteract.engines.host_request import ShowProgress
 from pytest_birdinteract.engines.postgres.hosting import own_installation
-from pytest_birdinteract.engines.postgres.hosting.server import OFFICIAL_VERSION, OLDEST_VERSION
+from pytest_birdinteract.engines.postgres.hosting.server import OLDEST_VERSION
 from pytest_birdinteract.engines.postgres.hosting.templates import OFFICIAL_COLLATION
 
 _INSTALL_FOLDERS = (
@@ -29,7 +30,7 @@ _INSTALL_FOLDERS = (
     "Applications/Postgres.app/Contents/Versions/*/bin",
 )
 _FIX = (
-    f"Run `birdi setup postgres`, which installs PostgreSQL {OFFICIAL_VERSION} and needs no root. "
+    f"Run `birdi setup postgres`, which installs PostgreSQL {OFFICIAL_POSTGRESQL} and needs no root. "
     f"Or name the pg_ctl of version {OLDEST_VERSION} or newer with --postgresql-exec, "
     "or use a running server with --birdi-db."
 )

@@ -15,8 +15,8 @@ import filelock
 from pytest_birdinteract.core.errors import UsageError
 from pytest_birdinteract.core.extras import require_extra
 from pytest_birdinteract.core.files import birdi_home
+from pytest_birdinteract.core.releases import OFFICIAL_POSTGRESQL
 from pytest_birdinteract.engines.host_request import ShowProgress
-from pytest_birdinteract.engines.postgres.hosting.server import OFFICIAL_VERSION
 from pytest_birdinteract.engines.scratch import remove_tree
 
 # Where the programs expect their installation, seen from the server's data folder.
@@ -26,7 +26,7 @@ _NOT_FOR_THE_SERVER = shutil.ignore_patterns("include", "conda-meta", "terminfo"
 
 
 def own_folder() -> Path:
-    return birdi_home() / f"postgresql-{OFFICIAL_VERSION}"
+    return birdi_home() / f"postgresql-{OFFICIAL_POSTGRESQL}"
 
 
 def is_own(programs: Path) -> bool:
@@ -61,10 +61,10 @@ def _install_by_way_of(staging: Path, target: Path, progress: ShowProgress) -> N
     require_extra("postgres", "`birdi setup postgres`", ["rattler"])
     from pytest_birdinteract.engines.postgres.hosting.conda import CHANNEL, install_package
 
-    progress(f"Installing PostgreSQL {OFFICIAL_VERSION} from {CHANNEL}")
+    progress(f"Installing PostgreSQL {OFFICIAL_POSTGRESQL} from {CHANNEL}")
     new = staging / "new"
     try:
-        install_package(f"postgresql {OFFICIAL_VERSION}.*", new, staging, PREFIX)
+        install_package(f"postgresql {OFFICIAL_POSTGRESQL}.*", new, staging, PREFIX)
         _let_everyone_read(new)
         (new / _MARK).touch()
         if target.exists():

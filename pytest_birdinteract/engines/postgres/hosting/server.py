@@ -18,7 +18,6 @@ from pytest_birdinteract.engines.interface import OFFICIAL_TIME_ZONE, Row
 from pytest_birdinteract.engines.postgres.connections import NEUTRAL_SETTINGS
 
 OLDEST_VERSION = 14
-OFFICIAL_VERSION = 14
 PREFIX_PATTERN = "birdi_[0-9a-f]{12}_"
 
 _SETTINGS = {
