@@ -40,6 +40,8 @@ class EpisodeGenerator(SkyRLGymGenerator):
         output = await super().generate(input_batch, disable_tqdm)
         rewards = output["rewards"]
         errors = [number for number, metrics in enumerate(output["env_metrics"]) if metrics.get(_ERRORS)]
+        if not errors:
+            return output
         if len(errors) == len(rewards):
             raise HarnessError("Every rollout of the batch is an ERROR. The warnings above say why.")
         groups = [each.instance_id for each in input_batch["trajectory_ids"]]
