@@ -4,6 +4,7 @@ from contextlib import closing
 
 import pytest
 
+from pytest_birdinteract import Benchmark
 from pytest_birdinteract.engines.registry import connect
 from tests.hosting.hosted import DEPOT, host
 
@@ -99,3 +100,29 @@ def test_on_an_existing_server_the_name_never_means_another_database(existing_se
         assert existing_server.query(comment) == [(None,)]
     finally:
         existing_server.query("DROP DATABASE depot")
+
+
+SET = """
+database: {name: shop, sql: shop.sql}
+tasks:
+  - id: shop_1
+    request: Add a table of notes.
+    category: Management
+    gold: CREATE TABLE notes (id int)
+    tests:
+      - |
+        def test_case(pred_sqls, sol_sqls, db_name, conn):
+            sql = f"SELECT table_catalog FROM information_schema.tables WHERE table_catalog = '{db_name}'"
+            assert execute_queries(sql + " AND table_name = 'notes'", db_name, conn)[0] == [("shop",)]
+    follow_up:
+      request: Name the database, and count the items.
+      gold: SELECT 'shop', count(*) FROM items
+"""
+
+
+def test_answers_and_tests_that_use_the_name_pass(tmp_path):
+    (tmp_path / "shop.sql").write_text("CREATE TABLE items (id int); INSERT INTO items VALUES (1);")
+    (tmp_path / "set.yaml").write_text(SET)
+    with Benchmark(tmp_path / "set.yaml") as bench, bench.episode("shop_1") as episode:
+        assert episode.submit_sql("CREATE TABLE shop.public.notes (id int)").passed
+        assert episode.submit_sql("SELECT current_database(), count(*) FROM shop.public.items").passed
