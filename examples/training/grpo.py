@@ -1,6 +1,6 @@
 """Trains a small chat model with TRL's GRPO, and saves it. It needs `pip install trl`.
 
-    python examples/training/grpo.py tasks/train --steps 3
+    python examples/training/grpo.py vague/train --steps 3
 
 The defaults are small enough for a CPU.
 """

@@ -1,6 +1,6 @@
 """Rollouts in many processes, on Ray. It needs `pip install ray`.
 
-    python examples/training/ray_rollouts.py tasks/train
+    python examples/training/ray_rollouts.py vague/train
 
 Each actor holds a `TrainingSet`, which is a `Benchmark`. They all read the same SQLite files, or start from
 the same cache of PostgreSQL databases.

@@ -40,7 +40,8 @@ class EpisodeTasksetConfig(vf.TasksetConfig):
 
 class EpisodeTaskset(vf.Taskset[EpisodeTask, EpisodeTasksetConfig]):
     def load(self) -> Iterator[EpisodeTask]:
-        with TrainingSet(self.config.task_set, **{**self.config.options, "run_dir": None}) as tasks:
+        options: dict[str, Any] = {**self.config.options, "run_dir": None}
+        with TrainingSet(self.config.task_set, **options) as tasks:
             task_ids = tasks.task_ids
         for task_id in task_ids:
             yield EpisodeTask(vf.TaskData(id=task_id, name=task_id, prompt=task_id), self.config.task)
