@@ -13,8 +13,7 @@ import pytest_birdinteract
 from pytest_birdinteract import AgentOutage, Benchmark, BirdiError, Reply, tool
 from tests.released import surface
 from tests.released.stored import RELEASES, SHOP, read_json
-from tests.services.adk import free_base_port
-from tests.support.background import wait_until
+from tests.support.background import free_base_port, wait_until
 from tests.support.model_server import call
 
 SURFACES = {release: read_json(folder / "expected/surface.json") for release, folder in RELEASES.items()}

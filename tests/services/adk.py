@@ -2,35 +2,20 @@
 
 import json
 import os
-import random
 import signal
-import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from http.client import HTTPConnection
 from pathlib import Path
 from threading import Event
 
 from pytest_birdinteract.runs.store.log import read_run
-from tests.support.background import wait_until
+from tests.support.background import free_base_port, wait_until
 
 AGENT, USER, DATABASE = range(3)
 BIRDI = [str(Path(sys.executable).with_name("birdi"))]
-
-
-def free_base_port():
-    """Below the ports that the system hands out, so that no outgoing connection takes one meanwhile."""
-    while True:
-        base = random.SystemRandom().randrange(16_000, 32_000)
-        try:
-            with ExitStack() as stack:
-                for port in range(base, base + 3):
-                    stack.enter_context(socket.create_server(("127.0.0.1", port)))
-        except OSError:
-            continue
-        return base
 
 
 def model_options(model_server):

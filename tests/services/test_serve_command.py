@@ -7,8 +7,8 @@ from threading import Barrier
 
 import pytest
 
-from tests.services.adk import AGENT, DATABASE, USER, Served, free_base_port
-from tests.support.background import wait_until
+from tests.services.adk import AGENT, DATABASE, USER, Served
+from tests.support.background import free_base_port, wait_until
 from tests.support.environment import PROJECT
 from tests.support.shop import FIRST, SECOND
 

@@ -10,11 +10,11 @@ from tests.services.adk import (
     USER,
     Client,
     Served,
-    free_base_port,
     model_options,
     orchestrate,
     while_serving_here,
 )
+from tests.support.background import free_base_port
 from tests.support.model_server import Fault, ModelServer, call
 from tests.support.shop import FIRST, HIDDEN, SECOND, WRONG, shop_task
 

@@ -3,7 +3,8 @@
 import json
 
 from tests.protocols.paper.look_alike import write_look_alike
-from tests.services.adk import DATABASE, Served, free_base_port
+from tests.services.adk import DATABASE, Served
+from tests.support.background import free_base_port
 from tests.support.made_sets import gold_record, task_record, write_set
 from tests.support.shop import FIRST, SECOND, canary_task, write_shop
 

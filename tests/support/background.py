@@ -1,6 +1,8 @@
 """A pytest run in the background, for tests that signal or kill it."""
 
 import contextlib
+import random
+import socket
 import subprocess
 import sys
 import time
@@ -9,6 +11,19 @@ import psutil
 import pytest
 
 from tests.support.environment import WITHOUT_OTHER_PLUGINS
+
+
+def free_base_port():
+    """Below the ports that the system hands out, so that no outgoing connection takes one meanwhile."""
+    while True:
+        base = random.SystemRandom().randrange(16_000, 32_000)
+        try:
+            with contextlib.ExitStack() as stack:
+                for port in range(base, base + 3):
+                    stack.enter_context(socket.create_server(("127.0.0.1", port)))
+        except OSError:
+            continue
+        return base
 
 
 def wait_until(condition, seconds=120):

@@ -1,7 +1,6 @@
 """A PostgreSQL server as a user would have one, for tests of `--birdi-db`."""
 
 import os
-import random
 import subprocess
 import tempfile
 from contextlib import closing
@@ -13,6 +12,7 @@ import pytest
 
 from pytest_birdinteract.engines.postgres.hosting.installation import find_binaries
 from pytest_birdinteract.engines.scratch import remove_tree
+from tests.support.background import free_base_port
 from tests.support.environment import PROJECT
 from tests.support.shortcuts import quick_folder
 
@@ -29,7 +29,7 @@ class StockServer:
         self.durable = durable
         parent = "/tmp" if durable else quick_folder()
         self.folder = Path(tempfile.mkdtemp(prefix="stock-postgres-", dir=parent))
-        self.port = random.SystemRandom().randrange(10_000, 15_000)
+        self.port = free_base_port()
         (self.folder / "password").write_text(self.password, encoding="utf-8")
         if account := self.binaries.account:
             os.chown(self.folder, account.pw_uid, account.pw_gid)
@@ -88,7 +88,7 @@ class StockServer:
             capture_output=True,
             **self.binaries.as_account,
         )
-        assert done.returncode == 0, done.stderr
+        assert done.returncode == 0, [done.stderr, *(log.read_bytes() for log in self.folder.glob("log"))]
 
 
 @pytest.fixture(scope="session")
