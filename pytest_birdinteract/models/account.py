@@ -16,6 +16,7 @@ from pytest_birdinteract.core.waiting import can_pause, on_background_loop
 from pytest_birdinteract.models.arguments import CALL_TIMEOUT
 from pytest_birdinteract.models.cache import entry_path, has_entries, read_entry, write_entry
 from pytest_birdinteract.models.calls import Call, Job
+from pytest_birdinteract.models.endings import is_silent_simulator
 from pytest_birdinteract.models.pacing import Pacer
 from pytest_birdinteract.models.results import CallResult
 
@@ -84,7 +85,9 @@ class Account:
         return self.cache is not None and has_entries(self.cache)
 
     def cached(self, spec: ModelSpec, call: Call) -> CallResult | None:
-        return read_entry(entry_path(self.cache, spec, call)) if self.cache else None
+        """An earlier release may have cached a silent simulator, which is a miss."""
+        found = read_entry(entry_path(self.cache, spec, call)) if self.cache else None
+        return None if found and is_silent_simulator(call.request.role, found.reply) else found
 
     def require_money(self) -> None:
         """Raises `FatalError` once the cap is reached. Calls on their way may still add to the cost."""
@@ -116,7 +119,7 @@ class Account:
             if self._closed:
                 raise FatalError(self._stopped)
             # Of two callers that sent one request at once, both get the reply that a rerun will get.
-            if entry and (first := read_entry(entry)):
+            if entry and (first := self.cached(spec, call)):
                 result, entry = replace(first, usage=result.usage), None
             self.spent += result.usage
             self.notes |= dict.fromkeys(result.notes)

@@ -4,11 +4,18 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from pytest_birdinteract.core.chat import Message, ModelRequest
+from pytest_birdinteract.core.chat import Message, ModelReply, ModelRequest
 from pytest_birdinteract.core.settings import ModelSpec, Role
-from pytest_birdinteract.models.arguments import TOKEN_CAPS, Arguments, default_arguments, has_own_cap
+from pytest_birdinteract.models.arguments import (
+    TOKEN_CAPS,
+    Arguments,
+    default_arguments,
+    has_own_cap,
+    token_cap,
+)
 from pytest_birdinteract.models.faults import CallFault, FaultKind
-from pytest_birdinteract.models.replies import extra_field_names
+from pytest_birdinteract.models.library import provider_of
+from pytest_birdinteract.models.replies import cut_at_stop, extra_field_names
 
 _REFUSED = (FaultKind.ARGUMENT, FaultKind.PERMANENT)
 _UNKNOWN_FIELD = re.compile(r"unsupported|unknown|unrecognized|not (permitted|allowed)", re.IGNORECASE)
@@ -24,6 +31,10 @@ _TOTAL_ABOVE_CONTEXT = re.compile(
     r"context length is (\d+) tokens.{0,40}?(\d+) tokens \(.{0,120}?(\d+) in the (?:output|completion)"
 )
 _SMALLEST_GUESS = 128
+_STOP = re.compile(r"\bstop(?:_?sequences)?\b", re.IGNORECASE)
+_NEWER_CAP = re.compile(r"use .?max_completion_tokens", re.IGNORECASE)
+# Anthropic asks for a stream above this cap, because the reply may then take over ten minutes.
+_LONGEST_UNSTREAMED = 21_333
 
 
 class Adjustments:
@@ -35,6 +46,8 @@ class Adjustments:
         self.notes: tuple[str, ...] = ()
         self._refused_fields: frozenset[str] = frozenset()
         self._needs_reasoning = False
+        self._takes_stop = self._takes_max_tokens = True
+        self._streams_long_replies = provider_of(spec) == "anthropic"
 
     def arguments_for(self, request: ModelRequest) -> Arguments:
         """The protocol's arguments replace our defaults, but not the user's own, and not the prompt cache."""
@@ -42,7 +55,22 @@ class Adjustments:
         own.update(TOKEN_CAPS if has_own_cap(self._spec) else ())
         if self.defaults["temperature"] is None:
             own.add("temperature")
-        return self.defaults | {name: value for name, value in request.arguments.items() if name not in own}
+        if not self._takes_stop:
+            own.add("stop")
+        given = self.defaults | {name: value for name, value in request.arguments.items() if name not in own}
+        if not self._takes_max_tokens:
+            _rename_cap(given)
+        if self._streams_long_replies and token_cap(given) > _LONGEST_UNSTREAMED:
+            given["stream"] = True
+        return given
+
+    def stopped(self, request: ModelRequest, reply: ModelReply) -> ModelReply:
+        """The reply up to the protocol's stop word. Some routes and gateways drop `stop` without an error."""
+        words = () if "stop" in self._spec.args else request.arguments.get("stop") or ()
+        cut = cut_at_stop(reply, words)
+        if cut is not reply:
+            self._note_no_stop()
+        return cut
 
     def with_accepted_fields(self, request: ModelRequest) -> ModelRequest:
         refused = self._refused_fields
@@ -57,12 +85,48 @@ class Adjustments:
         """The arguments for another try, or None if no change of ours could cure the fault."""
         changed = dict(arguments)
         cured = (
-            self._drop_temperature(fault, changed)
+            self._switch_streaming(fault, changed)
+            or self._drop_temperature(fault, changed)
+            or self._drop_stop(fault, changed)
+            or self._use_newer_cap(fault, changed)
             or self._lower_cap(fault, changed, sent)
             or self._require_reasoning(fault, sent)
             or self._drop_fields(fault, sent)
         )
         return changed if cured else None
+
+    def _switch_streaming(self, fault: CallFault, arguments: dict[str, Any]) -> bool:
+        """The model writes the same either way, so there is no note."""
+        streamed = bool(arguments.get("stream"))
+        if fault.kind is not (FaultKind.NO_STREAM if streamed else FaultKind.NEEDS_STREAM):
+            return False
+        if streamed and not self._streams_long_replies and self.defaults.get("stream"):
+            # It has asked for a stream before, so another switch would never end.
+            return False
+        self._streams_long_replies = False
+        arguments["stream"] = self.defaults["stream"] = None if streamed else True
+        return True
+
+    def _drop_stop(self, fault: CallFault, arguments: dict[str, Any]) -> bool:
+        ours = arguments.get("stop") and "stop" not in self._spec.args
+        if not (ours and fault.kind in _REFUSED and _STOP.search(str(fault))):
+            return False
+        self._takes_stop = False
+        self._note_no_stop()
+        del arguments["stop"]
+        return True
+
+    def _note_no_stop(self) -> None:
+        self._note("takes no stop, so its replies were cut at the protocol's stop word afterwards.")
+
+    def _use_newer_cap(self, fault: CallFault, arguments: dict[str, Any]) -> bool:
+        """litellm does this only for names that it knows, and a deployment can have any."""
+        ours = arguments.get("max_tokens") and not has_own_cap(self._spec)
+        if not (ours and _NEWER_CAP.search(str(fault))):
+            return False
+        self._takes_max_tokens = False
+        _rename_cap(arguments)
+        return True
 
     def _drop_temperature(self, fault: CallFault, arguments: dict[str, Any]) -> bool:
         refused = fault.kind in _REFUSED and "temperature" in str(fault).lower()
@@ -108,6 +172,11 @@ class Adjustments:
 
     def _note(self, text: str) -> None:
         self.notes = tuple(dict.fromkeys([*self.notes, f"{self._spec.name} {text}"]))
+
+
+def _rename_cap(arguments: dict[str, Any]) -> None:
+    if cap := arguments.pop("max_tokens", None):
+        arguments["max_completion_tokens"] = cap
 
 
 def _lacks_reasoning(message: Message) -> bool:

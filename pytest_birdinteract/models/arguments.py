@@ -59,6 +59,11 @@ def default_arguments(spec: ModelSpec, role: Role | None) -> dict[str, Any]:
     return {**ours, **spec.args, "max_retries": 0, "num_retries": 0}
 
 
+def token_cap(arguments: Arguments) -> float:
+    """0 if there is none."""
+    return next((arguments[cap] for cap in reversed(TOKEN_CAPS) if arguments.get(cap)), 0)
+
+
 def has_own_cap(spec: ModelSpec) -> bool:
     return any(cap in spec.args for cap in TOKEN_CAPS)
 

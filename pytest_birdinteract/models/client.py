@@ -12,16 +12,23 @@ from pytest_birdinteract.core.errors import UsageError
 from pytest_birdinteract.core.records import Usage
 from pytest_birdinteract.core.secrets import Scrubber
 from pytest_birdinteract.core.settings import ModelSpec, Role
-from pytest_birdinteract.core.waiting import can_pause, pause_for
+from pytest_birdinteract.core.waiting import can_pause, in_own_thread, pause_for
 from pytest_birdinteract.models.account import Account
 from pytest_birdinteract.models.adjustments import Adjustments
-from pytest_birdinteract.models.arguments import TOKEN_CAPS, Arguments, model_option, require_callable
-from pytest_birdinteract.models.endings import ending_fault, gemini_bad_call, is_bad_call
+from pytest_birdinteract.models.arguments import (
+    TOKEN_CAPS,
+    Arguments,
+    model_option,
+    require_callable,
+    token_cap,
+)
+from pytest_birdinteract.models.endings import ending_fault, gemini_bad_call, is_bad_call, is_silent_simulator
 from pytest_birdinteract.models.faults import NO_ROOM_FOR_A_REPLY, CallFault, FaultKind, diagnose
 from pytest_birdinteract.models.library import (
     Pricing,
     is_alike_when_async,
     load_litellm,
+    responses_route,
 )
 from pytest_birdinteract.models.replies import (
     as_mapping,
@@ -32,7 +39,9 @@ from pytest_birdinteract.models.replies import (
     sendable,
 )
 from pytest_birdinteract.models.results import CallResult
-from pytest_birdinteract.models.symptoms import warnings_for
+from pytest_birdinteract.models.retirement import retirement_warning
+from pytest_birdinteract.models.streams import STREAM_TIMEOUT, read_stream
+from pytest_birdinteract.models.symptoms import Symptoms
 
 _TOOL_ARGS = ("tool_choice", "parallel_tool_calls")
 _ADVICE = {
@@ -43,7 +52,13 @@ _ADVICE = {
     FaultKind.UNAVAILABLE: "The provider does not offer {model} in this region or way. Check {option}.",
     FaultKind.NO_TOOLS: "Function calling is not available for {model}. Use --birdi-agent=text.",
     FaultKind.ARGUMENT: "An argument was refused for {model}. Check {option}-arg.",
+    FaultKind.NEEDS_RESPONSES: "The provider wants the Responses API for {model}. Use {option}={route}.",
+    FaultKind.NO_TEXT_AT_CAP: (
+        "No text came from {model} before its token cap, which thinking uses up. Choose a {simulator} that "
+        "does not think, or add {simulator}-arg=reasoning_effort=none or {simulator}-arg=max_tokens={more}."
+    ),
 }
+_ROOM_TO_THINK = 16_000
 
 
 class Resend(Exception):
@@ -56,13 +71,14 @@ class Resend(Exception):
 class Client:
     """The sender of one model's requests. Making one raises `UsageError` if the model cannot be called.
 
-    `timeout` is the seconds that one attempt may take, or None.
+    `retirement` is the warning for a model that is retired, or soon will be.
     `pauses` says that `send` may be run under `waiting.on_loop`.
     """
 
     def __init__(self, spec: ModelSpec, role: Role | None, account: Account) -> None:
         self._litellm = load_litellm()
         self._spec, prefix = spec, account.prefix
+        self._simulator_option = model_option(prefix, "user")
         self.title = f"the {role} model {spec.name}" if role else f"the model {spec.name}"
         self._option = model_option(prefix, None if spec.defaulted else role)
         # Made after the import, which may have loaded keys from a .env file.
@@ -75,14 +91,23 @@ class Client:
                 f"Add {prefix}price={spec.name}=IN,OUT in dollars per million tokens."
             )
         self.adjustments = Adjustments(spec, role)
-        self.timeout: float | None = spec.args.get("request_timeout") or self.adjustments.defaults["timeout"]
+        self._symptoms = Symptoms(spec.name, self._option)
         self.pauses = is_alike_when_async(spec)
+        self.retirement = retirement_warning(spec)
+
+    def timeout(self, arguments: Arguments) -> float | None:
+        """The seconds that one attempt may take."""
+        own = self._spec.args
+        if arguments.get("stream") and not own.keys() & {"timeout", "request_timeout"}:
+            return STREAM_TIMEOUT
+        seconds: float | None = own.get("request_timeout") or arguments["timeout"]
+        return seconds
 
     def send(self, request: ModelRequest, arguments: Arguments) -> CallResult:
         """Send the request once. Raises `CallFault` or `Resend`."""
         sent = self.adjustments.with_accepted_fields(request)
         try:
-            result = self._read(sent, *self._send(sent, arguments))
+            result = self._read(sent, token_cap(arguments), *self._send(sent, arguments))
         except CallFault as fault:
             if changed := self.adjustments.after(fault, sent, arguments):
                 raise Resend(changed) from None
@@ -93,7 +118,15 @@ class Client:
         """The message for a fault that every other call would meet too."""
         if fault.kind not in _ADVICE:
             return None
-        return f"{_ADVICE[fault.kind].format(model=self.title, option=self._option)} ({fault})"
+        advice = _ADVICE[fault.kind].format(
+            model=self.title,
+            option=self._option,
+            route=responses_route(self._spec),
+            simulator=self._simulator_option,
+            more=max(_ROOM_TO_THINK, 2 * int(token_cap(self._spec.args))),
+        )
+        retired = f" {self.retirement}" if self.retirement and fault.kind is FaultKind.UNKNOWN_MODEL else ""
+        return f"{advice} ({fault}){retired}"
 
     def _as_result(self, fault: CallFault, request: ModelRequest, arguments: Arguments) -> CallResult:
         """A bad tool call and an agent's overflow are the model's own doing. Any other fault is raised."""
@@ -125,6 +158,8 @@ class Client:
                 ),
             )
             return response.model_dump(), _received(seen), response._hidden_params.get("response_cost")
+        except CallFault:
+            raise
         except Exception as error:
             received = _received(seen)
             if body := _rejected_completion(received) or gemini_bad_call(received):
@@ -133,6 +168,8 @@ class Client:
             raise diagnose(error, prompt, self._scrub) from None
 
     def _completion(self, **arguments: Any) -> Any:
+        if arguments.get("stream"):
+            return in_own_thread(read_stream, arguments)
         if can_pause():
             return pause_for(self._litellm.acompletion(**arguments))
         return self._litellm.completion(**arguments)
@@ -140,18 +177,23 @@ class Client:
     def _read(
         self,
         request: ModelRequest,
+        cap: float,
         body: Mapping[str, Any],
         received: Mapping[str, Any],
         reported_cost: float | None,
     ) -> CallResult:
-        reply = read_reply(body, request.messages, received)
+        reply = self.adjustments.stopped(request, read_reply(body, request.messages, received))
         usage = Usage(1, reply.input_tokens, reply.output_tokens, cached_tokens(body), 0, int(reply.cut_off))
         usage = replace(usage, cost_usd=self._pricing.cost(usage, reported_cost))
         excess = excess_of(reply)
-        if fault := CallFault(FaultKind.PERMANENT, excess) if excess else ending_fault(reply, body, received):
+        fault = CallFault(FaultKind.PERMANENT, excess) if excess else ending_fault(reply, body, received)
+        # With no cap of ours or the user's, a request that can reject its reply is simply sent again.
+        if not fault and is_silent_simulator(request.role, reply) and (cap or not request.accept):
+            fault = CallFault(FaultKind.NO_TEXT_AT_CAP, f"it used {reply.output_tokens:,} tokens")
+        if fault:
             fault.paid = usage if usage.input_tokens or usage.output_tokens else None
             raise fault
-        seen = tuple(warnings_for(request, reply, self._spec.name, self._option))
+        seen = tuple(self._symptoms.warnings_for(request, reply))
         result = CallResult(usage, reply, warnings=seen)
         return _judged(request, result, bad_call=is_bad_call(body, received))
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from pytest_birdinteract.core.chat import ModelReply
+from pytest_birdinteract.core.settings import Role
 from pytest_birdinteract.models.faults import CallFault, FaultKind
 from pytest_birdinteract.models.replies import as_mapping, first_choice, first_of
 
@@ -50,6 +51,11 @@ def ending_fault(reply: ModelReply, body: Mapping[str, Any], received: Mapping[s
     if not reasons and not reply.input_tokens:
         return CallFault(FaultKind.TRANSIENT, "the provider sent no text, no reason and no token counts")
     return None
+
+
+def is_silent_simulator(role: Role, reply: ModelReply | None) -> bool:
+    """Whether a simulator reached its token cap before it wrote any text, as one that thinks does."""
+    return role == "user" and reply is not None and reply.cut_off and not reply.content.strip()
 
 
 def is_bad_call(body: Mapping[str, Any], received: Mapping[str, Any]) -> bool:

@@ -33,6 +33,10 @@ class FaultKind(Enum):
     UNKNOWN_MODEL = auto()
     NO_TOOLS = auto()
     ARGUMENT = auto()
+    NEEDS_RESPONSES = auto()
+    NEEDS_STREAM = auto()
+    NO_STREAM = auto()
+    NO_TEXT_AT_CAP = auto()
 
 
 class CallFault(Exception):
@@ -80,6 +84,18 @@ _BAD_CALL = _any_of(
     r"error parsing tool call",
     r"failed to parse tool call arguments",
     r"invalid sequence as part of ToolUse",
+    r"failed to parse input at pos",
+    r"model produced output that does not match the expected",
+)
+_NEEDS_RESPONSES = _any_of(r"(use|only (supported|available) \w+) (the )?/?(v1/responses|responses API)")
+# Fireworks and Anthropic's gateways say so of a large cap, and DashScope of a model that thinks.
+_NEEDS_STREAM = _any_of(
+    r"must (have|set|use) .?stream",
+    r"stream.? must be (set to )?.?true",
+    r"streaming is (required|strongly recommended)",
+    r"only supports? stream",
+    r"for non-streaming calls",
+    r"support(ed)? when .?stream=false",
 )
 NO_ROOM_FOR_A_REPLY = _any_of(r"max_tokens must be at least 1")
 """vLLM sets the cap to what is left of the context, and then refuses its own number."""
@@ -194,6 +210,10 @@ def _kind(status: int, text: str) -> FaultKind:
         return FaultKind.RATE_LIMIT
     if status in (400, 403) and _FLAGGED.search(text):
         return FaultKind.FILTERED
+    if _NEEDS_RESPONSES.search(text):
+        return FaultKind.NEEDS_RESPONSES
+    if _NEEDS_STREAM.search(text):
+        return FaultKind.NEEDS_STREAM
     if _NO_TOOLS.search(text):
         return FaultKind.NO_TOOLS
     if status in _BY_STATUS:

@@ -91,6 +91,13 @@ def provider_of(spec: ModelSpec) -> str | None:
         return None
 
 
+def responses_route(spec: ModelSpec) -> str:
+    """The name under which litellm calls the model through the Responses API."""
+    provider = provider_of(spec)
+    name = spec.name.removeprefix(f"{provider}/").removeprefix("responses/")
+    return f"{provider if provider in ('azure', 'azure_ai') else 'openai'}/responses/{name}"
+
+
 def is_ollama(spec: ModelSpec) -> bool:
     return provider_of(spec) in ("ollama", "ollama_chat")
 

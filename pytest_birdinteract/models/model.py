@@ -29,7 +29,7 @@ class Model:
     """A model's name and arguments, called under an account's limits. Any thread may call it.
 
         with Account(cache=folder, max_cost=2) as account:
-            model = Model(ModelSpec("gpt-4o"), account)
+            model = Model(ModelSpec("gpt-6-sol"), account)
             print(model.ask("Say this more briefly: ...").content, account.spent.cost_usd)
 
     `role` is its part in a run, if it has one.
@@ -48,6 +48,11 @@ class Model:
         """Raises `UsageError` if it cannot be called. With a filled cache, that waits for the first miss."""
         if not self._account.has_cached_replies():
             self._connect()
+
+    @property
+    def retirement(self) -> str | None:
+        """A warning, if the model is retired or soon will be. It is known once a call could be made."""
+        return self._client.retirement if self._client else None
 
     def ask(self, prompt: str | ModelRequest, *, accept: str | None = None, repeat: int = 0) -> ModelReply:
         """The reply to a text, or to a whole request. Each `repeat` has its own entry in the cache.
@@ -129,14 +134,15 @@ class Model:
                 result = CallResult(result.usage, unusable="came too late")
             return account.keep(self.spec, call, result, cache=not result.unusable)
 
-        limit = min(client.timeout + _TIMEOUT_GRACE, threading.TIMEOUT_MAX) if client.timeout else None
+        timeout = client.timeout(arguments)
+        limit = min(timeout + _TIMEOUT_GRACE, threading.TIMEOUT_MAX) if timeout else None
         try:
             with account.pacer.attempt():
                 attempt = account.start(call.job, work, pauses=client.pauses)
                 call.job.wait(limit, attempt)
                 if not attempt.done() and first.acquire(blocking=False):
                     account.awaited.discard(attempt)
-                    late = f"no whole reply within the timeout of {client.timeout:g} s"
+                    late = f"no whole reply within the timeout of {timeout:g} s"
                     raise CallFault(FaultKind.TRANSIENT, late)
                 return attempt.result()
         except (CallFault, Resend) as outcome:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import count
 from typing import Any
 
@@ -47,6 +48,16 @@ def read_reply(
         reasoning=text_of(message.get("reasoning_content")),
         with_thinking=written if written != content else "",
     )
+
+
+def cut_at_stop(reply: ModelReply, words: Sequence[str]) -> ModelReply:
+    """The reply as a provider that stops at these words would have sent it."""
+    stop = re.compile("|".join(map(re.escape, words)))
+    if not words or not stop.search(reply.with_thinking or reply.content):
+        return reply
+    content, with_thinking = (stop.split(text, 1)[0] for text in (reply.content, reply.with_thinking))
+    message = {**reply.message, **_replayable({}, content, [])}
+    return replace(reply, content=content, with_thinking=with_thinking, message=message, cut_off=False)
 
 
 def excess_of(reply: ModelReply) -> str | None:

@@ -15,6 +15,7 @@ from pytest_birdinteract.core.settings import Role, Settings
 from pytest_birdinteract.models.account import Account
 from pytest_birdinteract.models.arguments import model_option
 from pytest_birdinteract.models.calls import Call, Job
+from pytest_birdinteract.models.endings import is_silent_simulator
 from pytest_birdinteract.models.journal import Journal, JournalEntry
 from pytest_birdinteract.models.model import Model
 from pytest_birdinteract.models.results import CallResult
@@ -96,7 +97,9 @@ class ModelCalls:
             occurrence = current.sent[fingerprint]
             current.sent[fingerprint] += 1
             if earlier := current.earlier.get(key):
-                return earlier.popleft().deliver()
+                result = earlier.popleft()
+                if not is_silent_simulator(role, result.reply):
+                    return result.deliver()
         record = partial(self._record, current, role, key)
         # The run itself starts no episode past the cost cap.
         call = Call(current.job, request, fingerprint, repeat, occurrence, record, on_wait, capped=False)
@@ -129,8 +132,9 @@ class ModelCalls:
 
     @property
     def warnings(self) -> tuple[str, ...]:
+        retirements = filter(None, (model.retirement for model in self._models.values()))
         with self._lock:
-            return tuple(self._journal.warnings)
+            return tuple(dict.fromkeys([*retirements, *self._journal.warnings]))
 
     def _record(self, made_by: _Try, role: Role, key: str, result: CallResult) -> None:
         item_id = made_by.job.name

@@ -1,5 +1,6 @@
 """Whole runs against the scripted server."""
 
+import re
 import signal
 import subprocess
 import sys
@@ -198,7 +199,8 @@ def test_litellm_warns_of_nothing_from_a_slow_collection_to_the_exit(run_pytest,
     pytester.makeconftest("import time\n\ndef pytest_collection_modifyitems():\n    time.sleep(3)")
     run = run_pytest("-W", "error", shop(1), *server.options(api), subprocess=True)
     run.result.assert_outcomes(passed=1)
-    assert "Warning" not in run.output
+    # Whether the model's retirement is named depends on the day.
+    assert "Warning" not in re.sub(r"Warning:?\s+litellm lists", "", run.output)
 
 
 def test_the_summary_names_the_parser_when_tool_calls_come_as_text(run_pytest, shop, model_server):

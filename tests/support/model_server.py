@@ -8,7 +8,7 @@
 
 A script returns text, a `Reply`, a `Fault`, a `Raw` body, `DROP` or `DRIP`. It runs on its connection's
 own thread, so it may sleep or wait for an event. Outside pytest, use `with ModelServer(script) as server`.
-Any other provider's route works with `Raw` bodies.
+Any other provider's route works with `Raw` bodies. A request for a stream gets its reply as events.
 """
 
 import contextlib
@@ -16,13 +16,15 @@ import json
 import socket
 import threading
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 KEY = "sk-scripted-0123456789abcdef"
 DEFAULT_MODELS = {"openai": "openai/gpt-4o", "anthropic": "anthropic/claude-sonnet-4-5"}
+
+EVENT_STREAM = {"Content-Type": "text/event-stream"}
 
 DROP = object()
 """Close the connection without an answer."""
@@ -186,7 +188,10 @@ class ModelServer:
             answer = Reply(answer)
         if isinstance(answer, Reply):
             shape = _anthropic_body if api == "anthropic" else _openai_body
-            return Raw(shape(answer, request), delay=answer.delay)
+            answer = Raw(shape(answer, request), delay=answer.delay)
+        whole = isinstance(answer, Raw) and isinstance(answer.body, dict) and "usage" in answer.body
+        if whole and request.body.get("stream"):
+            return replace(answer, body=b"".join(events(answer.body)), headers=EVENT_STREAM)
         if isinstance(answer, Fault):
             error = {"message": answer.message, "type": answer.code or "error", "code": answer.code}
             return Raw({"type": "error", "error": error}, answer.status, answer.headers, answer.delay)
@@ -245,6 +250,48 @@ def _anthropic_body(reply, request):
             "cache_creation_input_tokens": reply.cache_write_tokens,
         },
     }
+
+
+def events(body):
+    """A whole reply of either API as its server-sent events."""
+    found = _openai_events(body) if "choices" in body else _anthropic_events(body)
+    return [f"event: {each.get('type', 'message')}\ndata: {json.dumps(each)}\n\n".encode() for each in found]
+
+
+def _halves(text):
+    return text[: len(text) // 2], text[len(text) // 2 :]
+
+
+def _openai_events(body):
+    choice = body["choices"][0]
+    message = dict(choice["message"])
+    calls = [each | {"index": index} for index, each in enumerate(message.pop("tool_calls", ()))]
+    texts = [{"content": half} for half in _halves(message.pop("content") or "")]
+    chunk = body | {"object": "chat.completion.chunk", "usage": None}
+    for delta in (message, *texts, *({"tool_calls": [each]} for each in calls)):
+        yield chunk | {"choices": [{"index": 0, "delta": delta}]}
+    yield chunk | {"choices": [{"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}]}
+    yield chunk | {"choices": [], "usage": body["usage"]}
+
+
+def _anthropic_events(body):
+    start = body | {"content": [], "stop_reason": None, "usage": body["usage"] | {"output_tokens": 1}}
+    yield {"type": "message_start", "message": start}
+    for index, block in enumerate(body["content"]):
+        if block["type"] == "tool_use":
+            empty = block | {"input": {}}
+            halves = _halves(json.dumps(block["input"]))
+            deltas = [{"type": "input_json_delta", "partial_json": half} for half in halves]
+        else:
+            names = [name for name in ("text", "thinking", "signature") if name in block]
+            empty = block | dict.fromkeys(names, "")
+            deltas = [{"type": f"{name}_delta", name: block[name]} for name in names]
+        yield {"type": "content_block_start", "index": index, "content_block": empty}
+        yield from ({"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas)
+        yield {"type": "content_block_stop", "index": index}
+    written = {"output_tokens": body["usage"]["output_tokens"]}
+    yield {"type": "message_delta", "delta": {"stop_reason": body["stop_reason"]}, "usage": written}
+    yield {"type": "message_stop"}
 
 
 def _call_id(made, request, position):
