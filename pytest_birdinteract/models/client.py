@@ -150,6 +150,7 @@ class Client:
         seen: dict[str, Any] = {}
         # Some quote the reply. pytest resets the filters for every test, so once is not enough.
         warnings.filterwarnings("ignore", category=UserWarning, module="pydantic")
+        warnings.filterwarnings("ignore", category=DeprecationWarning, module="litellm")
         try:
             response = self._completion(
                 **{name: sendable(value) for name, value in given.items() if value is not None},

@@ -159,6 +159,8 @@ class Run:
         self._calls = ModelCalls(replace(self.settings, models=players.models), self.writer.journal)
         self._resources.callback(self._calls.account.close)
         self._calls.check()
+        warnings = tuple(dict.fromkeys([*self.manifest.warnings, *self._calls.warnings]))
+        self.manifest = replace(self.manifest, warnings=warnings)
         if self._earlier:
             # Read again under the lock, in case another run was writing until now.
             self.records = dict(read_run(self.path, with_gold=self.show_gold).records)

@@ -265,7 +265,7 @@ def test_ollama_gets_a_long_context_and_a_cut_prompt_is_noticed(
 )
 def test_a_tool_call_that_arrives_as_text_names_the_parser(model_server, text, parser):
     model_server.script = in_turn(text)
-    caller = Caller(model_server)
+    caller = Caller(model_server, model="openai/local")
     caller.ask(tools=TOOLS)
     found = [f"--tool-call-parser {parser}," in warning for warning in caller.calls.warnings]
     assert found == ([True] if parser else [])
