@@ -23,7 +23,7 @@ async def agent(task: Interaction) -> None:
             return str(error)
 
     analyst = Agent(
-        "openai-chat:gpt-4o",
+        "openai-chat:gpt-5.4",
         instructions=f"Answer in {task.dialect} SQL with submit_sql. Ask if anything is unclear.",
         tools=[query, task.get_schema, task.ask_user, task.submit_sql],
     )

@@ -1,4 +1,4 @@
-"""pytest --birdi-set=demo --birdi-model=gpt-4o --birdi-agent=examples/agents/simple.py:agent"""
+"""pytest --birdi-set=demo --birdi-model=gpt-5.4 --birdi-agent=examples/agents/simple.py:agent"""
 
 from pytest_birdinteract import Interaction, Message
 

@@ -1,6 +1,6 @@
 """A simulated user that explains a labelled term only when the question names it.
 
-pytest --birdi-set=demo --birdi-model=gpt-4o --birdi-user=examples/agents/terse_user.py:user
+pytest --birdi-set=demo --birdi-model=gpt-5.4 --birdi-user=examples/agents/terse_user.py:user
 """
 
 from pytest_birdinteract import Question

@@ -1,6 +1,6 @@
 """An async agent: it drafts three queries at once, and submits the most common.
 
-pytest --birdi-set=demo --birdi-model=gpt-4o --birdi-model-arg=temperature=0.8 \\
+pytest --birdi-set=demo --birdi-model=gpt-5.4 --birdi-model-arg=temperature=0.8 \\
     --birdi-agent=examples/agents/voting.py:agent
 """
 

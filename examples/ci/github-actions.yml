@@ -20,7 +20,7 @@ jobs:
       - run: pip install -r requirements.txt
       # A gate of 0 fails an incomplete shard, and lets wrong answers through to the merged run.
       - run: >-
-          pytest --birdi-set=demo --birdi-model=gpt-4o -n 8
+          pytest --birdi-set=demo --birdi-model=gpt-5.4 -n 8
           --birdi-shard=${{ matrix.shard }}/4 --birdi-run-dir=shards/${{ matrix.shard }}
           --birdi-repeats=3 --birdi-hide-gold --birdi-max-cost=5 --birdi-fail-under=0
         env:

@@ -14,7 +14,7 @@ shard:
   script:
     # A gate of 0 fails an incomplete shard, and lets wrong answers through to the merged run.
     - >-
-      pytest --birdi-set=demo --birdi-model=gpt-4o -n 8
+      pytest --birdi-set=demo --birdi-model=gpt-5.4 -n 8
       --birdi-shard=$CI_NODE_INDEX/$CI_NODE_TOTAL --birdi-run-dir=shards/$CI_NODE_INDEX
       --birdi-repeats=3 --birdi-hide-gold --birdi-max-cost=5 --birdi-fail-under=0
   artifacts:

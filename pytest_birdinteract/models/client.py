@@ -23,7 +23,7 @@ from pytest_birdinteract.models.arguments import (
     token_cap,
 )
 from pytest_birdinteract.models.endings import ending_fault, gemini_bad_call, is_bad_call, is_silent_simulator
-from pytest_birdinteract.models.faults import NO_ROOM_FOR_A_REPLY, CallFault, FaultKind, diagnose
+from pytest_birdinteract.models.faults import CAP_REACHED, NO_ROOM_FOR_A_REPLY, CallFault, FaultKind, diagnose
 from pytest_birdinteract.models.library import (
     Pricing,
     is_alike_when_async,
@@ -135,6 +135,8 @@ class Client:
             return _judged(request, CallResult(Usage(1), read_reply({}, ())), bad_call=True)
         if NO_ROOM_FOR_A_REPLY.search(str(fault)) and _caps_below_one(arguments):
             raise CallFault(FaultKind.ARGUMENT, str(fault)) from None
+        if request.role == "user" and CAP_REACHED.search(str(fault)):
+            raise CallFault(FaultKind.NO_TEXT_AT_CAP, str(fault)) from None
         # A simulator or a judge that overflows is a fault of the set-up, and not the agent's.
         if fault.kind is not FaultKind.OVERFLOW or request.role != "agent":
             raise fault

@@ -84,7 +84,7 @@ _BAD_CALL = _any_of(
     r"error parsing tool call",
     r"failed to parse tool call arguments",
     r"invalid sequence as part of ToolUse",
-    r"failed to parse input at pos",
+    r"failed to parse input(?! \w)|failed to parse input at pos",
     r"model produced output that does not match the expected",
 )
 _NEEDS_RESPONSES = _any_of(r"(use|only (supported|available) \w+) (the )?/?(v1/responses|responses API)")
@@ -99,6 +99,8 @@ _NEEDS_STREAM = _any_of(
 )
 NO_ROOM_FOR_A_REPLY = _any_of(r"max_tokens must be at least 1")
 """vLLM sets the cap to what is left of the context, and then refuses its own number."""
+CAP_REACHED = _any_of(r"could not finish the message because max_tokens")
+"""OpenAI may answer so, in place of an empty reply, when thinking has used up the cap."""
 _OVERFLOW = _any_of(
     r"context[_ ](length|window|size|limit)[_ ]?(is |has been )?exceeded",
     r"maximum (context|prompt|input|model|sequence) length",

@@ -29,7 +29,7 @@ class Model:
     """A model's name and arguments, called under an account's limits. Any thread may call it.
 
         with Account(cache=folder, max_cost=2) as account:
-            model = Model(ModelSpec("gpt-6-sol"), account)
+            model = Model(ModelSpec("gpt-5.4"), account)
             print(model.ask("Say this more briefly: ...").content, account.spent.cost_usd)
 
     `role` is its part in a run, if it has one.

@@ -89,7 +89,7 @@ class Players:
         """Raises `UsageError` if a player lacks its model, its program or its code."""
         if self.agent_is_a_model and "agent" not in self.models:
             raise UsageError(
-                f"The {self.agent} agent needs a model. Add {prefix}model=NAME, such as gpt-4o. "
+                f"The {self.agent} agent needs a model. Add {prefix}model=NAME, such as gpt-5.4. "
                 f"With no model, use {prefix}agent=oracle, {prefix}predictions=FILE or your own "
                 f"{prefix}agent=MODULE:NAME."
             )

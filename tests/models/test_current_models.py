@@ -85,6 +85,22 @@ def test_a_simulator_with_no_text_at_its_cap_stops_the_run(model_server, model, 
     assert (len(model_server.requests), caller.calls.total_usage()["user"].input_tokens) == (2, 100)
 
 
+def test_an_error_for_the_simulators_cap_stops_the_run_too(model_server):
+    said = "Could not finish the message because max_tokens or model output limit was reached."
+    model_server.script = in_turn(Fault(400, said))
+    with pytest.raises(FatalError, match="No text came from the user model"):
+        Caller(model_server).ask(role="user", arguments={"max_tokens": 500})
+
+
+def test_a_silent_simulator_in_an_old_cache_is_not_replayed(model_server, tmp_path):
+    model_server.script = in_turn(Reply("GONE", cut_off=True), "Yes.")
+    Caller(model_server, cache=tmp_path).ask(role="user")
+    (entry,) = tmp_path.rglob("*.json")
+    entry.write_text(entry.read_text().replace("GONE", ""))
+    assert [Caller(model_server, cache=tmp_path).ask(role="user").content for _ in range(2)] == ["Yes."] * 2
+    assert len(model_server.requests) == 2
+
+
 def test_a_simulator_that_is_cut_off_with_some_text_plays_on(model_server):
     model_server.script = in_turn(Reply("<s>Half", cut_off=True))
     assert Caller(model_server).ask(role="user", arguments={"max_tokens": 500}).content == "<s>Half"
