@@ -7,6 +7,7 @@ the same cache of PostgreSQL databases.
 """
 
 import os
+import secrets
 import sys
 import tempfile
 from contextlib import contextmanager
@@ -14,6 +15,8 @@ from pathlib import Path
 
 # Ray reads both on import. Despite its name, the second keeps Ray on loopback on Linux too.
 os.environ.update(RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0")
+# Ray would keep its token in the home folder, and its actors have another one.
+os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
 
 import ray
 

@@ -30,7 +30,8 @@ with open("seen.json", "w") as file:
 
 @pytest.mark.skipif(not find_spec("ray"), reason="needs ray")
 def test_two_actors_play_one_set_on_loopback(folder):
-    subprocess.run([sys.executable, "-c", SCRIPT], env={**os.environ, "PYTHONPATH": str(PROJECT)}, check=True)
+    environment = {**os.environ, "PYTHONPATH": str(PROJECT)}
+    subprocess.run([sys.executable, "-c", SCRIPT], env=environment, check=True, timeout=400)
     rewards, hosts = json.loads((folder.parent / "seen.json").read_text())
     assert rewards == [0.7, 0, 0.7, 0]
     assert hosts and set(hosts) <= {"127.0.0.1", "::1"}
