@@ -67,7 +67,9 @@ def stored(pytester):
 
 
 def test_every_option_has_a_field_in_settings_and_every_field_an_option():
-    assert {"given", *(option.field for option in OPTIONS)} == {field.name for field in fields(Settings)}
+    set_by_the_run = {"given", "grading_revision"}
+
+    assert {option.field for option in OPTIONS} == {field.name for field in fields(Settings)} - set_by_the_run
 
 
 def test_an_option_is_offered_only_by_commands_that_exist():
