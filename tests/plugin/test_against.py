@@ -201,7 +201,7 @@ def test_a_run_records_its_commit(play, monkeypatch, pytester):
     assert json.loads(Path("run/run.json").read_text())["settings"]["label"] == "later"
 
 
-def test_a_yaml_set_has_no_leaderboard_disclaimer_but_database_url_is_marked(run_pytest, run_birdi, pytester):
+def test_a_yaml_set_gets_one_reason_and_database_url_is_marked(run_pytest, run_birdi, pytester):
     copy_into(pytester.path)
     pytester.makepyfile(around="def play(task): task.database_url")
     oracle = run_pytest(SHOP, "--birdi-agent=oracle")
