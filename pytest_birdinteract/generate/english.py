@@ -14,7 +14,10 @@ _MOST_DIGITS = 20
 
 PREPOSITION = "in|from|at|by|of|for|to|with|on|under|into|about|as|than|within|during|outside|via|through"
 VERB = "is|are|was|were|has|have|had|does|do|did|can|having"
-_LINK = "and|or|but|that|who|which|whose|where|when|nor|not|sorted|ordered|before|after|since|there"
+COMMAND = "list|show|find|return|give|tell|get|display|provide|retrieve|identify"
+_LINK = (
+    "and|or|but|that|who|which|whose|where|when|nor|not|sorted|ordered|across|among|before|after|since|there"
+)
 
 PHRASE_END = rf"(?=\s*(?:[.?!,;](?!\d)|$)|\s+(?:{PREPOSITION}|{VERB}|{_LINK})\b)"
 """A lookahead for what cannot be a part of the noun phrase before it."""

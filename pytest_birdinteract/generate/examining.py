@@ -9,7 +9,16 @@ from pytest_birdinteract.core.task import Phase, Task
 from pytest_birdinteract.generate.english import mentions
 from pytest_birdinteract.generate.follow_ups import with_another_clause, with_another_value
 from pytest_birdinteract.generate.hiding import FollowUp, Hiding, Reason, furthest, in_order
-from pytest_birdinteract.generate.kinds import amounts, formulas, groups, layouts, segments, values
+from pytest_birdinteract.generate.kinds import (
+    amounts,
+    formulas,
+    groups,
+    layouts,
+    ranges,
+    ratios,
+    segments,
+    values,
+)
 from pytest_birdinteract.generate.pair import Pair
 from pytest_birdinteract.generate.proof import flaw_of, proved
 from pytest_birdinteract.grading.runner import SqlRunner
@@ -24,6 +33,10 @@ _KINDS = (
     values.keywords,
     amounts.thresholds,
     values.dates,
+    ranges.periods,
+    ranges.lists,
+    ranges.bounds,
+    ratios.ratios,
     groups.attributes,
     groups.clauses,
     amounts.counts,
@@ -38,6 +51,7 @@ _KINDS = (
     layouts.details,
     layouts.closing_details,
     layouts.orders,
+    layouts.closing_orders,
 )
 _ASKS_FOR_ORDER = r"""(?ix) \b(?:(?:a|de)scending|(?:in|de)creasing|sort\w*|rank\w*|alphabetic\w*
     |chronologic\w*|order(?:ed|ing)?\s+(?:by|of|in|from|the|them|results?)|in\s+order

@@ -161,6 +161,24 @@ class Parts:
         opposite = self.changed(((start, end), f"NOT ({self.sql[start:end]})"))
         return [self.changed(((tokens[at - 1].end, end), "")), opposite]
 
+    def other_formulas(self, operator: str) -> list[str]:
+        """The query with the sides of its `/` or `-` swapped, and with each alone. Empty unless it has one.
+
+        Unlike the other changes, these are written anew from the tree.
+        """
+        kind = {"/": exp.Div, "-": exp.Sub}[operator]
+        found = list(self._tree.find_all(kind))
+        if len(found) != 1:
+            return []
+        left, right = (exp.paren(side) for side in (found[0].left, found[0].right))
+        swapped = type(found[0])(**{**found[0].copy().args, "this": right.copy(), "expression": left.copy()})
+
+        def with_formula(new: exp.Expr) -> str:
+            tree = self._tree.transform(lambda node: new if isinstance(node, kind) else node)
+            return tree.sql(self._dialect)
+
+        return [with_formula(new) for new in (swapped, left, right)]
+
     def _distinct_in(self, node: exp.Expr) -> Column | None:
         is_count = isinstance(node, exp.Count) and isinstance(node.this, exp.Distinct)
         return self._column(node.this.expressions[0]) if is_count else None

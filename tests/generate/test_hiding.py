@@ -84,6 +84,54 @@ BUYERS = "SELECT name FROM customers c JOIN orders o ON o.customer_id = c.id GRO
             r"Name the customers in our \w+ order\.",
             "descending order of age",
         ),
+        (
+            "Name the customers. Sort them by age.",
+            f"{NAMES} ORDER BY age",
+            r"Name the customers\. Sort the results in our \w+ order\.",
+            "sorted by age",
+        ),
+        (
+            "Who lives in Lyon or Cork?",
+            f"{NAMES} WHERE city IN ('Lyon', 'Cork')",
+            r"Who lives in one of our \w+ cities\?",
+            "Lyon or Cork",
+        ),
+        (
+            "Who has a credit between 200 and 650?",
+            f"{NAMES} WHERE credit BETWEEN 200 AND 650",
+            r"Who has a credit within our \w+ range\?",
+            "between 200 and 650",
+        ),
+        (
+            "What is the ratio of credit to age for each customer?",
+            "SELECT name, 1.0 * credit / age FROM customers",
+            r"What is our \w+ ratio for each customer\?",
+            "the ratio of credit to age",
+        ),
+        (
+            "Top 3 customers by credit",
+            f"{NAMES} ORDER BY credit DESC LIMIT 3",
+            r"Top few customers by credit",
+            "exactly 3",
+        ),
+        (
+            "Which customer has spent the least?",
+            f"{BUYERS} ORDER BY sum(total) LIMIT 1",
+            r"Which customer has (the lowest|first place in our) \w+ (score|index|ranking)\?",
+            "has spent the least",
+        ),
+        (
+            "Revenue by status",
+            "SELECT status, sum(total) FROM orders GROUP BY status",
+            r"Revenue by \w+ (segment|group|category)",
+            "we mean the status",
+        ),
+        (
+            "Who buys here? Return the name and number of orders.",
+            BUYERS.replace("name", "name, count(*)", 1),
+            r"Who buys here\? Return the \w+ details\.",
+            "the name and number of orders",
+        ),
     ],
 )
 def test_a_part_is_hidden_behind_a_term(plain_set, generate, run_birdi, request_, gold, expected, answer):
@@ -168,6 +216,15 @@ def test_a_pinned_clock_is_no_chance_and_is_kept(plain_set, generate):
     made = generate(plain_set(pair), "--clock", "2024-05-01")
     assert len(made.ambiguous) == 1
     assert str(made.document["clock"]) == "2024-05-01"
+
+
+def test_a_period_is_hidden_under_a_pinned_clock(plain_set, generate):
+    gold = "SELECT sum(total) FROM orders WHERE year || '-06-01' > date('now', '-2 years')"
+    made = generate(plain_set(("What did we take in the last two years?", gold)), "--clock", "2023-12-01")
+    (task,) = made.ambiguous
+    assert re.fullmatch(r"What did we take in our \w+ (window|period)\?", task["request"])
+    assert task["ambiguities"][0]["answer"].endswith("is the last two years.")
+    assert gold.replace("-2", "-3") in task["rivals"]
 
 
 def test_a_rival_that_matches_another_gold_is_left_out(plain_set, generate):

@@ -39,7 +39,10 @@ _AGE_LIMITS = tuple(f"{purpose} age limit" for purpose in _PURPOSES)
 _NUMBERS = each_of("agreed target benchmark expected standard baseline reference")
 _UNITS = r"(?:\s*%|\s+(?:years\s+old|years\s+of\s+age|dollars|euros|percent))"
 _HAVING = r"(?i)\b(?:with|has|have|had|having)\s+$"
-_FEW = rf"(?:most|least)\s+{WORD}(?=\s+{WORD})|[a-z]{{3,}}est|{WORD}s(?=\s+(?:that|with|who|which)\b)"
+_FEW = rf"""(?:most|least)\s+{WORD}(?=\s+{WORD})|(?:best|worst|top|[a-z]{{3,}}est)-[a-z]+|[a-z]{{3,}}est
+    |{WORD}s(?=\s+(?:that|with|who|which)\b)"""
+_BEFORE_TOP = r"(?:^|\b(?:the|our|my|list|show|find|return|me)\s+)"
+_SPAN_OF_TIME = r"(?i)\s+(?:hour|day|week|month|quarter|year)s\b"
 _SMALLEST_MANY = 5
 
 
@@ -59,9 +62,11 @@ def counts(pair: Pair, parts: Parts) -> Iterator[Hiding]:
     if not (limit := parts.limit) or int(limit.text) < 2 or mentions(pair.request, limit.text) != 1:
         return
     number = pattern_for(limit.text)
-    if found := re.search(rf"(?i)\bthe\s+((top|first|last|bottom)\s+{number})\s+{WORD}", pair.request):
-        term = f"{found[2].lower()} few"
-    elif found := re.search(rf"(?i)\bthe\s+({number}\s+({_FEW}))\b", pair.request):
+    if found := re.search(rf"(?i){_BEFORE_TOP}((top|first|last|bottom)\s+{number})\s+{WORD}", pair.request):
+        if re.match(_SPAN_OF_TIME, pair.request[found.end(1) :]):
+            return
+        term = f"{found[2]} few"
+    elif found := re.search(rf"(?ix)\b(?:the|our)\s+({number}\s+({_FEW}))\b", pair.request):
         term = f"few {found[2]}"
     else:
         return
@@ -71,7 +76,7 @@ def counts(pair: Pair, parts: Parts) -> Iterator[Hiding]:
         span=found.span(1),
         phrase=TERM,
         names=(term,),
-        answer=f"By the {TERM} I mean exactly {limit.text}.",
+        answer=f'By "{TERM}" I mean exactly {limit.text}.',
         definition="",
         secret=limit.text,
         sql=f"LIMIT {limit.text}",

@@ -39,11 +39,13 @@ _STATISTICS = tuple(f"{each} statistics" for each in each_of("standard usual hea
 _SAID = {
     "avg": "average|mean",
     "sum": "total",
-    "max": "maximum|highest|largest",
-    "min": "minimum|lowest|smallest",
+    "max": "maximum|highest|largest|max",
+    "min": "minimum|lowest|smallest|min",
 }
 _ANY_AGGREGATE = f"(?:{'|'.join(_SAID.values())})"
-_BEFORE_A_FIGURE = r"(?:is|was|are|find|show|return|give|me|compute|calculate|list|and|than|above|below)"
+_BEFORE_A_FIGURE = (
+    r"(?:is|was|are|were|find|get|show|return|give|me|compute|calculate|list|and|than|above|below)"
+)
 _FIGURE = rf"(?:(?:number|amount)\s+of\s+)?(?:{WORD}\s+){{0,2}}?{WORD}"
 _MEASURE = rf"{WORD}(?:\s+(?:of\s+)?{WORD}){{0,3}}(?:\s+(?:in\s+stock|on\s+top|in\s+total))?"
 
@@ -51,6 +53,9 @@ _MEASURE = rf"{WORD}(?:\s+(?:of\s+)?{WORD}){{0,3}}(?:\s+(?:in\s+stock|on\s+top|i
 def rankings(pair: Pair, parts: Parts) -> Iterator[Hiding]:
     """Turns "has the most papers" into "has the highest impact score"."""
     found = re.search(rf"(?ix){_RANKED}\s+(?P<all>(?:the\s+)?{_best(parts)}){SENTENCE_END}", pair.request)
+    # In "has spent the most", the verb is the measure.
+    most = rf"(?P<all>the\s+(?P<said>{'most' if parts.descends else 'least'}))"
+    found = found or re.search(rf"(?ix){_RANKED}\s+{most}{SENTENCE_END}", pair.request)
     if not found or not _is_hideable(found, parts):
         return
     verb, said, extreme = found["verb"], found["said"], "highest" if parts.descends else "lowest"
@@ -58,6 +63,8 @@ def rankings(pair: Pair, parts: Parts) -> Iterator[Hiding]:
     span, has = (found.span("all"), "") if is_having else ((found.start("verb"), found.end()), "has ")
     owner = f"the one {'with' if is_having else f'that {verb}'} the {said}"
     same_way = _ranked_by_others(pair, parts)
+    if " " not in said:
+        said = f"{verb} the {said}"
     yield Hiding(
         kind="ranking",
         span=span,
@@ -152,7 +159,9 @@ def figures(pair: Pair, parts: Parts) -> Iterator[Hiding]:
         ):
             continue
         said = rf"(?P<said>(?:{_SAID[call.name]})\s+(?P<measure>{_FIGURE}))"
-        found = re.search(rf"(?i)\b{_BEFORE_A_FIGURE}\s+the\s+{said}{PHRASE_END}", pair.request)
+        found = re.search(
+            rf"(?i)\b{_BEFORE_A_FIGURE}\s+(?:the|our|their|its)\s+{said}{PHRASE_END}", pair.request
+        )
         if not found or len(re.findall(rf"(?i)\b(?:{_SAID[call.name]})\b", pair.request)) > 1:
             continue
         # In "the average price and score", the word belongs to both.

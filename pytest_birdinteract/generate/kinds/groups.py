@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from pytest_birdinteract.generate.english import (
+    COMMAND,
     PHRASE_END,
     SENTENCE_END,
     WORD,
@@ -27,7 +28,7 @@ from pytest_birdinteract.sql.parts import Parts
 
 _THINGS = rf"(?P<noun>(?:{WORD}\s+)??(?:{WORD}(?<![siu])s|people))"
 _CLAUSE = r"(?:[^.?!,;]|\.(?=\d))+"
-_ASKING = r"^(?:please\s+)?(?:(?:what|who)\s+(?:is|are)|list|show|find|return|give|tell|get|count)\b"
+_ASKING = rf"^(?:please\s+)?(?:(?:what|who)\s+(?:is|are|was|were)|{COMMAND}|count|calculate|compute)\b"
 _RELATIVE = rf"""(?ix) {_ASKING} [^.?!]*? \b(?:the|all|of|for)\s+(?:(?:distinct|different)\s+)?
     (?P<all>{_THINGS}\s+(?P<clause>(?:who|that|which|whose|with|without|not|from|in|at|under|over|aged
         |made|born|written|sold|held|[a-z]+er\s+than|(?!ordering|sorting)[a-z]{{3,}}ing

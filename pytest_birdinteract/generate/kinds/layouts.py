@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from pytest_birdinteract.generate.english import SENTENCE_END, WORD, each_of, mentions, names_column
+from pytest_birdinteract.generate.english import COMMAND, SENTENCE_END, WORD, each_of, mentions, names_column
 from pytest_birdinteract.generate.hiding import TERM, Hiding, Rival
 from pytest_birdinteract.generate.kinds.formulas import other_measures
 from pytest_birdinteract.generate.pair import Pair
@@ -20,12 +20,12 @@ _ORDERS = tuple(
         "house standard usual reporting dashboard briefing preferred default display review"
     )
 )
-_ITEM = rf"(?!distinct|different|unique){WORD}(?:\s+{WORD}){{0,2}}"
-_ITEMS = rf"(?P<said>{_ITEM}(?:,\s*{_ITEM})*(?:,?\s+and\s+|,\s*)(?:the\s+)?{_ITEM})"
-_LIST = rf"""(?ix) ^(?:please\s+)?(?:what\s+(?P<verb>is|are)|list|show|find|return|give|tell|display|get)
+_ITEM = rf"(?!distinct|different|unique)(?:(?:total\s+)?number\s+of\s+)?{WORD}(?:\s+{WORD}){{0,2}}"
+_ITEMS = rf"(?P<said>{_ITEM}(?:,\s*(?:the\s+)?{_ITEM})*(?:,?\s+and\s+|,\s*)(?:the\s+)?{_ITEM})"
+_LIST = rf"""(?ix) ^(?:please\s+)?(?:what\s+(?P<verb>is|are)|{COMMAND})
     (?:\s+me)?\s+(?P<all>(?:all\s+)?(?:the\s+)?{_ITEMS})\s+(?:of|for)\s"""
-_CLOSING_LIST = rf"""(?ix) [.?]\s+(?:list|show|find|return|give|tell)(?:\s+me)?\s+
-    (?P<all>(?:the|their|its|his|her)\s+{_ITEMS})\s*[.?]?$"""
+_CLOSING_LIST = rf"""(?ix) [.?]\s+(?:please\s+)?(?:{COMMAND})(?:\s+me)?\s+
+    (?P<all>(?:the|their|its|his|her)\s+{_ITEMS}){SENTENCE_END}"""
 _ASKS_FOR_MORE = r"(?i)^\s+of\s+(?:birth|\w+ing)\b|\band\s+(?:the|their|its|how|what)\b"
 _SORTED = rf"""(?ix) ,?\s+(?P<said>
     (?:(?:sorted|ordered|listed)\s+(?:(?:alphabetically\s+)?by|in)|in\s+(?:the\s+)?(?:\w+\s+){{0,2}}order\s+(?:of|by))
@@ -33,13 +33,16 @@ _SORTED = rf"""(?ix) ,?\s+(?P<said>
     |(?:sorted|ordered)\s+alphabetically
     |(?:(?:sorted|ordered|listed)\s+)?in\s+(?:the\s+)?(?:(?:ascending|descending|reverse)\s+)?alphabetical\s+order
     ){SENTENCE_END}"""
+_CLOSING_SORT = rf"""(?ix) (?:[.?]|,?\s+and)\s+(?:please\s+)?(?:sort|order)\s+
+    (?P<all>(?:(?:them|the\s+(?:results?|list|output))\s+)?(?P<said>(?:by|in)\s[^.?!;]+)){SENTENCE_END}"""
 _DOWNWARD = r"(?i)\bdesc|decreas|revers|(?:high|large|most|great)\w*\s+to\b"
 
 
 def details(pair: Pair, parts: Parts) -> Iterator[Hiding]:
     """Turns "the name and city of" into "the directory details of"."""
     found = re.search(_LIST, pair.request)
-    if found and not re.search(_ASKS_FOR_MORE, pair.request[found.end("all") :]):
+    is_stored = all(output.column for output in parts.outputs)
+    if found and is_stored and not re.search(_ASKS_FOR_MORE, pair.request[found.end("all") :]):
         span = (found.start("verb" if found["verb"] else "all"), found.end("all"))
         yield from _of_outputs(pair, parts, span, f"{'are ' * bool(found['verb'])}the {TERM}", found["said"])
 
@@ -53,9 +56,9 @@ def closing_details(pair: Pair, parts: Parts) -> Iterator[Hiding]:
 def _of_outputs(pair: Pair, parts: Parts, span: tuple[int, int], phrase: str, said: str) -> Iterator[Hiding]:
     shown = [output.column for output in parts.outputs if output.column]
     items = re.split(r",?\s+and\s+|,\s*", said)
-    if not len(items) == len(shown) == len(parts.outputs) or pair.phase.also_right:
+    if not shown or len(items) != len(parts.outputs) or pair.phase.also_right:
         return
-    if not all(any(names_column(item, column.name) for column in shown) for item in items):
+    if sum(any(names_column(item, column.name) for column in shown) for item in items) < len(shown):
         return
     others = [column for column in parts.columns() if column not in shown]
     swaps = [parts.with_column(old, new) for new in others[:3] for old in (shown[-1], shown[0])]
@@ -76,8 +79,22 @@ def _of_outputs(pair: Pair, parts: Parts, span: tuple[int, int], phrase: str, sa
 
 def orders(pair: Pair, parts: Parts) -> Iterator[Hiding]:
     """Turns "sorted by age" into "in our house order"."""
-    found = re.search(_SORTED, pair.request)
-    if not found or len(parts.sort_keys) != 1 or parts.query.limit is not None:
+    if found := re.search(_SORTED, pair.request):
+        yield from _of_order(
+            pair, parts, found, found.span(), f"{',' * found[0].startswith(',')} in our {TERM}"
+        )
+
+
+def closing_orders(pair: Pair, parts: Parts) -> Iterator[Hiding]:
+    """Turns "Sort the results by age." into "Sort the results in our house order."."""
+    if found := re.search(_CLOSING_SORT, pair.request):
+        yield from _of_order(pair, parts, found, found.span("all"), f"the results in our {TERM}")
+
+
+def _of_order(
+    pair: Pair, parts: Parts, found: re.Match[str], span: tuple[int, int], phrase: str
+) -> Iterator[Hiding]:
+    if len(parts.sort_keys) != 1 or parts.query.limit is not None:
         return
     said = found["said"]
     goes_on = re.search(r"(?i)\b(?:and|for|who|that|which|whose|where|with|if)\b", said)
@@ -87,11 +104,11 @@ def orders(pair: Pair, parts: Parts) -> Iterator[Hiding]:
     if any(mentions(said, constant.value.strip("%")) for constant in parts.constants):
         return
     keys = [parts.sort_keys[0].sql, "1", *other_measures(pair, parts)[:3]]
-    rule = f"sorted {said}" if said.lower().startswith("in") else said
+    rule = f"sorted {said}" if said.lower().startswith(("in", "by")) else said
     yield Hiding(
         kind="order",
-        span=found.span(),
-        phrase=f"{',' * found[0].startswith(',')} in our {TERM}",
+        span=span,
+        phrase=phrase,
         names=_ORDERS,
         answer=f"In our {TERM}, the list is {rule}.",
         definition=f"In our {TERM}, a list is {rule}.",

@@ -56,11 +56,25 @@ def place_of_half(pair: Pair, value: str) -> Place | None:
     return Place(found.span("all"), found["noun"].lower()) if found else None
 
 
+def plain_noun_of(pair: Pair, column: Column) -> str | None:
+    """What people call a value of the column, if its name tells."""
+    words = _noun_of(column)
+    return " ".join(words) if are_plain(words, pair.vocabulary) else None
+
+
 def _noun_of(column: Column) -> list[str]:
     """What a value of the column is: a `city` for `city_name`, and a `wine` for `wines.name`."""
     words = [word for word in words_of(column.name) if word not in _LABELS | NAME_PARTS and len(word) > 1]
-    words = words or [word for word in words_of(column.table) if word != "ref"]
+    table = [word for word in words_of(column.table) if word != "ref"]
+    if not words or _is_short_for(column.name, column.table):
+        words = table
     return [*words[:-1], *map(singular, words[-1:])]
+
+
+def _is_short_for(column: str, table: str) -> bool:
+    """As `ResName` is for the name of a `restaurant`."""
+    found = re.fullmatch(r"([a-z]{1,4}?)_?(?:name|title|id)", column.lower())
+    return bool(found and table.lower().startswith(found[1]) and column.lower() not in ("fname", "lname"))
 
 
 def _beside_a_noun(pair: Pair, said: str, column: Column, is_text: bool) -> Place | None:
@@ -73,7 +87,9 @@ def _beside_a_noun(pair: Pair, said: str, column: Column, is_text: bool) -> Plac
         nouns += [word for word in re.findall(r"[a-z]+", pair.request.lower()) if word in common]
     noun = f"(?P<noun>{'|'.join(nouns)})"
     for words in [rf"{noun}\s+(?:{_NAMED}\s+)?{said}", rf"{said}\s+{noun}"][: 1 + is_text]:
-        if found := re.search(rf"(?ix){_LEAD}(?P<all>{ARTICLE}?{words}){_END}", pair.request):
+        named = rf"(?P<all>{ARTICLE}?{words})"
+        found = re.search(rf"(?ix){_LEAD}{named}{_END}", pair.request)
+        if found := found or re.search(rf"(?ix)\b(?:has|does|did)\s+{named}{_LAST_VERB}", pair.request):
             return Place(found.span("all"), " ".join(found["noun"].lower().split()))
     return None
 
@@ -92,7 +108,7 @@ def _after_whose(pair: Pair, said: str, column: Column) -> Place | None:
 def _alone(pair: Pair, said: str, own: list[str]) -> Place | None:
     """As in "stations in Napa", where only the column says that Napa is a city."""
     name = rf"(?P<all>(?:the\s+)?(?-i:(?=\W?[A-Z])){said})"
-    found = re.search(rf"(?i)\b(?:{PREPOSITION})\s+{name}{_END}", pair.request)
+    found = re.search(rf"(?i)(?:\b(?:{PREPOSITION})|^who\s+(?:wrote|[a-z]+ed))\s+{name}{_END}", pair.request)
     found = found or re.search(rf"(?i)\b(?:has|does|did)\s+{name}{_LAST_VERB}", pair.request)
     if not found:
         return None

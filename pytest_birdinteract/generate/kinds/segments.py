@@ -4,12 +4,16 @@ import re
 from collections.abc import Iterator
 
 from pytest_birdinteract.generate.english import (
+    COMMAND,
     PHRASE_END,
     PREPOSITION,
     WORD,
     each_of,
+    mentions,
     names_column,
+    plural,
     singular,
+    words_of,
 )
 from pytest_birdinteract.generate.hiding import TERM, Hiding, Rival
 from pytest_birdinteract.generate.pair import Pair
@@ -18,7 +22,10 @@ from pytest_birdinteract.sql.parts import Column, Parts
 _PURPOSES = each_of("reporting dashboard planning review analysis scorecard")
 _NAMES = tuple(f"{purpose} {noun}" for noun in ("segment", "group", "category") for purpose in _PURPOSES)
 _WORDS = rf"{WORD}(?:\s+(?:of\s+)?{WORD}){{0,2}}?"
-_EACH = rf"(?i)\b(?:(?:{PREPOSITION})\s+(?:each|every)|per)\s+(?P<said>{_WORDS}){PHRASE_END}(?!\s+of\b)"
+_UNITS = tuple(f"{purpose} unit" for purpose in _PURPOSES)
+_EACH = rf"""(?ix) (?:\b(?:{PREPOSITION}|does|did|show|list)\s+(?:each|every)
+    |\bper|(?<!ed)(?<!order)(?<!sort)\ by)\s+
+    (?P<said>{_WORDS}){PHRASE_END}(?!\s+of\b)"""
 _LISTED = rf"""(?ix) ^(?:please\s+)?(?:show|list|find|return|give|what\s+are)\s+
     (?:(?:all|the|each|different|distinct)\s+)*(?P<said>{_WORDS}),?\s+(?:and|(?:along\s+)?with)\s+
     (?:the\s+)?(?:corresponding\s+)?
@@ -38,9 +45,28 @@ def breakdowns(pair: Pair, parts: Parts) -> Iterator[Hiding]:
     if found := re.search(_LISTED, pair.request):
         span, phrase = found.span(), f"Show each {TERM} and its number of {found['things']}."
     elif found := re.search(_EACH, pair.request):
-        span, phrase = found.span("said"), TERM
-    if found and _is_all_about(found["said"], shown[0]):
-        yield from _hidings(pair, parts, shown[0], span, phrase, _NAMES, _in_singular(found["said"]))
+        span, phrase = (0, len(pair.request)), _with_term_for(found["said"], pair.request)
+    if not found:
+        return
+    said = _in_singular(found["said"])
+    if _is_label_of(said, shown[0]):
+        yield from _hidings(pair, parts, shown[0], span, phrase, _UNITS, said)
+    elif _is_all_about(found["said"], shown[0]):
+        names = tuple(name for name in _NAMES if f"{TERM}s" not in phrase or not name.endswith("y"))
+        yield from _hidings(pair, parts, shown[0], span, phrase, names, said)
+
+
+def _with_term_for(said: str, request: str) -> str:
+    """The request, with the term wherever these words are a whole noun phrase."""
+    lead = rf"(?i)\b(each|every|per|by|the|all|different|distinct|that|{COMMAND})\s+"
+    request = re.sub(rf"{lead}{re.escape(said)}{PHRASE_END}(?!\s+of\b)", rf"\1 {TERM}", request)
+    return re.sub(rf"{lead}{re.escape(plural(said))}{PHRASE_END}", rf"\1 {TERM}s", request)
+
+
+def _is_label_of(said: str, column: Column) -> bool:
+    """As `genres.name` is of a genre."""
+    is_table = said.lower() == singular(" ".join(words_of(column.table)))
+    return is_table and column.name.lower() in ("name", "title")
 
 
 def varieties(pair: Pair, parts: Parts) -> Iterator[Hiding]:
@@ -83,14 +109,15 @@ def _hidings(
     said: str,
 ) -> Iterator[Hiding]:
     rest = pair.request[: span[0]] + phrase + pair.request[span[1] :]
-    if names_column(rest, column.name, skipping=column.table) or re.search(
-        r"(?i)\b(?:names?|ids?|dates?)\b", f"{rest} {said}"
-    ):
+    if names_column(rest, column.name, skipping=column.table) or mentions(rest, said):
+        return
+    if mentions(rest, plural(said)) or re.search(r"(?i)\b(?:names?|ids?|dates?)\b", f"{rest} {said}"):
         return
     if parts.constants and any(constant.column == column for constant in parts.constants):
         return
     text = f"By {TERM} we mean the {said}."
-    others = [each for each in parts.columns() if each.table == column.table and each != column]
+    is_label = _is_label_of(said, column)
+    others = [each for each in parts.columns() if (each.table == column.table) != is_label and each != column]
     yield Hiding(
         kind="segment",
         span=span,

@@ -26,7 +26,7 @@ from pytest_birdinteract.generate.kinds.places import ARTICLE, NAME_PARTS, place
 from pytest_birdinteract.generate.pair import Pair
 from pytest_birdinteract.sql.parts import Constant, Parts
 
-_ADJECTIVES = each_of("focus target priority featured reference spotlight pilot flagged chosen key main")
+ADJECTIVES = each_of("focus target priority featured reference spotlight pilot flagged chosen key main")
 _YEAR_ADJECTIVES = each_of("base baseline reference benchmark review reporting audit comparison focus target")
 
 
@@ -42,7 +42,7 @@ def values(pair: Pair, parts: Parts) -> Iterator[Hiding]:
         is_text = constants[0].is_text
         place = place_of_half(pair, value) if is_half_a_name else place_of(pair, value, column, is_text)
         if place:
-            names = [f"{adjective} {place.noun}" for adjective in _ADJECTIVES]
+            names = [f"{adjective} {place.noun}" for adjective in ADJECTIVES]
             said = f'"{value}"' if is_text else value if pair.is_quantity(column) else f"number {value}"
             hiding = _hiding(
                 pair, parts, constants, place.span, names, said, commonest_values(pair, constants)
@@ -92,7 +92,7 @@ def keywords(pair: Pair, parts: Parts) -> Iterator[Hiding]:
         if found and mentions(pair.request, word) == 1 and re.search(is_searched, pair.request):
             texts = " ".join(str(text) for (text,) in commonest_values(pair, [constant]))
             rows = [(f"%{each}%",) for each, _ in Counter(re.findall(r"[^\W\d_]{4,}", texts)).most_common(8)]
-            names = [f"{adjective} keyword" for adjective in _ADJECTIVES]
+            names = [f"{adjective} keyword" for adjective in ADJECTIVES]
             yield _hiding(pair, parts, [constant], found.span(1), names, f'"{word}"', rows)
 
 
