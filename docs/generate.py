@@ -23,7 +23,15 @@ ON_RESUME = {"value": "†", "effect": "†", "on resume": "†", "warning": "�
 
 # Members with public names that only the harness uses.
 INTERNAL = {
-    "EpisodeRecord": {"guard", "used_database_url", "asking", "chat", "heard", "accepted_error"},
+    "EpisodeRecord": {
+        "guard",
+        "used_database_url",
+        "asking",
+        "chat",
+        "heard",
+        "gold_detail",
+        "accepted_error",
+    },
     "ModelReply": {"null_content", "with_thinking"},
     "Question": {"complete", "heard", "any_mention_counts"},
     "Reply": {"may_be_empty", "in_doubt"},

@@ -55,6 +55,8 @@ _MODULES = {
 def __getattr__(name: str) -> object:
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if _MODULES[name].startswith("entry."):
+        import_module(f"{__name__}.core.system").require_supported_system()
     return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
 
 

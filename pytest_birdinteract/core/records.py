@@ -270,6 +270,7 @@ class EpisodeRecord:
     agent's own exception. An errored episode has reward 0, whatever it had earned.
     `heard` are withheld replies that the agent got from another run, so only `private/` has them.
     `asking` is None for a guard question, an episode that never opened, and the oldest runs.
+    `gold_detail` has the gold of a failed phase whose verdicts have none, and is stored in `private/`.
     """
 
     item_id: str
@@ -289,6 +290,7 @@ class EpisodeRecord:
     asking: Asking | None = None
     chat: Chat | None = field(default=None, repr=False)
     heard: tuple[str, ...] = field(default=(), repr=False)
+    gold_detail: str | None = field(default=None, repr=False)
 
     @property
     def accepted_error(self) -> bool:

@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 
 from pytest_birdinteract.episode.ruleset import FREE_BUDGET, Ruleset
 from pytest_birdinteract.grading.causes import CAUSES
-from pytest_birdinteract.reports.figures.facts import budget_by_tool, facts_of, usage_by_role
+from pytest_birdinteract.reports.figures.facts import actions_of, budget_by_tool, facts_of, usage_by_role
 from pytest_birdinteract.reports.figures.scores import BREAKDOWNS, breakdown, mean_reward
 from pytest_birdinteract.reports.figures.statistics import Estimate
 from pytest_birdinteract.reports.item_results import ItemResult, results_at, stop_label
@@ -146,6 +146,14 @@ def spending_charts(results: Sequence[ItemResult], ruleset: Ruleset) -> list[Cha
         _amounts("Tokens by role", tokens, "{:,}".format),
         _amounts("Dollars by role", {role: usage.cost_usd for role, usage in usages.items()}, dollars),
     ]
+
+
+def action_chart(results: Sequence[ItemResult], title: str) -> Chart:
+    bars = [
+        Bar(tool, each.share, f"{each.share:.1f}%", count=each.count)
+        for tool, each in actions_of(results).items()
+    ]
+    return Chart(title, bars, "plain")
 
 
 def _amounts(title: str, amounts: Mapping[str, float | None], say: Callable[[float], str]) -> Chart:

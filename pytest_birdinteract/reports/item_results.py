@@ -1,7 +1,7 @@
 """A planned item beside its record. Scores start here, so an unplayed item is never forgotten."""
 
-from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Literal, TypeVar
 
@@ -13,6 +13,7 @@ from pytest_birdinteract.core.records import (
     MISSED_REFUSAL,
     STOP_REASONS,
     WRONG_REFUSAL,
+    AskedTerm,
     Asking,
     EpisodeRecord,
     GuardResult,
@@ -48,6 +49,7 @@ class ItemResult:
     item: Item
     record: EpisodeRecord | None
     findings: tuple[RecheckFinding, ...] = ()
+    recheck_gold: Mapping[RecheckFinding, str] = field(default_factory=dict, repr=False, compare=False)
 
     @property
     def subject(self) -> str:
@@ -90,6 +92,10 @@ class ItemResult:
 
     def finding_on(self, phase: int, attempt: int) -> RecheckFinding | None:
         return next((each for each in self.findings if (each.phase, each.attempt) == (phase, attempt)), None)
+
+    def gold_behind(self, verdict: Verdict, found: RecheckFinding | None) -> str | None:
+        """A submission's gold and the rows that differ: from the grader, or for a pass from the recheck."""
+        return verdict.gold_detail or (found and self.recheck_gold.get(found))
 
     @property
     def scored_phases(self) -> tuple[PhaseRecord, ...]:
@@ -145,10 +151,14 @@ class ItemResult:
         return one_line(f"{phase}: {self._reason(record)}", 400)
 
     @property
-    def missed_terms(self) -> list[str]:
+    def missed(self) -> list[AskedTerm]:
         """The ambiguities that the agent is known not to have asked about. An ERROR has none."""
         asking = self.scored_asking
-        return [each.term for each in asking.ambiguities if each.asked is False] if asking else []
+        return [each for each in asking.ambiguities if each.asked is False] if asking else []
+
+    @property
+    def missed_terms(self) -> list[str]:
+        return [each.term for each in self.missed]
 
     @property
     def refusals(self) -> list[str]:
@@ -157,8 +167,7 @@ class ItemResult:
 
     def not_asked_in(self, phase: int) -> str:
         """The missed terms of one phase, as a list to read."""
-        terms = self.scored_asking.ambiguities if self.scored_asking else ()
-        return ", ".join(f'"{each.term}"' for each in terms if each.asked is False and each.phase == phase)
+        return ", ".join(f'"{each.term}"' for each in self.missed if each.phase == phase)
 
     @property
     def not_asked(self) -> str:
@@ -263,10 +272,15 @@ class QuestionResult(ItemResult):
 
 
 def result_of(
-    item: Item, record: EpisodeRecord | None, findings: Iterable[RecheckFinding] = ()
+    item: Item,
+    record: EpisodeRecord | None,
+    findings: Iterable[RecheckFinding] = (),
+    recheck_gold: Mapping[RecheckFinding, str] | None = None,
 ) -> ItemResult:
     """A task's or a question's result. The item tells which, because a worker has no manifest."""
-    return (QuestionResult if item.dimension else ItemResult)(item, record, tuple(findings))
+    return (QuestionResult if item.dimension else ItemResult)(
+        item, record, tuple(findings), recheck_gold or {}
+    )
 
 
 def rating_meaning(item: Item, letter: str) -> str:
@@ -309,7 +323,8 @@ def stop_label(reason: str) -> str:
 def results_of(log: RunLog) -> list[ItemResult]:
     findings = grouped(log.recheck.submissions if log.recheck else (), lambda finding: finding.item)
     return [
-        result_of(item, log.records.get(item.id), findings.get(item.id, ())) for item in log.manifest.planned
+        result_of(item, log.records.get(item.id), findings.get(item.id, ()), log.recheck_gold)
+        for item in log.manifest.planned
     ]
 
 
@@ -324,11 +339,15 @@ def headline_patience(manifest: Manifest) -> int:
 
 
 def results_at(log: RunLog, patience: int | None = None) -> list[ItemResult]:
-    """A sweep's items at one patience, by default the headline's. Of any other run, all items."""
+    """A sweep's items at one patience, by default the headline's. Of any other run, all items.
+
+    While a run is going, only those that have been played.
+    """
+    results = [result for result in results_of(log) if result.record or not log.running]
     if not is_sweep(log.manifest):
-        return results_of(log)
+        return results
     wanted = headline_patience(log.manifest) if patience is None else patience
-    return [result for result in results_of(log) if result.item.patience == wanted]
+    return [result for result in results if result.item.patience == wanted]
 
 
 def grouped(values: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:

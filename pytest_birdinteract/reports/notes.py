@@ -16,6 +16,7 @@ from pytest_birdinteract.reports.item_results import (
     is_sweep,
 )
 from pytest_birdinteract.reports.summaries import summary_of
+from pytest_birdinteract.reports.summaries.base import Summary
 from pytest_birdinteract.reports.tables import Note
 from pytest_birdinteract.reports.text import one_line
 from pytest_birdinteract.runs.store.differences import differences
@@ -31,7 +32,9 @@ _NO_OFFICIAL_COPY = (
 def alerts_of(log: RunLog, baseline: RunLog | None = None) -> list[Note]:
     """What a reader must know before the score."""
     summary, alerts = summary_of(log), []
-    if notice := summary.completion.notice:
+    if log.running:
+        alerts.append(_running_alert(summary))
+    elif notice := summary.completion.notice:
         remedy = "; --birdi-resume plays them" if log.manifest.resumable else ""
         alerts.append(Note("Incomplete", f"{notice}. The rest count as 0{remedy}."))
     if notice := accepted_errors_notice(summary.results):
@@ -47,10 +50,24 @@ def alerts_of(log: RunLog, baseline: RunLog | None = None) -> list[Note]:
     return alerts
 
 
+def _running_alert(summary: Summary) -> Note:
+    completion = summary.completion
+    played = (
+        f"{completion.planned - completion.not_played:,} of {counted(completion.planned, 'planned item')}"
+    )
+    errors = f", where {counted(completion.errors, 'ERROR counts', 'ERRORs count')} as 0" * bool(
+        completion.errors
+    )
+    return Note(
+        "Still running", f"{played} played. These are the scores so far, over what was played{errors}."
+    )
+
+
 def fact_notes(log: RunLog) -> list[Note]:
     summary = summary_of(log)
     results, facts = summary.results, facts_of(summary.results)
-    notes = [_complete_note(summary.completion), *_error_notes(results, facts), *projection_notes(summary)]
+    notes = [] if log.running else [_complete_note(summary.completion)]
+    notes += [*_error_notes(results, facts), *projection_notes(summary)]
     notes += [*_repeat_notes(summary.headline, summary.noun), *summary.notes(facts)]
     notes += _counted_notes(facts)
     if log.manifest.settings.agent_cmd:

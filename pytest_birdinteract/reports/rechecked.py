@@ -7,12 +7,13 @@ from typing import Any, get_args
 from pytest_birdinteract.core.phrases import counted
 from pytest_birdinteract.core.recheck_findings import FindingName
 from pytest_birdinteract.reports.figures.scores import METRICS, Metric, estimate
-from pytest_birdinteract.reports.item_results import ItemResult, results_at, results_of
+from pytest_birdinteract.reports.item_results import ItemResult, is_sweep, results_at, results_of
 from pytest_birdinteract.reports.tables import Note, Table, with_interval
 from pytest_birdinteract.runs.store.log import RunLog
 
 SURVIVING = Metric("Reward after recheck", lambda result: result.surviving_reward)
-FLAGS = {"accepted_but_differs": "accepted but differs", "rejected_but_agrees": "rejected but agrees"}
+DISPUTES = ("accepted_but_differs", "rejected_but_agrees")
+"""The findings that put a verdict in doubt."""
 
 
 def recheck_note(log: RunLog) -> Note:
@@ -29,7 +30,8 @@ def recheck_note(log: RunLog) -> Note:
     edges = counts["accepted_but_edge_differs"]
     at_an_edge = f"; {counted(edges, 'more differs', 'more differ')} only at an edge" * bool(edges)
     total = counted(sum(counts.values()), "submission")
-    text = f"of {total}, {accepted} from the gold, and {rejected} with it{at_an_edge}{unchecked}."
+    scope = "over the whole sweep, " * is_sweep(log.manifest)
+    text = f"{scope}of {total}, {accepted} from the gold, and {rejected} with it{at_an_edge}{unchecked}."
     return Note("Recheck", text)
 
 

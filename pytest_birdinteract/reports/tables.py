@@ -1,7 +1,7 @@
 """Tables and notes: pieces of text that the terminal, Markdown and HTML each lay out."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from pytest_birdinteract.core.records import Usage
@@ -13,10 +13,15 @@ from pytest_birdinteract.reports.text import dollars
 
 @dataclass(frozen=True)
 class Table:
-    """Rows of text. The header's first cell names the table, and a row's first cell names the row."""
+    """Rows of text. The header's first cell names the table, and a row's first cell names the row.
+
+    Only a page shows the `title`, and the `links` that lead from a row's name to its episodes.
+    """
 
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
+    title: str = ""
+    links: Mapping[str, str] = field(default_factory=dict)
 
 
 class Note(NamedTuple):

@@ -5,8 +5,17 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from pytest_birdinteract.core.recheck_findings import RecheckFinding
 from pytest_birdinteract.core.records import Attempt, EpisodeRecord, PhaseRecord, Step
 from pytest_birdinteract.reports.item_results import ItemResult
+
+FINDING_LABELS = {
+    "upheld": "upheld",
+    "accepted_but_differs": "accepted but differs",
+    "accepted_but_edge_differs": "differs only at an edge",
+    "rejected_but_agrees": "rejected but agrees",
+    "not_checked": "not checked",
+}
 
 
 @dataclass(frozen=True)
@@ -34,6 +43,10 @@ def phase_result(result: ItemResult, phase: PhaseRecord) -> str:
     if not result.scored_phases:
         return "passed, but an ERROR earns nothing" if phase.passed else "not finished"
     return f"passed, reward {phase.reward:g}" if phase.passed else "not passed"
+
+
+def finding_text(found: RecheckFinding) -> str:
+    return f"{FINDING_LABELS[found.finding]} ({found.kind}). {found.sentence}"
 
 
 def _arguments_text(step: Step) -> str:

@@ -11,6 +11,7 @@ from pytest_birdinteract.core.settings import Settings
 from pytest_birdinteract.core.task import Task, TaskSet
 from pytest_birdinteract.engines.registry import engine_of
 from pytest_birdinteract.episode.ruleset import Ruleset
+from pytest_birdinteract.grading.causes import gold_detail, section
 from pytest_birdinteract.grading.recheck.checking import Checker
 from pytest_birdinteract.protocols.finding import find_protocol
 from pytest_birdinteract.review.database_pool import TaskOpener
@@ -27,10 +28,14 @@ from pytest_birdinteract.runs.store.recheck_file import shared_finding
 
 @dataclass(frozen=True)
 class Rechecked:
-    """A run's findings in its order, and an example for each that is a difference. An example holds gold."""
+    """A run's findings in its order, and an example for each that is a difference.
+
+    `gold` has the gold of each pass that differs, with the rows that differ. It and `examples` are private.
+    """
 
     findings: Sequence[RecheckFinding]
     examples: Mapping[RecheckFinding, str] = field(repr=False)
+    gold: Mapping[RecheckFinding, str] = field(repr=False)
 
 
 @dataclass(frozen=True)
@@ -59,7 +64,7 @@ def recheck(log: RunLog, task_set: TaskSet, settings: Settings, *, seed: int, ex
         jobs = [(by_id[each.instance_id], each) for each in distinct]
         work = partial(_judge, seed=seed, examples=examples)
         judged = dict(zip(distinct, pool.map_in_processes(work, jobs, "Rechecking"), strict=True))
-    findings, shown = [], {}
+    findings, shown, gold = [], {}, {}
     for item in log.manifest.planned:
         for (phase, attempt), submission in played.get(item.id, {}).items():
             name, found = judged[submission]
@@ -68,7 +73,10 @@ def recheck(log: RunLog, task_set: TaskSet, settings: Settings, *, seed: int, ex
             findings.append(finding if examples else shared_finding(finding, log.manifest))
             if examples and found.example:
                 shown[findings[-1]] = found.example
-    return Rechecked(findings, shown)
+            if submission.attempt.verdict.passed and found.answer == "differs":
+                sql = tasks[item.id].phases[phase - 1].gold
+                gold[findings[-1]] = gold_detail(sql, section("Where they differ", found.example))
+    return Rechecked(findings, shown, gold)
 
 
 def _submissions(record: EpisodeRecord, task: Task, rules: Ruleset) -> dict[tuple[int, int], _Submission]:

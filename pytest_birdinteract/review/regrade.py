@@ -22,7 +22,7 @@ from pytest_birdinteract.review.recorded_runs import (
     tasks_by_item,
 )
 from pytest_birdinteract.runs.store.log import RunLog
-from pytest_birdinteract.runs.store.withholding import withhold_gold
+from pytest_birdinteract.runs.store.withholding import with_missed_gold, withhold_gold
 from pytest_birdinteract.runs.store.writer import PlannedWriter, new_run_id
 
 
@@ -112,7 +112,8 @@ def write_run(regraded: Regraded, path: Path) -> None:
     with closing(PlannedWriter.create(path, manifest)) as writer:
         try:
             oracle, hidden = manifest.provenance.agent == "oracle", manifest.gold_is_hidden
-            for item_id, whole in regraded.log.records.items():
+            for item_id, record in regraded.log.records.items():
+                whole = with_missed_gold(replace(record, gold_detail=None), regraded.tasks[item_id])
                 shared = withhold_gold(whole, regraded.tasks[item_id], oracle=oracle, hidden=hidden)
                 writer.append(shared, whole)
         except OSError as error:

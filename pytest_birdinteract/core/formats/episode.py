@@ -112,6 +112,7 @@ class _Episode(Struct):
     asking: _Asking | None = None
     chat: _Chat | None = None
     heard: tuple[str, ...] = ()
+    gold_detail: str | None = None
 
 
 _FOOTER = re.compile(r"\n\n\[(Coins|Questions) left: [^\]]*\]\Z")

@@ -12,6 +12,7 @@ from typing import NoReturn
 
 from pytest_birdinteract.core.errors import BirdiError
 from pytest_birdinteract.core.secrets import hide_passwords
+from pytest_birdinteract.core.system import require_supported_system
 from pytest_birdinteract.entry.cli.streams import escaped_output
 from pytest_birdinteract.reports.text import for_a_log
 from pytest_birdinteract.runs.options.table import options_of
@@ -26,6 +27,7 @@ COMMANDS = {
     "regrade": "grade a finished run's submissions again",
     "recheck": "find a run's lucky passes, and its right answers that failed",
     "report": "write a run's HTML, JSON, JUnit or Markdown report",
+    "show": "print one episode of a run",
     "baseline": "write a run's results as a small file, to hold later runs against",
     "compare": "compare runs task by task",
     "merge": "join shards into one run",
@@ -50,6 +52,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    try:
+        require_supported_system()
+    except BirdiError as error:
+        print(f"birdi: {error}", file=sys.stderr)
+        return _USAGE_ERROR
     parser = _Parser(prog="birdi", description="Tools around the BIRD-Interact benchmark.")
     parser.add_argument("--version", action="version", version=version("pytest-birdinteract"))
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)

@@ -20,8 +20,13 @@ from pytest_birdinteract.reports.rechecked import recheck_json, score_table
 from pytest_birdinteract.review.rechecking import Rechecked, recheck
 from pytest_birdinteract.review.recorded_runs import require_submissions
 from pytest_birdinteract.runs.store.destination import require_expendable, require_writable
-from pytest_birdinteract.runs.store.log import REPORT_FILE, RunLog, read_run
-from pytest_birdinteract.runs.store.recheck_file import RECHECK_FILE, hash_of_episodes, write_recheck
+from pytest_birdinteract.runs.store.log import PRIVATE_FOLDER, REPORT_FILE, RunLog, read_run
+from pytest_birdinteract.runs.store.recheck_file import (
+    RECHECK_FILE,
+    hash_of_episodes,
+    write_recheck,
+    write_recheck_gold,
+)
 
 _FORMAT_VERSION = 1
 _WORTH_READING = ("accepted_but_differs", "accepted_but_edge_differs", "rejected_but_agrees", "not_checked")
@@ -48,7 +53,9 @@ def run(args: argparse.Namespace) -> int:
         require_expendable(args.json, settings)
     found = recheck(log, load_recorded_set(settings), settings, seed=seed, examples=args.show_gold)
     episodes = hash_of_episodes(shared.manifest, shared.records)
-    write_recheck(args.run, log.manifest, Recheck(episodes, seed, tuple(found.findings)))
+    stored = Recheck(episodes, seed, tuple(found.findings))
+    write_recheck(args.run, log.manifest, stored)
+    write_recheck_gold(args.run / PRIVATE_FOLDER, stored, found.gold)
     rechecked = read_run(args.run)
     if rechecked.recheck is None:
         raise UsageError(f"{args.run} changed while it was rechecked. Let it finish, and recheck it again.")

@@ -3,9 +3,11 @@
 import argparse
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from pytest_birdinteract.entry.cli.arguments import settings_from
+from pytest_birdinteract.entry.cli.reading import read_for_a_reader
 from pytest_birdinteract.reports.formats.json_report import build_report
 from pytest_birdinteract.reports.formats.junit_xml import junit_report
 from pytest_birdinteract.reports.formats.markdown import markdown_report
@@ -14,7 +16,7 @@ from pytest_birdinteract.reports.html.pages import run_page
 from pytest_birdinteract.reports.notes import check_baseline
 from pytest_birdinteract.reports.output import chosen_files, json_text, write_chosen_file
 from pytest_birdinteract.reports.summaries import summary_of
-from pytest_birdinteract.runs.store.log import PRIVATE_FOLDER, read_run
+from pytest_birdinteract.runs.store.log import read_run
 
 _FILES = {
     "html": "one self-contained page with charts and every episode",
@@ -40,16 +42,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     gates = settings_from(args, set=str(args.run))
-    log = read_run(args.run)
-    shown = read_run(args.run, with_gold=True) if args.show_gold else log
+    log = read_for_a_reader(args, with_gold=False)
+    shown = read_for_a_reader(args, with_gold=True) if args.show_gold else log
     baseline = read_run(args.baseline) if args.baseline else None
     if baseline:
         check_baseline(log, baseline)
-    if args.show_gold and not (log.path / PRIVATE_FOLDER).is_dir():
-        print(
-            f"birdi report: warning: {log.path} has no {PRIVATE_FOLDER}/, so no gold to show.",
-            file=sys.stderr,
-        )
     builders: dict[str, Callable[[], str]] = {
         "html": lambda: run_page(shown, baseline, show_gold=args.show_gold),
         "json": lambda: json_text(build_report(log)),
@@ -62,7 +59,7 @@ def run(args: argparse.Namespace) -> int:
         write_chosen_file(path, builders[name](), filter(None, (log, baseline)), score_of=score_of)
     if not files:
         print(*summary_lines(log, baseline), sep="\n")
-    failures = summary_of(log).gate_failures(gates)
+    failures = summary_of(replace(log, running=False)).gate_failures(gates)
     for failure in failures:
         print(f"birdi report: {failure}", file=sys.stderr)
     return 1 if failures else 0

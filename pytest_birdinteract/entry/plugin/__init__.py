@@ -25,8 +25,14 @@ def pytest_configure(config: pytest.Config) -> None:
     if not (is_wanted(config) if worker_input is None else "birdi" in worker_input):
         return
     from pytest_birdinteract.core.collector import collector_paused, freeze_once
+    from pytest_birdinteract.core.errors import UsageError
+    from pytest_birdinteract.core.system import require_supported_system
     from pytest_birdinteract.entry.plugin.importing import import_plainly
 
+    try:
+        require_supported_system()
+    except UsageError as error:
+        raise pytest.UsageError(str(error)) from None
     import_plainly(config)
     if worker_input is None:
         with collector_paused():

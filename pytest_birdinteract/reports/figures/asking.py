@@ -6,7 +6,7 @@ from typing import Any
 
 from pytest_birdinteract.core.phrases import counted, some_of
 from pytest_birdinteract.core.records import AskedTerm, Asking, Step
-from pytest_birdinteract.reports.charts import Chart, Filters, score_bar
+from pytest_birdinteract.reports.charts import Chart, Filters, episodes_link, score_bar
 from pytest_birdinteract.reports.figures.facts import budget_by_tool
 from pytest_birdinteract.reports.figures.scores import mean_reward
 from pytest_birdinteract.reports.item_results import ItemResult, grouped
@@ -64,7 +64,7 @@ class AskingFigures:
             "budget_by_tool": budget_by_tool(self._results),
         }
 
-    def tables(self) -> list[Table]:
+    def tables(self, scope: Filters) -> list[Table]:
         if not self._terms:
             return []
         by_outcome = [
@@ -89,8 +89,23 @@ class AskingFigures:
                     "reward [95% interval]",
                 ),
                 by_outcome,
+                "Reward with and without a missed ambiguity",
+                {
+                    _GROUPS[name]: episodes_link({**scope, "asking": _GROUPS[name]})
+                    for name, group in self._groups().items()
+                    if group
+                },
             ),
-            Table(("Ambiguity type", "number", "asked about", "recall"), by_type),
+            Table(
+                ("Ambiguity type", "number", "asked about", "recall"),
+                by_type,
+                "Recall by ambiguity type",
+                {
+                    name: episodes_link({**scope, "missed_type": name})
+                    for name, terms in self._by_type()
+                    if any(term.asked is False for term in terms)
+                },
+            ),
         ]
 
     def charts(self, scope: Filters) -> list[Chart]:
@@ -148,7 +163,7 @@ class AskingFigures:
         )
 
     def _by_type(self) -> list[tuple[str, list[AskedTerm]]]:
-        return sorted(grouped(self._terms, lambda term: term.type or "none").items())
+        return sorted(grouped(self._terms, type_of).items())
 
     def _groups(self) -> dict[str, list[ItemResult]]:
         return {
@@ -165,6 +180,10 @@ class AskingFigures:
             **({"failed_ambiguous_phase": _failures(group)} if self._has_follow_ups else {}),
             "reward": reward.value,
         }
+
+
+def type_of(term: AskedTerm) -> str:
+    return term.type or "none"
 
 
 def asking_group(result: ItemResult) -> str | None:

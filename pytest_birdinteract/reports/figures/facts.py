@@ -51,6 +51,21 @@ def budget_by_tool(results: Iterable[ItemResult]) -> dict[str, float]:
 
 
 @dataclass(frozen=True)
+class ActionCount:
+    """A tool's calls, and their share of all calls in percent."""
+
+    count: int
+    share: float
+
+
+def actions_of(results: Iterable[ItemResult]) -> dict[str, ActionCount]:
+    """The calls that ran, by tool, with the most frequent first."""
+    steps = (step for result in results if result.record for step in result.record.steps)
+    calls = Counter(step.tool for step in steps if step.kind == "call" and not step.refused)
+    return {tool: ActionCount(count, 100 * count / calls.total()) for tool, count in calls.most_common()}
+
+
+@dataclass(frozen=True)
 class RunFacts:
     """Counts of what happened in a run. The fields are keys of the summary in `report.json`."""
 

@@ -1,5 +1,7 @@
 """`report.json`, the score of record. `reports/report.schema.json` describes it."""
 
+from dataclasses import replace
+
 from pytest_birdinteract.core.codec import to_plain
 from pytest_birdinteract.core.recheck_findings import RecheckFinding
 from pytest_birdinteract.core.records import EpisodeRecord, PhaseRecord
@@ -15,12 +17,15 @@ REPORT_FORMAT_VERSION = 1
 
 
 def build_report(log: RunLog) -> Json:
-    """Plain data for `json.dumps`. It holds no gold, even when `log` does."""
-    summary = summary_of(log)
+    """Plain data for `json.dumps`. It holds no gold, even when `log` does.
+
+    An unplayed item counts as 0 even while the run is going, so that no program takes a part for the whole.
+    """
+    summary = summary_of(replace(log, running=False))
     report = {
         "format_version": REPORT_FORMAT_VERSION,
         "run": _run(summary),
-        "summary": _summary(summary),
+        "summary": {**_summary(summary), **({"so_far": _so_far(summary_of(log))} if log.running else {})},
         "tasks": [_task(result, result.record, summary) for result in summary.results if result.record],
     }
     return dict(escape_controls_in(to_plain(report)))
@@ -68,6 +73,11 @@ def _summary(summary: Summary) -> Json:
         "usage": usage_by_role(results),
         **to_plain(facts_of(results)),
     }
+
+
+def _so_far(summary: Summary) -> Json:
+    scores = summary.json_scores()
+    return {"played": len(summary.headline), **{key: scores[key] for key in summary.score_keys}}
 
 
 def _task(result: ItemResult, record: EpisodeRecord, summary: Summary) -> Json:

@@ -14,10 +14,10 @@ from pytest_birdinteract.reports.figures.asking import question_remarks
 from pytest_birdinteract.reports.figures.facts import cost_of, total_usage
 from pytest_birdinteract.reports.figures.scores import repeats_of
 from pytest_birdinteract.reports.item_results import ItemResult
-from pytest_birdinteract.reports.rechecked import FLAGS
+from pytest_birdinteract.reports.rechecked import DISPUTES
 from pytest_birdinteract.reports.summaries.base import Json, Summary
 from pytest_birdinteract.reports.text import dollars, escape_controls, escape_controls_in, one_line
-from pytest_birdinteract.reports.transcript import Turn, phase_result, turns_of
+from pytest_birdinteract.reports.transcript import FINDING_LABELS, Turn, finding_text, phase_result, turns_of
 
 # A line, or an entry of one-line JSON.
 _PIECE = re.compile(r'.*?(?:\n|["}], (?=["{])|$)')
@@ -111,7 +111,10 @@ def _flags(result: ItemResult) -> list[str]:
     flags = {
         "possible leak": any(result.reply_flags),
         "gradings disagree": any(verdict.disagreement for verdict in verdicts),
-        **{flag: any(each.finding == name for each in result.findings) for name, flag in FLAGS.items()},
+        **{
+            FINDING_LABELS[name]: any(each.finding == name for each in result.findings)
+            for name in (*DISPUTES, "accepted_but_edge_differs")
+        },
         "broken task": result.rejection and result.rejection.task_at_fault,
         "warning": record.warnings,
     }
@@ -135,7 +138,7 @@ class EpisodeDetails:
         text, record = self._pool.add, result.record
         if record is None:
             facts = [result.item.database, *self._summary.description(result)]
-            conclusion = "Not played. It counts as 0."
+            conclusion = "Not played yet." if self._summary.log.running else "Not played. It counts as 0."
             return {
                 "status": result.status,
                 "facts": facts,
@@ -148,17 +151,19 @@ class EpisodeDetails:
             "status": result.status,
             "conclusion": conclusion,
             "explanation": text(why),
-            "disputed": any(each.finding in FLAGS for each in result.findings),
+            "disputed": any(each.finding in DISPUTES for each in result.findings),
             "facts": list(self._description(result, record)),
             "budget": record.budget.total if record.budget.total < FREE_BUDGET else None,
             "unit": self._summary.ruleset.unit or "questions",
             "warnings": [text(warning) for warning in record.warnings],
             "traceback": text(record.agent_traceback or ""),
+            "gold": self._gold(record.gold_detail),
             "phases": [
                 {
                     "category": phase.category,
                     "request": text(phase.request),
                     "result": phase_result(result, phase),
+                    "missed": text(self._missed(result, number)),
                     "tone": _phase_tone(result, phase),
                     "turns": list(self._turns(result, record, number)),
                 }
@@ -185,9 +190,11 @@ class EpisodeDetails:
             if remark and (phase == 1 or _counts_follow_ups(result)):
                 data["remark"] = self._pool.add(remark)
             if turn.attempt and found:
-                label = FLAGS.get(found.finding, found.finding.replace("_", " "))
-                sentence = f"Recheck: {label} ({found.kind}). {found.sentence}"
-                data["verdict"] |= {"recheck": self._pool.add(sentence), "disputed": found.finding in FLAGS}
+                data["verdict"] |= {
+                    "recheck": self._pool.add(f"Recheck: {finding_text(found)}"),
+                    "disputed": found.finding in DISPUTES,
+                    "gold": self._gold(result.gold_behind(turn.attempt.verdict, found)),
+                }
             yield data
 
     def _turn(self, turn: Turn) -> Json:
@@ -217,8 +224,15 @@ class EpisodeDetails:
             "other": text(
                 f"{other_grading} grading {decision} this ({other.rule}). {other.reason}" if other else ""
             ),
-            "gold": text((self._show_gold and verdict.gold_detail) or ""),
+            "gold": self._gold(verdict.gold_detail),
         }
+
+    def _gold(self, detail: str | None) -> list[int]:
+        return self._pool.add((self._show_gold and detail) or "")
+
+    def _missed(self, result: ItemResult, phase: int) -> str:
+        terms = (each for each in self._summary.missed_terms(result) if each.phase == phase)
+        return ", ".join(f'"{each.term}"' + f" ({each.type})" * bool(each.type) for each in terms)
 
 
 def _conclusion(result: ItemResult, record: EpisodeRecord) -> tuple[str, str]:
@@ -232,8 +246,10 @@ def _conclusion(result: ItemResult, record: EpisodeRecord) -> tuple[str, str]:
     if result.surviving_reward != result.reward:
         ending += f", or {float(result.surviving_reward):g} after recheck"
     sentences = [] if result.passed else [reason[:1].upper() + reason[1:] + "." * (not reason.endswith("."))]
-    disputed = (each for each in result.findings if each.finding in FLAGS)
-    sentences += dict.fromkeys(f"Recheck of phase {each.phase}: {FLAGS[each.finding]}." for each in disputed)
+    disputed = (each for each in result.findings if each.finding in DISPUTES)
+    sentences += dict.fromkeys(
+        f"Recheck of phase {each.phase}: {FINDING_LABELS[each.finding]}." for each in disputed
+    )
     return f"{ending.capitalize()}.", " ".join(sentences)
 
 

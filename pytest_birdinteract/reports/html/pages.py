@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import re
 from collections.abc import Sequence
 from importlib.resources import files
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from pytest_birdinteract.reports.charts import spending_charts, sweep_plot
+from pytest_birdinteract.reports.charts import action_chart, spending_charts, sweep_plot
 from pytest_birdinteract.reports.comparison import views
 from pytest_birdinteract.reports.comparison.baseline_file import BaselineFile
 from pytest_birdinteract.reports.comparison.overview import overview_of
@@ -27,12 +28,15 @@ from pytest_birdinteract.runs.store.log import RunLog
 _SCRIPTS = ("dom.js", "sql.js", "episode.js", "search.js", "address.js", "list.js")
 _STYLES = ("page.css", "charts.css", "episodes.css")
 # The page has charts for these.
-_CHARTED_NOTES = ("Stop reasons", "Failures")
+_CHARTED_NOTES = ("Stop reasons", "Failures", "Actions")
+_COMMAND = re.compile(r"`((?:birdi|pytest|pip) [^`]*)`")
 
 
 def run_page(log: RunLog, baseline: RunLog | None = None, *, show_gold: bool = False) -> str:
     summary = summary_of(log)
     manifest, everything, rows = log.manifest, summary.results, episode_rows(summary)
+    at_patience = f" at patience {summary.scope['patience']}" if summary.scope else ""
+    actions = action_chart(summary.headline, f"Actions{at_patience}")
     return _render(
         "run.html",
         scripts=_SCRIPTS,
@@ -40,6 +44,7 @@ def run_page(log: RunLog, baseline: RunLog | None = None, *, show_gold: bool = F
         manifest=manifest,
         summary=summary,
         scope=summary.scope,
+        at_patience=at_patience,
         show_gold=show_gold,
         alerts=alerts_of(log, baseline),
         completion=summary.completion,
@@ -49,7 +54,7 @@ def run_page(log: RunLog, baseline: RunLog | None = None, *, show_gold: bool = F
         plot=sweep_plot(log, baseline) if summary.scope else None,
         notes=[note for note in fact_notes(log) if note.label not in _CHARTED_NOTES],
         setup=summary.setup(),
-        spending_charts=spending_charts(everything, summary.ruleset),
+        spending_charts=[actions, *spending_charts(everything, summary.ruleset)],
         usage_tables=usage_tables(everything),
         rows=rows,
         filters=filters_of(rows, summary),
@@ -94,6 +99,7 @@ def _render(template: str, scripts: Sequence[str], styles: Sequence[str] = _STYL
         lstrip_blocks=True,
         finalize=lambda value: value if isinstance(value, Markup) else escape_controls(str(value)),
     )
+    environment.filters["around_commands"] = lambda text: _COMMAND.split(str(text))
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     style, script = _joined(styles), _joined(("theme.js", *scripts))
     policy = (

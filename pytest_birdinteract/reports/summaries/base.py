@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 from pytest_birdinteract.core.manifest import Manifest
 from pytest_birdinteract.core.phrases import counted
+from pytest_birdinteract.core.records import AskedTerm
 from pytest_birdinteract.core.settings import Role, Settings
 from pytest_birdinteract.episode.modes import find_ruleset
 from pytest_birdinteract.reports.caveats import lacked_the_official_copy, model_name, role_label, unusual_data
@@ -45,7 +46,7 @@ class Summary(ABC):
     """A run's figures and words, which the terminal, Markdown, JSON, JUnit and HTML reports lay out.
 
     `results` has every planned item. `headline` has those behind the score, which in a sweep are
-    the items of one patience.
+    the items of one patience, and while the run is going those that have been played.
     """
 
     noun: ClassVar[str]  # What the set holds, in the singular.
@@ -107,7 +108,7 @@ class Summary(ABC):
     def not_comparable(self) -> list[str]:
         """Why the score cannot stand beside the leaderboard's. Empty when it can."""
         gaps = {
-            "an incomplete run": not self.completion.complete,
+            "an incomplete run": not self.completion.complete or self.log.running,
             "a subset of the set": self.manifest.subset,
         }
         return [*(gap for gap, found in gaps.items() if found), *self.unusual_settings()]
@@ -172,7 +173,12 @@ class Summary(ABC):
     # Tables and notes
 
     def tables(self, baseline: RunLog | None = None) -> list[Table]:
-        return [*self.score_tables(baseline), *self.breakdown_tables(), *usage_tables(self.results)]
+        return [
+            *self.score_tables(baseline),
+            *self.breakdown_tables(),
+            *self.asking_tables(),
+            *usage_tables(self.results),
+        ]
 
     @abstractmethod
     def score_tables(self, baseline: RunLog | None = None) -> list[Table]:
@@ -180,6 +186,10 @@ class Summary(ABC):
 
     def breakdown_tables(self) -> list[Table]:
         """The tables that the page shows beside `score_charts`."""
+        return []
+
+    def asking_tables(self) -> list[Table]:
+        """The tables on how well the agent asked."""
         return []
 
     def notes(self, facts: RunFacts) -> list[Note]:
@@ -232,6 +242,10 @@ class Summary(ABC):
 
     @abstractmethod
     def score_charts(self) -> list[Chart]: ...
+
+    def missed_terms(self, result: ItemResult) -> list[AskedTerm]:
+        """The ambiguities that the agent could have asked about, and did not."""
+        return []
 
     def failure_charts(self) -> list[Chart]:
         return []

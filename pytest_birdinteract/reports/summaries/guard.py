@@ -75,9 +75,9 @@ class GuardSummary(Summary):
         return f"USERSIM-GUARD scores that used the official prompts and the judge {judge}"
 
     def score_tables(self, baseline: RunLog | None = None) -> list[Table]:
-        rates = _pass_rates(self.results)
+        rates = _pass_rates(self.headline)
         rows = []
-        for name, group in _by_dimension(self.results).items():
+        for name, group in _by_dimension(self.headline).items():
             met = "met" if _meets_threshold(name, group) else "NOT met"
             threshold = f"{DIMENSIONS[name].threshold}, {met if group else 'not asked'}"
             questions = len({result.subject for result in group})
@@ -87,33 +87,33 @@ class GuardSummary(Summary):
     def breakdown_tables(self) -> list[Table]:
         styles = [
             [style, *map(with_interval, _pass_rates(group).values())]
-            for style, group in _by_style(self.results).items()
+            for style, group in _by_style(self.headline).items()
         ]
         tables = [Table(("Style", *map(str.upper, DIMENSIONS)), styles)]
-        if confusion := _confusion(self.results):
+        if confusion := _confusion(self.headline):
             counts = [[name.upper(), *map(str, row.values())] for name, row in confusion.items()]
             tables.append(Table(("Classifier's choice", *ACTIONS), counts))
         return tables
 
     def notes(self, facts: RunFacts) -> list[Note]:
-        return [Note("Ratings", _ratings_key()), Note("Unclear ratings", _unclear_ratings(self.results))]
+        return [Note("Ratings", _ratings_key()), Note("Unclear ratings", _unclear_ratings(self.headline))]
 
     def list_key(self) -> str:
         return f"Ratings: {_ratings_key()}"
 
     def json_scores(self) -> Json:
         return {
-            **figures_json(_pass_rates(self.results)),
+            **figures_json(_pass_rates(self.headline)),
             "thresholds": {name: dimension.threshold for name, dimension in DIMENSIONS.items()},
             "thresholds_met": {
                 name: _meets_threshold(name, group) if group else None
-                for name, group in _by_dimension(self.results).items()
+                for name, group in _by_dimension(self.headline).items()
             },
             "by_style": {
                 style: {"planned": len(group), **figures_json(_pass_rates(group))}
-                for style, group in _by_style(self.results).items()
+                for style, group in _by_style(self.headline).items()
             },
-            "confusion": _confusion(self.results),
+            "confusion": _confusion(self.headline),
         }
 
     def json_fields(self, result: ItemResult) -> Json:
@@ -131,7 +131,7 @@ class GuardSummary(Summary):
             yield "A guard run has no reward for fail-under to check. Use the guard-gate option."
         if not settings.guard_gate:
             return
-        for name, group in _by_dimension(self.results).items():
+        for name, group in _by_dimension(self.headline).items():
             if not _meets_threshold(name, group):
                 rate = rounded_down(Fraction(100 * sum(result.passed for result in group), len(group)))
                 yield f"{name.upper()} {rate} is under its threshold of {DIMENSIONS[name].threshold}."
@@ -147,7 +147,7 @@ class GuardSummary(Summary):
         }
 
     def tiles(self) -> list[Tile]:
-        rates, groups = _pass_rates(self.results), _by_dimension(self.results)
+        rates, groups = _pass_rates(self.headline), _by_dimension(self.headline)
         return [
             Tile(
                 name.upper(), rates[name], each.meaning, each.threshold, _meets_threshold(name, groups[name])
@@ -157,7 +157,7 @@ class GuardSummary(Summary):
 
     def score_charts(self) -> list[Chart]:
         charts = []
-        for name, group in _by_dimension(self.results).items():
+        for name, group in _by_dimension(self.headline).items():
             mark = DIMENSIONS[name].threshold
             bars = [
                 score_bar(

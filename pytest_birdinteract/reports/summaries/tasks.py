@@ -6,6 +6,7 @@ from functools import cached_property
 
 from pytest_birdinteract.core.codec import to_plain
 from pytest_birdinteract.core.phrases import counted
+from pytest_birdinteract.core.records import AskedTerm
 from pytest_birdinteract.core.settings import Settings
 from pytest_birdinteract.reports.caveats import (
     changed_code,
@@ -28,8 +29,15 @@ from pytest_birdinteract.reports.charts import (
     cause_label,
     reward_charts,
 )
-from pytest_birdinteract.reports.figures.asking import AskingFigures, asking_group, episode_json
-from pytest_birdinteract.reports.figures.facts import RunFacts, cost_of, cost_per_item, facts_of, total_usage
+from pytest_birdinteract.reports.figures.asking import AskingFigures, asking_group, episode_json, type_of
+from pytest_birdinteract.reports.figures.facts import (
+    RunFacts,
+    actions_of,
+    cost_of,
+    cost_per_item,
+    facts_of,
+    total_usage,
+)
 from pytest_birdinteract.reports.figures.refusals import REFUSAL_METRICS, refusal_counts, refusal_note
 from pytest_birdinteract.reports.figures.scores import (
     BREAKDOWNS,
@@ -140,12 +148,16 @@ class TaskSummary(Summary):
         sweep = [_sweep_table(self.log, baseline)] if is_sweep(self.manifest) else []
         return [_paper_table(self.log), *sweep]
 
-    def breakdown_tables(self) -> list[Table]:
-        return self._asking.tables()
+    def asking_tables(self) -> list[Table]:
+        return self._asking.tables(self.scope)
 
     def notes(self, facts: RunFacts) -> list[Note]:
         notice = follow_up_notice(self.headline)
-        asking = [refusal_note(refusal_counts(self.headline)), *self._asking.notes(self.ruleset.unit)]
+        asking = [
+            refusal_note(refusal_counts(self.headline)),
+            *self._asking.notes(self.ruleset.unit),
+            _actions_note(self.headline),
+        ]
         counts = [
             Note("Stop reasons", "" if set(facts.stop_reasons) == {"solved"} else _tally(facts.stop_reasons)),
             Note("Failures", _tally(facts.failure_causes)),
@@ -166,6 +178,7 @@ class TaskSummary(Summary):
         scores = {**figures_json(scores_of(self.headline)), "patience": headline_patience(self.manifest)}
         scores["recheck"] = recheck_json(self.log)
         scores["asking"] = AskingFigures(self.headline).json()
+        scores["actions"] = to_plain(actions_of(self.headline))
         scores["refusals"] = refusal_counts(self.headline)
         for facet in BREAKDOWNS:
             groups = breakdown(self.headline, facet)
@@ -224,6 +237,9 @@ class TaskSummary(Summary):
     def score_charts(self) -> list[Chart]:
         return [*reward_charts(self.headline, self.scope), *self._asking.charts(self.scope)]
 
+    def missed_terms(self, result: ItemResult) -> list[AskedTerm]:
+        return result.missed if self._user_is_asked else []
+
     def failure_charts(self) -> list[Chart]:
         return cause_charts(self.headline, self.scope)
 
@@ -234,6 +250,9 @@ class TaskSummary(Summary):
         return {
             **{facet: values(result.item) for facet, values in BREAKDOWNS.items()},
             "asking": [asking_group(result) if self._user_is_asked else None],
+            "missed_type": dict.fromkeys(
+                map(type_of, self.missed_terms(result) if asking_group(result) else ())
+            ),
             "refusal": dict.fromkeys(result.refusals),
             "cause": [result.cause],
             "stop_reason": [result.record and result.record.stop_reason],
@@ -249,8 +268,6 @@ class TaskSummary(Summary):
         yield ", ".join(filter(None, (result.item.category, result.item.difficulty)))
         if result.record:
             yield f"stopped: {stop_label(result.record.stop_reason)}"
-        if result.not_asked and self._user_is_asked:
-            yield f"not asked: {result.not_asked}"
 
 
 def _paper_table(log: RunLog) -> Table:
@@ -291,6 +308,11 @@ def _sweep_table(log: RunLog, baseline: RunLog | None) -> Table:
         for label, run, group in points
     ]
     return Table(["Patience", *(METRICS[name].label.split(",")[0] for name in names), "cost"], rows)
+
+
+def _actions_note(results: Sequence[ItemResult]) -> Note:
+    actions = actions_of(results).items()
+    return Note("Actions", ", ".join(f"{each.count:,} {tool} ({each.share:.1f}%)" for tool, each in actions))
 
 
 def _within(scope: str, notes: Iterable[Note]) -> list[Note]:

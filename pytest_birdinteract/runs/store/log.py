@@ -1,7 +1,7 @@
 """Reads a run folder. Every report is computed from what this returns."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
@@ -10,10 +10,10 @@ from pytest_birdinteract.core.formats.episode import EPISODE
 from pytest_birdinteract.core.formats.run import PLAN_CHANGE, RUN
 from pytest_birdinteract.core.formats.versioned import Format, NewerFormat
 from pytest_birdinteract.core.manifest import Manifest
-from pytest_birdinteract.core.recheck_findings import Recheck
+from pytest_birdinteract.core.recheck_findings import Recheck, RecheckFinding
 from pytest_birdinteract.core.records import EpisodeRecord
 from pytest_birdinteract.runs.store.plan_changes import PLAN_FILE, PlanChange, with_plan
-from pytest_birdinteract.runs.store.recheck_file import read_recheck
+from pytest_birdinteract.runs.store.recheck_file import read_recheck, read_recheck_gold
 
 T = TypeVar("T")
 
@@ -32,6 +32,8 @@ class RunLog:
 
     `records` has the latest record of each planned item that was played, in the plan's order.
     `recheck` is set if a stored recheck matches these records. If it does not, `recheck_problem` says why.
+    `running` says that a process is still playing it, so that scores cover only what has been played.
+    `recheck_gold` has the gold and the differing rows of a finding, and is read only with the gold.
     """
 
     path: Path
@@ -39,6 +41,8 @@ class RunLog:
     records: Mapping[str, EpisodeRecord]
     recheck: Recheck | None = None
     recheck_problem: str | None = None
+    running: bool = False
+    recheck_gold: Mapping[RecheckFinding, str] = field(default_factory=dict, repr=False)
 
 
 def read_run(path: Path, *, with_gold: bool = False) -> RunLog:
@@ -53,7 +57,8 @@ def read_run(path: Path, *, with_gold: bool = False) -> RunLog:
             # A killed run can leave a private record whose shared half was never written.
             if shared and (shared.seconds, shared.status) == (whole.seconds, whole.status):
                 latest[whole.item_id] = whole
-    return RunLog(path, manifest, latest, recheck, problem)
+    gold = read_recheck_gold(path / PRIVATE_FOLDER, recheck) if recheck and with_gold else {}
+    return RunLog(path, manifest, latest, recheck, problem, recheck_gold=gold)
 
 
 def read_manifest(path: Path) -> Manifest:

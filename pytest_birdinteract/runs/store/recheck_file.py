@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pytest_birdinteract.core.files import decoded, write_output
@@ -14,6 +14,19 @@ from pytest_birdinteract.core.records import EpisodeRecord
 
 RECHECK_FILE = "recheck.json"
 RECHECK = Format(Recheck)
+_GOLD_FILE = "recheck-gold.json"
+
+
+@dataclass(frozen=True)
+class _RecheckGold:
+    """The private half of a recheck: a text for each of its submissions, which may be empty."""
+
+    episodes: str
+    seed: int
+    details: tuple[str, ...]
+
+
+_RECHECK_GOLD = Format(_RecheckGold)
 
 
 def hash_of_episodes(manifest: Manifest, records: Mapping[str, EpisodeRecord]) -> str:
@@ -43,6 +56,26 @@ def _shared(recheck: Recheck, manifest: Manifest) -> Recheck:
 
 def write_recheck(folder: Path, manifest: Manifest, recheck: Recheck) -> None:
     write_output(folder / RECHECK_FILE, RECHECK.write(_shared(recheck, manifest), indent=1) + "\n")
+
+
+def write_recheck_gold(private: Path, recheck: Recheck, gold: Mapping[RecheckFinding, str]) -> None:
+    """A copy of a run that was made for sharing has no private folder, and gets none."""
+    if private.is_dir():
+        details = tuple(gold.get(each, "") for each in recheck.submissions)
+        write_output(
+            private / _GOLD_FILE, _RECHECK_GOLD.write(_RecheckGold(recheck.episodes, recheck.seed, details))
+        )
+
+
+def read_recheck_gold(private: Path, recheck: Recheck) -> dict[RecheckFinding, str]:
+    """Empty if the file is missing, or belongs to another recheck."""
+    try:
+        stored = _RECHECK_GOLD.read((private / _GOLD_FILE).read_bytes(), _RecheckGold)
+    except (OSError, ValueError, NewerFormat):
+        return {}
+    if (stored.episodes, stored.seed) != (recheck.episodes, recheck.seed):
+        return {}
+    return dict(zip(recheck.submissions, stored.details, strict=False))
 
 
 def read_recheck(

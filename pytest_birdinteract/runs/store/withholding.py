@@ -26,6 +26,7 @@ from pytest_birdinteract.core.records import (
 )
 from pytest_birdinteract.core.task import Task
 from pytest_birdinteract.episode.tools import DECLINE, DOCUMENTATION_TOOLS, EXECUTE, SUBMIT
+from pytest_birdinteract.grading.causes import gold_detail
 from pytest_birdinteract.runs.store.log import WITHHELD
 from pytest_birdinteract.runs.store.masking import Secret, masked, runs_in
 
@@ -56,7 +57,19 @@ def withhold_gold(record: EpisodeRecord, task: Task, *, oracle: bool, hidden: bo
         asking=_masked_in(record.asking, masks.text),
         chat=chat and _shared_chat(chat, masks),
         heard=(),
+        gold_detail=None,
     )
+
+
+def with_missed_gold(record: EpisodeRecord, task: Task) -> EpisodeRecord:
+    """Adds the gold of the phase that failed, if no verdict holds it, as when nothing was submitted."""
+    number = sum(phase.passed for phase in record.phases)
+    if record.status != "failed" or not record.phases or number >= len(task.phases):
+        return record
+    verdicts = (attempt.verdict for phase in record.phases[number:] for attempt in phase.attempts)
+    if not (gold := task.phases[number].gold) or any(verdict.gold_detail for verdict in verdicts):
+        return record
+    return replace(record, gold_detail=gold_detail(gold))
 
 
 class Masks:

@@ -40,6 +40,16 @@ def is_unused(path: Path) -> bool:
         return False
 
 
+def is_being_written(path: Path) -> bool:
+    """Whether a run holds the folder's lock. One that was killed does not."""
+    try:
+        with (path / _LOCK_FILE).open("rb") as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
+
+
 class RunWriter:
     """The place where a run is kept. A method does nothing unless the kind of writer has a use for it.
 

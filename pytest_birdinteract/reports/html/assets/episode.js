@@ -46,6 +46,7 @@ function episodeParts(episode, link) {
     episode.warnings.map((warning) => part("p", "alert", text(warning))),
     episode.guard && guardTurns(episode.guard, episode.status),
     episode.phases.map((phase, index) => phaseView(phase, index + 1, episode)),
+    text(episode.gold) && turn("gold", part("pre", "", text(episode.gold))),
     text(episode.traceback) && turn("traceback", part("pre", "", text(episode.traceback))),
   );
 }
@@ -57,6 +58,7 @@ function phaseView(phase, ordinal, episode) {
     "phase",
     part("h3", "", `Phase ${ordinal} `, part("small", "", `${phase.category} `), result),
     turn("user", speech("user", phase.request)),
+    text(phase.missed) && turn("not asked", part("p", "alert missed", text(phase.missed))),
     phase.turns.map((step) => stepTurns(step, episode)),
   );
 }
@@ -75,8 +77,12 @@ function stepTurns(step, episode) {
     return [turn(label, speech("agent", step.given), remark), reply];
   }
   const given = text(step.given);
-  const call = step.tool.endsWith("_sql") ? drawnBy(() => sqlBlock(given), given) : part("p", "speech agent", given);
-  return turn(label, given && call, stepResult(step));
+  return turn(label, given && callView(step.tool, given), stepResult(step));
+}
+
+function callView(tool, given) {
+  if (tool.endsWith("_sql")) return drawnBy(() => sqlBlock(given), given);
+  return tool === "submit_rows" ? part("pre", "", given) : part("p", "speech agent", given);
 }
 
 function stepResult(step) {
