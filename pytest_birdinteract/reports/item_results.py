@@ -95,7 +95,7 @@ class ItemResult:
 
     def gold_behind(self, verdict: Verdict, found: RecheckFinding | None) -> str | None:
         """A submission's gold and the rows that differ: from the grader, or for a pass from the recheck."""
-        return verdict.gold_detail or (found and self.recheck_gold.get(found))
+        return verdict.gold_detail or (self.recheck_gold.get(found) if found else None)
 
     @property
     def scored_phases(self) -> tuple[PhaseRecord, ...]:

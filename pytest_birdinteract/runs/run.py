@@ -28,7 +28,7 @@ from pytest_birdinteract.runs.provenance import continued, describe_run, without
 from pytest_birdinteract.runs.selection import Selection
 from pytest_birdinteract.runs.store.destination import choose_folder, require_expendable, require_writable
 from pytest_birdinteract.runs.store.log import RunLog, read_run
-from pytest_birdinteract.runs.store.withholding import withhold_gold
+from pytest_birdinteract.runs.store.withholding import with_missed_gold, withhold_gold
 from pytest_birdinteract.runs.store.writer import RunWriter, is_unused, new_run_id
 from pytest_birdinteract.sets.checks.contents import quick_checks
 
@@ -225,7 +225,7 @@ class Run:
                 record = self._halt_for(record)
             if own := record.usage.get("agent"):
                 self._calls.add_usage(record.item_id, own)
-            record = replace(record, usage=self._calls.usage(record.item_id))
+            record = with_missed_gold(replace(record, usage=self._calls.usage(record.item_id)), task)
             whole = from_plain(self._scrubber.scrub_plain(to_plain(record)), EpisodeRecord)
             hidden = self.manifest.gold_is_hidden or self.settings.show_gold is False
             shared = withhold_gold(whole, task, oracle=self.settings.agent == "oracle", hidden=hidden)

@@ -99,7 +99,7 @@ def test_the_overview(visit):
         *("By category", "By difficulty", "By ambiguity type", "By database"),
         *("Why tasks failed", "Why episodes stopped", "Errors, which are not the agent's fault"),
         "Causes by database Failed episodes, and their share of the database's. The highest are marked.",
-        *("Coins by tool", "Tokens by role", "Dollars by role"),
+        *("Actions", "Coins by tool", "Tokens by role", "Dollars by role"),
     ]
     bar = page.locator(".chart li", has_text="shop (1)")
     fill, track = (bar.locator(part).bounding_box()["width"] for part in (".fill", ".track"))
@@ -385,6 +385,9 @@ def test_the_theme_follows_the_system_and_the_button(visit):
     assert is_dark()
     page.get_by_role("button", name="light and dark").click()
     assert not is_dark()
+    page.reload()
+    assert not is_dark()
+    page.evaluate("localStorage.clear()")
 
 
 @pytest.mark.parametrize("name", ["sweep", "compare"])

@@ -106,7 +106,12 @@ def test_a_type_of_ambiguity_leads_to_the_episodes_that_missed_that_type(visit):
 
 def test_later_phases_refusals_rows_and_edges_are_shown(visit):
     text = episode_text(visit, "run", "talk")
-    for part in ("Phase 3 passed, total reward 1.", "There are no couriers.", '[["Ann"]]', '"whales" (knowledge)'):
+    for part in (
+        "Phase 3 passed, total reward 1.",
+        "There are no couriers.",
+        '[["Ann"]]',
+        '"whales" (knowledge)',
+    ):
         assert part in text
     assert listed(visit("run", "#episodes?flag=differs+only+at+an+edge")) == ["edge"]
 

@@ -48,7 +48,9 @@ def test_show_prints_a_whole_episode_and_its_gold_only_on_request(tmp_path, run_
 
 def test_show_takes_a_task_or_one_of_its_episodes(tmp_path, run_birdi):
     stories = {(0, 0): "--", (1, 0): "+ -", (0, 3): None, (1, 3): "+ +"}
-    played = [episode("shop_1", story, item={"repeat": r, "patience": p}) for (r, p), story in stories.items()]
+    played = [
+        episode("shop_1", story, item={"repeat": r, "patience": p}) for (r, p), story in stories.items()
+    ]
     run = write_run(tmp_path / "run", played, settings={"patience": (0, 3), "repeats": 2})
 
     by_task, by_id = (run_birdi("show", run, name).out for name in ("shop_1", "shop_1-r1-p0"))
