@@ -147,7 +147,7 @@ class ItemResult:
             note = "accepted error, scored 0: " * self.accepted_error
             return one_line(f"{note}{record.stop_reason}: {self.explanation}", 400)
         ending = "not reached" if self.last_phase > max(len(record.phases), 1) else record.status
-        phase = f"phase {self.last_phase} {ending}, reward {float(self.reward):g}"
+        phase = f"phase {self.last_phase} {ending}, reward {float(self.reward):.3g}"
         return one_line(f"{phase}: {self._reason(record)}", 400)
 
     @property

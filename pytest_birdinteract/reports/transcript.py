@@ -42,7 +42,7 @@ def phase_result(result: ItemResult, phase: PhaseRecord) -> str:
     """What became of a phase that opened. It names a reward only if the episode was paid that."""
     if not result.scored_phases:
         return "passed, but an ERROR earns nothing" if phase.passed else "not finished"
-    return f"passed, reward {phase.reward:g}" if phase.passed else "not passed"
+    return f"passed, reward {phase.reward:.3g}" if phase.passed else "not passed"
 
 
 def finding_text(found: RecheckFinding) -> str:

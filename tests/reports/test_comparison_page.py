@@ -60,6 +60,16 @@ def opened(page, name):
     return move
 
 
+def test_a_link_opens_a_task_beyond_the_first_ten_or_in_a_later_comparison(visit):
+    page = visit("three", "#task=shop_9")
+    assert page.locator("#run-1 .move[open] > summary code").all_inner_texts() == ["shop_9"]
+    assert page.locator("#run-1 .move").count() == 16
+    page.locator("#run-2 .move > summary").click()
+    assert page.url.endswith("&run=2")
+    page.reload()
+    assert [page.locator(f"#run-{n} .move[open]").count() for n in (1, 2)] == [0, 1]
+
+
 def test_a_lost_task_opens_to_its_cause_sql_and_both_transcripts(visit):
     page = visit("three")
     move = opened(page, "shop_2")

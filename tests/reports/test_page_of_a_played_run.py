@@ -60,9 +60,10 @@ def pages(tmp_path_factory):
     (folder / "shop/shop.sql").write_text(SHOP)
     (folder / "shop/tasks.yaml").write_text(TASKS)
     single = AGENTS | {"silent": lambda task: task.submit_sql(SILENT)}
+    del single["edge"]
     for name, mode, agents in (("run", "c", AGENTS), ("single", "single", single)):
         options = {"user": "offline", "mode": mode, "label": f"my {name}", "run_dir": folder / name}
-        with Benchmark(folder / "shop", **options) as bench:
+        with Benchmark(folder / "shop", tasks=list(agents), **options) as bench:
             for task_id, agent in agents.items():
                 with bench.episode(task_id) as task:
                     agent(task)
@@ -139,8 +140,9 @@ def test_a_comparison_keeps_its_opened_task_and_names_runs_by_label(visit):
     page = visit("compare")
     text = page.locator("main").inner_text()
     assert "Edited" not in text
-    assert "Unchanged: 3" in text
-    assert page.locator(".unchanged p").text_content() == "lucky, edge, talk"
+    assert "my single is a subset" in text
+    assert "Unchanged: 2" in text
+    assert page.locator(".unchanged p").text_content() == "lucky, talk"
     page.get_by_text("silent", exact=True).click()
     assert page.get_by_role("link", name="link to this task").get_attribute("href") == "#task=silent"
     page.reload()

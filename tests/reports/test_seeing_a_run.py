@@ -11,7 +11,10 @@ import jsonschema
 import pytest
 
 from pytest_birdinteract import reports
+from pytest_birdinteract.core.recheck_findings import Recheck, RecheckFinding
 from pytest_birdinteract.core.records import Step
+from pytest_birdinteract.runs.store.log import read_run
+from pytest_birdinteract.runs.store.recheck_file import hash_of_episodes, write_recheck
 from pytest_birdinteract.runs.store.writer import PlannedWriter
 from tests.support.environment import WITHOUT_OTHER_PLUGINS
 from tests.support.made_runs import NASTY, WRONG, episode, episodes, question, write_run
@@ -131,9 +134,18 @@ def test_reports_count_the_calls_that_ran(tmp_path, run_birdi):
     assert said in words(run_birdi("report", run))
 
 
+def test_a_sweeps_recheck_says_that_it_counts_every_patience(tmp_path, run_birdi):
+    played = [episode("shop_1", "+", item={"patience": patience}) for patience in (0, 3)]
+    log = read_run(write_run(tmp_path / "run", played, settings={"patience": (0, 3)}))
+    found = tuple(RecheckFinding(item.id, "shop_1", 0, 1, 1, "upheld", "agrees", "") for item, _ in played)
+    write_recheck(log.path, log.manifest, Recheck(hash_of_episodes(log.manifest, log.records), 0, found))
+
+    assert "Recheck: over the whole sweep, of 2 submissions" in words(run_birdi("report", log.path))
+
+
 AS_ON_WINDOWS = """
 import sys
-import asyncio, pdb, pytest, shutil, subprocess, uuid  # These would look for Windows' own modules.
+import asyncio, pdb, pytest, shutil, subprocess, uuid, zoneinfo  # These would look for Windows' own modules.
 
 sys.modules.update(dict.fromkeys(["fcntl", "pwd", "resource"]))
 sys.platform = "win32"

@@ -244,7 +244,7 @@ def _conclusion(result: ItemResult, record: EpisodeRecord) -> tuple[str, str]:
     ending, _, reason = result.conclusion.partition(": ")
     ending = ending.replace("reward", "total reward")
     if result.surviving_reward != result.reward:
-        ending += f", or {float(result.surviving_reward):g} after recheck"
+        ending += f", or {float(result.surviving_reward):.3g} after recheck"
     sentences = [] if result.passed else [reason[:1].upper() + reason[1:] + "." * (not reason.endswith("."))]
     disputed = (each for each in result.findings if each.finding in DISPUTES)
     sentences += dict.fromkeys(

@@ -270,7 +270,7 @@ class Summary(ABC):
         """What was asked, for the item's row."""
 
     def score_text(self, result: ItemResult) -> str:
-        return f"{float(result.reward):.1f}"
+        return f"{float(result.reward):.2f}".removesuffix("0")
 
     def shows_cause(self, result: ItemResult) -> bool:
         """Whether the page gives the item's cause and explanation."""
