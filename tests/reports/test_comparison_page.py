@@ -61,8 +61,8 @@ def opened(page, name):
 
 
 def test_a_link_opens_a_task_beyond_the_first_ten_or_in_a_later_comparison(visit):
-    page = visit("three", "#task=shop_9")
-    assert page.locator("#run-1 .move[open] > summary code").all_inner_texts() == ["shop_9"]
+    page = visit("three", "#task=shop_15")
+    assert page.locator("#run-1 .move[open] > summary code").all_inner_texts() == ["shop_15"]
     assert page.locator("#run-1 .move").count() == 16
     page.locator("#run-2 .move > summary").click()
     assert page.url.endswith("&run=2")

@@ -16,7 +16,6 @@ from pytest_birdinteract.core.records import Step
 from pytest_birdinteract.runs.store.log import read_run
 from pytest_birdinteract.runs.store.recheck_file import hash_of_episodes, write_recheck
 from pytest_birdinteract.runs.store.writer import PlannedWriter
-from tests.support.environment import WITHOUT_OTHER_PLUGINS
 from tests.support.made_runs import NASTY, WRONG, episode, episodes, question, write_run
 
 SCHEMA = json.loads((Path(reports.__file__).parent / "report.schema.json").read_text())
@@ -152,7 +151,7 @@ sys.platform = "win32"
 from pytest_birdinteract import BirdiError, Interaction, tool
 from pytest_birdinteract.entry.cli.main import main
 
-options = ["-q", "-s", "-p", "no:cacheprovider", *sys.argv[1:]]
+options = ["-q", "-s", "-p", "no:cacheprovider", "-p", "birdinteract"]
 codes = [pytest.main([*options, word]) for word in ("test_other.py", "--birdi-set=demo")]
 codes.append(main(["report", "."]))
 try:
@@ -163,10 +162,11 @@ print(*map(int, codes))
 """
 
 
-def test_windows_gets_one_sentence_and_other_tests_run_there(tmp_path):
+def test_windows_gets_one_sentence_and_other_tests_run_there(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     (tmp_path / "test_other.py").write_text("def test_other():\n    assert 1 + 1 == 2\n")
 
-    command = [sys.executable, "-c", AS_ON_WINDOWS, *WITHOUT_OTHER_PLUGINS]
+    command = [sys.executable, "-c", AS_ON_WINDOWS]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=120, check=False)
 
     said = "pytest-birdinteract does not run on Windows, so use WSL, Linux or macOS."
