@@ -54,8 +54,8 @@ _ADVICE = {
     FaultKind.ARGUMENT: "An argument was refused for {model}. Check {option}-arg.",
     FaultKind.NEEDS_RESPONSES: "The provider wants the Responses API for {model}. Use {option}={route}.",
     FaultKind.NO_TEXT_AT_CAP: (
-        "No text came from {model} before its token cap, which thinking uses up. Choose a {simulator} that "
-        "does not think, or add {simulator}-arg=reasoning_effort=none or {simulator}-arg=max_tokens={more}."
+        "No text came from {model} before its token cap. Start a new run with "
+        "{simulator}-arg=max_tokens={more}, or with a simulator that does not think."
     ),
 }
 _ROOM_TO_THINK = 16_000
