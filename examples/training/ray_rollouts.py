@@ -36,13 +36,7 @@ def local_ray(cores):
         Path(rays_home, "ray_bootstrap_config.yaml").write_text("{}")
         os.environ["HOME"] = rays_home
         try:
-            ray.init(
-                address="local",
-                num_cpus=cores,
-                include_dashboard=False,
-                object_store_memory=100_000_000,
-                runtime_env={"env_vars": {"HOME": home}},
-            )
+            ray.init(address="local", num_cpus=cores, include_dashboard=False, object_store_memory=10**8)
         finally:
             os.environ["HOME"] = home
         try:
@@ -53,7 +47,9 @@ def local_ray(cores):
 
 @ray.remote(num_cpus=1)
 class Player:
-    def __init__(self, task_set):
+    def __init__(self, task_set, home):
+        # The cache of databases is in the real home folder.
+        os.environ["HOME"] = home
         self.tasks = TrainingSet(task_set, mode="a")
 
     def play(self, task_ids, policy):
@@ -77,7 +73,7 @@ class Player:
 @contextmanager
 def players(task_set, count):
     """Ray kills its actors at the end, so they are closed first."""
-    actors = [Player.remote(task_set) for _ in range(count)]
+    actors = [Player.remote(task_set, str(Path.home())) for _ in range(count)]
     try:
         yield actors
     finally:
