@@ -31,6 +31,9 @@ def grade_rows(rows: str, phase: Phase, database: TaskDatabase, grading: Grading
         return failure(
             "needs_sql", "This request needs SQL, and the agent gave rows.", gold_detail(phase.gold)
         )
+    if find_grading(grading).rechecks:
+        explanation = "Robust grading needs SQL to recheck, and the agent gave rows. Grade rows strictly."
+        return failure("needs_sql", explanation, gold_detail(phase.gold))
     grader = RowGrader(("",), phase, database, _RowsInPlaceOfSql(result, phase, database))
     verdict = with_second_opinion(grader, find_grading(grading))
     # The only warning is that the server chose the submission's order, which it did not.

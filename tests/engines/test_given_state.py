@@ -117,6 +117,7 @@ TESTS_THAT_WRITE = [
     f"conn.cursor().{PROBE.format('conn')}",
     f"from psycopg2.extras import RealDictCursor; RealDictCursor(conn).{PROBE.format('conn')}",
     f"type(conn.cursor()).mro()[-2](conn).{PROBE.format('conn')}",
+    f"kind = type; kind(conn.cursor()).mro()[-2](conn).{PROBE.format('conn')}",
     "import json, psycopg2 as p; own = p.connect(conn.dsn, password=conn.info.password); "
     f"own.cursor().{PROBE.format('own')}; own.close()",
 ]

@@ -163,6 +163,11 @@ def test_rows_cannot_stand_for_a_change(bench):
     assert verdict_on(bench, "write", []).cause == "needs_sql"
 
 
+def test_rows_do_not_get_around_robust_grading(shop):
+    with Benchmark(shop, grading="robust") as bench:
+        assert verdict_on(bench, "number", 3).cause == "needs_sql"
+
+
 def test_rows_cost_a_submission_are_no_tool_and_regrade_from_the_run(shop, run_birdi, tmp_path):
     with Benchmark(shop, mode="a", run_dir=tmp_path / "run") as bench:
         for task_id, rows in (("table", TABLE), ("number", [3, 3])):

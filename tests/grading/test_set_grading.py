@@ -1,6 +1,7 @@
 """The YAML keys that decide grading, as a run, `validate`, `audit` and `regrade` meet them."""
 
 import json
+import shutil
 
 import pytest
 
@@ -172,6 +173,20 @@ def test_a_run_under_the_first_rules_is_regraded_with_an_account(play, run_birdi
     assert "passed -> failed (revised)" in result.out
     resumed = play(folder, "--birdi-grading=corrected", "--birdi-resume", run_dir=run.run_dir)
     assert resumed.report["run"]["warnings"] == run.report["run"]["warnings"]
+
+
+def test_a_run_is_not_resumed_once_a_task_says_that_order_does_not_count(play, tmp_path):
+    task, answers = {"gold": "SELECT id FROM sites ORDER BY 1"}, {"ids": "SELECT 1"}
+    folder = make_set(tmp_path, {"ids": task})
+    before, run = load_task_set(str(folder)).fingerprint, play(folder, answers=answers)
+    shutil.rmtree(folder)
+    make_set(tmp_path, {"ids": task | {"conditions": {"order": False}}})
+
+    resumed = play(folder, "--birdi-resume", answers=answers, run_dir=run.run_dir)
+
+    assert load_task_set(str(folder)).fingerprint == before
+    assert "Cannot resume" in resumed.output
+    assert "task ids: hash" in resumed.output
 
 
 def test_a_decimal_list_counts_and_leaves_the_hash_alone(play, tmp_path):

@@ -23,7 +23,6 @@ from pytest_birdinteract.engines.postgres.recipe import STORED_CODE, Recipe, may
 from pytest_birdinteract.engines.postgres.schema import RunQuery, describe, list_relations
 from pytest_birdinteract.engines.postgres.session import PostgresSession
 from pytest_birdinteract.engines.postgres.statement_kinds import Sees, as_reading, names_of_one_query
-from pytest_birdinteract.engines.postgres.watched import may_go_unwatched
 from pytest_birdinteract.engines.running import TimeLimit, not_blank
 from pytest_birdinteract.sql.tokens import quote_name
 
@@ -123,7 +122,8 @@ class PostgresDatabase:
                 yield session
                 sent, seconds = history[len(self._history) :], time.monotonic() - started
                 submission = session.first_run or []
-                all_seen = self._keeps_copies and not any(map(may_go_unwatched, for_tests))
+                # A test is Python, and can write through a cursor or a connection that nobody watches.
+                all_seen = self._keeps_copies and not for_tests
                 kept = _worth_keeping(copy, submission, sent, seconds) if all_seen else None
                 if kept and kept.later_names and may_become_state:
                     self._opener.readers.learn_code_on(session.guarded)

@@ -27,24 +27,6 @@ _TEXT_AS_WRITTEN = extensions.new_type(
 _IS_SCHEMA = """SELECT pg_catalog.to_regnamespace(%s) IS NOT NULL AND NOT EXISTS (
     SELECT FROM pg_catalog.pg_class WHERE relnamespace = pg_catalog.to_regnamespace(%s) AND relname = %s)"""
 
-# With only these modules and none of these names, Python can reach no cursor or connection but ours.
-_PURE_MODULES = frozenset(
-    {
-        "collections",
-        "datetime",
-        "decimal",
-        "fractions",
-        "itertools",
-        "json",
-        "math",
-        "re",
-        "statistics",
-        "time",
-    }
-)
-_IMPORTED = re.compile(r"\bfrom[ \t]+([\w.]+)[ \t]+import\b|\bimport\b([^\n;#]*)")
-_WAY_AROUND = re.compile(r"__\w|\btype\s*\(|\b(?:eval|exec|getattr|globals|open|super|vars|sys|on_sql)\b")
-
 _NONSENSE = "birdi_not_a_time"
 _PLANNABLE = ("select", "with", "values", "insert", "update", "delete", "merge")
 
@@ -110,13 +92,6 @@ class WatchedConnection(extensions.connection):
             self._expect_names([query])
             query = self._real_name.translate(query)
         return pin_bare_literals(pin(query, self._today), self._today, self) if self._today else query
-
-
-def may_go_unwatched(code: str) -> bool:
-    """Whether a test could make a cursor or a connection of its own. A false alarm costs only time."""
-    listed = (each for found in _IMPORTED.findall(code) for each in "".join(found).split(","))
-    modules = {each.partition(" as ")[0].strip() for each in listed}
-    return not modules <= _PURE_MODULES or bool(_WAY_AROUND.search(code))
 
 
 class _Watching:

@@ -50,6 +50,7 @@ def differences(first: Manifest, second: Manifest) -> list[RunDifference]:
         if not name.startswith("database:") or (name in ours and name in theirs)
     ]
     found = [RunDifference(n, ours.get(n), theirs.get(n)) for n in names if ours.get(n) != theirs.get(n)]
+    found = found or _edited_tasks(first, second)
     # The revisions of the other gradings change few verdicts, and only warn.
     return found + (_revised_rules(first, second) if first.settings.grading in STRICT_GRADINGS else [])
 
@@ -63,6 +64,21 @@ def minor_differences(first: Manifest, second: Manifest) -> list[RunDifference]:
     """The differences that seldom change a verdict. They give a warning."""
     revised = [] if first.settings.grading in STRICT_GRADINGS else _revised_rules(first, second)
     return revised + _unequal(_circumstances(first), _circumstances(second))
+
+
+def _edited_tasks(first: Manifest, second: Manifest) -> list[RunDifference]:
+    """The first task with an edit that the set's hash leaves out, as it does `order: false`."""
+    if not all("data" in each.provenance.hashes for each in (first, second)):
+        return []
+    ours, theirs = (
+        {
+            f"task {item.instance_id}": f"hash {item.hashes.gold}"
+            for item in (*each.planned, *each.other_shards)
+            if item.hashes.gold
+        }
+        for each in (first, second)
+    )
+    return _unequal(ours, theirs)[:1]
 
 
 def _revised_rules(first: Manifest, second: Manifest) -> list[RunDifference]:
