@@ -7,6 +7,7 @@ from pytest_birdinteract.core.errors import UsageError
 from pytest_birdinteract.core.settings import ModelSpec, Role
 from pytest_birdinteract.models.cache import ADDRESS_ARGS
 from pytest_birdinteract.models.library import is_ollama, listed_facts, missing_keys, provider_of
+from pytest_birdinteract.models.prompt_cache import CACHE_POINTS, POINTS_ARG
 
 Arguments = Mapping[str, Any]
 
@@ -22,8 +23,6 @@ _ARG_TYPES: dict[str, tuple[Any, str]] = {
     **dict.fromkeys(("headers", "extra_headers", "extra_body"), (Mapping, "a JSON object, in shell quotes")),
     **dict.fromkeys(ADDRESS_ARGS, (str, "a URL")),
 }
-# The first message is shared by a database's tasks, and the last by the conversation's next call.
-_CACHE_POINTS = ({"location": "message", "index": 0}, {"location": "message", "index": -1})
 
 
 def model_option(prefix: str, role: Role | None) -> str:
@@ -79,5 +78,5 @@ def _claude_arguments(spec: ModelSpec, role: Role | None) -> dict[str, Any]:
         arguments["max_tokens"] = facts["max_output_tokens"]
     # Writing to the cache costs extra, and only the agent sends its messages again.
     if role == "agent" and (provider == "anthropic" or facts.get("supports_prompt_caching")):
-        arguments["cache_control_injection_points"] = _CACHE_POINTS
+        arguments[POINTS_ARG] = CACHE_POINTS
     return arguments

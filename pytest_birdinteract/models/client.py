@@ -30,6 +30,7 @@ from pytest_birdinteract.models.library import (
     load_litellm,
     responses_route,
 )
+from pytest_birdinteract.models.prompt_cache import with_growing_message_marked
 from pytest_birdinteract.models.replies import (
     as_mapping,
     cached_tokens,
@@ -149,6 +150,7 @@ class Client:
         """The reply in the OpenAI shape, the provider's own body, and litellm's figure for the cost."""
         given = {name: value for name, value in arguments.items() if request.tools or name not in _TOOL_ARGS}
         given |= {"model": self._spec.name, "messages": request.messages, "tools": request.tools or None}
+        given = with_growing_message_marked(given)
         seen: dict[str, Any] = {}
         # Some quote the reply. pytest resets the filters for every test, so once is not enough.
         warnings.filterwarnings("ignore", category=UserWarning, module="pydantic")

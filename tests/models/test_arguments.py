@@ -102,8 +102,23 @@ def test_prompt_caching_is_asked_for_where_it_pays(model_server, api, role, mark
 @pytest.mark.parametrize(("args", "marks"), [({}, 1), ({"cache_control_injection_points": []}, 0)])
 def test_only_the_user_can_turn_prompt_caching_off(model_server, args, marks):
     of_the_adk = {"max_tokens": 4096, "cache_control_injection_points": None}
-    Caller(model_server, "anthropic", args=args).ask(arguments=of_the_adk)
+    Caller(model_server, "anthropic", args=args).ask(tools=TOOLS, arguments=of_the_adk)
     assert str(model_server.requests[0].body).count("cache_control") == marks
+
+
+def test_a_growing_message_is_marked_where_the_next_call_reads_it(model_server):
+    caller, marked = Caller(model_server, "anthropic"), None
+    for turns in (6, 7, 11):
+        text = "".join(f"Turn {n}: {'word ' * 300}\n\n" for n in range(turns)) + "You:"
+        caller.ask([{"role": "user", "content": text}], role="agent")
+        (message,) = model_server.requests[-1].messages
+        texts = [block["text"] for block in message["content"]]
+        assert "".join(texts) == text
+        assert marked is None or texts[: len(marked)] == marked
+        assert ["cache_control" in block for block in message["content"]][-2:] == [True, False]
+        marked = texts[:-1]
+    caller.ask([{"role": "user", "content": "Too short to cache."}], role="agent")
+    assert "cache_control" not in str(model_server.requests[-1].body)
 
 
 @pytest.mark.parametrize(
