@@ -1,5 +1,6 @@
 """What a DuckDB database holds, read from its catalog. The other modules work from this one reading."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
@@ -34,7 +35,7 @@ class Constraint(NamedTuple):
 
 
 class Entry(NamedTuple):
-    """An index, a trigger, a macro, a sequence, a type or a schema. `detail` is as `_ENTRIES` has it."""
+    """An index, a trigger, a macro, a sequence, a type or a schema. `detail` depends on the kind."""
 
     kind: str
     schema: str
@@ -122,9 +123,17 @@ _ENTRIES = f"""
         FROM system.main.duckdb_indexes() WHERE {_OURS}
     UNION ALL SELECT 'trigger', schema_name, trigger_name, table_name, sql, comment, [event_manipulation]
         FROM system.main.duckdb_triggers() WHERE {_OURS}
-    UNION ALL SELECT function_type, schema_name, function_name, '', macro_definition, comment, parameters
-        FROM system.main.duckdb_functions() WHERE {_OURS} AND NOT internal
     ORDER BY ALL"""
+# No catalog has a macro's defaults. The error for a wrong call does, and a plan holds it without raising it.
+_MACROS = f"""
+    SELECT function_type, schema_name, function_name, macro_definition, comment, parameters, parameter_types,
+        system.main.json_extract_string(system.main.json_serialize_plan(system.main.printf(
+            '%s "%s"."%s"."%s"(birdi_none := 1)',
+            CASE function_type WHEN 'macro' THEN 'SELECT' ELSE 'FROM' END,
+            system.main.replace(database_name, '"', '""'), system.main.replace(schema_name, '"', '""'),
+            system.main.replace(function_name, '"', '""')
+        )), 'error_message')
+    FROM system.main.duckdb_functions() WHERE {_OURS} AND NOT internal ORDER BY ALL"""
 
 
 def read_schema(read: Read, *, entries: bool = True) -> Schema:
@@ -138,7 +147,17 @@ def read_schema(read: Read, *, entries: bool = True) -> Schema:
         relations[row[:2]].columns.append(Attribute(*row[2:]))
     for row in rows(_CONSTRAINTS):
         relations[row[:2]].constraints.append(Constraint(*row[2:]))
-    return Schema(list(relations.values()), [Entry(*row) for row in rows(_ENTRIES)] if entries else [])
+    found = [*map(Entry._make, rows(_ENTRIES)), *map(_macro, rows(_MACROS))] if entries else []
+    return Schema(list(relations.values()), found)
+
+
+def _macro(row: Row) -> Entry:
+    """Its `detail` has each parameter as it was declared, such as `places INTEGER := 2`."""
+    kind, schema, name, sql, comment, names, types, overloads = row
+    declared = [" ".join(filter(None, pair)) for pair in zip(names, types, strict=True)]
+    pattern = ", ".join(rf"({re.escape(each)}(?: := (?:(?!\n\t).)+?)?)" for each in declared)
+    found = re.search(rf"\({pattern}\)(?=\n\t|\Z)", overloads or "", re.DOTALL)
+    return Entry(kind, schema, name, "", sql, comment, list(found.groups()) if found else declared)
 
 
 def label_of(schema: str, name: str) -> str:

@@ -53,8 +53,10 @@ def _object(entry: Entry) -> SchemaObject:
     if entry.kind == "trigger":
         return SchemaObject("trigger", name, word, entry.sql)
     if entry.kind.endswith("macro"):
-        arguments = tuple(f"{each.lower()} {ANY_TYPE}" for each in entry.detail)
-        return SchemaObject("function", name, word, entry.sql, arguments, is_scalar=entry.kind == "macro")
+        arguments = tuple(f"{each.lower().partition(' ')[0]} {ANY_TYPE}" for each in entry.detail)
+        optional = sum(" := " in each for each in entry.detail)
+        definition = f"({', '.join(entry.detail)}) AS {entry.sql}"
+        return SchemaObject("function", name, word, definition, arguments, optional, entry.kind == "macro")
     return SchemaObject("other", name, word, "")
 
 

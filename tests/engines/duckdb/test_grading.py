@@ -73,6 +73,11 @@ CHANGES = {
         "CREATE MACRO half(b) AS b * 0.5",
         "CREATE MACRO half(a) AS a / 3",
     ),
+    "macro_default": (
+        "CREATE MACRO gross(a, rate := 1.25) AS a * rate",
+        "CREATE MACRO gross(a, rate := 1.250) AS rate * a",
+        "CREATE MACRO gross(a, rate := 1.5) AS a * rate",
+    ),
     "clock": (
         "UPDATE orders SET placed = now() WHERE id = 1",
         "UPDATE orders SET placed = current_timestamp WHERE total < 11",
