@@ -52,7 +52,7 @@ def outline_name(name: str) -> str:
 
 
 def _not_allowed(words: str, reason: str) -> Refused:
-    shown = words.strip("(.,) ").replace(" . ", ".")
+    shown = words.strip("(.,) ").replace(" . ", ".").replace(": =", ":=")
     return Refused(f"The database is read-only, and `{shown}` is not allowed: {reason}.")
 
 

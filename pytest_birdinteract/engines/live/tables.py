@@ -12,6 +12,8 @@ from pytest_birdinteract.sql.tokens import quote_text
 
 # About 15,000 tokens.
 LONGEST_SCHEMA_TEXT = 60_000
+# An agent in c-Interact cannot look up a column, so names are kept for as long as a model can take them.
+LONGEST_LIST = 300_000
 
 Quote = Callable[[str], str]
 
@@ -95,9 +97,9 @@ def shortened_text(tables: Sequence[Table], quote: Quote, columns_query: str) ->
     lookup = columns_query.format(table=quote_text(tables[0].name))
     heading = f"-- There are {len(tables):,} tables, too many to show whole. To see one's columns: {lookup}\n"
     for text in _lists(tables, quote):
-        if len(text) <= LONGEST_SCHEMA_TEXT:
+        if len(text) <= LONGEST_LIST:
             return heading + text
-    shown = text[:LONGEST_SCHEMA_TEXT].splitlines()[:-1]
+    shown = text[:LONGEST_LIST].splitlines()[:-1]
     return heading + "\n".join([*shown, f"-- and {len(tables) - len(shown):,} more"])
 
 

@@ -11,6 +11,7 @@ import yaml
 
 from pytest_birdinteract import Benchmark
 from pytest_birdinteract.core.errors import BirdiError, UsageError
+from pytest_birdinteract.engines.live import tables
 from tests.support.live_servers import PASSWORD
 
 HEAVY = "SELECT name FROM jars WHERE grams > 200"
@@ -63,13 +64,17 @@ def test_other_schemas_and_comments_come_from_the_catalog(live_mysql, write_set)
 
 
 @pytest.mark.postgres
-def test_a_thousand_tables_are_listed_briefly(live_postgresql, write_set):
+def test_a_thousand_tables_are_listed_briefly(live_postgresql, write_set, monkeypatch):
     columns = ", ".join(f"1 AS column_{number}" for number in range(12))
     live_postgresql.load(
         "wide", "; ".join(f"CREATE VIEW table_{at} AS SELECT {columns}" for at in range(1000))
     )
     path, warned = write_set(live_postgresql.url("wide")), pytest.warns(UserWarning, match="1,000 tables")
     with warned, Benchmark(path, mode="a") as bench, bench.episode("t0") as episode:
+        listed = ", ".join(f"column_{number}" for number in range(12))
+        assert episode.get_schema().count(f"({listed})") == 1000
+    monkeypatch.setattr(tables, "LONGEST_LIST", 60_000)
+    with pytest.warns(UserWarning), Benchmark(path, mode="a") as bench, bench.episode("t0") as episode:
         heading, *names = episode.get_schema().partition("\n\n")[0].splitlines()
         assert sorted(names) == sorted(f"table_{at}" for at in range(1000))
         assert "column_11" in episode.execute_sql(heading.partition("columns: ")[2])
