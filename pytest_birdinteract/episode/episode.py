@@ -33,6 +33,7 @@ from pytest_birdinteract.episode.stopping import Stoppable
 from pytest_birdinteract.episode.tools import ASK, TOOLS, Grade, Tool, ToolResult
 from pytest_birdinteract.episode.wording import Wording
 from pytest_birdinteract.grading.gradings import GradingRules
+from pytest_birdinteract.grading.rows.moving import EarlierResults, results_at_opening
 from pytest_birdinteract.grading.without_sql import grade_decline, grade_rows
 
 # Free and refused calls cost nothing, so only this keeps a looping agent's transcript small.
@@ -58,6 +59,8 @@ class EpisodeOptions:
     most_ambiguities: int = 0
     any_mention_counts: bool = False
     """The rule for `must_ask` of runs that began under 0.2."""
+    may_give_rows: bool = True
+    """False for an agent that is known to answer only with SQL, which saves a live database a query."""
 
 
 class Limits:
@@ -131,6 +134,7 @@ class Episode(Stoppable):
         self.chat: Chat | None = None
         self._user = user
         self._limits = ENFORCED
+        self._at_opening = self._read_golds()
         self._started = time.monotonic()
 
     @property
@@ -200,7 +204,9 @@ class Episode(Stoppable):
     def submit_rows(self, rows: str) -> ToolResult:
         """The work of `Interaction.submit_rows`, on the text that `rows_as_text` gives."""
         phase, grading = self.task.phases[self.progress.number - 1], self.options.grading
-        verdict = self._guess() or grade_rows(rows, phase, self.state.database, grading)
+        if not (verdict := self._guess()):
+            verdict = grade_rows(rows, phase, self.state.database, grading)
+            verdict = self._at_opening.confirmed(verdict) if self._at_opening else verdict
         return self._answer(Attempt((), verdict, rows=rows))
 
     def decline(self, reason: str) -> ToolResult:
@@ -208,6 +214,12 @@ class Episode(Stoppable):
         self.dialogue.hear(reason)
         verdict = grade_decline(self.task.phases[self.progress.number - 1])
         return self._answer(Attempt((), (verdict.passed and self._guess()) or verdict, declined=reason))
+
+    def _read_golds(self) -> EarlierResults | None:
+        if not (self.ruleset.takes_rows and self.options.may_give_rows):
+            return None
+        phase = self.task.phases[self.progress.number - 1]
+        return results_at_opening(phase, self.state.database, self.options.grading)
 
     def _guess(self) -> Verdict | None:
         return self.questions.guess(self.progress.number)
@@ -320,6 +332,7 @@ class Episode(Stoppable):
         elif self.progress.current.passed:
             request = self.progress.open_next(self.state)
             self.dialogue.move_to(self.progress.number)
+            self._at_opening = self._read_golds()
             if self.state.url:
                 self.state.publish()
             return request

@@ -60,6 +60,8 @@ class ItemRun:
         self._deadline = Deadline(math.inf)
         self._episode: SharedEpisode | None = None
         self._conversation: Conversation | None = None
+        self._built_in: Agent | None = None
+        self._may_give_rows = True
         self._whole: EpisodeRecord | None = None
         question = self.assignment.question
         self._exchange = GuardResult(question.text, "", "") if question else None
@@ -74,7 +76,9 @@ class ItemRun:
         return self._episode
 
     def make_agent(self) -> Agent:
-        return self.worker.players.make_agent(self.assignment.predictions, self.worker.inputs.prompts)
+        agent = self.worker.players.make_agent(self.assignment.predictions, self.worker.inputs.prompts)
+        self._built_in = None if ":" in self.worker.settings.agent else agent
+        return agent
 
     def conversation(self) -> Conversation:
         """The built-in agent's conversation, for a script that plays it. Its first use starts it."""
@@ -106,6 +110,7 @@ class ItemRun:
 
     def play(self, task: Task, user: User, state: TaskState, agent: Agent) -> EpisodeRecord:
         """Let the agent play a whole episode on a database from `database`, and store it."""
+        self._may_give_rows = agent is not self._built_in
         self._start_episode(task, user, state, self.worker.settings)
         drive(agent, self.episode)
         return self.close()
@@ -220,6 +225,7 @@ class ItemRun:
             today=inputs.access.clock if inputs.access else None,
             any_mention_counts=in_mode.grading_revision < _MUST_ASK_MEANING_SINCE,
             most_ambiguities=inputs.most_ambiguities,
+            may_give_rows=self._may_give_rows,
             tells_today=inputs.has_clock and is_native,
         )
         self.start_clock(settings.timeout)

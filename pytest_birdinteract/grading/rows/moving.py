@@ -6,12 +6,32 @@ from dataclasses import replace
 
 from pytest_birdinteract.core.errors import DatabaseError
 from pytest_birdinteract.core.records import Verdict
-from pytest_birdinteract.engines.interface import SqlResult
+from pytest_birdinteract.core.task import Phase
+from pytest_birdinteract.engines.interface import SqlResult, TaskDatabase
 from pytest_birdinteract.engines.registry import engine_of
 from pytest_birdinteract.grading.comparer.cells import CELL_ERRORS
+from pytest_birdinteract.grading.gradings import GradingRules, rules_for
 from pytest_birdinteract.grading.rows.rules import RowRules
 from pytest_birdinteract.grading.rows.ties import tie_ranks
 from pytest_birdinteract.grading.runner import SqlRunner
+
+
+class EarlierResults:
+    """The golds' results, read before the data that an answer rests on."""
+
+    def __init__(self, golds: Sequence[tuple[Sequence[str], RowRules]], runner: SqlRunner) -> None:
+        self._database = runner.database
+        self._results = [(gold, rules, _result(gold, rules, runner)) for gold, rules in golds]
+
+    def confirmed(self, verdict: Verdict) -> Verdict:
+        """The verdict. After a mismatch the golds run again, and one that moved is an error."""
+        mismatched = not verdict.passed and verdict.sql_error is None
+        if mismatched and any(_has_moved(*each, SqlRunner(self._database)) for each in self._results):
+            raise DatabaseError(
+                "The gold gave other rows when it ran again, so the submission cannot be judged. The data "
+                "changed meanwhile, or the gold rests on the clock or on chance."
+            )
+        return verdict
 
 
 def on_steady_data(
@@ -27,15 +47,16 @@ def on_steady_data(
     with engine_of(runner.database).holding_still(runner.database) as still:
         if still:
             return decide()
-        before = [(gold, rules, _result(gold, rules, runner)) for gold, rules in golds()]
-        verdict = decide()
-        mismatched = not verdict.passed and verdict.sql_error is None
-        if mismatched and any(_has_moved(*each, SqlRunner(runner.database)) for each in before):
-            raise DatabaseError(
-                "The gold gave other rows when it ran again, so the submission cannot be judged. The data "
-                "changed meanwhile, or the gold rests on the clock or on chance."
-            )
-        return verdict
+        earlier = EarlierResults(golds(), runner)
+        return earlier.confirmed(decide())
+
+
+def results_at_opening(phase: Phase, database: TaskDatabase, grading: GradingRules) -> EarlierResults | None:
+    """For an answer given as rows, which may be read at any time in the phase. None if no gold can move."""
+    if not (phase.gold and engine_of(database).reads_in_place):
+        return None
+    golds = [(gold, rules_for(grading, replace(phase, gold=gold), database)) for gold in phase.golds]
+    return EarlierResults(golds, SqlRunner(database))
 
 
 def _result(gold: Sequence[str], rules: RowRules, runner: SqlRunner) -> SqlResult:

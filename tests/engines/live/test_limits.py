@@ -172,6 +172,28 @@ def test_a_write_between_the_two_queries_never_fails_a_right_answer(selling, wri
         assert play_while_selling(selling, path, monkeypatch, right, after=1) == 1
 
 
+@pytest.mark.parametrize("phase", [1, 2])
+def test_rows_that_were_right_when_they_were_read_are_no_wrong_answer(selling, write_set, phase):
+    path = write_set(selling.url(), [{"gold": SALES, "follow_up": {"request": "Again?", "gold": SALES}}])
+    with (
+        Benchmark(path) as bench,
+        pytest.raises(HarnessError, match="other rows when it ran again"),
+        bench.episode("t0") as episode,
+    ):
+        if phase == 2:
+            assert episode.submit_rows(1).passed
+        selling.admin("INSERT INTO sales SELECT 7, 1", "shop")
+        episode.submit_rows(1)
+    assert episode.record.status == "error"
+
+
+def test_wrong_rows_fail_if_the_golds_data_stood_still(selling, write_set):
+    with Benchmark(write_set(selling.url())) as bench, bench.episode("t0") as episode:
+        selling.admin("INSERT INTO sales SELECT 7, 1", "shop")
+        assert not episode.submit_rows(["tea"]).passed
+        assert episode.submit_rows(["rice", "salt"]).passed
+
+
 @pytest.mark.parametrize(("sql", "after", "reward"), [("SELECT 5", 9, 0), (SALES, 2, 1), (SALES, 1, None)])
 def test_tables_without_snapshots_have_the_gold_run_again(
     live_mysql, write_set, monkeypatch, sql, after, reward
