@@ -16,6 +16,7 @@ from pytest_birdinteract.sql.tokens import Token, call_arguments, closing_of, ke
 Tokens = Sequence[Token]
 
 _FIXED_POINT = re.compile(r"(?:::|as) (?:numeric|decimal) \( \d+ (?:, (\d\d?) )?\)")
+_POWER_OF_TEN = re.compile(r"1(0{0,15})(?:\.0*)?")
 _CHARACTER = re.compile(r"(?:chr|char)\((\d{1,3})\)")
 _JOINING = ("string_agg", "group_concat", "listagg", "array_to_string")
 
@@ -141,9 +142,27 @@ def _outside_round(tokens: Tokens) -> Tokens:
 
 def _places_in(tokens: Tokens) -> Iterator[int]:
     for name, _, closing in _outermost_rounds(tokens):
-        yield from places_kept(tokens[name : closing + 1], only_first=True)
+        if (shift := _shift(tokens, name, closing)) is not None:
+            yield from (places + shift for places in places_kept(tokens[name : closing + 1], only_first=True))
     for places in _FIXED_POINT.findall(" ".join(token.key for token in _outside_round(tokens))):
         yield int(places or 0)
+
+
+def _shift(tokens: Tokens, first: int, last: int) -> int | None:
+    """The places that a rounded number gains from the factor beside it: `round(x * 100) / 100` keeps two.
+
+    None if that is not one power of ten, since the result is then rounded to no number of places.
+    """
+    shift = 0
+    for end, way in ((first, -1), (last, 1)):
+        operator, factor, beyond = (key_at(tokens, end + way * step) for step in (1, 2, 3))
+        if operator not in ("*", "/"):
+            continue
+        power = _POWER_OF_TEN.fullmatch(factor)
+        if not power or beyond in ("*", "/") or (operator == "/" and way < 0):
+            return None
+        shift += len(power[1]) if operator == "/" else -len(power[1])
+    return shift
 
 
 def _lists_in(tokens: Tokens) -> Iterator[bool]:

@@ -35,6 +35,7 @@ BOTH = [
     ("UPDATE o SET total = total + total * 0.1", "UPDATE o SET total = total * 1.1", True),
     ("ALTER TABLE o ADD COLUMN note VARCHAR(80)", "ALTER TABLE o ADD note text", True),
     ("ALTER TABLE o ADD note varchar(80)", "ALTER TABLE o ADD note varchar(50)", False, "Up to 50 letters."),
+    ("ALTER TABLE o ADD fee numeric(10, 0)", "ALTER TABLE o ADD fee numeric(10, 2)", False),
     ("ALTER TABLE o ADD note integer", "ALTER TABLE o ADD note text", False),
     ("ALTER TABLE o ADD n int DEFAULT 0", "ALTER TABLE o ADD n int NOT NULL DEFAULT 0", False),
     ("ALTER TABLE o ADD n int; UPDATE o SET n = 0", "ALTER TABLE o ADD n int DEFAULT 0", False),
@@ -72,6 +73,7 @@ REFUSING = GUARD.format("g", "WHEN new.total < 0 BEGIN SELECT raise(ABORT, 'no')
 LOGGING = "CREATE TABLE log (id, at); " + GUARD.format(
     "g", "WHEN {} BEGIN INSERT INTO log VALUES (old.id, CURRENT_TIMESTAMP); END"
 )
+KEEPING = "CREATE TRIGGER g BEFORE DELETE ON o WHEN {} BEGIN SELECT raise(ABORT, 'no'); END"
 INSTEAD = "CREATE TRIGGER g INSTEAD OF DELETE ON big BEGIN {}; END"
 DUE = "UPDATE o SET at = datetime('now', '{}')"
 OUTSIDE_A_TRANSACTION = "PRAGMA foreign_keys = off; "
@@ -84,6 +86,9 @@ ON_SQLITE = [
     (GUARD.format("g", "BEGIN SELECT 1; END"), REFUSING, False),
     (REFUSING.replace("< 0", "<= 0"), REFUSING, False),
     (REFUSING.replace("UPDATE", "INSERT"), REFUSING, False),
+    (KEEPING.format("0"), KEEPING.format("old.total > 500"), False),
+    (KEEPING.format("old.total >= 500"), KEEPING.format("old.total > 500"), False),
+    (KEEPING.format("500 < old.total"), KEEPING.format("old.total > 500"), True),
     (INSTEAD.format("SELECT 1"), INSTEAD.format("DELETE FROM o WHERE id = old.id"), False),
     (
         INSTEAD.format("DELETE FROM o WHERE old.id = id"),
@@ -108,6 +113,7 @@ RAISING = (
     "CREATE FUNCTION {0}() RETURNS trigger AS $$ BEGIN IF {1} THEN RAISE 'no'; END IF; RETURN new; END $$ "
     "LANGUAGE plpgsql; " + GUARD.format("{0}", "FOR EACH ROW EXECUTE FUNCTION {0}()")
 )
+ON_DELETE = RAISING.replace("UPDATE", "DELETE").replace("RETURN new", "RETURN old")
 LATER = "UPDATE o SET at = now() + interval '{}'"
 COUNTED = "CREATE SEQUENCE s; ALTER SEQUENCE s RESTART WITH {}"
 ON_POSTGRESQL = [
@@ -115,6 +121,8 @@ ON_POSTGRESQL = [
     (TWICE.format("n * n"), TWICE.format("n * 2"), False),
     (f"{ZERO}; {TWICE.format(1)}", ZERO, False),
     (RAISING.format("mine", "0 > new.total"), RAISING.format("g", "new.total < 0"), True),
+    (ON_DELETE.format("g", "false"), ON_DELETE.format("g", "old.total > 500"), False),
+    (ON_DELETE.format("h", "500 < old.total"), ON_DELETE.format("g", "old.total > 500"), True),
     (RAISING.format("g", "false"), RAISING.format("g", "new.total < 0"), False),
     (f"{ZERO}; ALTER TABLE o DROP CONSTRAINT o_total_check", ZERO, False),
     (f"{ZERO}; GRANT ALL ON o TO PUBLIC", ZERO, False),

@@ -256,6 +256,12 @@ def test_another_protocol_is_a_warning(gate):
     assert "differ in protocol" in result.markdown
 
 
+def test_a_baseline_that_cannot_show_an_edited_gold_is_a_warning(gate):
+    old, new = ({"written_in_yaml": True, "provenance": {"hashes": {"data": each}}} for each in "ab")
+    (warning,) = gate(episodes("+ +"), episodes("+ +"), old, new).entry["warnings"]
+    assert "too old to say which golds were edited" in warning
+
+
 def test_a_baseline_that_older_rules_graded_is_a_warning(gate):
     result = gate(episodes("+ +"), episodes("--"), new={"provenance": {"grading_revision": 2}})
     (warning,) = result.entry["warnings"]

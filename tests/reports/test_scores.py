@@ -179,6 +179,13 @@ def test_fail_under(gate, stories, points, complaint):
     assert complaint in result.err if complaint else not result.err
 
 
+def test_fail_under_judges_every_patience(gate):
+    played = [episode("a", story, item={"patience": p}) for p, story in ((3, "+ +"), (7, "+ --"))]
+    result = gate(played, "--fail-under=80", settings={"patience": (3, 7)})
+    assert result.code == 1
+    assert "Reward 70.00 at patience 7 is under the required 80." in result.err
+
+
 @pytest.mark.parametrize(
     ("amb", "una", "complaint"),
     [

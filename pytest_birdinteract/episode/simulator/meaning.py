@@ -36,6 +36,12 @@ _OF_MEANING = _any_of(
 _IS = _any_of("is, are, was, were")
 _TRAILING = _any_of("exactly, here, to you, for you, please, in this case, in this context")
 _HOW_FAR = _any_of("long, far, big, large, small, high, low, old, often, recent, late, early, soon")
+_OF_LAYOUT = _any_of("sort, alphabetical, alphabetically, ascending, descending, format, chart, csv")
+# These use a word of meaning for something other than the term.
+_OF_ANOTHER_THING = (
+    rf"\b{_any_of('mean by, meant by')} (?!(?:\w+ (?:and |or )?)?TERM\b)"
+    rf"(?!{_any_of('that, this, it, them, those, these')}\b)|\b{_any_of('call you')}\b"
+)
 # These are matched against a sentence's stems, with no articles, and with TERM in the term's place.
 _ASKS_MEANING = (
     rf"\b(?:what|who|which)(?: \w+){{0,2}} {_IS}(?: \w+)? TERM(?: {_TRAILING})*$",
@@ -72,10 +78,12 @@ def asks_meaning(text: str, label: Ambiguity, phase: Phase, database: Database) 
     text = re.sub(r"(?i)\b(the|a|their) mean\b", r"\1 average", text[:_MOST_CHARACTERS])
     sentences = [_marked(_unquoted(_words(each), phase), names) for each in re.split(r"[.?!;\n]\s", text)]
     for sentence, following in zip(sentences, [*sentences[1:], ""], strict=True):
-        if _TERM in sentence and (
-            _has_meaning_word(f"{sentence} {following}")
-            or any(re.search(pattern, sentence) for pattern in _ASKS_MEANING)
-        ):
+        if _TERM not in sentence:
+            continue
+        if _has_meaning_word(re.sub(_OF_ANOTHER_THING, "", f"{sentence} {following}")):
+            return True
+        is_of_layout = re.search(rf"\b{_OF_LAYOUT}\b", sentence)
+        if not is_of_layout and any(re.search(pattern, sentence) for pattern in _ASKS_MEANING):
             return True
     return False
 

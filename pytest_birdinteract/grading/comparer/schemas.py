@@ -16,6 +16,7 @@ _NUMBERS, _TEXTS = "number", "text"
 _FAMILIES = {
     r"\[\]$": "array",
     r"^(?:tiny|small|medium|big)?int(?:eger|\d)?$": "integer",
+    r"^(?:numeric|decimal) ?\( ?\d+ ?(?:, ?0 ?)?\)$": "integer",
     r"^(?:numeric|decimal|real|double|float|money)": _NUMBERS,
     r"char|text|clob": _TEXTS,
     r"^(?:timestamp|datetime)": "moment",

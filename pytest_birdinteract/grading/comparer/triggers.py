@@ -126,6 +126,8 @@ class _Writer:
             yield self._insert(made_up)
         for number, (column, value) in enumerate(self._changes(first)):
             yield self._insert({**first, **self._new_keys(number), column: value})
+        if "delete" in self._code.keys:
+            yield from self._deletes_of_new_rows(first)
         for row in self._rows or [made_up]:
             where = " AND ".join(f"{quote_name(column)} = {row[column]}" for column in self._key)
             for column, value in self._changes(row):
@@ -134,6 +136,15 @@ class _Writer:
             yield f"DELETE FROM {name} WHERE {where}"
         if "truncate" in self._code.keys:
             yield f"TRUNCATE {name}"
+
+    def _deletes_of_new_rows(self, like: Mapping[str, str]) -> Iterator[str]:
+        """A table's own rows have few of the values, and a foreign key may refuse to let them go."""
+        name, changes = self._table.name, list(self._changes(like))
+        for number, (column, value) in enumerate(changes, start=len(changes)):
+            yield self._insert({**like, **self._new_keys(number), column: value})
+            keys = self._new_keys(number, past_highest=0) or {column: value}
+            found = (f"{quote_name(key)} = {new}" for key, new in keys.items())
+            yield f"DELETE FROM {name} WHERE {' AND '.join(found)}"
 
     def _changes(self, row: Mapping[str, str]) -> Iterator[tuple[str, str]]:
         for column in [column for column in self._types if column not in self._key] or self._key:
@@ -148,11 +159,11 @@ class _Writer:
                 ]
             yield from ((column, value) for value in [*dict.fromkeys(values), row[column]])
 
-    def _new_keys(self, number: int) -> dict[str, str]:
-        """The last column of each key gets a value that no row has."""
+    def _new_keys(self, number: int, past_highest: int = 1) -> dict[str, str]:
+        """The last column of each key gets a value that no row has. `past_highest=0` finds it again."""
         keys = {}
         for column in (key[-1] for key in self._table.unique):
-            highest = f"(SELECT max({quote_name(column)}) + 1 FROM {self._table.name})"
+            highest = f"(SELECT max({quote_name(column)}) + {past_highest} FROM {self._table.name})"
             if (family := family_of(self._types[column])) in ("integer", "number", "text"):
                 keys[column] = f"'~{number}'" if family == "text" else highest
         return keys

@@ -135,7 +135,12 @@ class Mismatch:
                     [tuple(row[at] for at in keys[:count]) for row in self.rules.cells(result)]
                     for result in (self.expected, submitted)
                 )
-                tie_runs(merged, golds, ours)
+                # Equal keys make a tie only where they are the gold's, rounded. Elsewhere they are wrong.
+                rounded = [
+                    own if own == gold or not self.rules.unmatched([gold], [own])[0] else at
+                    for at, (gold, own) in enumerate(zip(golds, ours, strict=True))
+                ]
+                tie_runs(merged, golds, rounded)
             if self.rules.same(self.expected, self.submitted, merged.copy):
                 return True
         return False

@@ -75,6 +75,11 @@ def _differences(baseline: RunLog, candidate: RunLog, patience: tuple[int, int])
         elif option == "data" and "saved" in (first.provenance.user, second.provenance.user):
             # One hash covers the questions and the responses.
             yield "the runs differ in their saved responses, and may also differ in their questions"
+        elif option == "data" and first.written_in_yaml and not any(i.hashes.gold for i in first.planned):
+            yield (
+                "the set has changed, and the baseline is too old to say which golds were edited, so such a "
+                "task may be listed as unchanged. Play the baseline again"
+            )
         elif not option.startswith("user"):
             yield f"the runs differ in {difference}"
         elif summary_of(baseline).tested_role != "user":

@@ -201,11 +201,16 @@ class TaskSummary(Summary):
         return {**completion, **figures_json(scores_of(group)), **cost_json(group, self.manifest)}
 
     def _missed_gates(self, settings: Settings) -> Iterator[str]:
-        reward = 100 * Fraction(sum(result.reward for result in self.headline), len(self.headline))
-        # Both sides are the float nearest to their exact value, so a reward passes the gate that is set
-        # to its own figure in report.json.
-        if settings.fail_under is not None and float(reward) < settings.fail_under:
-            yield f"Reward {rounded_down(reward)} is under the required {settings.fail_under:.15g}."
+        sweep, required = is_sweep(self.manifest), settings.fail_under
+        for patience in self.manifest.settings.patience if sweep else [None]:
+            if required is None or not (results := results_at(self.log, patience)):
+                continue
+            reward = 100 * Fraction(sum(result.reward for result in results), len(results))
+            # Both sides are the float nearest to their exact value, so a reward passes the gate that is set
+            # to its own figure in report.json.
+            if float(reward) < required:
+                where = f" at patience {patience}" if sweep else ""
+                yield f"Reward {rounded_down(reward)}{where} is under the required {required:.15g}."
         if settings.guard_gate:
             yield "The guard-gate option is for guard runs. Use fail-under to gate on reward."
 
