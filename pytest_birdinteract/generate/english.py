@@ -11,6 +11,13 @@ def each_of(words: str) -> tuple[str, ...]:
 SMALL_NUMBERS = each_of("zero one two three four five six seven eight nine ten eleven twelve")
 
 _MOST_DIGITS = 20
+_IRREGULAR = {
+    "people": "person",
+    "series": "series",
+    "movies": "movie",
+    "diagnoses": "diagnosis",
+    "analyses": "analysis",
+}
 
 PREPOSITION = "in|from|at|by|of|for|to|with|on|under|into|about|as|than|within|during|outside|via|through"
 VERB = "is|are|was|were|has|have|had|does|do|did|can|having"
@@ -45,15 +52,15 @@ def words_of(name: str) -> list[str]:
 
 
 def singular(word: str) -> str:
-    if word in ("people", "series", "movies"):
-        return {"people": "person", "movies": "movie"}.get(word, word)
+    if word in _IRREGULAR:
+        return _IRREGULAR[word]
     word = re.sub(r"(?<=[^aeiou])ies$", "y", word)
     return re.sub(r"(?<=ss|ch|sh|us)es$|(?<![siu])s$", "", word)
 
 
 def plural(word: str) -> str:
-    if word == "person":
-        return "people"
+    if word in _IRREGULAR.values():
+        return next(many for many, one in _IRREGULAR.items() if one == word)
     return re.sub(r"(?<=[^aeiou])y$", "ie", word) + ("es" if word.endswith(("s", "x", "ch", "sh")) else "s")
 
 

@@ -25,7 +25,7 @@ _WORDS = rf"{WORD}(?:\s+(?:of\s+)?{WORD}){{0,2}}?"
 _UNITS = tuple(f"{purpose} unit" for purpose in _PURPOSES)
 _EACH = rf"""(?ix) (?:\b(?:{PREPOSITION}|does|did|show|list)\s+(?:each|every)
     |\bper|(?<!ed)(?<!order)(?<!sort)\ by)\s+
-    (?P<said>{_WORDS}){PHRASE_END}(?!\s+of\b)"""
+    (?P<said>{_WORDS}){PHRASE_END}(?!\s+(?:of|who)\b)"""
 _LISTED = rf"""(?ix) ^(?:please\s+)?(?:show|list|find|return|give|what\s+are)\s+
     (?:(?:all|the|each|different|distinct)\s+)*(?P<said>{_WORDS}),?\s+(?:and|(?:along\s+)?with)\s+
     (?:the\s+)?(?:corresponding\s+)?
