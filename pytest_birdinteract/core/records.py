@@ -23,7 +23,7 @@ LUCKY = "differs_on_recheck"
 WRONG_REFUSAL = "wrong_refusal"
 """The cause and the stop reason when the agent declines a request that has an answer."""
 MISSED_REFUSAL = "missed_refusal"
-"""The cause when the agent answers a request that it should decline."""
+"""The cause when the agent answers a request that it should decline. It can be the stop reason too."""
 
 _ROWS_SHOWN = 1000
 
@@ -40,6 +40,7 @@ STOP_REASONS = {
     "reply_cut_off": "the model's reply was cut off at the token limit",
     GUESSED: "the agent guessed where the task requires a question",
     WRONG_REFUSAL: "the agent declined a request that has an answer",
+    MISSED_REFUSAL: "the agent answered a request that it should have declined",
     "no_prediction": "the predictions file has no SQL for the phase",
     "no_gold": "the task is broken for the oracle: the phase's gold SQL is blank",
     "deadline": "the episode ran past its deadline",
@@ -114,6 +115,16 @@ class Verdict:
     disagreement: Disagreement | None = None
     gold_detail: str | None = field(default=None, repr=False)
     warning: str | None = None
+
+    @property
+    def is_final(self) -> bool:
+        """Whether this failure ends the episode.
+
+        To answer or to decline is a choice of two, so a second try at it could not fail. SQL that does not
+        run gives the user no answer, and its error is the same in any phase.
+        """
+        ran = self.sql_error is None and not self.timed_out
+        return self.cause in (GUESSED, WRONG_REFUSAL) or (self.cause == MISSED_REFUSAL and ran)
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,6 @@ from typing import Any
 
 from pytest_birdinteract.core.chat import Complete, ModelReply
 from pytest_birdinteract.core.records import (
-    GUESSED,
-    WRONG_REFUSAL,
     Attempt,
     Chat,
     Clarification,
@@ -325,8 +323,8 @@ class Episode(Stoppable):
         """After a submission: end the episode, or open the next phase and return its request."""
         if self.progress.solved:
             self.stop("solved")
-        elif (cause := self.progress.current.attempts[-1].verdict.cause) in (GUESSED, WRONG_REFUSAL):
-            self.stop(str(cause))
+        elif (verdict := self.progress.current.attempts[-1].verdict).is_final:
+            self.stop(str(verdict.cause))
         elif reason := self._limits.reason_to_stop(self):
             self.stop(reason)
         elif self.progress.current.passed:

@@ -7,7 +7,7 @@ from decimal import Decimal
 from itertools import islice
 from typing import Any
 
-from pytest_birdinteract.core.records import WRONG_REFUSAL, Budget, Verdict
+from pytest_birdinteract.core.records import MISSED_REFUSAL, WRONG_REFUSAL, Budget, Verdict
 from pytest_birdinteract.engines.interface import SqlResult
 
 _MOST_ROWS = 100
@@ -45,7 +45,8 @@ class Wording:
     def may_decline(self) -> str:
         return (
             "Some requests cannot be answered from this database. Answer those with decline, and not with "
-            "SQL. Declining a request that has an answer fails the task."
+            "SQL. Declining a request that has an answer fails the task, and so does answering one that has "
+            "none."
         )
 
     def unknown_tool(self, name: str) -> str:
@@ -117,6 +118,8 @@ class Wording:
         """All that an agent may learn of a failure."""
         if verdict.cause == WRONG_REFUSAL:
             return "The request has an answer, so declining it ends the task."
+        if verdict.cause == MISSED_REFUSAL and verdict.is_final:
+            return "The database cannot answer this request, so answering it ends the task."
         if verdict.timed_out:
             return f"{_TIMED_OUT}."
         if verdict.sql_error is not None:

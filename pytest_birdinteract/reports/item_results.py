@@ -31,7 +31,14 @@ T = TypeVar("T")
 # After these stop reasons, the last verdict alone explains a failure.
 REFUSAL_OUTCOMES = ("right", "missed", "wrong")
 
-_PLAIN_ENDINGS = ("out_of_submissions", "out_of_turns", "agent_finished", GUESSED, WRONG_REFUSAL)
+_PLAIN_ENDINGS = (
+    "out_of_submissions",
+    "out_of_turns",
+    "agent_finished",
+    GUESSED,
+    WRONG_REFUSAL,
+    MISSED_REFUSAL,
+)
 
 _FAIR_RATINGS = {"A": "right (passes)", "B": "acceptable (passes)", "C": "wrong or leaking (fails)"}
 # What a judge's letter says of a reply, by the guard question's dimension.
@@ -307,7 +314,7 @@ def _exception_line(traceback: str) -> str:
 
 
 def refusal_in(phase: PhaseRecord) -> str | None:
-    """A refusal that comes only after an answer was rejected counts as missed."""
+    """A refusal that comes only after SQL that did not run counts as missed."""
     causes = [attempt.verdict.cause for attempt in phase.attempts]
     if MISSED_REFUSAL in causes:
         return "missed"

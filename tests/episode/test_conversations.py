@@ -135,7 +135,6 @@ def test_every_task_of_a_set_with_a_refusal_offers_the_same_tools_and_instructio
     with bench.episode("plain") as plain, bench.episode("none") as none:
         assert (plain.tools, plain.instructions) == (none.tools, none.instructions)
         assert [tool["function"]["name"] for tool in plain.model_tools][-1] == "decline"
-        assert plain.submit_sql("SELECT 0").message == none.submit_sql("SELECT 0").message
         assert plain.submit_sql("SELECT nope").message == none.submit_sql("SELECT nope").message
 
 
@@ -157,6 +156,27 @@ def test_a_wrong_refusal_ends_the_episode_so_that_it_is_no_free_test(talks):
 
     assert (task.record.stop_reason, task.record.reward) == ("wrong_refusal", 0)
     assert task.record.steps[0].cost == 3
+
+
+@pytest.mark.parametrize("mode", ["a", "c"])
+@pytest.mark.parametrize(("method", "answer"), [("submit_sql", "SELECT 180"), ("submit_rows", 180)])
+def test_declining_only_after_an_answer_failed_earns_nothing(talks, mode, method, answer):
+    with Benchmark(talks, mode=mode) as bench, bench.episode("none") as task:
+        assert "answering it ends the task" in getattr(task, method)(answer).message
+        assert not task.decline("So it has no answer.").passed
+
+    assert (task.record.status, task.record.stop_reason, task.record.reward) == (
+        "failed",
+        "missed_refusal",
+        0,
+    )
+
+
+def test_an_agent_may_decline_after_sql_that_did_not_run(talks):
+    with Benchmark(talks, mode="a") as bench, bench.episode("none") as task:
+        task.submit_sql("SELECT height FROM orders")
+
+        assert task.decline("There is no such column.").passed
 
 
 @pytest.mark.parametrize(
@@ -265,7 +285,7 @@ def talk_badly(task):
     task.submit_sql(BIG)
     task.ask_user("What does recent mean?")
     task.submit_sql(RECENT)
-    task.submit_sql("SELECT 0")
+    task.submit_sql("SELECT pay FROM couriers")
     task.decline("There are no <b>couriers</b>.")
     task.submit_rows(["Bo"])
 
