@@ -31,6 +31,10 @@ class Dialect:
     own_syntax: str = field(default="", repr=False)
     # The words that open a clause which limits the rows.
     limit_words: tuple[str, ...] = ("limit", "offset", "fetch")
+    # The words that start a query, besides SELECT, WITH and EXPLAIN.
+    own_query_words: tuple[str, ...] = ()
+    # The decimal places to which the server may round a quotient or an average, though no SQL asks for it.
+    quotient_places: range = range(0)
     # None if a connection has no time zone.
     time_zone_query: str | None = None
     has_pragmas: bool = False

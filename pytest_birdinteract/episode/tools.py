@@ -14,7 +14,7 @@ from pytest_birdinteract.episode.state import TaskState
 from pytest_birdinteract.episode.wording import Wording
 
 _COMMENTS = r"(?>\s+|--[^\n]*|/\*.*?\*/)*+"
-_QUERY = re.compile(rf"{_COMMENTS}(select|with|explain)\b", re.IGNORECASE | re.DOTALL)
+_FIRST_WORD = re.compile(rf"{_COMMENTS}(\w*)", re.DOTALL)
 # A PRAGMA with a value sets it, except for those whose value names what to describe.
 _READING_PRAGMA = re.compile(
     rf"""{_COMMENTS}pragma\s+(\w+\.)?
@@ -126,7 +126,10 @@ def explore(database: TaskDatabase, sql: str) -> SqlResult:
 
 def may_be_explored(database: TaskDatabase, sql: str) -> bool:
     """Whether it starts like a query, as the benchmark requires. It may still write: `explore` is safe."""
-    return bool(_QUERY.match(sql) or (DIALECTS[database.dialect].has_pragmas and _READING_PRAGMA.match(sql)))
+    dialect, first = DIALECTS[database.dialect], _FIRST_WORD.match(sql)
+    if first and first[1].lower() in ("select", "with", "explain", *dialect.own_query_words):
+        return True
+    return bool(dialect.has_pragmas and _READING_PRAGMA.match(sql))
 
 
 def _execute_sql(context: ToolContext, sql: str) -> ToolResult:

@@ -16,6 +16,7 @@ DUCKDB = Dialect(
         |(?P<quoted>{QUOTED_NAME})
         {SHARED_TOKENS}""",
     reads_clock=reads_clock,
+    own_query_words=("from", "pivot", "unpivot", "describe", "summarize", "show"),
     time_zone_query="SELECT current_setting('TimeZone')",
     loose_sort_keys=True,
     repeats_row_order=True,

@@ -130,6 +130,13 @@ def test_right_sql_passes_and_wrong_sql_fails(bench, name):
     assert [reward(bench, name, sql) for sql in (QUERIES | CHANGES)[name][1:]] == [1, 0]
 
 
+def test_an_agent_can_explore_with_duckdbs_own_queries(path):
+    with Benchmark(path, mode="a") as bench, bench.episode("list") as episode:
+        assert "Rome" in episode.execute_sql("FROM orders")
+        assert "placed" in episode.execute_sql("DESCRIBE orders")
+        assert episode.execute_sql("DELETE FROM notes").startswith("Refused")
+
+
 def test_a_test_gets_a_connection_and_a_follow_up_the_new_state(bench):
     assert reward(bench, "two", ADD, "SELECT * FROM customers WHERE id <= 4") == 1
     assert reward(bench, "two", "SELECT 1") == 0
