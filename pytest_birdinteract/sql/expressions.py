@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
-from pytest_birdinteract.core.dialects import DialectName
+from pytest_birdinteract.core.dialects import DIALECTS, DialectName
 from pytest_birdinteract.sql.effects import is_query
 from pytest_birdinteract.sql.query import Query
 from pytest_birdinteract.sql.rounding import places_kept, round_calls
@@ -18,6 +18,7 @@ Tokens = Sequence[Token]
 _FIXED_POINT = re.compile(r"(?:::|as) (?:numeric|decimal) \( \d+ (?:, (\d\d?) )?\)")
 _POWER_OF_TEN = re.compile(r"1(0{0,15})(?:\.0*)?")
 _CHARACTER = re.compile(r"(?:chr|char)\((\d{1,3})\)")
+_DIVIDING = ("/", "avg")
 _JOINING = ("string_agg", "group_concat", "listagg", "array_to_string")
 
 
@@ -35,8 +36,11 @@ class Expressions:
         return {token.name.lower() for part in self._behind(column) for token in part if token.name}
 
     def places(self, column: int) -> set[int]:
-        """The decimal places that its outermost calls of ROUND, and casts to `numeric(p, s)`, keep."""
-        return {places for part in self._behind(column, past_round=False) for places in _places_in(part)}
+        """The decimal places that its outermost ROUNDs, casts to `numeric(p, s)` and quotients keep."""
+        parts = self._behind(column, past_round=False)
+        found = {places for part in parts for places in _places_in(part)}
+        divides = any(token.key in _DIVIDING for part in parts for token in _outside_round(part))
+        return found.union(DIALECTS[self._dialect].quotient_places if divides else ())
 
     def list_separators(self, column: int) -> set[str] | None:
         """None unless it lists values in an order that nothing fixes. An array needs no separator."""
@@ -181,7 +185,10 @@ def _separators_in(tokens: Tokens) -> Iterator[str]:
             and key_at(tokens, at + 1) == "("
             and (call := call_arguments(tokens, at + 1))
         ):
-            yield _text_of(call[0][1]) if len(call[0]) > 1 else ","
+            if (last := call[0][-1][-2:] if call[0] else ()) and last[0].key == "separator" and last[1:]:
+                yield _text_of(last[1:])
+            else:
+                yield _text_of(call[0][1]) if len(call[0]) > 1 else ","
 
 
 def _text_of(argument: Tokens) -> str:

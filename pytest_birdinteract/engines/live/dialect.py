@@ -1,6 +1,7 @@
 """The SQL of the servers that only a live database can be on."""
 
 import re
+from dataclasses import replace
 
 from pytest_birdinteract.core.dialects import PLAIN_STRING, QUOTED_NAME, SHARED_TOKENS, Dialect
 
@@ -31,14 +32,16 @@ def _dialect(
     return Dialect(name, title, name, pattern, _reads_clock)
 
 
+_MYSQL = _dialect(
+    "mysql",
+    "MySQL",
+    f"{_ESCAPED}|{_ESCAPED_DOUBLE}",
+    _BACKTICKS,
+    rf"(?:--(?![^\x00-\x20\x7f])|\#)[^\n]*|{_BLOCK}",
+)
 OWN_DIALECTS = (
-    _dialect(
-        "mysql",
-        "MySQL",
-        f"{_ESCAPED}|{_ESCAPED_DOUBLE}",
-        _BACKTICKS,
-        rf"(?:--(?![^\x00-\x20\x7f])|\#)[^\n]*|{_BLOCK}",
-    ),
+    # A quotient has four more places than its dividend.
+    replace(_MYSQL, quotient_places=range(4, 31)),
     _dialect(
         "clickhouse",
         "ClickHouse",

@@ -80,6 +80,22 @@ def test_a_thousand_tables_are_listed_briefly(live_postgresql, write_set, monkey
         assert "column_11" in episode.execute_sql(heading.partition("columns: ")[2])
 
 
+@pytest.mark.parametrize(
+    ("gold", "right", "wrong"),
+    [
+        ("1 / count(*)", "1e0 / count(*)", "0.3334"),
+        ("avg(id > 1)", "sum(id > 1) * 1.0 / count(*)", "0.6666"),
+        ("sum(id / 7) * 100", "100e0 * sum(id) / 7", "85.72"),
+        ("group_concat(name SEPARATOR '; ')", "'rice; salt; tea'", "'rice; salt'"),
+    ],
+)
+def test_mysqls_own_rounding_and_order_fail_no_right_answer(live_mysql, write_set, gold, right, wrong):
+    path = write_set(live_mysql.url(), [{"gold": f"SELECT {gold} FROM jars"}])
+    with Benchmark(path) as bench, bench.episode("t0") as episode:
+        passed = [episode.submit_sql(f"SELECT {sql} FROM jars LIMIT 1").passed for sql in (wrong, right)]
+    assert passed == [False, True]
+
+
 def test_the_password_alone_can_be_a_variable(live_mysql, write_set, monkeypatch):
     monkeypatch.setenv("PW", PASSWORD)
     assert "jars" in schema_of(write_set("", url=f"mysql://reader:${{PW}}@127.0.0.1:{live_mysql.port}/shop"))
