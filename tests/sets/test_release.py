@@ -11,6 +11,7 @@ from pytest_birdinteract.core.releases import RELEASES
 from pytest_birdinteract.core.settings import Settings
 from pytest_birdinteract.engines.registry import host_databases
 from pytest_birdinteract.sets.checks.release import check_data
+from pytest_birdinteract.sets.checks.release_gold import foreign_gold
 from pytest_birdinteract.sets.loading import load_task_set
 from tests.support.environment import SHARED
 from tests.support.made_runs import episode, write_run
@@ -18,6 +19,7 @@ from tests.support.made_sets import ROWS, TABLE, read_records, write_records, wr
 
 MINI = SHARED / "mini-interact"
 MANY_ROWS = "INSERT INTO items SELECT n, 'x' FROM generate_series(1, 100) n;\n"
+TEST = "def test_case(pred_sqls, sol_sqls, db_name, conn):\n    assert pred_sqls == sol_sqls"
 needs_mini = pytest.mark.skipif(not MINI.is_dir(), reason="there is no copy of Mini")
 
 
@@ -25,7 +27,6 @@ def like(name):
     """Tasks that agree with all that is published about the release."""
     release = RELEASES[name]
     databases = sorted(release.databases)
-    label = {"term": "item", "sql_snippet": "label", "type": "semantic_ambiguity"}
     return [
         {
             "instance_id": f"{databases[n % len(databases)]}_{n}",
@@ -33,8 +34,10 @@ def like(name):
             "amb_user_query": f"Show item {n}.",
             "category": "Management" if n < (release.management_tasks or 0) else "Query",
             "sol_sql": [f"SELECT label FROM items WHERE id <= {n + 1}"],
-            "user_query_ambiguity": {"critical_ambiguity": [label]},
-            "follow_up": {"query": "How many?", "sol_sql": ["SELECT count(*) FROM items"]},
+            "test_cases": [TEST] if n < (release.management_tasks or 0) else [],
+            "user_query_ambiguity": {"critical_ambiguity": [{"term": "item", "sql_snippet": f"label, {n}"}]},
+            "knowledge_ambiguity": [{"term": "Café", "deleted_knowledge": 0}],
+            "follow_up": {"query": "How many?", "sol_sql": [f"SELECT count(*) + {n} FROM items"]},
         }
         for n in range(release.tasks)
     ]
@@ -51,6 +54,10 @@ def each(change):
     return lambda tasks: [task | change(n, task) for n, task in enumerate(tasks)]
 
 
+def only(number, **change):
+    return each(lambda n, _: change if n == number else {})
+
+
 @pytest.mark.parametrize(
     ("edit", "fault"),
     [
@@ -59,11 +66,25 @@ def each(change):
         (each(lambda n, _: {"instance_id": "copy"} if n == 7 else {}), "some ids are not of the published"),
         (each(lambda *_: {"category": "Query"}), "there are 0 Management tasks, where the published lite"),
         (each(lambda *_: {"follow_up": {}}), "most tasks have no follow-up"),
-        (each(lambda *_: {"user_query_ambiguity": {}}), "most tasks have no labelled ambiguity"),
+        (each(lambda *_: {"user_query_ambiguity": {}, "knowledge_ambiguity": []}), "most tasks have no lab"),
+        (each(lambda *_: {"knowledge_ambiguity": []}), "most tasks have no hidden knowledge"),
+        (each(lambda n, _: {"amb_user_query": f"Easy {n}."}), "most tasks have no ambiguous request"),
+        (each(lambda _, task: {"query": task["amb_user_query"]}), "most tasks have no ambiguous request"),
         (each(lambda n, _: {"sol_sql": [f"SELECT {n} /* items */"]}), "the gold of 195 tasks reads no table"),
-        (each(lambda *_: {"sol_sql": ["SELECT label FROM items"]}), "the gold of 299 tasks repeats"),
+        (each(lambda *_: {"sol_sql": ["SELECT label FROM items"]}), "the gold of 282 tasks repeats"),
         (each(lambda n, _: {"sol_sql": [f"SELECT {n} FROM items"]}), "the gold of 300 tasks lacks the col"),
-        (each(lambda n, _: {"sol_sql": ["SELECT 1"]} if n > 295 else {}), None),
+        (only(299, sol_sql=["SELECT 1"]), "the gold of 1 task reads no table"),
+        (only(299, sol_sql=["SELECT label FROM items WHERE id <= 282"]), "the gold of 1 task repeats"),
+        (each(lambda _, task: {"follow_up": {"query": "?", "sol_sql": task["sol_sql"]}}), "the gold of 300"),
+        (each(lambda *_: {"test_cases": []}), "the gold of 105 tasks lacks its tests"),
+        (each(lambda n, _: {"test_cases": ["def test_case(*_): pass"] * (n < 7)}), "the gold of 7 tasks has"),
+        (each(lambda n, _: {"sol_sql": []} if n < 7 else {}), "the gold of 7 tasks has tests but no SQL"),
+        (each(lambda *_: {"test_cases": ["def test_case(*_): assert 1"]}), "the gold of 300 tasks has only"),
+        # The real gold may be like these.
+        (only(299, sol_sql=["SELECT label FROM items WHERE id >= 282"]), None),
+        (only(299, sol_sql=["SELECT label FROM items WHERE"]), None),
+        (only(299, sol_sql=["SELECT count(*) FROM information_schema.tables"]), None),
+        (only(299, sol_sql=["SELECT * FROM v"], preprocess_sql=["CREATE VIEW v AS SELECT 1"]), None),
     ],
 )
 def test_lite_is_held_to_the_published_facts(tmp_path, edit, fault):
@@ -158,6 +179,16 @@ def test_the_real_mini_has_its_pins_whatever_its_files_bytes(tmp_path):
     assert check.faults == ()
     assert check.unverified == ("the rows of cybermarket, exchange_traded_funds, hulushows",)
 
+    write_sqlite(folder / "credit" / "credit.sqlite", "ANALYZE; VACUUM")
+    write_sqlite(
+        folder / "solar" / "solar.sqlite",
+        "PRAGMA writable_schema = 1; "
+        "UPDATE sqlite_master SET sql = replace(sql, 'text(50)', 'text(50) COLLATE NOCASE')",
+    )
+    assert hosted_check(folder, "credit", "solar").faults == (
+        "some databases differ from the published mini's: solar",
+    )
+
     write_sqlite(folder / "alien" / "alien_template.sqlite", "DELETE FROM signals WHERE rowid = 1")
     first, *rest = (task for _, task in read_records(folder / "mini_interact.jsonl"))
     write_records(folder / "mini_interact.jsonl", [first | {"amb_user_query": "Easy."}, *rest])
@@ -170,7 +201,7 @@ def test_the_real_mini_has_its_pins_whatever_its_files_bytes(tmp_path):
 @needs_mini
 @pytest.mark.parametrize(
     ("sql", "fault"),
-    [("SELECT 1", "the gold of 300 tasks reads no table"), (None, "tasks lacks the columns")],
+    [("SELECT 1", "the gold of 300 tasks reads no table"), (None, "tasks repeats another task's")],
 )
 def test_the_real_mini_with_other_gold(tmp_path, sql, fault):
     gold = SHARED / "mini-interact-placeholder-gold.jsonl"
@@ -179,3 +210,19 @@ def test_the_real_mini_with_other_gold(tmp_path, sql, fault):
         gold = write_records(tmp_path / "gold.jsonl", [{"instance_id": i, "sol_sql": [sql]} for i in ids])
     (found,) = check_data(load_task_set(str(MINI), gold), (), None).faults
     assert fault in found
+
+
+@needs_mini
+def test_a_few_of_minis_golds_that_answer_something_else_are_found():
+    task_set = load_task_set(str(MINI))
+
+    def with_gold(number, task):
+        table = next(iter(task_set.databases[task.database].column_meanings)).split("|")[1]
+        quoted = [] if number < 20 else [each.sql_snippet for each in task.ambiguities]
+        gold = (*quoted, f"SELECT {number} FROM {table}")
+        return replace(task, phases=(replace(task.phases[0], gold=gold),))
+
+    tasks = [with_gold(number, task) for number, task in enumerate(task_set.tasks)]
+    (found,) = check_data(replace(task_set, tasks=tuple(tasks)), (), None).faults
+    assert "has none of the columns" in found
+    assert not list(foreign_gold(replace(task_set, tasks=tuple(tasks[20:]))))

@@ -14,7 +14,7 @@ from pytest_birdinteract.core.releases import RELEASES, Release, other_size
 from pytest_birdinteract.core.task import Task, TaskSet
 from pytest_birdinteract.engines.interface import Catalog, Host, HostedTable, TaskDatabase
 from pytest_birdinteract.engines.registry import connect, engine_of, read_catalog
-from pytest_birdinteract.engines.survey import Unreadable
+from pytest_birdinteract.engines.survey import Unreadable, read_rows
 from pytest_birdinteract.sets.checks.contents import unlike_its_documentation, uses_every_database
 from pytest_birdinteract.sets.checks.findings import Finding
 from pytest_birdinteract.sets.checks.pins import NO_PINS, PINS, DatabasePin
@@ -26,6 +26,8 @@ _FEWEST_ROWS = 100
 # Mini asks one request twice.
 _REPEATED_SHARE = 0.01
 _TEXT = "the text of the tasks and documentation"
+# Only SQLite's databases are pinned. A type, a collation or an index can change a query's rows or order.
+_DEFINITIONS = "SELECT sql FROM sqlite_master WHERE sql NOTNULL AND name NOT GLOB 'sqlite_*' ORDER BY sql"
 
 
 def check_data(task_set: TaskSet, tasks: Sequence[Task], host: Host | None) -> DataCheck:
@@ -43,9 +45,8 @@ def check_data(task_set: TaskSet, tasks: Sequence[Task], host: Host | None) -> D
         if release.tables and not uses_every_database(task_set, tasks):
             unchecked.append("the number of tables and columns")
     texts = [finding.text for finding in findings]
-    # Pinned files are judged by their hashes, and reports compare the size themselves.
-    if release.name not in PINS:
-        texts += [text for text in task_set.warnings if text != other_size(release, len(task_set.tasks))]
+    # Reports compare the size themselves.
+    texts += [text for text in task_set.warnings if text != other_size(release, len(task_set.tasks))]
     return DataCheck(gold_fingerprint(task_set.tasks), tuple(map(_as_phrase, texts)), tuple(unchecked))
 
 
@@ -95,8 +96,18 @@ def _unlike_the_facts(tasks: tuple[Task, ...], release: Release) -> Iterator[str
     having = {
         "follow-up": sum(len(task.phases) > 1 for task in tasks),
         "labelled ambiguity": sum(task.ambiguity_count > 0 for task in tasks),
+        # In Mini, 266 tasks of the 300 hide knowledge, and 298 requests have a term of their labels.
+        "hidden knowledge": sum(bool(task.hidden_knowledge) for task in tasks),
+        "ambiguous request that fits their labels": sum(map(_is_ambiguous, tasks)),
     }
-    yield from (f"Most tasks have no {part}." for part, number in having.items() if 2 * number < len(tasks))
+    if lacking := [part for part, number in having.items() if 2 * number < len(tasks)]:
+        yield f"Most tasks have no {' and no '.join(lacking)}."
+
+
+def _is_ambiguous(task: Task) -> bool:
+    request = task.phases[0].request
+    has_term = any(each.term.lower() in request.lower() for each in task.ambiguities)
+    return has_term and request != task.clear_request
 
 
 def _request_of(task: Task) -> tuple[str, ...]:
@@ -132,13 +143,15 @@ def unlike_rows(task_set: TaskSet, catalog: Catalog, host: Host) -> Iterator[Fin
 
 
 def rows_of(database: TaskDatabase) -> str | None:
-    """The hash of a database's tables and rows, which two files can share though their bytes differ."""
+    """The hash of a database's definitions and rows, which two files can share though their bytes differ."""
     try:
         with database.fresh_copy() as session:
             survey = engine_of(database).survey(session)
+            definitions = read_rows(session, _DEFINITIONS)
     except Unreadable:
         return None
-    return rows_fingerprint({name: relation.digest for name, relation in survey.relations.items()})
+    digests = {name: relation.digest for name, relation in survey.relations.items()}
+    return rows_fingerprint(digests | {"": "\n".join(sql for (sql,) in definitions)})
 
 
 def _is_large(database: TaskDatabase, table: HostedTable) -> bool:
