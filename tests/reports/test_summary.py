@@ -352,11 +352,19 @@ def test_the_guards_judge_is_named_and_the_papers_is_no_departure(summary_of, ju
     assert (line.startswith("comparable with"), f"the judge {judge}" in line) == (same, True)
 
 
-@pytest.mark.parametrize(("sound", "comparable"), [(18, True), (17, False)])
-def test_gold_that_is_broken_in_over_a_tenth_of_the_episodes_is_a_departure(summary_of, sound, comparable):
+@pytest.mark.parametrize(("sound", "comparable"), [(8, True), (7, False)])
+def test_gold_that_is_broken_in_over_a_fifth_of_the_episodes_is_a_departure(summary_of, sound, comparable):
     broken = Verdict(False, "gold_does_not_run", task_at_fault=True)
     played = [*episodes(*["+ +"] * sound), *(episode(name, "--", wrong=broken) for name in "ab")]
     assert ("broken gold or tests in 2 episodes" not in summary_of(played)) == comparable
+
+
+@pytest.mark.parametrize(("sound", "verdict"), [(49, "comparable with"), (48, "not comparable with")])
+def test_the_report_and_the_export_agree_on_accepted_errors(tmp_path, run_birdi, sound, verdict):
+    played = [*episodes(*["+ +"] * sound), episode("filtered", "-", error="Filtered")]
+    folder = write_run(tmp_path / "run", played)
+    assert f"Leaderboard: {verdict}" in run_birdi("report", folder).out
+    assert f"export: {verdict}" in run_birdi("export", folder, "--force", "--out", tmp_path / "out").err
 
 
 def test_an_episode_that_the_deadline_failed_is_a_departure(summary_of):

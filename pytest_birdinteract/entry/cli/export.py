@@ -71,7 +71,8 @@ def run(args: argparse.Namespace) -> int:
     for warning in warnings:
         print(f"birdi export: warning: {one_line(warning)}.", file=sys.stderr)
     write_chosen_file(args.out, _FORMATS[args.format](results, log.manifest), [log])
-    verdict = summary.comparability(["see the warnings above"] if gaps or reasons else [])
+    is_part = summary.subset_notice() or not completion_of(results).complete
+    verdict = summary.comparability(["see the warnings above"] if is_part or reasons else [])
     print(f"birdi export: {verdict}", file=sys.stderr)
     return 0
 

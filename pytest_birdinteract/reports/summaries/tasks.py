@@ -117,9 +117,13 @@ class TaskSummary(Summary):
         if late := sum(record.stop_reason == "deadline" for record in self.log.records.values()):
             yield f"{counted(late, 'episode')} failed at the deadline, which --birdi-timeout sets"
         yield from self._outside_the_budget()
-        # The releases have a few broken tasks too.
-        if (broken := facts_of(self.results).broken_phases) > len(self.results) / 10:
-            yield f"broken gold or tests in {counted(broken, 'episode')}"
+        facts = facts_of(self.results)
+        # About 40 of Lite's 300 tasks are known to have a gold that fails, breaks or returns nothing.
+        if facts.broken_phases > len(self.results) / 5:
+            yield f"broken gold or tests in {counted(facts.broken_phases, 'episode')}"
+        # The runners score a provider's refusal 0 too, but so many mean an outage.
+        if facts.accepted_errors > len(self.results) / 50:
+            yield f"{counted(facts.accepted_errors, 'ERROR')} scored 0, so a lower bound"
 
     def _peers(self) -> str:
         manifest, prompts = self.manifest, self.manifest.provenance.prompts.replace("-", " ")
