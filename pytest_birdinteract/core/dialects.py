@@ -35,6 +35,8 @@ class Dialect:
     own_query_words: tuple[str, ...] = ()
     # The decimal places to which the server may round a quotient or an average, though no SQL asks for it.
     quotient_places: range = range(0)
+    # For the lower-case names of the single-precision types, and of the columns that have one.
+    short_floats_query: str = ""
     # None if a connection has no time zone.
     time_zone_query: str | None = None
     has_pragmas: bool = False

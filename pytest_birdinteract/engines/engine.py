@@ -60,8 +60,6 @@ class Engine(ABC):
     only if the set asks, and serves `birdi init --live`."""
     one_core_a_query = False
     """Whether a query never uses a second core, which a gold may then take while the submission runs."""
-    short_floats = ""
-    """A query for the lower-case names of its single-precision types, and of the columns that have one."""
     lacks: Mapping[Feature, str] = MappingProxyType({})
     """What it cannot do, each with a sentence that says why. A run that needs one of these is refused."""
 

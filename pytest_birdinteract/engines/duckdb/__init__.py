@@ -29,9 +29,6 @@ class DuckdbEngine(Engine):
     url_schemes = ("duckdb",)
     source_forms = "a DuckDB file"
     one_core_a_query = True
-    short_floats = r"""SELECT lower(column_name) FROM duckdb_columns()
-        WHERE NOT internal AND regexp_matches(data_type, '\bFLOAT\b')
-        UNION VALUES ('real'), ('float'), ('float4')"""
 
     def require_programs(self, task_set: TaskSet, settings: Settings) -> None:
         _require_driver()

@@ -17,6 +17,9 @@ DUCKDB = Dialect(
         {SHARED_TOKENS}""",
     reads_clock=reads_clock,
     own_query_words=("from", "pivot", "unpivot", "describe", "summarize", "show"),
+    short_floats_query=r"""SELECT lower(column_name) FROM duckdb_columns()
+        WHERE NOT internal AND regexp_matches(data_type, '\bFLOAT\b')
+        UNION VALUES ('real'), ('float'), ('float4')""",
     time_zone_query="SELECT current_setting('TimeZone')",
     loose_sort_keys=True,
     repeats_row_order=True,

@@ -40,8 +40,13 @@ _MYSQL = _dialect(
     rf"(?:--(?![^\x00-\x20\x7f])|\#)[^\n]*|{_BLOCK}",
 )
 OWN_DIALECTS = (
-    # A quotient has four more places than its dividend.
-    replace(_MYSQL, quotient_places=range(4, 31)),
+    replace(
+        _MYSQL,
+        # A quotient has four more places than its dividend.
+        quotient_places=range(4, 31),
+        short_floats_query="""SELECT lower(column_name) FROM information_schema.columns
+            WHERE data_type = 'float' UNION SELECT 'float'""",
+    ),
     _dialect(
         "clickhouse",
         "ClickHouse",

@@ -30,9 +30,6 @@ class PostgresEngine(Engine):
     url_schemes = ("postgresql", "postgres")
     source_forms = "a postgresql:// URL"
     has_server = True
-    short_floats = """SELECT lower(attname) FROM pg_attribute
-        WHERE attrelid >= 16384 AND atttypid IN ('real'::regtype, 'real[]'::regtype)
-        UNION VALUES ('real'), ('float4')"""
 
     def host(self, request: HostRequest) -> Host:
         if url := server_url(request.task_set, request.settings):

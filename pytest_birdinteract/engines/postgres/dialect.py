@@ -24,6 +24,9 @@ POSTGRESQL = Dialect(
         r"|\b(?:extract|date_trunc|date_part|to_char|to_date|now|array_agg|unnest|stddev\w*|greatest|least"
         r"|split_part|regexp_replace|jsonb?_(?:build_\w+|agg|object_agg|array_elements\w*))\s*\("
     ),
+    short_floats_query="""SELECT lower(attname) FROM pg_attribute
+        WHERE attrelid >= 16384 AND atttypid IN ('real'::regtype, 'real[]'::regtype)
+        UNION VALUES ('real'), ('float4')""",
     time_zone_query="SELECT current_setting('TimeZone')",
     has_replication_role=True,
     fetch_needs_result=True,

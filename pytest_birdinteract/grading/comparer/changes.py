@@ -62,7 +62,8 @@ class ChangeComparer(StateComparer):
 
     def _state_of(self, session: SqlSession, sqls: Sequence[str], result: SqlResult) -> State:
         state, engine = super()._state_of(session, sqls, result), engine_of(self._database)
-        short_floats = read_rows(session, engine.short_floats) if engine.short_floats else ()
+        query = DIALECTS[self._database.dialect].short_floats_query
+        short_floats = read_rows(session, query) if query else ()
         parts = frozenset(engine.parts(session, state.survey))
         return replace(state, parts=parts, short_floats=frozenset(name for (name,) in short_floats))
 

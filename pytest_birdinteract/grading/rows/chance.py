@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 
-from pytest_birdinteract.core.dialects import DialectName
+from pytest_birdinteract.core.dialects import DIALECTS, DialectName
 from pytest_birdinteract.engines.interface import Row, SqlResult
 from pytest_birdinteract.engines.registry import engine_of
 from pytest_birdinteract.engines.workspace import literal
@@ -87,7 +87,7 @@ class Mismatch:
             noisy = replace(self._tolerance, noise=_JULIAN_NOISE, most_noise=_MOST_JULIAN_NOISE)
             return self._same(self.gold, self.expected, self.submitted, replace(self.rules, tolerance=noisy))
         roughly = replace(self._tolerance, noise=_WORST_SHORT_SUM, most_noise=None)
-        if not (engine_of(self.runner.database).short_floats and self._is_within(roughly)):
+        if not (DIALECTS[self._dialect].short_floats_query and self._is_within(roughly)):
             return False
         if not (names := self._short_floats()):
             return False
@@ -102,7 +102,7 @@ class Mismatch:
 
     def _short_floats(self) -> set[str]:
         """The names in either SQL that stand for single precision."""
-        query = engine_of(self.runner.database).short_floats
+        query = DIALECTS[self._dialect].short_floats_query
         rows = self.runner.alone("gold", [query], every_row=True).rows if query else None
         return words_of(texts_of([*self.gold, *self.submission], self._dialect)) & {n for (n,) in rows or ()}
 

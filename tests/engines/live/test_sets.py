@@ -96,6 +96,15 @@ def test_mysqls_own_rounding_and_order_fail_no_right_answer(live_mysql, write_se
     assert passed == [False, True]
 
 
+def test_the_noise_of_single_precision_fails_no_right_answer(server, write_set):
+    if server.dialect == "clickhouse":
+        pytest.skip("Its single-precision columns are not looked up.")
+    server.load("floats", "CREATE TABLE fees (fee float4); INSERT INTO fees VALUES (32.38), (11.61), (65.83)")
+    path = write_set(server.url("floats"), [{"gold": "SELECT sum(fee) * 100000 FROM fees"}])
+    with Benchmark(path) as bench, bench.episode("t0") as episode:
+        assert [episode.submit_sql(f"SELECT {n}").passed for n in (10983000, 10982000)] == [False, True]
+
+
 def test_the_password_alone_can_be_a_variable(live_mysql, write_set, monkeypatch):
     monkeypatch.setenv("PW", PASSWORD)
     assert "jars" in schema_of(write_set("", url=f"mysql://reader:${{PW}}@127.0.0.1:{live_mysql.port}/shop"))
