@@ -2,10 +2,12 @@
 
 import ast
 import hashlib
+import re
 import shlex
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 
 from pytest_birdinteract.core.threads import warnings_ignored
@@ -16,27 +18,40 @@ _LIBRARY_FOLDERS = frozenset({"site-packages", "dist-packages"})
 _LARGEST_SCRIPT = 4 << 20
 
 
-def code_hashes(players: Players) -> dict[str, str]:
-    """By role, a hash of the player's files and of the project's modules that they import."""
-    files = {
-        "agent": _files_of(players.agent, players.settings.agent_cmd),
-        "user": _files_of(players.user, None),
-    }
-    return {role: _hash(_with_imports(found)) for role, found in files.items() if found}
+def code_hashes(players: Players, of_fixtures: str) -> dict[str, str]:
+    """By role, a hash of the player's code. `of_fixtures` is that of the user's fixtures."""
+    hashes = {}
+    for role, player in (("agent", players.agent), ("user", players.user)):
+        if player == "fixture":
+            hashes[role] = of_fixtures
+        elif player == "command" and players.settings.agent_cmd:
+            hashes[role] = _files_hash(_files_in(players.settings.agent_cmd))
+        else:
+            module = player.rpartition(":")[0]
+            hashes[role] = modules_hash(
+                [sys.modules.get(Path(module).stem if module.endswith(".py") else module)]
+            )
+    return {role: digest for role, digest in hashes.items() if digest}
 
 
-def _files_of(player: str, command: str | None) -> list[Path]:
-    if player == "command" and command:
-        # The program itself counts only if it is named by a path. A large one is an interpreter.
-        named = (Path(word) for word in shlex.split(command))
-        return [file for file in named if _is_script(file)]
-    if player == "fixture":
-        names = [name for name in sys.modules if name.rpartition(".")[2] == "conftest"]
-    else:
-        module = player.rpartition(":")[0]
-        names = [Path(module).stem if module.endswith(".py") else module]
-    files = (getattr(sys.modules.get(name), "__file__", None) for name in names)
-    return [Path(file) for file in files if file]
+def modules_hash(modules: Iterable[object]) -> str:
+    files = (getattr(module, "__file__", None) for module in modules)
+    return _files_hash([Path(file) for file in files if file])
+
+
+def _files_hash(files: list[Path]) -> str:
+    """A hash of the files and of the project's modules that they import. It is empty if there are none."""
+    return _hash(_with_imports(files)) if files else ""
+
+
+def _files_in(command: str) -> list[Path]:
+    """The program itself counts only if it is named by a path. A large one is an interpreter."""
+    words = shlex.split(command)
+    # These are the words of `sh -c '...'`, and the value in `--config=FILE`.
+    words += [part for word in words for part in re.split(r"[\s=;&]+", word)]
+    modules = (name for flag, name in pairwise(words) if flag == "-m" and re.fullmatch(r"\w+(\.\w+)*", name))
+    files = [file for name in modules for file in _module_files(f"{name}.__main__", _roots([]))]
+    return files + [file for file in map(Path, words) if _is_script(file)]
 
 
 def _is_script(file: Path) -> bool:
@@ -48,8 +63,7 @@ def _is_script(file: Path) -> bool:
 
 def _with_imports(files: Iterable[Path]) -> list[bytes]:
     waiting = [file.resolve() for file in files]
-    folders = [*(file.parent for file in waiting), *(Path(each).resolve() for each in sys.path)]
-    roots = [folder for folder in dict.fromkeys(folders) if not _is_library(folder)]
+    roots = _roots(waiting)
     sources: dict[Path, bytes] = {}
     while waiting:
         if (file := waiting.pop()) not in sources and not file.is_relative_to(_OUR_PACKAGE):
@@ -57,6 +71,12 @@ def _with_imports(files: Iterable[Path]) -> list[bytes]:
                 sources[file] = file.read_bytes()
                 waiting += _imported_files(file, sources[file], roots) if file.suffix == ".py" else []
     return list(sources.values())
+
+
+def _roots(files: list[Path]) -> list[Path]:
+    """The folders in which the project's own modules are looked for."""
+    folders = [*(file.parent for file in files), *(Path(each).resolve() for each in (".", *sys.path))]
+    return [folder for folder in dict.fromkeys(folders) if not _is_library(folder)]
 
 
 def _is_library(folder: Path) -> bool:

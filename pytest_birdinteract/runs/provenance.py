@@ -63,7 +63,7 @@ def describe_run(
             edited_files=plan.prompts.edited,
             tools={tool.name: tool.terms for tool in tools},
             hashes={**plan.hashes, **database_hashes, **tool_hashes},
-            versions=_versions(players, tools),
+            versions=_versions(players, selection, tools),
             grading_revision=plan.settings.grading_revision,
             server=dict(host.facts) if host else {},
             commit=commit,
@@ -87,12 +87,13 @@ def _data_check(plan: Plan, selection: Selection, host: Host | None) -> DataChec
     return check_data(plan.task_set, plan.tasks_for(selection.planned), host)
 
 
-def _versions(players: Players, tools: Sequence[OwnTool]) -> dict[str, str]:
+def _versions(players: Players, selection: Selection, tools: Sequence[OwnTool]) -> dict[str, str]:
     """A changed version only warns a resumed run, so a player's or a tool's code may be mended in between."""
     versions = {"python": platform.python_version(), **{name: version(name) for name in _RECORDED_PACKAGES}}
     if players.user == "offline" and players.user_is_asked:
         versions["offline user"] = _OFFLINE_USER_VERSION
-    versions |= {f"{role} code": digest for role, digest in code_hashes(players).items()}
+    code = code_hashes(players, selection.fixture_code)
+    versions |= {f"{role} code": digest for role, digest in code.items()}
     return versions | {f"tool {tool.name}": tool_fingerprint(tool.source)[:12] for tool in tools}
 
 

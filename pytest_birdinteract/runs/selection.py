@@ -13,12 +13,14 @@ class Selection:
     """The ids of the items that were chosen.
 
     `subset` names what left some out, and `overridden` the fixtures that a conftest replaces.
+    `fixture_code` is a hash of the code behind those.
     """
 
     planned: tuple[str, ...]
     other_shards: tuple[str, ...] = ()
     subset: tuple[str, ...] = ()
     overridden: tuple[str, ...] = ()
+    fixture_code: str = ""
 
 
 def sample(items: Sequence[Item], size: int, seed: int) -> list[Item]:

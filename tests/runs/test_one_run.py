@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import sys
 from contextlib import closing
 
 import pytest
@@ -41,6 +42,21 @@ def test_a_file_that_changes_stops_the_run(tasks):
     assert (record.status, record.reward) == ("error", 0) and "shop.sqlite" in record.error
 
 
+def test_a_duckdb_file_that_is_replaced_stops_the_run(pytester):
+    duckdb = pytest.importorskip("duckdb")
+    for name, rows in (("shop", 1), ("newer", 2)):
+        with duckdb.connect(f"{name}.duckdb") as connection:
+            connection.execute(f"CREATE TABLE o AS FROM range({rows})")
+    tasks = pytester.makefile(".yaml", tasks="database: {name: shop, file: shop.duckdb}" + TASKS)
+
+    with Benchmark(tasks) as bench:
+        assert bench.play("a", lambda task: task.submit_sql("SELECT 1")).reward == 1
+        (pytester.path / "newer.duckdb").replace("shop.duckdb")
+        record = bench.play("b", lambda task: task.submit_sql("SELECT 2"))
+
+    assert record.status == "error" and "changed while it was in use" in record.error
+
+
 AGENT = """
 from pytest_birdinteract import AgentOutage
 
@@ -69,6 +85,37 @@ def test_a_change_in_what_the_agent_imports_is_named_in_every_report(tasks, pyte
     texts += [run_birdi("compare", "run", "run").out, run_birdi("export", "run", "--force", "--out=out").err]
     assert all("code changed between the parts" in " ".join(text.split()) for text in texts)
     assert "agent code" in (pytester.path / "run/report.json").read_text()
+
+
+FIXTURE = """
+import pytest
+
+@pytest.fixture
+def birdi_agent():
+    import own_agent
+    return own_agent.play
+"""
+COMMAND = f"--birdi-agent-cmd={sys.executable}"
+PROGRAM = {"own_agent": "import sys, helpers.words; sys.exit(75)"}
+OTHER_AGENTS = {
+    "one of two conftests": ({"conftest": FIXTURE, "tests/conftest": "", "own_agent": AGENT}, "-q"),
+    "a plugin": ({"conftest": "pytest_plugins = 'mine'", "mine": FIXTURE, "own_agent": AGENT}, "-q"),
+    "a script": (PROGRAM, f"{COMMAND} own_agent.py"),
+    "a module": (PROGRAM, f"{COMMAND} -m own_agent"),
+    "a package": ({"own/__main__": PROGRAM["own_agent"]}, f"{COMMAND} -m own"),
+    "a shell's command": (PROGRAM, f"--birdi-agent-cmd=sh -c '{sys.executable} -m own_agent'"),
+}
+
+
+@pytest.mark.parametrize(("files", "option"), OTHER_AGENTS.values(), ids=OTHER_AGENTS)
+def test_a_change_is_noticed_however_the_agent_is_named(tasks, pytester, monkeypatch, files, option):
+    monkeypatch.setenv("PYTHONPATH", ".")
+    pytester.makepyfile(**files, **{"helpers/words": "SQL = 'SELECT 1'"})
+    options = (f"--birdi-set={tasks}", option, "--birdi-run-dir=run", "-k", "[b]")
+    pytester.runpytest(*options)
+    pytester.makepyfile(**{"helpers/words": "SQL = 'SELECT 22'"})
+    pytester.runpytest(*options, "--birdi-resume")
+    assert "agent code" in str(json.loads((pytester.path / "run/report.json").read_text())["run"]["warnings"])
 
 
 LOADER = """

@@ -1,6 +1,7 @@
 """Puts the set's items in place of whatever pytest would have collected, and chooses among them."""
 
 import re
+import sys
 from collections.abc import Generator, Iterable, Iterator
 from pathlib import Path
 from types import ModuleType
@@ -14,6 +15,7 @@ from pytest_birdinteract.entry.plugin.fixtures import OVERRIDABLE
 from pytest_birdinteract.entry.plugin.options import NODE_ID
 from pytest_birdinteract.runs.controller import Controller, Listing
 from pytest_birdinteract.runs.kinds import find_kind
+from pytest_birdinteract.runs.player_code import modules_hash
 from pytest_birdinteract.runs.selection import Selection, sample, shard
 
 MARKERS = {
@@ -58,6 +60,7 @@ class CollectionPlugin:
         self._config = config
         self._listing = listing
         self.overridden: tuple[str, ...] = ()
+        self.fixture_code = ""
         self._databases = {item.database for item in listing.items if item.database.isidentifier()}
         self._databases -= _PYTESTS_MARKERS
         tags = dict.fromkeys(sorted({tag for item in listing.items for tag in item.tags}), "a tag of the set")
@@ -101,9 +104,13 @@ class CollectionPlugin:
                 else:
                     manager.parsefactories(conftest, module.nodeid)
         ours = "pytest_birdinteract.entry.plugin.fixtures"
-        self.overridden = tuple(
-            n for n in OVERRIDABLE if manager.getfixturedefs(n, module)[-1].func.__module__ != ours
-        )
+        homes = {name: manager.getfixturedefs(name, module)[-1].func.__module__ for name in OVERRIDABLE}
+        self.overridden = tuple(name for name, home in homes.items() if home != ours)
+        if self.overridden:
+            # Of several conftests, `sys.modules` holds only the last.
+            self.fixture_code = modules_hash(
+                [*conftests, *(sys.modules.get(homes[n]) for n in self.overridden)]
+            )
 
 
 def pasted_item_ids(arguments: Iterable[str], listing: Listing) -> list[str] | None:
@@ -180,8 +187,8 @@ class SelectionPlugin:
             self._subset.append("--lf")
         if len(planned) < len(self._items) and not self._subset:
             self._subset.append("deselection")
-        selection = Selection(planned, self._other_shards, tuple(self._subset), self._collection.overridden)
-        self._controller.select(selection)
+        overridden, code = self._collection.overridden, self._collection.fixture_code
+        self._controller.select(Selection(planned, self._other_shards, tuple(self._subset), overridden, code))
 
     def _narrow(self, nodes: list[pytest.Item]) -> None:
         listing, settings = self._listing, self._listing.settings
