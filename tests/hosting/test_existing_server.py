@@ -9,6 +9,8 @@ from pytest_birdinteract.core.task import Database
 from pytest_birdinteract.engines.postgres.access import server_of
 from pytest_birdinteract.engines.postgres.hosting import lease
 from pytest_birdinteract.engines.postgres.hosting.existing import load_into_server
+from pytest_birdinteract.engines.postgres.hosting.row_hashes import hash_rows
+from pytest_birdinteract.engines.postgres.hosting.server import AdminConnection
 from pytest_birdinteract.engines.registry import connect, require_connections
 from tests.hosting.hosted import (
     DEPOT,
@@ -194,3 +196,28 @@ def test_setup_loads_only_what_is_missing_and_never_half(server, tmp_path):
     assert server.query("SELECT count(*) FROM sites", "depot_template") == [(8,)]
     with pytest.raises(UsageError, match="lacks alien_template"):
         load_into_server(server.url, [on_server("own"), on_server("alien")], messages.append)
+
+
+def test_the_hash_follows_the_rows_and_not_their_order(server):
+    server.query("CREATE DATABASE own_rows")
+    changes = [
+        "UPDATE t SET n = 3 - n",
+        "UPDATE t SET amount = -amount",
+        "UPDATE t SET at = at + interval '1 microsecond'",
+        "UPDATE t SET doc = '[]'",
+        "UPDATE t SET word = upper(word)",
+        "UPDATE t SET word = NULL",
+        "INSERT INTO t SELECT * FROM t",
+    ]
+    with AdminConnection(server.url_of("root", server.password, "own_rows")) as admin:
+        admin.run(
+            "CREATE TABLE t AS SELECT id, id AS n, 1.5 AS amount, now() AS at, to_json(id) AS doc, "
+            "'a'::text AS word, point(1, 2) AS place, ARRAY[now()] AS ats FROM generate_series(1, 2) id"
+        )
+        hashes = [hash_rows(admin)]
+        admin.run("UPDATE t SET n = n WHERE id = 1")
+        assert hash_rows(admin) == hashes[0]
+        for change in changes:
+            admin.run(change)
+            hashes.append(hash_rows(admin))
+    assert len(set(hashes)) == len(hashes)

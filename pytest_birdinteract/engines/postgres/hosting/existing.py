@@ -59,6 +59,7 @@ class ExistingHost:
             _copy(admin.dsn, sources[name], names.template(number), names.owner)
             with AdminConnection(admin.dsn, names.template(number)) as inside:
                 templates.hand_over(inside, names.owner)
+                request.progress(f"Reading the rows of {sources[name]}")
                 self.hashes[hash_name(name)] = hash_rows(inside)
                 collations.append(templates.collation_of(inside))
                 if fault := templates.database_emptiness(inside):

@@ -15,6 +15,9 @@ _COLUMNS = """
     AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = t.tableoid AND objid = t.oid AND deptype = 'e')
     ORDER BY t.oid, attnum"""
 _VIEWS = "SELECT pg_get_viewdef(oid) FROM pg_class WHERE oid >= 16384 AND relkind = 'v'"
+# Hashing these as they are stored takes half the time of hashing their text.
+_HASHED_AS_STORED = re.compile(r"(small|big)int|integer|boolean|real|double precision|date|uuid")
+_MOMENTS = ("timestamp with time zone", "timestamp without time zone")
 _CLOCK_OR_CHANCE = re.compile(r"now\(|current_(date|time)|localtime|_timestamp\(|random|uuid", re.IGNORECASE)
 
 
@@ -34,17 +37,16 @@ def hash_rows(admin: AdminConnection, built_since: datetime | None = None) -> st
         tables.setdefault(table, {})[f"{column} {kind}"] = _value(column, kind, default, built_since)
     parts = admin.column(_VIEWS)
     for table, columns in tables.items():
-        row = f"ROW({', '.join(columns.values())})::text"
-        totals = admin.rows(f'SELECT count(*), sum(hashtextextended({row} COLLATE "C", 0)) FROM ONLY {table}')
+        # A record's hash is a weighted sum, so without a second hash two rows could swap a value unnoticed.
+        row = f"hashint8extended(hash_record_extended(ROW({', '.join(columns.values())}), 0), 0)"
+        totals = admin.rows(f"SELECT count(*), sum({row}) FROM ONLY {table}")
         parts.append(f"{table} {list(columns)} {totals}")
     return hashlib.sha256("\n".join(sorted(parts)).encode()).hexdigest()
 
 
 def _value(column: str, kind: str, default: str, built_since: datetime | None) -> str:
     if built_since and (kind == "uuid" or _CLOCK_OR_CHANCE.search(default)):
-        return "NULL"
-    # A moment's text depends on the session's time zone.
-    value = f"{column} AT TIME ZONE 'UTC'" if kind == "timestamp with time zone" else column
-    if built_since and kind.startswith("timestamp"):
-        return f"CASE WHEN {column}::timestamptz NOT BETWEEN '{built_since}' AND now() THEN {value} END"
-    return value
+        return "0"
+    if built_since and kind in _MOMENTS:
+        return f"CASE WHEN {column}::timestamptz NOT BETWEEN '{built_since}' AND now() THEN {column} END"
+    return column if kind in _MOMENTS or _HASHED_AS_STORED.fullmatch(kind) else f'{column}::text COLLATE "C"'
