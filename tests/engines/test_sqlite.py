@@ -53,9 +53,9 @@ def test_harmless_pragmas_work(database):
     assert "FOREIGN KEY" in on_copy(database, orphan).error
 
 
-def test_text_that_is_not_utf8_is_read_as_windows_1252_with_or_without_a_copy(database):
-    sql = "SELECT CAST(x'ff80' AS text), CAST(x'81' AS text)"
-    assert on_copy(database, sql).rows == database.read([sql]).rows == [("ÿ€", "\\x81")]
+def test_text_that_is_not_utf8_shows_its_bytes_with_or_without_a_copy(database):
+    sql = "SELECT CAST(x'c3a9e9' AS text), CAST(x'81' AS text)"
+    assert on_copy(database, sql).rows == database.read([sql]).rows == [("é\\xe9", "\\x81")]
 
 
 def test_a_missing_or_damaged_file_is_no_verdict(access, tmp_path):

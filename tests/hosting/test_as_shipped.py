@@ -216,11 +216,11 @@ def test_bytes_after_the_last_page_do_no_harm(run_birdi):
     assert run_birdi("validate", "ours").code == 0
 
 
-def test_text_that_is_not_utf8_is_read_as_windows_1252():
+def test_text_that_is_not_utf8_shows_its_bytes():
     write_sqlite("CREATE TABLE t (s); INSERT INTO t VALUES (CAST(x'4df1' AS TEXT)), (CAST(x'4d81' AS TEXT))")
     with looking_at("ours") as seen:
-        assert seen.rows("SELECT s FROM t") == [("Mñ",), (r"M\x81",)]
-        assert "Mñ" in seen.documentation.schema
+        assert seen.rows("SELECT s FROM t") == [(r"M\xf1",), (r"M\x81",)]
+        assert r"M\xf1" in seen.documentation.schema
 
 
 def test_shadow_tables_stay_out_of_the_schema_text(run_birdi):

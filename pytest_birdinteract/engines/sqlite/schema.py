@@ -19,11 +19,8 @@ _VIRTUAL = "SELECT sql FROM sqlite_master WHERE type = 'table' AND rootpage = 0"
 
 
 def read_text(data: bytes) -> str:
-    """A `text_factory`. SQLite stores whatever bytes it is given, and old programs gave it Windows-1252."""
-    try:
-        return data.decode()
-    except UnicodeDecodeError:
-        return data.decode("cp1252", "backslashreplace")
+    """A `text_factory`. SQLite stores any bytes as text, and one cell does not tell its code page."""
+    return data.decode(errors="backslashreplace")
 
 
 def describe(connection: sqlite3.Connection, *, sample_rows: bool) -> str:
