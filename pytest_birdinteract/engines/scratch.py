@@ -9,11 +9,12 @@ import json
 import os
 import secrets
 import shutil
+import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -60,6 +61,21 @@ class Scratch:
     def close(self) -> None:
         _remove(self.path, self._record)
         self._lock.close()
+
+
+@contextmanager
+def scratch_for_private_data() -> Iterator[Path]:
+    """A folder that cannot wait for the next run's sweep. A shell removes it as soon as this process ends."""
+    with closing(Scratch()) as scratch:
+        command = ["/bin/sh", "-c", 'read -r _; rm -rf -- "$0"', str(scratch.path)]
+        quiet = subprocess.DEVNULL
+        with subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True
+        ) as remover:
+            try:
+                yield scratch.path
+            finally:
+                remover.kill()  # A forked process may hold the pipe open.
 
 
 def sweep_scratch() -> None:

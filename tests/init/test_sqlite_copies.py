@@ -1,10 +1,16 @@
 """A SQLite copy has what SQL can read in its source, and no trace of the rest. `hidden` marks that."""
 
+import os
+import signal
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 from pathlib import Path
 
 import pytest
+
+from tests.hosting.hosted import wait_until
 
 DELETED = """
     PRAGMA secure_delete = OFF;
@@ -53,3 +59,30 @@ def test_an_excluded_table_takes_its_full_text_indexes_along(pytester, run_birdi
     done = run_birdi("init", "set", "--db", "shop.sqlite", "--exclude-table", "card")
     assert "since they need those: cards, fed, feed, viewed, words." in done.out
     assert rows_of_the_copy("SELECT name FROM sqlite_master") == [("jar",)]
+
+
+KILLED_ONCE_THE_JOURNAL_IS_COPIED = """
+import os, signal, sys
+from pytest_birdinteract.entry.cli.main import main
+
+def kill(event, details):
+    if event == "sqlite3.connect" and os.path.exists(f"{details[0]}-wal"):
+        os.killpg(0, signal.SIGKILL)
+
+sys.addaudithook(kill)
+main(["init", "set", "--db", "shop.sqlite", "--exclude-table", "card"])
+"""
+
+
+def test_a_kill_leaves_no_unfiltered_copy_of_a_source_with_a_journal(pytester):
+    temporary = pytester.mkdir("temporary")
+    with closing(sqlite3.connect("shop.sqlite")) as source:
+        source.executescript(f"PRAGMA journal_mode = WAL; {EXCLUDED}")
+        done = subprocess.run(
+            [sys.executable, "-c", KILLED_ONCE_THE_JOURNAL_IS_COPIED],
+            env=os.environ | {"TMPDIR": str(temporary)},
+            start_new_session=True,
+            check=False,
+        )
+    assert done.returncode == -signal.SIGKILL
+    wait_until(lambda: not any(temporary.iterdir()))

@@ -22,7 +22,7 @@ from pytest_birdinteract.engines.duckdb.settling import reason_for, settled
 from pytest_birdinteract.engines.duckdb.shapes import sql_name
 from pytest_birdinteract.engines.interface import SqlResult
 from pytest_birdinteract.engines.running import TimeLimit, failure
-from pytest_birdinteract.engines.scratch import Scratch
+from pytest_birdinteract.engines.scratch import scratch_for_private_data
 from pytest_birdinteract.engines.snapshot import Snapshot, matching_tables, nothing_to_copy, row_counts
 from pytest_birdinteract.sql.tokens import quote_name, quote_text
 
@@ -85,7 +85,7 @@ class DuckdbSource:
         return self._cleanup.enter_context(closing(Process(UNLIMITED)))
 
     def _new_file(self) -> Path:
-        return self._cleanup.enter_context(closing(Scratch())).path / "source"
+        return self._cleanup.enter_context(scratch_for_private_data()) / "source"
 
 
 def _read(process: Process, stored: Stored, queries: Sequence[str], seconds: float) -> SqlResult:

@@ -19,7 +19,7 @@ from pytest_birdinteract.core.threads import Deadline
 from pytest_birdinteract.engines.file_host import while_unchanged
 from pytest_birdinteract.engines.interface import SqlResult
 from pytest_birdinteract.engines.running import TIMED_OUT, failure
-from pytest_birdinteract.engines.scratch import Scratch
+from pytest_birdinteract.engines.scratch import scratch_for_private_data
 from pytest_birdinteract.engines.snapshot import (
     Snapshot,
     matching_tables,
@@ -98,10 +98,10 @@ class SqliteSource:
         if not any(endings):
             with closing(_connect(f"{self._path.as_uri()}?mode=ro&immutable=1")) as source:
                 return source.backup(self._whole)
-        with closing(Scratch()) as scratch:
+        with scratch_for_private_data() as scratch:
             for ending in endings:
-                shutil.copyfile(f"{self._path}{ending}", f"{scratch.path}/source{ending}")
-            with closing(_connect(scratch.path / "source")) as source:
+                shutil.copyfile(f"{self._path}{ending}", f"{scratch}/source{ending}")
+            with closing(_connect(scratch / "source")) as source:
                 return source.backup(self._whole)
 
 
