@@ -120,3 +120,10 @@ def test_a_folder_of_databases_is_refreshed_whole_or_not_at_all(pytester, run_bi
     assert (run_birdi(*refresh, "cart").code, contents()) == (2, before)
     assert "Golds whose results changed: depot_1." in run_birdi(*refresh, "card").out
     assert b"HIDDEN" not in Path("set/shop/shop.sqlite").read_bytes()
+
+
+def test_a_refresh_names_the_tables_that_are_new(init):
+    assert init("--exclude-table", "card").code == 0
+    change("CREATE TABLE wages AS SELECT 1 AS amount")
+    assert "New in shop, and open to agents: wages. " in init("--refresh").out
+    assert "New in" not in init("--refresh").out

@@ -152,8 +152,8 @@ class _Refresh:
             before = self._opened_if_possible(old, stack)
             if before and set(_tables(before)).isdisjoint(_tables(after)):
                 raise UsageError(f"--db has none of the tables of {old.name}, so it is another database.")
-            if not has_record:
-                self._refuse_new_tables(old.name, snapshot, before, after)
+            if before or not has_record:
+                self._name_new_tables(old.name, _new_tables(snapshot, before, after), has_record=has_record)
             if before:
                 for gold, tasks in golds.items():
                     self._compare(gold, tasks, old, before, after)
@@ -194,14 +194,16 @@ class _Refresh:
             self._done.notes.append(f"The old copy of {old.name} cannot be opened, so changes are not named.")
             return None
 
-    def _refuse_new_tables(self, name: str, snapshot: Snapshot, before: Copy | None, after: Copy) -> None:
+    def _name_new_tables(self, name: str, new: list[str], *, has_record: bool) -> None:
         """With no record of what was left out, a table that the old copy lacks may have been."""
-        new = set(_tables(after)).difference(_tables(before) if before else ())
-        # The catalog lists neither partitions nor materialized views.
-        new |= {table for table, count in snapshot.counts.items() if before and before.read([count]).error}
-        if new:
+        if new and has_record:
+            self._done.notes.append(
+                f"New in {name}, and open to agents: {some_of(new, 30)}. "
+                "To leave one out, refresh again with --exclude-table."
+            )
+        elif new:
             raise UsageError(
-                f"The old copy lacks {some_of(sorted(new), 30)}, perhaps on purpose.\n"
+                f"The old copy lacks {some_of(new, 30)}, perhaps on purpose.\n"
                 f"Name the tables to leave out with --exclude-table or, to copy all, write `{KEY}: []` "
                 f"at {self._places[name]}."
             )
@@ -218,6 +220,13 @@ class _Refresh:
 
 def _is_dump(source: Source) -> bool:
     return (source.file_name or "").endswith(".sql")
+
+
+def _new_tables(snapshot: Snapshot, before: Copy | None, after: Copy) -> list[str]:
+    new = set(_tables(after)).difference(_tables(before) if before else ())
+    # The catalog lists neither partitions nor materialized views.
+    new |= {table for table, count in snapshot.counts.items() if before and before.read([count]).error}
+    return sorted(new)
 
 
 def _tables(copy: Copy) -> Iterator[str]:
