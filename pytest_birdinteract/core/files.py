@@ -53,6 +53,20 @@ def decoded(data: bytes, encoding: str | None = None) -> str:
     return with_plain_line_breaks(data.decode(encoding or encoding_of(data)).lstrip("\ufeff"))
 
 
+def encoding_warnings(path: Path, text: str, encoding: str) -> list[str]:
+    """One warning if a file was read in a code page, since its bytes fit other code pages too."""
+    if encoding.startswith("utf-"):
+        return []
+    piece = telling_piece(text)
+    return [f"{path} was read as {encoding}, as in {piece!r}. If that is garbled, save it as UTF-8."]
+
+
+def telling_piece(text: str) -> str:
+    """A piece of a text that shows whether it was decoded rightly."""
+    start = found.start() if (found := re.search(r"[^\0-\x7f]", text)) else 0
+    return text[max(0, start - 15) : start + 30]
+
+
 def with_plain_line_breaks(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 

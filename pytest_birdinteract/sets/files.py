@@ -1,11 +1,17 @@
 """Folders and text files, however an editor, a zip or another operating system left them."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from pytest_birdinteract.core.files import LFS_POINTER, SQLITE_HEADER, decoded, encoding_of
+from pytest_birdinteract.core.files import (
+    LFS_POINTER,
+    SQLITE_HEADER,
+    decoded,
+    encoding_of,
+    encoding_warnings,
+    telling_piece,
+)
 from pytest_birdinteract.sets.problems import Place, Problems, quoted, refusal
 
 _NEVER_DATA = frozenset({"__MACOSX", "__pycache__", "birdi-runs", "node_modules"})
@@ -73,17 +79,14 @@ class TextFile:
     @property
     def sample(self) -> str:
         """A quoted piece that shows whether the encoding is the right one."""
-        start = found.start() if (found := re.search(r"[^\0-\x7f]", self.text)) else 0
-        return quoted(self.text[max(0, start - 15) : start + 30])
+        return quoted(telling_piece(self.text))
 
 
 def read_text(path: Path, max_bytes: int = MAX_FILE_BYTES, problems: Problems | None = None) -> str:
     """`problems` gets a warning if the encoding had to be guessed."""
     file = read_text_file(path, max_bytes)
-    if problems and file.is_guessed:
-        problems.warnings.append(
-            f"{path} was read as {file.encoding}, as in {file.sample}. If that is garbled, save it as UTF-8."
-        )
+    if problems:
+        problems.warnings += encoding_warnings(path, file.text, file.encoding)
     return file.text
 
 

@@ -33,9 +33,9 @@ def scan_records(path: Path, problems: Problems, text: str | None = None) -> Ite
                 problems.add(Place(path, line), "a record must be a JSON object, written as {...}.")
 
 
-def read_object(path: Path) -> Record:
+def read_object(path: Path, problems: Problems) -> Record:
     """A file that is one JSON object. A repeated key keeps its last value, as in the official code."""
-    text = read_text(path)
+    text = read_text(path, problems=problems)
     try:
         value = json.loads(text) if text.strip() else {}
     except (ValueError, RecursionError) as error:

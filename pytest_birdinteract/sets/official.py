@@ -211,11 +211,12 @@ def read_ambiguity(fields: Fields, group: _Group) -> Ambiguity:
 def with_documentation(database: Database, folder: Path, problems: Problems) -> Database:
     name = database.name
     with problems.collecting():
-        if (path := child(folder, name + _SCHEMA)) and (schema := read_text(path)).strip():
+        if (path := child(folder, name + _SCHEMA)) and (schema := read_text(path, problems=problems)).strip():
             database = replace(database, schema=schema)
     with problems.collecting():
         if path := child(folder, name + _MEANINGS):
-            meanings = {key: meaning for key, meaning in read_object(path).items() if meaning is not None}
+            given = read_object(path, problems)
+            meanings = {key: meaning for key, meaning in given.items() if meaning is not None}
             database = replace(database, column_meanings=meanings)
     with problems.collecting():
         if path := child(folder, name + _KNOWLEDGE, f"{name}_kb.json"):

@@ -21,6 +21,13 @@ def test_every_template_can_be_overridden_by_a_copy_of_itself(tmp_path):
     assert (prompts.templates, prompts.source, prompts.warnings) == (OURS.templates, "custom", ())
 
 
+def test_a_template_in_a_code_page_is_read_with_a_warning(tmp_path):
+    (tmp_path / "user_refusal.txt").write_text(text := "Извините, на этот вопрос ответить нельзя.", "cp1251")
+    prompts = load_prompts(tmp_path)
+    assert prompts.templates["user_refusal"] == text
+    assert "user_refusal.txt was read as cp1251, as in 'Извините" in prompts.warnings[0]
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32"])
 def test_a_template_is_read_as_people_save_it(tmp_path, encoding):
     (tmp_path / "User_Answer.TXT").write_bytes("Café\r\n[[clarification_Q]]\r\n<s> \r\n".encode(encoding))

@@ -85,6 +85,12 @@ def test_yaml_in_any_encoding(tmp_path, form):
     assert load_task_set(str(tmp_path / "copy")).fingerprint == load_task_set(str(example)).fingerprint
 
 
+@pytest.mark.parametrize("name", ["alien_schema.txt", "alien_column_meaning_base.json"])
+def test_documentation_in_a_code_page_is_read_with_a_warning(folder, name):
+    (folder / "alien" / name).write_text('{"alien|items|id": "Ilu klientów mieszka w Łodzi?"}', "cp1250")
+    assert f"{name} was read as cp1250" in " ".join(load_task_set(str(folder)).warnings)
+
+
 def test_a_file_in_a_code_page_is_read_with_a_warning(tmp_path):
     write_sqlite(tmp_path / "shop.sqlite")
     request = "Ilu klientów mieszka w Łodzi?"

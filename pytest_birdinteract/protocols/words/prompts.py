@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from pytest_birdinteract.core.errors import UsageError
-from pytest_birdinteract.core.files import decoded
+from pytest_birdinteract.core.files import decoded, encoding_of, encoding_warnings
 from pytest_birdinteract.core.manifest import KindName
 from pytest_birdinteract.core.phrases import suggestion
 from pytest_birdinteract.episode.prompts.library import BUILT_IN, Prompts, check_placeholders
@@ -15,7 +15,8 @@ _CLUTTER = re.compile(r"(?i)\..*|.*(?:~|\.bak|\.orig)|(?:readme|license).*|thumb
 
 def load_prompts(folder: Path | None, version: str = "v2", *, kind: KindName = "tasks") -> Prompts:
     """Each `kind` of run reads its own files of an official checkout."""
-    built_in = {path.stem: _read(path) for path in sorted(BUILT_IN.glob("*.txt"))}
+    warnings: list[str] = []
+    built_in = {path.stem: _read(path, warnings) for path in sorted(BUILT_IN.glob("*.txt"))}
     if folder and not folder.is_dir():
         raise UsageError(
             f"The prompts folder {folder} {'is a file' if folder.exists() else 'does not exist'}. "
@@ -30,9 +31,9 @@ def load_prompts(folder: Path | None, version: str = "v2", *, kind: KindName = "
         )
     if folder is None:
         return Prompts(built_in)
-    templates, warnings = dict(built_in), []
+    templates = dict(built_in)
     for name, path in _overrides(folder, built_in).items():
-        templates[name] = _read(path)
+        templates[name] = _read(path, warnings)
         warnings += check_placeholders(name, templates[name], str(path), built_in)
     return Prompts(templates, "custom", tuple(warnings))
 
@@ -57,10 +58,11 @@ def _overrides(folder: Path, built_in: dict[str, str]) -> dict[str, Path]:
     return overrides
 
 
-def _read(path: Path) -> str:
+def _read(path: Path, warnings: list[str]) -> str:
     """Editors add a last line break, but a template must be able to end on an opening tag."""
     try:
-        text = decoded(path.read_bytes())
+        data = path.read_bytes()
+        text = decoded(data, encoding := encoding_of(data))
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}. Make it a readable text file.") from None
     except UnicodeDecodeError:
@@ -69,4 +71,5 @@ def _read(path: Path) -> str:
         raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.")
     if not text.strip():
         raise UsageError(f"{path} is empty. Write the template in it, or delete it to use the built-in one.")
+    warnings += encoding_warnings(path, text, encoding)
     return text.strip()

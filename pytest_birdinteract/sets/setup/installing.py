@@ -48,7 +48,7 @@ def install_tasks(
         _require_no_loss(name, task_set, earlier)
         unused = _load_into(inputs.db_url, task_set, progress) if inputs.db_url else []
         inspection = inspect_databases(task_set, replace(settings, db=None), progress)
-        warnings = [*task_set.warnings, *inspection.faults.values()]
+        warnings = [*staging.problems.warnings, *task_set.warnings, *inspection.faults.values()]
         warnings += require_no_problem(inspection.gold.findings(task_set, inspection.catalog))
         warnings += unused if inputs.dumps else []
         # Gold that arrives later can be kept even while the server is down.

@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 from pytest_birdinteract.core.errors import UsageError
 from pytest_birdinteract.core.files import write_atomically
 from pytest_birdinteract.sets.files import MEGABYTE, entries, files_under, is_clutter, read_text
-from pytest_birdinteract.sets.problems import BadInput, Place, quoted, refusal
+from pytest_birdinteract.sets.problems import BadInput, Place, Problems, quoted, refusal
 from pytest_birdinteract.sets.set_up import read_set_up, store_folder
 
 _KINDS = ("data", "gold", "dumps", "draft")
@@ -35,6 +35,7 @@ class Staging:
 
     def __init__(self, folder: Path) -> None:
         self.download_cache = folder / "download"
+        self.problems = Problems()
         self._folder = folder
         self._draft = folder / "draft-files"
         self._origins: dict[Path, Path] = {}
@@ -59,7 +60,7 @@ class Staging:
         return self._keep("dumps", source)
 
     def add_gold(self, source: Path) -> str:
-        text = read_text(source)
+        text = read_text(source, problems=self.problems)
         path = self._folder / f"gold-{hashlib.sha256(text.encode()).hexdigest()[:16]}.jsonl"
         write_atomically(path, text, private=True)
         self._origins[path] = source
