@@ -16,7 +16,10 @@ from pytest_birdinteract.reports.text import one_line
 from pytest_birdinteract.runs.store.differences import answering_args
 
 # These say where a provider keeps the model, and leave the request as it is.
-_ROUTING = re.compile(r"^(?:aws|vertex|azure)_|^(?:api_version|base_model|custom_llm_provider|organization)$")
+_ROUTING = re.compile(
+    r"^(?:aws|vertex|azure)_|^(?:client|deployment|model|project|space|tenant)_id$"
+    r"|^(?:api_version|base_model|custom_llm_provider|organization|project|region_name|stream_timeout)$"
+)
 # No runner could have sent a model a parameter that it does not take.
 _NOT_TAKEN = re.compile(r" (?:refuses temperature=0|takes no \w+)\b")
 _OFFICIAL_COLLATION = re.compile(r"en_US\.utf-?8", re.I)

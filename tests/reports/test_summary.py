@@ -184,6 +184,7 @@ def test_each_departure_from_the_leaderboard_is_named_alone(summary_of, facts, r
         {"service_tier": "flex", "prompt_cache_key": "k", "cache_read_input_token_cost": 1e-7},
         {"cache_control_injection_points": [], "drop_params": True},
         {"extra_body": {"prompt_cache_retention": "24h"}},
+        {"tenant_id": "t", "client_id": "c", "deployment_id": "d", "model_id": "arn", "region_name": "r"},
     ],
 )
 def test_billing_and_a_parameter_that_the_model_does_not_take_are_no_departure(summary_of, args):
