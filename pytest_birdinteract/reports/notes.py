@@ -80,7 +80,10 @@ def fact_notes(log: RunLog) -> list[Note]:
 def provenance_notes(log: RunLog) -> list[Note]:
     summary = summary_of(log)
     setup = "; ".join(f"{name}={value}" for name, value in summary.setup().items())
-    notes = [Note("Produced by", f"{setup}."), *(Note("Warning", text) for text in log.manifest.warnings)]
+    notes = [
+        Note("Produced by", f"{setup.removesuffix('.')}."),
+        *(Note("Warning", text) for text in log.manifest.warnings),
+    ]
     return [*notes, Note("Leaderboard", summary.comparability())]
 
 
