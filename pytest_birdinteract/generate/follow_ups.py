@@ -32,7 +32,7 @@ def with_another_value(pair: Pair, phase: Phase, hiding: Hiding, *, pinned: bool
 def with_another_clause(
     pair: Pair, phase: Phase, parts: Parts, chance: random.Random, *, pinned: bool
 ) -> FollowUp | None:
-    candidates = [*_reranked(pair, parts), *_reaggregated(parts), *_counted(pair, parts)]
+    candidates = [*_reranked(pair, phase, parts), *_reaggregated(parts), *_counted(pair, parts)]
     chance.shuffle(candidates)
     return _first_sound(pair, phase, candidates, pinned)
 
@@ -47,7 +47,7 @@ def _first_sound(pair: Pair, first: Phase, candidates: Iterable[FollowUp], pinne
     return None
 
 
-def _reranked(pair: Pair, parts: Parts) -> Iterator[FollowUp]:
+def _reranked(pair: Pair, phase: Phase, parts: Parts) -> Iterator[FollowUp]:
     if len(parts.sort_keys) != 1:
         return
     key, way = parts.sort_keys[0].sql, "ASC" if parts.descends else "DESC"
@@ -59,7 +59,9 @@ def _reranked(pair: Pair, parts: Parts) -> Iterator[FollowUp]:
     if nulls_first != nulls_last:
         return
     if parts.query.limit is None:
-        yield FollowUp("Now list them in the opposite order.", reverse, ordered=True)
+        # An order that nobody asked for has no opposite that an agent could know.
+        if phase.conditions.order or not phase.conditions.order_stated:
+            yield FollowUp("Now list them in the opposite order.", reverse, ordered=True)
     elif parts.limit and parts.limit.text == "1":
         yield FollowUp("And the same for the one at the other end of that ranking?", reverse)
         three = parts.changed(((parts.limit.start, parts.limit.end), "3"))

@@ -5,6 +5,7 @@ import re
 import pytest
 
 NAMES = "SELECT name FROM customers"
+ORDERED = "SELECT customer_id FROM orders"
 BUYERS = "SELECT name FROM customers c JOIN orders o ON o.customer_id = c.id GROUP BY name"
 
 
@@ -225,6 +226,18 @@ def test_a_period_is_hidden_under_a_pinned_clock(plain_set, generate):
     assert re.fullmatch(r"What did we take in our \w+ (window|period)\?", task["request"])
     assert task["ambiguities"][0]["answer"].endswith("is the last two years.")
     assert gold.replace("-2", "-3") in task["rivals"]
+
+
+@pytest.mark.parametrize(("asked", "reverses"), [("", False), (" Sort them by age.", True)])
+def test_a_follow_up_reverses_only_an_order_that_was_asked_for(plain_set, generate, asked, reverses):
+    # The rows repeat, so no follow-up counts them.
+    pair = (
+        f"List the tiers of customers who ordered.{asked}",
+        f"SELECT tier FROM customers WHERE id IN ({ORDERED}) ORDER BY age",
+    )
+    made = generate(plain_set(pair))
+    assert made.ambiguous
+    assert ("opposite order" in str(made.tasks)) == reverses
 
 
 def test_a_rival_that_matches_another_gold_is_left_out(plain_set, generate):
