@@ -18,7 +18,8 @@ Tokens = Sequence[Token]
 _FIXED_POINT = re.compile(r"(?:::|as) (?:numeric|decimal) \( \d+ (?:, (\d\d?) )?\)")
 _POWER_OF_TEN = re.compile(r"1(0{0,15})(?:\.0*)?")
 _CHARACTER = re.compile(r"(?:chr|char)\((\d{1,3})\)")
-_DIVIDING = ("/", "avg")
+_DIVIDING = frozenset({"/", "avg"})
+_TIMES_100 = re.compile(r"\* 100(?:\.0*)?(?!\S)|(?<!\S)100(?:\.0*)? \* (?:\(|avg)")
 _JOINING = ("string_agg", "group_concat", "listagg", "array_to_string")
 
 
@@ -39,8 +40,12 @@ class Expressions:
         """The decimal places that its outermost ROUNDs, casts to `numeric(p, s)` and quotients keep."""
         parts = self._behind(column, past_round=False)
         found = {places for part in parts for places in _places_in(part)}
-        divides = any(token.key in _DIVIDING for part in parts for token in _outside_round(part))
-        return found.union(DIALECTS[self._dialect].quotient_places if divides else ())
+        keys = [token.key for part in parts for token in _outside_round(part)]
+        if not _DIVIDING.isdisjoint(keys):
+            # A quotient that is rounded and then made a percentage has two places fewer.
+            shift = 2 * bool(_TIMES_100.search(" ".join(keys)))
+            found.update(places - shift for places in DIALECTS[self._dialect].quotient_places)
+        return found
 
     def list_separators(self, column: int) -> set[str] | None:
         """None unless it lists values in an order that nothing fixes. An array needs no separator."""

@@ -16,8 +16,10 @@ from pytest_birdinteract.engines.live.servers import mysql
 from pytest_birdinteract.engines.registry import connect, engine_of, host_databases
 from pytest_birdinteract.sets.loading import load_task_set
 
+_ALIASES = [f"j{number}" for number in range(25)]
 COUNTING = {
-    "mysql": "SELECT a.id FROM " + ", ".join(["jars a", *(f"jars j{number}" for number in range(24))]),
+    # Without a condition, MySQL can count the rows without making them.
+    "mysql": f"SELECT j0.id FROM jars {', jars '.join(_ALIASES)} WHERE {'.id + '.join(_ALIASES)}.id > 0",
     "postgresql": "SELECT generate_series(1, 100000000000)",
     "clickhouse": "SELECT number FROM system.numbers",
 }

@@ -85,7 +85,7 @@ def test_a_thousand_tables_are_listed_briefly(live_postgresql, write_set, monkey
     [
         ("1 / count(*)", "1e0 / count(*)", "0.3334"),
         ("avg(id > 1)", "sum(id > 1) * 1.0 / count(*)", "0.6666"),
-        ("sum(id / 7) * 100", "100e0 * sum(id) / 7", "85.72"),
+        ("sum(id) / 7 * 100", "100e0 * sum(id) / 7", "85.72"),
         ("group_concat(name SEPARATOR '; ')", "'rice; salt; tea'", "'rice; salt'"),
     ],
 )
@@ -103,6 +103,14 @@ def test_the_noise_of_single_precision_fails_no_right_answer(server, write_set):
     path = write_set(server.url("floats"), [{"gold": "SELECT sum(fee) * 100000 FROM fees"}])
     with Benchmark(path) as bench, bench.episode("t0") as episode:
         assert [episode.submit_sql(f"SELECT {n}").passed for n in (10983000, 10982000)] == [False, True]
+
+
+def test_both_sides_read_one_clock_on_mysql_and_it_goes_on(live_mysql, write_set):
+    path = write_set(live_mysql.url(), [{"gold": "SELECT NOW(6)"}])
+    with Benchmark(path, mode="a") as bench, bench.episode("t0") as episode:
+        first, second = (episode.execute_sql("SELECT NOW(6)").splitlines()[1] for _ in range(2))
+        assert first < second
+        assert episode.submit_sql("SELECT CURRENT_TIMESTAMP(6)").passed
 
 
 def test_the_password_alone_can_be_a_variable(live_mysql, write_set, monkeypatch):

@@ -2,6 +2,7 @@
 
 import math
 import re
+from contextlib import suppress
 from importlib import import_module
 from importlib.util import find_spec
 from itertools import islice
@@ -79,6 +80,12 @@ class MysqlConnection(ServerConnection):
     def with_driver(self, url: URL) -> URL:
         driver = url.drivername.partition("+")[2] or ("mysqldb" if find_spec("MySQLdb") else "pymysql")
         return url.set(drivername=f"mysql+{driver}").update_query_dict({"charset": "utf8mb4"})
+
+    def begin(self) -> None:
+        """NOW() stands still until the next transaction, unless `secure_timestamp` forbids it."""
+        super().begin()
+        with suppress(self._engine.dialect.loaded_dbapi.OperationalError):
+            self.execute("SET timestamp = DEFAULT", "SET timestamp = @@timestamp")
 
     def stream(self, sql: str, seconds: float, most_rows: int | None) -> Stream:
         limit = math.ceil(seconds * 1000)
