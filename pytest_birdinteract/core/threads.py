@@ -2,17 +2,20 @@
 
 import contextvars
 import ctypes
+import os
 import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from queue import Empty, SimpleQueue
 from typing import TypeVar
 
 T = TypeVar("T")
 
 _POLL_SECONDS = 0.1
+_SPARE_SECONDS = 0.5
 WARNINGS_LOCK = threading.Lock()
 """Held by whoever changes the warning filters, which all threads share."""
 
@@ -63,36 +66,87 @@ class Deadline:
         self._end += seconds
 
 
+class _Runner:
+    """A thread that makes the calls that it is given, until it gets None or has been spare for a while."""
+
+    def __init__(self) -> None:
+        self.calls: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+        self.thread = threading.Thread(target=self._work, daemon=True)
+        self.thread.start()
+
+    def _work(self) -> None:
+        with suppress(OutOfTime):
+            while self._make_a_call():
+                pass
+
+    def _make_a_call(self) -> bool:
+        try:
+            call = self.calls.get(timeout=_SPARE_SECONDS)
+        except Empty:
+            # If it is not among the spare ones, somebody has just taken it.
+            return not _SPARE_RUNNERS.pop(self, False)
+        if call:
+            call()
+        return call is not None
+
+
+_SPARE_RUNNERS: dict[_Runner, bool] = {}
+os.register_at_fork(after_in_child=_SPARE_RUNNERS.clear)
+
+
+def _spare_runner() -> _Runner:
+    try:
+        return _SPARE_RUNNERS.popitem()[0]
+    except KeyError:
+        return _Runner()
+
+
 def run_until(
-    function: Callable[[], T], time_left: Callable[[], float], before_stop: Callable[[], None] | None = None
+    function: Callable[[], T],
+    time_left: Callable[[], float],
+    before_stop: Callable[[], None] | None = None,
+    *,
+    shares_thread: bool = False,
 ) -> T:
     """Return `function()`, or raise `OutOfTime` once `time_left()` is used up.
 
-    The function runs in a thread of its own, because signals work only in the main thread and cannot
+    The function runs in another thread, because signals work only in the main thread and cannot
     get away from code that catches everything. The thread is told to unwind, after `before_stop` has
     run, and is abandoned if it does not.
+
+    `shares_thread` is for our own code, which leaves nothing in its thread. If it ends in time, the
+    thread serves a later call.
     """
     results: list[T] = []
     errors: list[BaseException] = []
+    context, finished = contextvars.copy_context(), threading.Lock()
 
     def call() -> None:
         try:
-            results.append(function())
+            results.append(context.run(function))
         except BaseException as error:
             errors.append(error)
+        finished.release()
 
-    thread = threading.Thread(target=contextvars.copy_context().run, args=(call,), daemon=True)
-    thread.start()
+    finished.acquire()
+    runner = _spare_runner() if shares_thread else _Runner()
     try:
-        while thread.is_alive():
+        runner.calls.put(call)
+        while not (results or errors):
             if (left := time_left()) <= 0:
                 raise OutOfTime
-            thread.join(min(left, _POLL_SECONDS))
+            finished.acquire(timeout=min(left, _POLL_SECONDS))
     except BaseException:
+        runner.calls.put(None)
         if before_stop:
             before_stop()
-        tell_to_unwind(thread)
+        tell_to_unwind(runner.thread)
         raise
+    if shares_thread:
+        _SPARE_RUNNERS[runner] = True
+    else:
+        runner.calls.put(None)
+        runner.thread.join(_POLL_SECONDS)
     if errors:
         raise errors[0]
     return results[0]

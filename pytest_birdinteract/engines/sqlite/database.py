@@ -24,6 +24,7 @@ from pytest_birdinteract.engines.sqlite.limits import (
 )
 from pytest_birdinteract.engines.sqlite.memory import TURNS, zeroblob
 from pytest_birdinteract.engines.sqlite.published import PublishedFile
+from pytest_birdinteract.engines.sqlite.readers import IdleReaders, version_of
 from pytest_birdinteract.engines.sqlite.schema import describe, read_text
 from pytest_birdinteract.engines.sqlite.session import SqliteSession
 from pytest_birdinteract.sql.tokens import code_tokens, split_at_semicolons
@@ -43,15 +44,18 @@ class SqliteOpener:
 
     def __init__(self, access: Access) -> None:
         self._access = access
+        self._readers = IdleReaders()
         _allow_more_open_files()
 
     def open(self, name: str, time_left: Callable[[], float] | None = None) -> "SqliteDatabase":
         if name not in self._access.files:
             raise DatabaseError(f"This run has no database named {name}.")
-        return SqliteDatabase(name, self._access, TimeLimit(self._access.sql_timeout, time_left))
+        return SqliteDatabase(
+            name, self._access, TimeLimit(self._access.sql_timeout, time_left), self._readers
+        )
 
     def close(self) -> None:
-        """Each episode holds its own connections, so there is nothing to release."""
+        self._readers.close()
 
 
 class SqliteDatabase:
@@ -61,10 +65,11 @@ class SqliteDatabase:
     time_zone = OFFICIAL_TIME_ZONE
     reads_in_pairs = False
 
-    def __init__(self, name: str, access: Access, limit: TimeLimit) -> None:
+    def __init__(self, name: str, access: Access, limit: TimeLimit, readers: IdleReaders) -> None:
         self.name = name
         self._access = access
         self._limit = limit
+        self._readers = readers
         self._own_state: sqlite3.Connection | None = None
         self._state_is_stuck = False
         self._published: PublishedFile | None = None
@@ -114,7 +119,9 @@ class SqliteDatabase:
         return not self._own_state and bool(self._own_work(lambda: self._state().execute(query).fetchall()))
 
     def _read_state(self, sqls: Sequence[str], every_row: bool, authorizer: OnlyReading) -> SqlResult | None:
-        state = self._own_work(lambda: _with_cache(self._state(), _CACHE_KILOBYTES))
+        version = None if self._own_state else version_of(self._access.files[self.name])
+        kept = self._readers.take(version) if version else None
+        state = self._own_work(lambda: _with_cache(kept or self._state(), _CACHE_KILOBYTES))
         state.set_authorizer(authorizer)
         session = SqliteSession(state, self._limit, read_only=True)
         try:
@@ -125,7 +132,11 @@ class SqliteDatabase:
             else:
                 state.set_authorizer(None)
                 self._own_work(lambda: _with_cache(state, _IDLE_CACHE_KILOBYTES))
-        return None if authorizer.refused else result
+        if authorizer.refused:
+            return None
+        if version and authorizer.plain and result.error is None and not session.stuck:
+            self._readers.keep(version, state)
+        return result
 
     def schema_text(self, *, sample_rows: bool = True) -> str:
         return self._own_work(lambda: describe(self._state(), sample_rows=sample_rows))

@@ -51,15 +51,18 @@ def stay_in_the_copy(action: int, first: str | None, second: str | None, *_where
 class OnlyReading:
     """An authorizer that allows only what reads the same as on a copy, and remembers whether it refused.
 
-    A statement that is being `explained` does not run, so it may be a write.
+    A statement that is being `explained` does not run, so it may be a write. `plain` says that it used no
+    pragma and set up no virtual table, either of which can leave something on the connection.
     """
 
     def __init__(self, *, explained: bool) -> None:
         self.refused = False
+        self.plain = not explained
         self._actions = _READING_ACTIONS + (_WRITING_ACTIONS if explained else ())
 
     def __call__(self, action: int, first: str | None, second: str | None, *_where: str | None) -> int:
         name = (first or "").lower()
+        self.plain &= action in _READING_ACTIONS or action == sqlite3.SQLITE_FUNCTION
         if action == sqlite3.SQLITE_FUNCTION:
             allowed = second not in _FORBIDDEN_FUNCTIONS
         elif action == sqlite3.SQLITE_PRAGMA:

@@ -157,7 +157,7 @@ class SqliteSession:
             return deadline.time_left()
 
         try:
-            return run_until(work, time_left, stop)
+            return run_until(work, time_left, stop, shares_thread=True)
         except OutOfTime:
             if deadline.time_left() > 0:  # It is the episode's, which is stopping this thread.
                 raise
