@@ -17,6 +17,7 @@ def test_dropped_in_folders_pass_the_suite_and_play_on_workers(tmp_path):
     shutil.copytree(PACKAGE, tmp_path / PACKAGE.name)
     (tmp_path / "tests/engines/samples").mkdir(parents=True)
     shutil.copytree(TESTS / "support", tmp_path / "tests/support")
+    shutil.copy(TESTS / "__init__.py", tmp_path / "tests")
     shutil.copy(TESTS / "engines/test_every_engine.py", tmp_path / "tests/engines")
     shutil.copytree(TESTS / "engines/samples", tmp_path / "tests/engines/samples", dirs_exist_ok=True)
     for name in ("toy", "toy_live"):
