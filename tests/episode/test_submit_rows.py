@@ -76,7 +76,7 @@ def verdict_on(bench, task_id, rows):
         ("json", [([1, "é"], b"\x00\xff")]),
         ("many", range(1, 12001)),
     ],
-    ids=lambda value: repr(value)[:30],
+    ids=lambda value: value if isinstance(value, str) else type(value).__name__,
 )
 def test_right_rows_pass_in_any_usual_shape(bench, task_id, rows):
     assert verdict_on(bench, task_id, rows).passed
