@@ -106,7 +106,8 @@ class Ids:
             return False
         first = self._first.setdefault(task_id.lower(), place)
         if first is not place:
-            where = f"line {first.line}" + ("" if first.path == place.path else f" of {first.path}")
+            where = f"line {first.line}" if first.line else first.field
+            where += "" if first.path == place.path else f" of {first.path}"
             self._problems.add(
                 place, f"the id {task_id!r} is repeated from {where}. Keep one, or rename one."
             )

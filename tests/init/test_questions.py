@@ -133,6 +133,14 @@ def test_what_was_ignored_is_named(init):
     )
 
 
+def test_a_row_with_no_id_does_not_take_another_rows(init):
+    rows = [("ID", *HEADINGS), (2, *COUNT)]
+    done = init(questions=workbook({"A": rows, "B": [rows[0], (2, *KOELN)]}), name="q.xlsx")
+    assert "sheet 'B', row 2: the id 'shop_2' is repeated from sheet 'A', row 2." in done.err
+    assert init(questions=workbook({"A": rows, "B": [HEADINGS, KOELN]}), name="q.xlsx").code == 0
+    assert as_loaded() == [COUNT, KOELN]
+
+
 def test_a_sheet_with_a_cell_in_its_far_corner_is_refused(init):
     book = openpyxl.Workbook()
     book.active["A1"], book.active["XFD1048576"] = "question", "x"

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -58,10 +59,12 @@ def read_questions(
     ids = Ids(problems)
     for database, own in _by_database(rows, list(dialects), problems).items():
         by_id: dict[str, dict[str, Any]] = {}
-        for number, turns in enumerate(conversations_in(own, problems), 1):
+        conversations = list(conversations_in(own, problems))
+        task_ids = _ids([turns[0].row for turns in conversations], database)
+        for task_id, turns in zip(task_ids, conversations, strict=True):
             with problems.collecting():
                 first = turns[0].row
-                task = {"id": _id(first, database, number), **_task(turns, dialects[database])}
+                task = {"id": task_id, **_task(turns, dialects[database])}
                 if (earlier := by_id.setdefault(task["id"], task)) is not task and earlier == task:
                     problems.warnings.append(f"{first.place}: left out, because it repeats {task['id']}.")
                 elif ids.claim(task["id"], first.place):
@@ -80,7 +83,7 @@ def _summary(tasks: list[dict[str, Any]]) -> Iterator[str]:
         "ambiguous term": sum(len(phase.get("ambiguities", ())) for phase in phases),
         "refusal": sum("expect" in phase for phase in phases),
     }
-    if found := [counted(count, kind) for kind, count in counts.items() if count]:
+    if found := [counted(number, kind) for kind, number in counts.items() if number]:
         yield f"The tasks have {', '.join(found)}."
 
 
@@ -108,14 +111,22 @@ def _by_database(rows: list[SheetRow], known: list[str], problems: Problems) -> 
     return own
 
 
-def _id(row: SheetRow, database: str, number: int) -> str:
+def _ids(rows: list[SheetRow], database: str) -> Iterator[str]:
+    """A row with no id is named for its place, or else gets a spare number if another row has that id."""
+    typed = [_typed_id(row, database) for row in rows]
+    taken = {each.lower() for each in typed}
+    spare = (name for n in count(len(rows) + 1) if (name := f"{database}_{n}").lower() not in taken)
+    for number, own in enumerate(typed, 1):
+        by_place = f"{database}_{number}"
+        yield own or (next(spare) if by_place.lower() in taken else by_place)
+
+
+def _typed_id(row: SheetRow, database: str) -> str:
     """A bare number would match too much in `-k`."""
     typed = row.text("id") or row.text("conversation")
     if digits := re.fullmatch(r"(\d+)(?:[.,]0+)?", typed):
         return f"{database}_{digits[1]}"
-    return (
-        typed if re.fullmatch(r"\w[\w.+-]*", typed, re.ASCII) else plain_name(typed, f"{database}_{number}")
-    )
+    return typed if re.fullmatch(r"\w[\w.+-]*", typed, re.ASCII) else plain_name(typed, "")
 
 
 def _task(turns: list[Turn], dialect: DialectName) -> dict[str, Any]:
