@@ -6,6 +6,7 @@ import os
 import threading
 import time
 import warnings
+import weakref
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
@@ -13,6 +14,7 @@ from queue import Empty, SimpleQueue
 from typing import TypeVar
 
 T = TypeVar("T")
+_Calls = SimpleQueue[Callable[[], None] | None]
 
 _POLL_SECONDS = 0.1
 _SPARE_SECONDS = 0.5
@@ -70,28 +72,34 @@ class _Runner:
     """A thread that makes the calls that it is given, until it gets None or has been spare for a while."""
 
     def __init__(self) -> None:
-        self.calls: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
-        self.thread = threading.Thread(target=self._work, daemon=True)
+        self.calls: _Calls = SimpleQueue()
+        # Weak, so that the thread also ends if its caller was stopped before it could let it go.
+        self.thread = threading.Thread(target=_make_calls, args=(self.calls, weakref.ref(self)), daemon=True)
         self.thread.start()
 
-    def _work(self) -> None:
-        with suppress(OutOfTime):
-            while self._make_a_call():
-                pass
 
-    def _make_a_call(self) -> bool:
-        try:
-            call = self.calls.get(timeout=_SPARE_SECONDS)
-        except Empty:
-            # If it is not among the spare ones, somebody has just taken it.
-            return not _SPARE_RUNNERS.pop(self, False)
-        if call:
+def _make_calls(calls: _Calls, runner: weakref.ref[_Runner]) -> None:
+    with suppress(OutOfTime):
+        while True:
+            try:
+                call = calls.get(timeout=_SPARE_SECONDS)
+            except Empty:
+                if _is_unwanted(runner()):
+                    return
+                continue
+            if call is None:
+                return
             call()
-        return call is not None
+            del call  # It holds its result.
 
 
 _SPARE_RUNNERS: dict[_Runner, bool] = {}
 os.register_at_fork(after_in_child=_SPARE_RUNNERS.clear)
+
+
+def _is_unwanted(runner: _Runner | None) -> bool:
+    """Takes it from the spare ones. If it is not among them, somebody is about to give it a call."""
+    return runner is None or _SPARE_RUNNERS.pop(runner, False)
 
 
 def _spare_runner() -> _Runner:

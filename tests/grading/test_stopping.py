@@ -1,5 +1,6 @@
 """Stopping Python code that starts threads, as a task's test does with every query on SQLite."""
 
+import gc
 import threading
 
 import pytest
@@ -9,7 +10,7 @@ from pytest_birdinteract.core.threads import Deadline, OutOfTime, run_until
 
 @pytest.mark.parametrize("shares_thread", [False, True])
 def test_code_that_is_stopped_while_it_starts_a_thread_is_not_left_waiting(shares_thread):
-    stopped, over = [], threading.Event()
+    stopped, over, before = [], threading.Event(), set(threading.enumerate())
 
     def start_threads():
         stopped.append(threading.current_thread())
@@ -23,6 +24,11 @@ def test_code_that_is_stopped_while_it_starts_a_thread_is_not_left_waiting(share
     for thread in stopped:
         thread.join(10)
         assert not thread.is_alive()
+    gc.collect()
+    # One that was stopped before it could start is listed for ever, but has no id.
+    for thread in [each for each in set(threading.enumerate()) - before if each.ident]:
+        thread.join(10)
+        assert not thread.is_alive()
 
 
 def thread_of(*, shares_thread):
@@ -30,14 +36,14 @@ def thread_of(*, shares_thread):
 
 
 def test_only_code_that_shares_its_thread_gets_a_used_one():
-    shared = thread_of(shares_thread=True)
-    own = thread_of(shares_thread=False)
-    assert own is not shared
-    assert thread_of(shares_thread=True) is shared
-    for thread in (own, shared):
+    shared = {thread_of(shares_thread=True) for _ in range(20)}
+    own = {thread_of(shares_thread=False) for _ in range(20)}
+    assert len(shared) < 10
+    assert len(own - shared) == 20
+    for thread in own | shared:
         thread.join(10)
         assert not thread.is_alive()
-    assert thread_of(shares_thread=True) is not shared
+    assert thread_of(shares_thread=True) not in shared
 
 
 def test_a_thread_that_was_told_to_unwind_serves_no_later_call():
