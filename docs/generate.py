@@ -33,7 +33,7 @@ INTERNAL = {
         "accepted_error",
     },
     "ModelReply": {"null_content", "with_thinking"},
-    "Question": {"complete", "heard", "any_mention_counts"},
+    "Question": {"complete", "heard", "any_mention_counts", "echo_is_answered"},
     "Reply": {"may_be_empty", "in_doubt"},
     "Step": {"footer"},
     "Verdict": {"gold_detail"},

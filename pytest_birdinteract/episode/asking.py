@@ -17,7 +17,15 @@ from pytest_birdinteract.grading.causes import failure
 class Dialogue:
     """What the simulated user knows of an episode: all that the agent has said, and the phase under way."""
 
-    def __init__(self, task: Task, database: Database, complete: Complete, any_mention_counts: bool) -> None:
+    def __init__(
+        self,
+        task: Task,
+        database: Database,
+        complete: Complete,
+        any_mention_counts: bool,
+        echo_is_answered: bool,
+    ) -> None:
+        self._echo_is_answered = echo_is_answered
         self._any_mention_counts = any_mention_counts
         self._task = task
         self._database = database
@@ -44,6 +52,7 @@ class Dialogue:
             heard.text,
             heard,
             self._any_mention_counts,
+            self._echo_is_answered,
         )
 
 

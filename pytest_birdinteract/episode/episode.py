@@ -57,6 +57,8 @@ class EpisodeOptions:
     most_ambiguities: int = 0
     any_mention_counts: bool = False
     """The rule for `must_ask` of runs that began under 0.2."""
+    echo_is_answered: bool = False
+    """Whether the offline user answers an echo of the request, as in official protocols and under 0.2."""
     may_give_rows: bool = True
     """False for an agent that is known to answer only with SQL, which saves a live database a query."""
 
@@ -126,7 +128,9 @@ class Episode(Stoppable):
         self.questions = QuestionTally(task, can_ask=self.ruleset.asks_user)
         self.steps: list[Step] = []
         self.warnings: list[str] = []
-        self.dialogue = Dialogue(task, database, complete, options.any_mention_counts)
+        self.dialogue = Dialogue(
+            task, database, complete, options.any_mention_counts, options.echo_is_answered
+        )
         self.state = state
         self.calls = 0
         self.chat: Chat | None = None

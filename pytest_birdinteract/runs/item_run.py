@@ -216,6 +216,7 @@ class ItemRun:
             ruleset = replace(ruleset, takes_rows=False)
         if adapt:
             ruleset = adapt(ruleset, task.instance_id)
+        any_mention_counts = in_mode.grading_revision < _MUST_ASK_MEANING_SINCE
         options = EpisodeOptions(
             self.item.patience,
             grading_at(in_mode.grading, in_mode.grading_revision),
@@ -223,7 +224,8 @@ class ItemRun:
             grafted=self.assignment.grafted,
             prompts=inputs.prompts,
             today=inputs.access.clock if inputs.access else None,
-            any_mention_counts=in_mode.grading_revision < _MUST_ASK_MEANING_SINCE,
+            any_mention_counts=any_mention_counts,
+            echo_is_answered=any_mention_counts or not is_native,
             most_ambiguities=inputs.most_ambiguities,
             may_give_rows=self._may_give_rows,
             tells_today=inputs.has_clock and is_native,

@@ -125,3 +125,23 @@ def test_another_user_decides_all_but_an_echo(folder):
     with Benchmark(folder, user=f"{__name__}:knowing_user") as bench:
         assert {outcome(bench, *each).stop_reason for each in ECHOES} == {"did_not_ask"}
         assert outcome(bench, "churn", "When do they count as lost?").status == "passed"
+
+
+@pytest.mark.parametrize(
+    ("question", "counts"),
+    [
+        ("Who are our best customers?", False),
+        ("So, who are your best customers?", False),
+        ('You asked "Who are our best customers?" What do you mean by best?', True),
+    ],
+)
+def test_an_echo_earns_no_answer_and_no_recall_without_must_ask(tmp_path, question, counts):
+    write_sqlite(tmp_path / "shop.sqlite", "CREATE TABLE customers (id); INSERT INTO customers VALUES (1);")
+    request, term, answer, _ = TASKS["best"]
+    task = {"id": "best", "request": request, "gold": "SELECT 1"}
+    task["ambiguities"] = [{"term": term, "answer": answer}]
+    (tmp_path / "tasks.yaml").write_text(yaml.safe_dump({"tasks": [task]}))
+    heard = []
+    with Benchmark(tmp_path) as bench:
+        record = bench.play("best", lambda interaction: heard.append(interaction.ask_user(question)))
+    assert (answer in str(heard), [each.asked for each in record.asking.ambiguities]) == (counts, [counts])

@@ -31,6 +31,7 @@ class Question:
     agent_words: str = ""
     heard: AgentWords | None = field(default=None, repr=False, compare=False)
     any_mention_counts: bool = field(default=False, repr=False)
+    echo_is_answered: bool = field(default=False, repr=False)
 
     def ask_model(self, prompt: str) -> str:
         """Send one message to the run's user model, under the run's retries, limits and accounts."""

@@ -77,8 +77,13 @@ class _Users:
 
 
 def _accepted(question: Question, labels: list[Ambiguity]) -> tuple[list[Ambiguity], bool]:
-    """The labels without the `must_ask` ones whose meaning was not asked, and whether that may be unfair."""
+    """The labels that the question earns an answer to, and whether leaving one out may be unfair.
+
+    An echo of the request earns none, and a `must_ask` label needs a question about its meaning.
+    """
     phase = question.task.phases[question.phase - 1]
+    if labels and not question.echo_is_answered and is_echo(question.text, phase):
+        return [], False
     if question.any_mention_counts or not any(label.must_ask for label in phase.ambiguities):
         return labels, False
     echo = is_echo(question.text, phase)
