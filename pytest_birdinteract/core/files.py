@@ -91,6 +91,8 @@ def write_output(path: Path, text: str) -> None:
             path.write_text(text, encoding="utf-8", errors="backslashreplace")
         else:
             write_atomically(path, text)
+    except BrokenPipeError:
+        pass  # The reader has all that it wants, as `head` does. The command's other files are still due.
     except OSError as error:
         raise UsageError(f"Cannot write {path}: {error.strerror}. Name a file that you can write.") from None
 

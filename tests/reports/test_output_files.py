@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -64,3 +65,15 @@ def test_no_command_writes_over_the_gold_or_another_run(run_pytest, run_birdi, s
 def test_a_run_does_not_write_its_report_over_its_own_log(run_pytest, shop):
     run = run_pytest(shop(1), "--birdi-agent=oracle", "--birdi-report=new/episodes.jsonl", run_dir="new")
     assert "is part of the run" in run.output and not run.run_dir.exists()
+
+
+@pytest.mark.parametrize(("gate", "code"), [(0, 0), (99, 1)])
+def test_a_closed_pipe_loses_no_file_and_keeps_the_exit_code(run, gate, code):
+    script = "from pytest_birdinteract.entry.cli.main import main; raise SystemExit(main())"
+    options = ["--html=/dev/stdout", "--json=r.json", "--markdown=r.md", f"--fail-under={gate}"]
+    reading, writing = os.pipe()
+    os.close(reading)
+    with os.fdopen(writing, "wb") as pipe:
+        words = [sys.executable, "-c", script, "report", "run", *options]
+        assert subprocess.run(words, stdout=pipe, stderr=pipe, check=False).returncode == code
+    assert all((run.parent / name).read_text() for name in ("r.json", "r.md"))
