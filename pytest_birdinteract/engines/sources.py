@@ -45,10 +45,12 @@ def source_file(db: str, engine: Engine) -> Path:
     if not engine.knows_header(header):
         raise UsageError(
             f"{path} is not a {engine.title} database. Give --db {_source_forms()}. "
-            "A SQL dump needs no snapshot: name it under `sql` in a tasks.yaml."
+            "To use a SQL dump, load it into a database first, or name it under `sql` in a tasks.yaml."
         )
     return path
 
 
 def _source_forms() -> str:
-    return " or ".join(engine.source_forms for engine in ENGINES.values())
+    """The engine that reads in place comes last, since it takes what the others do not."""
+    *most, last = (each.source_forms for each in sorted(ENGINES.values(), key=lambda e: e.reads_in_place))
+    return f"{', '.join(most)}, or {last}"

@@ -373,6 +373,7 @@ def test_a_table_that_is_left_out_leaves_no_trace(init, shop):
         (["--exclude-table", "*"], "would have no rows"),
         (["--db", "gone.db"], "Cannot read gone.db"),
         (["--db", __file__], "is not a SQLite database"),
+        (["--db", __file__], "a postgresql:// URL, a SQLite file, or the URL of another server, such as"),
         (["--db", "redis://ada:hunter22@127.0.0.1/shop"], "cannot have a redis:// URL"),
     ],
 )
