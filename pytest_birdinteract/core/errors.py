@@ -42,6 +42,10 @@ class FatalError(HarnessError):
     stop_reason = "run_stopped"
 
 
+START_A_NEW_RUN = "Start a new run with"
+"""In a `FatalError`, the advice to change an option that a resumed run would have to keep."""
+
+
 class AgentOutage(HarnessError):
     """An outage of an agent's own infrastructure. Raise it from the agent to get an ERROR, not a failure."""
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from pytest_birdinteract.core.chat import ModelRequest
-from pytest_birdinteract.core.errors import UsageError
+from pytest_birdinteract.core.errors import START_A_NEW_RUN, UsageError
 from pytest_birdinteract.core.records import Usage
 from pytest_birdinteract.core.secrets import Scrubber
 from pytest_birdinteract.core.settings import ModelSpec, Role
@@ -55,7 +55,7 @@ _ADVICE = {
     FaultKind.ARGUMENT: "An argument was refused for {model}. Check {option}-arg.",
     FaultKind.NEEDS_RESPONSES: "The provider wants the Responses API for {model}. Use {option}={route}.",
     FaultKind.NO_TEXT_AT_CAP: (
-        "No text came from {model} before its token cap. Start a new run with "
+        f"No text came from {{model}} before its token cap. {START_A_NEW_RUN} "
         "{simulator}-arg=max_tokens={more}, or with a simulator that does not think."
     ),
 }

@@ -35,7 +35,7 @@ def alerts_of(log: RunLog, baseline: RunLog | None = None) -> list[Note]:
     if log.running:
         alerts.append(_running_alert(summary))
     elif notice := summary.completion.notice:
-        remedy = "; --birdi-resume plays them" if log.manifest.resumable else ""
+        remedy = "; --birdi-resume plays them" if log.manifest.resumable and not log.needs_a_new_run else ""
         alerts.append(Note("Incomplete", f"{notice}. The rest count as 0{remedy}."))
     if notice := accepted_errors_notice(summary.results):
         alerts.append(Note("Accepted errors", f"{notice}."))

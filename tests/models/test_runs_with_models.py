@@ -208,3 +208,12 @@ def test_the_summary_names_the_parser_when_tool_calls_come_as_text(run_pytest, s
     summary = " ".join(run_pytest(shop(2), *model_server.options()).output.split())
     assert summary.count("--tool-call-parser hermes") == 1
     assert "--birdi-agent=text" in summary
+
+
+def test_a_simulator_that_spends_its_cap_asks_for_a_new_run_and_no_resume(run_pytest, shop, server):
+    said = "Could not finish the message because max_tokens or model output limit was reached."
+    server.script = lambda request: solve(request) if is_agent(request) else Fault(400, said)
+    user = [*server.options(role="user"), "--birdi-user-model-arg=max_tokens=500"]
+    run = run_pytest(shop(2), *server.options(), *user)
+    assert "Start a new run with --birdi-user-model-arg=max_tokens=" in " ".join(run.output.split())
+    assert "--birdi-resume" not in run.output

@@ -133,7 +133,7 @@ class ControllerPlugin:
         run, settings = self._run, self._run.settings
         log = read_run(run.path)
         self._closing_lines += [*summary_lines(log), f"Run folder: {run.path}"]
-        if not summary_of(log).completion.complete:
+        if not summary_of(log).completion.complete and not log.needs_a_new_run:
             self._closing_lines += ["To play what is missing or errored:", f"  {self._resume_command}"]
         if run.returned_errors and not settings.accept_errors:
             self._closing_lines.append(

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
-from pytest_birdinteract.core.errors import UsageError
+from pytest_birdinteract.core.errors import START_A_NEW_RUN, FatalError, UsageError
 from pytest_birdinteract.core.formats.episode import EPISODE
 from pytest_birdinteract.core.formats.run import PLAN_CHANGE, RUN
 from pytest_birdinteract.core.formats.versioned import Format, NewerFormat
@@ -43,6 +43,14 @@ class RunLog:
     recheck_problem: str | None = None
     running: bool = False
     recheck_gold: Mapping[RecheckFinding, str] = field(default_factory=dict, repr=False)
+
+    @property
+    def needs_a_new_run(self) -> bool:
+        """Whether it stopped for a fault that a resumed run would meet again."""
+        return any(
+            record.stop_reason == FatalError.stop_reason and START_A_NEW_RUN in (record.error or "")
+            for record in self.records.values()
+        )
 
 
 def read_run(path: Path, *, with_gold: bool = False) -> RunLog:
