@@ -16,7 +16,8 @@ def require_submissions(log: RunLog) -> None:
     if log.manifest.kind != "tasks":
         raise UsageError(f"{log.path} is a guard run, which has no SQL to grade. Name a run of tasks.")
     if not scored_records(log):
-        raise UsageError(f"{log.path} has no scored episode. Finish the run with --birdi-resume first.")
+        state = "is still running, and has" if log.locked else "has"
+        raise UsageError(f"{log.path} {state} no scored episode. {log.how_to_finish} first.")
     attempts = (a for record in scored_records(log) for phase in record.phases for a in phase.attempts)
     if any(WITHHELD in attempt.sql or WITHHELD in (attempt.rows or "") for attempt in attempts):
         raise UsageError(

@@ -109,6 +109,27 @@ def test_a_run_that_is_going_has_its_score_so_far_and_passes_no_gate(tmp_path, r
     assert "--birdi-resume plays them" in stopped
 
 
+@pytest.mark.parametrize(
+    ("command", "code"),
+    [
+        ("compare done run run --fail-on-regression --fail-on-lost", 1),
+        ("export run --out=out", 2),
+        ("baseline run --out=out", 2),
+        ("recheck run", 2),
+    ],
+)
+def test_other_commands_say_that_a_run_is_going(tmp_path, monkeypatch, run_birdi, command, code):
+    monkeypatch.chdir(tmp_path)
+    write_run(tmp_path / "done", episodes("+ +", "--"))
+    with going(write_run(tmp_path / "run", episodes("error", None))):
+        result = run_birdi(*command.split())
+    said = result.out + result.err
+    assert (result.code, "still running" in said) == (code, True)
+    assert "resume" not in said
+    assert "is incomplete" not in said
+    assert "still running" not in run_birdi(*command.split()).err
+
+
 @pytest.mark.parametrize("item", [episode("shop_1", None)[0], question(1, "amb", "A")[0]])
 def test_a_run_that_has_only_just_started_has_reports(tmp_path, run_birdi, item):
     run = write_run(tmp_path / "run", [(item, None)])

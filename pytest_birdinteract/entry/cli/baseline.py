@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pytest_birdinteract.reports.comparison.baseline_file import baseline_text
 from pytest_birdinteract.reports.output import write_chosen_file
-from pytest_birdinteract.runs.store.log import read_run
+from pytest_birdinteract.runs.store.writer import read_with_lock_state
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -16,6 +16,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    log = read_run(args.run)
+    log = read_with_lock_state(args.run)
     write_chosen_file(args.out, baseline_text(log), [log])
     return 0

@@ -14,7 +14,8 @@ from pytest_birdinteract.reports.item_results import ItemResult, completion_of, 
 from pytest_birdinteract.reports.output import write_chosen_file
 from pytest_birdinteract.reports.summaries import summary_of
 from pytest_birdinteract.reports.text import one_line
-from pytest_birdinteract.runs.store.log import PRIVATE_FOLDER, WITHHELD, RunLog, read_run
+from pytest_birdinteract.runs.store.log import PRIVATE_FOLDER, WITHHELD, RunLog
+from pytest_birdinteract.runs.store.writer import read_with_lock_state
 
 _FORMATS = {"leaderboard": leaderboard_file, "adk": adk_result}
 _TEST_DATA = "the official sets are test data: a model trained on their tasks has no valid score on them"
@@ -42,7 +43,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    log = read_run(args.run, with_gold=args.show_gold)
+    log = read_with_lock_state(args.run, with_gold=args.show_gold)
     summary = summary_of(log)
     if log.manifest.kind == "guard":
         raise UsageError(f"{log.path} is a guard run, which has no SQL to export. Use `birdi report`.")
@@ -57,9 +58,8 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError(f"{log.path} has no such tasks to export. If it is a shard, merge the shards first.")
     gaps = _gaps(log, results)
     if gaps and not args.force:
-        raise UsageError(
-            f"{log.path} is {' and '.join(gaps)}. Finish the whole set, or add --force to go on."
-        )
+        advice = log.how_to_finish if log.locked else "Finish the whole set"
+        raise UsageError(f"{log.path} is {' and '.join(gaps)}. {advice}, or add --force to go on.")
     _check_gold(log, results, args.show_gold)
     warnings = [f"the run is {gap}" for gap in gaps]
     reasons = summary.unusual_settings(patience)
@@ -120,7 +120,7 @@ def _chosen(option: str, given: int | None, values: Sequence[int]) -> int:
 
 def _gaps(log: RunLog, results: Sequence[ItemResult]) -> list[str]:
     notices = {
-        "incomplete": completion_of(results).notice,
+        log.why_unfinished: completion_of(results).notice,
         "a lower bound": accepted_errors_notice(results),
         "a subset": summary_of(log).subset_notice(),
     }

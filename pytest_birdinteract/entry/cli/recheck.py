@@ -3,6 +3,7 @@
 import argparse
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from textwrap import indent
 from typing import Any
@@ -27,6 +28,7 @@ from pytest_birdinteract.runs.store.recheck_file import (
     write_recheck,
     write_recheck_gold,
 )
+from pytest_birdinteract.runs.store.writer import read_with_lock_state
 
 _FORMAT_VERSION = 1
 _WORTH_READING = ("accepted_but_differs", "accepted_but_edge_differs", "rejected_but_agrees", "not_checked")
@@ -44,7 +46,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     shared = read_run(args.run)
-    log = read_run(args.run, with_gold=True)
+    log = read_with_lock_state(args.run, with_gold=True)
     require_submissions(log)
     seed, args.seed = args.seed, None
     settings = recorded_settings(args, log, "recheck")
@@ -60,7 +62,7 @@ def run(args: argparse.Namespace) -> int:
     if rechecked.recheck is None:
         raise UsageError(f"{args.run} changed while it was rechecked. Let it finish, and recheck it again.")
     write_report(rechecked)
-    print("\n".join(_lines(rechecked, found)), flush=True)
+    print("\n".join(_lines(replace(rechecked, running=log.locked), found)), flush=True)
     if args.json:
         write_chosen_file(args.json, json_text(_as_json(rechecked, found)), logs=())
     return 0

@@ -27,7 +27,7 @@ from pytest_birdinteract.review.recorded_runs import require_submissions
 from pytest_birdinteract.review.regrade import ChangedVerdict, Regraded, regrade, write_run
 from pytest_birdinteract.runs.store.destination import require_expendable
 from pytest_birdinteract.runs.store.log import RunLog, read_run
-from pytest_birdinteract.runs.store.writer import is_unused
+from pytest_birdinteract.runs.store.writer import is_unused, read_with_lock_state
 
 _FORMAT_VERSION = 1
 
@@ -46,7 +46,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    log = read_run(args.run, with_gold=True)
+    log = read_with_lock_state(args.run, with_gold=True)
     require_submissions(log)
     _check_outputs(args)
     settings = recorded_settings(args, log, "regrade", "grading")
@@ -178,4 +178,5 @@ def _caveats(log: RunLog, regraded: Regraded) -> Iterator[str]:
     if log.manifest.subset:
         yield f"The run is a subset of its set ({', '.join(log.manifest.subset)})."
     if not (completion := completion_of(results_of(log))).complete:
-        yield f"The run is incomplete: {completion.scored} of {completion.planned} episodes were scored."
+        scored = f"{completion.scored} of {completion.planned} episodes were scored"
+        yield f"The run is {log.why_unfinished}: {scored}."

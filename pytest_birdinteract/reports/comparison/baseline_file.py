@@ -76,7 +76,7 @@ def baseline_text(log: RunLog) -> str:
     """Raises `UsageError` unless the run is whole."""
     summary = summary_of(log)
     if notice := summary.completion.notice:
-        raise UsageError(f"{log.path} is incomplete: {notice}. Finish it with --birdi-resume.")
+        raise UsageError(f"{log.path} is {log.why_unfinished}: {notice}. {log.how_to_finish}.")
     if log.manifest.other_shards:
         raise UsageError(f"{log.path} is one shard of a run. Join the shards with `birdi merge` first.")
     cost = cost_per_item(summary.headline, log.manifest.provenance)

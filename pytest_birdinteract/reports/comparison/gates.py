@@ -17,7 +17,7 @@ def regressions(comparisons: Sequence[Comparison]) -> list[str]:
     logs = runs_of(comparisons)
     names = run_names(logs)
     failures = [
-        f"{name} is incomplete, so a regression cannot be ruled out"
+        f"{name} is {log.why_unfinished}, so a regression cannot be ruled out"
         for name, log in zip(names, logs, strict=True)
         if not summary_of(log).completion.complete
     ]
@@ -39,7 +39,7 @@ def losses(comparison: Comparison) -> list[str]:
     baseline, candidate = comparison.baseline, comparison.candidate
     noun, failures = summary_of(baseline).noun, []
     if notice := summary_of(candidate).completion.notice:
-        failures.append(f"The run is incomplete: {notice}.")
+        failures.append(f"The run is {candidate.why_unfinished}: {notice}.")
     if not comparison.all_pairs and not candidate.manifest.other_shards:
         failures.append(f"No {noun} could be compared with the baseline.")
     if lost := comparison.lost_beyond_luck:
@@ -66,5 +66,5 @@ def require_fit_baseline(baseline: RunLog, items: Iterable[Item]) -> None:
     if not any(result.scored for result in shared):
         raise UsageError(
             f"The baseline {baseline.path} has no score for any {noun} of this run, so there is nothing to "
-            "compare. Finish it with --birdi-resume, or name another run."
+            f"compare. {baseline.how_to_finish}, or name another run."
         )

@@ -98,8 +98,8 @@ def overview_of(comparisons: Sequence[Comparison]) -> Overview | None:
     played = [[result for result in results_at(logs[0]) if result.subject in shared]]
     played += [_under_baselines_names(each, shared) for each in comparisons]
     names = [
-        f"{number}. {name}{'' if completion_of(results).complete else ' (incomplete)'}"
-        for number, (name, results) in enumerate(zip(run_names(logs), played, strict=True), start=1)
+        f"{number}. {name}" + ("" if completion_of(results).complete else f" ({log.why_unfinished})")
+        for number, (name, log, results) in enumerate(zip(run_names(logs), logs, played, strict=True), 1)
     ]
     costs = [
         cost_per_item(results, log.manifest.provenance) for log, results in zip(logs, played, strict=True)

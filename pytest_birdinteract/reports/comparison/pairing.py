@@ -23,7 +23,8 @@ from pytest_birdinteract.reports.item_results import (
 )
 from pytest_birdinteract.reports.summaries import summary_of
 from pytest_birdinteract.reports.summaries.base import ComparedFigure
-from pytest_birdinteract.runs.store.log import EPISODES_FILE, MANIFEST_FILE, REPORT_FILE, RunLog, read_run
+from pytest_birdinteract.runs.store.log import EPISODES_FILE, MANIFEST_FILE, REPORT_FILE, RunLog
+from pytest_birdinteract.runs.store.writer import read_with_lock_state
 
 
 @dataclass(frozen=True)
@@ -109,9 +110,9 @@ class Comparison:
 def read_compared_run(path: Path) -> RunLog:
     """Read a run without its gold. `path` is its folder, one of the files in it, or a baseline file."""
     if path.is_dir() or not (path.exists() or path.suffix):
-        return read_run(path)
+        return read_with_lock_state(path)
     if path.name in (REPORT_FILE, MANIFEST_FILE, EPISODES_FILE) and (path.parent / MANIFEST_FILE).is_file():
-        return read_run(path.parent)
+        return read_with_lock_state(path.parent)
     if not path.exists():
         raise UsageError(
             f"{path} is not a run or a baseline file: there is no such folder or file. Write one with "

@@ -35,7 +35,7 @@ def warnings_of(comparison: Comparison) -> Iterator[str]:
 def _of_one_run(log: RunLog, name: str, rest: str) -> Iterator[str]:
     summary = summary_of(log)
     if notice := summary.completion.notice:
-        yield f"{name} is incomplete: {notice}, and the rest {rest}"
+        yield f"{name} is {log.why_unfinished}: {notice}, and the rest {rest}"
     if notice := accepted_errors_notice(summary.results):
         yield f"in {name}, {notice}"
     if log.manifest.subset and isinstance(log, BaselineFile):

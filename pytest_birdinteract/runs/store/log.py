@@ -33,6 +33,7 @@ class RunLog:
     `records` has the latest record of each planned item that was played, in the plan's order.
     `recheck` is set if a stored recheck matches these records. If it does not, `recheck_problem` says why.
     `running` says that a process is still playing it, so that scores cover only what has been played.
+    `locked` says the same for messages alone, where the scores must cover the whole plan.
     `recheck_gold` has the gold and the differing rows of a finding, and is read only with the gold.
     """
 
@@ -43,6 +44,15 @@ class RunLog:
     recheck_problem: str | None = None
     running: bool = False
     recheck_gold: Mapping[RecheckFinding, str] = field(default_factory=dict, repr=False)
+    locked: bool = field(default=False, kw_only=True)
+
+    @property
+    def why_unfinished(self) -> str:
+        return "still running" if self.locked else "incomplete"
+
+    @property
+    def how_to_finish(self) -> str:
+        return "Wait for it to finish" if self.locked else "Finish it with --birdi-resume"
 
     @property
     def needs_a_new_run(self) -> bool:

@@ -2,6 +2,7 @@
 
 import fcntl
 import secrets
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import IO, Self
@@ -19,6 +20,8 @@ from pytest_birdinteract.runs.store.log import (
     MANIFEST_FILE,
     PRIVATE_FOLDER,
     REPORT_FILE,
+    RunLog,
+    read_run,
 )
 
 JOURNAL_FOLDER = Path(PRIVATE_FOLDER, "replies")
@@ -48,6 +51,12 @@ def is_being_written(path: Path) -> bool:
     except OSError as error:
         return isinstance(error, BlockingIOError)
     return False
+
+
+def read_with_lock_state(path: Path, *, with_gold: bool = False) -> RunLog:
+    """`read_run`, for a run that another process may still be playing."""
+    locked = is_being_written(path)
+    return replace(read_run(path, with_gold=with_gold), locked=locked)
 
 
 class RunWriter:
