@@ -78,6 +78,11 @@ CHANGES = {
         "CREATE MACRO gross(a, rate := 1.250) AS rate * a",
         "CREATE MACRO gross(a, rate := 1.5) AS a * rate",
     ),
+    "macro_default_left_out": (
+        "CREATE MACRO gross(a, rate := 1.25) AS a * rate",
+        "CREATE MACRO gross(a := 0, rate := 1.25) AS a * rate",
+        "CREATE MACRO gross(a, rate) AS a * rate",
+    ),
     "clock": (
         "UPDATE orders SET placed = now() WHERE id = 1",
         "UPDATE orders SET placed = current_timestamp WHERE total < 11",
