@@ -154,6 +154,17 @@ def test_a_failed_formula_is_no_question(init):
     assert (done.code, "sheet 'Q', row 2: a cell holds the error '#REF!'" in done.err) == (2, True)
 
 
+@pytest.mark.parametrize(
+    ("row", "cell"),
+    [(['="How " & "many?"', "SELECT 1"], "A3"), (["=A2", "=B2"], "B3"), ([*COUNT, "=1"], None)],
+)
+def test_a_formula_that_was_never_calculated_is_named_if_its_column_is_read(init, row, cell):
+    done = init(questions=workbook({"Q": [[*HEADINGS, "Colour"], KOELN, row]}), name="q.xlsx")
+    assert (done.code, f"row 3: the formula in {cell} was never" in done.err) == (
+        (2, True) if cell else (0, False)
+    )
+
+
 TALK = {
     "id": "shop_1",
     "request": "Big ones?",

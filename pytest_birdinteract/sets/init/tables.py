@@ -6,12 +6,14 @@ import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import ParseError
 
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from pytest_birdinteract.core.files import with_plain_line_breaks
 from pytest_birdinteract.core.phrases import some_of
 from pytest_birdinteract.sets.files import MAX_FILE_BYTES, MEGABYTE, read_bytes
+from pytest_birdinteract.sets.init.formulas import Cell, uncalculated_cells
 from pytest_birdinteract.sets.init.headings import columns_of, field_of, names_question_and_sql
 from pytest_birdinteract.sets.init.reading import Reading, SheetRow
 from pytest_birdinteract.sets.problems import Place, quoted, refusal
@@ -22,6 +24,7 @@ _DELIMITERS = ",;\t|"
 _MOST_TITLE_ROWS = 30
 _MOST_CELLS = 10_000_000
 _HOW_TO_QUOTE = 'Put the cell in quotes, and write " in it as "".'
+_CALCULATE = "Open the workbook in a spreadsheet program and save it, or write the value there."
 _NO_HEADINGS = "has headings for the question and its SQL"
 _NAME_THEM = "Head one column `question` and another `sql`."
 
@@ -118,7 +121,7 @@ def _find_headings(path: Path, text: str) -> tuple[str, int, int, list[str]]:
 
 def workbook_rows(path: Path, reading: Reading) -> Iterator[SheetRow]:
     """The rows of every visible sheet that has the headings."""
-    sheets = _sheets(path)
+    sheets, uncalculated = _sheets(path)
     starts = {
         name: next(
             (at for at, cells in enumerate(rows[:_MOST_TITLE_ROWS]) if names_question_and_sql(cells)), None
@@ -132,16 +135,22 @@ def workbook_rows(path: Path, reading: Reading) -> Iterator[SheetRow]:
     reading.ignore(path, "sheets", unused)
     for name, start in starts.items():
         if start is not None:
-            yield from _sheet_rows(Place(path, None, f"sheet {quoted(name)}"), sheets[name], start, reading)
+            place = Place(path, None, f"sheet {quoted(name)}")
+            yield from _sheet_rows(place, sheets[name], uncalculated.get(name, []), start, reading)
 
 
-def _sheet_rows(sheet: Place, rows: list[list[str]], start: int, reading: Reading) -> Iterator[SheetRow]:
+def _sheet_rows(
+    sheet: Place, rows: list[list[str]], uncalculated: list[Cell], start: int, reading: Reading
+) -> Iterator[SheetRow]:
     def place_of(index: int) -> Place:
         return Place(sheet.path, None, f"{sheet.field}, row {index + 1}")
 
     table = _Table(rows[start], place_of(start), reading)
+    unknown = {c.row: c.name for c in uncalculated if c.row > start and c.column in table.positions.values()}
+    for index, name in unknown.items():
+        reading.problems.add(place_of(index), f"the formula in {name} was never calculated. {_CALCULATE}")
     for index in range(start + 1, len(rows)):
-        if not table.holds_a_question(rows[index]):
+        if index in unknown or not table.holds_a_question(rows[index]):
             continue
         row = table.row(place_of(index), rows[index])
         if errors := [cell for cell in row.cells.values() if isinstance(cell, _ErrorText)]:
@@ -154,21 +163,22 @@ class _ErrorText(str):
     """What a cell shows when its formula fails, such as `#REF!`."""
 
 
-def _sheets(path: Path) -> dict[str, list[list[str]]]:
-    """The rows of each sheet. A hidden sheet or a chart has none."""
+def _sheets(path: Path) -> tuple[dict[str, list[list[str]]], dict[str, list[Cell]]]:
+    """The rows of each sheet, and its uncalculated cells. A hidden sheet or a chart has no rows."""
     stream = io.BytesIO(read_bytes(path))
     try:
         if zipfile.is_zipfile(stream):
             _require_small_unpacked(path, zipfile.ZipFile(stream))
         stream.seek(0)
         workbook = CalamineWorkbook.from_filelike(stream)
-        return {
+        sheets = {
             each.name: _cells(workbook, each.name, merges=path.suffix.lower() != ".ods")
             if each.visible == SheetVisibleEnum.Visible and each.typ == SheetTypeEnum.WorkSheet
             else []
             for each in workbook.sheets_metadata
         }
-    except (CalamineError, zipfile.BadZipFile, OSError) as error:
+        return sheets, uncalculated_cells(zipfile.ZipFile(stream)) if zipfile.is_zipfile(stream) else {}
+    except (CalamineError, zipfile.BadZipFile, ParseError, OSError) as error:
         too_wide = "limit" in str(error)
         fix = "Delete the stray cells." if too_wide else "Save it again as .xlsx, with no password."
         raise refusal(Place(path), f"cannot be read as a workbook ({error}). {fix}") from None
