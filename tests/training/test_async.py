@@ -345,4 +345,5 @@ def test_a_server_holds_several_episodes_of_one_task(folder):
         assert (
             served.send(DATABASE, "/submit", {"task_id": "shop_1", "episode_id": "c", "sql": FIRST})[0] == 404
         )
+        served.post(DATABASE, "/cleanup_task", "shop_1", episode_id="b")
     assert sorted(task["reward"] for task in served.report()["tasks"]) == [0.7, 1.0]

@@ -179,7 +179,7 @@ def test_a_patience_sweep_changes_the_turns(run):
 
 def test_the_export_has_no_count_of_questions_that_the_model_never_saw(run, run_birdi, tmp_path):
     finished, _ = run([Script("asks", [QUESTION, RIGHT])])
-    assert run_birdi("export", finished.run_dir, "--out", tmp_path / "out.jsonl").code == 0
+    assert run_birdi("export", finished.run_dir, "--out", tmp_path / "out.jsonl", "--show-gold").code == 0
     second = json.loads((tmp_path / "out.jsonl").read_text())["prompt_flow"][1]
     assert " ".join(second["prompt"].split()) == "Over four metres. Turn 2, 3 left Me:"
 
