@@ -1,5 +1,6 @@
 """Time, rows, connections, and data or servers that change under a run."""
 
+import os
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -90,6 +91,8 @@ def test_a_server_that_falls_silent_is_no_fault_of_the_sql(live_mysql, open_live
     with database.transaction():
         live_mysql.process.send_signal(signal.SIGSTOP)
         try:
+            # Until all its threads have stopped, one of them can still answer.
+            os.waitpid(live_mysql.process.pid, os.WUNTRACED)
             with pytest.raises(DatabaseError, match="did not answer"):
                 database.read([SALES])
         finally:
