@@ -2,6 +2,7 @@
 
 import errno
 import hashlib
+import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
@@ -115,6 +116,19 @@ def checked_header(source: Path) -> bytes:
     if not header:
         raise Unusable(f"{source} is empty: 0 bytes")
     return header
+
+
+def copy_with_journals(source: Path, copy: Path, endings: Sequence[str]) -> None:
+    """Copy the files with these `endings` of the source's name, as they all were at one moment."""
+
+    def take(present: Sequence[str]) -> None:
+        for ending in endings:
+            Path(f"{copy}{ending}").unlink(missing_ok=True)
+        for ending in present:
+            shutil.copyfile(f"{source}{ending}", f"{copy}{ending}")
+
+    if not while_unchanged(source, endings, take):
+        raise UsageError(f"{source} keeps changing while it is copied. Stop what writes to it.")
 
 
 def while_unchanged(

@@ -95,6 +95,22 @@ def test_journals_are_applied_to_a_copy(tmp_path, script, endings, expected):
     assert not file.parent.exists()
 
 
+def test_a_checkpoint_during_the_copy_loses_no_row(tmp_path, monkeypatch):
+    database = saved(tmp_path, "live", "CREATE TABLE t (n)")
+    copy_file = shutil.copyfile
+    with closing(sqlite3.connect(database.file)) as writer:
+        writer.executescript("PRAGMA journal_mode = WAL; INSERT INTO t VALUES (1)")
+
+        def copy_and_checkpoint(source, target):
+            copy_file(source, target)
+            monkeypatch.undo()
+            writer.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+        monkeypatch.setattr(shutil, "copyfile", copy_and_checkpoint)
+        with host(database) as hosted:
+            assert rows(hosted.access.files["live"]) == [(1,)]
+
+
 def test_a_file_is_built_from_dumps_in_any_order(tmp_path):
     data = "\ufeffBEGIN;\r\nINSERT INTO t VALUES ('a;\r\nb'); -- it's; fine\r\nCOMMIT;"
     schema = """PRAGMA journal_mode = WAL; CREATE TABLE t (n); CREATE TABLE [l;og] (n);

@@ -1,14 +1,12 @@
 """Gets at a user's DuckDB file without writing to it, even if it has a log or another program has it open."""
 
-import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from pytest_birdinteract.core.errors import UsageError
 from pytest_birdinteract.engines.duckdb.opening import Stored, open_to_build, open_to_read
 from pytest_birdinteract.engines.duckdb.process import Failed, Process
-from pytest_birdinteract.engines.file_host import while_unchanged
+from pytest_birdinteract.engines.file_host import copy_with_journals
 
 # The last two exist only during a checkpoint.
 _ENDINGS = ("", ".wal", ".wal.checkpoint", ".wal.recovery")
@@ -24,15 +22,7 @@ def settled(process: Process, source: Stored, new_file: Callable[[], Path]) -> S
             if "Could not set lock" not in str(error):
                 raise
     copy = replace(source, file=new_file())
-
-    def take(endings: Sequence[str]) -> None:
-        for ending in _ENDINGS:
-            Path(f"{copy.file}{ending}").unlink(missing_ok=True)
-        for ending in endings:
-            shutil.copyfile(f"{source.file}{ending}", f"{copy.file}{ending}")
-
-    if not while_unchanged(source.file, _ENDINGS, take):
-        raise UsageError(f"{source.file} keeps changing while it is copied. Stop what writes to it.")
+    copy_with_journals(source.file, copy.file, _ENDINGS)
     open_to_build(process, copy)
     process.rows("CHECKPOINT")
     open_to_read(process, copy)
