@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pytest_birdinteract.core.errors import HarnessError
 from pytest_birdinteract.core.task import Task
 from pytest_birdinteract.engines.interface import TaskDatabase
+from pytest_birdinteract.grading.answer_kind import kind_of
 
 Accepted = Iterable[Sequence[str]]
 """The SQL that each earlier phase carries over, in order."""
@@ -26,8 +27,9 @@ class TaskState:
 
     The set-up SQL runs before phase 1 and the clean-up SQL after it, as in the official runners. A failure of
     either only warns, because that happens in official tasks. With `set_up_must_run` it raises
-    `HarnessError`, so that no phase is played on the wrong data. `changed` says whether SQL has run since
-    phase 1 started, and `carried_over` has that of the earlier phases.
+    `HarnessError`, as does an accepted change that fails to run again, so that no phase is played on the
+    wrong data. `changed` says whether SQL has run since phase 1 started, and
+    `carried_over` has that of the earlier phases.
     """
 
     def __init__(
@@ -51,7 +53,10 @@ class TaskState:
         self.changed |= bool(accepted or clean_up)
         if self.database.advance(accepted).error is not None:
             # The error is left out because the oracle's would quote the gold.
-            self.warnings.append(f"the accepted phase-{self._phase} SQL failed when it ran again")
+            fault = f"accepted phase-{self._phase} SQL failed when it ran again"
+            if self._set_up_must_run and kind_of(self._task.phases[self._phase - 1]).may_write:
+                raise HarnessError(f"The {fault}, so the next phase would lack its changes.")
+            self.warnings.append(f"the {fault}")
         self._phase += 1
         self._run("clean_up_sqls", clean_up)
 

@@ -6,6 +6,8 @@ import shutil
 import pytest
 
 from pytest_birdinteract import Benchmark
+from pytest_birdinteract.core.errors import HarnessError
+from pytest_birdinteract.episode.interaction import episode_of
 from pytest_birdinteract.grading.gradings import EARLIER_GRADINGS, GRADINGS
 from pytest_birdinteract.sets.loading import load_task_set
 from tests.grading.depot import DIALECTS, write_set
@@ -128,6 +130,16 @@ def test_set_up_sql_that_fails_is_an_error_that_pays_no_phase(run_pytest, tmp_pa
     assert (played["status"], played["reward"]) == ("error", 0)
     assert f"{key} failed: no such table: nowhere" in played["error"]
     assert [phase["reward"] for phase in played["phases"] if phase["passed"]] == [0] * (key == "clean_up_sql")
+
+
+def test_an_accepted_change_that_fails_to_run_again_opens_no_next_phase(tmp_path):
+    task = TASKS["close"] | {"follow_up": {"request": "More.", "gold": "SELECT count(*) FROM sites"}}
+    with (
+        Benchmark(make_set(tmp_path, {"close": task})) as bench,
+        bench.episode("close") as episode,
+        pytest.raises(HarnessError, match="phase-1 SQL failed when it ran again"),
+    ):
+        episode_of(episode).state.open_next(["DELETE FROM nowhere"])
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)
