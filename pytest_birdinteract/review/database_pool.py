@@ -15,12 +15,12 @@ from multiprocessing.synchronize import Event
 from multiprocessing.util import Finalize
 from typing import TypeVar
 
-from pytest_birdinteract.core.errors import FatalError
+from pytest_birdinteract.core.errors import FatalError, HarnessError
 from pytest_birdinteract.core.settings import Settings
 from pytest_birdinteract.core.task import Task, TaskSet
 from pytest_birdinteract.core.threads import run_until
 from pytest_birdinteract.engines.file_stamps import FileStamps
-from pytest_birdinteract.engines.interface import Access, Host, Opener
+from pytest_birdinteract.engines.interface import Access, Host, Opener, TaskDatabase
 from pytest_birdinteract.engines.registry import connect, host_databases
 from pytest_birdinteract.episode.state import Accepted, TaskState, state_at
 from pytest_birdinteract.grading.grader import TEST_TIME_IN_SQL_LIMITS
@@ -44,13 +44,18 @@ class TaskOpener:
         self._stopping = stopping
 
     @contextmanager
-    def state_at(self, task: Task, accepted: Accepted = ()) -> Iterator[TaskState]:
+    def state_at(
+        self, task: Task, accepted: Accepted = (), *, only_warns: bool = False
+    ) -> Iterator[TaskState]:
         with ExitStack() as opened:
-            yield state_at(
-                task,
-                accepted,
-                lambda: opened.enter_context(closing(self._opener.open(task.database, self.time_left))),
-            )
+
+            def open_database() -> TaskDatabase:
+                return opened.enter_context(closing(self._opener.open(task.database, self.time_left)))
+
+            try:
+                yield state_at(task, accepted, open_database, only_warns=only_warns)
+            except HarnessError as error:
+                raise FatalError(f"{task.instance_id}: {error}") from None
 
     def test_time_limit(self) -> float:
         return min(self.access.sql_timeout * TEST_TIME_IN_SQL_LIMITS, self.time_left())
@@ -67,9 +72,11 @@ class DatabasePool(TaskOpener):
         self.host = host
 
     @contextmanager
-    def state_at(self, task: Task, accepted: Accepted = ()) -> Iterator[TaskState]:
+    def state_at(
+        self, task: Task, accepted: Accepted = (), *, only_warns: bool = False
+    ) -> Iterator[TaskState]:
         self.host.ensure_alive()
-        with super().state_at(task, accepted) as state:
+        with super().state_at(task, accepted, only_warns=only_warns) as state:
             yield state
 
     def map(self, work: Callable[[Job], R], jobs: Sequence[Job], label: str) -> list[R]:

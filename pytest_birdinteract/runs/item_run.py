@@ -99,10 +99,8 @@ class ItemRun:
             def open_database() -> TaskDatabase:
                 return opened.enter_context(closing(self.worker.open_database(task.database, self.time_left)))
 
-            must_run = (
-                task.written_in_yaml and self.worker.settings.grading_revision >= _SET_UP_MUST_RUN_SINCE
-            )
-            state = TaskState(task, open_database, set_up_must_run=must_run)
+            only_warns = self.worker.settings.grading_revision < _SET_UP_MUST_RUN_SINCE
+            state = TaskState(task, open_database, only_warns=only_warns)
             yield state
             # After an ERROR the server may be gone, and the copy is thrown away in any case.
             with suppress(HarnessError):

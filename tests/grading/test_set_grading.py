@@ -132,6 +132,17 @@ def test_set_up_sql_that_fails_is_an_error_that_pays_no_phase(run_pytest, tmp_pa
     assert [phase["reward"] for phase in played["phases"] if phase["passed"]] == [0] * (key == "clean_up_sql")
 
 
+@pytest.mark.parametrize("command", [["regrade", "--grading=official"], ["recheck"]], ids=lambda c: c[0])
+def test_a_stored_run_is_not_judged_again_after_set_up_sql_failed(play, run_birdi, tmp_path, command):
+    overflows_later = "SELECT CASE WHEN date('now') > '2030' THEN abs(-9223372036854775807 - 1) END"
+    folder = make_set(tmp_path, {"regions": TASKS["regions"] | {"preprocess_sql": overflows_later}})
+    run = play(folder, "--birdi-clock=2020-01-01")
+    assert run_birdi(*command, run.run_dir).code == 0
+    later = run_birdi(*command, run.run_dir, "--clock=2031-01-01")
+    assert later.code == 2
+    assert "regions: The task's preprocess_sql failed: integer overflow" in later.err
+
+
 def test_an_accepted_change_that_fails_to_run_again_opens_no_next_phase(tmp_path):
     task = TASKS["close"] | {"follow_up": {"request": "More.", "gold": "SELECT count(*) FROM sites"}}
     with (

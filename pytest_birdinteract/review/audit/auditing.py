@@ -125,7 +125,7 @@ def _obstacle(task: Task, task_set: TaskSet, settings: Settings) -> str | None:
 def _audit_task(
     task: Task, gradings: Sequence[Grading], pool: DatabasePool, has_clock: bool
 ) -> list[PhaseAudit]:
-    with pool.state_at(task) as state:
+    with pool.state_at(task, only_warns=True) as state:
         audits = [_audit_text(phase, pool.host.access, has_clock) for phase in task.phases]
         for warning in state.warnings:
             audits[0].add("preprocess_sql_fails", warning)
