@@ -37,7 +37,7 @@ class PhaseToTry:
 def wrong_answer_that_passes(job: PhaseToTry, databases: TaskOpener) -> Fault | None:
     """A wrong version of the gold that passes. One that shows weak tests comes before one of weak data."""
     phase = job.task.phases[job.number - 1]
-    with databases.state_at(job.task, job.accepted) as state:
+    with databases.state_at(job.task, job.accepted, only_warns=True) as state:
         earlier = tuple(chain.from_iterable(job.accepted))
         database, limit = state.database, databases.test_time_limit
         checker = Checker(phase, database, databases.access.sql_timeout, earlier, examples=job.examples)
