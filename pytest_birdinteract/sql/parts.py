@@ -10,6 +10,7 @@ from sqlglot import exp
 
 from pytest_birdinteract.core.dialects import DIALECTS, DialectName
 from pytest_birdinteract.sql.query import Query
+from pytest_birdinteract.sql.sort_keys import without_direction
 from pytest_birdinteract.sql.tokens import (
     Token,
     closing_of,
@@ -94,7 +95,7 @@ class Parts:
         lists = list(query.select_lists)
         self.outputs = self._terms(lists[0], tree.selects) if len(lists) == 1 else []
         sorted_by = [each.this for each in tree.args["order"].expressions] if tree.args.get("order") else []
-        self.sort_keys = self._terms([_undirected(term) for term in query.sort_terms], sorted_by)
+        self.sort_keys = self._terms([without_direction(term) for term in query.sort_terms], sorted_by)
         self.descends = any(token.key == "desc" for term in query.sort_terms[:1] for token in term[-3:])
         tail = [] if query.limit is None else query.tokens[query.limit :]
         self.limit = tail[1] if len(tail) == 2 and tail[0].key == "limit" and tail[1].text.isdigit() else None
@@ -253,11 +254,6 @@ class Parts:
 
 def _tables_of(query: exp.Expr) -> list[exp.Table]:
     return [table for table in query.find_all(exp.Table) if table.parent_select is query and table.name]
-
-
-def _undirected(term: Sequence[Token]) -> Sequence[Token]:
-    term = term[:-2] if len(term) > 2 and term[-2].key == "nulls" else term
-    return term[:-1] if len(term) > 1 and term[-1].key in ("asc", "desc") else term
 
 
 def _comparison(node: exp.Expr) -> tuple[str, exp.Expr] | None:

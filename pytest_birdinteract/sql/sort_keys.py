@@ -37,7 +37,8 @@ def shown_keys(query: Query, columns: Sequence[str]) -> list[int]:
     return shown
 
 
-def _sort_key(term: Sequence[Token], query: Query, columns: Sequence[str]) -> SortKey:
+def without_direction(term: Sequence[Token]) -> Sequence[Token]:
+    """A term of an ORDER BY, without an ending such as DESC NULLS LAST."""
     keys = [token.key for token in term]
     end = len(keys)
     if end > 2 and keys[end - 2] == "nulls":
@@ -46,6 +47,11 @@ def _sort_key(term: Sequence[Token], query: Query, columns: Sequence[str]) -> So
         end -= 1
     elif end > 2 and keys[end - 2] == "using":
         end -= 2
+    return term[:end]
+
+
+def _sort_key(term: Sequence[Token], query: Query, columns: Sequence[str]) -> SortKey:
+    end = len(without_direction(term))
     expression, manner = _without_brackets(term[:end]), query.text(term[end:])
     # SQLite looks through a collation for the name or the number of a result column.
     if DIALECTS[query.dialect].loose_sort_keys and len(expression) > 2 and expression[-2].key == "collate":

@@ -4,10 +4,11 @@ If two opposite keys give different results, the SQL's result depends on how the
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise, takewhile
+from itertools import chain, count, pairwise, repeat, takewhile
 from typing import NamedTuple
 
 from pytest_birdinteract.sql.query import Query
+from pytest_birdinteract.sql.sort_keys import split_alias
 from pytest_birdinteract.sql.text import SqlText
 from pytest_birdinteract.sql.tokens import Edit, closing_of, outermost
 
@@ -65,6 +66,24 @@ def with_ties_broken_in(text: SqlText, query: Query, way: TieBreak) -> str:
     return text.with_edits(edit for level in levels for edit in _edits(text, level, way))
 
 
+def with_each_winner(text: SqlText, query: Query) -> Iterator[str]:
+    """For a subquery with `LIMIT 1`, the text keeping its last tied row, and then each from the first.
+
+    A row is chosen by a last sort key, so one that is not tied for the first place changes nothing.
+    """
+    items = next(query.select_lists, [])
+    ending = [token.key for token in query.tokens[query.limit or 0 :]]
+    if ending != ["limit", "1"] or not (items and query.is_sorted) or any(i[-1].text == "*" for i in items):
+        return
+    columns = range(1, len(items) + 1)
+    unlimited = text.sql[query.tokens[0].start : query.sort_terms[-1][-1].end]
+    expressions = ", ".join(query.text(split_alias(item)[0]) for item in items)
+    for direction, skipped in chain([("DESC", 0)], zip(repeat("ASC"), count())):
+        keys = "".join(f", {column} {direction}" for column in columns)
+        term = f"CASE WHEN ({expressions}) = ({unlimited}{keys} LIMIT 1 OFFSET {skipped}) THEN 0 ELSE 1 END"
+        yield with_ties_broken_in(text, query, TieBreak(term, "ASC", len(items), by_columns=False))
+
+
 def _listing_calls(text: SqlText) -> Iterator[Sequence[str]]:
     for index, key in enumerate(text.keys):
         if key in LISTING and (closing := closing_of(text.tokens, index + 1)):
@@ -104,8 +123,8 @@ def _edits(text: SqlText, level: list[int], way: TieBreak) -> Iterator[Edit]:
             items = next(
                 Query(text.sql, text.tokens[level[0] : level[-1] + 1], text.dialect).select_lists, []
             )
-            count = len(items) if items and all(item[-1].text != "*" for item in items) else way.width
-            terms = ", ".join(f"{column} {way.direction}" for column in range(1, count + 1))
+            width = len(items) if items and all(item[-1].text != "*" for item in items) else way.width
+            terms = ", ".join(f"{column} {way.direction}" for column in range(1, width + 1))
     else:
         return
     start = keys.index("order") if sorted_already else 0

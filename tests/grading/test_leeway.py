@@ -96,6 +96,15 @@ TIES = [
     (rows("cedar", "dogwood"), "SELECT name FROM by_id LIMIT 2", False),
     (rows("cedar"), f"SELECT ({DOCKED} ORDER BY docks LIMIT 1)", True),
     (rows("birch"), f"SELECT ({DOCKED} ORDER BY docks LIMIT 1)", False),
+    *(
+        (rows(name), gold, name in ("alder", "cedar", "fir"))
+        for name in ("alder", "cedar", "fir", "birch", "dogwood")
+        for gold in (
+            "SELECT name FROM sites WHERE id = (SELECT id FROM sites WHERE id <> 4 ORDER BY region LIMIT 1)",
+            "WITH top AS (SELECT id AS n, count(*) FROM sites WHERE id <> 4 GROUP BY id "
+            "ORDER BY min(region) LIMIT 1) SELECT name FROM sites JOIN top ON n = id",
+        )
+    ),
     (FIRST_OF_EACH.format(", id DESC"), FIRST_OF_EACH.format(""), True),
     (
         rows("cedar", "birch", "dogwood"),

@@ -24,7 +24,7 @@ from pytest_birdinteract.sql.query import Query
 # A gold that fails itself for one of these causes does not stop another answer with the same rows.
 _AVOIDABLE_CAUSES = ("cannot_run_twice", "broke_the_gold")
 _INNER_TIE = (
-    "a subquery's LIMIT keeps some tied rows and drops others, and only the first and the last of them pass. "
+    "a subquery's LIMIT keeps some tied rows and drops others, so a right answer that keeps others may fail. "
     "Break the tie in its ORDER BY, and say how in the request."
 )
 

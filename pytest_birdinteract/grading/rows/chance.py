@@ -6,6 +6,7 @@ Each test looks for another result that the gold could as well have given. A mat
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
+from itertools import islice
 
 from pytest_birdinteract.core.dialects import DIALECTS, DialectName
 from pytest_birdinteract.engines.interface import Row, SqlResult
@@ -27,6 +28,8 @@ from pytest_birdinteract.sql.text import SqlText, texts_of, words_of
 _WORST_SHORT_SUM = 0.05
 # A Julian day number is good to 40 microseconds, and so is a difference of two in any unit.
 _JULIAN_NOISE, _MOST_JULIAN_NOISE = 1e-5, 1e-4
+# Each costs one more run of the gold, for every wrong answer.
+_MOST_WINNERS = 50
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,7 @@ class Mismatch:
             or self._is_tied_once_rounded()
             or self._keeps_other_tied_rows()
             or any(self._matches(sqls) for sqls in self._with_ties_broken())
+            or any(self._matches(sqls) for sqls in self._with_other_winners())
             or self._is_the_clock()
         )
 
@@ -206,6 +210,19 @@ class Mismatch:
         for direction in ("ASC", "DESC"):
             way = tie_breaks.TieBreak("0 + 0", direction, width, by_columns=True)
             yield [*self.gold[:-1], tie_breaks.with_ties_broken(text, way)]
+
+    def _with_other_winners(self) -> Iterator[list[str]]:
+        """The gold with each row in turn that is tied for a subquery's `LIMIT 1`, up to the last."""
+        text = SqlText(self.gold[-1], self._dialect)
+        for level in Query.last_of(text.sql, self._dialect).subqueries():
+            golds = ([*self.gold[:-1], sql] for sql in tie_breaks.with_each_winner(text, level))
+            last = None
+            for gold in islice(golds, _MOST_WINNERS):
+                result = self.runner.alone("gold", gold, every_row=True)
+                if result.error is not None or result == last:
+                    break
+                last = last or result
+                yield gold
 
     def _with_golds_columns(self) -> Iterator[SqlResult]:
         """The submitted columns as they stand, and then as the gold names them."""
