@@ -119,6 +119,8 @@ COUNTED = "CREATE SEQUENCE s; ALTER SEQUENCE s RESTART WITH {}"
 ON_POSTGRESQL = [
     (TWICE.format("n + n"), TWICE.format("n * 2"), True),
     (TWICE.format("n * n"), TWICE.format("n * 2"), False),
+    (TWICE.format("n * 2"), TWICE.format("n * 2").replace("n int", "n int DEFAULT 4"), False),
+    (TWICE.format("n * 2").replace("n int", "n int DEFAULT 4"), TWICE.format("n * 2"), True),
     (f"{ZERO}; {TWICE.format(1)}", ZERO, False),
     (RAISING.format("mine", "0 > new.total"), RAISING.format("g", "new.total < 0"), True),
     (ON_DELETE.format("g", "false"), ON_DELETE.format("g", "old.total > 500"), False),

@@ -82,7 +82,7 @@ def sides_of(
         left_over = (each for each in spare if each.kind == "table" and not _is_helper(each, submission))
         problems += [Output("table", each.name) for each in left_over]
         routines = [each for each in gold_made if each.kind in _ROUTINES and _has_twin(each, ours)]
-        problems += _without_defaults(routines, ours) if workspace.dialect == "duckdb" else ()
+        problems += _without_defaults(routines, ours)
         problems += _missing(gold_made, made, gold, {each.word for each in before if each.kind == "table"})
         problems += _not_dropped(before, golds, ours)
         indexes = {_index_key(each, workspace.dialect): each for each in made if each.kind == "index"}
@@ -130,15 +130,15 @@ def _has_twin(routine: SchemaObject, others: Sequence[SchemaObject]) -> bool:
     )
 
 
-def _without_defaults(macros: Sequence[SchemaObject], ours: Sequence[SchemaObject]) -> Iterator[Output]:
-    """The gold's macros that can be called with fewer arguments than the submission's.
+def _without_defaults(routines: Sequence[SchemaObject], ours: Sequence[SchemaObject]) -> Iterator[Output]:
+    """The gold's routines that can be called with fewer arguments than the submission's.
 
     No call shows this, because one that a side cannot bind decides nothing.
     """
-    for macro in macros:
-        required = (len(each.parts) - each.optional for each in ours if _has_twin(macro, [each]))
-        if min(required) > len(macro.parts) - macro.optional:
-            yield Output("call", f"{macro.name} with a default for an argument")
+    for routine in routines:
+        required = (len(each.parts) - each.optional for each in ours if _has_twin(routine, [each]))
+        if min(required) > len(routine.parts) - routine.optional:
+            yield Output("call", f"{routine.name} with a default for an argument")
 
 
 def _missing(
