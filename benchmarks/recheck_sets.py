@@ -2,12 +2,15 @@
 
 python benchmarks/recheck_sets.py spider OUT --flex FLEX --databases spider/database
 python benchmarks/recheck_sets.py bird OUT --flex FLEX --parseval ParSEval
+python benchmarks/recheck_sets.py experts OUT --flex FLEX --parseval ParSEval
 python benchmarks/recheck_sets.py long OUT --databases mini-interact
 
-The halves share no database. A set of predictions has them in `written.jsonl`.
+The halves share no database. A set of predictions has them in `written.jsonl`. `experts` has the BIRD
+predictions that FLEX's experts labelled, on two databases that are both in the tuning half.
 """
 
 import argparse
+import csv
 import json
 import random
 import re
@@ -16,6 +19,7 @@ import sqlite3
 import zlib
 from collections import defaultdict
 from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 
 import yaml
@@ -24,6 +28,13 @@ from pytest_birdinteract.engines.workspace import literal
 
 LONG_TUNED_ON = ("credit", "museum")
 ROWS_MADE = 150
+# Of the made columns that name their row, these do so in BIRD too. A few people share a name.
+NAMES = re.compile(r"name$|title$|ref$|^school$")
+SHARED_NAMES = re.compile(
+    r"(badges|races|cards|foreign_data)\.name|(fore|first_|county |district |\.[cd]|userdisplay)name"
+)
+PEOPLE = re.compile(r"(sur|last_|full_|player_|hero_|display)name")
+NAMESAKES = 0.03
 CONSTANT = re.compile(
     r"(?:`([^`]+)`|(\w+))\)? *(?:=|!=|<>|[<>]=?|LIKE|BETWEEN) *('[^']*'|-?[\d.]+\b)", re.IGNORECASE
 )
@@ -59,42 +70,66 @@ def lines_of(path):
     return [line.split("\t")[0] for line in path.read_text().splitlines()]
 
 
+def systems_in(paths):
+    return {path.stem: lines_of(path) for path in paths}
+
+
 def spider(args):
     dev = json.loads((args.flex / "spider/dev.json").read_text())
-    systems = {name: lines_of(args.flex / f"results/spider/{name}.sql") for name in ("SuperSQL", "TA-ACL")}
     write_predictions(
         args.out / "spider",
         [(each["db_id"], each["question"], each["query"]) for each in dev],
-        systems,
+        systems_in(args.systems or sorted(args.flex.glob("results/spider/*.sql"))),
         lambda name, file, _: shutil.copy(args.databases / name / f"{name}.sqlite", file),
     )
 
 
 def bird(args):
     data = args.parseval / "data/sqlite"
-    dev, schemas = (json.loads((data / name).read_text()) for name in ("dev.json", "schema.json"))
+    dev = json.loads((data / "dev.json").read_text())
     write_predictions(
         args.out / "bird",
         [(each["db_id"], f"{each['question']} ({each['evidence']})", each["SQL"]) for each in dev],
-        {
-            "DAIL-SQL": lines_of(data / "dail.txt"),
-            "SuperSQL": lines_of(args.flex / "results/bird/SuperSQL.sql"),
-        },
-        lambda name, file, golds: make_rows(file, schemas[name], golds),
+        systems_in(args.systems or [data / "dail.txt", args.flex / "results/bird/SuperSQL.sql"]),
+        partial(make_rows, args),
     )
 
 
-def make_rows(file, schema, golds):
+def experts(args):
+    """A prediction's name says whether it passed on BIRD's real rows, and what the experts agreed on."""
+    folder = args.flex / "results/agreement"
+    labels = list(csv.DictReader((folder / "experts_agreement_200.csv").read_text().splitlines()))
+    by_database = defaultdict(list)
+    # The names of the files and of the columns are crossed.
+    for file, column, official in (("fn", "FP_consensus", "passed"), ("fp", "FN_consensus", "failed")):
+        for line, label in zip((folder / f"{file}.jsonl").read_text().splitlines(), labels, strict=True):
+            each, verdict = json.loads(line), {"1": "right", "0": "wrong"}.get(label[column], "undecided")
+            by_database[each["schema"].split()[1]].append((each, f"{official}, {verdict}"))
+    out = args.out / "experts"
+    out.mkdir(parents=True)
+    for name, cases in by_database.items():
+        keyed = {f"{name}_{n}": case for n, case in enumerate(cases)}
+        golds = {
+            key: (f"{each['question']} ({each['hint']})", each["gt_sql"]) for key, (each, _) in keyed.items()
+        }
+        make_rows(args, name, out / f"{name}.sqlite", [gold for _, gold in golds.values()])
+        predictions = [(key, label, each["pred_sql"]) for key, (each, label) in keyed.items()]
+        write_set(out, name, {"file": f"{name}.sqlite"}, golds, predictions)
+
+
+def make_rows(args, name, file, golds):
     """Seeded rows, in which a column often holds the constants that the golds compare it with."""
     rng, constants = random.Random(0), defaultdict(list)
     for quoted, bare, value in CONSTANT.findall(" ".join(golds)):
         constants[(quoted or bare).lower()].append(value.strip("'").replace("%", ""))
     with closing(sqlite3.connect(file)) as db, db:
-        for statement in schema:
+        for statement in json.loads((args.parseval / "data/sqlite/schema.json").read_text())[name]:
             with suppress(sqlite3.OperationalError):  # Such as sqlite_sequence.
                 db.execute(statement)
         tables = [name for (name,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'table'")]
         parents = {t: {row[2].lower() for row in pragma(db, "foreign_key_list", t)} for t in tables}
+        for table in () if args.independent else tables:
+            parents[table] |= {parent for parent, _ in references(db, tables, table).values()}
         waiting = [table for table in tables if not table.startswith("sqlite_")]
         while waiting:
             names = {table.lower() for table in waiting}
@@ -103,8 +138,67 @@ def make_rows(file, schema, golds):
             size = ROWS_MADE * (2 if parents[table] else 1)
             info = pragma(db, "table_info", table)
             columns = [made_column(db, table, each, size, constants[each[1].lower()], rng) for each in info]
+            rows = [dict(zip((c[1] for c in info), row, strict=True)) for row in zip(*columns, strict=True)]
+            if not args.independent:
+                rows = natural(db, tables, table, rows, constants, rng)
             marks = ", ".join("?" * len(info))
-            db.executemany(f'INSERT OR IGNORE INTO "{table}" VALUES ({marks})', zip(*columns, strict=True))
+            db.executemany(f'INSERT OR IGNORE INTO "{table}" VALUES ({marks})', [[*r.values()] for r in rows])
+
+
+def natural(db, tables, table, rows, constants, rng):
+    """Keys and names stand for one row, a list of labels is short, and a row's references agree."""
+    info, keys = pragma(db, "table_info", table), references(db, tables, table)
+    referred = {
+        key[1] for each in tables for key in references(db, tables, each).values() if key[0] == table.lower()
+    }
+    is_list = len(info) == 2 and not keys
+    for _, name, kind, *_, is_key in info:
+        word, own = f"{table}.{name}".lower(), constants[name.lower()]
+        is_name = is_list or (NAMES.search(name.lower()) and not SHARED_NAMES.search(word))
+        if name not in keys and not is_key and (is_name or name.lower() in referred):
+            values = made_key(name, kind, own, len(rows))
+            for n, row in enumerate(rows):
+                is_namesake = PEOPLE.search(word) and n > len({*own}) and rng.random() < NAMESAKES
+                row[name] = values[n - bool(is_namesake)]
+    if is_list:
+        return rows[: len({*constants[info[1][1].lower()], *constants[info[0][1].lower()]}) + 5]
+    copied = set()
+    for name, (parent, theirs) in keys.items():
+        cursor = db.execute(f'SELECT * FROM "{parent}"')
+        names = [each[0].lower() for each in cursor.description]
+        found = [dict(zip(names, row, strict=True)) for row in cursor]
+        if name in copied or not found:
+            continue
+        shared = {other for other in keys if other.lower() in {*names} - {"id", name.lower()}}
+        copied |= shared
+        # The first rows hold the constants, and what a question names has rows that refer to it.
+        chosen = rng.choices(found, [1 / (n + 10) for n in range(len(found))], k=len(rows))
+        for row, theirs_row in zip(rows, chosen, strict=True):
+            row.update({name: theirs_row[theirs]} | {other: theirs_row[other.lower()] for other in shared})
+    if len(keys) > 1 and len(info) < 8:
+        return list({tuple(row[name] for name in keys): row for row in rows}.values())
+    return rows
+
+
+def references(db, tables, table):
+    """Each column that refers to a table, with that table and its column. Many are told only by name."""
+    found, own = {}, pragma(db, "table_info", table)
+    for other in (each.lower() for each in tables if each != table):
+        for theirs in (each[1].lower() for each in pragma(db, "table_info", other)):
+            name = f"{other}_id" if theirs == "id" else theirs
+            if re.fullmatch(rf"{other.removesuffix('s')}(id|\w*_id)", name):
+                found |= {c[1]: (other, theirs) for c in own if c[1].lower().endswith(name) and not c[5]}
+    for key in pragma(db, "foreign_key_list", table):
+        theirs = key[4] or next(each[1] for each in pragma(db, "table_info", key[2]) if each[5])
+        found |= {c[1]: (key[2].lower(), theirs.lower()) for c in own if c[1].lower() == key[3].lower()}
+    return found
+
+
+def made_key(name, kind, constants, size):
+    if re.search("int|real|num|dec", kind.lower()):
+        own = [round(float(each)) for each in constants if re.fullmatch(r"-?\d+(\.\d+)?", each)]
+        return list(dict.fromkeys([*own, *range(1, size + 1)]))[:size]
+    return list(dict.fromkeys([*constants, *(f"{name} {n}" for n in range(size))]))[:size]
 
 
 def made_column(db, table, column, size, constants, rng):
@@ -180,12 +274,14 @@ def pragma(db, name, table):
 
 
 def main():
-    makers = {"spider": spider, "bird": bird, "long": long}
+    makers = {"spider": spider, "bird": bird, "experts": experts, "long": long}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("name", choices=makers)
     parser.add_argument("out", type=Path, help="a folder that does not hold this set yet")
     for option in ("--flex", "--parseval", "--databases"):
         parser.add_argument(option, type=Path)
+    parser.add_argument("--systems", type=Path, nargs="+", help="other predictions, a line for each question")
+    parser.add_argument("--independent", action="store_true", help="draw each value of BIRD's rows by itself")
     args = parser.parse_args()
     makers[args.name](args)
 
