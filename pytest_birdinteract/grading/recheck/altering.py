@@ -9,9 +9,9 @@ from pytest_birdinteract.engines.workspace import Data, ForeignKey, NamedRow, Ta
 from pytest_birdinteract.grading.recheck.fields import Field, at_midnight
 from pytest_birdinteract.grading.recheck.keys import (
     DrawnRows,
+    Indexes,
     Keys,
     draft_of,
-    indexed,
     renamed,
     size_of,
     values_in,
@@ -30,8 +30,8 @@ class Alterer(Keys):
     def __init__(self, sample: Sample, rng: Random) -> None:
         super().__init__(sample, rng)
         self._fields = [field for field in sample.fields if field.values]
-        self._indexes: dict[tuple[str, ...], dict[tuple[Any, ...], list[NamedRow]]] = {}
         self._real = {name: records or self._made_up(name) for name, records in sample.records.items()}
+        self._indexes = Indexes(self._real)
 
     def drawn(self, rows: int) -> Data:
         """Some real rows of each table, with those first that belong to the rows already drawn."""
@@ -39,12 +39,12 @@ class Alterer(Keys):
         for table in self.sample.tables:
             real = self._real[table.name]
             keys = [key for key in table.foreign_keys if key.parent in draft]
-            keys = keys or [key for key in self._joins_of(table) if key.parent in draft]
+            keys = keys or [key for key in self.joins_of(table) if key.parent in draft]
             wanted = rows if not keys else round(rows * self.rng.choice((1, 1.5, 2.5)))
             chosen = self.rng.sample(real, min(len(real), wanted))
             if keys:
                 key = self.rng.choice(keys)
-                by_key = self._real_by(table.name, key.columns)
+                by_key = self._indexes.of(table.name, key.columns)
                 known = dict.fromkeys(values_in(draft[key.parent], key.parent_columns))
                 belonging = [record for values in known for record in by_key.get(values, ())]
                 self.rng.shuffle(belonging)
@@ -224,12 +224,7 @@ class Alterer(Keys):
             return field.from_number(number * (1 + change))
         return self.rng.choice(field.planted if field.planted and self.rng.random() < 0.6 else field.values)
 
-    def _real_by(self, table: str, names: Sequence[str]) -> dict[tuple[Any, ...], list[NamedRow]]:
-        if (table, *names) not in self._indexes:
-            self._indexes[table, *names] = indexed(self._real[table], names)
-        return self._indexes[table, *names]
-
-    def _joins_of(self, table: TableShape) -> list[ForeignKey]:
+    def joins_of(self, table: TableShape) -> list[ForeignKey]:
         """Its columns that the SQL compares with another table's, as when two refer to the same parent."""
         return [
             ForeignKey((field.column.name,), partner.table, (partner.column.name,))

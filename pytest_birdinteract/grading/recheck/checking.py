@@ -20,6 +20,7 @@ from pytest_birdinteract.grading.comparer.rows import Comparer
 from pytest_birdinteract.grading.comparer.sides import Sides, sides_of
 from pytest_birdinteract.grading.comparer.state import StateComparer
 from pytest_birdinteract.grading.recheck.altering import Alterer
+from pytest_birdinteract.grading.recheck.edges import only_drops_repeats
 from pytest_birdinteract.grading.recheck.likeness import Likeness
 from pytest_birdinteract.grading.recheck.prepared import prepared_once
 from pytest_birdinteract.grading.recheck.results import (
@@ -27,6 +28,7 @@ from pytest_birdinteract.grading.recheck.results import (
     differing,
     from_counterexample,
     from_difference,
+    needing,
     row_lines,
 )
 from pytest_birdinteract.grading.recheck.sample import Sample
@@ -122,8 +124,13 @@ class Checker:
         use_maker = UseMaker(alterer, gold, sides.routines)
         uses = use_maker.uses(sample.records)
         found = trial.compare(None, uses)
+        at_an_edge = None
         if isinstance(found, Difference):
-            return from_difference(found, uses, None, sample)
+            here = from_difference(found, uses, None, sample)
+            if not (self.alters and sample.tables and only_drops_repeats(found, gold)):
+                return here
+            # An altered copy may still show a difference that counts.
+            found, at_an_edge = "same", needing("repeats", here)
         if found == "undecided":
             # Raises `SqlFailed` if that is because one of them cannot run here.
             for side in (sides.gold, sides.submission):
@@ -140,7 +147,7 @@ class Checker:
         if not self.alters:
             return _only_here("no other was tried")
         if self._only_one_uses_phase_one(gold, submission):
-            return _only_here(
+            return at_an_edge or _only_here(
                 "only one of them uses what phase 1 made, which an altered copy would leave stale"
             )
         workspace.empty(sample.tables, min(self.seconds, _SECONDS_ON_A_COPY))
@@ -151,11 +158,12 @@ class Checker:
         # An earlier phase may have changed the constraints, and left the rows as they were.
         schema = (before, sorted(map(repr, workspace.outline() if self.earlier else ())))
         prepared = prepared_once(trial, sample, sides, self.seed, schema, gold_has_rows=not is_empty)
-        likeness = Likeness(alterer, gold_is_empty=is_empty)
+        # A routine is there for later rows too, so it must cope with every NULL and namesake that can come.
+        likeness = Likeness(alterer, gold_is_empty=is_empty, plain=not sides.routines)
         search = Search(trial, alterer, use_maker, likeness, workspace.copies)
-        if example := search.run(prepared):
+        if (example := search.run(prepared)) and not (example.edge and at_an_edge):
             return from_counterexample(search.shrunk(example) if self.examples else example, sample)
-        return _after_no_difference(found, search.decided, sides)
+        return at_an_edge or _after_no_difference(found, search.decided, sides)
 
     def _trial(
         self,

@@ -7,7 +7,7 @@ from typing import Literal
 
 from pytest_birdinteract.engines.interface import SqlResult
 from pytest_birdinteract.engines.workspace import Data, SqlFailed, Workspace
-from pytest_birdinteract.grading.comparer.difference import Difference
+from pytest_birdinteract.grading.comparer.difference import RESULT, Difference
 from pytest_birdinteract.grading.comparer.effects import Effects, Side, Uses, effects_of
 from pytest_birdinteract.grading.comparer.rows import Comparer
 from pytest_birdinteract.grading.comparer.sides import Sides
@@ -45,8 +45,7 @@ class Edges:
             if error.timed_out:
                 raise
             return "tie"
-        # A gold repeats rows by accident more often than a request asks for it.
-        return "repeats" if found.way == "duplicates" and "distinct" not in self._gold_keys else None
+        return "repeats" if _repeats_less(found, self._gold.texts) else None
 
     def _is_over_no_rows(self, found: Difference, comparer: Comparer) -> bool:
         """An aggregate of no rows is NULL, zero, no row or a division by zero, as the SQL happens to be."""
@@ -117,6 +116,18 @@ class Edges:
 
     def _effects(self, side: Side, uses: Uses) -> Effects:
         return effects_of(self._workspace, side, uses)
+
+
+def only_drops_repeats(found: Difference, gold: Sequence[SqlText]) -> bool:
+    """Whether the submission returns each of the gold's rows once, where the gold repeats some."""
+    rows = found.submitted.rows or ()
+    return found.output == RESULT and _repeats_less(found, gold) and len({*map(repr, rows)}) == len(rows)
+
+
+def _repeats_less(found: Difference, gold: Sequence[SqlText]) -> bool:
+    """A gold repeats rows by accident more often than a request asks for it, unless it says ALL."""
+    is_shown = found.output.part in ("result", "view", "call")
+    return is_shown and found.way == "duplicates" and not found.extra and "all" not in keys_of(gold)
 
 
 def _with_zeros(result: SqlResult) -> SqlResult:

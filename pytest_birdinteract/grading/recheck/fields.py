@@ -141,7 +141,7 @@ class Field:
             self._plant([[text], [*self.values[0], text]])
         elif self.kind == "text" and self.column.labels:
             self._plant([text] * (text in self.column.labels))
-        elif self.kind == "text" and any(map(str.isalnum, text)):
+        elif self.kind == "text" and (text in self.values or any(map(str.isalnum, text))):
             fillings = ("", "x") if "%" in text else ("",)
             for wanted in (text.replace("%", filling) for filling in fillings):
                 # The spelling of the real data, since SQL may rightly rely on it.

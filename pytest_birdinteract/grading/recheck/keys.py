@@ -1,6 +1,6 @@
 """Keeps the keys of an altered copy whole: unique where they must be, and with a parent for every row."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, timedelta
 from functools import cached_property
@@ -15,6 +15,21 @@ from pytest_birdinteract.grading.recheck.fields import Field
 from pytest_birdinteract.grading.recheck.sample import Sample
 
 DrawnRows = dict[str, list[NamedRow]]
+
+
+class Indexes:
+    """Finds a table's rows by their values in some columns. Each index is made when it is first needed."""
+
+    def __init__(self, data: Data) -> None:
+        self._data = data
+        self._made: dict[tuple[str, ...], dict[tuple[Any, ...], list[NamedRow]]] = {}
+
+    def of(self, table: str, names: Sequence[str]) -> Mapping[tuple[Any, ...], Sequence[NamedRow]]:
+        if (table, *names) not in self._made:
+            index = self._made[table, *names] = {}
+            for values, record in zip(values_in(self._data[table], names), self._data[table], strict=True):
+                index.setdefault(values, []).append(record)
+        return self._made[table, *names]
 
 
 class Keys:
@@ -137,13 +152,6 @@ def values_in(records: Sequence[NamedRow], names: Sequence[str]) -> list[tuple[A
     except (KeyError, TypeError):  # A generated column, or JSON.
         return [values_of(record, names) for record in records]
     return found
-
-
-def indexed(records: Sequence[NamedRow], names: Sequence[str]) -> dict[tuple[Any, ...], list[NamedRow]]:
-    index: dict[tuple[Any, ...], list[NamedRow]] = {}
-    for values, record in zip(values_in(records, names), records, strict=True):
-        index.setdefault(values, []).append(record)
-    return index
 
 
 def values_of(record: NamedRow, names: Sequence[str]) -> tuple[Any, ...]:

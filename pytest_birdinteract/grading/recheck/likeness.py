@@ -12,7 +12,7 @@ from typing import Any
 from pytest_birdinteract.engines.workspace import Data, ForeignKey, NamedRow, TableShape
 from pytest_birdinteract.grading.recheck.altering import Alterer
 from pytest_birdinteract.grading.recheck.fields import Field
-from pytest_birdinteract.grading.recheck.keys import DrawnRows, draft_of, indexed, renamed, values_in
+from pytest_birdinteract.grading.recheck.keys import DrawnRows, Indexes, draft_of, renamed, values_in
 from pytest_birdinteract.grading.recheck.patterns import Pattern, patterns_of
 from pytest_birdinteract.grading.recheck.sample import ROWS_READ
 
@@ -32,14 +32,15 @@ class Likeness:
     `gold_is_empty`, those that the gold looks for therefore count as like the data.
     """
 
-    def __init__(self, alterer: Alterer, *, gold_is_empty: bool) -> None:
+    def __init__(self, alterer: Alterer, *, gold_is_empty: bool, plain: bool) -> None:
+        self._plain = plain
         self._alterer = alterer
         self._sample = alterer.sample
         self._rng = alterer.rng
         self._real = {name: records for name, records in self._sample.all_records.items() if records}
         self._fields = [field for field in self._sample.fields if field.table in self._real]
         self._tables = {table.name: table for table in self._sample.tables}
-        self._indexes: dict[tuple[str, ...], Mapping[tuple[Any, ...], Sequence[NamedRow]]] = {}
+        self._indexes = Indexes(self._real)
         self._by_value: dict[Field, Mapping[str, NamedRow]] = {}
         self._gold_is_empty = gold_is_empty
 
@@ -149,7 +150,7 @@ class Likeness:
         for key in (key for key in table.foreign_keys if key.parent in self._real):
             (values,) = values_in([record], key.columns)
             if values not in values_in(draft[key.parent], key.parent_columns):
-                for parent in self._real_by(key.parent, key.parent_columns).get(values, ())[:1]:
+                for parent in self._indexes.of(key.parent, key.parent_columns).get(values, ())[:1]:
                     self._add(draft, key.parent, parent)
 
     def _add_children(self, draft: DrawnRows, table: TableShape, key: ForeignKey) -> None:
@@ -157,18 +158,13 @@ class Likeness:
         others = [other for other in table.foreign_keys if other != key and other.parent in self._real]
         gaps = {other: _childless(draft, table, other) for other in others}
         for values in _childless(draft, table, key):
-            own = self._real_by(table.name, key.columns).get(values)
+            own = self._indexes.of(table.name, key.columns).get(values)
             child = {**self._rng.choice(own or self._real[table.name])}
             child.update(zip(key.columns, values, strict=True))
             for other in others:
                 if gaps[other] and (other, table) in self._keys_with_no_childless_parent:
                     child.update(zip(other.columns, gaps[other].pop(), strict=True))
             self._add(draft, table.name, child)
-
-    def _real_by(self, table: str, names: Sequence[str]) -> Mapping[tuple[Any, ...], Sequence[NamedRow]]:
-        if (table, *names) not in self._indexes:
-            self._indexes[table, *names] = indexed(self._real[table], names)
-        return self._indexes[table, *names]
 
     def _mend(self, records: list[NamedRow], pattern: Pattern) -> None:
         """A row that breaks the pattern takes one value from a real row if that will do, or else all."""

@@ -99,9 +99,11 @@ def from_difference(found: Difference, uses: Uses, data: Data | None, sample: Sa
 
 def from_counterexample(example: Counterexample, sample: Sample) -> Agreement:
     found = from_difference(example.difference, example.uses, example.data, sample)
-    if example.edge is None:
-        return found
-    return replace(found, sentence=f"{found.sentence} {_EDGES[example.edge]}", at_an_edge=True)
+    return needing(example.edge, found) if example.edge else found
+
+
+def needing(edge: Edge, found: Agreement) -> Agreement:
+    return replace(found, sentence=f"{found.sentence} {_EDGES[edge]}", at_an_edge=True)
 
 
 def row_lines(found: Difference) -> Iterator[str]:
