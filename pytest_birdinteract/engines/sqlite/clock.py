@@ -16,6 +16,7 @@ _TIME_ARGUMENTS = {
     "strftime": (1,),
     "timediff": (0, 1),
 }
+CLOCK_FUNCTIONS = frozenset({*_KEYWORDS, *_TIME_ARGUMENTS})
 
 
 def reads_clock(sql: str) -> bool:

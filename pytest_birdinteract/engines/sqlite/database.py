@@ -15,6 +15,7 @@ from pytest_birdinteract.engines.running import (
     LARGEST_VALUE,
     TimeLimit,
     not_blank,
+    row_limit,
 )
 from pytest_birdinteract.engines.sqlite.clock import pin_clock
 from pytest_birdinteract.engines.sqlite.limits import (
@@ -27,7 +28,8 @@ from pytest_birdinteract.engines.sqlite.published import PublishedFile
 from pytest_birdinteract.engines.sqlite.readers import IdleReaders, version_of
 from pytest_birdinteract.engines.sqlite.schema import describe, read_text
 from pytest_birdinteract.engines.sqlite.session import SqliteSession
-from pytest_birdinteract.sql.tokens import code_tokens, split_at_semicolons
+from pytest_birdinteract.engines.sqlite.small_queries import limit_to_small_queries, looks_small, run_if_small
+from pytest_birdinteract.sql.tokens import statements_in
 
 T = TypeVar("T")
 
@@ -100,7 +102,11 @@ class SqliteDatabase:
         self, sqls: Sequence[str], *, every_row: bool = False, to_show: bool = False
     ) -> SqlResult | None:
         sqls = not_blank(sqls)
-        words = _words_of_one_statement(sqls) if self._access.fast_paths else []
+        if len(sqls) != 1 or not self._access.fast_paths:
+            return None
+        if small := self._read_if_small(sqls[0], every_row):
+            return small
+        words = _words_of_one_statement(sqls[0])
         if not words or words[0] not in _READING_STARTS:
             return None
         if words[:-1] in (["pragma"], ["pragma", "main", "."]) and words[-1] in PRAGMAS_OF_THE_CONNECTION:
@@ -112,6 +118,22 @@ class SqliteDatabase:
             return None
         result = self._read_state(sqls, every_row, OnlyReading(explained=words[0] == "explain"))
         return _with_a_copys_version(result) if result and lists_opcodes else result
+
+    def _read_if_small(self, sql: str, every_row: bool) -> SqlResult | None:
+        if self._own_state or not looks_small(sql, clock_is_pinned=self._access.clock is not None):
+            return None
+        key = "small", version_of(self._access.files[self.name])
+        if key in self._readers.unusable or self._limit.for_next_string() <= 0:
+            return None
+        if (reader := self._readers.take(key)) is None:
+            reader = self._own_work(lambda: _with_cache(self._state(), _IDLE_CACHE_KILOBYTES))
+            if not self._own_work(lambda: limit_to_small_queries(reader)):
+                self._readers.unusable.add(key)
+                reader.close()
+                return None
+        result = run_if_small(reader, sql, row_limit(sql, every_row))
+        self._readers.keep(key, reader)
+        return result
 
     def _hides_checks(self) -> bool:
         """SQLite leaves out the CHECK constraints of a file that it cannot write to."""
@@ -228,8 +250,8 @@ def _allow_more_open_files() -> None:
             resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
-def _words_of_one_statement(sqls: Sequence[str]) -> list[str]:
-    statements = split_at_semicolons(code_tokens(sqls[0], "sqlite")) if len(sqls) == 1 else []
+def _words_of_one_statement(sql: str) -> list[str]:
+    statements = statements_in(sql, "sqlite")
     return [token.key for token in statements[0]] if len(statements) == 1 else []
 
 

@@ -162,26 +162,30 @@ class _Turns:
     """A lock that lets SQL run side by side, or alone after it ran out of memory or space."""
 
     def __init__(self) -> None:
-        self._changed = threading.Condition()
-        self._running = 0
+        self._lock = threading.Lock()
+        self._changed = threading.Condition(self._lock)
+        self._running: set[object] = set()
         self._started = 0
         self._waiting_to_run_alone = 0
 
     @contextmanager
     def together(self) -> Iterator[Callable[[], bool]]:
         """Gives a function that says whether any other SQL has run meanwhile."""
-        with self._changed:
-            self._changed.wait_for(lambda: not self._waiting_to_run_alone)
-            joined_others = self._running > 0
-            self._running += 1
-            self._started += 1
-            place = self._started
+        turn = object()
         try:
+            with self._lock:
+                while self._waiting_to_run_alone:
+                    self._changed.wait()
+                joined_others = bool(self._running)
+                self._running.add(turn)
+                self._started += 1
+                place = self._started
             yield lambda: joined_others or self._started != place
         finally:
-            with self._changed:
-                self._running -= 1
-                self._changed.notify_all()
+            with self._lock:
+                self._running.discard(turn)
+                if self._waiting_to_run_alone:
+                    self._changed.notify_all()
 
     @contextmanager
     def alone(self) -> Iterator[None]:

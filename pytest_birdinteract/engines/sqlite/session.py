@@ -174,7 +174,7 @@ class SqliteSession:
                 self._connection.execute("BEGIN")
             with closing(self._connection.cursor()) as cursor:
                 cursor.row_factory = None
-                result = _collect(cursor.execute(text), kept_rows if position == len(statements) else 0)
+                result = collect(cursor.execute(text), kept_rows if position == len(statements) else 0)
         self._connection.commit()
         return result
 
@@ -195,22 +195,23 @@ def statements_of(sql: str) -> Iterator[tuple[str, str]]:
         yield first.key, sql[first.start :]
 
 
-def _collect(cursor: sqlite3.Cursor, kept_rows: int | None) -> SqlResult:
+def collect(cursor: sqlite3.Cursor, kept_rows: int | None) -> SqlResult:
     if cursor.description is None:
         cursor.fetchall()
         return SqlResult()
     rows: list[Row] = []
-    columns = tuple(column[0] for column in cursor.description)
+    columns = tuple([column[0] for column in cursor.description])
     allowance = Allowance(LARGEST_KEPT_RESULT)
     for row in islice(cursor, kept_rows):
         allowance.spend(row_size(row))
         rows.append(row)
-    cut = cursor.fetchone() is not None
+    if cursor.fetchone() is None:
+        return SqlResult(rows, columns)
     # The other rows are read and dropped, since an error may wait among them.
     deque(islice(cursor, min(_MOST_DROPPED_ROWS, _MOST_DROPPED_CELLS // len(columns))), maxlen=0)
     if cursor.fetchone() is not None:
         raise TooLarge
-    return SqlResult(rows, columns, cut)
+    return SqlResult(rows, columns, cut=True)
 
 
 def _explain(error: Exception, *, is_query: bool) -> SqlResult:
