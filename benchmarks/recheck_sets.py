@@ -151,7 +151,7 @@ def natural(db, tables, table, rows, constants, rng):
     referred = {
         key[1] for each in tables for key in references(db, tables, each).values() if key[0] == table.lower()
     }
-    is_list = len(info) == 2 and not keys
+    is_list = len(info) == 2 and not keys and "int" in info[0][2].lower()
     for _, name, kind, *_, is_key in info:
         word, own = f"{table}.{name}".lower(), constants[name.lower()]
         is_name = is_list or (NAMES.search(name.lower()) and not SHARED_NAMES.search(word))
@@ -160,6 +160,9 @@ def natural(db, tables, table, rows, constants, rng):
             for n, row in enumerate(rows):
                 is_namesake = PEOPLE.search(word) and n > len({*own}) and rng.random() < NAMESAKES
                 row[name] = values[n - bool(is_namesake)]
+        for row in rows if is_date(name, kind) else ():
+            if re.fullmatch(r"\d{4}(-\d\d)?-?", start := str(row[name])):
+                row[name] = start + "0000-06-15"[len(start) :]
     if is_list:
         return rows[: len({*constants[info[1][1].lower()], *constants[info[0][1].lower()]}) + 5]
     copied = set()
@@ -169,7 +172,7 @@ def natural(db, tables, table, rows, constants, rng):
         found = [dict(zip(names, row, strict=True)) for row in cursor]
         if name in copied or not found:
             continue
-        shared = {other for other in keys if other.lower() in {*names} - {"id", name.lower()}}
+        shared = {other for other in keys if other.lower() in {*names} - {"id", theirs, name.lower()}}
         copied |= shared
         # The first rows hold the constants, and what a question names has rows that refer to it.
         chosen = rng.choices(found, [1 / (n + 10) for n in range(len(found))], k=len(rows))
@@ -192,6 +195,10 @@ def references(db, tables, table):
         theirs = key[4] or next(each[1] for each in pragma(db, "table_info", key[2]) if each[5])
         found |= {c[1]: (key[2].lower(), theirs.lower()) for c in own if c[1].lower() == key[3].lower()}
     return found
+
+
+def is_date(name, kind):
+    return re.search("date|birthday|dob", f"{kind} {name}".lower())
 
 
 def made_key(name, kind, constants, size):
@@ -220,7 +227,7 @@ def made_column(db, table, column, size, constants, rng):
             round(rng.uniform(0, 2 * max([*numbers, 50])), 2 * ("int" not in kind.lower()))
             for _ in range(size)
         ]
-    elif re.search("date|birthday|dob", f"{kind} {name}".lower()):
+    elif is_date(name, kind):
         pool = [
             f"{rng.randint(1985, 2020)}-{rng.randint(1, 12):02}-{rng.randint(1, 28):02}" for _ in range(size)
         ]

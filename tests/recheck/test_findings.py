@@ -158,7 +158,7 @@ CASES = {
         "SELECT count(*) FROM owners WHERE town = 'York'",
         "SELECT count(DISTINCT town) FROM owners WHERE town = 'York'",
     ),
-    "real_nulls": changed(rows_elsewhere, "SELECT count({}) FROM parts WHERE price > 21", "*", "note"),
+    "null_in_another_place": changed(at_an_edge, "SELECT count({}) FROM parts WHERE price > 21", "*", "note"),
     "flag_forgotten": changed(rows_elsewhere, PARTS, "price > 58 AND retired = 0", "price > 58"),
     "empty_table": at_an_edge(
         "SELECT sum(CASE WHEN kg = 3 THEN 1 ELSE 0 END) FROM parts", "SELECT count(*) FROM parts WHERE kg = 3"

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import pairwise
 from typing import Literal
 
 from pytest_birdinteract.engines.interface import SqlResult
@@ -18,6 +19,7 @@ from pytest_birdinteract.sql.text import SqlText, keys_of
 Edge = Literal["tie", "empty", "repeats", "unlike"]
 
 _AGGREGATES = frozenset({"count", "sum", "total", "avg", "min", "max"})
+_EXTREMES = frozenset({("limit", "1"), ("select", "max"), ("select", "min")})
 _RANKINGS = ("rank", "dense_rank")
 
 
@@ -49,12 +51,12 @@ class Edges:
 
     def _is_over_no_rows(self, found: Difference, comparer: Comparer) -> bool:
         """An aggregate of no rows is NULL, zero, no row or a division by zero, as the SQL happens to be."""
+        if found.way != "error" and self._one_finds_no_extreme(found):
+            return True
         if _AGGREGATES.isdisjoint(self._gold_keys | self._keys):
             return False
         if found.way == "error":
             return "division by zero" in str(found.submitted.rows)
-        if self._one_finds_no_extreme(found):
-            return True
         for side, result in ((self._gold, found.expected), (self._submission, found.submitted)):
             # As in a difference of two sums, of which one has no rows.
             if result.rows == [(None,)] and keys_of(side.texts).count("select") > 2:
@@ -63,12 +65,9 @@ class Edges:
         return found.way not in ("order", "duplicates") and replace(comparer, ordered=False).same(gold, ours)
 
     def _one_finds_no_extreme(self, found: Difference) -> bool:
-        """If the highest row joins to nothing, `= (SELECT max(x))` gives no row and LIMIT the next one."""
-        sides = ((self._gold_keys, found.expected), (self._keys, found.submitted))
-        return any(
-            not result.rows and keys & {"min", "max"} and "limit" in other and "limit" not in keys
-            for (keys, result), (other, _) in (sides, sides[::-1])
-        )
+        """If the highest row joins to nothing, a subquery for it gives no row and a join the next one."""
+        is_one_empty = not found.expected.rows or not found.submitted.rows
+        return is_one_empty and all(_picks_an_extreme(side.texts) for side in (self._gold, self._submission))
 
     def _needs_a_tie(self, found: Difference, uses: Uses, comparer: Comparer) -> bool:
         gold, submission = self._gold, self._submission
@@ -128,6 +127,10 @@ def _repeats_less(found: Difference, gold: Sequence[SqlText]) -> bool:
     """A gold repeats rows by accident more often than a request asks for it, unless it says ALL."""
     is_shown = found.output.part in ("result", "view", "call")
     return is_shown and found.way == "duplicates" and not found.extra and "all" not in keys_of(gold)
+
+
+def _picks_an_extreme(texts: Sequence[SqlText]) -> bool:
+    return not _EXTREMES.isdisjoint(pairwise(keys_of(texts)))
 
 
 def _with_zeros(result: SqlResult) -> SqlResult:

@@ -6,21 +6,23 @@ may rely on it.
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import combinations
+from itertools import chain, combinations, islice
 from typing import Any
 
 from pytest_birdinteract.engines.workspace import Data, ForeignKey, NamedRow, TableShape
 from pytest_birdinteract.grading.recheck.altering import Alterer
+from pytest_birdinteract.grading.recheck.asking import asked_for_nulls, asked_for_repeats
 from pytest_birdinteract.grading.recheck.fields import Field
 from pytest_birdinteract.grading.recheck.keys import DrawnRows, Indexes, draft_of, renamed, values_in
+from pytest_birdinteract.grading.recheck.links import Links, childless
 from pytest_birdinteract.grading.recheck.patterns import Pattern, patterns_of
-from pytest_birdinteract.grading.recheck.sample import ROWS_READ
 
 _PASSES_THAT_ADD = 3
 _PASSES = 9
 _DONORS = 12
 _MOST_PAIRED = 16
-_FEWEST_PARENTS = 5
+# One text or two name their row if more than this share of the real rows differ in them.
+_NAMES = {1: 0.5, 2: 0.9}
 
 _Name = Mapping[Field, Any]
 
@@ -30,10 +32,12 @@ class Likeness:
 
     If the gold returns nothing on the real data, the request is about values that the data lacks. With
     `gold_is_empty`, those that the gold looks for therefore count as like the data.
+
+    The two sides agree on the real rows, so a NULL or a namesake that parts them is in a place where the data
+    has none. A copy that is `plain` has only those that the SQL asks about.
     """
 
     def __init__(self, alterer: Alterer, *, gold_is_empty: bool, plain: bool) -> None:
-        self._plain = plain
         self._alterer = alterer
         self._sample = alterer.sample
         self._rng = alterer.rng
@@ -43,39 +47,58 @@ class Likeness:
         self._indexes = Indexes(self._real)
         self._by_value: dict[Field, Mapping[str, NamedRow]] = {}
         self._gold_is_empty = gold_is_empty
+        self._plain = plain
+        self._links = Links(alterer, self._real, self._fields)
 
     def alike(self, data: Data) -> Data | None:
         """`data` itself if it is like the real data, or else a copy close to it that is, if one is found."""
         for done in range(_PASSES):
             # Rows that are added can break another pattern, so later passes only take rows away.
             adds = done < _PASSES_THAT_ADD
-            draft = draft_of(data)
-            missing = list(self._missing(draft))
-            for name, record in missing if adds else ():
-                self._add(draft, name, record)
-            for key, table in self._keys_with_no_childless_parent:
-                (self._add_children if adds else _drop_childless)(draft, table, key)
-            for pattern in self._patterns:
-                self._mend(draft[pattern.fields[0].table], pattern)
-            for each in self._named_once:
-                self._keep_one(draft[next(iter(each)).table], each)
-            for fields in self._never_repeated:
-                draft[fields[0].table] = list(self._without_repeats(draft[fields[0].table], fields))
-            if draft == draft_of(data):
-                return None if missing else data
+            draft, before = draft_of(data), draft_of(data)
+            # One step can undo another, so the copy is like the data only if none of them changes it.
+            if not sum(draft != before for _ in self._steps(draft, adds=adds)):
+                return None if any(self._missing(draft)) else data
             data = self._alterer.repaired(draft, dropping=not adds)
         return None
 
+    def _steps(self, draft: DrawnRows, *, adds: bool) -> Iterator[None]:
+        """Mends the draft, and pauses after each thing that it mends."""
+        for name, record in list(self._missing(draft)) if adds else ():
+            self._add(draft, name, record)
+            yield
+        for key, table in self._links.always_met:
+            (self._add_children if adds else _drop_childless)(draft, table, key)
+            yield
+        for pattern in self._patterns:
+            self._mend(draft[pattern.fields[0].table], pattern)
+            yield
+        for each in self._named_once:
+            self._keep_one(draft[next(iter(each)).table], each)
+            yield
+        for fields in self._never_repeated:
+            draft[fields[0].table] = list(self._without_repeats(draft[fields[0].table], fields))
+            yield
+        yield from self._links.mending(draft)
+
+    @cached_property
+    def _free(self) -> list[Field]:
+        """A stored total takes whatever value its rows give it."""
+        stored = {total.stored for total in self._links.totals}
+        return [field for field in self._fields if field not in stored]
+
     @cached_property
     def _patterns(self) -> list[Pattern]:
+        may_be_null = asked_for_nulls(self._sample) if self._plain else {*self._fields}
         return [
             pattern
             for table, records in self._real.items()
             for pattern in patterns_of(
-                [field for field in self._fields if field.table == table],
+                [field for field in self._free if field.table == table],
                 records,
                 self._alterer.is_key,
                 gold_is_empty=self._gold_is_empty,
+                may_be_null=may_be_null,
             )
         ]
 
@@ -85,27 +108,21 @@ class Likeness:
         labels = [field for field in self._fields if self._sample.key_of(field) or field.kind == "text"]
         pairs = (pair for pair in combinations(labels[:_MOST_PAIRED], 2) if pair[0].table == pair[1].table)
         found: list[tuple[Field, ...]] = []
-        for fields in (*((field,) for field in self._fields if field.kind != "other"), *pairs):
+        for fields in (*((field,) for field in self._free if field.kind != "other"), *pairs):
             if any((field,) in found for field in fields):
                 continue
             keys = [key for record in self._real[fields[0].table] if (key := _key(record, fields))]
-            if len(set(keys)) == len(keys) > 1:
+            is_name = len(set(keys)) > _NAMES[len(fields)] * len(keys) and self._names.issuperset(fields)
+            if len(keys) > 1 and (is_name or len(set(keys)) == len(keys)):
                 found.append(fields)
         return found
 
     @cached_property
-    def _keys_with_no_childless_parent(self) -> list[tuple[ForeignKey, TableShape]]:
-        named = {field.table for field in self._fields}
-        return [
-            (key, table)
-            for table in self._sample.tables
-            for key in table.foreign_keys
-            if {table.name, key.parent} <= named
-            and key.parent != table.name
-            and len(self._real[key.parent]) >= _FEWEST_PARENTS
-            # The rows that were not read may be the missing children.
-            and (len(self._real[table.name]) == ROWS_READ or not _childless(self._real, table, key))
-        ]
+    def _names(self) -> set[Field]:
+        """The texts whose repeats matter to neither side."""
+        texts = {f for f in self._fields if self._plain and f.kind == "text" and not self._sample.key_of(f)}
+        many = (f for f, value, _ in self._sought if len(_rows_named(self._real[f.table], {f: value})) > 1)
+        return texts - asked_for_repeats(self._sample) - {*many}
 
     @cached_property
     def _sought(self) -> list[tuple[Field, Any, NamedRow]]:
@@ -156,13 +173,13 @@ class Likeness:
     def _add_children(self, draft: DrawnRows, table: TableShape, key: ForeignKey) -> None:
         """A parent gets a real child of its own if it has one. A child fills any other gaps that it can."""
         others = [other for other in table.foreign_keys if other != key and other.parent in self._real]
-        gaps = {other: _childless(draft, table, other) for other in others}
-        for values in _childless(draft, table, key):
+        gaps = {other: childless(draft, table, other) for other in others}
+        for values in childless(draft, table, key):
             own = self._indexes.of(table.name, key.columns).get(values)
             child = {**self._rng.choice(own or self._real[table.name])}
             child.update(zip(key.columns, values, strict=True))
             for other in others:
-                if gaps[other] and (other, table) in self._keys_with_no_childless_parent:
+                if gaps[other] and (other, table) in self._links.always_met:
                     child.update(zip(other.columns, gaps[other].pop(), strict=True))
             self._add(draft, table.name, child)
 
@@ -174,7 +191,8 @@ class Likeness:
                 # What the SQL looks for stays, and a real row that has it too shows what goes with it.
                 marks = {f: (f.get(record) in f.planted, f.weight) for f in reversed(pattern.fields)}
                 lightest, *others = sorted(marks, key=marks.__getitem__)
-                donors = self._rng.choices(real, k=_DONORS)
+                drawn = chain(self._rng.choices(real, k=_DONORS), real)
+                donors = list(islice(filter(pattern.shows_in, drawn), _DONORS)) or [real[0]]
                 twins = (self._row_with(field, field.get(record)) for field in others)
                 mended = (_taking(record, [lightest], donor) for donor in (*filter(None, twins), *donors))
                 found = next(filter(pattern.holds_in, mended), None)
@@ -230,15 +248,6 @@ def _taking(record: NamedRow, fields: Sequence[Field], donor: NamedRow) -> Named
 
 
 def _drop_childless(draft: DrawnRows, table: TableShape, key: ForeignKey) -> None:
-    childless, parents = set(_childless(draft, table, key)), draft[key.parent]
+    unmet, parents = set(childless(draft, table, key)), draft[key.parent]
     keyed = zip(values_in(parents, key.parent_columns), parents, strict=True)
-    draft[key.parent] = [parent for values, parent in keyed if values not in childless]
-
-
-def _childless(data: Data, table: TableShape, key: ForeignKey) -> list[tuple[Any, ...]]:
-    used = set(values_in(data[table.name], key.columns))
-    return [
-        each
-        for each in values_in(data[key.parent], key.parent_columns)
-        if each not in used and None not in each
-    ]
+    draft[key.parent] = [parent for values, parent in keyed if values not in unmet]

@@ -2,7 +2,7 @@
 
 import operator
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import combinations, groupby, permutations
 from typing import Any, NamedTuple
 
@@ -19,19 +19,26 @@ _FEWEST_ROWS = 8
 # How often a column would have contradicted another, if it did not follow from it.
 _FEWEST_COINCIDENCES = 3
 _MOST_RELATED_FIELDS = 16
+# A group of rows is all NULL, or never, for a reason if chance would do that less often than this.
+_CHANCE = 0.002
 
 _Columns = dict[Field, list[Any]]
 
 
 class Pattern(NamedTuple):
-    """A test of some fields' values. It says nothing of a row in which one of several is NULL."""
+    """A test of some fields' values. Unless it is `of_nulls`, it says nothing of a row with a NULL there."""
 
     fields: tuple[Field, ...]
     test: Callable[..., bool]
+    of_nulls: bool = False
 
     def holds_in(self, record: NamedRow) -> bool:
         values = [field.get(record) for field in self.fields]
-        return (len(values) > 1 and None in values) or self.test(*values)
+        return (None in values and not self.of_nulls) or self.test(*values)
+
+    def shows_in(self, record: NamedRow) -> bool:
+        values = [field.get(record) for field in self.fields]
+        return (self.of_nulls or None not in values) and self.test(*values)
 
 
 def patterns_of(
@@ -40,25 +47,95 @@ def patterns_of(
     is_key: Callable[[Field], bool],
     *,
     gold_is_empty: bool,
+    may_be_null: Collection[Field],
 ) -> Iterator[Pattern]:
+    """Outside `may_be_null`, a field is NULL only where another field says so, whatever the real rows do."""
     columns = {field: list(map(field.get, records)) for field in fields}
     plain = {
         f: _of_one_kind(f, values) for f, values in columns.items() if f.kind in ("number", "date", "text")
     }
     for field, values in columns.items():
         if None not in values:
-            yield Pattern((field,), lambda value: value is not None)
+            yield Pattern((field,), lambda value: value is not None, of_nulls=True)
+        elif field in plain:
+            others = {f: columns[f] for f in plain if f is not field}
+            yield from _when_null(field, values, others, may_be_null)
     for field, values in plain.items():
         if known := [value for value in values if value is not None]:
             test = _test_of_key(field, known) if is_key(field) else _test_of_values(field, known)
             is_flag = field.kind == "number" and {*map(float, known)} <= {0, 1}
             asked = ([0, 1] if is_flag else field.asked) * gold_is_empty
-            yield Pattern((field,), _or_one_of(test, [None, *asked]))
+            yield Pattern((field,), _or_one_of(test, asked))
     related = sorted(plain, key=lambda field: -field.weight)[:_MOST_RELATED_FIELDS]
     for one, other in permutations(related, 2):
         yield from _dependencies(one, other, _together(plain, one, other), is_key(one))
     measures = [field for field in related if field.kind != "text" and not is_key(field)]
     yield from _arithmetic(measures, plain)
+
+
+def relations_between(
+    one: Field, other: Field, pairs: list[tuple[Any, ...]]
+) -> Iterator[Callable[..., bool]]:
+    """The tests that joined values pass: they are equal, one follows from the other, or one is earlier."""
+    if len(set(pairs)) >= _FEWEST_COINCIDENCES and all(a == b for a, b in pairs):
+        yield operator.eq
+    elif one.kind == other.kind == "date":
+        days = [(_size(one, a), _size(other, b)) for a, b in pairs]
+        if len(set(days)) >= _FEWEST_ROWS:
+            orders = (operator.le, operator.lt, operator.ge, operator.gt)
+            yield from (each.test for each in _those_that_hold((one, other), days, *orders))
+    elif _follows(pairs) or _follows([pair[::-1] for pair in pairs]):
+        real, firsts, seconds = set(pairs), {a for a, _ in pairs}, {b for _, b in pairs}
+        # A copy of a name must be of that name, even a new one. A new number tells nothing.
+        are_names = one.kind == other.kind == "text"
+        yield lambda a, b: (a, b) in real or not (are_names or (a in firsts and b in seconds))
+
+
+def _follows(pairs: list[tuple[Any, ...]]) -> bool:
+    return len(dict(pairs)) == len(set(pairs)) and _coincidences(pairs) >= _FEWEST_COINCIDENCES
+
+
+def _coincidences(pairs: list[tuple[Any, ...]]) -> float:
+    """How often the second values would have contradicted the first, had they been drawn by chance."""
+    most = max(Counter(value for _, value in pairs).values(), default=0)
+    return (len(pairs) - len(dict(pairs))) * (1 - most / max(len(pairs), 1))
+
+
+def _when_null(
+    field: Field, values: list[Any], others: _Columns, may_be_null: Collection[Field]
+) -> Iterator[Pattern]:
+    """An open job has no end date, and a lap with no time has no speed."""
+    share = values.count(None) / len(values)
+    if share == 1:
+        return
+    always: dict[Field, set[Any]] = {}
+    never: dict[Field, set[Any]] = {}
+    for other, column in others.items():
+        groups = Counter((_group_of(other, a), b is None) for a, b in zip(column, values, strict=True))
+        for (group, is_null), rows in groups.items():
+            chance = (share if is_null else 1 - share) ** rows
+            is_sure = (group, not is_null) not in groups and chance < _CHANCE
+            if is_sure and (group is not None or other in may_be_null):
+                (always if is_null else never).setdefault(other, set()).add(group)
+    is_free = field in may_be_null
+    causes = list(always | never if is_free else always)
+
+    def test(*row: Any) -> bool:
+        *theirs, value = row
+        groups = [(f, _group_of(f, v)) for f, v in zip(causes, theirs, strict=True)]
+        if value is not None:
+            return not any(group in always.get(f, ()) for f, group in groups)
+        if is_free:
+            return not any(group in never.get(f, ()) for f, group in groups)
+        return any(group in always[f] for f, group in groups)
+
+    yield Pattern((*causes, field), test, of_nulls=True)
+
+
+def _group_of(field: Field, value: Any) -> Any:
+    """A category, or else only whether there is a value."""
+    is_category = len(field.values) <= _MOST_CATEGORIES
+    return None if value is None else repr(value) if is_category else True
 
 
 def _of_one_kind(field: Field, values: list[Any]) -> list[Any]:
@@ -118,7 +195,7 @@ def _dependencies(one: Field, other: Field, pairs: list[tuple[Any, ...]], is_key
     unusual = 1 - max(counts.values()) / len(pairs)
     # One side looks a row up by its code, and the other by its name.
     are_names = len(counts) == len(pairs) > 1 and _is_looked_up(one, other, mapping, is_key)
-    if are_names or (len(pairs) - len(mapping)) * unusual >= _FEWEST_COINCIDENCES:
+    if are_names or _coincidences(pairs) >= _FEWEST_COINCIDENCES:
         yield Pattern((one, other), lambda key, value: bool(mapping.get(key, value) == value))
         if are_names:
             inverse = {value: key for key, value in pairs}

@@ -31,7 +31,7 @@ _EDGES = {
     "tie": "That takes a tie.",
     "empty": "That takes an empty input.",
     "repeats": "That takes equal rows, of which the gold says nothing.",
-    "unlike": "That was seen only on data unlike any in the database.",
+    "unlike": "That was seen only with NULLs, namesakes or values where the database has none.",
 }
 _BY_WAY = {
     "columns": "columns_differ",

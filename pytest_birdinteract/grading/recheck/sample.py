@@ -79,7 +79,7 @@ class Sample:
         return sample
 
     def _read(self, submission: Sequence[SqlText]) -> None:
-        gold = self.gold
+        gold, self.submission = self.gold, submission
         others = definitions_reached([*gold, *submission], self._objects)
         self.uses_code = not all(text.only_reads for text in others)
         self._texts = texts = [*gold, *others, *submission]
