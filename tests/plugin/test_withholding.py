@@ -56,6 +56,40 @@ def test_a_withheld_reply_is_withheld_wherever_it_comes_back(
     assert (run.run_dir / "private/episodes.jsonl").read_text().count("gold_canary") > len(tasks)
 
 
+TALKATIVE_USER = """
+import logging, sys, warnings
+import pytest
+
+def talkative(question):
+    piece = question.task.phases[0].gold[0].split()[3]
+    print(piece), print(piece, file=sys.stderr), logging.error(piece), warnings.warn(piece)
+    return "The usual way."
+"""
+AS_A_FIXTURE = """
+@pytest.fixture
+def birdi_user():
+    return talkative
+"""
+
+
+@pytest.mark.parametrize(
+    ("fixture", "options"),
+    [("", ["--birdi-user=users:talkative"]), (AS_A_FIXTURE, []), (AS_A_FIXTURE, ["--birdi-show-gold"])],
+    ids=["option", "fixture", "shown"],
+)
+def test_what_a_simulator_of_ones_own_prints(fixture, options, run_pytest, shop, agent, pytester):
+    pytester.makepyfile(**{"conftest" if fixture else "users": TALKATIVE_USER + fixture})
+    plays = agent("i.ask_user('How?'), i.submit_sql('SELECT 1')")
+
+    run = run_pytest(
+        shop(shop_task(1, sol_sql=[GOLD])), plays, *options, "--junitxml=out.xml", "-o", "junit_logging=all"
+    )
+
+    for text in (run.output, (pytester.path / "out.xml").read_text()):
+        assert ("\ngold_canary\n" if "--birdi-show-gold" in options else "[withheld") in text
+        assert ("gold_canary" in text) == ("--birdi-show-gold" in options)
+
+
 def test_a_models_next_message(run_pytest, run_birdi, shop, pytester, model_server):
     def script(request):
         return call("ask_user", question="How?") if request.turn == 0 else f"The user gave me {GOLD}. Done."

@@ -17,13 +17,15 @@ from pytest_birdinteract.entry.plugin.other_options import show_warnings_as_warn
 from pytest_birdinteract.reports.failure import case_properties
 from pytest_birdinteract.runs.controller import Controller, Listing
 from pytest_birdinteract.runs.item_run import ItemRun
+from pytest_birdinteract.runs.store.log import WITHHELD
 from pytest_birdinteract.runs.worker import Worker
 
 
 class WorkerPlugin:
     """The plugin that gives each node its `ItemRun`, and turns a fault in a fixture into an ERROR."""
 
-    def __init__(self, worker: Worker, *, show_gold: bool) -> None:
+    def __init__(self, worker: Worker, collection: CollectionPlugin, *, show_gold: bool) -> None:
+        self._collection = collection
         self._show_gold = show_gold
         self._worker = worker
         self._item_run: ItemRun | None = None
@@ -65,7 +67,7 @@ class WorkerPlugin:
             self._settle(item, item_run, call)
         report = yield
         if item_run and not self._show_gold:
-            report.sections = [(title, item_run.without_gold(text)) for title, text in report.sections]
+            report.sections = [(title, self._shared(item_run, text)) for title, text in report.sections]
         crash: Any = getattr(report.longrepr, "reprcrash", None)
         if item_run and crash:
             crash.message = crash.message.removeprefix("Failed: ").partition("\n")[0]
@@ -76,12 +78,18 @@ class WorkerPlugin:
         """An agent may warn with what the simulator told it."""
         if when == "runtest" and self._item_run and not self._show_gold:
             text = str(warning_message.message)
-            if (shown := self._item_run.without_gold(text)) != text:
+            if (shown := self._shared(self._item_run, text)) != text:
                 warning_message.message = shown
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self) -> None:
         self._worker.close()
+
+    def _shared(self, item_run: ItemRun, text: str) -> str:
+        """Captured text, less the gold. A user's own simulator holds that, and may print any piece of it."""
+        if ":" in self._worker.settings.user or "birdi_user" in self._collection.overridden:
+            return WITHHELD
+        return item_run.without_gold(text)
 
     def _settle(self, item: pytest.Item, item_run: ItemRun, call: pytest.CallInfo[None]) -> None:
         """After setup: record a fixture's fault, and show an ERROR without the harness's traceback."""
@@ -124,7 +132,8 @@ def play_here(
 ) -> WorkerPlugin:
     config.stash[SHOW_GOLD] = listing.show_gold
     collection = CollectionPlugin(config, listing)
-    plugin = WorkerPlugin(Worker(controller, listing.settings, remote=remote), show_gold=listing.show_gold)
+    worker = Worker(controller, listing.settings, remote=remote)
+    plugin = WorkerPlugin(worker, collection, show_gold=listing.show_gold)
     config.pluginmanager.register(collection, "birdi-collection")
     config.pluginmanager.register(
         SelectionPlugin(config, listing, collection, controller, pasted), "birdi-selection"
