@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from tests.support.shop import FIRST
@@ -105,3 +107,16 @@ def test_workers_load_pytest_postgresql_only_where_it_can_be_used(
         pytester.makeconftest("")
     plays = agent(f"import sys\nassert ('pytest_postgresql' in sys.modules) == {loaded}\ni.submit_sql(FIRST)")
     assert run_pytest(shop(1), plays, "-n1", *options).summary["reward"] == 70
+
+
+@pytest.mark.parametrize("installed", [True, False])
+@pytest.mark.parametrize(
+    "words", [["--postgresql-exec", "/absent/pg_ctl"], ["-opostgresql_exec=/absent/pg_ctl"]]
+)
+@pytest.mark.postgres
+def test_the_server_can_be_named_with_or_without_pytest_postgresql(pytester, monkeypatch, installed, words):
+    if not installed:
+        monkeypatch.setitem(sys.modules, "pytest_postgresql", None)
+        words = ["-pno:pytest_postgresql", *words]
+    result = pytester.runpytest_inprocess("--birdi-set=demo-pg", "--birdi-agent=oracle", *words)
+    result.stderr.fnmatch_lines(["*--postgresql-exec=/absent/pg_ctl: there is no such file*"])

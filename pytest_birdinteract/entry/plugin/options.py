@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
+from importlib.util import find_spec
 
 import pytest
 
-from pytest_birdinteract.runs.options.table import PYTEST_OPTIONS
+from pytest_birdinteract.runs.options.table import POSTGRESQL_EXEC, PYTEST_OPTIONS
 
 # pytest shows node ids relative to the working folder, so a pasted one may begin with "../".
 NODE_ID = r"(?:\.\./)*birdi/(?P<set>[^/:]+)(?:::(?P<test>\w+)(?:\[(?P<item>.*)\])?)?"
@@ -26,6 +27,11 @@ def add_options(parser: pytest.Parser) -> None:
         else:
             group.addoption(flag, metavar=option.metavar, help=option.help)
             parser.addini(key, ini_help)
+    # pytest-postgresql has the same option, may be loaded after us, and pytest refuses a second declaration.
+    if not find_spec("pytest_postgresql"):
+        flag = f"--{POSTGRESQL_EXEC.name}"
+        group.addoption(flag, metavar=POSTGRESQL_EXEC.metavar, help=POSTGRESQL_EXEC.help)
+        parser.addini(POSTGRESQL_EXEC.key, f"the default of {flag}")
 
 
 def is_wanted(config: pytest.Config) -> bool:

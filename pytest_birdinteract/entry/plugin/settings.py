@@ -70,7 +70,7 @@ def _exists(path: Path) -> bool:
 
 
 def _postgresql_exec(config: pytest.Config) -> str | None:
-    """pytest-postgresql's option, unless it is that plugin's guess at a default."""
+    """The option or its ini key, unless that is only pytest-postgresql's guess at a default."""
     if typed := config.getoption("postgresql_exec", None):
         return str(typed)
     declared = config._parser._inidict.get("postgresql_exec")

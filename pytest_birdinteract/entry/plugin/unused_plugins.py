@@ -1,4 +1,4 @@
-"""Keeps the pytest plugins that our own dependencies bring out of workers, where they can serve nobody.
+"""Keeps the plugins that our install brings, or once brought, out of workers, where they can serve nobody.
 
 They take a third of a worker's time to start and a quarter of its memory.
 """

@@ -40,7 +40,7 @@ class Option(NamedTuple):
     turns_off: bool = False
     """Whether the flag sets its field to False."""
     from_other_plugin: bool = False
-    """Whether another plugin declares it to pytest, without our prefix."""
+    """Whether pytest-postgresql has it too, so that it goes without our prefix."""
 
     @property
     def key(self) -> str:
@@ -427,6 +427,7 @@ OPTIONS = (
 )
 
 PYTEST_OPTIONS = tuple(option for option in OPTIONS if not option.from_other_plugin)
+(POSTGRESQL_EXEC,) = (option for option in OPTIONS if option.from_other_plugin)
 PLAYER_KEYS = ("agent", "agent_cmd", "predictions")
 
 
