@@ -110,10 +110,10 @@ news:
   SELECT i.evttype, count(*), ROUND(avg((m.interaction_behavior -> 'conversion' ->> 'value')::numeric), 2),
     sum(CASE WHEN (m.interaction_behavior -> 'scroll' ->> 'speed')::numeric > 120 THEN 1 ELSE 0 END)
   FROM interactions i JOIN interactionmetrics m ON m.intmetkey = i.intkey
-  WHERE (m.interaction_behavior -> 'scroll' ->> 'percentage')::numeric >= 25 AND i.clkpos < 8 AND i.intts >= '2025-01-25'
+  WHERE (m.interaction_behavior -> 'scroll' ->> 'percentage')::numeric >= 25 AND i.clkpos::int < 8 AND i.intts >= '2025-01-25'
   GROUP BY 1 HAVING count(*) > 30
 - |
-  WITH p AS (SELECT d.conntype, p.apiver, p.resptime * (1 + p.errcount) / NULLIF(p.perfscore, 0) AS strain, p.cachestate
+  WITH p AS (SELECT d.conntype, p.apiver, p.resptime * (1 + p.errcount::int) / NULLIF(p.perfscore, 0) AS strain, p.cachestate
     FROM systemperformance p JOIN devices d ON d.devkey = p.devlink WHERE p.loadscore BETWEEN 0.15 AND 0.95 AND p.resptime > 250)
   SELECT conntype, apiver, count(*), ROUND(100.0 * count(*) FILTER (WHERE strain > 10000) / count(*), 1) FROM p
   WHERE cachestate IN ('Miss', 'Expired') GROUP BY 1, 2 HAVING count(*) >= 8 ORDER BY 4 DESC, 1, 2 LIMIT 10
@@ -127,7 +127,7 @@ news:
   FROM sessions s JOIN interactions i ON i.seshlink2 = s.seshkey WHERE i.evttype IN ('click', 'share', 'bookmark') AND s.seshdur > 600
   GROUP BY 1 HAVING sum(s.seshclicks) * 1.0 / sum(s.seshrecs) > 0.75 AND max(s.engscore) >= 0.35
 - |
-  DELETE FROM systemperformance p USING sessions s WHERE s.seshkey = p.seshlink AND p.errcount + 0.5 * p.warncount > 7
+  DELETE FROM systemperformance p USING sessions s WHERE s.seshkey = p.seshlink AND p.errcount::int + 0.5 * p.warncount > 7
     AND s.seshdur < 1800 AND p.perfts < '2025-02-10' AND p.apiver <> 'v3'
 - |
   WITH n AS (SELECT catlabel, artkey, qualscore, lag(qualscore) OVER (PARTITION BY catlabel ORDER BY pubtime, artkey) AS before
