@@ -6,8 +6,8 @@ is slow to import, inside the methods that need it.
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal
@@ -95,6 +95,14 @@ class Engine(ABC):
     def workspace(self, session: SqlSession, seconds: float) -> "Workspace":
         """An engine that lacks `recheck` need not have it."""
         raise self.refusal("recheck")
+
+    @contextmanager
+    def workspace_for(
+        self, database: TaskDatabase, sqls: Sequence[str], seconds: float
+    ) -> Iterator["Workspace"]:
+        """A workspace on a copy of the database's state, in which these SQL strings will be tried."""
+        with database.fresh_copy() as session:
+            yield self.workspace(session, seconds)
 
     def holding_still(self, database: TaskDatabase) -> AbstractContextManager[bool]:
         """Surrounds a grade. It gives whether all the SQL inside sees the same data."""

@@ -135,11 +135,15 @@ class Workspace(ABC):
 
     @abstractmethod
     def empty(self, tables: Sequence[TableShape], seconds: float) -> None:
-        """Delete these tables' rows for good, and give each later statement `seconds`."""
+        """Delete these tables' rows for the rest of the session, and give each later statement `seconds`."""
 
     @abstractmethod
     def holding(self, data: Data) -> AbstractContextManager[None]:
         """An `undone` block in which the emptied tables hold those rows of `data` that they accept."""
+
+    def compiles_alike(self, query: str, other: str) -> bool:
+        """Whether the engine shows that it runs two queries by the very same steps, whatever the rows."""
+        return False
 
     @contextmanager
     def scanning_backwards(self) -> Iterator[None]:

@@ -1,12 +1,16 @@
 """Robust grading fails what the recheck finds `accepted_but_differs`, and nothing else."""
 
-from collections import OrderedDict
+import sqlite3
+from contextlib import closing, contextmanager
 from itertools import count
+from types import SimpleNamespace
 
 import pytest
 
 from pytest_birdinteract import Benchmark
 from pytest_birdinteract.core.errors import DatabaseError
+from pytest_birdinteract.core.recent import Recent
+from pytest_birdinteract.engines.postgres.trial_copies import TrialCopies
 from pytest_birdinteract.engines.sqlite.workspace import SqliteWorkspace
 from pytest_birdinteract.engines.workspace import SqlFailed
 from pytest_birdinteract.grading.recheck import prepared
@@ -54,13 +58,45 @@ def test_a_follow_up_may_work_out_afresh_what_the_first_phase_stored(bench):
 
 
 def test_a_golds_copies_are_prepared_once_and_change_no_verdict(bench, monkeypatch):
-    monkeypatch.setattr(prepared, "_kept", OrderedDict())
+    monkeypatch.setattr(prepared, "_kept", Recent(8))
     alone = verdict_on(bench, LUCKY)
     prepared._kept.clear()
     verdict_on(bench, RIGHT)
     monkeypatch.setattr(prepared, "_prepare", None)
     assert verdict_on(bench, LUCKY) == alone
     assert alone.cause == "differs_on_recheck"
+
+
+def test_a_copy_that_is_used_again_changes_no_verdict(tmp_path, monkeypatch):
+    # The second and third leave something behind, which no rollback takes away.
+    sqls = [LUCKY, f"{RIGHT} AND pg_try_advisory_lock(1)", f"{RIGHT} AND setseed(0)::text = ''", RIGHT, LUCKY]
+    borrow, used = TrialCopies.borrow, []
+
+    @contextmanager
+    def noting(self, template):
+        with borrow(self, template) as connection:
+            used.append(connection.role)
+            yield connection
+
+    monkeypatch.setattr(TrialCopies, "borrow", noting)
+    with Benchmark(write_set(tmp_path, "postgresql", TASKS, "robust")) as bench:
+        verdicts = [verdict_on(bench, sql) for sql in sqls]
+    assert [each.passed for each in verdicts] == [False, True, True, True, False]
+    assert verdicts[0] == verdicts[-1]
+    assert used == used[:1] * 3
+
+
+def test_sql_that_compiles_to_the_golds_steps_needs_no_altered_copy(bench, monkeypatch):
+    monkeypatch.setattr(SqliteWorkspace, "holding", None)
+    assert verdict_on(bench, "SELECT s.name AS site FROM sites s WHERE (s.rent > 20)").passed
+
+
+@pytest.mark.parametrize("pair", [("0.1", "0.10000000000000002"), ("x'0001'", "x'0002'"), ("'a'", "'A'")])
+def test_constants_that_sqlite_explains_alike_are_told_apart(pair):
+    with closing(sqlite3.connect(":memory:")) as connection:
+        workspace = SqliteWorkspace(SimpleNamespace(connection=connection), 5)
+        assert workspace.compiles_alike("SELECT 1", "SELECT (1) AS one")
+        assert not workspace.compiles_alike(*(f"SELECT {each}" for each in pair))
 
 
 def time_out(monkeypatch, sql, when):
@@ -77,7 +113,7 @@ def time_out(monkeypatch, sql, when):
 @pytest.mark.parametrize("sql", [LUCKY, TASKS["dear"]["gold"]])
 def test_a_stall_on_an_altered_copy_changes_nothing(bench, monkeypatch, sql):
     expected = verdict_on(bench, LUCKY)
-    monkeypatch.setattr(prepared, "_kept", OrderedDict())
+    monkeypatch.setattr(prepared, "_kept", Recent(8))
     time_out(monkeypatch, sql, lambda call: call == 2)
     assert verdict_on(bench, LUCKY) == expected
 

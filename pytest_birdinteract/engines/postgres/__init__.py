@@ -1,7 +1,8 @@
 """The PostgreSQL engine."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,7 +10,7 @@ from pytest_birdinteract.core.settings import Settings
 from pytest_birdinteract.core.task import Database, TaskSet
 from pytest_birdinteract.engines.engine import Engine
 from pytest_birdinteract.engines.host_request import HostRequest, ShowProgress
-from pytest_birdinteract.engines.interface import Access, Catalog, Host, Opener, SqlSession
+from pytest_birdinteract.engines.interface import Access, Catalog, Host, Opener, SqlSession, TaskDatabase
 from pytest_birdinteract.engines.postgres.access import server_of
 from pytest_birdinteract.engines.registry import needs_private_server, server_url
 
@@ -59,6 +60,17 @@ class PostgresEngine(Engine):
         from pytest_birdinteract.engines.postgres.workspace import PostgresWorkspace
 
         return PostgresWorkspace(session, seconds)
+
+    @contextmanager
+    def workspace_for(
+        self, database: TaskDatabase, sqls: Sequence[str], seconds: float
+    ) -> Iterator["Workspace"]:
+        from pytest_birdinteract.engines.postgres.database import PostgresDatabase
+        from pytest_birdinteract.engines.postgres.workspace import PostgresWorkspace
+
+        own = database if isinstance(database, PostgresDatabase) else None
+        with own.trial_copy(sqls) if own else database.fresh_copy() as session:
+            yield PostgresWorkspace(session, seconds, own.remembered if own else None)
 
     def read_catalog(self, access: Access) -> Catalog:
         from pytest_birdinteract.engines.postgres.hosting.templates import read_catalog

@@ -23,6 +23,7 @@ from pytest_birdinteract.engines.postgres.recipe import STORED_CODE, Recipe, may
 from pytest_birdinteract.engines.postgres.schema import RunQuery, describe, list_relations
 from pytest_birdinteract.engines.postgres.session import PostgresSession
 from pytest_birdinteract.engines.postgres.statement_kinds import Sees, as_reading, names_of_one_query
+from pytest_birdinteract.engines.postgres.trial_copies import TrialCopies
 from pytest_birdinteract.engines.running import TimeLimit, not_blank
 from pytest_birdinteract.sql.tokens import quote_name
 
@@ -42,6 +43,7 @@ class PostgresOpener:
         self.logins = Logins(self.admin, access, self.postgres)
         self.copies = Copies(self.admin, self.logins, self.postgres)
         self.readers = Readers(self.admin, self.logins, self.copies)
+        self.trial_copies = TrialCopies(self.admin, self.copies)
         prefix, owner = map(re.escape, (self.postgres.prefix, self.postgres.owner_role))
         self.generated_names = re.compile(rf"(?!{owner}){prefix}\w*")
         self._repeatable: dict[str, bool] = {}
@@ -68,6 +70,7 @@ class PostgresOpener:
 
     def close(self) -> None:
         with suppress(DatabaseError):
+            self.trial_copies.close()
             self.copies.close()
             self.readers.close()
         self.admin.idle.close_all()
@@ -134,6 +137,31 @@ class PostgresDatabase:
                 self._graded = graded
             else:
                 self._throw_away(copy)
+
+    @contextmanager
+    def trial_copy(self, sqls: Sequence[str]) -> Iterator[PostgresSession]:
+        """Like `fresh_copy`, for a workspace. Plain queries get a copy that others have used before."""
+        opener = self._opener
+        if self._recipe.steps or not self._keeps_copies or not all(map(self._is_plain, sqls)):
+            with self.fresh_copy() as session:
+                yield session
+            return
+        with opener.trial_copies.borrow(self._template) as connection:
+            session = PostgresSession(connection, opener.admin, self._limit, self.without_generated_names)
+            session.connection.use_real_name(self.name, opener.generated_names, self._history)
+            yield session
+
+    def remembered(self, sql: str, ask: Callable[[], list[Row]]) -> list[Row]:
+        """The answer to one of our own queries about this state. A template is asked once."""
+        if self._recipe.steps or not self._keeps_copies:
+            return ask()
+        return self._opener.trial_copies.answers.get((self._template, sql), ask)
+
+    def _is_plain(self, sql: str) -> bool:
+        reading = as_reading(sql, self._opener.admin.facts.version)
+        if reading is None or reading.sees > Sees.DATA:
+            return False
+        return not self._opener.readers.code_of(self._shared).hazards_on_a_shared_copy.touch(reading.names)
 
     def read(
         self, sqls: Sequence[str], *, every_row: bool = False, to_show: bool = False

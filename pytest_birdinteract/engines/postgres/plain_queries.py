@@ -165,10 +165,10 @@ class Readers:
             raw.autocommit = False
             self._code[raw.info.dbname] = Code(connection.query, self._volatile_built_ins)
 
-    def code_of(self, copy: Copy) -> Code:
-        if found := self._code.get(copy.name):
+    def code_of(self, source: str | Copy) -> Code:
+        if found := self._code.get(source if isinstance(source, str) else source.name):
             return found
-        with self.borrow(copy) as connection:
+        with self.borrow(source) as connection:
             return self.code(connection)
 
     def leave(self, copy: Copy) -> None:

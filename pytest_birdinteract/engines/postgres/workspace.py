@@ -1,7 +1,7 @@
 """The `Workspace` for PostgreSQL. The server itself enforces every constraint on the rows that are loaded."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from decimal import Decimal, InvalidOperation
 from functools import lru_cache
@@ -33,9 +33,12 @@ from pytest_birdinteract.sql.tokens import (
     with_replacements,
 )
 
-_SETUP = f"""
+# It gives NULL on a copy that no workspace has used.
+_SETUP = """
 SET jit = off; SET max_parallel_workers_per_gather = 0; SET synchronize_seqscans = off;
 SET client_min_messages = notice; SET birdi.watched = 0;
+SELECT setval(to_regclass('birdi_workspace.ticks'), 1, false)"""
+_HELPERS = f"""
 CREATE SCHEMA birdi_workspace;
 CREATE SEQUENCE birdi_workspace.ticks;
 CREATE FUNCTION birdi_workspace.watch(number int, value anyelement) RETURNS anyelement LANGUAGE plpgsql AS
@@ -128,9 +131,15 @@ _ACCIDENTS = (errorcodes.DIVISION_BY_ZERO, errorcodes.CARDINALITY_VIOLATION)
 # Rows that were rolled back stay in a table's file, and slow every later scan.
 _LOADS_BETWEEN_TRUNCATIONS = 40
 
+Remembered = Callable[[str, Callable[[], list[Row]]], list[Row]]
+
 
 class PostgresWorkspace(Workspace):
-    """The `Workspace` for PostgreSQL."""
+    """The `Workspace` for PostgreSQL.
+
+    A round trip costs more than a small query, so a block's start and end are sent with the next statement.
+    `remembered` may answer our own queries about the copy as it is at first.
+    """
 
     dialect = "postgresql"
     tick_call = "nextval('birdi_workspace.ticks')"
@@ -138,24 +147,28 @@ class PostgresWorkspace(Workspace):
     short_float = "real"
     copies = 42
 
-    def __init__(self, session: SqlSession, seconds: float) -> None:
+    def __init__(self, session: SqlSession, seconds: float, remembered: Remembered | None = None) -> None:
         super().__init__(session, seconds)
+        self._remembered = remembered
+        self._waiting = ""
+        self._as_sent: dict[str, str] = {}
         self._connection = session.connection
         self._connection.rollback()
         self._connection.autocommit = True
         self._connection.notices = _Notices(self.watched)
-        self._depth = self._loads = 0
+        self._depth = self._loads = self._trips = 0
         self._emptied: Sequence[TableShape] = ()
         self._before_load = self._after_load = ""
-        self._own(_SETUP)
+        if self._own(_SETUP) == [(None,)]:
+            self._own(_HELPERS)
         # A rollback leaves sequences where they are.
-        self._rewind = "".join(f"; SELECT {call}" for (call,) in self._own(_SEQUENCES))
+        self._rewind = "".join(f"SELECT {call}; " for (call,) in self._ask(_SEQUENCES))
 
     def tables(self) -> list[TableShape]:
         columns: dict[tuple[str, str], list[Column]] = {}
-        for table, word, name, type_name, nullable, labels in self._own(_COLUMNS):
+        for table, word, name, type_name, nullable, labels in self._ask(_COLUMNS):
             columns.setdefault((table, word), []).append(Column(name, type_name, nullable, tuple(labels)))
-        unique, foreign = self._own(_UNIQUE), self._own(_FOREIGN_KEYS)
+        unique, foreign = self._ask(_UNIQUE), self._ask(_FOREIGN_KEYS)
         return [
             TableShape(
                 table,
@@ -170,7 +183,7 @@ class PostgresWorkspace(Workspace):
     def objects(self) -> list[SchemaObject]:
         return [
             SchemaObject(kind, name, word, unpin(text), tuple(parts), optional)
-            for kind, name, word, text, parts, optional in self._own(_OBJECTS)
+            for kind, name, word, text, parts, optional in self._ask(_OBJECTS)
         ]
 
     def outline(self) -> set[Row]:
@@ -178,13 +191,13 @@ class PostgresWorkspace(Workspace):
 
     def records(self, table: TableShape, limit: int) -> list[NamedRow]:
         chosen = f"SELECT {_column_list(table)} FROM {table.name} LIMIT {limit}"
-        return list(self._own(f"SELECT json_agg(birdi_row) FROM ({chosen}) birdi_row")[0][0] or ())
+        return list(self._ask(f"SELECT json_agg(birdi_row) FROM ({chosen}) birdi_row")[0][0] or ())
 
     def run(self, sqls: Sequence[str]) -> SqlResult:
-        result = SqlResult()
+        result, self._remembered = SqlResult(), None
         for sql in filter(None, map(_without_transaction_control, sqls)):
-            with self._errors(), self._connection.cursor() as cursor:
-                cursor.execute(sql)
+            with self._errors(), extensions.cursor(self._connection) as cursor:
+                self._send(cursor, sql)
                 if cursor.rowcount > MOST_ROWS and cursor.description is not None:
                     raise SqlFailed("The result is too large.")
                 names = tuple(column.name for column in cursor.description or ())
@@ -192,25 +205,30 @@ class PostgresWorkspace(Workspace):
         return result
 
     def attempt(self, sql: str) -> SqlResult:
+        self._waiting += "SAVEPOINT birdi_attempt; SET CONSTRAINTS ALL IMMEDIATE; "
         try:
-            return self.run([f"SAVEPOINT birdi_attempt; SET CONSTRAINTS ALL IMMEDIATE; {sql}"])
+            return self.run([sql])
         except SqlFailed:
-            self._own("ROLLBACK TO birdi_attempt")
+            self._waiting += "ROLLBACK TO birdi_attempt; "
             raise
 
     @contextmanager
     def undone(self) -> Iterator[None]:
-        name = f"birdi_{self._depth}"
-        self._own(f"SAVEPOINT {name}" if self._depth else "BEGIN")
+        name, waiting, trips = f"birdi_{self._depth}", self._waiting, self._trips
+        self._waiting += f"SAVEPOINT {name}; " if self._depth else "BEGIN; "
         self._depth += 1
         try:
             yield
         finally:
             self._depth -= 1
-            self._own((f"ROLLBACK TO {name}; RELEASE {name}" if self._depth else "ROLLBACK") + self._rewind)
+            end = f"ROLLBACK TO {name}; RELEASE {name}; " if self._depth else "ROLLBACK; "
+            self._waiting = waiting if trips == self._trips else end + self._rewind
 
     def empty(self, tables: Sequence[TableShape], seconds: float) -> None:
-        self._emptied = tables
+        self._emptied, self._remembered = tables, None
+        # This transaction is never committed, so the real rows are still there for the copy's next user.
+        self._waiting += "BEGIN; "
+        self._depth += 1
         triggers = self._own(_ACTIVE_TRIGGERS)
         self._before_load, self._after_load = (
             "".join(f"ALTER TABLE {table} {verb} TRIGGER {name}; " for table, name in triggers)
@@ -234,7 +252,7 @@ class PostgresWorkspace(Workspace):
                 together = (f"t{n} AS ({_insert(table, rows)})" for n, (table, rows) in enumerate(filled))
                 self._load(f"WITH {', '.join(together)} SELECT")
             except SqlFailed:
-                self._own("ROLLBACK; BEGIN")
+                self._waiting += f"ROLLBACK TO birdi_{self._depth - 1}; "
                 calls = (f"add_each({literal(_insert(table, '$1'))}, {rows})" for table, rows in filled)
                 self._load("; ".join(f"SELECT birdi_workspace.{call}" for call in calls))
             yield
@@ -247,10 +265,29 @@ class PostgresWorkspace(Workspace):
         names = ", ".join(table.name for table in self._emptied)
         self._own(f"{self._before_load}TRUNCATE {names} CASCADE; {self._after_load}")
 
+    def _send(self, cursor: extensions.cursor, sql: str) -> None:
+        """New SQL goes alone, since after a syntax error the server runs nothing that came with it."""
+        if sql in self._as_sent:
+            cursor.execute(self._after_waiting(self._as_sent[sql]))
+            return
+        if self._waiting:
+            self._own("SELECT")
+        sent = self._connection.before_sending(sql)
+        cursor.execute(sent)
+        self._as_sent[sql] = sent
+
+    def _after_waiting(self, sql: str) -> str:
+        waiting, self._waiting = self._waiting, ""
+        self._trips += 1
+        return waiting + sql
+
+    def _ask(self, sql: str) -> list[Row]:
+        return self._remembered(sql, lambda: self._own(sql)) if self._remembered else self._own(sql)
+
     def _own(self, sql: str) -> list[Row]:
         """Our own SQL, which needs no pinned clock and no place in the session's history."""
         with self._errors(), extensions.cursor(self._connection) as cursor:
-            cursor.execute(sql)
+            cursor.execute(self._after_waiting(sql))
             return [] if cursor.description is None else cursor.fetchall()
 
     @contextmanager

@@ -32,6 +32,7 @@ from pytest_birdinteract.sql.tokens import code_tokens, quote_name
 _MASTER = r"""SELECT type, name, tbl_name, coalesce(sql, '') FROM sqlite_master
     WHERE tbl_name NOT LIKE 'sqlite\_%' ESCAPE '\' ORDER BY rowid"""
 _VIRTUAL = re.compile(r"\s*create\s+virtual", re.IGNORECASE)
+_NOT_EXPLAINED = re.compile(r"\bx'|[\d.]{16}", re.IGNORECASE)
 _STEPS_BETWEEN_LOOKS = 100_000
 
 
@@ -141,6 +142,16 @@ class SqliteWorkspace(Workspace):
             for trigger in self._triggers:
                 self._own(trigger.definition)
             yield
+
+    def compiles_alike(self, query: str, other: str) -> bool:
+        try:
+            # The last column is a comment.
+            one, two = ([step[:7] for step in self._own(f"EXPLAIN {sql}")] for sql in (query, other))
+        except SqlFailed:
+            return False
+        # EXPLAIN leaves out most of a blob, and the seventeenth digit of a float.
+        is_whole = not _NOT_EXPLAINED.search(f"{query} {other}")
+        return is_whole and one == two
 
     @contextmanager
     def scanning_backwards(self) -> Iterator[None]:

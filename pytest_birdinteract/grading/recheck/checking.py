@@ -95,8 +95,8 @@ class Checker:
     def _against(self, gold: list[SqlText], submission: list[SqlText], views_in_order: bool) -> Agreement:
         gold, submission = (list(map(with_one_clock, texts)) for texts in (gold, submission))
         try:
-            with self.database.fresh_copy() as session:
-                workspace = engine_of(self.database).workspace(session, self.seconds)
+            sqls = [text.sql for text in (*gold, *submission)]
+            with engine_of(self.database).workspace_for(self.database, sqls, self.seconds) as workspace:
                 return self._in_workspace(workspace, gold, submission, views_in_order)
         except SqlFailed as error:
             if error.timed_out:
@@ -119,10 +119,12 @@ class Checker:
         sides = sides_of(workspace, gold, submission, before, names, managing=kind_of(self.phase).may_write)
         if sides.mismatch:
             return differing(sides.mismatch, [f"Only one of the two leaves {sides.mismatch.name}."])
-        trial = self._trial(workspace, sample, sides, gold, submission, views_in_order=views_in_order)
         alterer = Alterer(sample, Random(self.seed))
         use_maker = UseMaker(alterer, gold, sides.routines)
         uses = use_maker.uses(sample.records)
+        if not (uses.calls or uses.writes or sample.uses_code):
+            sides = _without_tables(sides, sample.only_read)
+        trial = self._trial(workspace, sample, sides, gold, submission, views_in_order=views_in_order)
         found = trial.compare(None, uses)
         at_an_edge = None
         if isinstance(found, Difference):
@@ -144,6 +146,8 @@ class Checker:
                     return from_difference(other, uses, None, sample)
             sentence = "As written, the SQL agrees with the gold, and neither reads a table."
             return _by_chance() if found == "undecided" else _agreeing(sentence, sides)
+        if found in ("same", "empty") and _compile_alike(workspace, gold, submission):
+            return _agreeing("The database runs the SQL by the very same steps as the gold.", sides)
         if not self.alters:
             return _only_here("no other was tried")
         if self._only_one_uses_phase_one(gold, submission):
@@ -151,9 +155,6 @@ class Checker:
                 "only one of them uses what phase 1 made, which an altered copy would leave stale"
             )
         workspace.empty(sample.tables, min(self.seconds, _SECONDS_ON_A_COPY))
-        if not (uses.calls or uses.writes or sample.uses_code):
-            sides = _without_tables(sides, sample.only_read)
-            trial = self._trial(workspace, sample, sides, gold, submission, views_in_order=views_in_order)
         is_empty = found in ("empty", "idle")
         # An earlier phase may have changed the constraints, and left the rows as they were.
         schema = (before, sorted(map(repr, workspace.outline() if self.earlier else ())))
@@ -232,6 +233,12 @@ class Checker:
                 return differing(RESULT, row_lines(comparer.difference(expected.result, submitted.result)))
             return _by_chance()
         return _only_here("one of them cannot run inside a transaction, as an altered copy needs")
+
+
+def _compile_alike(workspace: Workspace, gold: Sequence[SqlText], submission: Sequence[SqlText]) -> bool:
+    texts = [*gold, *submission]
+    are_queries = len(gold) == len(submission) == 1 and all(text.only_reads for text in texts)
+    return are_queries and workspace.compiles_alike(*(text.sql for text in texts))
 
 
 def _without_tables(sides: Sides, names: Collection[str]) -> Sides:

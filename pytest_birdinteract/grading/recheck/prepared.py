@@ -2,12 +2,11 @@
 
 import hashlib
 import marshal
-from collections import OrderedDict
 from collections.abc import Callable
 from random import Random
-from threading import Lock
 from typing import NamedTuple
 
+from pytest_birdinteract.core.recent import Recent
 from pytest_birdinteract.engines.workspace import Data
 from pytest_birdinteract.grading.comparer.sides import Sides
 from pytest_birdinteract.grading.recheck.altering import MOST_ROWS, Alterer
@@ -31,8 +30,7 @@ class Prepared(NamedTuple):
     fewest: Data | None
 
 
-_kept: OrderedDict[bytes, Prepared] = OrderedDict()
-_lock = Lock()
+_kept: Recent[Prepared] = Recent(_GOLDS_KEPT)
 
 
 def prepared_once(
@@ -42,17 +40,13 @@ def prepared_once(
     facts = (sides.gold, sides.routines, seed, schema, gold_has_rows, sample.declared, sample.today)
     # Later versions of marshal write equal values differently, depending on who else refers to them.
     key = hashlib.blake2b(marshal.dumps((repr(facts), sample.all_records), 2)).digest()
-    with _lock:
-        found = _kept.pop(key, None)
-    if found is None:
+
+    def prepare() -> Prepared:
         alterer = Alterer(sample.of_the_gold(), Random(f"gold {seed}"))
         meets = _test_of_the_gold(trial, UseMaker(alterer, sample.gold, sides.routines))
-        found = _prepare(alterer, meets, gold_has_rows=gold_has_rows)
-    with _lock:
-        _kept[key] = found
-        while len(_kept) > _GOLDS_KEPT:
-            _kept.popitem(last=False)
-    return found
+        return _prepare(alterer, meets, gold_has_rows=gold_has_rows)
+
+    return _kept.get(key, prepare)
 
 
 def _test_of_the_gold(trial: Trial, use_maker: UseMaker) -> Callable[[Data], bool]:
