@@ -61,7 +61,6 @@ class Benchmark:
         own_tools = tuple(tools) if isinstance(tools, Iterable) and not isinstance(tools, str) else (tools,)
         self._user = user if callable(user) else None
         self._settings = settings_from_keywords(fspath(task_set), options, None if callable(user) else user)
-        self._timed = options.get("timeout") is not None
         self._open: dict[ItemRun, OpenEpisode | None] = {}
         self._lock = threading.Lock()
         self._closed = False
@@ -75,7 +74,9 @@ class Benchmark:
             chooser="a script",
         )
         # The plan fills in the defaults of the set and of the protocol.
-        self._settings = self._tasks.run.settings
+        self._settings = self._stepping_settings = self._tasks.run.settings
+        if options.get("timeout") is None:
+            self._stepping_settings = replace(self._settings, timeout=math.inf)
         try:
             self._tasks.start()
             for warning in self._tasks.run.manifest.warnings:
@@ -165,10 +166,6 @@ class Benchmark:
 
     def __exit__(self, *_exception: object) -> None:
         self.close()
-
-    @property
-    def _stepping_settings(self) -> Settings:
-        return self._settings if self._timed else replace(self._settings, timeout=math.inf)
 
     def _require_player(self, agent: Agent | None) -> None:
         if agent is not None and not callable(agent):

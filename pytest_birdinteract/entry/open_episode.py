@@ -1,12 +1,12 @@
 """An episode that a script plays itself: one tool call, or one of a model's messages, at a time."""
 
 import asyncio
-import copy
 import weakref
 from collections.abc import Awaitable, Callable, Coroutine, Generator
 from typing import Any, Self
 
 from pytest_birdinteract.core.chat import Message
+from pytest_birdinteract.core.codec import to_plain
 from pytest_birdinteract.core.errors import UsageError
 from pytest_birdinteract.core.records import Chat, EpisodeRecord
 from pytest_birdinteract.core.waiting import in_pool, on_loop, to_the_end
@@ -66,7 +66,7 @@ class OpenEpisode(Interaction):
     @property
     def step_tools(self) -> list[dict[str, Any]]:
         """The tools that the built-in agent would send with `messages`: none, if it acts in text."""
-        return [copy.deepcopy(dict(spec)) for spec in self._current().tools]
+        return list(to_plain(self._current().tools))
 
     @property
     def step_arguments(self) -> dict[str, Any]:

@@ -31,6 +31,7 @@ class Dialogue:
         self._database = database
         self._complete = complete
         self._heard = AgentWords()
+        self._unread: list[str] = []
         self._phase = 1
 
     def move_to(self, phase: int) -> None:
@@ -38,11 +39,14 @@ class Dialogue:
         self._phase = max(self._phase, phase)
 
     def hear(self, text: str) -> None:
-        self._heard.add(text)
+        """Note what the agent said. It is read only if a question follows."""
+        self._unread.append(text)
 
     def question(self, text: str) -> Question:
         self.hear(text)
         heard = self._heard
+        while self._unread:
+            heard.add(self._unread.pop(0))
         return Question(
             text,
             self._task,

@@ -104,13 +104,13 @@ class Interaction:
     def tools(self) -> list[dict[str, Any]]:
         """The tools of this mode, as OpenAI function-calling specs."""
         ruleset = episode_of(self).ruleset
-        return [ruleset.spec(tool) for tool in ruleset.tools]
+        return ruleset.specs(ruleset.tools)
 
     @property
     def model_tools(self) -> list[dict[str, Any]]:
         """`tools`, without those that read documentation which `instructions` already holds."""
         ruleset = episode_of(self).ruleset
-        return [ruleset.spec(tool) for tool in ruleset.model_tools]
+        return ruleset.specs(ruleset.model_tools)
 
     @property
     def instructions(self) -> str:

@@ -3,8 +3,10 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
+from functools import cached_property
 from typing import Any, Literal, Self
 
+from pytest_birdinteract.core.codec import to_plain
 from pytest_birdinteract.core.errors import UsageError
 from pytest_birdinteract.core.records import Budget
 from pytest_birdinteract.core.task import Task
@@ -74,14 +76,14 @@ class Ruleset:
     def asks_user(self) -> bool:
         return self.tool(ASK.name) is not None
 
-    @property
+    @cached_property
     def model_tools(self) -> tuple[Tool, ...]:
         """The tools that a built-in agent offers its model."""
         in_prompt = {tool.name for tool in DOCUMENTATION_TOOLS if self.documentation_in_prompt}
         return tuple(tool for tool in self.tools if tool.name not in in_prompt)
 
     def tool(self, name: str) -> Tool | None:
-        return next((tool for tool in self.tools if tool.name == name), None)
+        return self._tools_by_name.get(name)
 
     def without(self, name: str) -> Self:
         """These rules with one tool fewer."""
@@ -129,6 +131,19 @@ class Ruleset:
         """The tool as an OpenAI function-calling spec."""
         function = {"name": tool.name, "description": self.description(tool), "parameters": tool.parameters()}
         return {"type": "function", "function": function}
+
+    def specs(self, tools: tuple[Tool, ...]) -> list[dict[str, Any]]:
+        """New copies of the specs of some of its tools."""
+        copies: list[dict[str, Any]] = to_plain([self._specs_by_name[tool.name] for tool in tools])
+        return copies
+
+    @cached_property
+    def _tools_by_name(self) -> dict[str, Tool]:
+        return {tool.name: tool for tool in reversed(self.tools)}
+
+    @cached_property
+    def _specs_by_name(self) -> dict[str, dict[str, Any]]:
+        return {name: self.spec(tool) for name, tool in self._tools_by_name.items()}
 
 
 class Balance:

@@ -21,27 +21,29 @@ class Turns:
     """
 
     def __init__(self) -> None:
-        self._queue: deque[Future[None]] = deque()
+        self._queue: deque[object] = deque()
         self._queueing = threading.Lock()
         self._state = threading.Lock()
 
     @contextmanager
     def queued(self) -> Iterator[None]:
         """Wait until the calls that came earlier have ended."""
-        turn: Future[None] = Future()
+        turn = object()
         try:
             with self._queueing:
+                # Only a call that has to wait needs a future.
+                turn = Future() if self._queue else turn
                 self._queue.append(turn)
-                first = len(self._queue) == 1
-            if not first and not blocks_a_loop():
+            if isinstance(turn, Future) and not blocks_a_loop():
                 result_of(turn)
             yield
         finally:
-            with self._queueing, suppress(InvalidStateError):
+            with self._queueing:
                 was_first = self._queue[0] is turn
                 self._queue.remove(turn)
-                if was_first and self._queue:
-                    self._queue[0].set_result(None)
+                if was_first and self._queue and isinstance(following := self._queue[0], Future):
+                    with suppress(InvalidStateError):
+                        following.set_result(None)
 
     @contextmanager
     def locked(self) -> Iterator[None]:

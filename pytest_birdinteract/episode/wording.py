@@ -4,7 +4,6 @@ import json
 import re
 from datetime import date
 from decimal import Decimal
-from itertools import islice
 from typing import Any
 
 from pytest_birdinteract.core.records import MISSED_REFUSAL, WRONG_REFUSAL, Budget, Verdict
@@ -13,6 +12,7 @@ from pytest_birdinteract.engines.interface import SqlResult
 _MOST_ROWS = 100
 _MOST_CELL_CHARACTERS = 100
 _MOST_WORDS = 500
+_TOO_MANY_WORDS = re.compile(rf"((?:\s*+\S++){{{_MOST_WORDS}}})\s*+\S")
 
 # Clients of the database service match on these words, as `read_failure` does, so they are the ADK's.
 _WRONG = "Your SQL is not correct"
@@ -91,9 +91,8 @@ class Wording:
             return "The statement ran, and returns no result."
         lines = [result.columns, *result.rows[:_MOST_ROWS]]
         text = "\n".join(" | ".join(map(cell_text, line)) for line in lines)
-        words = list(islice(re.finditer(r"\S+", text), _MOST_WORDS + 1))
-        if len(words) > _MOST_WORDS:
-            return text[: words[_MOST_WORDS - 1].end()] + "\n(truncated)"
+        if len(text) > 2 * _MOST_WORDS and (allowed := _TOO_MANY_WORDS.match(text)):
+            return allowed[1] + "\n(truncated)"
         if len(result.rows) > _MOST_ROWS:
             return text + "\n(truncated)"
         return text if result.rows else text + "\n(no rows)"

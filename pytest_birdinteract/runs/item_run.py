@@ -18,7 +18,6 @@ from pytest_birdinteract.episode.agents.conversation import Conversation
 from pytest_birdinteract.episode.agents.driver import drive
 from pytest_birdinteract.episode.episode import EpisodeOptions
 from pytest_birdinteract.episode.interaction import Agent, Interaction
-from pytest_birdinteract.episode.own_tools.tool import with_own_tools
 from pytest_birdinteract.episode.ruleset import Ruleset
 from pytest_birdinteract.episode.shared import SharedEpisode
 from pytest_birdinteract.episode.simulator.question import User
@@ -201,23 +200,16 @@ class ItemRun:
     ) -> None:
         assert self.item.patience is not None
         documentation = self.worker.documentation(task.database)
-        in_mode = replace(self.worker.settings, mode=settings.mode)
-        protocol = find_protocol(in_mode.protocol)
-        ruleset = protocol.ruleset(in_mode, documentation.dialect, self.worker.inputs.prompts)
-        if in_mode.budget == "free":
-            ruleset = ruleset.free()
-        ruleset = with_own_tools(ruleset, self.worker.tools)
-        inputs, is_native = self.worker.inputs, protocol is NATIVE
-        if inputs.has_refusals:
-            ruleset = ruleset.with_decline()
-        if not is_native:
-            ruleset = replace(ruleset, takes_rows=False)
+        ruleset = self.worker.ruleset(settings.mode, documentation.dialect)
+        of_run, inputs = self.worker.settings, self.worker.inputs
+        protocol = find_protocol(of_run.protocol)
+        is_native = protocol is NATIVE
         if adapt:
             ruleset = adapt(ruleset, task.instance_id)
-        any_mention_counts = in_mode.grading_revision < _MUST_ASK_MEANING_SINCE
+        any_mention_counts = of_run.grading_revision < _MUST_ASK_MEANING_SINCE
         options = EpisodeOptions(
             self.item.patience,
-            grading_at(in_mode.grading, in_mode.grading_revision),
+            grading_at(of_run.grading, of_run.grading_revision),
             test_seconds=settings.sql_timeout * TEST_TIME_IN_SQL_LIMITS,
             grafted=self.assignment.grafted,
             prompts=inputs.prompts,

@@ -13,7 +13,6 @@ from pytest_birdinteract.core.phrases import some_of
 from pytest_birdinteract.core.settings import Mode, Settings
 from pytest_birdinteract.episode.simulator.question import User
 from pytest_birdinteract.runs.item_run import AdaptRules, ItemRun
-from pytest_birdinteract.runs.plan import task_item
 from pytest_birdinteract.runs.run import Caller, Run
 from pytest_birdinteract.runs.selection import Selection
 from pytest_birdinteract.runs.store.destination import require_writable
@@ -55,7 +54,9 @@ class OnDemandTasks:
         tasks = run.plan.tasks
         graded = [name for name, task in tasks.items() if has_gold(task)]
         self.task_ids = tuple(dict.fromkeys((graded or tasks) if task_ids is None else task_ids))
-        self._without_gold = [name for name in tasks if name not in self.task_ids] if task_ids is None else []
+        planned = {item.instance_id: item for item in run.plan.items.values()}
+        self._items = {name: planned[name] for name in self.task_ids if name in planned}
+        self._without_gold = [name for name in tasks if name not in self._items] if task_ids is None else []
         for name in self.task_ids:
             self.require_task(name)
         run.select(Selection(self.task_ids, subset=(chooser,)))
@@ -70,6 +71,8 @@ class OnDemandTasks:
         self.run.start(workers=workers, progress=progress, warnings=[left_out] if self._without_gold else [])
 
     def require_task(self, task_id: str) -> None:
+        if task_id in self._items:
+            return
         plan = self.run.plan
         if task_id in self._without_gold:
             raise UsageError(f"There is no gold for {task_id}. {gold_advice(plan.task_set)}")
@@ -78,8 +81,7 @@ class OnDemandTasks:
             near = [by_case[name] for name in get_close_matches(str(task_id).lower()[:200], by_case)]
             hint = f"Did you mean {' or '.join(near)}?" if near else f"It has {some_of(plan.tasks)}."
             raise UsageError(f"{plan.name} has no task {task_id!r:.200}. {hint}")
-        if task_id not in self.task_ids:
-            raise UsageError(f"{task_id} is not among the tasks that were chosen: {some_of(self.task_ids)}.")
+        raise UsageError(f"{task_id} is not among the tasks that were chosen: {some_of(self.task_ids)}.")
 
     def open(
         self,
@@ -117,11 +119,9 @@ class OnDemandTasks:
                 # A task that a stopped run refused is planned once, however often a client asks again.
                 raise FatalError(run.halted)
             plays = self._plays[task_id]
-            item = task_item(run.plan.tasks[task_id], run.plan.task_set, run.settings.patience[0])
-            item = replace(item, repeat=plays[mode])
-            if earlier := plays.total():
-                # No task id has a tilde.
-                item = replace(item, id=f"{task_id}~{earlier}")
+            # No task id has a tilde.
+            item_id = f"{task_id}~{earlier}" if (earlier := plays.total()) else task_id
+            item = replace(self._items[task_id], id=item_id, repeat=plays[mode])
             run.add_item(item, mode)
             plays[mode] += 1
         return item

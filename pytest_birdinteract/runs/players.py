@@ -140,9 +140,9 @@ class Players:
     def make_conversation(self, interaction: Interaction, prompts: Prompts) -> Conversation:
         """The built-in agent's conversation, for a caller that plays it one turn at a time."""
         if self.settings.agent == self.protocol.agent:
-            return self.protocol.conversation(
-                interaction, replace(self.settings, mode=interaction.mode), prompts
-            )
+            mode = interaction.mode
+            settings = self.settings if mode == self.settings.mode else replace(self.settings, mode=mode)
+            return self.protocol.conversation(interaction, settings, prompts)
         return (TaggedText if self.settings.agent == "text" else ToolCalling)(interaction)
 
     def make_user(self, prompts: Prompts) -> User:

@@ -8,12 +8,15 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from pytest_birdinteract.core.settings import Settings
+from pytest_birdinteract.core.dialects import DialectName
+from pytest_birdinteract.core.settings import Mode, Settings
 from pytest_birdinteract.core.task import Database
 from pytest_birdinteract.engines.interface import Opener, TaskDatabase
 from pytest_birdinteract.engines.registry import connect
 from pytest_birdinteract.episode.documentation import documented_by_itself
-from pytest_birdinteract.episode.own_tools.tool import OwnTool, load_tools
+from pytest_birdinteract.episode.own_tools.tool import OwnTool, load_tools, with_own_tools
+from pytest_birdinteract.episode.ruleset import Ruleset
+from pytest_birdinteract.protocols.finding import NATIVE
 from pytest_birdinteract.runs.controller import Controller, SharedInputs
 from pytest_birdinteract.runs.players import Players
 
@@ -38,6 +41,7 @@ class Worker:
         self._remote = remote
         self._given_tools = tools
         self._documentation: dict[str, Database] = {}
+        self._rulesets: dict[tuple[Mode, DialectName], Ruleset] = {}
         self._local_files: dict[str, Path] = {}
         self._preparing = threading.RLock()
         self._resources = ExitStack()
@@ -68,8 +72,24 @@ class Worker:
                 self._documentation[name] = replace(database, schema=database.schema or "")
             return self._documentation[name]
 
+    def ruleset(self, mode: Mode, dialect: DialectName) -> Ruleset:
+        """The mode's rules under the run's protocol and options."""
+        if (mode, dialect) not in self._rulesets:
+            self._rulesets[mode, dialect] = self._make_ruleset(mode, dialect)
+        return self._rulesets[mode, dialect]
+
     def close(self) -> None:
         self._resources.close()
+
+    def _make_ruleset(self, mode: Mode, dialect: DialectName) -> Ruleset:
+        protocol = self.players.protocol
+        ruleset = protocol.ruleset(replace(self.settings, mode=mode), dialect, self.inputs.prompts)
+        if self.settings.budget == "free":
+            ruleset = ruleset.free()
+        ruleset = with_own_tools(ruleset, self.tools)
+        if self.inputs.has_refusals:
+            ruleset = ruleset.with_decline()
+        return ruleset if protocol is NATIVE else replace(ruleset, takes_rows=False)
 
     @cached_property
     def _opener(self) -> Opener:

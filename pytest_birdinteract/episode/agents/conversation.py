@@ -37,7 +37,8 @@ class Conversation(ABC):
     def __init__(self, interaction: Interaction) -> None:
         self.interaction = interaction
         self.messages: list[Message] = []
-        self.functions = {spec["function"]["name"]: spec["function"] for spec in interaction.model_tools}
+        self.tools = interaction.model_tools
+        self.functions = {spec["function"]["name"]: spec["function"] for spec in self.tools}
         # Where tries are counted, a submission ends the turn.
         self.counts_turns = interaction.submissions_left is not None
         self._phase = self._idle_turns = self._model_calls = 0
@@ -153,7 +154,7 @@ class ToolCalling(Conversation):
         return ""
 
     def specs(self) -> list[dict[str, Any]]:
-        return self.interaction.model_tools
+        return self.tools
 
     def act(self, reply: ModelReply) -> bool:
         start = self.position()
@@ -178,7 +179,7 @@ class TaggedText(Conversation):
     def tool_instructions(self) -> str:
         prompt = self.interaction.prompt
         text = prompt("agent_text_protocol", tools="\n\n".join(map(_describe, self.functions.values())))
-        if self.interaction.model_tools != self.interaction.tools:
+        if self.tools != self.interaction.tools:
             # The model has no tool for the column meanings.
             text = f"{prompt('agent_column_meanings')}\n{text}"
         return f"\n{text}"

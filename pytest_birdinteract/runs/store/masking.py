@@ -38,7 +38,7 @@ def runs_in(secrets: Iterable[Secret]) -> set[Tokens]:
 
 def masked(text: str, secrets: Sequence[Secret], runs: Set[Tokens] = frozenset()) -> str:
     """The text with a mark in place of each stretch that is one of the secrets or the runs."""
-    unescaped = _ESCAPE.sub(_character, text)
+    unescaped = _ESCAPE.sub(_character, text) if "\\" in text else text
     lowered = unescaped.casefold()
     secrets = [secret for secret in secrets if secret.may_be_in(lowered)]
     if not secrets and not runs:

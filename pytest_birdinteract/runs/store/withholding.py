@@ -54,7 +54,7 @@ def withhold_gold(record: EpisodeRecord, task: Task, *, oracle: bool, hidden: bo
         error=record.error and masks.error(record.error),
         agent_traceback=record.agent_traceback and masks.words(record.agent_traceback),
         warnings=tuple(map(masks.text, record.warnings)),
-        asking=_masked_in(record.asking, masks.text),
+        asking=_masked_in(record.asking, masks),
         chat=chat and _shared_chat(chat, masks),
         heard=(),
         gold_detail=None,
@@ -82,6 +82,7 @@ class Masks:
         self.hidden = hidden
         self.leak_kinds = GIVES_AWAY_SQL if hidden else frozenset({QUOTES_GOLD})
         self._record = record
+        self._texts: dict[str, str] = {}
         sqls = (sql for phase in task.phases for gold in phase.golds for sql in gold)
         self._golds = [secret for sql in sqls for secret in _forms_of(sql)]
         leaked = {n: step for n, step in enumerate(record.steps) if self.leak_kinds.intersection(step.leaks)}
@@ -94,7 +95,16 @@ class Masks:
 
     def text(self, text: str) -> str:
         """For any text that is not withheld as a whole."""
-        return masked(text, self._secrets)
+        if not self._secrets:
+            return text
+        # The transcript, the attempts and the chat repeat each other.
+        if text not in self._texts:
+            self._texts[text] = masked(text, self._secrets)
+        return self._texts[text]
+
+    def within(self, plain: Any) -> Any:
+        """`text`, for each string of a JSON-like value."""
+        return _masked(plain, self.text) if self._secrets else plain
 
     def words(self, text: str) -> str:
         """For what the agent may have written at any time, such as a traceback or its output."""
@@ -139,7 +149,7 @@ def _shared_steps(record: EpisodeRecord, masks: Masks) -> Iterator[Step]:
         if is_later or (step.tool == _SUBMIT_ROWS and step.args.get("rows") in right_rows):
             arguments = {name if name.isidentifier() else WITHHELD: WITHHELD for name in step.args}
         else:
-            arguments = _masked(step.args, masks.text)
+            arguments = masks.within(step.args)
         if step.tool in _LOOK_UPS:
             # The documentation is public, so a mark in it would point at the gold.
             result = step.result
@@ -153,7 +163,9 @@ def _shared_steps(record: EpisodeRecord, masks: Masks) -> Iterator[Step]:
             result = step.result
         else:
             result = masks.text(step.result)
-        yield replace(step, args=arguments, result=result, terms=tuple(map(masks.gold, step.terms)))
+        terms = tuple(map(masks.gold, step.terms))
+        is_same = (arguments, result, terms) == (step.args, step.result, step.terms)
+        yield step if is_same else replace(step, args=arguments, result=result, terms=terms)
 
 
 def _shared_phases(record: EpisodeRecord, masks: Masks) -> Iterator[PhaseRecord]:
@@ -185,7 +197,7 @@ def _are_gold_rows(attempt: Attempt, masks: Masks) -> bool:
 def _shared_chat(chat: Chat, masks: Masks) -> Chat:
     if masks.told_at is not None:
         return replace(chat, messages=[{"role": "user", "content": WITHHELD}])
-    return replace(chat, messages=_masked(to_plain(chat.messages), masks.text))
+    return replace(chat, messages=masks.within(to_plain(chat.messages)))
 
 
 def _shared_rating(rating: GuardResult, masks: Masks) -> GuardResult:
@@ -231,8 +243,8 @@ def _first_line(error: str) -> str:
     return error.strip().partition("\n")[0]
 
 
-def _masked_in(value: Any, mask: Callable[[str], str]) -> Any:
-    return value and from_plain(_masked(to_plain(value), mask), type(value))
+def _masked_in(value: Any, masks: Masks) -> Any:
+    return value and from_plain(masks.within(to_plain(value)), type(value))
 
 
 def _masked(value: Any, mask: Callable[[str], str]) -> Any:
