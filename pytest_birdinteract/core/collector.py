@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 
+_OBJECTS_BETWEEN_PASSES = 200_000
+
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
@@ -15,6 +17,17 @@ def collector_paused() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+@contextmanager
+def collector_slowed() -> Iterator[None]:
+    """For work that builds much and keeps it, but may run too long to go without any collection."""
+    usual = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_BETWEEN_PASSES, *usual[1:])
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 @cache

@@ -1,8 +1,9 @@
 """A planned item beside its record. Scores start here, so an unplayed item is never forgotten."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
+from functools import lru_cache
 from typing import Literal, TypeVar
 
 from pytest_birdinteract.core.manifest import Item, Manifest
@@ -49,14 +50,29 @@ RATINGS = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass
 class ItemResult:
-    """A planned item with its record, which is None if it was not played. `result_of` makes one."""
+    """A planned item with its record, which is None if it was not played. `result_of` makes one.
+
+    The figures read the last four fields many times, so they are worked out at the start. An errored episode
+    earns nothing, so it has no `scored_phases`. An accepted ERROR is `scored`, but was not `played_out`.
+    """
 
     item: Item
     record: EpisodeRecord | None
     findings: tuple[RecheckFinding, ...] = ()
     recheck_gold: Mapping[RecheckFinding, str] = field(default_factory=dict, repr=False, compare=False)
+    scored: bool = field(init=False)
+    played_out: bool = field(init=False)
+    reward: Fraction = field(init=False)
+    scored_phases: tuple[PhaseRecord, ...] = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        record = self.record
+        self.scored = self.status in ("passed", "failed")
+        self.played_out = self.scored and not self.accepted_error
+        self.reward = _exact(record.reward if record and self.scored else 0)
+        self.scored_phases = record.phases if record and self.played_out else ()
 
     @property
     def subject(self) -> str:
@@ -68,25 +84,12 @@ class ItemResult:
         return self.record.status if self.record else "not_played"
 
     @property
-    def scored(self) -> bool:
-        return self.status in ("passed", "failed")
-
-    @property
     def accepted_error(self) -> bool:
         return self.record is not None and self.record.accepted_error
 
     @property
-    def played_out(self) -> bool:
-        """Whether it was played to its end. An accepted ERROR is scored, but was cut short."""
-        return self.scored and not self.accepted_error
-
-    @property
     def passed(self) -> bool:
         return self.status == "passed"
-
-    @property
-    def reward(self) -> Fraction:
-        return _exact(self.record.reward if self.record and self.scored else 0)
 
     @property
     def surviving_reward(self) -> Fraction:
@@ -105,18 +108,15 @@ class ItemResult:
         return verdict.gold_detail or (self.recheck_gold.get(found) if found else None)
 
     @property
-    def scored_phases(self) -> tuple[PhaseRecord, ...]:
-        """An errored episode earns nothing, so its phases count for nothing either."""
-        return self.record.phases if self.record and self.played_out else ()
-
-    @property
     def scored_asking(self) -> Asking | None:
         """An errored episode's questions count for nothing, as its phases do."""
         return self.record.asking if self.record and self.played_out else None
 
     def passed_phase(self, number: int, *, first_try: bool = False) -> bool:
-        phases = self.scored_phases[number - 1 : number]
-        return any(phase.passed and (len(phase.attempts) == 1 or not first_try) for phase in phases)
+        if not 0 < number <= len(self.scored_phases):
+            return False
+        phase = self.scored_phases[number - 1]
+        return phase.passed and (len(phase.attempts) == 1 or not first_try)
 
     @property
     def last_phase(self) -> int:
@@ -127,8 +127,8 @@ class ItemResult:
     @property
     def rejection(self) -> Verdict | None:
         """The verdict on the last submission of the phase that failed, if there was a submission."""
-        verdicts = [attempt.verdict for phase in self.scored_phases[-1:] for attempt in phase.attempts[-1:]]
-        return next((verdict for verdict in verdicts if not verdict.passed), None)
+        attempts = self.scored_phases[-1].attempts if self.scored_phases else ()
+        return attempts[-1].verdict if attempts and not attempts[-1].verdict.passed else None
 
     @property
     def cause(self) -> str | None:
@@ -299,6 +299,7 @@ def leak_remarks(leaks: tuple[str, ...]) -> list[tuple[str, str]]:
     return [("flagged", f"possible leak: {', '.join(leaks)}")] if leaks else []
 
 
+@lru_cache(256)
 def _exact(reward: float) -> Fraction:
     """In floats 0.7 + 0.2 is not 0.9, and a gate may be set to that very value."""
     return Fraction(round(reward * 10**6), 10**6)
@@ -327,7 +328,11 @@ def stop_label(reason: str) -> str:
     return STOP_REASONS.get(reason, reason)
 
 
-def results_of(log: RunLog) -> list[ItemResult]:
+def results_of(log: RunLog) -> Sequence[ItemResult]:
+    return log.derived(_results)
+
+
+def _results(log: RunLog) -> list[ItemResult]:
     findings = grouped(log.recheck.submissions if log.recheck else (), lambda finding: finding.item)
     return [
         result_of(item, log.records.get(item.id), findings.get(item.id, ()), log.recheck_gold)

@@ -7,7 +7,7 @@ from pytest_birdinteract.core.manifest import Manifest
 from pytest_birdinteract.core.phrases import counted, some_of
 from pytest_birdinteract.core.settings import Grading
 from pytest_birdinteract.reports.caveats import accepted_errors_notice, lacked_the_official_copy
-from pytest_birdinteract.reports.figures.facts import RunFacts, agent_pays_elsewhere, facts_of, total_usage
+from pytest_birdinteract.reports.figures.facts import RunFacts, agent_pays_elsewhere, total_usage
 from pytest_birdinteract.reports.figures.projection import projection_notes
 from pytest_birdinteract.reports.figures.scores import repeats_of
 from pytest_birdinteract.reports.item_results import (
@@ -65,7 +65,7 @@ def _running_alert(summary: Summary) -> Note:
 
 def fact_notes(log: RunLog) -> list[Note]:
     summary = summary_of(log)
-    results, facts = summary.results, facts_of(summary.results)
+    results, facts = summary.results, summary.facts
     notes = [] if log.running else [_complete_note(summary.completion)]
     notes += [*_error_notes(results, facts), *projection_notes(summary)]
     notes += [*_repeat_notes(summary.headline, summary.noun), *summary.notes(facts)]

@@ -8,6 +8,8 @@ from itertools import combinations
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from pytest_birdinteract.core.errors import UsageError
 from pytest_birdinteract.core.files import write_output
 from pytest_birdinteract.runs.store.destination import require_expendable
@@ -39,4 +41,10 @@ def write_chosen_file(
 
 
 def json_text(plain: Any) -> str:
-    return json.dumps(plain, indent=2) + "\n"
+    """As `json.dumps` indents it, which takes several times as long."""
+    try:
+        return msgspec.json.format(json.dumps(plain), indent=2) + "\n"
+    except (
+        msgspec.DecodeError
+    ):  # NaN or half of a surrogate pair, which an agent can put in its SQL or calls.
+        return json.dumps(plain, indent=2) + "\n"

@@ -9,12 +9,15 @@ from typing import Any
 _HARMFUL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 # CI runners obey these anywhere in a line of their log.
 _CI_COMMAND = re.compile(r"(##(?:vso)?)\[")
+_LISTS = list | tuple
 
 
 def escape_controls(text: str) -> str:
     """Spell out, as in `\\x1b`, each character that could steer a terminal or CI, or break a file."""
+    if text.isprintable() and "##" not in text:
+        return text
     spelled = _HARMFUL.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
-    return _CI_COMMAND.sub(r"\1\\x5b", spelled)
+    return _CI_COMMAND.sub(r"\1\\x5b", spelled) if "##" in spelled else spelled
 
 
 def escape_controls_in(plain: Any) -> Any:
@@ -23,7 +26,7 @@ def escape_controls_in(plain: Any) -> Any:
         return escape_controls(plain)
     if isinstance(plain, dict):
         return {escape_controls_in(key): escape_controls_in(inner) for key, inner in plain.items()}
-    if isinstance(plain, list | tuple):
+    if isinstance(plain, _LISTS):
         return [escape_controls_in(inner) for inner in plain]
     return plain
 
@@ -35,7 +38,7 @@ def one_line(text: str, limit: int | None = None) -> str:
 
 def no_command(line: str) -> str:
     """GitHub Actions obeys a log line that starts with two colons, however it is indented."""
-    return re.sub(r"\A(\s*):(?=:)", r"\1\\x3a", line)
+    return line.replace(":", r"\x3a", 1) if line.lstrip().startswith("::") else line
 
 
 def for_a_log(text: str) -> str:

@@ -22,8 +22,9 @@ T = TypeVar("T")
 def merge_runs(paths: Sequence[Path], out: Path, label: str | None = None) -> RunLog:
     """Join the shards of a run. The items of a missing shard stay in the plan, unplayed."""
     logs = [read_run(path) for path in paths]
-    for first, second in combinations(logs, 2):
-        _require_mergeable(first, second)
+    scored = [(log, _scored(log)) for log in logs]
+    for (first, ours), (second, theirs) in combinations(scored, 2):
+        _require_mergeable(first, second, ours & theirs)
     manifest = _merged_manifest([log.manifest for log in logs], label)
     with closing(PlannedWriter.create(out, manifest)) as writer:
         try:
@@ -33,14 +34,14 @@ def merge_runs(paths: Sequence[Path], out: Path, label: str | None = None) -> Ru
     return read_run(out)
 
 
-def _require_mergeable(first: RunLog, second: RunLog) -> None:
+def _require_mergeable(first: RunLog, second: RunLog, scored_twice: set[str]) -> None:
     if changed := differences(first.manifest, second.manifest):
         raise UsageError(
             f"{first.path} and {second.path} cannot be merged, because they differ:\n"
             + "".join(f"  {difference}\n" for difference in changed)
             + "Merge shards of one command. To set different runs side by side, use birdi compare."
         )
-    if twice := sorted(_scored(first) & _scored(second)):
+    if twice := sorted(scored_twice):
         raise UsageError(
             f"{first.path} and {second.path} both scored {some_of(twice)}, and choosing between them would "
             "change the score. Give each shard once. To play tasks several times, use --birdi-repeats."

@@ -9,8 +9,12 @@ import pytest
 from scipy.stats import fisher_exact
 
 from pytest_birdinteract.reports.comparison import luck
-from pytest_birdinteract.reports.comparison.luck import beyond_luck, chance_of_losses
+from pytest_birdinteract.reports.comparison.luck import beyond_luck
 from tests.support.environment import PROJECT
+
+
+def chance_of_losses(tasks):
+    return luck._tail(luck._outcomes(tasks))
 
 
 def splits(pool, size):

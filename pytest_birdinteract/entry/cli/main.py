@@ -6,15 +6,14 @@ import io
 import signal
 import sys
 from collections.abc import Sequence
-from importlib.metadata import version
-from typing import NoReturn
+from typing import Any, NoReturn
 
+from pytest_birdinteract.core.collector import collector_slowed
 from pytest_birdinteract.core.errors import BirdiError
 from pytest_birdinteract.core.secrets import hide_passwords
 from pytest_birdinteract.core.system import require_supported_system
 from pytest_birdinteract.entry.cli.streams import escaped_output
 from pytest_birdinteract.reports.text import for_a_log
-from pytest_birdinteract.runs.options.table import options_of
 
 COMMANDS = {
     "setup": "get an official set ready to run",
@@ -46,6 +45,15 @@ class _Parser(argparse.ArgumentParser):
         super().error(hide_passwords(message))
 
 
+class _Version(argparse.Action):
+    """`--version`. Only it needs `importlib.metadata`, which is slow to import."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+        print(importlib.import_module("importlib.metadata").version("pytest-birdinteract"))
+        parser.exit()
+
+
+@collector_slowed()
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     for stream in (sys.stdout, sys.stderr):
@@ -57,7 +65,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"birdi: {error}", file=sys.stderr)
         return _USAGE_ERROR
     parser = _Parser(prog="birdi", description="Tools around the BIRD-Interact benchmark.")
-    parser.add_argument("--version", action="version", version=version("pytest-birdinteract"))
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
         subparser = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
@@ -83,6 +91,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _add_options(parser: argparse.ArgumentParser, command: str) -> None:
     """The options that the command shares with the plugin, without their `birdi-` prefix."""
+    from pytest_birdinteract.runs.options.table import options_of
+
     for option in options_of(command):
         if option.metavar is None:
             parser.add_argument(f"--{option.name}", action="store_true", help=option.help)

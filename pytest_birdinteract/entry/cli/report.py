@@ -3,7 +3,6 @@
 import argparse
 import sys
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 
 from pytest_birdinteract.entry.cli.arguments import settings_from
@@ -12,11 +11,10 @@ from pytest_birdinteract.reports.formats.json_report import build_report
 from pytest_birdinteract.reports.formats.junit_xml import junit_report
 from pytest_birdinteract.reports.formats.markdown import markdown_report
 from pytest_birdinteract.reports.formats.terminal import summary_lines
-from pytest_birdinteract.reports.html.pages import run_page
 from pytest_birdinteract.reports.notes import check_baseline
 from pytest_birdinteract.reports.output import chosen_files, json_text, write_chosen_file
 from pytest_birdinteract.reports.summaries import summary_of
-from pytest_birdinteract.runs.store.log import read_run
+from pytest_birdinteract.runs.store.log import RunLog, read_run
 
 _FILES = {
     "html": "one self-contained page with charts and every episode",
@@ -48,7 +46,7 @@ def run(args: argparse.Namespace) -> int:
     if baseline:
         check_baseline(log, baseline)
     builders: dict[str, Callable[[], str]] = {
-        "html": lambda: run_page(shown, baseline, show_gold=args.show_gold),
+        "html": lambda: _page(shown, baseline, args.show_gold),
         "json": lambda: json_text(build_report(log)),
         "junit": lambda: junit_report(shown, show_gold=args.show_gold),
         "markdown": lambda: markdown_report(log, baseline),
@@ -59,7 +57,13 @@ def run(args: argparse.Namespace) -> int:
         write_chosen_file(path, builders[name](), filter(None, (log, baseline)), score_of=score_of)
     if not files:
         print(*summary_lines(log, baseline), sep="\n")
-    failures = summary_of(replace(log, running=False)).gate_failures(gates)
+    failures = summary_of(log.as_ended).gate_failures(gates)
     for failure in failures:
         print(f"birdi report: {failure}", file=sys.stderr)
     return 1 if failures else 0
+
+
+def _page(log: RunLog, baseline: RunLog | None, show_gold: bool) -> str:
+    from pytest_birdinteract.reports.html.pages import run_page  # Only a page needs jinja2.
+
+    return run_page(log, baseline, show_gold=show_gold)

@@ -12,6 +12,8 @@ from functools import lru_cache
 from statistics import NormalDist
 from typing import NamedTuple
 
+from pytest_birdinteract.reports.figures.statistics import exact_mean
+
 Scores = Sequence[Fraction | int]
 Tries = tuple[Scores, Scores]
 """A task's scores in the baseline and in the run."""
@@ -45,11 +47,6 @@ def beyond_luck(groups: Sequence[Sequence[Tries]]) -> list[bool]:
     ]
 
 
-def chance_of_losses(tasks: Sequence[Tries]) -> float:
-    """How often an unchanged agent would lose this much or more, given each task's scores in both runs."""
-    return _tail(_outcomes(tasks))
-
-
 def _is_unlikely(tasks: Sequence[Tries], groups: int) -> bool:
     """Steep losses have a test of their own, so that no number of wins can hide them."""
     outcomes = _outcomes(tasks)
@@ -81,7 +78,7 @@ def _steepness(outcome: _Outcome) -> _Outcome:
 
 
 def _fall(before: Scores, after: Scores) -> Fraction:
-    return Fraction(sum(before), len(before)) - Fraction(sum(after), len(after))
+    return exact_mean(before) - exact_mean(after)
 
 
 def _penalty(fall: Fraction, pool: Scores) -> int:
@@ -89,7 +86,7 @@ def _penalty(fall: Fraction, pool: Scores) -> int:
 
     A task that usually passes weighs most, since it has the most to lose. Whole numbers keep ties exact.
     """
-    return round(10 * math.expm1(1.5 * fall) * (0.5 + sum(pool) / len(pool)))
+    return round(10 * math.expm1(1.5 * fall) * (0.5 + exact_mean(pool)))
 
 
 @lru_cache(maxsize=4096)

@@ -10,6 +10,7 @@ from pytest_birdinteract.core.records import Attempt, PhaseRecord, Step
 from pytest_birdinteract.episode.tools import ASK
 from pytest_birdinteract.reports.comparison.baseline_file import is_from_file
 from pytest_birdinteract.reports.figures.scores import Measure
+from pytest_birdinteract.reports.figures.statistics import exact_mean
 from pytest_birdinteract.reports.item_results import ItemResult
 from pytest_birdinteract.reports.text import one_line
 
@@ -45,7 +46,7 @@ class Move:
 
 
 def means_of(before: Sequence[ItemResult], after: Sequence[ItemResult], measure: Measure) -> list[Fraction]:
-    return [Fraction(sum(map(measure, side)), len(side)) for side in (before, after)]
+    return [exact_mean(list(map(measure, side))) for side in (before, after)]
 
 
 def move_of(name: str, before: Sequence[ItemResult], after: Sequence[ItemResult], measure: Measure) -> Move:

@@ -11,19 +11,21 @@ from pytest_birdinteract.core.settings import Role
 from pytest_birdinteract.reports.item_results import ItemResult
 
 _AGENTS_ON_OUR_ACCOUNT = ("tools", "text", "oracle", "predictions", "none")
+_ROLES: tuple[Role, ...] = get_args(Role)
+_UNUSED = Usage()
 
 
 def usage_by_role(results: Iterable[ItemResult]) -> dict[Role, Usage]:
     """Errored episodes count too: they were paid for."""
-    totals = dict.fromkeys(get_args(Role), Usage())
+    totals: dict[Role, Usage] = {}
     for result in results:
         for role, usage in result.record.usage.items() if result.record else ():
-            totals[role] += usage
-    return {role: usage for role, usage in totals.items() if usage != Usage()}
+            totals[role] = totals[role] + usage if role in totals else usage
+    return {role: totals[role] for role in _ROLES if totals.get(role, _UNUSED) != _UNUSED}
 
 
 def total_usage(results: Iterable[ItemResult]) -> Usage:
-    return sum(usage_by_role(results).values(), Usage())
+    return sum(usage_by_role(results).values(), _UNUSED)
 
 
 def agent_pays_elsewhere(results: Iterable[ItemResult], provenance: Provenance) -> bool:
@@ -112,4 +114,4 @@ def facts_of(results: Sequence[ItemResult]) -> RunFacts:
 
 
 def _causes(results: Sequence[ItemResult], status: str) -> dict[str, int]:
-    return dict(Counter(r.cause for r in results if r.cause and r.status == status).most_common())
+    return dict(Counter(r.cause for r in results if r.status == status and r.cause).most_common())

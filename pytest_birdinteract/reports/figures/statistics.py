@@ -24,8 +24,10 @@ def clustered_mean(clusters: Sequence[Sequence[Fraction | int]]) -> Estimate:
     Wilson's.
     """
     size = sum(map(len, clusters))
-    exact = Fraction(sum(map(sum, clusters)), size)
-    mean, variance = _ratio_and_variance([(float(sum(cluster)), len(cluster)) for cluster in clusters])
+    totals, unit = _totals(clusters)
+    exact = Fraction(sum(totals), unit * size)
+    sums = [(total / unit, len(cluster)) for total, cluster in zip(totals, clusters, strict=True)]
+    mean, variance = _ratio_and_variance(sums)
     count = size**2 / sum(len(cluster) ** 2 for cluster in clusters)
     # A few clusters that happen to agree prove little, so z^2 imagined ones are added, half at 0, half at 1.
     spread = (count**2 * variance + _Z**2 * (mean**2 + (1 - mean) ** 2) / 2) / (count + _Z**2)
@@ -50,6 +52,17 @@ def paired_difference(clusters: Sequence[Sequence[Fraction]]) -> Estimate:
     half = _Z * math.sqrt(variance)
     value = float(100 * Fraction(sum(map(sum, clusters)), size))
     return Estimate(value, 100 * max(centre - half, -1.0), 100 * min(centre + half, 1.0))
+
+
+def exact_mean(values: Sequence[Fraction | int]) -> Fraction:
+    (total,), unit = _totals([values])
+    return Fraction(total, unit * len(values))
+
+
+def _totals(groups: Sequence[Sequence[Fraction | int]]) -> tuple[list[int], int]:
+    """Each group's sum, over one denominator. Whole numbers add up far quicker than fractions."""
+    unit = math.lcm(*{value.denominator for group in groups for value in group})
+    return [sum([each.numerator * (unit // each.denominator) for each in group]) for group in groups], unit
 
 
 def _ratio_and_variance(clusters: Sequence[tuple[float, float]]) -> tuple[float, float]:

@@ -1,12 +1,10 @@
 """`report.json`, the score of record. `reports/report.schema.json` describes it."""
 
-from dataclasses import replace
-
 from pytest_birdinteract.core.codec import to_plain
 from pytest_birdinteract.core.recheck_findings import RecheckFinding
 from pytest_birdinteract.core.records import EpisodeRecord, PhaseRecord
 from pytest_birdinteract.reports.caveats import model_name
-from pytest_birdinteract.reports.figures.facts import cost_of, facts_of, usage_by_role
+from pytest_birdinteract.reports.figures.facts import cost_of, usage_by_role
 from pytest_birdinteract.reports.item_results import ItemResult, headline_patience, refusal_in
 from pytest_birdinteract.reports.summaries import summary_of
 from pytest_birdinteract.reports.summaries.base import Json, Summary, cost_json, repeats_json
@@ -21,11 +19,11 @@ def build_report(log: RunLog) -> Json:
 
     An unplayed item counts as 0 even while the run is going, so that no program takes a part for the whole.
     """
-    summary = summary_of(replace(log, running=False))
+    summary = summary_of(log.as_ended)
     report = {
         "format_version": REPORT_FORMAT_VERSION,
         "run": _run(summary),
-        "summary": {**_summary(summary), **({"so_far": _so_far(summary_of(log))} if log.running else {})},
+        "summary": {**summary_json(summary), **({"so_far": _so_far(summary_of(log))} if log.running else {})},
         "tasks": [_task(result, result.record, summary) for result in summary.results if result.record],
     }
     return dict(escape_controls_in(to_plain(report)))
@@ -60,7 +58,8 @@ def _run(summary: Summary) -> Json:
     }
 
 
-def _summary(summary: Summary) -> Json:
+def summary_json(summary: Summary) -> Json:
+    """The report's `summary`."""
     manifest, results = summary.manifest, summary.results
     return {
         "set_size": manifest.set_size,
@@ -71,7 +70,7 @@ def _summary(summary: Summary) -> Json:
         "repeats": repeats_json(summary.headline),
         **cost_json(results, manifest),
         "usage": usage_by_role(results),
-        **to_plain(facts_of(results)),
+        **to_plain(summary.facts),
     }
 
 

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 from pytest_birdinteract.reports.failure import case_properties, failure_text
-from pytest_birdinteract.reports.formats.json_report import build_report
+from pytest_birdinteract.reports.formats.json_report import summary_json
 from pytest_birdinteract.reports.item_results import ItemResult
 from pytest_birdinteract.reports.notes import alerts_of, provenance_notes
 from pytest_birdinteract.reports.summaries import summary_of
@@ -39,7 +39,8 @@ def junit_report(log: RunLog, *, show_gold: bool) -> str:
 
 
 def _suite_properties(log: RunLog) -> list[tuple[str, str]]:
-    values, keys = build_report(log)["summary"], (*_SUITE_COUNTS, *summary_of(log).score_keys)
+    summary = summary_of(log.as_ended)
+    values, keys = summary_json(summary), (*_SUITE_COUNTS, *summary.score_keys)
     figures = [(key, str(values[key]).lower()) for key in keys if values.get(key) is not None]
     if any((refusals := values.get("refusals", {})).values()):
         figures += [(f"{outcome}_refusals", str(count)) for outcome, count in refusals.items()]

@@ -9,4 +9,4 @@ _KINDS: dict[str, type[Summary]] = {"tasks": TaskSummary, "guard": GuardSummary}
 
 
 def summary_of(log: RunLog) -> Summary:
-    return _KINDS[log.manifest.kind](log)
+    return log.derived(_KINDS[log.manifest.kind])

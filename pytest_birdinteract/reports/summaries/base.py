@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 from typing import Any, ClassVar
 
 from pytest_birdinteract.core.manifest import Manifest
@@ -13,7 +14,7 @@ from pytest_birdinteract.core.settings import Role, Settings
 from pytest_birdinteract.episode.modes import find_ruleset
 from pytest_birdinteract.reports.caveats import lacked_the_official_copy, model_name, role_label, unusual_data
 from pytest_birdinteract.reports.charts import CauseGrid, Chart, Filters, Tile
-from pytest_birdinteract.reports.figures.facts import RunFacts, cost_of, cost_per_item
+from pytest_birdinteract.reports.figures.facts import RunFacts, cost_of, cost_per_item, facts_of
 from pytest_birdinteract.reports.figures.scores import Measure, repeats_of
 from pytest_birdinteract.reports.figures.statistics import Estimate
 from pytest_birdinteract.reports.item_results import (
@@ -63,6 +64,10 @@ class Summary(ABC):
         self.results = results_of(log)
         self.headline = results_at(log)
         self.completion = completion_of(self.results)
+
+    @cached_property
+    def facts(self) -> RunFacts:
+        return facts_of(self.results)
 
     # What the run is
 

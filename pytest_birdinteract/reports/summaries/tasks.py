@@ -35,7 +35,6 @@ from pytest_birdinteract.reports.figures.facts import (
     actions_of,
     cost_of,
     cost_per_item,
-    facts_of,
     total_usage,
 )
 from pytest_birdinteract.reports.figures.refusals import REFUSAL_METRICS, refusal_counts, refusal_note
@@ -117,7 +116,7 @@ class TaskSummary(Summary):
         if late := sum(record.stop_reason == "deadline" for record in self.log.records.values()):
             yield f"{counted(late, 'episode')} failed at the deadline, which --birdi-timeout sets"
         yield from self._outside_the_budget()
-        facts = facts_of(self.results)
+        facts = self.facts
         # About 40 of Lite's 300 tasks are known to have a gold that fails, breaks or returns nothing.
         if facts.broken_phases > len(self.results) / 5:
             yield f"broken gold or tests in {counted(facts.broken_phases, 'episode')}"

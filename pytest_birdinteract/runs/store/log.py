@@ -1,9 +1,9 @@
 """Reads a run folder. Every report is computed from what this returns."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar, cast
 
 from pytest_birdinteract.core.errors import START_A_NEW_RUN, FatalError, UsageError
 from pytest_birdinteract.core.formats.episode import EPISODE
@@ -45,6 +45,18 @@ class RunLog:
     running: bool = False
     recheck_gold: Mapping[RecheckFinding, str] = field(default_factory=dict, repr=False)
     locked: bool = field(default=False, kw_only=True)
+    _derived: dict[object, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+    def derived(self, work_out: Callable[["RunLog"], T]) -> T:
+        """What `work_out` makes of this log. It is kept, so that all reports of a log share the work."""
+        if work_out not in self._derived:
+            self._derived[work_out] = work_out(self)
+        return cast(T, self._derived[work_out])
+
+    @property
+    def as_ended(self) -> "RunLog":
+        """With scores that cover the whole plan, even if it is `running`."""
+        return replace(self, running=False) if self.running else self
 
     @property
     def why_unfinished(self) -> str:
