@@ -23,16 +23,14 @@ from pytest_birdinteract.sql.tokens import quote_name, quote_text
 
 def has_rows(pool: DatabasePool, task: Task) -> bool:
     with pool.state_at(task) as state:
-        return bool(
-            Pair(task.phases[0], SqlRunner(state.database), frozenset()).rows(task.phases[0].gold[-1])
-        )
+        return bool(Pair(task.phases[0], SqlRunner(state.database)).rows(task.phases[0].gold[-1]))
 
 
 def guess_for(pool: DatabasePool, task: Task) -> str:
     """The gold with each hidden value replaced by its column's commonest, or with the likeliest formula."""
     first = task.phases[0]
     with pool.state_at(task) as state:
-        pair = Pair(first, SqlRunner(state.database), frozenset())
+        pair = Pair(first, SqlRunner(state.database))
         parts = pair.parts_of(first.gold[0])
         assert parts
         changes = []

@@ -19,7 +19,7 @@ from pytest_birdinteract.generate.kinds import (
     segments,
     values,
 )
-from pytest_birdinteract.generate.pair import Pair
+from pytest_birdinteract.generate.pair import Known, Pair
 from pytest_birdinteract.generate.proof import flaw_of, proved
 from pytest_birdinteract.grading.runner import SqlRunner
 from pytest_birdinteract.review.database_pool import TaskOpener
@@ -63,9 +63,12 @@ LONGEST_REQUEST = 5_000
 
 @dataclass(frozen=True)
 class Job:
-    """Plain tasks with one gold, which share their queries' results. `pinned` means a set's clock."""
+    """Plain tasks on one state of a database. `pinned` means a set's clock.
 
-    tasks: Sequence[Task]
+    The tasks of a group have one gold, and share their queries' results.
+    """
+
+    groups: Sequence[Sequence[Task]]
     vocabulary: frozenset[str]
     documented: str
     seed: int
@@ -94,9 +97,13 @@ def is_plain(task: Task) -> bool:
 
 
 def examine(job: Job, databases: TaskOpener) -> list[Examined]:
-    with databases.state_at(job.tasks[0]) as state:
-        runner = SqlRunner(state.database)
-        return [_examine(task, Pair(task.phases[0], runner, job.vocabulary), job) for task in job.tasks]
+    known, examined = Known(job.vocabulary), []
+    with databases.state_at(job.groups[0][0]) as state:
+        for tasks in job.groups:
+            runner = SqlRunner(state.database)
+            examined += [_examine(task, Pair(task.phases[0], runner, known), job) for task in tasks]
+            known.parts.clear()
+    return examined
 
 
 def _examine(task: Task, pair: Pair, job: Job) -> Examined:
@@ -131,7 +138,7 @@ def prove_proposal(job: tuple[Examined, Hiding], databases: TaskOpener) -> Hidin
     examined, hiding = job
     assert examined.phase
     with databases.state_at(examined.task) as state:
-        return proved(Pair(examined.phase, SqlRunner(state.database), frozenset()), examined.phase, hiding)
+        return proved(Pair(examined.phase, SqlRunner(state.database)), examined.phase, hiding)
 
 
 def _proved_hidings(

@@ -9,6 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import NoReturn
 
 from pytest_birdinteract.core.task import Ambiguity, Database, Knowledge, Phase, Task
@@ -66,7 +67,9 @@ class Glossary:
         self._database = replace(database, schema=schema)
         self._documented = f"{re.sub(_TYPE_SIZE, '', schema)}\n{documentation_of(database)}"
         requests = (pair.task.phases[0].request for pair in pairs)
-        self._in_use = "\n".join([self._documented.replace("_", " "), *requests]).lower()
+        in_use = "\n".join([self._documented.replace("_", " "), *requests]).lower()
+        self._is_in_use = cache(lambda name: name.lower() in in_use)
+        self._is_documented = cache(lambda secret: bool(mentions(self._documented, secret)))
         self._uses = Counter(secret for pair in pairs for secret in {h.secret.lower() for h in pair.hidings})
         self._seed = seed
         self._meanings: dict[str, str] = {}
@@ -98,7 +101,7 @@ class Glossary:
     def flaw_of(self, wording: Wording) -> Reason | None:
         secret = wording.hiding.secret
         shown = [entry.definition for entry in wording.entries[:-1]]
-        if any(mentions(text, secret) for text in (wording.request, self._documented, *shown)):
+        if self._is_documented(secret) or any(mentions(text, secret) for text in (wording.request, *shown)):
             return Reason.VISIBLE
         others = (entry for entry in self._entries.values() if entry.name != wording.hides)
         if any(_gives_away(entry, secret) for entry in others):
@@ -165,7 +168,7 @@ class Glossary:
     def _name(self, names: Sequence[str], meaning: str, chance: random.Random) -> str | None:
         """The name that has this meaning already, or else one that nobody uses."""
         known = (name for name in names if self._meanings.get(name) == meaning.replace(TERM, name))
-        free = [name for name in names if name not in self._meanings and name.lower() not in self._in_use]
+        free = [name for name in names if name not in self._meanings and not self._is_in_use(name)]
         return next(known, chance.choice(free) if free else None)
 
     def _is_answered(self, wording: Wording) -> bool:

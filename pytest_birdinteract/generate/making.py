@@ -2,7 +2,7 @@
 
 import math
 import random
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -14,9 +14,12 @@ from pytest_birdinteract.generate.english import vocabulary_of
 from pytest_birdinteract.generate.examining import Examined, Job, examine, is_plain, prove_proposal
 from pytest_birdinteract.generate.glossary import Glossary, Wording, documentation_of
 from pytest_birdinteract.generate.hiding import Reason
+from pytest_birdinteract.reports.item_results import grouped
 from pytest_birdinteract.review.database_pool import DatabasePool, open_pool
 
 _CLEAR_SHARE = 0.2
+_FEWEST_JOBS = 100
+_MOST_GOLDS_A_JOB = 20
 
 
 @dataclass
@@ -72,16 +75,22 @@ def split(tasks: Mapping[str, Sequence[NewTask]], share: float, seed: int) -> di
 
 
 def _jobs(task_set: TaskSet, tasks: Sequence[Task], settings: Settings) -> list[Job]:
-    requests, alike = defaultdict[str, list[str]](list), defaultdict[object, list[Task]](list)
-    for task in tasks:
-        requests[task.database].append(task.phases[0].request)
-        alike[task.database, task.preprocess_sql, task.phases[0].gold].append(task)
+    requests = grouped(tasks, lambda task: task.database)
     known = {
-        name: (vocabulary_of(" ".join(texts)), documentation_of(task_set.databases[name]))
-        for name, texts in requests.items()
+        name: (
+            vocabulary_of(" ".join(t.phases[0].request for t in own)),
+            documentation_of(task_set.databases[name]),
+        )
+        for name, own in requests.items()
     }
     pinned = settings.clock is not None
-    return [Job(own, *known[own[0].database], settings.seed, pinned) for own in alike.values()]
+    # Enough jobs are left to fill the cores.
+    size, jobs = min(math.ceil(len(tasks) / _FEWEST_JOBS), _MOST_GOLDS_A_JOB), []
+    for (name, _), own in grouped(tasks, lambda task: (task.database, task.preprocess_sql)).items():
+        groups = list(grouped(own, lambda task: task.phases[0].gold).values())
+        batches = (groups[start : start + size] for start in range(0, len(groups), size))
+        jobs += [Job(batch, *known[name], settings.seed, pinned) for batch in batches]
+    return jobs
 
 
 class _Drafts:
@@ -89,12 +98,9 @@ class _Drafts:
 
     def __init__(self, task_set: TaskSet, pairs: Sequence[Examined], pool: DatabasePool, seed: int) -> None:
         self._pool = pool
-        by_database = defaultdict[str, list[Examined]](list)
-        for pair in pairs:
-            by_database[pair.task.database].append(pair)
         self._schemas: dict[str, str] = {}
         self._glossaries: dict[str, Glossary] = {}
-        for name, own in by_database.items():
+        for name, own in grouped(pairs, lambda pair: pair.task.database).items():
             database = task_set.databases[name]
             with pool.state_at(own[0].task) as state:
                 self._schemas[name] = database.schema or state.database.schema_text(sample_rows=False)

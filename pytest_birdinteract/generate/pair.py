@@ -1,6 +1,7 @@
 """A plain task's request and gold, open on its database."""
 
 from collections.abc import Set
+from dataclasses import dataclass, field
 from numbers import Number
 
 from pytest_birdinteract.core.task import Phase
@@ -13,11 +14,21 @@ _SAMPLE_ROWS = 20
 _KEY_WORDS = frozenset({"id", "code", "key", "zip", "phone", "ssn"})
 
 
-class Pair:
-    """A request and its gold. `vocabulary` has the words of all the requests about its database."""
+@dataclass
+class Known:
+    """What the pairs on one state of a database share. `vocabulary` has the words of all its requests."""
 
-    def __init__(self, phase: Phase, runner: SqlRunner, vocabulary: Set[str]) -> None:
-        self.phase, self.runner, self.vocabulary = phase, runner, vocabulary
+    vocabulary: Set[str] = frozenset()
+    samples: dict[str, SqlResult] = field(default_factory=dict)
+    parts: dict[str, Parts | None] = field(default_factory=dict)
+
+
+class Pair:
+    """A request and its gold."""
+
+    def __init__(self, phase: Phase, runner: SqlRunner, known: Known | None = None) -> None:
+        self.phase, self.runner, self._known = phase, runner, known or Known()
+        self.vocabulary = self._known.vocabulary
         self.request, self.database = phase.request, runner.database
 
     def run(self, sql: str) -> SqlResult:
@@ -27,10 +38,14 @@ class Pair:
         return self.run(sql).rows or []
 
     def parts_of(self, sql: str) -> Parts | None:
-        return Parts.read(sql, self.database.dialect, lambda table: self._sample(table).columns)
+        if sql not in (known := self._known.parts):
+            known[sql] = Parts.read(sql, self.database.dialect, lambda table: self._sample(table).columns)
+        return known[sql]
 
     def _sample(self, table: str) -> SqlResult:
-        return self.run(f"SELECT * FROM {table} LIMIT {_SAMPLE_ROWS}")
+        if table not in (known := self._known.samples):
+            known[table] = self.run(f"SELECT * FROM {table} LIMIT {_SAMPLE_ROWS}")
+        return known[table]
 
     def is_quantity(self, column: Column) -> bool:
         """Whether it holds numbers, and they are no keys."""

@@ -15,7 +15,7 @@ from pytest_birdinteract.grading.comparer.cells import CELL_ERRORS
 from pytest_birdinteract.grading.gradings import rules_for
 from pytest_birdinteract.grading.rows.limits import limit_cuts_a_tie
 from pytest_birdinteract.grading.rows.pipeline import check_rows, matches
-from pytest_birdinteract.sql.effects import only_reads
+from pytest_birdinteract.sql.effects import draws_lots, only_reads
 from pytest_birdinteract.sql.tie_breaks import LISTING
 from pytest_birdinteract.sql.tokens import code_tokens
 
@@ -24,7 +24,6 @@ GRADING: Final = "strict"
 _FEWEST_RIVALS = 2
 _MOST_RIVALS = 3
 _MOST_TRIED = 12
-_BY_CHANCE = frozenset({"random", "randomblob", "gen_random_uuid", "uuid", "rand", "newid"})
 
 
 def flaw_of(pair: Pair, phase: Phase, *, pinned: bool) -> Reason | None:
@@ -36,7 +35,7 @@ def flaw_of(pair: Pair, phase: Phase, *, pinned: bool) -> Reason | None:
     if not has_rows(result):
         return Reason.NO_ROWS
     dialect = pair.database.dialect
-    if _draws_lots(pair, gold) or (not pinned and DIALECTS[dialect].reads_clock(gold)):
+    if _is_left_to_chance(pair, gold) or (not pinned and DIALECTS[dialect].reads_clock(gold)):
         return Reason.CHANCE
     if pair.runner.changes("gold", phase.gold):
         return Reason.GOLD_FAILS
@@ -60,6 +59,8 @@ def passes(pair: Pair, phase: Phase, sql: str) -> bool:
     result = pair.run(sql)
     for gold in phase.golds if result.rows else ():
         rules = rules_for(GRADING, replace(phase, gold=gold), pair.database)
+        # `flaw_of` has proved the first gold.
+        rules = replace(rules, gold_is_steady=gold == phase.gold)
         expected = pair.runner.alone("gold", gold, every_row=True)
         with suppress(*CELL_ERRORS):
             if matches(gold, expected, [sql], result, rules, pair.runner):
@@ -77,7 +78,7 @@ def _real_rivals(pair: Pair, phase: Phase, hiding: Hiding) -> Iterator[Rival]:
     rules = rules_for(GRADING, phase, pair.database)
     seen = [pair.run(phase.gold[0])]
     for rival in hiding.rivals[:_MOST_TRIED]:
-        if not only_reads(rival.sql, pair.database.dialect) or _draws_lots(pair, rival.sql):
+        if not only_reads(rival.sql, pair.database.dialect) or _is_left_to_chance(pair, rival.sql):
             continue
         result = pair.run(rival.sql)
         is_new = has_rows(result) and not any(rules.same(other, result) for other in seen)
@@ -86,11 +87,11 @@ def _real_rivals(pair: Pair, phase: Phase, hiding: Hiding) -> Iterator[Rival]:
             yield rival
 
 
-def _draws_lots(pair: Pair, sql: str) -> bool:
+def _is_left_to_chance(pair: Pair, sql: str) -> bool:
     """Whether it calls for a random value, or joins values into a list, whose order may be the engine's."""
     tokens = code_tokens(sql, pair.database.dialect)
     called = (name.key for name, bracket in pairwise(tokens) if bracket.key == "(")
-    return any(name in _BY_CHANCE or name in LISTING for name in called)
+    return draws_lots(sql, pair.database.dialect) or any(name in LISTING for name in called)
 
 
 def _picks_any_row(pair: Pair, phase: Phase) -> bool:

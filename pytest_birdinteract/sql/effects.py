@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from pytest_birdinteract.core.dialects import DialectName
-from pytest_birdinteract.sql.tokens import Token, key_at, statements_in
+from pytest_birdinteract.sql.tokens import Token, code_tokens, key_at, statements_in
 
 QUERY_STARTS = ("select", "with", "values", "table", "(", "from", "pivot", "unpivot")
 ROW_WRITES = ("insert", "update", "delete", "merge")
 WRITES = (*ROW_WRITES, "replace", "truncate", "create", "alter", "drop", "refresh")
+_RANDOM_FUNCTIONS = frozenset(
+    {"random", "random_normal", "randomblob", "rand", "gen_random_uuid", "uuid", "uuidv4", "uuidv7", "newid"}
+)
 
 
 def only_reads(sql: str, dialect: DialectName) -> bool:
@@ -18,6 +21,14 @@ def only_reads(sql: str, dialect: DialectName) -> bool:
 
 def is_query(statement: Sequence[Token]) -> bool:
     return key_at(statement, 0) in QUERY_STARTS and not holds_a_write(statement)
+
+
+def draws_lots(sql: str, dialect: DialectName) -> bool:
+    """Whether it calls for a random value, or for a sample of a table."""
+    return any(
+        word.key == "tablesample" or (word.key in _RANDOM_FUNCTIONS and after.key == "(")
+        for word, after in pairwise(code_tokens(sql, dialect))
+    )
 
 
 def changes_data(statement: Sequence[Token]) -> bool:

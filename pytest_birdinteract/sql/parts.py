@@ -87,6 +87,7 @@ class Parts:
     def __init__(self, query: Query, tree: exp.Query, columns_of: ColumnsOf) -> None:
         self.query, self._tree, self._columns_of = query, tree, columns_of
         self._dialect = DIALECTS[query.dialect].sqlglot_name
+        self._columns: dict[int, list[Column]] = {}
         self.sql = query.sql
         self.tables = [table.name for table in tree.find_all(exp.Table)]
         self.constants = sorted(self._constants(), key=lambda constant: constant.span)
@@ -216,24 +217,28 @@ class Parts:
                     operator,
                     subject.sql(self._dialect),
                     self._column(subject.this if isinstance(subject, exp.Lower | exp.Upper) else subject),
-                    None if subject.find(exp.AggFunc) else self._rows_sql(node),
+                    None if subject.find(exp.AggFunc) else self._rows_sql(node, subject),
                 )
 
     def _is_quoted_text(self, node: exp.Expr) -> bool:
         """SQLite reads "Napa" as a text if no column has that name, and Spider's golds rely on it."""
         is_right_side = node.arg_key != "this" and not node.text("table")
-        tables = list(self._tree.find_all(exp.Table))
         if not (is_right_side and node.this.args.get("quoted")):
             return False
+        tables = self._tree.find_all(exp.Table)
         names = [column.name for table in tables for column in self._columns_in(table)]
         names += [alias.alias for alias in self._tree.find_all(exp.Alias)]
         return node.name.lower() not in map(str.lower, names)
 
-    def _rows_sql(self, node: exp.Expr) -> tuple[str, str] | None:
+    def _rows_sql(self, node: exp.Expr, subject: exp.Expr) -> tuple[str, str] | None:
         if not (select := node.find_ancestor(exp.Select)):
             return None
-        sources = [*filter(None, [select.args.get("from_") or select.args.get("from")])]
-        sources += select.args.get("joins") or []
+        joins = select.args.get("joins") or []
+        sources = [*filter(None, [select.args.get("from_") or select.args.get("from")]), *joins]
+        # `FROM a, b WHERE ...` pairs all rows, which only multiplies each value's count.
+        if joins and all(map(_pairs_all_rows, joins)) and (column := self._column(subject)):
+            owners = (table for table in _tables_of(select) if column in self._columns_in(table))
+            sources = [exp.From(this=table.copy()) for table in owners][:1] or sources
         ctes = ", ".join(cte.sql(self._dialect) for cte in self._tree.ctes)
         return f"WITH {ctes} " * bool(ctes), " ".join(each.sql(self._dialect) for each in sources)
 
@@ -246,10 +251,20 @@ class Parts:
         return next((column for column in columns if column.name.lower() == node.name.lower()), None)
 
     def _columns_in(self, table: exp.Table) -> list[Column]:
+        if (known := self._columns.get(id(table))) is None:
+            known = self._columns[id(table)] = self._read_columns(table)
+        return known
+
+    def _read_columns(self, table: exp.Table) -> list[Column]:
         table_sql = ".".join(part.sql(self._dialect) for part in table.parts)
         owner = (table.args["alias"].this if table.alias else table.this).sql(self._dialect)
         names = self._columns_of(table_sql) if table.name else ()
         return [Column(name, table.name, f"{owner}.{quote_name(name)}", table_sql) for name in names]
+
+
+def _pairs_all_rows(join: exp.Join) -> bool:
+    is_table = isinstance(join.this, exp.Table) and join.this.name
+    return bool(is_table) and not any(map(join.args.get, ("on", "using", "method", "side")))
 
 
 def _tables_of(query: exp.Expr) -> list[exp.Table]:

@@ -32,6 +32,7 @@ def content_stems(text: str) -> frozenset[str]:
     return every - SMALL_WORDS or every
 
 
+@lru_cache(maxsize=10_000)
 def stem(word: str) -> str:
     word = re.sub(r"(?<=\w[^su])s$", "", word)
     word = _SUFFIX.sub("", word)

@@ -92,6 +92,8 @@ def rankings(pair: Pair, parts: Parts) -> Iterator[Hiding]:
 
 def winners(pair: Pair, parts: Parts) -> Iterator[Hiding]:
     """Turns "the longest bridge", or "the bridge with the most lanes", into "our featured bridge"."""
+    if parts.constants or not parts.limit:
+        return
     nouns = "|".join(re.escape(singular(" ".join(words_of(table)))) for table in parts.tables)
     tail = rf"{_WHICH}\s+(?:the\s+)?{_best(parts)}"
     superlative = r"(?P<said>(?:\w{3,}est|most\s+(?:expensive|recent)|least\s+expensive)"
@@ -102,7 +104,7 @@ def winners(pair: Pair, parts: Parts) -> Iterator[Hiding]:
         found = re.search(
             rf"(?i)\b(?:of|for|is|was|does|did|from|by)\s+(?P<all>the\s+{words}){end}", pair.request
         )
-        if found and nouns and _is_hideable(found, parts) and not parts.constants:
+        if found and nouns and _is_hideable(found, parts):
             text = f"Our {TERM} is {found['all']}."
             yield Hiding(
                 kind="ranking",

@@ -79,15 +79,12 @@ def individuals(pair: Pair, parts: Parts) -> Iterator[Hiding]:
 def attributes(pair: Pair, parts: Parts) -> Iterator[Hiding]:
     """Turns "red grapes" into "the flagged grapes"."""
     for constant in parts.constants:
+        is_alone = constant.is_text and constant.operator == "=" and len(parts.constants) == 1
+        if not is_alone or mentions(pair.request, constant.value) != 1:
+            continue
         said = rf"(?P<all>{pattern_for(constant.value)}\s+(?P<noun>{WORD}(?<![siu])s))"
         found = re.search(rf"(?i)\b(?:the|all|of|for|many|from|by)\s+{said}{PHRASE_END}", pair.request)
-        is_alone = constant.is_text and constant.operator == "=" and len(parts.constants) == 1
-        if (
-            found
-            and is_alone
-            and mentions(pair.request, constant.value) == 1
-            and _is_stored(found["noun"], parts)
-        ):
+        if found and _is_stored(found["noun"], parts):
             span, filters = found.span("all"), parts.other_filters()
             yield _hiding(pair, parts, span, TERM, found["noun"], found["all"], constant.value, filters)
 

@@ -86,16 +86,27 @@ def _beside_a_noun(pair: Pair, said: str, column: Column, is_text: bool) -> Plac
         common = COMMON_NOUNS - set(map(singular, words_of(column.table)))
         nouns += [word for word in re.findall(r"[a-z]+", pair.request.lower()) if word in common]
     noun = f"(?P<noun>{'|'.join(nouns)})"
+    # Each value makes new patterns, and compiling one costs far more than a search.
+    if not re.search(f"(?ix){noun}", pair.request):
+        return None
     for words in [rf"{noun}\s+(?:{_NAMED}\s+)?{said}", rf"{said}\s+{noun}"][: 1 + is_text]:
         named = rf"(?P<all>{ARTICLE}?{words})"
         found = re.search(rf"(?ix){_LEAD}{named}{_END}", pair.request)
-        if found := found or re.search(rf"(?ix)\b(?:has|does|did)\s+{named}{_LAST_VERB}", pair.request):
+        if found := found or _as_subject(pair, named, "(?ix)"):
             return Place(found.span("all"), " ".join(found["noun"].lower().split()))
     return None
 
 
+def _as_subject(pair: Pair, words: str, flags: str) -> re.Match[str] | None:
+    """As in "which wines does Napa County make?"."""
+    lead = rf"{flags}\b(?:has|does|did)\s+"
+    return re.search(lead, pair.request) and re.search(f"{lead}{words}{_LAST_VERB}", pair.request)
+
+
 def _after_whose(pair: Pair, said: str, column: Column) -> Place | None:
     """As in "whose status is Open"."""
+    if not re.search(r"(?i)\bwhose\b", pair.request):
+        return None
     noun = rf"(?P<noun>(?:{WORD}\s+){{0,2}}{WORD})"
     found = re.search(rf"(?i)\bwhose\s+{noun}\s+is\s+(?P<no>not\s+)?{said}{_END}", pair.request)
     if not found or not names_column(found["noun"], column.name):
@@ -109,7 +120,7 @@ def _alone(pair: Pair, said: str, own: list[str]) -> Place | None:
     """As in "stations in Napa", where only the column says that Napa is a city."""
     name = rf"(?P<all>(?:the\s+)?(?-i:(?=\W?[A-Z])){said})"
     found = re.search(rf"(?i)(?:\b(?:{PREPOSITION})|^who\s+(?:wrote|[a-z]+ed))\s+{name}{_END}", pair.request)
-    found = found or re.search(rf"(?i)\b(?:has|does|did)\s+{name}{_LAST_VERB}", pair.request)
+    found = found or _as_subject(pair, name, "(?i)")
     if not found:
         return None
     is_labelled = re.search(

@@ -236,7 +236,7 @@ class Mismatch:
     def _is_the_clock(self) -> bool:
         """A right answer to a gold that reads the clock, or draws lots, changes from run to run too."""
         database = self.runner.database
-        if not any(self.submission):
+        if self.rules.gold_is_steady or not any(self.submission):
             return False
         if SqlRunner(database).alone("submission", self.submission, every_row=True) == self.submitted:
             return False

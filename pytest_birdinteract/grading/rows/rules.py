@@ -27,6 +27,8 @@ class RowRules(Comparer):
     """The decimal places that count, for explaining a verdict."""
     forgives_chance: bool = False
     """Whether a result passes that the gold could as well have given: see `chance.py`."""
+    gold_is_steady: bool = False
+    """Whether the gold is known to give the same rows each time, so that no second run can excuse others."""
     with_short_floats: Callable[[Collection[str]], Tolerance | None] = lambda _: None
     """Gives `tolerance` for a gold in which these names have single precision."""
 

@@ -21,14 +21,13 @@ from pytest_birdinteract.grading.comparer.rows import Comparer
 from pytest_birdinteract.sets.checks.findings import Finding
 from pytest_birdinteract.sets.loading import read_task_set
 from pytest_birdinteract.sets.problems import Problems
-from pytest_birdinteract.sql.effects import only_reads
+from pytest_birdinteract.sql.effects import draws_lots, only_reads
 from pytest_birdinteract.sql.text import SqlText
 from pytest_birdinteract.sql.tie_breaks import TieBreak, with_ties_broken
 from pytest_birdinteract.sql.tokens import code_tokens, statements_in
 
 Read = Callable[[Sequence[str]], SqlResult]
 
-_CHANCE = frozenset({"random", "randomblob", "tablesample"})
 _RUNS_FOR_CHANCE = 8
 # A sum of floats depends on the order in which the rows are read.
 _NOISE = 2e-6
@@ -163,7 +162,7 @@ def differ(
     comparer = Comparer(ordered=order_counts(_EXACT, gold, dialect), cell=exact_cell, tolerance=tolerance)
     if _same(comparer, first, second):
         return False
-    if _words(gold, dialect) & _CHANCE:
+    if any(draws_lots(sql, dialect) for sql in gold):
         return False
     # A view or an aggregate of the user's own may join values in any order too, which the gold does not show.
     loosely = replace(comparer, cell=_with_items_sorted)
