@@ -9,7 +9,7 @@ from typing import Any
 _HARMFUL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 # CI runners obey these anywhere in a line of their log.
 _CI_COMMAND = re.compile(r"(##(?:vso)?)\[")
-_LISTS = list | tuple
+_LISTS = (list, tuple)
 
 
 def escape_controls(text: str) -> str:
