@@ -3,7 +3,7 @@
 import json
 import re
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +12,6 @@ from pytest_birdinteract.core.errors import START_A_NEW_RUN, UsageError
 from pytest_birdinteract.core.records import Usage
 from pytest_birdinteract.core.secrets import Scrubber
 from pytest_birdinteract.core.settings import ModelSpec, Role
-from pytest_birdinteract.core.waiting import can_pause, in_own_thread, pause_for
 from pytest_birdinteract.models.account import Account
 from pytest_birdinteract.models.adjustments import Adjustments
 from pytest_birdinteract.models.arguments import (
@@ -26,7 +25,8 @@ from pytest_birdinteract.models.endings import ending_fault, gemini_bad_call, is
 from pytest_birdinteract.models.faults import CAP_REACHED, NO_ROOM_FOR_A_REPLY, CallFault, FaultKind, diagnose
 from pytest_birdinteract.models.library import (
     Pricing,
-    is_alike_when_async,
+    completion,
+    has_async_route,
     load_litellm,
     responses_route,
 )
@@ -77,7 +77,7 @@ class Client:
     """
 
     def __init__(self, spec: ModelSpec, role: Role | None, account: Account) -> None:
-        self._litellm = load_litellm()
+        load_litellm()
         self._spec, prefix = spec, account.prefix
         self._simulator_option = model_option(prefix, "user")
         self.title = f"the {role} model {spec.name}" if role else f"the model {spec.name}"
@@ -93,7 +93,7 @@ class Client:
             )
         self.adjustments = Adjustments(spec, role)
         self._symptoms = Symptoms(spec.name, self._option)
-        self.pauses = is_alike_when_async(spec)
+        self.pauses = has_async_route(spec)
         self.retirement = retirement_warning(spec)
 
     def timeout(self, arguments: Arguments) -> float | None:
@@ -151,33 +151,24 @@ class Client:
         given = {name: value for name, value in arguments.items() if request.tools or name not in _TOOL_ARGS}
         given |= {"model": self._spec.name, "messages": request.messages, "tools": request.tools or None}
         given = with_growing_message_marked(given)
-        seen: dict[str, Any] = {}
+        logged: list[object] = []
         # Some quote the reply. pytest resets the filters for every test, so once is not enough.
         warnings.filterwarnings("ignore", category=UserWarning, module="pydantic")
         warnings.filterwarnings("ignore", category=DeprecationWarning, module="litellm")
         try:
-            response = self._completion(
+            response = (read_stream if given.get("stream") else completion)(
                 **{name: sendable(value) for name, value in given.items() if value is not None},
-                logger_fn=lambda details: seen.setdefault(
-                    details["log_event_type"], details.get("original_response")
-                ),
+                logger_fn=lambda details: logged.append(details.get("original_response")),
             )
-            return response.model_dump(), _received(seen), response._hidden_params.get("response_cost")
+            return response.model_dump(), _received(logged), response._hidden_params.get("response_cost")
         except CallFault:
             raise
         except Exception as error:
-            received = _received(seen)
+            received = _received(logged)
             if body := _rejected_completion(received) or gemini_bad_call(received):
                 return body, received, None
             prompt = "\n".join(str(message.get("content")) for message in request.messages)
             raise diagnose(error, prompt, self._scrub) from None
-
-    def _completion(self, **arguments: Any) -> Any:
-        if arguments.get("stream"):
-            return in_own_thread(read_stream, arguments)
-        if can_pause():
-            return pause_for(self._litellm.acompletion(**arguments))
-        return self._litellm.completion(**arguments)
 
     def _read(
         self,
@@ -220,11 +211,11 @@ def _caps_below_one(arguments: Arguments) -> bool:
     return any(arguments.get(cap) is not None and arguments[cap] < 1 for cap in TOKEN_CAPS)
 
 
-def _received(seen: Mapping[str, Any]) -> Mapping[str, Any]:
-    """The provider's own body, from what litellm logged."""
-    logged = seen.get("post_api_call")
+def _received(logged: Sequence[object]) -> Mapping[str, Any]:
+    """The provider's own body, from what litellm logged. Before an async call's, it logs the coroutine."""
+    body = next((each for each in logged if isinstance(each, str | Mapping)), None)
     try:
-        return as_mapping(json.loads(logged) if isinstance(logged, str) else logged)
+        return as_mapping(json.loads(body) if isinstance(body, str) else body)
     except ValueError:
         return {}
 

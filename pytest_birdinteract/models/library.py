@@ -15,11 +15,13 @@ from pytest_birdinteract.core.errors import UsageError
 from pytest_birdinteract.core.records import Usage
 from pytest_birdinteract.core.settings import ModelSpec, Price
 from pytest_birdinteract.core.threads import in_daemon_thread
+from pytest_birdinteract.core.waiting import can_pause, pause_for
 
 _starting = threading.Lock()
 
 # These also sign in by roles, profiles and tokens, so only a call can tell.
 _OTHER_SIGN_INS = ("azure", "bedrock", "sagemaker", "vertex_ai", "watsonx", "databricks")
+_ASYNC_ROUTES = ("openai", "azure", "anthropic", "gemini", "vertex_ai", "bedrock", "openrouter", "mistral")
 
 _MILLION = 1_000_000
 
@@ -102,12 +104,15 @@ def is_ollama(spec: ModelSpec) -> bool:
     return provider_of(spec) in ("ollama", "ollama_chat")
 
 
-def is_alike_when_async(spec: ModelSpec) -> bool:
-    """Whether an async call shows us the provider's own body, as a plain one does.
+def has_async_route(spec: ModelSpec) -> bool:
+    """Whether litellm awaits this provider. For some it blocks one of a few threads, so calls would queue."""
+    return provider_of(spec) in (*_ASYNC_ROUTES, *load_litellm().openai_compatible_providers)
 
-    It does on OpenAI's chat route. On others, such as Anthropic's, a filter's refusal would pass for a reply.
-    """
-    return provider_of(spec) == "openai" and listed_facts(spec).get("mode", "chat") == "chat"
+
+def completion(**arguments: Any) -> Any:
+    """litellm's. Code that can pause holds no thread while it waits."""
+    litellm = load_litellm()
+    return pause_for(litellm.acompletion(**arguments)) if can_pause() else litellm.completion(**arguments)
 
 
 def count_tokens(text: str) -> int:

@@ -1,44 +1,57 @@
 """Reads a streamed reply into one whole response."""
 
-import re
-from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
+from pytest_birdinteract.core.waiting import can_pause, pause_for
 from pytest_birdinteract.models.faults import CallFault, FaultKind
-from pytest_birdinteract.models.library import load_litellm
+from pytest_birdinteract.models.library import completion, load_litellm
+from pytest_birdinteract.models.replies import as_mapping
 
 STREAM_TIMEOUT = 3600
 """Seconds for a whole stream. Anthropic reckons with an hour for 128,000 tokens."""
 _MOST_CHUNKS = 300_000
-_STOP_REASON = re.compile(r'"stop_reason":\s*"(\w+)"')
 
 
-def read_stream(arguments: dict[str, Any]) -> Any:
+def read_stream(**arguments: Any) -> Any:
     """Raises `CallFault` for a stream that breaks off, which litellm would pass as a finished reply."""
-    litellm = load_litellm()
-    stream = litellm.completion(**{"stream_options": {"include_usage": True}, **arguments})
+    stream = completion(**{"stream_options": {"include_usage": True}, **arguments})
     headers = stream._hidden_params.get("additional_headers") or {}
     if "application/json" in headers.get("llm_provider-content-type", ""):
         raise CallFault(FaultKind.NO_STREAM, "the server does not stream")
-    # litellm turns a reason of Anthropic's that it does not know into "stop", so the lines are read too.
-    reasons: list[str] = []
-    if lines := getattr(stream.completion_stream, "response_iterator", None):
-        stream.completion_stream.response_iterator = _noting_reasons(lines, reasons)
-    chunks = list(islice(stream, _MOST_CHUNKS))
+    reasons = _noted_reasons(stream.completion_stream)
+    chunks = pause_for(_chunks_of(stream)) if can_pause() else list(islice(stream, _MOST_CHUNKS))
     if not (stream.received_finish_reason or stream.intermittent_finish_reason):
         raise CallFault(FaultKind.TRANSIENT, "the stream broke off before the reply ended")
     _fill_blank_calls(chunks)
-    response = litellm.stream_chunk_builder(chunks, arguments["messages"], logging_obj=stream.logging_obj)
-    if reasons:
-        response.choices[0].provider_specific_fields = {"native_finish_reason": reasons[-1]}
+    build = load_litellm().stream_chunk_builder
+    response = build(chunks, arguments["messages"], logging_obj=stream.logging_obj)
+    if reason := next(filter(None, reversed(reasons)), None):
+        response.choices[0].provider_specific_fields = {"native_finish_reason": reason}
     return response
 
 
-def _noting_reasons(lines: Iterable[Any], reasons: list[str]) -> Iterator[Any]:
-    for line in lines:
-        reasons += _STOP_REASON.findall(str(line))
-        yield line
+async def _chunks_of(stream: Any) -> list[Any]:
+    chunks = []
+    async for chunk in stream:
+        chunks.append(chunk)
+        if len(chunks) == _MOST_CHUNKS:
+            break
+    return chunks
+
+
+def _noted_reasons(events: Any) -> list[object]:
+    """A list that gets each event's stop reason. litellm turns one that it does not know into "stop"."""
+    reasons: list[object] = []
+    parse: Any = getattr(events, "chunk_parser", None)
+
+    def noting(chunk: object) -> Any:
+        reasons.append(as_mapping(as_mapping(chunk).get("delta")).get("stop_reason"))
+        return parse(chunk)
+
+    if parse:
+        events.chunk_parser = noting
+    return reasons
 
 
 def _fill_blank_calls(chunks: list[Any]) -> None:

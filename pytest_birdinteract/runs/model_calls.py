@@ -54,9 +54,8 @@ class ModelCalls:
 
     def check(self) -> None:
         """Raises `UsageError`."""
-        if not self.account.has_cached_replies():
-            for model in self._models.values():
-                model.check()
+        for model in self._models.values():
+            model.check()
 
     def begin(self, item_id: str) -> None:
         """Start an item, or start it again: its calls first get the replies that it has already received."""

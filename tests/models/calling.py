@@ -4,6 +4,8 @@ import asyncio
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from pytest_birdinteract.core.chat import ModelRequest
 from pytest_birdinteract.core.settings import ModelSpec, Settings
 from pytest_birdinteract.core.waiting import on_loop
@@ -59,6 +61,9 @@ class Caller:
     @property
     def spent(self):
         return self.calls.total_usage()["agent"]
+
+
+both_ways = pytest.mark.parametrize("way", [Caller.ask, Caller.ask_on_a_loop])
 
 
 def wait_until(condition):

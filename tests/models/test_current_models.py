@@ -7,7 +7,7 @@ import pytest
 
 from pytest_birdinteract.core.errors import FatalError, ProviderError
 from pytest_birdinteract.models.library import load_litellm
-from tests.models.calling import TOOLS, Caller
+from tests.models.calling import TOOLS, Caller, both_ways
 from tests.models.test_providers import CLAUDE, GEMINI, RESPONSES, caller_of, gemini, responses
 from tests.support.model_server import EVENT_STREAM, Call, Fault, Raw, Reply, call, events, in_turn
 
@@ -142,13 +142,14 @@ def test_a_provider_that_asks_for_a_stream_gets_one(model_server, way, said):
     assert caller.spent.cost_usd == pytest.approx(2 * (100 * 2.5e-6 + 10 * 1e-5))
 
 
-def test_claude_is_streamed_above_its_cap_with_the_same_reply_and_cost(model_server):
+@both_ways
+def test_claude_is_streamed_above_its_cap_with_the_same_reply_and_cost(model_server, way):
     cache = {"input_tokens": 1000, "cache_read_tokens": 500, "cache_write_tokens": 300}
     model_server.script = in_turn(Reply("Looking.", [Call("look", {"a": 1})], thinking="Hm.", **cache))
     whole, streamed = (
         Caller(model_server, "anthropic", args={"max_tokens": cap}) for cap in (21_333, 21_334)
     )
-    first, second = (caller.ask(tools=TOOLS) for caller in (whole, streamed))
+    first, second = (way(caller, tools=TOOLS) for caller in (whole, streamed))
     assert [bool(each.body.get("stream")) for each in model_server.requests] == [False, True]
     for field in ("content", "tool_calls", "thinking_blocks"):
         assert first.message[field] == second.message[field]
@@ -162,16 +163,18 @@ CLAUDES = {"id": "m", "model": "m", "role": "assistant", "content": [{"type": "t
 
 
 @pytest.mark.parametrize("last", [b"", b'data: {"type": "error", "error": {"message": "Overloaded"}}\n\n'])
-def test_a_stream_that_breaks_off_is_no_reply(model_server, last):
+@both_ways
+def test_a_stream_that_breaks_off_is_no_reply(model_server, last, way):
     model_server.script = in_turn(Raw(b"".join([*events(CLAUDES)[:3], last]), headers=EVENT_STREAM))
     with pytest.raises(ProviderError, match="failed after 1 try"):
-        Caller(model_server, "anthropic", retries=0).ask()
+        way(Caller(model_server, "anthropic", retries=0))
 
 
-def test_a_gateway_that_does_not_stream_is_asked_once(model_server):
+@both_ways
+def test_a_gateway_that_does_not_stream_is_asked_once(model_server, way):
     model_server.script = in_turn(Raw(json.dumps(CLAUDES).encode()))
     caller = Caller(model_server, "anthropic", retries=0)
-    assert [caller.ask().content for _ in range(2)] == ["Half"] * 2
+    assert [way(caller).content for _ in range(2)] == ["Half"] * 2
     assert [bool(each.body.get("stream")) for each in model_server.requests] == [True, False, False]
 
 

@@ -1,12 +1,17 @@
 """What each provider really sends, through litellm's own route for it."""
 
+import asyncio
+import sys
 import threading
 import time
+import traceback
+from functools import partial
 
 import pytest
 
 from pytest_birdinteract.core.errors import ContextOverflow, FatalError, ProviderError, SimulatorError
-from tests.models.calling import TOOLS, Caller, busy, wait_until
+from pytest_birdinteract.core.waiting import on_loop
+from tests.models.calling import TOOLS, Caller, both_ways, busy, wait_until
 from tests.support.model_server import Fault, Raw, in_turn
 from tests.support.provider_faults import PROVIDER_FAULTS, TokenLimit, ending
 
@@ -107,11 +112,12 @@ def test_a_passing_fault_that_lasts_is_named(model_server, name):
         ),
     ],
 )
-def test_a_filter_is_named_and_paid_for(model_server, model, answer, named):
+@both_ways
+def test_a_filter_is_named_and_paid_for(model_server, model, answer, named, way):
     model_server.script = in_turn(answer)
     caller = caller_of(model_server, model)
     with pytest.raises(ProviderError, match=f"content filter.*{named}"):
-        caller.ask()
+        way(caller)
     assert (len(model_server.requests), caller.spent.input_tokens) == (1, 100)
 
 
@@ -125,10 +131,38 @@ def test_a_filter_is_named_and_paid_for(model_server, model, answer, named):
         ("dashscope/qwen-plus", Fault(429, "Check your plan.", "insufficient_quota", {"Retry-After": 0})),
     ],
 )
-def test_a_passing_fault_on_a_providers_own_route_is_retried(model_server, model, answer):
+@both_ways
+def test_a_passing_fault_on_a_providers_own_route_is_retried(model_server, model, answer, way):
     model_server.script = in_turn(answer)
     with pytest.raises(ProviderError, match="after 2 tries"):
-        caller_of(model_server, model, retries=1).ask()
+        way(caller_of(model_server, model, retries=1))
+
+
+@pytest.mark.parametrize("model", [CLAUDE, "openai/gpt-4o", "azure/gpt-4o", "hosted_vllm/smol"])
+def test_calls_on_a_loop_send_the_same_and_hold_no_thread_while_they_wait(model_server, model):
+    together, inside = threading.Barrier(20), []
+
+    def once_all_wait(request):
+        if request.number > 1 and together.wait(60) == 0:
+            inside.extend(
+                frame.f_code.co_name
+                for top in sys._current_frames().values()
+                for frame, _ in traceback.walk_stack(top)
+                if "pytest_birdinteract/models" in frame.f_code.co_filename
+            )
+        if request.number > 1:
+            together.wait(60)
+        return "Fine."
+
+    async def ask_all():
+        return await asyncio.gather(*(on_loop(partial(caller.ask, item=str(n))) for n in range(20)))
+
+    model_server.script = once_all_wait
+    caller = caller_of(model_server, model)
+    caller.ask()
+    assert {reply.content for reply in asyncio.run(ask_all())} == {"Fine."}
+    assert inside.count("send") < 10
+    assert all(request.body == model_server.requests[0].body for request in model_server.requests)
 
 
 @pytest.mark.parametrize(
