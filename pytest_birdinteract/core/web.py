@@ -1,10 +1,11 @@
 """Serves an ASGI application to outside agents, from a thread, and decides who may call it."""
 
+import asyncio
 import ipaddress
 import secrets
 import socket
-import threading
 from collections.abc import Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager
 from urllib.parse import urlsplit
 
@@ -14,9 +15,12 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from pytest_birdinteract.core.errors import HarnessError
+from pytest_birdinteract.core.threads import in_daemon_thread
 
 _BACKLOG = 1024
 _STOPPING_SECONDS = 2
+# The event loop needs about five to accept a connection and read what has already arrived on it.
+_TURNS_TO_TAKE_A_REQUEST = 20
 # Longer than clients keep an idle connection, so that none sends on one that is just being closed.
 _KEEP_ALIVE_SECONDS = 620
 
@@ -39,6 +43,7 @@ def listen(host: str, port: int) -> socket.socket:
 
 @contextmanager
 def serving(app: ASGIApp, listener: socket.socket, token: str | None) -> Iterator[None]:
+    """On leaving, requests that have already arrived get a little time to be answered."""
     config = uvicorn.Config(
         _Gate(app, token),
         loop="asyncio",
@@ -49,18 +54,38 @@ def serving(app: ASGIApp, listener: socket.socket, token: str | None) -> Iterato
         timeout_keep_alive=_KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=_STOPPING_SECONDS,
     )
-    server = uvicorn.Server(config)
-    thread = threading.Thread(target=server.run, args=([listener],), name="birdi-http", daemon=True)
-    thread.start()
+    server = _Server(config)
+    # uvicorn closes its socket, and may do so after the caller has closed the listener.
+    ended = in_daemon_thread(server.run, [listener.dup()], name="birdi-http")
     try:
-        while not server.started:
-            thread.join(0.005)
-            if not thread.is_alive():
-                raise HarnessError("The HTTP server did not start.")
+        wait([server.listening, ended], return_when=FIRST_COMPLETED)
+        if ended.done():
+            raise HarnessError("The HTTP server did not start.") from ended.exception()
         yield
     finally:
-        server.should_exit = True
-        thread.join(2 * _STOPPING_SECONDS)
+        server.told_to_stop.set_result(None)
+        wait([server.closed_while_idle, ended], 2 * _STOPPING_SECONDS, FIRST_COMPLETED)
+
+
+class _Server(uvicorn.Server):
+    """uvicorn's server, which says when it listens and when it has closed. Its timers would cost 0.2 s."""
+
+    def __init__(self, config: uvicorn.Config) -> None:
+        super().__init__(config)
+        self.listening: Future[None] = Future()
+        self.told_to_stop: Future[None] = Future()
+        self.closed_while_idle: Future[None] = Future()
+
+    async def main_loop(self) -> None:
+        ticking = asyncio.create_task(super().main_loop())
+        self.listening.set_result(None)
+        await asyncio.wrap_future(self.told_to_stop)
+        ticking.cancel()
+        for _ in range(_TURNS_TO_TAKE_A_REQUEST):
+            await asyncio.sleep(0)
+        if not self.server_state.tasks:
+            # This runs once the shutdown that follows has closed the sockets, and begins to sleep.
+            asyncio.get_running_loop().call_soon(self.closed_while_idle.set_result, None)
 
 
 class _Gate:

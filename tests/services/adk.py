@@ -82,6 +82,7 @@ class Served(Client):
                 stdout=log,
                 stderr=log,
             )
+        self.process_id = self._process.pid
 
     def __enter__(self):
         try:

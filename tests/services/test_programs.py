@@ -116,6 +116,17 @@ def test_it_gets_the_task_as_it_is_and_nothing_hidden(run_pytest, shop, program,
     assert not [word for word in HIDDEN if word in str(seen)]
 
 
+def test_a_submission_counts_though_the_program_exits_without_its_reply(run_pytest, shop, program):
+    hasty = program(
+        """
+        HTTPConnection.getresponse = lambda _: os._exit(0)
+        call("submit_sql", sql=FIRST)
+        """
+    )
+
+    assert [task["reward"] for task in run_pytest(shop(5), hasty).report["tasks"]] == [0.7] * 5
+
+
 def test_only_the_episodes_own_token_is_taken(run_pytest, shop, program):
     plays = program("""
         earlier = pathlib.Path(FOLDER, "token")

@@ -45,10 +45,14 @@ class ProgramAgent(SelfTimed):
                 tempfile.TemporaryDirectory(prefix="birdi-agent-", ignore_cleanup_errors=True)
             )
             listener = stack.enter_context(listen("127.0.0.1", 0))
-            stack.enter_context(serving(tools.app(), listener, token))
+            server = stack.enter_context(ExitStack())
+            server.enter_context(serving(tools.app(), listener, token))
             url = f"http://127.0.0.1:{listener.getsockname()[1]}{PATH}"
             process = self._start(interaction, url, token, Path(scratch))
             try:
+                _wait(process, tools, episode)
+                # The server may only now take up a call that the program sent just before it exited.
+                server.close()
                 status = _wait(process, tools, episode)
             except BaseException:
                 episode.expire()

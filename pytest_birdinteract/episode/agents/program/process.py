@@ -106,6 +106,7 @@ class Process:
             )
         self._head = self._tail = b""
         self._size = 0
+        self._report = ""
         self._reader = threading.Thread(target=self._read, name="birdi-output", daemon=True)
         self._reader.start()
 
@@ -113,7 +114,7 @@ class Process:
         """The exit status, negative for a signal, or None while the program runs."""
         self._line.settimeout(seconds)
         try:
-            report = self._line.recv(1024).decode()
+            report = self._report = self._report or self._line.recv(1024).decode()
         except TimeoutError:
             return None
         if not report.removeprefix("-").isdecimal():
