@@ -33,7 +33,8 @@ def encoding_of(data: bytes) -> str:
     """The name of the codec that reads a text file, as chardet judges it."""
     # Lines of plain ASCII fit every code page, and ten of them outvote one line of Polish or Russian.
     telling = b"".join(line for line in data.splitlines(keepends=True) if not line.isascii() or 0 in line)
-    if not telling:
+    # Without a NUL, which UTF-16 and UTF-32 have in every line break, valid UTF-8 is taken for nothing else.
+    if 0 not in telling and telling.decode(errors="ignore").encode() == telling:
         return "utf-8"
     import chardet
 

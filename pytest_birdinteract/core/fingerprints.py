@@ -30,6 +30,8 @@ from pytest_birdinteract.core.task import (
 
 _SHORT_HASH = 10
 _PIN = 16
+_SCALARS = (str, int, type(None))
+_SORTED_JSON = json.JSONEncoder(sort_keys=True)
 
 
 class Hashed(NamedTuple):
@@ -162,7 +164,7 @@ def rows_fingerprint(digests_by_table: Mapping[str, str]) -> str:
 def task_hashes(task: Task) -> TaskHashes:
     requests = [*(phase.request for phase in task.phases), task.clear_request or ""]
     deciding = [
-        _by_name(replace(phase, request="")) | {"order_stated": phase.conditions.order_stated}
+        _by_name(phase) | {"request": "", "order_stated": phase.conditions.order_stated}
         for phase in task.phases
     ]
     return TaskHashes(
@@ -216,6 +218,8 @@ def journal_name(item_id: str) -> str:
 
 def _by_name(value: Any) -> Any:
     """The value with each of our classes in it replaced by a dict of the fields that count."""
+    if isinstance(value, _SCALARS):
+        return value
     if isinstance(value, tuple | list):
         return [_by_name(each) for each in value]
     if not is_dataclass(value):
@@ -245,4 +249,4 @@ def _default_of(kind: Any, name: str) -> object:
 
 
 def _digest(plain: Any) -> str:
-    return hashlib.sha256(json.dumps(to_plain(plain), sort_keys=True).encode()).hexdigest()
+    return hashlib.sha256(_SORTED_JSON.encode(to_plain(plain)).encode()).hexdigest()

@@ -1,6 +1,7 @@
 """Sets written in YAML."""
 
 import json
+import re
 from textwrap import dedent
 
 import jsonschema
@@ -148,6 +149,24 @@ def test_a_set_has_one_definition_of_a_name_and_one_dialect(load):
         )
     for message in ("'a' is already defined on line 1", "a set has one dialect", "has several databases"):
         assert message in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [
+        ("clear_request: A", "clear_request: [A, B]"),
+        ("category: Query", "category: Other"),
+        ("conditions: {order: true}", "conditions: {order: maybe}"),
+        ("conditions: {columns: exact}", "conditions: {columns: roughly}"),
+        ("also_right: [SELECT 2]", "also_right: [' ']"),
+        ("ambiguities: [{term: A, answer: B}]", "ambiguities: [{term: ' ', answer: B}]"),
+    ],
+)
+def test_a_wrong_task_is_refused_each_time_among_right_ones_like_it(load, right, wrong):
+    tasks = (f"  - {{request: A, gold: SELECT 1, {more}}}\n" for more in (right, wrong, right, wrong))
+    with pytest.raises(UsageError) as refusal:
+        load("tasks:\n" + "".join(tasks))
+    assert set(re.findall(r"tasks\[(\d)\]", str(refusal.value))) == {"1", "3"}
 
 
 def test_an_editor_accepts_the_shipped_files():

@@ -117,9 +117,11 @@ class _Builder:
                 Place(self._path, line), f"the tag {quoted(event.tag)} is not supported. Quote the text."
             )
         if isinstance(event, yaml.ScalarEvent):
-            _check_scalar(event, key, self._lines, Place(self._path, line, key), self._problems)
+            if key in _SQL_KEYS or key in _SENTENCE_KEYS:
+                _check_scalar(event, key, self._lines, Place(self._path, line, key), self._problems)
             is_null = not event.style and not event.tag and event.value in _NULLS
-            node = Node(None if is_null else event.value.translate(_UNDISGUISE), line, size=len(event.value))
+            text = event.value if event.value.isascii() else event.value.translate(_UNDISGUISE)
+            node = Node(None if is_null else text, line, size=len(text))
         else:
             node = self._collection(event, line, depth, key)
         if event.anchor:
@@ -144,11 +146,11 @@ class _Builder:
         own: dict[str, Node] = {}
         inherited: dict[str, Node] = {}
         for key, value in zip(nodes[::2], nodes[1::2], strict=True):
-            place = Place(self._path, key.line)
             if not isinstance(key.value, str):
-                self._problems.add(place, "a key must be text. Quote text that holds braces or a colon.")
+                message = "a key must be text. Quote text that holds braces or a colon."
+                self._problems.add(Place(self._path, key.line), message)
             elif key.value == "<<":
-                inherited = self._merged(value, place) | inherited
+                inherited = self._merged(value, Place(self._path, key.line)) | inherited
             elif key.value in own:
                 message = f"the key is repeated from line {own[key.value].line}. Keep one."
                 self._problems.add(Place(self._path, key.line, key.value), message)
@@ -209,7 +211,7 @@ def _check_scalar(event: Any, key: str, lines: Sequence[str], place: Place, prob
             place,
             "YAML joins these lines, so the -- comment swallows the SQL after it. Write it as a `|` block.",
         )
-    if not event.style and event.value and (key in _SQL_KEYS or key in _SENTENCE_KEYS):
+    if not event.style and event.value:
         rest = lines[end.line][end.column :]
         if rest.startswith(" #") and not event.value.endswith((".", "?", "!", ";")):
             problems.warnings.append(

@@ -2,13 +2,13 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from jsonschema import Draft202012Validator, ValidationError
+from jsonschema import Draft202012Validator, ValidationError, validators
 
 from pytest_birdinteract.core.dialects import DIALECTS
 from pytest_birdinteract.core.phrases import suggestion
@@ -31,6 +31,7 @@ _KINDS = {
     "boolean": "true or false",
     "integer": "a whole number",
 }
+_OF_FREE_TEXT = {"description", "type", "pattern", "items", "minItems"}
 # What people write who know the official records, or another tool. No spelling distance finds these.
 _OTHER_WORDS = {
     "request": ("amb_user_query", "question", "query", "prompt"),
@@ -53,7 +54,7 @@ def checked_values(document: Document, problems: Problems) -> dict[str, Any]:
     """
     schema = _schema()
     values = _typed(document.root, schema)
-    for error in list(Draft202012Validator(schema).iter_errors(values)):
+    for error in list(_Validator(schema).iter_errors(values)):
         if error.validator == "anyOf":
             continue  # The reader of a phase says more plainly that its gold is missing.
         for keys, message in _explained(error):
@@ -89,6 +90,32 @@ def _schema() -> dict[str, Any]:
         return written_out(definitions[part["$ref"].rpartition("/")[2]]) | inner if "$ref" in part else inner
 
     return dict(written_out(whole))
+
+
+def _check_items(validator: Any, each: dict[str, Any], value: Any, _schema: Any) -> Iterator[Any]:
+    """The keyword `items`, which passes an item that has the outline of one that has passed."""
+    passed = set()
+    for index, item in enumerate(value if isinstance(value, list) else ()):
+        if (outline := _outline(item, each)) not in passed:
+            errors = list(validator.descend(item, each, path=index))
+            yield from errors
+            if not errors:
+                passed.add(outline)
+
+
+def _outline(value: Any, schema: dict[str, Any]) -> Hashable:
+    """All that the schema can tell of a value. Of most text, that is only whether it is blank."""
+    if isinstance(value, dict):
+        known = schema.get("properties", {})
+        other = schema.get("additionalProperties") or {}
+        return frozenset((key, _outline(inner, known.get(key, other))) for key, inner in value.items())
+    if isinstance(value, list):
+        return tuple(_outline(item, schema.get("items", {})) for item in value)
+    is_free = schema.keys() <= _OF_FREE_TEXT and schema.get("pattern") in (None, r"\S")
+    return bool(value.strip()) if isinstance(value, str) and is_free else repr(value)
+
+
+_Validator = validators.extend(Draft202012Validator, {"items": _check_items})  # type: ignore[no-untyped-call]
 
 
 def _types(schema: dict[str, Any]) -> list[str]:
