@@ -30,7 +30,15 @@ def collector_slowed() -> Iterator[None]:
         gc.set_threshold(*usual)
 
 
+@contextmanager
+def kept_for_good(step: str) -> Iterator[None]:
+    """For a step of a run's start, whose objects live to the end. No later pass looks at them."""
+    with collector_paused():
+        yield
+        _freeze_once(step)
+
+
 @cache
-def freeze_once() -> None:
-    """Exempt all that is loaded from collection. Only once, or a later run's garbage would never be freed."""
+def _freeze_once(_step: str) -> None:
+    """Only once, or the garbage of a process's later runs would never be freed."""
     gc.freeze()

@@ -51,8 +51,8 @@ class Journal:
     def results(self, item_id: str) -> dict[str, deque[CallResult]]:
         """The results to replay for an item, by their key."""
         found: dict[str, deque[CallResult]] = defaultdict(deque)
-        path = self._path(item_id)
-        for entry in _read(path) if path and item_id in self.by_item else ():
+        path = item_id in self.by_item and self._path(item_id)
+        for entry in _read(path) if path else ():
             if entry is None:
                 # After a gap, replies would go to the wrong calls.
                 break

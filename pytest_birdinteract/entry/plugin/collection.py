@@ -9,6 +9,7 @@ from typing import Any
 
 import pytest
 
+from pytest_birdinteract.core.collector import kept_for_good
 from pytest_birdinteract.core.manifest import Item
 from pytest_birdinteract.entry.plugin import items as test_functions
 from pytest_birdinteract.entry.plugin.fixtures import OVERRIDABLE
@@ -77,11 +78,15 @@ class CollectionPlugin:
         self._adopt_conftest_fixtures(module)
         return pytest.CollectReport(collector.nodeid, "passed", None, [module])
 
+    @pytest.hookimpl(wrapper=True)
+    def pytest_collection(self) -> Generator[None, object, object]:
+        with kept_for_good("nodes"):
+            return (yield)
+
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
         if isinstance(metafunc.definition.parent, SetModule):
-            metafunc.fixturenames.append("_birdi_item")
             params = [pytest.param(i.id, id=i.id, marks=list(self._marks(i))) for i in self._listing.items]
-            metafunc.parametrize("_birdi_item", params)
+            metafunc.parametrize("_birdi_item", params, indirect=True)
 
     def _marks(self, item: Item) -> Iterator[pytest.MarkDecorator]:
         follow_up = "follow_up" if item.phase_count > 1 else None

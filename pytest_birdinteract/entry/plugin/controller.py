@@ -9,6 +9,7 @@ from typing import Any
 
 import pytest
 
+from pytest_birdinteract.core.collector import collector_paused
 from pytest_birdinteract.core.errors import BirdiError
 from pytest_birdinteract.core.phrases import some_of
 from pytest_birdinteract.entry.plugin.against import BaselineGate
@@ -129,6 +130,7 @@ class ControllerPlugin:
         if reporter:
             self._config.pluginmanager.register(LiveStatus(run, reporter), "birdi-live")
 
+    @collector_paused()
     def _conclude(self, session: pytest.Session) -> None:
         run, settings = self._run, self._run.settings
         log = read_run(run.path)

@@ -19,44 +19,46 @@ ITEM_RUN: pytest.StashKey[ItemRun] = pytest.StashKey()
 OVERRIDABLE = ("birdi_task", "birdi_database", "birdi_user", "birdi_agent", "birdi_episode")
 
 
-def _item_run_of(request: pytest.FixtureRequest) -> ItemRun:
+@pytest.fixture
+def _birdi_item(request: pytest.FixtureRequest) -> ItemRun:
     if ITEM_RUN not in request.node.stash:
-        pytest.fail(f"{request.fixturename} is only for the items that --birdi-set collects.", pytrace=False)
+        name = next((name for name in request.fixturenames if name in OVERRIDABLE), "A birdi fixture")
+        pytest.fail(f"{name} is only for the items that --birdi-set collects.", pytrace=False)
     item_run: ItemRun = request.node.stash[ITEM_RUN]
     return item_run
 
 
 @pytest.fixture
-def birdi_task(request: pytest.FixtureRequest) -> Task:
+def birdi_task(_birdi_item: ItemRun) -> Task:
     """The item's task. It holds the gold, so keep it away from the agent."""
-    return _item_run_of(request).assignment.task
+    return _birdi_item.assignment.task
 
 
 @pytest.fixture
-def birdi_database(request: pytest.FixtureRequest, birdi_task: Task) -> Iterator[TaskState]:
+def birdi_database(_birdi_item: ItemRun, birdi_task: Task) -> Iterator[TaskState]:
     """The task's own database after `preprocess_sql`. The clean-up SQL has run by teardown."""
-    with _item_run_of(request).database(birdi_task) as state:
+    with _birdi_item.database(birdi_task) as state:
         yield state
 
 
 @pytest.fixture
-def birdi_user(request: pytest.FixtureRequest) -> User:
+def birdi_user(_birdi_item: ItemRun) -> User:
     """The simulated user: a callable that takes a `Question` and returns the reply."""
-    return _item_run_of(request).make_user()
+    return _birdi_item.make_user()
 
 
 @pytest.fixture
-def birdi_agent(request: pytest.FixtureRequest) -> Agent:
+def birdi_agent(_birdi_item: ItemRun) -> Agent:
     """The agent: a callable, sync or async, that takes an `Interaction`."""
-    return _item_run_of(request).make_agent()
+    return _birdi_item.make_agent()
 
 
 @pytest.fixture
-def birdi_episode(request: pytest.FixtureRequest, birdi_task: Task) -> EpisodeRecord:
+def birdi_episode(request: pytest.FixtureRequest, _birdi_item: ItemRun, birdi_task: Task) -> EpisodeRecord:
     """The record of the played interaction."""
     from pytest_birdinteract.runs.kinds import find_kind
 
-    item_run = _item_run_of(request)
+    item_run = _birdi_item
     record = item_run.record
     if record is None:
         # Requested only here, so that an episode which a resumed run has already scored costs nothing.

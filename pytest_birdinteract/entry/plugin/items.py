@@ -9,7 +9,7 @@ from pytest_birdinteract.reports.failure import failure_text
 SHOW_GOLD = pytest.StashKey[bool]()
 
 
-def test_task(request: pytest.FixtureRequest, birdi_episode: EpisodeRecord) -> None:
+def test_task(request: pytest.FixtureRequest, _birdi_item: object, birdi_episode: EpisodeRecord) -> None:
     if birdi_episode.status != "passed":
         pytest.fail(failure_text_of(request.node, birdi_episode), pytrace=False)
 

@@ -1,6 +1,5 @@
 """A process that collects and plays: an xdist worker, or the only process of a plain run."""
 
-import gc
 import warnings
 from collections.abc import Generator
 from typing import Any
@@ -118,8 +117,6 @@ def configure_worker(config: pytest.Config, handed: dict[str, Any]) -> None:
     listing = from_json(handed["listing"], Listing)
     plugin = play_here(config, controller, listing, handed["pasted"], remote=handed["remote"])
     controller.on_lost = plugin.abort
-    # What is loaded by now lives to the end, so the collector need not pass over it again.
-    gc.freeze()
 
 
 def play_here(
