@@ -1,6 +1,7 @@
 """Makes altered copies: a few rows that are drawn from the real ones, changed, and kept consistent."""
 
-from collections.abc import Callable, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice, product
 from random import Random
 from typing import Any
@@ -20,6 +21,8 @@ from pytest_birdinteract.grading.recheck.keys import (
 from pytest_birdinteract.grading.recheck.sample import Sample
 
 MOST_ROWS = 400
+_MOST_BLANKED = 3
+_HAS_A_TIME = re.compile(r"\d\d[ T]\d\d:\d\d")
 _SIMPLE_NUMBERS = (0, 1, 1, 2, 4, 5, 10, 100)
 _FACTORS = (0.01, 0.1, 0.5, 0.9, 1.1, 2, 10, 100)
 
@@ -193,6 +196,27 @@ class Alterer(Keys):
         if self.rng.random() < 0.5 or not data[last]:
             return self.repaired(self._cloned(data, rows, 2 * MOST_ROWS, new_names=False))
         return self.repaired({**data, last: [self.copy_of(last, data[last][0]) for _ in range(rows)]})
+
+    def edges(self, data: Data) -> Iterator[Data]:
+        """Odd copies that chance seldom makes: a column of NULLs, namesakes, and days with a time."""
+        blank = (f for f in self._fields if f.nullable and (self.sample.key_of(f) or not self.is_key(f)))
+        changes: list[tuple[Field, list[Any]]] = [
+            (field, [None])
+            for field in sorted(blank, key=lambda f: (not self.sample.key_of(f), -f.weight))[:_MOST_BLANKED]
+        ]
+        if any(_HAS_A_TIME.search(text.sql) for text in (*self.sample.gold, *self.sample.submission)):
+            days = (field for field in self._fields if field.kind == "date")
+            changes += [(f, [f"{day[:10]} 12:30:00" for day in f.planted]) for f in days if f.planted]
+        for field, values in changes:
+            self._set(draft := draft_of(data), field, values, 1)
+            yield self.repaired(draft)
+        for _ in range(2 * (len(self.sample.tables) > 1)):
+            draft = draft_of(self._cloned(data, 4, MOST_ROWS // 4, new_names=False))
+            for field in self._fields:
+                if not field.planted and not self.is_key(field):
+                    few = self.rng.choices(field.values, k=3)
+                    self._set(draft, field, few if field.kind == "text" else field.values, 1)
+            yield self.repaired(draft)
 
     def _cloned(self, data: Data, times: int, most_rows: int, *, new_names: bool) -> Data:
         """New names make more groups, and the old ones make larger groups."""

@@ -23,6 +23,7 @@ _ROWS_AS_ONE_COPY = 100
 _USES_AS_ONE_COPY = 8
 _ROWS_VARIED = (20, 40, 90)
 _MOST_ROWS_FOR_A_LIMIT = 4 * MOST_ROWS
+_FEW_ROWS = 12
 _MOST_TIMEOUTS = 2
 _TRIES_TO_SHRINK = 80
 
@@ -55,7 +56,7 @@ class Search:
         self._promising, self._fewest = list(prepared.copies), prepared.fewest
         first = next(self._differences(prepared), None)
         if first is None or first.edge is None:
-            return first
+            return first or self._at_an_edge()
         self._keeps_alike, self._promising, self._fewest = True, [], None
         return next((each for each in self._differences(prepared) if each.edge is None), first)
 
@@ -89,6 +90,17 @@ class Search:
         ):
             return None
         return replace(example, difference=found, data=data)
+
+    def _at_an_edge(self) -> Counterexample | None:
+        """These copies are unlike the data by design, so a difference on one is always an edge."""
+        if self._promising and not self._timeouts:
+            for data in self._alterer.edges(
+                min(self._promising, key=lambda each: abs(size_of(each) - _FEW_ROWS))
+            ):
+                uses = self._use_maker.uses(data)
+                if isinstance(found := self._trial.compare(data, uses), Difference):
+                    return Counterexample(found, data, uses, "unlike")
+        return None
 
     def _differences(self, prepared: Prepared) -> Iterator[Counterexample]:
         self._work_left = self._work * (0.6 if self._keeps_alike else 1)
