@@ -345,6 +345,12 @@ ON_POSTGRESQL = {
         ),
         ("accepted_but_differs", "functions_differ_on_other_data"),
     ),
+    "function_meets_a_null": changed(
+        lambda *both: elsewhere("functions_differ", *both, **managing()),
+        FUNCTION.format("count({}) FROM parts WHERE price > 21"),
+        "*",
+        "note",
+    ),
     "same_function": changed(
         right, FUNCTION.format("sum(hours) " + WORKED), "= 'done'", "IN ('done')", **managing()
     ),

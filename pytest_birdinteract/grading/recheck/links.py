@@ -88,13 +88,14 @@ class Links:
 
     @cached_property
     def _keys(self) -> list[tuple[ForeignKey, TableShape]]:
-        """With the joins that find one parent at most in the real data."""
-        sizes = (
-            map(len, self._indexes.of(key.parent, key.parent_columns).values()) for key, _ in self._joins
-        )
-        return self._declared + [
-            join for join, each in zip(self._joins, sizes, strict=True) if max(each) == 1
-        ]
+        """With the joins that work as keys in the real data."""
+        return self._declared + [(key, table) for key, table in self._joins if self._is_a_key(key, table)]
+
+    def _is_a_key(self, key: ForeignKey, table: TableShape) -> bool:
+        """Whether most rows find one parent, and none finds two."""
+        parents = self._indexes.of(key.parent, key.parent_columns)
+        found = [len(parents.get(each, ())) for each in self._indexes.of(table.name, key.columns)]
+        return max(found) == 1 and 2 * sum(found) > len(found)
 
     @cached_property
     def always_met(self) -> list[tuple[ForeignKey, TableShape]]:

@@ -1,0 +1,115 @@
+"""What a difference needs decides whether it costs reward. On the real rows, each pair gives the same."""
+
+import pytest
+import yaml
+
+from pytest_birdinteract.core.settings import Settings
+from pytest_birdinteract.grading.recheck.checking import Checker
+from pytest_birdinteract.review.database_pool import open_pool
+from pytest_birdinteract.sets.loading import load_task_set
+
+CLUB = """
+CREATE TABLE n AS WITH RECURSIVE n (i) AS (SELECT 1 UNION SELECT i + 1 FROM n WHERE i < 60) SELECT i FROM n;
+CREATE TABLE teams (id integer PRIMARY KEY, code integer, name text, land text, founded date, goals integer);
+INSERT INTO teams
+    SELECT i, 500 + i, 'team' || max(i, 2), 'land' || (i % 3), date('2000-01-01', (i * 90) || ' days'), 0
+    FROM n WHERE i <= 12;
+CREATE TABLE pitches (id integer PRIMARY KEY, land text);
+INSERT INTO pitches SELECT i, 'land' || (i % 3) FROM n WHERE i <= 9;
+CREATE TABLE games (
+    id integer PRIMARY KEY, team integer REFERENCES teams, team_code integer, team_name text,
+    pitch integer REFERENCES pitches, day date, scored integer, state text, minutes integer, crowd integer);
+INSERT INTO games
+    SELECT i, t.id, t.code, upper(t.name), i % 3 + 3 * (i % 2) + 3, date(t.founded, (i * 7) || ' days'),
+    i * 37 % 101, iif(i % 5 < 2, 'open', 'done'), iif(i % 5 < 2, NULL, 60 + i), iif(i < 4, NULL, i * 13 % 50)
+    FROM n JOIN teams t ON t.id = iif(i > 54, 9 + i % 3, (i - 1) % 12 + 1);
+UPDATE teams SET goals = (SELECT sum(scored) FROM games WHERE team = teams.id);
+CREATE TABLE fans (id integer PRIMARY KEY, team integer REFERENCES teams, mark text, joined date);
+INSERT INTO fans
+    SELECT i, 3 + i % 7, iif(i % 2, '+', '-'), date('2010-01-01', i || ' days') FROM n WHERE i <= 20;
+"""
+PLAYED = "SELECT {} FROM games g JOIN teams t ON t.id = g.team {}"
+LATE = "SELECT {} FROM games WHERE id * id > 20 AND scored > 74"
+BEST = "SELECT id FROM games ORDER BY scored DESC LIMIT 1"
+
+EDGES = {
+    "namesake": [PLAYED.format("count(*)", f"WHERE t.goals > 270 GROUP BY t.{by}") for by in ("id", "name")],
+    "namesake_in_a_set": [
+        "SELECT name FROM teams WHERE code > 504 EXCEPT SELECT name FROM teams t JOIN fans ON team = t.id",
+        "SELECT name FROM teams WHERE code > 504 AND id NOT IN (SELECT team FROM fans)",
+    ],
+    "null": [LATE.format("count(*)"), LATE.format("count(crowd)")],
+    "guard_against_null": [LATE.format("crowd") + " AND crowd IS NOT NULL", LATE.format("crowd")],
+    "null_that_follows": [
+        "SELECT count(minutes) FROM games",
+        "SELECT count(*) FROM games WHERE state = 'done'",
+    ],
+    "null_reference": [
+        "SELECT id FROM teams WHERE id NOT IN (SELECT team FROM fans)",
+        "SELECT t.id FROM teams t LEFT JOIN fans f ON f.team = t.id WHERE f.id IS NULL",
+    ],
+    "equal_across_a_join": [PLAYED.format(code, "") for code in ("t.code", "g.team_code")],
+    "follows_across_a_join": [PLAYED.format(name, "") for name in ("upper(t.name)", "g.team_name")],
+    "two_parents_agree": [
+        PLAYED.format(f"g.id, {each}.land", "JOIN pitches p ON p.id = g.pitch") for each in "tp"
+    ],
+    "later_than_its_parent": [PLAYED.format("g.id", where) for where in ("", "WHERE g.day > t.founded")],
+    "joined_by_another_key": [
+        f"SELECT g.id, t.land FROM games g JOIN teams t ON {on}" for on in ("t.id = team", "code = team_code")
+    ],
+    "stored_total": ["SELECT id, goals FROM teams", "SELECT team, sum(scored) FROM games GROUP BY team"],
+    "every_row_finds_a_partner": [
+        "SELECT id FROM fans",
+        "SELECT id FROM fans WHERE team IN (SELECT team FROM games)",
+    ],
+    "time_of_day": [
+        f"SELECT id FROM fans WHERE {c}"
+        for c in ("date(joined) > '2010-01-09'", "joined > '2010-01-09 00:00:00'")
+    ],
+    "gold_repeats": [PLAYED.format(land, "") for land in ("land", "DISTINCT land")],
+}
+COSTLY = {
+    "asks_for_null": [LATE.format("id") + " AND crowd IS NULL", LATE.format("id") + " AND scored < 0"],
+    "gives_null_a_value": [LATE.format("coalesce(crowd, 0)"), LATE.format("crowd")],
+    "asks_for_distinct_names": [f"SELECT {d} name FROM teams WHERE code > 504" for d in ("DISTINCT", "")],
+    "join_repeats_rows": [
+        "SELECT id FROM teams WHERE id IN (SELECT team FROM games WHERE crowd > 47)",
+        PLAYED.format("t.id", "WHERE crowd > 47"),
+    ],
+    "drops_repeats_and_more": [
+        PLAYED.format("land", "WHERE scored > 50"),
+        PLAYED.format("DISTINCT land", "WHERE scored > 60"),
+    ],
+    "boundary_beside_a_total": [
+        PLAYED.format("g.id, t.goals", f"WHERE scored {sign} 45") for sign in (">", ">=")
+    ],
+    "another_extreme": [BEST, "SELECT id FROM games WHERE state = 'open' ORDER BY scored DESC LIMIT 1"],
+    "sign_as_a_value": [
+        f"SELECT id FROM fans WHERE mark = '-' AND joined {sign} '2010-01-10'" for sign in (">", ">=")
+    ],
+}
+CASES = EDGES | COSTLY
+
+
+@pytest.fixture(scope="module")
+def found(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("club")
+    (folder / "club.sql").write_text(CLUB)
+    tasks = [{"id": name, "request": "Tell me.", "gold": gold} for name, (gold, _) in CASES.items()]
+    (folder / "club.yaml").write_text(
+        yaml.safe_dump({"database": {"sql": "club.sql", "dialect": "sqlite"}, "tasks": tasks})
+    )
+    task_set, agreements = load_task_set(str(folder / "club.yaml")), {}
+    with open_pool(task_set, task_set.tasks, Settings(str(folder))) as pool:
+        for task in task_set.tasks:
+            with pool.state_at(task) as state:
+                checker = Checker(task.phases[0], state.database, 60)
+                agreements[task.instance_id] = checker.check([CASES[task.instance_id][1]])
+    return agreements
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_only_a_difference_on_data_like_the_real_costs_reward(found, name):
+    agreement = found[name]
+    assert (agreement.answer, agreement.at_an_edge) == ("differs", name in EDGES), agreement.example
+    assert agreement.kind.endswith("_on_other_data") != (name == "gold_repeats"), agreement.example
