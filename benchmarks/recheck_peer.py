@@ -83,9 +83,8 @@ def main():
             break
     for (verdict, finding), count in sorted(counts.items()):
         print(f"ParSEval {verdict}, {finding}: {count}")
-    print(
-        f"ParSEval's CPU seconds for {counts.total()}: mean {(time.process_time() - start) / counts.total():.2f}"
-    )
+    mean = (time.process_time() - start) / counts.total()
+    print(f"ParSEval's CPU seconds for {counts.total()}: mean {mean:.2f}")
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ python benchmarks/recheck_sets.py experts OUT --flex FLEX --parseval ParSEval
 python benchmarks/recheck_sets.py long OUT --databases mini-interact
 
 The halves share no database. A set of predictions has them in `written.jsonl`. `experts` has the BIRD
-predictions that FLEX's experts labelled, on two databases that are both in the tuning half.
+predictions that FLEX's experts labelled, split by their verdict on BIRD's real rows: -passed and -failed.
 """
 
 import argparse
@@ -49,8 +49,8 @@ def write_set(folder, name, database, golds, predictions=()):
     ]
     (folder / f"{name}.yaml").write_text(yaml.safe_dump({"database": database, "tasks": tasks}))
     with (folder / "written.jsonl").open("a") as file:
-        for key, system, sql in predictions:
-            line = {"instance_id": key, "phase": 1, "name": system, "right": None, "sql": [sql]}
+        for key, system, right, sql in predictions:
+            line = {"instance_id": key, "phase": 1, "name": system, "right": right, "sql": [sql]}
             print(json.dumps(line), file=file)
 
 
@@ -62,7 +62,9 @@ def write_predictions(out, questions, systems, make_database):
         own = {f"{name}_{n}": n for n, question in enumerate(questions) if question[0] == name}
         golds = {key: questions[n][1:] for key, n in own.items()}
         make_database(name, folder / f"{name}.sqlite", [gold for _, gold in golds.values()])
-        predictions = [(key, system, sqls[n]) for key, n in own.items() for system, sqls in systems.items()]
+        predictions = [
+            (key, system, None, sqls[n]) for key, n in own.items() for system, sqls in systems.items()
+        ]
         write_set(folder, name, {"file": f"{name}.sqlite"}, golds, predictions)
 
 
@@ -96,25 +98,19 @@ def bird(args):
 
 
 def experts(args):
-    """A prediction's name says whether it passed on BIRD's real rows, and what the experts agreed on."""
     folder = args.flex / "results/agreement"
     labels = list(csv.DictReader((folder / "experts_agreement_200.csv").read_text().splitlines()))
-    by_database = defaultdict(list)
     # The names of the files and of the columns are crossed.
-    for file, column, official in (("fn", "FP_consensus", "passed"), ("fp", "FN_consensus", "failed")):
-        for line, label in zip((folder / f"{file}.jsonl").read_text().splitlines(), labels, strict=True):
-            each, verdict = json.loads(line), {"1": "right", "0": "wrong"}.get(label[column], "undecided")
-            by_database[each["schema"].split()[1]].append((each, f"{official}, {verdict}"))
-    out = args.out / "experts"
-    out.mkdir(parents=True)
-    for name, cases in by_database.items():
-        keyed = {f"{name}_{n}": case for n, case in enumerate(cases)}
-        golds = {
-            key: (f"{each['question']} ({each['hint']})", each["gt_sql"]) for key, (each, _) in keyed.items()
-        }
-        make_rows(args, name, out / f"{name}.sqlite", [gold for _, gold in golds.values()])
-        predictions = [(key, label, each["pred_sql"]) for key, (each, label) in keyed.items()]
-        write_set(out, name, {"file": f"{name}.sqlite"}, golds, predictions)
+    for file, column, verdict in (("fn", "FP_consensus", "passed"), ("fp", "FN_consensus", "failed")):
+        golds, predictions = defaultdict(dict), defaultdict(list)
+        for n, each in enumerate(map(json.loads, (folder / f"{file}.jsonl").read_text().splitlines())):
+            name, right = each["schema"].split()[1], {"1": True, "0": False}.get(labels[n][column])
+            golds[name][f"{name}_{n}"] = f"{each['question']} ({each['hint']})", each["gt_sql"]
+            predictions[name].append((f"{name}_{n}", "FLEX", right, each["pred_sql"]))
+        out = args.out / f"experts-{verdict}"
+        for name, own in golds.items():
+            write_set(out, name, {"file": f"{name}.sqlite"}, own, predictions[name])
+            make_rows(args, name, out / f"{name}.sqlite", [gold for _, gold in own.values()])
 
 
 def make_rows(args, name, file, golds):
