@@ -120,6 +120,11 @@ TESTS_THAT_WRITE = [
     f"kind = type; kind(conn.cursor()).mro()[-2](conn).{PROBE.format('conn')}",
     "import json, psycopg2 as p; own = p.connect(conn.dsn, password=conn.info.password); "
     f"own.cursor().{PROBE.format('own')}; own.close()",
+    "import psycopg2; own = psycopg2.connect(conn.dsn, password=conn.info.password); "
+    f"own.cursor().{PROBE.format('own')}",
+    "from psycopg2.extensions import cursor; import io; "
+    "cursor(conn).copy_expert('COPY t (v) FROM STDIN', io.StringIO('d')); conn.commit()",
+    f"conn.cursor().execute('SELECT 1' + ' ' * 2**20); conn.cursor().{PROBE.format('conn')}",
 ]
 
 
@@ -128,6 +133,29 @@ def test_what_a_test_writes_in_any_way_never_reaches_the_next_phase(engine, code
     with closing(engine.open("plain")) as database:
         with database.fresh_copy(for_tests=[STEPS[0], code]) as session:
             session.run(STEPS[:1])
-            exec(code, {"conn": session.connection})
+            exec(code, names := {"conn": session.connection})
         database.advance(STEPS[:1])
         assert database.read(["SELECT count(*) FROM t"]).rows == [(3,)]
+        if "own" in names:
+            names["own"].close()
+
+
+COUNTING = """CREATE FUNCTION counting() RETURNS bigint LANGUAGE sql AS $$ SELECT nextval('t_id_seq') $$;
+    CREATE FUNCTION constant() RETURNS bigint IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN counting(); END';
+    CREATE INDEX ON t (v) WHERE id > constant()"""
+
+
+@pytest.mark.parametrize(
+    ("submission", "query"),
+    [
+        (COUNTING, "TABLE t"),
+        ("SET standard_conforming_strings = off", r"SELECT '\'', nextval($$t_id_seq$$) --'"),
+    ],
+)
+def test_a_query_that_writes_in_a_hidden_way_never_reaches_the_next_phase(engine, submission, query):
+    with closing(engine.open("plain")) as tested, closing(engine.open("plain")) as untested:
+        with tested.fresh_copy(for_tests=[submission, query]) as session:
+            assert session.run([submission]).error is session.run([query]).error is None
+        tested.advance([submission])
+        untested.advance([submission])
+        assert tested.read(["TABLE t_id_seq"]).rows[0][0] == untested.read(["TABLE t_id_seq"]).rows[0][0]

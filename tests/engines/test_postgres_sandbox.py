@@ -198,6 +198,8 @@ def test_queries_cost_no_copy_and_a_closed_engine_leaves_nothing(access):
         ("SELECT indirect()", False),
         ("SELECT overloaded(1)", False),
         ("SELECT creating()", False),
+        ("SELECT vanishing()", False),
+        ("SELECT 1; DELETE FROM items", False),
     ],
 )
 def test_a_graded_copy_becomes_the_next_state_only_if_its_tests_changed_nothing(database, check, reused):
@@ -216,11 +218,13 @@ def test_a_graded_copy_becomes_the_next_state_only_if_its_tests_changed_nothing(
                 ("counting", """PERFORM nextval('"Notes_n_seq"')"""),
                 ("emptying", "TRUNCATE items CASCADE"),
                 ("creating", "CREATE TABLE extra ()"),
+                ("vanishing", "DELETE FROM items; DROP FUNCTION vanishing"),
             ]
         ),
         "CREATE FUNCTION indirect() RETURNS void LANGUAGE sql AS 'SELECT emptying()'",
     ]
-    with database.fresh_copy() as session:
+    with database.fresh_copy(for_tests=[check]) as session:
+        reused &= session.connection.server_version >= 150000
         assert session.run(accepted).error is None
         [(graded_on,)] = session.run(["TABLE made"]).rows
         session.connection.cursor().execute(check)

@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from typing import NamedTuple
 
 from psycopg2 import errorcodes
 
@@ -15,6 +14,7 @@ from pytest_birdinteract.engines.postgres import leftovers
 from pytest_birdinteract.engines.postgres.access import TIME_ZONE, server_of
 from pytest_birdinteract.engines.postgres.connections import AdminPool
 from pytest_birdinteract.engines.postgres.copies import RESTARTED, Copies, Copy
+from pytest_birdinteract.engines.postgres.graded_copy import GradedCopy
 from pytest_birdinteract.engines.postgres.logins import Logins
 from pytest_birdinteract.engines.postgres.pinned_templates import PinnedTemplates
 from pytest_birdinteract.engines.postgres.plain_queries import Readers
@@ -22,13 +22,10 @@ from pytest_birdinteract.engines.postgres.published import PublishedCopy
 from pytest_birdinteract.engines.postgres.recipe import STORED_CODE, Recipe, may_differ, reads_counters
 from pytest_birdinteract.engines.postgres.schema import RunQuery, describe, list_relations
 from pytest_birdinteract.engines.postgres.session import PostgresSession
-from pytest_birdinteract.engines.postgres.statement_kinds import Sees, as_reading, names_of_one_query
+from pytest_birdinteract.engines.postgres.statement_kinds import Sees, as_reading
 from pytest_birdinteract.engines.postgres.trial_copies import TrialCopies
 from pytest_birdinteract.engines.running import TimeLimit, not_blank
 from pytest_birdinteract.sql.tokens import quote_name
-
-# A temporary view or routine could have had effects, and is gone before the catalog is asked.
-_TEMPORARY = re.compile(r"\b(temp|temporary|pg_temp\w*)\b", re.IGNORECASE)
 
 _ONLY_ON_A_SHARED_CONNECTION = (errorcodes.READ_ONLY_SQL_TRANSACTION, errorcodes.INSUFFICIENT_PRIVILEGE)
 _TEMPORARY_SCHEMA = re.compile(r"\b(pg_(?:toast_)?temp)_\d+")
@@ -116,23 +113,17 @@ class PostgresDatabase:
     def fresh_copy(self, *, for_tests: Sequence[str] = ()) -> Iterator[PostgresSession]:
         self._forget_graded()
         copy = (self._give_state_to_tests(for_tests) if for_tests else None) or self._copy_state()
-        history, graded = list(self._history), None
-        # A copy of the episode's own state is most often phase 2's, which nothing follows.
-        may_become_state = not self._recipe.steps
+        history, worth_keeping = list(self._history), False
         try:
             with self._session(copy, history) as session:
-                started = time.monotonic()
+                # The tests of a state of the episode's own are most often phase 2's, which nothing follows.
+                graded = GradedCopy(copy, for_tests, self._opener.admin, self._opener.readers)
+                if self._keeps_copies and not (for_tests and self._recipe.steps):
+                    session.after_first_run = graded.after_submission
                 yield session
-                sent, seconds = history[len(self._history) :], time.monotonic() - started
-                submission = session.first_run or []
-                # A test is Python, and can write through a cursor or a connection that nobody watches.
-                all_seen = self._keeps_copies and not for_tests
-                kept = _worth_keeping(copy, submission, sent, seconds) if all_seen else None
-                if kept and kept.later_names and may_become_state:
-                    self._opener.readers.learn_code_on(session.guarded)
-            graded = kept
+            worth_keeping = graded.after_closing(history[len(self._history) :], session.guarded)
         finally:
-            if graded:
+            if worth_keeping:
                 self._forget_graded()
                 self._graded = graded
             else:
@@ -244,12 +235,8 @@ class PostgresDatabase:
 
     def _adopt_graded(self, sqls: list[str]) -> bool:
         """Make the copy on which `sqls` were graded the next state, unless grading may have changed it."""
-        graded, readers = self._graded, self._opener.readers
-        if not graded or graded.submission != sqls:
-            return False
-        if graded.later_names and readers.code_of(graded.copy).hazards_on_a_private_copy.touch(
-            graded.later_names
-        ):
+        graded = self._graded
+        if not (graded and graded.holds_only(sqls)):
             return False
         self._graded = None
         self._history += sqls
@@ -361,30 +348,3 @@ class PostgresDatabase:
         else:
             self._opener.copies.discard(copy.name)
         self._roles.release(copy.name)
-
-
-class GradedCopy(NamedTuple):
-    """The copy that a submission ran on, kept since it may become the next starting state.
-
-    `later_names` are the names in the queries that followed. They have yet to be checked for hazards.
-    """
-
-    copy: Copy
-    submission: list[str]
-    later_names: set[str]
-    seconds: float
-
-
-def _worth_keeping(
-    copy: Copy, submission: list[str], sent: Sequence[str], seconds: float
-) -> GradedCopy | None:
-    if not submission or sent[: len(submission)] != submission:
-        return None
-    if leftovers.may_change_roles(submission) or any(map(_TEMPORARY.search, submission)):
-        return None
-    later_names: set[str] = set()
-    for sql in sent[len(submission) :]:
-        if (names := names_of_one_query(sql)) is None:
-            return None
-        later_names |= names
-    return GradedCopy(copy, submission, later_names, seconds)

@@ -5,12 +5,9 @@ In doubt a query gets a private copy. Should one that writes get through, the re
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-
-import psycopg2
-from psycopg2 import extensions
 
 from pytest_birdinteract.core.errors import DatabaseError
 from pytest_birdinteract.engines.interface import Row
@@ -45,6 +42,9 @@ _CATALOG = f"""
     SELECT 'routine', proname, CASE WHEN prokind = 'f' AND pronargdefaults = 0 AND prosqlbody IS NULL
         AND prolang IN (SELECT oid FROM pg_language WHERE lanname IN ('sql', 'plpgsql'))
         AND proconfig IS NULL THEN prosrc END FROM routines
+    UNION ALL SELECT 'immutable', NULL, quote_ident(proname) FROM routines
+        WHERE provolatile = 'i' AND oid IN (SELECT refobjid FROM pg_depend WHERE refobjid >= 16384
+            AND refclassid = 'pg_proc'::regclass AND classid <> 'pg_rewrite'::regclass)
     UNION ALL SELECT 'view', relname, pg_get_viewdef(oid) FROM pg_class WHERE oid >= 16384 AND relkind = 'v'
     UNION ALL SELECT 'hazard', relname, NULL FROM pg_class
         WHERE oid >= 16384 AND (relkind = 'f' OR relrowsecurity)
@@ -79,18 +79,21 @@ class Code:
     @cached_property
     def hazards_on_a_shared_copy(self) -> Hazards:
         """Every routine that is not built in counts, since other episodes use the copy too."""
-        return self._find(lambda _: None)
+        return self._find([entry for entry in self._entries if entry[0] != "immutable"], lambda _: None)
 
     @cached_property
     def hazards_on_a_private_copy(self) -> Hazards:
-        """For asking whether SQL left the copy unchanged. A function that only computes does not count."""
-        return self._find(names_of_computing_body)
+        """For asking whether SQL left the copy unchanged. A function that only computes does not count.
 
-    def _find(self, read_body: Callable[[str], set[str] | None]) -> Hazards:
+        Planning any query may call an immutable function, through an index or a constraint.
+        """
+        return self._find(self._entries, names_of_computing_body)
+
+    def _find(self, entries: list[Row], read_body: Callable[[str], set[str] | None]) -> Hazards:
         hazards = {*self._volatile_built_ins}
         uses: list[tuple[str | None, set[str] | None]] = []
         # Operators, casts and domains' checks have no name here: a function's argument can bring in a check.
-        for kind, name, text in self._entries:
+        for kind, name, text in entries:
             names = None if text is None else (read_body if kind == "routine" else _names_in)(text)
             uses.append((name, names))
         unnamed = False
@@ -144,32 +147,20 @@ class Readers:
         name = connection.raw.info.dbname
         if name not in self._code:
             with server_faults():
-                self._code[name] = Code(connection.query, self._volatile_built_ins)
+                self._code[name] = self.read_code(connection)
                 with connection.relay.limit(SECONDS_TO_ANSWER):
                     connection.raw.rollback()
         return self._code[name]
-
-    def learn_code_on(self, connection: GuardedConnection) -> None:
-        """Reads the catalog over a connection that is about to close, to save opening one for that.
-
-        This resets the connection, so it must run no more of a task's SQL.
-        """
-        raw = connection.raw
-        if not connection.usable or raw.encoding != "UTF8":
-            return
-        if raw.info.transaction_status != extensions.TRANSACTION_STATUS_IDLE:
-            return
-        with suppress(psycopg2.Error):
-            raw.autocommit = True
-            connection.query("DISCARD ALL")
-            raw.autocommit = False
-            self._code[raw.info.dbname] = Code(connection.query, self._volatile_built_ins)
 
     def code_of(self, source: str | Copy) -> Code:
         if found := self._code.get(source if isinstance(source, str) else source.name):
             return found
         with self.borrow(source) as connection:
             return self.code(connection)
+
+    def read_code(self, connection: GuardedConnection) -> Code:
+        """It raises `psycopg2.Error`, and leaves a transaction to be rolled back."""
+        return Code(connection.query, self._volatile_built_ins)
 
     def leave(self, copy: Copy) -> None:
         """Closes the idle connections to a copy. Call it before the copy is changed, copied or dropped."""

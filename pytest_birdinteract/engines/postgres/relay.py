@@ -24,6 +24,8 @@ _SECONDS_TO_SEND = 60.0
 _SECONDS_TO_EXIT = 1.0
 _SECONDS_BETWEEN_CHECKS = 10.0
 _SECONDS_TO_NOTICE = 0.25
+_LONGEST_RECORD = MEGABYTE
+_QUERY, _GOODBYE = b"Q", b"X\0\0\0\4"
 _HEADER = struct.Struct("!xI")
 
 
@@ -53,7 +55,9 @@ class Relay:
 
     def __init__(self, descriptor: int, *, readable: bool) -> None:
         """Takes over an idle connection's socket. An encrypted stream is not `readable`."""
+        self.readable = readable
         self.received = 0
+        self._record: bytearray | None = None
         self.ending: Ending | None = None
         self._backend_exited = False
         self._sizes = _MessageSizes() if readable else None
@@ -86,6 +90,21 @@ class Relay:
             yield
         finally:
             self._keep_waiting = self._abandoned = self._end = None
+
+    def record(self) -> None:
+        """From now on, keep what is sent to the server. The connection must be idle."""
+        self._record = bytearray()
+
+    def recorded_sql(self) -> list[str] | None:
+        """The SQL on record, once the connection is closed. None if there was anything else, or too much."""
+        if self._record is None or self.ending != "left":
+            return None
+        record, position, sqls = self._record.removesuffix(_GOODBYE), 0, []
+        while record.startswith(_QUERY, position) and position + _HEADER.size <= len(record):
+            end = position + 1 + _HEADER.unpack_from(record, position)[0]
+            sqls.append(record[position + _HEADER.size : end - 1].decode(errors="replace"))
+            position = end
+        return sqls if position == len(record) else None
 
     def hang_up(self) -> None:
         with suppress(OSError):
@@ -132,6 +151,10 @@ class Relay:
         if not chunk:
             return "left"
         self.received = 0
+        if self._record is not None:
+            self._record += chunk
+            if len(self._record) > _LONGEST_RECORD:
+                self._record = None
         self._server.settimeout(self._seconds_left() or _SECONDS_TO_SEND)
         self._server.sendall(chunk)
         return None

@@ -107,7 +107,7 @@ class PostgresSession:
 
     `history` holds all SQL that has run on this state, here or earlier.
 
-    `sqlstate` is the last error's. `first_run` is the SQL of the first call of `run`, or empty if it failed.
+    `sqlstate` is the last error's. `after_first_run` gets the SQL of the first `run`, unless that fails.
     """
 
     def __init__(
@@ -119,7 +119,7 @@ class PostgresSession:
         history: Sequence[str] = (),
     ) -> None:
         self.sqlstate: str | None = None
-        self.first_run: list[str] | None = None
+        self.after_first_run: Callable[[list[str], GuardedConnection], None] | None = None
         self.guarded = connection
         self._admin = admin
         self._limit = limit
@@ -133,8 +133,9 @@ class PostgresSession:
 
     def run(self, sqls: Sequence[str], *, every_row: bool = False) -> SqlResult:
         result = run_each(sqls, self._limit, lambda sql, seconds: self._run_string(sql, seconds, every_row))
-        if self.first_run is None:
-            self.first_run = not_blank(sqls) if result.error is None else []
+        tell, self.after_first_run = self.after_first_run, None
+        if tell and result.error is None:
+            tell(not_blank(sqls), self.guarded)
         return result
 
     def raise_if_fault(self, error: BaseException) -> None:
