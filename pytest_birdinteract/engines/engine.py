@@ -6,11 +6,11 @@ is slow to import, inside the methods that need it.
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from pytest_birdinteract.core.dialects import DialectName
 from pytest_birdinteract.core.errors import DatabaseError, UsageError
@@ -32,6 +32,8 @@ _FEATURES: Mapping[Feature, str] = {
     "clock": "a pinned clock",
     "recheck": "the recheck",
 }
+
+T = TypeVar("T")
 
 
 class Engine(ABC):
@@ -103,6 +105,10 @@ class Engine(ABC):
         """A workspace on a copy of the database's state, in which these SQL strings will be tried."""
         with database.fresh_copy() as session:
             yield self.workspace(session, seconds)
+
+    def remembered(self, database: TaskDatabase, question: Hashable, ask: Callable[[], T]) -> T:
+        """An answer that depends only on the starting state. An engine may keep it for other episodes."""
+        return ask()
 
     def holding_still(self, database: TaskDatabase) -> AbstractContextManager[bool]:
         """Surrounds a grade. It gives whether all the SQL inside sees the same data."""

@@ -10,6 +10,7 @@ from typing import Literal
 from pytest_birdinteract.core.threads import in_daemon_thread
 from pytest_birdinteract.engines.interface import OFFICIAL_ROW_LIMIT, SqlResult, TaskDatabase
 from pytest_birdinteract.engines.registry import engine_of
+from pytest_birdinteract.grading.comparer.state import StateComparer
 from pytest_birdinteract.sql.rewrites import without_item_brackets
 
 SideName = Literal["submission", "gold"]
@@ -104,8 +105,7 @@ class SqlRunner:
             if result.error is not None:
                 return []
             after = engine_of(self.database).survey(session)
-        with self.database.fresh_copy() as session:
-            return after.changes_since(engine_of(self.database).survey(session))
+        return after.changes_since(StateComparer(self.database).start)
 
     def in_turn(self, steps: Sequence[tuple[SideName, Sequence[str]]]) -> list[SqlResult]:
         """What each step does on one connection with nothing reset, up to the first that fails."""

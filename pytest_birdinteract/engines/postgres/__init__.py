@@ -1,14 +1,14 @@
 """The PostgreSQL engine."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from pytest_birdinteract.core.settings import Settings
 from pytest_birdinteract.core.task import Database, TaskSet
-from pytest_birdinteract.engines.engine import Engine
+from pytest_birdinteract.engines.engine import Engine, T
 from pytest_birdinteract.engines.host_request import HostRequest, ShowProgress
 from pytest_birdinteract.engines.interface import Access, Catalog, Host, Opener, SqlSession, TaskDatabase
 from pytest_birdinteract.engines.postgres.access import server_of
@@ -16,6 +16,7 @@ from pytest_birdinteract.engines.registry import needs_private_server, server_ur
 
 if TYPE_CHECKING:
     from pytest_birdinteract.engines.parts import Part
+    from pytest_birdinteract.engines.postgres.database import PostgresDatabase
     from pytest_birdinteract.engines.snapshot import Source
     from pytest_birdinteract.engines.survey import Survey
     from pytest_birdinteract.engines.workspace import Workspace
@@ -71,6 +72,9 @@ class PostgresEngine(Engine):
         own = database if isinstance(database, PostgresDatabase) else None
         with own.trial_copy(sqls) if own else database.fresh_copy() as session:
             yield PostgresWorkspace(session, seconds, own.remembered if own else None)
+
+    def remembered(self, database: TaskDatabase, question: Hashable, ask: Callable[[], T]) -> T:
+        return cast("PostgresDatabase", database).remembered(question, ask)
 
     def read_catalog(self, access: Access) -> Catalog:
         from pytest_birdinteract.engines.postgres.hosting.templates import read_catalog

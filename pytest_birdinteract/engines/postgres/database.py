@@ -2,13 +2,15 @@
 
 import re
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from typing import Any, TypeVar
 
 from psycopg2 import errorcodes
 
 from pytest_birdinteract.core.errors import DatabaseError
+from pytest_birdinteract.core.recent import Recent
 from pytest_birdinteract.engines.interface import Access, Relation, Row, SqlResult
 from pytest_birdinteract.engines.postgres import leftovers
 from pytest_birdinteract.engines.postgres.access import TIME_ZONE, server_of
@@ -28,7 +30,10 @@ from pytest_birdinteract.engines.running import TimeLimit, not_blank
 from pytest_birdinteract.sql.tokens import quote_name
 
 _ONLY_ON_A_SHARED_CONNECTION = (errorcodes.READ_ONLY_SQL_TRANSACTION, errorcodes.INSUFFICIENT_PRIVILEGE)
+_ANSWERS_KEPT = 256
 _TEMPORARY_SCHEMA = re.compile(r"\b(pg_(?:toast_)?temp)_\d+")
+
+T = TypeVar("T")
 
 
 class PostgresOpener:
@@ -41,6 +46,7 @@ class PostgresOpener:
         self.copies = Copies(self.admin, self.logins, self.postgres)
         self.readers = Readers(self.admin, self.logins, self.copies)
         self.trial_copies = TrialCopies(self.admin, self.copies)
+        self.answers: Recent[Any] = Recent(_ANSWERS_KEPT)
         prefix, owner = map(re.escape, (self.postgres.prefix, self.postgres.owner_role))
         self.generated_names = re.compile(rf"(?!{owner}){prefix}\w*")
         self._repeatable: dict[str, bool] = {}
@@ -142,11 +148,12 @@ class PostgresDatabase:
             session.connection.use_real_name(self.name, opener.generated_names, self._history)
             yield session
 
-    def remembered(self, sql: str, ask: Callable[[], list[Row]]) -> list[Row]:
-        """The answer to one of our own queries about this state. A template is asked once."""
-        if self._recipe.steps or not self._keeps_copies:
-            return ask()
-        return self._opener.trial_copies.answers.get((self._template, sql), ask)
+    def remembered(self, question: Hashable, ask: Callable[[], T]) -> T:
+        """The answer to one of our own questions about this state. A template is asked once."""
+        return ask() if self._recipe.steps else self._alike_in_every_copy(question, ask)
+
+    def _alike_in_every_copy(self, question: Hashable, ask: Callable[[], T]) -> T:
+        return self._opener.answers.get((self._template, question), ask) if self._keeps_copies else ask()
 
     def _is_plain(self, sql: str) -> bool:
         reading = as_reading(sql, self._opener.admin.facts.version)
@@ -331,6 +338,7 @@ class PostgresDatabase:
             connection, opener.admin, limit or self._limit, self.without_generated_names, history
         )
         session.connection.on_sql = on_sql
+        session.remembered = self._alike_in_every_copy if self._keeps_copies else None
         session.connection.use_real_name(self.name, opener.generated_names, history)
         try:
             yield session

@@ -1,7 +1,7 @@
 """Runs untrusted SQL on one connection, fetches its rows, and decides who is at fault when it fails."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import closing, suppress
 from itertools import islice
 from typing import Any
@@ -11,7 +11,7 @@ from psycopg2 import errorcodes, extensions
 
 from pytest_birdinteract.core.errors import DatabaseError, HarnessError
 from pytest_birdinteract.core.threads import Deadline
-from pytest_birdinteract.engines.interface import SqlResult
+from pytest_birdinteract.engines.interface import Row, SqlResult
 from pytest_birdinteract.engines.postgres.clock import unpin
 from pytest_birdinteract.engines.postgres.connections import SECONDS_TO_ANSWER, AdminPool, GuardedConnection
 from pytest_birdinteract.engines.running import (
@@ -108,6 +108,7 @@ class PostgresSession:
     `history` holds all SQL that has run on this state, here or earlier.
 
     `sqlstate` is the last error's. `after_first_run` gets the SQL of the first `run`, unless that fails.
+    `remembered` keeps answers that are the same in every copy of its template.
     """
 
     def __init__(
@@ -120,6 +121,7 @@ class PostgresSession:
     ) -> None:
         self.sqlstate: str | None = None
         self.after_first_run: Callable[[list[str], GuardedConnection], None] | None = None
+        self.remembered: Callable[[Hashable, Callable[[], list[Row]]], list[Row]] | None = None
         self.guarded = connection
         self._admin = admin
         self._limit = limit

@@ -1,17 +1,31 @@
 """The survey of a PostgreSQL database."""
 
-from pytest_birdinteract.engines.interface import SqlSession
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import NamedTuple, cast
+
+from pytest_birdinteract.engines.interface import Row, SqlSession
+from pytest_birdinteract.engines.postgres.session import PostgresSession
 from pytest_birdinteract.engines.survey import Definition, Survey, SurveyedRelation, read_rows
 
 # 16384 is the first id of an object that is not built in.
 _OURS = "c.oid >= 16384 AND c.relnamespace NOT IN (SELECT oid FROM pg_namespace WHERE nspname ~ '^pg_')"
 _KINDS = {"v": "view", "m": "materialized view"}
+# The last column is all that decides how a table's stored rows read, unless a type needs more than that.
 _RELATIONS = f"""
     SELECT format('%I.%I', nspname, relname), relkind::text, relispopulated,
         CASE relkind WHEN 'v' THEN pg_get_viewdef(c.oid) ELSE '' END || ARRAY(
             SELECT attname FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped
-            ORDER BY attnum)::text
-    FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+            ORDER BY attnum)::text,
+        relkind <> 'p' AND size < 256 * 1024,
+        (SELECT concat_ws(' ', c.oid, c.relfilenode, array_agg(ROW(attnum, atttypid, atttypmod, attmissingval,
+                    ARRAY(SELECT (e.oid, enumlabel) FROM pg_enum e WHERE enumtypid = atttypid ORDER BY e.oid)
+                )::text ORDER BY attnum))
+            FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
+            WHERE attrelid = c.oid AND attnum > 0 AND relkind <> 'p' AND size >= 256 * 1024
+            HAVING bool_and(attgenerated <> 'v'
+                AND (typtype = 'e' OR t.oid < 10000 AND typtype <> 'c' AND typname !~ '^_?(reg|acl|pg_)')))
+    FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace, pg_table_size(c.oid) AS size
     WHERE {_OURS} AND relkind IN ('r', 'p', 'm', 'v') AND NOT relispartition"""
 _DEFINITIONS = f"""
     WITH ours AS (SELECT c.oid, c.oid::regclass::text AS name, relkind, relacl, relrowsecurity, reloptions
@@ -49,14 +63,55 @@ _DEFINITIONS = f"""
     UNION ALL SELECT 'large object', oid::text, '' FROM pg_largeobject_metadata"""
 # A sum does not depend on the order of the rows.
 _DIGEST = 'SELECT count(*), sum(hashtextextended(ROW(birdi.*)::text COLLATE "C", 0)) FROM ({}) AS birdi'
+# A stored row never changes, so its place and the transaction that wrote it stand for its values in every
+# copy of a template. The difference of two ages is that transaction's number.
+_PLACES = "SELECT count(*), sum(hashtidextended(ctid, age('3'::xid)::int8 - age(xmin))) FROM ONLY {}"
+# Each holds its locks until all are read.
+_SMALL_AT_ONCE = 20
+
+
+class _Listed(NamedTuple):
+    """A row of `_RELATIONS`."""
+
+    name: str
+    kind: str
+    populated: bool
+    text: str
+    small: bool
+    layout: str | None
+
+    @property
+    def query(self) -> str:
+        return f"SELECT * FROM {'ONLY ' * (self.kind == 'r')}{self.name}"
 
 
 def take_survey(session: SqlSession) -> Survey:
     read_rows(session, "RESET ALL; DISCARD TEMP")
-    relations = {}
-    for name, kind, populated, text in read_rows(session, _RELATIONS):
-        query = f"SELECT * FROM {'ONLY ' * (kind == 'r')}{name}"
-        rows = read_rows(session, _DIGEST.format(query)) if populated and kind != "v" else None
-        relation = SurveyedRelation(_KINDS.get(kind, "table"), query, f"{text} {rows}")
-        relations[name.removeprefix("public.")] = relation
+    listed = [_Listed(*row) for row in read_rows(session, _RELATIONS)]
+    tables = [each for each in listed if each.populated and each.kind != "v"]
+    digests = dict(_digests_of_small(session, [each for each in tables if each.small]))
+    digests |= {each.name: _digest_of_large(session, each) for each in tables if not each.small}
+    relations = {
+        each.name.removeprefix("public."): SurveyedRelation(
+            _KINDS.get(each.kind, "table"), each.query, f"{each.text} {digests.get(each.name)}"
+        )
+        for each in listed
+    }
     return Survey(relations, frozenset(Definition(*row) for row in read_rows(session, _DEFINITIONS)))
+
+
+def _digests_of_small(session: SqlSession, tables: Sequence[_Listed]) -> Iterator[tuple[str, list[Row]]]:
+    for start in range(0, len(tables), _SMALL_AT_ONCE):
+        some = tables[start : start + _SMALL_AT_ONCE]
+        parts = (f"SELECT {at}, * FROM ({_DIGEST.format(each.query)}) AS d" for at, each in enumerate(some))
+        for at, *digest in read_rows(session, " UNION ALL ".join(parts)):
+            yield some[at].name, [tuple(digest)]
+
+
+def _digest_of_large(session: SqlSession, table: _Listed) -> list[Row]:
+    """Finding that the rows are ones already hashed takes a fraction of the time to hash them."""
+    hashed = partial(read_rows, session, _DIGEST.format(table.query))
+    remembered = cast(PostgresSession, session).remembered
+    if remembered and table.layout and (places := session.run([_PLACES.format(table.name)]).rows):
+        return remembered((table.layout, *places), hashed)
+    return hashed()

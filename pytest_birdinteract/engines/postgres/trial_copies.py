@@ -6,15 +6,12 @@ from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from pytest_birdinteract.core.errors import DatabaseError
-from pytest_birdinteract.core.recent import Recent
-from pytest_birdinteract.engines.interface import Row
 from pytest_birdinteract.engines.postgres.connections import AdminPool, GuardedConnection, server_faults
 from pytest_birdinteract.engines.postgres.copies import Copies, Copy
 
 _MOST_KEPT = 4
 # Each use leaves some dead rows in the catalog.
 _MOST_USES = 500
-_ANSWERS_KEPT = 64
 
 
 class _Unused(NamedTuple):
@@ -24,10 +21,9 @@ class _Unused(NamedTuple):
 
 
 class TrialCopies:
-    """The last few such copies. `answers` are those to a workspace's own queries, by template and query."""
+    """The last few such copies."""
 
     def __init__(self, admin: AdminPool, copies: Copies) -> None:
-        self.answers: Recent[list[Row]] = Recent(_ANSWERS_KEPT)
         self._admin = admin
         self._copies = copies
         self._lock = threading.Lock()

@@ -56,8 +56,11 @@ class StateComparer:
 
     @cached_property
     def before(self) -> State:
-        with self._database.fresh_copy() as session:
-            return self._state_of(session, (), SqlResult())
+        def read() -> State:
+            with self._database.fresh_copy() as session:
+                return self._state_of(session, (), SqlResult())
+
+        return engine_of(self._database).remembered(self._database, type(self).__name__, read)
 
     @property
     def start(self) -> Survey:
