@@ -134,3 +134,82 @@ news:
     FROM articles WHERE readsec >= 60 AND contrscore < 0.9)
   SELECT catlabel, count(*), ROUND(avg(qualscore - COALESCE(before, 0)), 3), max(qualscore) FROM n
   WHERE abs(qualscore - COALESCE(before, 0)) > 0.555 GROUP BY 1 HAVING count(*) > 5
+crypto:
+- |
+  WITH q AS (SELECT m.marketdatanode, (m.quote_depth_snapshot -> 'quotes' ->> 'askquote')::numeric AS ask,
+    (m.quote_depth_snapshot -> 'quotes' ->> 'bidquote')::numeric AS bid, (m.quote_depth_snapshot #>> '{depth,askdepth}')::int AS depth FROM marketdata m),
+  s AS (SELECT q.*, t.volday / NULLIF(t.openstake, 0) AS churn, (ask - bid) / ((ask + bid) / 2) * 100 AS spread
+    FROM q JOIN marketstats t ON t.mdlink = q.marketdatanode WHERE t.priceshiftday > -0.15)
+  SELECT CASE WHEN churn > 50 THEN 'hot' WHEN churn > 10 THEN 'warm' ELSE 'cold' END AS heat, count(*), ROUND(avg(spread), 4),
+    percentile_cont(0.5) WITHIN GROUP (ORDER BY depth) FROM s WHERE depth >= 40 GROUP BY 1 HAVING count(*) > 25 ORDER BY 2 DESC
+- |
+  WITH f AS (SELECT o.mktnote, o.dealedge, e.fillcount / NULLIF(o.dealcount, 0) * 100 AS filled, COALESCE(x.feetotal, 0) - COALESCE(x.rebtotal, 0) AS cost
+    FROM orders o JOIN orderexecutions e ON e.ordersmark = o.recordvault LEFT JOIN fees x ON x.orderslink = o.recordvault
+    WHERE o.ordertune IN ('Limit', 'StopLimit') AND o.dealquote * o.dealcount > 5000)
+  SELECT mktnote, count(*), ROUND(avg(filled), 2), ROUND(sum(cost), 2), count(*) FILTER (WHERE filled >= 95),
+    RANK() OVER (ORDER BY sum(cost) DESC) FROM f GROUP BY 1 HAVING avg(filled) > 35 AND count(DISTINCT dealedge) > 1
+- |
+  WITH r AS (SELECT o.userlink, (k.risk_margin_profile -> 'position' ->> 'possum')::numeric AS held, b.walletsum, b.margsum
+    FROM riskandmargin k JOIN orders o ON o.recordvault = k.ordervault JOIN accountbalances b ON b.usertag = o.userlink
+    WHERE k.risk_margin_profile -> 'position' ->> 'posedge' = 'Long' AND b.unrealline < 25000)
+  SELECT userlink, ROUND(ln(1 + held / walletsum) * sqrt(margsum / walletsum), 3) AS risk FROM r
+  WHERE ln(1 + held / walletsum) * sqrt(margsum / walletsum) > 1.2 AND walletsum >= 50000 ORDER BY risk DESC, 1 LIMIT 20
+- |
+  UPDATE systemmonitoring s SET wsstate = 'Disconnected' WHERE s.apierrtotal * 100.0 / NULLIF(s.apireqtotal, 0) > 2.5
+    AND s.apilatmark >= 600 AND EXISTS (SELECT 1 FROM analyticsindicators a WHERE a.analyticsindicatorsnode = s.aitrack
+    AND abs((a.market_sentiment_indicators -> 'flow' ->> 'flowimbal')::numeric) > 0.3)
+disaster:
+- |
+  WITH i AS (SELECT distregistry, haztype, (impactmetrics -> 'population' ->> 'affected')::numeric AS affected,
+    (impactmetrics -> 'population' ->> 'casualties')::numeric * 100 + (impactmetrics -> 'population' ->> 'injured')::numeric * 10 AS harm
+    FROM disasterevents WHERE hazlevel IN ('Level 3', 'Level 4', 'Level 5') AND timemark >= '2024-04-01'),
+  v AS (SELECT i.haztype, i.harm / i.affected AS severity, ((s.resourceinventory -> 'essentials' ->> 'food_tons')::numeric * 2000
+    + (s.resourceinventory -> 'essentials' ->> 'water_liters')::numeric) / (i.affected * 2) AS days
+    FROM i JOIN supplies s ON s.supplydistref = i.distregistry)
+  SELECT haztype, count(*), ROUND(avg(severity), 3), sum(CASE WHEN days < 0.75 AND severity > 0.1 THEN 1 ELSE 0 END) FROM v
+  WHERE days < 14 GROUP BY 1 HAVING count(*) >= 12 ORDER BY 3 DESC
+- |
+  WITH m AS (SELECT date_trunc('month', d.timemark) AS month, sum(f.opscostsusd + f.transportcostsusd) AS spent, count(DISTINCT o.opsregistry) AS n
+    FROM disasterevents d JOIN operations o ON o.opsdistref = d.distregistry JOIN financials f ON f.finopsref = o.opsregistry
+    WHERE o.estdurationdays > 30 AND f.fundsutilpct BETWEEN 10 AND 95 GROUP BY 1),
+  g AS (SELECT *, (spent - lag(spent) OVER (ORDER BY month)) / lag(spent) OVER (ORDER BY month) * 100 AS growth FROM m)
+  SELECT month, n, ROUND(COALESCE(growth, 0), 1), CASE WHEN growth > 15 THEN 'rising' WHEN growth < -15 THEN 'falling' ELSE 'flat' END
+  FROM g WHERE n > 10 ORDER BY month
+- |
+  WITH h AS (SELECT h.hubregistry, h.warehousestate, h.hubutilpct / 100 * h.storecapm3 / (h.storeavailm3 + 1) AS strain,
+    COALESCE(sum(t.dailydeliverytons), 0) AS daily FROM distributionhubs h LEFT JOIN transportation t
+    ON t.transporthubref = h.hubregistry AND t.vehiclecount >= 25 WHERE h.invaccpct < 99 GROUP BY 1),
+  n AS (SELECT *, ntile(4) OVER (ORDER BY strain DESC, hubregistry) AS quarter FROM h WHERE strain > 2)
+  SELECT warehousestate, count(*), ROUND(avg(daily), 1), ROUND(max(strain), 2) FROM n WHERE quarter <= 2 GROUP BY 1 HAVING avg(daily) > 150
+- |
+  CREATE VIEW short_staffed AS SELECT o.opsregistry, o.emerglevel, CASE WHEN c.secincidentcount > 70 THEN 'urgent' ELSE 'watch' END AS state
+  FROM operations o JOIN humanresources r ON r.hropsref = o.opsregistry JOIN coordinationandevaluation c ON c.coordopsref = o.opsregistry
+  WHERE (r.staffingprofile -> 'personnel' ->> 'medical')::numeric / (r.staffingprofile -> 'personnel' ->> 'total')::numeric < 0.15
+    AND o.opsstatus <> 'Completed' AND c.reportcompliance * c.dataqualityvalue / 5 <= 60
+    AND NOT EXISTS (SELECT 1 FROM financials f WHERE f.finopsref = o.opsregistry AND f.budgetallotusd > 9500000)
+polar:
+- |
+  WITH e AS (SELECT q.equipmentcode, q.equipmenttype, (q.performanceindex + q.reliabilityindex) / 2 * (1 - q.environmentalimpactindex / 10 / 10) AS rating,
+    o.operationhours / NULLIF(o.maintenancecyclehours, 0) AS cycles, (o.costmetrics ->> 'repair_usd')::numeric AS repair
+    FROM equipment q JOIN operationmaintenance o ON o.opmainteqref = q.equipmentcode
+    WHERE o.operationalstatus IN ('Active', 'Standby') AND o.nextmaintenancedue - o.lastmaintenancedate > 180),
+  r AS (SELECT *, row_number() OVER (PARTITION BY equipmenttype ORDER BY rating DESC, equipmentcode) AS n,
+    avg(repair) OVER (PARTITION BY equipmenttype) AS usual FROM e WHERE cycles < 60)
+  SELECT equipmenttype, equipmentcode, ROUND(rating, 2), repair > 1.2 * usual FROM r WHERE n <= 5 AND rating > 40 ORDER BY 1, n
+- |
+  WITH w AS (SELECT l.stationname, 13.12 + 0.6215 * w.externaltemperaturec - 11.37 * power(w.windspeedms * 3.6, 0.16) AS chill, w.snowdepthcm,
+    w.visibilitykm FROM location l JOIN weatherandstructure w ON w.weatherlocref = l.locationregistry
+    WHERE l.altitudem > 250 AND EXTRACT(MONTH FROM l.timestamp) <= 10)
+  SELECT stationname, ROUND(min(chill), 1), ROUND(stddev(snowdepthcm), 1), ROUND(100.0 * sum(CASE WHEN chill < -30 OR visibilitykm < 1.5 THEN 1 ELSE 0 END) / count(*), 1)
+  FROM w GROUP BY 1 HAVING count(*) > 28 AND avg(snowdepthcm) >= 200 ORDER BY 4 DESC, 1 LIMIT 10
+- |
+  WITH p AS (SELECT b.powersource, b.powerconsumptionw, COALESCE((t.renewablemetrics -> 'solar' ->> 'output_w')::numeric, 0)
+    + COALESCE((t.renewablemetrics -> 'wind' ->> 'output_w')::numeric, 0) AS green, (b.batterystatus ->> 'health_percent')::numeric AS health
+    FROM powerbattery b LEFT JOIN thermalsolarwindandgrid t ON t.thermalpowerref = b.powerbattregistry WHERE (b.batterystatus ->> 'cycles')::int < 900)
+  SELECT powersource, CASE WHEN LEAST(green / powerconsumptionw, 1) * health / 100 >= 0.8 THEN 'good'
+    WHEN LEAST(green / powerconsumptionw, 1) * health / 100 >= 0.45 THEN 'fair' ELSE 'poor' END, count(*), ROUND(avg(green), 1) FROM p GROUP BY 1, 2
+- |
+  CREATE TABLE worn AS SELECT c.chassiseqref, ROUND(0.6 * c.brakepadwearpercent + 0.4 * c.trackwearpercent, 1) AS wear,
+    DENSE_RANK() OVER (ORDER BY e.enginehours DESC) AS place FROM chassisandvehicle c JOIN engineandfluids e ON e.engineregistry = c.chassisengref
+  WHERE 0.6 * c.brakepadwearpercent + 0.4 * c.trackwearpercent > 65 AND (c.tiremetrics ->> 'tread_depth_mm')::numeric < 4
+    AND (e.enginetemperaturec > 110 OR (e.fluidmetrics -> 'oil' ->> 'level_percent')::numeric <= 20)

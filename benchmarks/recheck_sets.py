@@ -259,9 +259,16 @@ def for_postgresql(db):
         yield f"CREATE TABLE {table} ({', '.join(columns)})"
         yield f"INSERT INTO {table} VALUES " + ",\n".join(f"({', '.join(map(literal, row))})" for row in rows)
     for table in tables:
-        broken = {each[3] for each in pragma(db, "foreign_key_check", table)}
-        for key in (key for key in pragma(db, "foreign_key_list", table) if key[0] not in broken):
-            yield f"ALTER TABLE {table} ADD FOREIGN KEY ({key[3]}) REFERENCES {key[2]} ({key[4]})"
+        for _, _, parent, own, theirs, *_ in pragma(db, "foreign_key_list", table):
+            values, known = (
+                [value for (value,) in db.execute(f'SELECT "{name}" FROM "{owner}" WHERE "{name}" NOT NULL')]
+                for owner, name in ((table, own), (parent, theirs))
+            )
+            if not values or len(set(known)) < len(known) or not set(values) <= set(known):
+                continue
+            if [each[1].lower() for each in pragma(db, "table_info", parent) if each[5]] != [theirs.lower()]:
+                yield f"CREATE UNIQUE INDEX IF NOT EXISTS {parent}_{theirs} ON {parent} ({theirs})"
+            yield f"ALTER TABLE {table} ADD FOREIGN KEY ({own}) REFERENCES {parent} ({theirs})"
 
 
 def type_of(values):
