@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
@@ -106,9 +105,10 @@ class Field:
 
     def as_number(self, value: Any) -> float | None:
         """A date counts in days."""
-        with suppress(TypeError, ValueError):
+        try:
             return date.fromisoformat(value[:10]).toordinal() if self.kind == "date" else float(value)
-        return None
+        except (TypeError, ValueError):
+            return None
 
     def from_number(self, number: float, like: Any = None) -> Any:
         """The nearest value that the field can hold, or None. A date takes its time of day from `like`."""

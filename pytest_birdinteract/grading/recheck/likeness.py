@@ -108,10 +108,11 @@ class Likeness:
         labels = [field for field in self._fields if self._sample.key_of(field) or field.kind == "text"]
         pairs = (pair for pair in combinations(labels[:_MOST_PAIRED], 2) if pair[0].table == pair[1].table)
         found: list[tuple[Field, ...]] = []
+        columns = {field: _column(field, self._real[field.table]) for field in self._fields}
         for fields in (*((field,) for field in self._free if field.kind != "other"), *pairs):
             if any((field,) in found for field in fields):
                 continue
-            keys = [key for record in self._real[fields[0].table] if (key := _key(record, fields))]
+            keys = [key for key in zip(*map(columns.__getitem__, fields), strict=True) if None not in key]
             is_name = len(set(keys)) > _NAMES[len(fields)] * len(keys) and self._names.issuperset(fields)
             if len(keys) > 1 and (is_name or len(set(keys)) == len(keys)):
                 found.append(fields)
@@ -227,6 +228,11 @@ class Likeness:
         yield from self._rng.choices(field.values, k=_DONORS)
         if field.kind == "text":
             yield renamed(old, self._rng.getrandbits(16))
+
+
+def _column(field: Field, records: Sequence[NamedRow]) -> list[Any]:
+    """The field's values, in a form that can be hashed."""
+    return [repr(value) if type(value) in (list, dict) else value for value in map(field.get, records)]
 
 
 def _key(record: NamedRow, fields: Sequence[Field]) -> str:

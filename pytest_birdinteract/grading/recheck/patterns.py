@@ -3,7 +3,8 @@
 import operator
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
-from itertools import combinations, groupby, permutations
+from functools import partial
+from itertools import combinations, groupby, islice, permutations
 from typing import Any, NamedTuple
 
 from pytest_birdinteract.engines.workspace import NamedRow
@@ -19,6 +20,7 @@ _FEWEST_ROWS = 8
 # How often a column would have contradicted another, if it did not follow from it.
 _FEWEST_COINCIDENCES = 3
 _MOST_RELATED_FIELDS = 16
+_ROWS_TO_RULE_OUT = 30
 # A group of rows is all NULL, or never, for a reason if chance would do that less often than this.
 _CHANCE = 0.002
 
@@ -67,8 +69,9 @@ def patterns_of(
             asked = ([0, 1] if is_flag else field.asked) * gold_is_empty
             yield Pattern((field,), _or_one_of(test, asked))
     related = sorted(plain, key=lambda field: -field.weight)[:_MOST_RELATED_FIELDS]
-    for one, other in permutations(related, 2):
-        yield from _dependencies(one, other, _together(plain, one, other), is_key(one))
+    for one in related:
+        for other in _candidates(one, related, plain):
+            yield from _dependencies(one, other, list(_together(plain, one, other)), is_key(one))
     measures = [field for field in related if field.kind != "text" and not is_key(field)]
     yield from _arithmetic(measures, plain)
 
@@ -145,8 +148,25 @@ def _of_one_kind(field: Field, values: list[Any]) -> list[Any]:
     return [None if field.as_number(value) is None else value for value in values]
 
 
-def _together(columns: _Columns, *fields: Field) -> list[tuple[Any, ...]]:
-    return [row for row in zip(*(columns[field] for field in fields), strict=True) if None not in row]
+def _together(columns: _Columns, *fields: Field) -> Iterator[tuple[Any, ...]]:
+    return (row for row in zip(*(columns[field] for field in fields), strict=True) if None not in row)
+
+
+def _candidates(one: Field, fields: Sequence[Field], columns: _Columns) -> Iterator[Field]:
+    """The fields that may follow from `one`. A few rows rule most of them out."""
+    first: dict[Any, int] = {}
+    known = ((n, key) for n, key in enumerate(columns[one]) if key is not None)
+    twins = [(first[key], n) for n, key in known if first.setdefault(key, n) < n]
+    rising = sorted(first, key=partial(_size, one)) if one.kind != "text" else []
+    spaced = [first[key] for key in rising[:: len(rising) // _ROWS_TO_RULE_OUT + 1]]
+    for other in (field for field in fields if field is not one):
+        values = columns[other]
+        if any(values[a] != values[b] and None not in (values[a], values[b]) for a, b in twins):
+            continue
+        runs = [value for value, _ in groupby(values[n] for n in spaced if values[n] is not None)]
+        has_bands = rising and len(runs) == len(set(runs)) and len(other.values) <= len(values) / 3
+        if len(twins) >= _FEWEST_COINCIDENCES or has_bands or (one.planted and other.planted):
+            yield other
 
 
 def _or_one_of(test: Callable[[Any], bool], values: Sequence[Any]) -> Callable[[Any], bool]:
@@ -179,7 +199,9 @@ def _test_of_values(field: Field, known: Sequence[Any]) -> Callable[[Any], bool]
         is_category = rows_for_each >= _ROWS_FOR_A_WORD and not field.column.labels
         return distinct.__contains__ if is_category else _test_of_text(field, known)
     sizes = {_size(field, value) for value in distinct}
-    low, high, places = min(sizes), max(sizes), max(map(decimal_places, sizes))
+    low, high, places = min(sizes), max(sizes), 0
+    for size in sizes:
+        places = places if round(size, places) == size else max(places, decimal_places(size))
     if field.kind == "number" and not places and rows_for_each >= _ROWS_FOR_A_NUMBER:
         sizes |= {number for number in field.asked_numbers if low < number < high and not number % 1}
         return lambda value: _size(field, value) in sizes
@@ -225,8 +247,9 @@ def _arithmetic(fields: Sequence[Field], columns: _Columns) -> Iterator[Pattern]
     """A start before its end, a multiple of another column, or the sum or the product of two."""
     sizes = {field: [field.as_number(value) for value in columns[field]] for field in fields}
     for one, other in permutations(fields, 2):
-        pairs = _together(sizes, one, other)
-        if one.kind != other.kind or len(set(pairs)) < _FEWEST_ROWS:
+        if one.kind != other.kind or not _may_be_related(one, other, sizes):
+            continue
+        if len(set(pairs := list(_together(sizes, one, other)))) < _FEWEST_ROWS:
             continue
         # Ranges that do not overlap keep their order by themselves.
         if max(a for a, _ in pairs) > min(b for _, b in pairs):
@@ -239,8 +262,18 @@ def _arithmetic(fields: Sequence[Field], columns: _Columns) -> Iterator[Pattern]
             tests = [_gives(result, formula) for formula in (operator.add, operator.mul)]
             first = [sizes[field][0] for field in (*pair, result)]
             if None in first or any(test(*first) for test in tests):
-                rows = _together(sizes, *pair, result)
+                rows = list(_together(sizes, *pair, result))
                 yield from _those_that_hold((*pair, result), rows, *tests * (len(set(rows)) >= _FEWEST_ROWS))
+
+
+def _may_be_related(one: Field, other: Field, sizes: _Columns) -> bool:
+    """Whether the first few rows let `other` come after `one`, or be a multiple of it."""
+    pairs = list(islice(_together(sizes, one, other), _ROWS_TO_RULE_OUT))
+    if all(a <= b for a, b in pairs):
+        return True
+    largest, its = max(pairs, key=lambda pair: abs(pair[0]))
+    # The largest of these rows may itself be off by a unit.
+    return all(abs(a * its - b * largest) <= 2 * abs(largest) * 10.0**-other.places for a, b in pairs)
 
 
 def _gives(result: Field, formula: Callable[..., float]) -> Callable[..., bool]:

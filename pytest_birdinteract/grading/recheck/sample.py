@@ -1,6 +1,7 @@
 """The part of a database that two pieces of SQL reach: tables, real rows, and what may be altered."""
 
 import json
+import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from copy import copy
@@ -25,6 +26,8 @@ _FOCUS_WEIGHT = 5
 _TOKENS_BACK = 30
 _BEFORE_A_VALUE = ("=", "<>", "!=", "<", ">", "<=", ">=", "like", "ilike", "glob", "(", ",", "[", "when")
 _BEFORE_A_DATE = ("between", "and", "date", "timestamp", "timestamptz")
+_BEFORE_A_STAR = ("select", "distinct", "all", ",", ".", "returning")
+_SIMPLE_CHANGE = re.compile(r"update |delete |create (or replace |materialized )?view |create table \S+ as ")
 _CASE_BLIND = frozenset({"lower", "upper", "ilike", "nocase"})
 _DAYS_IN = {"day": 1, "week": 7, "month": 30, "year": 365}
 
@@ -298,8 +301,19 @@ def _limits_in(texts: Sequence[SqlText]) -> set[int]:
 
 def _names_its_columns(text: SqlText) -> bool:
     stars = (n for n, key in enumerate(text.keys) if key == "*")
-    is_starred = any(text.key(n - 1) in ("select", "distinct", "all", ",", ".") for n in stars)
-    return text.only_reads and not is_starred and {"natural", "table", "columns"}.isdisjoint(text.keys)
+    is_starred = any(text.key(n - 1) in _BEFORE_A_STAR and not _reads_a_cte(text, n) for n in stars)
+    is_simple = bool(_SIMPLE_CHANGE.match(" ".join(text.keys[:6]))) and ";" not in text.keys[:-1]
+    takes_rows = not {"natural", "table", "columns"}.isdisjoint(text.keys[2 * is_simple :])
+    return (text.only_reads or is_simple) and not is_starred and not takes_rows
+
+
+def _reads_a_cte(text: SqlText, star: int) -> bool:
+    """Whether a star stands for the columns of one CTE, which names them itself."""
+    is_qualified = text.key(star - 1) == "."
+    at = star - 2 if is_qualified else text.run_until(lambda n: text.keys[n] == "from", star) + 1
+    is_alone = is_qualified or text.key(at + 1) in (")", "where", "order", "group", ";", "")
+    names = (text.key(n) for n in range(star) if text.of(range(n + 1, n + 3)) == ("as", "("))
+    return is_alone and text.key(at) in names
 
 
 def _narrowed(table: TableShape, tables: Sequence[TableShape], words: Collection[str]) -> TableShape:
