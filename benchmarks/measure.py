@@ -12,7 +12,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from benchmarks import made_set, rollouts
+from benchmarks import made_set
 from benchmarks.baselines import TEMPLATE, bare_sql, clone_for_every_submission, python_with_pytest_alone
 from benchmarks.timing import PYTEST, Timing, in_turns, time_command
 from tests.support.model_server import ModelServer, Reply, Request, call
@@ -115,22 +115,6 @@ def idle(bench: Bench) -> Iterator[str]:
     yield f"our own plugin's share: {(installed - without_ours) * 1000:+.0f} ms (goal: 20)"
 
 
-def spider_rollouts(questions: Path, folder: Path, rounds: int) -> Iterator[str]:
-    drawn = rollouts.draw(questions)
-    with rollouts.open_ours(drawn, questions.parent / "database", folder) as ours:
-        players = [
-            rollouts.open_peer(folder),
-            partial(rollouts.through_step, ours),
-            partial(rollouts.through_astep, ours),
-        ]
-        measures = [partial(rollouts.cpu_ms, play, drawn) for play in players]
-        in_turns(1, *measures[:2])  # Imports, and what is read once for each database, are left out.
-        peer, step, astep = in_turns(rounds, *measures)
-    yield f"skyrl-gym's SQL environment: {peer:.2f} ms of CPU a rollout"
-    yield f"step: {step:.2f} ms, {step / peer:.2f} x (goal: 0.5)"
-    yield f"astep, {rollouts.AT_ONCE:,} at once: {astep:.2f} ms, {astep / peer:.2f} x (goal: 1)"
-
-
 def _scripted_model(
     tasks: list[dict[str, Any]], request: Request, *, explorations: int, delay: float
 ) -> Reply:
@@ -152,25 +136,16 @@ MEASURES = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    known = ["rollouts", *MEASURES]
+    known = [*MEASURES]
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(known)} (default: all)")
     parser.add_argument("--rounds", type=int, default=3, help="short measures report the median of this many")
     parser.add_argument("--no-fsync", action="store_true", help="a server in memory, if there is room")
-    parser.add_argument(
-        "--spider", type=Path, metavar="JSON", help="for rollouts: questions, beside Spider's database folder"
-    )
     args = parser.parse_args()
     if unknown := set(args.names) - set(known):
         parser.error(f"no measure is named {', '.join(unknown)}")
-    if "rollouts" in args.names and not args.spider:
-        parser.error("rollouts needs --spider, and `pip install skyrl-gym`")
     names = args.names or known
     with tempfile.TemporaryDirectory() as folder:
         os.environ |= {"BIRDI_HOME": folder, "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
-        if "rollouts" in names:
-            lines = args.spider and spider_rollouts(args.spider, Path(folder), args.rounds)
-            for line in lines or ["left out, as --spider is not given"]:
-                print(f"rollouts: {line}", flush=True)
         if others := [name for name in names if name in MEASURES]:
             _on_a_server(others, folder, args.rounds, durable=not args.no_fsync)
 

@@ -1,7 +1,7 @@
 """The same rollouts on Spider, in this package and in skyrl-gym's own SQL environment.
 
 A rollout looks at a table's first rows, counts them, tries its answer, and submits it. The answer wraps the
-gold in a subquery, so that both must be run. The policy acts in text, and reads the conversation each turn.
+gold in a subquery, so that both must be run. The policy reads the conversation each turn.
 """
 
 import asyncio
@@ -13,6 +13,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import cycle, groupby, islice
 from pathlib import Path
+from typing import Any
 
 from pytest_birdinteract import Benchmark
 
@@ -28,10 +29,11 @@ class Rollout:
     database: str
     question: str
     gold: str
+    is_right: bool = True
 
     @property
     def answer(self) -> str:
-        return f"SELECT * FROM ({self.gold})"
+        return f"SELECT {'*' if self.is_right else '*, 1'} FROM ({self.gold})"
 
     @property
     def queries(self) -> list[str]:
@@ -40,8 +42,18 @@ class Rollout:
 
     @property
     def replies(self) -> list[str]:
-        calls = [*(("execute_sql", sql) for sql in self.queries), ("submit_sql", self.answer)]
-        return [f"<tool>{tool}</tool><sql>{sql}</sql>" for tool, sql in calls]
+        return [f"<tool>{tool}</tool><sql>{sql}</sql>" for tool, sql in self._calls]
+
+    @property
+    def tool_calls(self) -> list[dict[str, Any]]:
+        return [
+            {"id": f"call{n}", "function": {"name": tool, "arguments": json.dumps({"sql": sql})}}
+            for n, (tool, sql) in enumerate(self._calls)
+        ]
+
+    @property
+    def _calls(self) -> list[tuple[str, str]]:
+        return [*(("execute_sql", sql) for sql in self.queries), ("submit_sql", self.answer)]
 
 
 def draw(questions: Path) -> list[Rollout]:
@@ -52,8 +64,7 @@ def draw(questions: Path) -> list[Rollout]:
     ]
 
 
-def open_ours(rollouts: Sequence[Rollout], databases: Path, folder: Path) -> Benchmark:
-    """With a trainer's settings: the text agent, strict grading and no run folder."""
+def write_set(rollouts: Sequence[Rollout], databases: Path, folder: Path) -> None:
     by_database = sorted(rollouts, key=lambda each: each.database)
     for name, own in groupby(by_database, lambda each: each.database):
         database = {"name": name, "dialect": "sqlite", "file": f"{name}.sqlite"}
@@ -61,7 +72,10 @@ def open_ours(rollouts: Sequence[Rollout], databases: Path, folder: Path) -> Ben
         (home := folder / "set" / name).mkdir(parents=True)
         (home / f"{name}.sqlite").write_bytes((databases / name / f"{name}.sqlite").read_bytes())
         (home / "tasks.yaml").write_text(json.dumps({"database": database, "tasks": tasks}), encoding="utf-8")
-    return Benchmark(folder / "set", mode="a", agent="text", user="offline", grading="strict")
+
+
+def open_ours(folder: Path, **options: Any) -> Benchmark:
+    return Benchmark(folder / "set", mode="a", user="offline", grading="strict", **options)
 
 
 def through_step(bench: Benchmark, rollouts: Sequence[Rollout]) -> list[float]:
@@ -70,6 +84,17 @@ def through_step(bench: Benchmark, rollouts: Sequence[Rollout]) -> list[float]:
             for reply in rollout.replies:
                 assert episode.messages
                 episode.step(reply)
+        return episode.reward
+
+    return [play(rollout) for rollout in rollouts]
+
+
+def through_tool_calls(bench: Benchmark, rollouts: Sequence[Rollout]) -> list[float]:
+    def play(rollout: Rollout) -> float:
+        with bench.episode(rollout.id) as episode:
+            for call in rollout.tool_calls:
+                assert episode.messages and episode.step_tools
+                episode.step({"role": "assistant", "content": None, "tool_calls": [call]})
         return episode.reward
 
     return [play(rollout) for rollout in rollouts]
@@ -90,7 +115,7 @@ def through_astep(bench: Benchmark, rollouts: Sequence[Rollout]) -> list[float]:
 
 
 def open_peer(folder: Path) -> Callable[[Sequence[Rollout]], list[float]]:
-    """It plays one rollout after another, on the files that `open_ours` wrote."""
+    """It plays one rollout after another, on the files that `write_set` wrote."""
     from skyrl_gym.envs.sql.env import SQLEnv, Text2SQLEnvConfig
 
     (folder / "spider").mkdir()
@@ -111,6 +136,6 @@ def cpu_ms(play: Callable[[Sequence[Rollout]], list[float]], rollouts: Sequence[
     started = time.process_time()
     rewards = play(rollouts)
     seconds = time.process_time() - started
-    if lost := sum(reward != 1 for reward in rewards):
+    if rollouts[0].is_right and (lost := sum(reward != 1 for reward in rewards)):
         raise SystemExit(f"{lost} of {len(rewards)} rollouts did not earn the whole reward.")
     return 1000 * seconds / len(rewards)
