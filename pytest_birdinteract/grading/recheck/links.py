@@ -1,7 +1,7 @@
 """Learns the rules that hold between tables in the real data, and mends an altered copy that breaks them."""
 
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import combinations
 from math import isclose
@@ -17,6 +17,7 @@ from pytest_birdinteract.grading.recheck.sample import ROWS_READ
 _FEWEST_PARENTS = 5
 _ROWS_JOINED = 600
 _MOST_PLACES = 16
+_PARENTS_TRIED = 20
 
 
 class _Place(NamedTuple):
@@ -34,12 +35,15 @@ class _Place(NamedTuple):
 
 
 class _Rule(NamedTuple):
-    """A test of two joined values, of which only the first can be the row's own. `real` has real pairs."""
+    """A test of two joined values, of which only the first can be the row's own.
+
+    `firsts` has, for each real second value, a first one that goes with it.
+    """
 
     table: str
     places: tuple[_Place, _Place]
     test: Callable[..., bool]
-    real: Sequence[tuple[Any, ...]]
+    firsts: Mapping[Any, Any]
 
     def holds_in(self, record: NamedRow, indexes: Indexes) -> bool:
         values = [place.value_for(record, indexes) for place in self.places]
@@ -140,11 +144,10 @@ class Links:
         first, second = rule.places
         if first.key is None:
             theirs = second.value_for(record, indexes)
-            yield from (first.field.put(record, own) for own, other in rule.real if other == theirs)
-            if rule.test is operator.eq:
-                yield first.field.put(record, theirs)
+            if rule.test is operator.eq or theirs in rule.firsts:
+                yield first.field.put(record, rule.firsts.get(theirs, theirs))
         for key in filter(None, (second.key, first.key)):
-            for values in values_in(draft[key.parent], key.parent_columns):
+            for values in values_in(draft[key.parent][:_PARENTS_TRIED], key.parent_columns):
                 yield {**record, **dict(zip(key.columns, values, strict=True))}
 
     @cached_property
@@ -154,16 +157,16 @@ class Links:
     def _rules_of(self, table: TableShape) -> Iterator[_Rule]:
         """Between a row and its parent, or between two of its parents."""
         keys = [key for key, child in self._keys if child is table]
+        records = self._real[table.name][: _ROWS_JOINED * bool(keys)]
         places = [
             _Place(field, key)
-            for key in (None, *keys)
+            for key in (None, *self._to_other_rows(keys, records))
             for field in self._fields
             if field.table == (key.parent if key else table.name)
             and field.kind in ("number", "date", "text")
             and (key is None or field.column.name not in key.parent_columns)
         ]
         heaviest = sorted(places, key=lambda place: -place.field.weight)[:_MOST_PLACES]
-        records = self._real[table.name][: _ROWS_JOINED * bool(keys)]
         columns = {p: [p.value_for(r, self._indexes) for r in records] for p in places if p in heaviest}
         for one, other in combinations(columns, 2):
             is_the_key = one.key is None and other.key and one.field.column.name in other.key.columns
@@ -173,7 +176,16 @@ class Links:
                 is_reference = one.key is None and any(one.field.column.name in key.columns for key in keys)
                 for test in relations_between(one.field, other.field, pairs):
                     if test is operator.eq or not is_reference:
-                        yield _Rule(table.name, (one, other), test, list(dict.fromkeys(pairs)))
+                        yield _Rule(table.name, (one, other), test, {b: a for a, b in pairs})
+
+    def _to_other_rows(self, keys: Sequence[ForeignKey], records: Sequence[NamedRow]) -> Iterable[ForeignKey]:
+        """One of any keys that always lead to the same parent."""
+        found: dict[tuple[object, ...], ForeignKey] = {}
+        for key in keys:
+            parents = self._indexes.of(key.parent, key.parent_columns)
+            reached = (parents.get(values, [None])[0] for values in values_in(records, key.columns))
+            found.setdefault((key.parent, *map(id, reached)), key)
+        return found.values()
 
     @cached_property
     def totals(self) -> list[_Total]:
