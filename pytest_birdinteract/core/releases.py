@@ -5,11 +5,14 @@ from dataclasses import dataclass
 from typing import Literal
 
 from pytest_birdinteract.core.dialects import DialectName
+from pytest_birdinteract.core.task import Task
 
 OfficialName = Literal["lite", "full", "mini"]
 
 GOLD_ADDRESS = "bird.bench25@gmail.com"
 OFFICIAL_POSTGRESQL = 14
+TEST_DATA_TAG = "official_test_data"
+"""The tag of a task in YAML that was made from an official one."""
 
 
 @dataclass(frozen=True)
@@ -93,6 +96,15 @@ def release_with(databases: Iterable[str]) -> OfficialName | None:
     """The release whose tasks use exactly these databases."""
     names = frozenset(databases)
     return next((name for name, release in TASK_RELEASES.items() if release.databases == names), None)
+
+
+def is_official_database(name: str) -> bool:
+    return any(name in each.databases for each in TASK_RELEASES.values())
+
+
+def is_test_data(task: Task) -> bool:
+    """Whether it is a task of an official set or of LiveSQLBench, or was made from one."""
+    return TEST_DATA_TAG in task.tags if task.written_in_yaml else is_official_database(task.database)
 
 
 def is_official_postgresql(version: str) -> bool:

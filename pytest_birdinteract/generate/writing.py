@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_birdinteract.core.errors import UsageError
+from pytest_birdinteract.core.releases import TEST_DATA_TAG, is_test_data
 from pytest_birdinteract.core.task import Conditions, Database
 from pytest_birdinteract.generate.english import mentions
 from pytest_birdinteract.generate.glossary import Entry, Wording
@@ -127,11 +128,12 @@ def _task(new: NewTask) -> dict[str, Any]:
     task, phase, wording = new.pair.task, new.pair.phase, new.wording
     assert phase
     follow_up = _follow_up(new)
+    tags = [*task.tags, TEST_DATA_TAG] if is_test_data(task) else task.tags
     return _given(
         id=task.instance_id,
         request=wording.request if wording else phase.request,
         clear_request=phase.request,
-        tags=list(dict.fromkeys([*task.tags, f"hidden_{wording.hiding.kind}" if wording else "clear"])),
+        tags=list(dict.fromkeys([*tags, f"hidden_{wording.hiding.kind}" if wording else "clear"])),
         difficulty=task.difficulty,
         ambiguities=wording and [_ambiguity(wording)],
         conditions=_conditions(in_order(phase, bool(wording and wording.hiding.ordered)).conditions),

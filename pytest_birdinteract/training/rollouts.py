@@ -87,6 +87,7 @@ class TokenPlayer:
             else:
                 rollout.reward = record.reward
                 return rollout
+        tasks.give_up(task_id, error)
         # Trainers cannot pad an empty sequence.
         blank = Rollout(prompt=[self.tokenizer.eos_token_id], error=error)
         blank.add_context([self.tokenizer.eos_token_id])
@@ -103,7 +104,10 @@ class TokenPlayer:
         while True:
             sample = await _sample(generate, rollout.prompt + rollout.response, room - len(rollout.response))
             rollout.add_reply(sample)
-            text = self.tokenizer.decode(sample.ids, skip_special_tokens=True)
+            # Some tokenizers' clean-up would turn the SQL `|| ' ' ||` into `||'' ||`.
+            text = self.tokenizer.decode(
+                sample.ids, skip_special_tokens=True, clean_up_tokenization_spaces=False
+            )
             added = await episode.astep(text, cut_off=sample.cut_off)
             if episode.done:
                 return

@@ -9,10 +9,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from pytest_birdinteract.core.errors import ContextOverflow, HarnessError, UsageError
+from pytest_birdinteract.core.errors import ContextOverflow, FatalError, HarnessError, UsageError
+from pytest_birdinteract.core.phrases import some_of
 from pytest_birdinteract.core.records import EpisodeRecord
-from pytest_birdinteract.core.releases import TASK_RELEASES
-from pytest_birdinteract.core.task import TaskSet
+from pytest_birdinteract.core.releases import TASK_RELEASES, is_test_data
 from pytest_birdinteract.entry.benchmark import Benchmark
 from pytest_birdinteract.entry.open_episode import OpenEpisode
 from pytest_birdinteract.sets.loading import read_task_set
@@ -20,6 +20,7 @@ from pytest_birdinteract.sets.problems import Problems
 
 NAME = "birdi"
 """The name of the agent loop in verl, and of the environment in SkyRL."""
+TASKS_IN_A_ROW_TO_STOP = 10
 
 _shared: dict[str, "TrainingSet"] = {}
 _opening = threading.Lock()
@@ -28,8 +29,8 @@ _opening = threading.Lock()
 class TrainingSet(Benchmark):
     """A `Benchmark` with a trainer's defaults: the `text` agent, the `native` protocol and strict grading.
 
-    A set that names its own grading keeps it. An official set, or a part of one, is refused unless
-    `train_on_official` is true.
+    A set that names its own grading keeps it. A set with official tasks, or with tasks that were made from
+    them, is refused unless `train_on_official` is true.
     """
 
     def __init__(
@@ -38,13 +39,15 @@ class TrainingSet(Benchmark):
         if not isinstance(train_on_official, bool):
             raise UsageError(f"train_on_official is True or False, not {train_on_official!r}.")
         if task_set in TASK_RELEASES and not train_on_official:
-            raise _refusal(task_set)
+            raise _refusal(f"{task_set} is")
         found, _ = read_task_set(os.fspath(task_set), None, Problems())
-        if _is_test_data(found) and not train_on_official:
-            raise _refusal(task_set)
+        official = [task.instance_id for task in found.tasks if is_test_data(task)]
+        if official and not train_on_official:
+            raise _refusal(f"{task_set} has tasks ({some_of(official)}) that come from")
         options = {"agent": "text", "protocol": "native", "grading": found.grading or "strict", **options}
         self.acts_in_text = (options["agent"], options["protocol"]) == ("text", "native")
         super().__init__(task_set, **options)
+        self._given_up: set[str] = set()
         self._source = str(Path(task_set).absolute() if Path(task_set).exists() else task_set)
 
     def write_rows(self, path: str | os.PathLike[str]) -> None:
@@ -67,7 +70,17 @@ class TrainingSet(Benchmark):
         record = episode.close()
         if record.status == "error":
             raise HarnessError(record.error)
+        self._given_up.clear()
         return record
+
+    def give_up(self, task_id: str, error: str) -> None:
+        """Note a rollout that stays an ERROR. Raises `FatalError` once the fault cannot be the tasks' own."""
+        self._given_up.add(task_id)
+        if len(self._given_up) >= TASKS_IN_A_ROW_TO_STOP:
+            raise FatalError(
+                f"{len(self._given_up)} tasks in a row stayed an ERROR, so nothing is being learnt. "
+                f"The last was {task_id}: {error}"
+            )
 
 
 async def shared_set(task_set: str, options: dict[str, Any]) -> TrainingSet:
@@ -83,17 +96,8 @@ async def shared_set(task_set: str, options: dict[str, Any]) -> TrainingSet:
     return _shared.get(key) or await asyncio.to_thread(open_once)
 
 
-def _is_test_data(task_set: TaskSet) -> bool:
-    names = set(task_set.databases)
-    return (
-        bool(names)
-        and not task_set.written_in_yaml
-        and any(names <= each.databases for each in TASK_RELEASES.values())
-    )
-
-
-def _refusal(task_set: object) -> UsageError:
+def _refusal(subject: str) -> UsageError:
     return UsageError(
-        f"{task_set} is official test data, and a model that is trained on it cannot be scored on it. "
-        "Make tasks with `birdi generate`, or pass train_on_official=True if you mean it."
+        f"{subject} official test data, and a model that is trained on it cannot be scored on it. "
+        "Make tasks from other data with `birdi generate`, or pass train_on_official=True if you mean it."
     )

@@ -11,6 +11,7 @@ from pytest_birdinteract.core.collector import collector_paused
 from pytest_birdinteract.core.dialects import DialectName
 from pytest_birdinteract.core.files import plain_name
 from pytest_birdinteract.core.phrases import counted, some_of
+from pytest_birdinteract.core.releases import TEST_DATA_TAG, is_official_database
 from pytest_birdinteract.core.task import Phase, Task
 from pytest_birdinteract.sets.init.conversations import Turn, conversations_in
 from pytest_birdinteract.sets.init.golds import read_golds
@@ -131,7 +132,8 @@ def _typed_id(row: SheetRow, database: str) -> str:
 
 def _task(turns: list[Turn], dialect: DialectName) -> dict[str, Any]:
     first, *later = (_phase(turn, dialect) for turn in turns)
-    cells = (cell for turn in turns for cell in turn.row.texts("tags"))
+    cells = [cell for turn in turns for cell in turn.row.texts("tags")]
+    cells += [TEST_DATA_TAG] if _is_official(turns[0].row) else []
     task = {
         "request": first["request"],
         "difficulty": turns[0].row.text("difficulty"),
@@ -142,6 +144,12 @@ def _task(turns: list[Turn], dialect: DialectName) -> dict[str, Any]:
         "follow_up": later,
     }
     return {key: value for key, value in task.items() if value}
+
+
+def _is_official(row: SheetRow) -> bool:
+    """A team's database may be called `news` too, so the id must also be like an official one."""
+    database = row.text("database")
+    return is_official_database(database) and bool(re.fullmatch(rf"{database}_(?:M_)?\d+", row.text("id")))
 
 
 def _phase(turn: Turn, dialect: DialectName) -> dict[str, Any]:
