@@ -10,7 +10,7 @@ import skyrl_gym
 from skyrl.train.generators.skyrl_gym_generator import SkyRLGymGenerator, TrajectoryOutput
 from skyrl_gym.envs.base_text_env import BaseTextEnv
 
-from pytest_birdinteract.core.errors import HarnessError, UsageError
+from pytest_birdinteract.core.errors import UsageError
 from pytest_birdinteract.training.rollouts import Sample, TokenPlayer
 from pytest_birdinteract.training.training_set import NAME, shared_set
 
@@ -36,21 +36,23 @@ class EpisodeGenerator(SkyRLGymGenerator):
             skyrl_gym.register(id=NAME, entry_point=BaseTextEnv)
 
     async def generate(self, input_batch: Any, disable_tqdm: bool = False) -> Any:
-        """SkyRL wants a number for an ERROR too. Its group's mean leaves the baseline as it is."""
+        """Nothing is learnt from a group with an ERROR, because SkyRL wants a reward for each rollout.
+
+        Any number would change the group's mean or its spread, and so the others' advantages. The ERROR
+        gets their mean, or 0 if there is none, which only SkyRL's logged averages see.
+        """
         output = await super().generate(input_batch, disable_tqdm)
-        rewards = output["rewards"]
-        errors = [number for number, metrics in enumerate(output["env_metrics"]) if metrics.get(_ERRORS)]
-        if not errors:
-            return output
-        if len(errors) == len(rewards):
-            raise HarnessError("Every rollout of the batch is an ERROR. The warnings above say why.")
-        groups = [each.instance_id for each in input_batch["trajectory_ids"]]
-        scored = {number: sum(rewards[number]) for number in set(range(len(rewards))).difference(errors)}
-        by_group = defaultdict(list)
-        for number, reward in scored.items():
-            by_group[groups[number]].append(reward)
-        for number in errors:
-            rewards[number] = [fmean(by_group[groups[number]] or scored.values())]
+        rewards, masks = output["rewards"], output["loss_masks"]
+        groups = defaultdict(list)
+        for number, trajectory in enumerate(input_batch["trajectory_ids"]):
+            groups[trajectory.instance_id].append(number)
+        for group in groups.values():
+            if errors := [number for number in group if output["env_metrics"][number].get(_ERRORS)]:
+                mean = fmean([sum(rewards[number]) for number in group if number not in errors] or [0.0])
+                for number in errors:
+                    rewards[number] = [mean]
+                for number in group:
+                    masks[number] = [0] * len(masks[number])
         return output
 
     async def agent_loop(

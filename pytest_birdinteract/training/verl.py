@@ -1,8 +1,10 @@
 """Episodes as an agent loop of verl."""
 
+import asyncio
 from collections.abc import Mapping
 from typing import Any
 from uuid import uuid4
+from weakref import WeakValueDictionary
 
 from omegaconf import OmegaConf
 from verl.experimental.agent_loop.agent_loop import AgentLoopBase, AgentLoopOutput
@@ -12,12 +14,15 @@ from pytest_birdinteract.training.rollouts import Sample, TokenPlayer
 from pytest_birdinteract.training.training_set import shared_set
 
 _ABORTED = ("aborted", "abort")
+# The rollouts of one group share a `uid`, and start together on one worker.
+_groups: WeakValueDictionary[object, set[asyncio.Task[Any]]] = WeakValueDictionary()
 
 
 class EpisodeLoop(AgentLoopBase):
     """Plays a row of `TrainingSet.write_rows`. `options`, in its agent loop config, go to `TrainingSet`.
 
-    An ERROR that lasts is raised: verl's trainer then leaves that rollout out of its group.
+    An ERROR that lasts is raised: verl's default trainer then leaves that rollout out of its group. So is a
+    rollout that ERRORs leave alone, because verl would take its whole reward for its advantage.
     """
 
     def __init__(self, *arguments: Any, options: Mapping[str, Any] | None = None, **keywords: Any) -> None:
@@ -25,6 +30,16 @@ class EpisodeLoop(AgentLoopBase):
         self._options = OmegaConf.to_container(OmegaConf.create(options or {}), resolve=True)
 
     async def run(self, sampling_params: dict[str, Any], **row: Any) -> Any:
+        group = _groups.setdefault(row.get("uid", self), set())
+        group.add(playing := asyncio.create_task(self._play(sampling_params, row)))
+        output = await playing
+        await asyncio.wait(group)
+        others = group - {playing}
+        if others and all(each.cancelled() or each.exception() for each in others):
+            raise HarnessError(f"A rollout of {row['task_id']} is left out, as all the others are ERRORs.")
+        return output
+
+    async def _play(self, sampling_params: dict[str, Any], row: Mapping[str, Any]) -> Any:
         # One id keeps the whole rollout on one server, which has its prefix cached.
         request_id = uuid4().hex
         fields: dict[str, Any] = {}

@@ -9,6 +9,8 @@ from pytest_birdinteract import Benchmark
 from tests.support.shop import FIRST, SECOND, WRONG
 
 os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", TRL_EXPERIMENTAL_SILENCE="1", RAY_USAGE_STATS_ENABLED="0")
+# Otherwise a trainer's first use of Ray would start it, with defaults that reach outside this machine.
+os.environ["RAY_ENABLE_AUTO_CONNECT"] = "0"
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 OPTIONS = {"mode": "a", "user": f"{__name__}:user"}

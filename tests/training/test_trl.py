@@ -7,12 +7,19 @@ from pytest_birdinteract.training import TrainingSet
 from tests.support.trainers import OPTIONS, Policy, built_in_prompts, learnt_text, right_replies
 
 trl = pytest.importorskip("trl")
+torch = pytest.importorskip("torch")
 
 
-def train(folder, tokenizer, policy, *, group=2, **keywords):
+def tiny_model(tokenizer):
+    from transformers import LlamaConfig, LlamaForCausalLM, set_seed
+
+    set_seed(0)
+    sizes = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
+    return LlamaForCausalLM(LlamaConfig(vocab_size=len(tokenizer), max_position_embeddings=4096, **sizes))
+
+
+def train(folder, tokenizer, policy, *, group=2, model=None, **keywords):
     """One step. Returns the batch that the loss was taken on, and the step's figures."""
-    from transformers import LlamaConfig, LlamaForCausalLM
-
     from pytest_birdinteract.training.trl import EpisodeTrainer
 
     batches = []
@@ -27,11 +34,11 @@ def train(folder, tokenizer, policy, *, group=2, **keywords):
             batches.append(super()._generate_and_score_completions(inputs))
             return batches[-1]
 
-    sizes = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
-    model = LlamaForCausalLM(LlamaConfig(vocab_size=len(tokenizer), max_position_embeddings=4096, **sizes))
+    model = model or tiny_model(tokenizer)
     config = trl.GRPOConfig(
         output_dir="out",
         max_steps=1,
+        learning_rate=0.01,
         num_generations=group,
         per_device_train_batch_size=group,
         max_completion_length=64 if policy else 4,
@@ -65,6 +72,29 @@ def test_an_error_is_neither_learnt_nor_in_the_baseline(folder, tokenizer, other
     assert learnt == (True, False, True)
     assert (figures["reward"], figures["birdi/errors"]) == pytest.approx((0.85, 1 / 3))
     assert figures["grad_norm"] > 0
+
+
+def log_likelihoods(model, batch):
+    """Of the tokens that the policy wrote in each rollout."""
+    ids, mask = batch["completion_ids"], batch["tool_mask"] * batch["completion_mask"]
+    logits = model(torch.cat([batch["prompt_ids"], ids], dim=1), logits_to_keep=ids.shape[1] + 1).logits[
+        :, :-1
+    ]
+    return (logits.log_softmax(dim=2).gather(2, ids[..., None])[..., 0] * mask).sum(dim=1).detach()
+
+
+def test_a_step_makes_the_better_rollout_likelier_beside_the_worse_one(folder, tokenizer):
+    model = tiny_model(tokenizer)
+    batch, _ = train(folder, tokenizer, Policy("right", "wrong"), model=model)
+    gains = log_likelihoods(model, batch) - log_likelihoods(tiny_model(tokenizer), batch)
+    assert gains[batch["advantages"].argmax()] > 1 + gains[batch["advantages"].argmin()]
+
+
+@pytest.mark.parametrize("plans", [("outage", "outage"), ("half", "outage")])
+def test_a_group_with_fewer_than_two_rewards_moves_no_weight(folder, tokenizer, plans):
+    model = tiny_model(tokenizer)
+    train(folder, tokenizer, Policy(*plans), model=model)
+    assert all(map(torch.equal, model.parameters(), tiny_model(tokenizer).parameters()))
 
 
 def test_replies_that_are_really_sampled_are_played_until_the_episode_ends(folder, tokenizer):
