@@ -5,10 +5,10 @@ transaction is rolled back, and those of the blocks that remain run again.
 """
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from decimal import Decimal, InvalidOperation
-from typing import Any
+from functools import partial
 
 from pytest_birdinteract.engines.duckdb.catalog import Entry, Schema, Table, parents_first, read_schema
 from pytest_birdinteract.engines.duckdb.clock import pinning
@@ -132,12 +132,11 @@ class DuckdbWorkspace(Workspace):
 
     def _insert(self, table: TableShape, records: Sequence[NamedRow]) -> list[NamedRow]:
         """Give those that were refused. Halves are tried, since every error costs the whole transaction."""
-        names = [column.name for column in table.columns]
-        rows = (", ".join(_value(each[n], self._types[table.name, n]) for n in names) for each in records)
+        types = {column.name: self._types[table.name, column.name] for column in table.columns}
         try:
             if records:
-                columns = ", ".join(map(quote_name, names))
-                self._change(f"INSERT INTO {table.name} ({columns}) VALUES ({'), ('.join(rows)})")
+                columns = ", ".join(map(quote_name, types))
+                self._change(f"INSERT INTO {table.name} ({columns}) {_as_query(records, types)}")
             return []
         except SqlFailed as error:
             if not error.by_data:
@@ -250,9 +249,14 @@ def _is_orphan(record: NamedRow, table: TableShape, data: Data, refused: Data) -
     return False
 
 
-def _value(value: Any, type_name: str) -> str:
-    if value is None:
-        return "NULL"
-    if isinstance(value, list | dict) or type_name == "JSON":
-        return f"CAST({quote_text(json.dumps(value, ensure_ascii=False))}::JSON AS {type_name})"
-    return f"CAST({quote_text(str(value))} AS {type_name})"
+def _as_query(records: Sequence[NamedRow], types: Mapping[str, str]) -> str:
+    """The rows as one constant, since planning a VALUES list takes time for each cell."""
+    columns, casts = [], []
+    for number, (name, type_name) in enumerate(types.items(), 1):
+        values = [record[name] for record in records]
+        as_json = type_name == "JSON" or any(isinstance(value, list | dict) for value in values)
+        text = partial(json.dumps, ensure_ascii=False, default=str) if as_json else str
+        columns.append([None if value is None else text(value) for value in values])
+        casts.append(f"CAST(cells[{number}]{'::JSON' * as_json} AS {type_name})")
+    rows = quote_text(json.dumps(list(zip(*columns, strict=True)), ensure_ascii=False))
+    return f"SELECT {', '.join(casts)} FROM (SELECT unnest({rows}::JSON::VARCHAR[][]) AS cells)"
