@@ -56,8 +56,9 @@ class Dialect:
 
 # Pieces for a `token_pattern`.
 LETTER = r"A-Za-z_\x80-\U0010ffff"
+SPACE = r"[ \t\n\r\f\v]"
 SHARED_TOKENS = rf"""
-    |(?P<space>[ \t\n\r\f\v]+)
+    |(?P<space>{SPACE}+)
     |(?P<word>[{LETTER}][{LETTER}0-9$]*)
     |(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
     |(?P<symbol>::|.)

@@ -15,6 +15,7 @@ from multiprocessing.synchronize import Event
 from multiprocessing.util import Finalize
 from typing import TypeVar
 
+from pytest_birdinteract.core.collector import collector_slowed
 from pytest_birdinteract.core.errors import FatalError, HarnessError
 from pytest_birdinteract.core.settings import Settings
 from pytest_birdinteract.core.task import Task, TaskSet
@@ -33,6 +34,8 @@ _MOST_THREADS = 24
 
 # Starting the processes takes about as long as this many jobs.
 _FEWEST_JOBS_FOR_PROCESSES = 12
+_BATCHES_A_CORE = 50
+_LARGEST_BATCH = 25
 
 
 class TaskOpener:
@@ -84,9 +87,8 @@ class DatabasePool(TaskOpener):
 
         Threads fill the cores as long as the work is SQL, which runs outside Python's lock.
         """
-        # `run_until` lets go of a job in slow SQL as soon as the user interrupts.
-        calls = [partial(run_until, partial(work, job), self.time_left) for job in jobs]
-        return _results(ThreadPoolExecutor(_cores()), calls, label, self._stopping)
+        each_of = partial(_in_turn, work, self.time_left)
+        return _results(ThreadPoolExecutor(_cores()), each_of, jobs, label, self._stopping)
 
     def map_in_processes(
         self, work: Callable[[Job, TaskOpener], R], jobs: Sequence[Job], label: str
@@ -98,7 +100,7 @@ class DatabasePool(TaskOpener):
         stopping = context.Event()
         executor = ProcessPoolExecutor(_cores(), context, _start_process, (self.access, stopping))
         try:
-            return _results(executor, [partial(_in_process, work, job) for job in jobs], label, stopping)
+            return _results(executor, partial(_in_process, work), jobs, label, stopping)
         except BrokenExecutor:
             raise FatalError("A worker process was killed, perhaps for lack of memory. Try again.") from None
 
@@ -108,22 +110,33 @@ def _cores() -> int:
 
 
 def _results(
-    executor: Executor, calls: Sequence[Callable[[], R]], label: str, stopping: threading.Event | Event
+    executor: Executor,
+    each_of: Callable[[Sequence[Job]], list[R]],
+    jobs: Sequence[Job],
+    label: str,
+    stopping: threading.Event | Event,
 ) -> list[R]:
+    """Thousands of jobs go in batches, since handing a quick one over costs more than doing it."""
     from tqdm import tqdm
 
+    size = min(math.ceil(len(jobs) / _cores() / _BATCHES_A_CORE), _LARGEST_BATCH) or 1
+    seconds_between_updates = 0.1 if sys.stderr.isatty() else 10
     with executor:
         try:
-            futures = [executor.submit(call) for call in calls]
-            seconds_between_updates = 0.1 if sys.stderr.isatty() else 10
-            done = as_completed(futures)
-            for future in tqdm(done, label, len(calls), unit="task", mininterval=seconds_between_updates):
-                future.result()
+            futures = [executor.submit(each_of, jobs[at : at + size]) for at in range(0, len(jobs), size)]
+            with tqdm(None, label, len(jobs), unit="task", mininterval=seconds_between_updates) as bar:
+                for future in as_completed(futures):
+                    bar.update(len(future.result()))
         except BaseException:
             stopping.set()
             executor.shutdown(cancel_futures=True)
             raise
-    return [future.result() for future in futures]
+    return [result for future in futures for result in future.result()]
+
+
+def _in_turn(work: Callable[[Job], R], time_left: Callable[[], float], jobs: Sequence[Job]) -> list[R]:
+    """`run_until` lets go of a job in slow SQL as soon as the user interrupts."""
+    return run_until(lambda: [work(job) for job in jobs], time_left)
 
 
 _own_databases: list[TaskOpener] = []
@@ -144,9 +157,10 @@ def _end_with_parent() -> None:
         os._exit(1)
 
 
-def _in_process(work: Callable[[Job, TaskOpener], R], job: Job) -> R:
+@collector_slowed()
+def _in_process(work: Callable[[Job, TaskOpener], R], jobs: Sequence[Job]) -> list[R]:
     (databases,) = _own_databases
-    return run_until(partial(work, job, databases), databases.time_left)
+    return _in_turn(lambda job: work(job, databases), databases.time_left, jobs)
 
 
 @contextmanager

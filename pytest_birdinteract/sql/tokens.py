@@ -8,10 +8,10 @@ import re
 import sys
 from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import Literal, cast
+from functools import cache, lru_cache
+from typing import Any, Literal
 
-from pytest_birdinteract.core.dialects import DIALECTS, DialectName
+from pytest_birdinteract.core.dialects import DIALECTS, SPACE, DialectName
 
 Kind = Literal["space", "comment", "string", "quoted", "word", "number", "symbol"]
 Edit = tuple[int, int, str]
@@ -59,15 +59,21 @@ class Token:
 
 
 def tokenize(sql: str, dialect: DialectName, *, without: Container[Kind] = ()) -> Iterator[Token]:
-    rules = re.compile(DIALECTS[dialect].token_pattern, re.VERBOSE | re.DOTALL)
-    position = 0
-    while match := rules.match(sql, position):
-        kind, text = cast(Kind, match.lastgroup), match[0]
+    next_token, position = _rules(dialect, "space" in without).match, 0
+    while match := next_token(sql, position):
+        kind: Any = match.lastgroup
+        text, position = match[kind], match.start(kind)
         if text == "/*":
             text = sql[position : comment_end(sql, position)]
         if kind not in without:
             yield Token(kind, text, position, text.lower() if kind == "word" else text)
         position += len(text)
+
+
+@cache
+def _rules(dialect: DialectName, skips_space: bool) -> re.Pattern[str]:
+    lead = rf"{SPACE}*+" if skips_space else ""
+    return re.compile(f"{lead}(?:{DIALECTS[dialect].token_pattern}\n)", re.VERBOSE | re.DOTALL)
 
 
 def comment_end(text: str, position: int) -> int | None:

@@ -136,7 +136,6 @@ def differences(
             yield problem(what, _told(there), _told(here))
     incomplete = {name.lower() for name in snapshot.incomplete}
     for gold, tasks in golds.items():
-        timed = any(map(DIALECTS[source.dialect].reads_clock, gold))
         if incomplete and _words(gold, source.dialect) & incomplete:
             continue
         # A gold that prepares with a write may fail only because the copy is read-only here.
@@ -144,7 +143,9 @@ def differences(
             continue
         if (there := read_source(gold)).error:
             unread.setdefault(there.error, []).extend(tasks)
-        elif not timed and differ(gold, source.dialect, (read_source, there), (read_copy, here)):
+        elif there.rows == here.rows or any(map(DIALECTS[source.dialect].reads_clock, gold)):
+            continue
+        elif differ(gold, source.dialect, (read_source, there), (read_copy, here)):
             yield problem(f"the gold of {some_of(tasks)}", *_told_apart(there, here))
     for error, names in unread.items():
         text = f"Not compared with the source: {some_of(names)}. The reason: {error.rstrip('.')}."
