@@ -1,111 +1,109 @@
-"""Times the HTML report of a Full-sized run in Chromium: `python -m benchmarks.report_opening`.
+"""The commands that read runs, on generated ones.
 
-The run is generated. Each episode has a 90 KB prompt (its database's schema, and the knowledge base less one
-entry) and about 12 KB of dialogue, model replies, rows and SQL that no other episode shares.
+A run of 10,000 episodes has 8 KB for each. In the Full-sized one, each has a prompt of 90 KB (its database's
+schema, and the knowledge base less one entry) and 12 KB that no other episode shares.
 """
 
 import json
 import random
-import statistics
-import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from benchmarks.speed import Bench, Row
+from benchmarks.speed._commands import NEW, birdi, floor
 from pytest_birdinteract.core.manifest import Item
 from pytest_birdinteract.core.records import EpisodeRecord, Step, Usage
-from pytest_birdinteract.entry.cli.main import main as birdi
-from pytest_birdinteract.runs.store.log import EPISODES_FILE
 from tests.support.browser import chromium
 from tests.support.made_runs import episode, write_run
 
-TASKS, REPEATS, DATABASES = 600, 3, 22
-OPENINGS = 5
-GOAL_SECONDS = 2
+_DATABASES = 22
 
 _random = random.Random(0)
 _VOCABULARY = ["".join(_random.choices("etaoinshrdlu", k=_random.randint(2, 9))) for _ in range(3000)]
 
 
-def words(count: int) -> str:
-    return " ".join(_random.choices(_VOCABULARY, k=count))
+def rows(bench: Bench) -> Iterator[Row]:
+    folder = bench.folder
+
+    def row(measure: str, command: str, runs: str, least: str = "parse") -> Row:
+        against = {"parse": "parsing the JSON", "rewrite": "parsing and writing the JSON"}[least]
+        return bench.compare(measure, birdi(folder, command), against, floor(folder, f"{least} {runs}"))
+
+    write_run(folder / "small", _played(tasks=60, repeats=5))
+    write_run(folder / "other", _played(tasks=2000, repeats=5))
+    write_run(folder / "large", played := _played(tasks=2000, repeats=5))
+    for number in range(2):
+        write_run(folder / f"shard{number}", played[number::2], set_size=2000)
+    yield row("`birdi report`, 300 episodes", "report small", "small")
+    yield row("`birdi report`, 10,000 episodes", "report large", "large")
+    yield row("the same, as HTML", "report large --html page.html", "large", "rewrite")
+    yield row("`birdi show`, one of them", "show large db0_0-r0", "large")
+    yield row("`birdi compare`, two such runs", "compare large other", "large other")
+    yield row("`birdi merge`, its two halves", f"merge shard0 shard1 --out {NEW}", "shard0 shard1", "rewrite")
+    yield _opening(bench)
 
 
-def lines(count: int, width: int) -> str:
-    return "\n".join(words(width) for _ in range(count))
+def _opening(bench: Bench) -> Row:
+    """The floor is the same page with scripts switched off."""
+    write_run(bench.folder / "full", _played(tasks=600, repeats=3, full_sized=True))
+    birdi(bench.folder, "report full --html full.html")()
+    with chromium() as browser:
+
+        def seconds(file: Path, *, scripts: bool) -> float:
+            with browser.new_page(java_script_enabled=scripts) as page:
+                started = time.perf_counter()
+                page.goto(file.as_uri())
+                page.locator(".episode" if scripts else "h1").first.wait_for()
+                return time.perf_counter() - started
+
+        return bench.compare(
+            "Chromium opens a report of 1,800 Full-sized episodes",
+            lambda: seconds(bench.folder / "full.html", scripts=True),
+            "loading it with no scripts",
+            lambda: seconds(bench.folder / "full.html", scripts=False),
+        )
 
 
-def played_episodes() -> list[tuple[Item, EpisodeRecord]]:
-    schemas = [lines(900, 10) for _ in range(DATABASES)]
-    knowledge = [[{"id": n, "definition": words(80)} for n in range(55)] for _ in range(DATABASES)]
+def _played(*, tasks: int, repeats: int, full_sized: bool = False) -> list[tuple[Item, EpisodeRecord]]:
+    schemas = [_lines(900 if full_sized else 30, 10) for _ in range(_DATABASES)]
+    entries = range(55 * full_sized)
+    knowledge = [[{"id": n, "definition": _words(80)} for n in entries] for _ in range(_DATABASES)]
     played = []
-    for task in range(TASKS):
-        database = task % DATABASES
+    for task in range(tasks):
+        database = task % _DATABASES
         visible = [entry for entry in knowledge[database] if entry["id"] != task % 55]
         prompt = Step(1, "prompt", result=f"{schemas[database]}\n{json.dumps(visible)}")
-        for repeat in range(REPEATS):
+        for repeat in range(repeats):
             item, record = episode(
                 f"db{database}_{task}",
                 _random.choice(["+ +", "-+ --", "+ --", "--", "--"]),
                 item={"repeat": repeat, "database": f"db{database}"},
                 usage={"agent": Usage(10, 250_000, 2_000, cost_usd=0.2)},
             )
-            played.append((item, with_transcript(record, prompt)))
+            played.append((item, _with_transcript(record, prompt, turns=4 if full_sized else 1)))
     return played
 
 
-def with_transcript(record: EpisodeRecord, prompt: Step) -> EpisodeRecord:
+def _with_transcript(record: EpisodeRecord, prompt: Step, turns: int) -> EpisodeRecord:
     steps = [prompt]
-    for _ in range(4):
+    for _ in range(turns):
         steps += [
-            Step(1, "model", result=words(100)),
-            Step(1, "ask_user", {"question": words(30)}, words(45), cost=1),
-            Step(1, "execute_sql", {"sql": f"SELECT {lines(5, 6)}"}, lines(20, 8)),
+            Step(1, "model", result=_words(100)),
+            Step(1, "ask_user", {"question": _words(30)}, _words(45), cost=1),
+            Step(1, "execute_sql", {"sql": f"SELECT {_lines(5, 6)}"}, _lines(20, 8)),
         ]
     phases = [
-        replace(phase, attempts=tuple(replace(a, sql=(f"SELECT {lines(18, 7)}",)) for a in phase.attempts))
+        replace(phase, attempts=tuple(replace(a, sql=(_lines(4 * turns, 7),)) for a in phase.attempts))
         for phase in record.phases
     ]
     return replace(record, steps=(*steps, *record.steps), phases=tuple(phases))
 
 
-def seconds(action: Callable[..., object], *arguments: object) -> float:
-    start = time.perf_counter()
-    action(*arguments)
-    return time.perf_counter() - start
+def _words(count: int) -> str:
+    return " ".join(_random.choices(_VOCABULARY, k=count))
 
 
-def time_the_page(file: Path) -> dict[str, float]:
-    def shown(page, address, selector):
-        page.goto(file.as_uri() + address)
-        page.locator(selector).first.wait_for()
-
-    last = f"#episode=db{(TASKS - 1) % DATABASES}_{TASKS - 1}-r{REPEATS - 1}"
-    times: dict[str, list[float]] = {"open": [], "first search": [], "open at the last episode": []}
-    with chromium() as browser:
-        for _ in range(OPENINGS):
-            with browser.new_page() as page:
-                times["open"].append(seconds(shown, page, "", ".episode"))
-                times["first search"].append(seconds(page.locator("[name=q]").fill, words(2)))
-            with browser.new_page() as page:
-                times["open at the last episode"].append(seconds(shown, page, last, ".episode[open] .turn"))
-    return {name: statistics.median(taken) for name, taken in times.items()}
-
-
-def main() -> int:
-    with tempfile.TemporaryDirectory() as scratch:
-        run, file = write_run(Path(scratch, "run"), played_episodes()), Path(scratch, "report.html")
-        writing = seconds(birdi, ["report", str(run), "--html", str(file)])
-        log_size, page_size = ((path.stat().st_size / 1e6) for path in (run / EPISODES_FILE, file))
-        print(
-            f"{TASKS * REPEATS} episodes: log {log_size:.0f} MB, page {page_size:.0f} MB in {writing:.1f} s"
-        )
-        medians = time_the_page(file)
-    for name, median in medians.items():
-        print(f"{name}: {median:.2f} s, the median of {OPENINGS}")
-    return int(max(medians.values()) > GOAL_SECONDS)
-
-
-if __name__ == "__main__":
-    raise SystemExit(main())
+def _lines(count: int, width: int) -> str:
+    return "\n".join(_words(width) for _ in range(count))
