@@ -1,5 +1,6 @@
 """The least that a command could do, as a program: `python _floors.py FUNCTION PATH...`."""
 
+import gc
 import sys
 
 
@@ -52,5 +53,6 @@ def golds(task_file, database, times):
 
 
 if __name__ == "__main__":
+    gc.disable()
     for _ in globals()[sys.argv[1]](*sys.argv[2:]):
         pass

@@ -51,6 +51,10 @@ class Engine(ABC):
     file_header = b""
     """A pattern that the start of its files matches."""
     file_suffixes: tuple[str, ...] = ()
+    journals: tuple[str, ...] = ()
+    """The endings that, added to a file's name, name the files that may hold a part of its database."""
+    journal_indexes: tuple[str, ...] = ()
+    """Like `journals`, for the files that it can make again. A copy needs none."""
     url_schemes: tuple[str, ...] = ()
     """Without a driver's name. `*` takes every URL that no other engine knows."""
     source_forms: str

@@ -2,9 +2,7 @@
 
 import os
 import shutil
-import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -12,15 +10,14 @@ from typing import Any
 from pytest_birdinteract.core.errors import UsageError
 from pytest_birdinteract.core.releases import TEST_DATA_TAG, is_test_data
 from pytest_birdinteract.core.task import Conditions, Database
+from pytest_birdinteract.engines.file_host import copy_with_journals
+from pytest_birdinteract.engines.registry import ENGINES
 from pytest_birdinteract.generate.english import mentions
 from pytest_birdinteract.generate.glossary import Entry, Wording
 from pytest_birdinteract.generate.hiding import FollowUp, in_order
 from pytest_birdinteract.generate.making import NewTask
 from pytest_birdinteract.generate.proof import GRADING
 from pytest_birdinteract.sets.own.writing import task_text, yaml_text
-
-# What a database file may keep its latest changes in.
-_LOG_SUFFIXES = ("-wal", ".wal")
 
 
 def require_free(out: Path, source: Path) -> None:
@@ -30,24 +27,6 @@ def require_free(out: Path, source: Path) -> None:
         raise UsageError(
             f"{out} is inside the set, and would be read as a part of it. Name a folder outside."
         )
-
-
-@contextmanager
-def new_folder(out: Path) -> Iterator[Path]:
-    """A folder to fill, which becomes `out` when it is whole."""
-    try:
-        parent = out.resolve().parent
-        parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".birdi-generate-", dir=parent) as drafts:
-            (draft := Path(drafts, "set")).mkdir()
-            yield draft
-            if out.is_dir():
-                for each in draft.iterdir():
-                    each.rename(out / each.name)
-            else:
-                draft.rename(out)
-    except OSError as error:
-        raise UsageError(f"Cannot write the set in {out}: {error}. Name a folder you can write.") from None
 
 
 def write_database(
@@ -77,9 +56,8 @@ def _copy_data(database: Database, folder: Path) -> dict[str, Any]:
     keys = dict(database.options)
     if file := database.file:
         keys["file"] = file.name
-        for source in filter(Path.exists, (Path(f"{file.resolve()}{suffix}") for suffix in _LOG_SUFFIXES)):
-            shutil.copyfile(source, folder / (file.name + source.name.removeprefix(file.resolve().name)))
-        shutil.copyfile(file, folder / file.name)
+        journals = ENGINES[database.engine or database.dialect].journals
+        copy_with_journals(file.resolve(), folder / file.name, ("", *journals))
     if database.dumps:
         root = Path(os.path.commonpath([dump.absolute().parent for dump in database.dumps]))
         keys["sql"] = [dump.absolute().relative_to(root).as_posix() for dump in database.dumps]

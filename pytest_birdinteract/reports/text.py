@@ -3,6 +3,7 @@
 import math
 import re
 from fractions import Fraction
+from functools import lru_cache
 from typing import Any
 
 # Control characters, bidirectional overrides, and what XML or UTF-8 cannot hold.
@@ -10,6 +11,7 @@ _HARMFUL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud
 # CI runners obey these anywhere in a line of their log.
 _CI_COMMAND = re.compile(r"(##(?:vso)?)\[")
 _LISTS = (list, tuple)
+_NO_TEXT = frozenset({int, float, bool, type(None)})
 
 
 def escape_controls(text: str) -> str:
@@ -25,10 +27,16 @@ def escape_controls_in(plain: Any) -> Any:
     if isinstance(plain, str):
         return escape_controls(plain)
     if isinstance(plain, dict):
-        return {escape_controls_in(key): escape_controls_in(inner) for key, inner in plain.items()}
+        return {
+            _escaped_key(key): inner if type(inner) in _NO_TEXT else escape_controls_in(inner)
+            for key, inner in plain.items()
+        }
     if isinstance(plain, _LISTS):
-        return [escape_controls_in(inner) for inner in plain]
+        return [inner if type(inner) in _NO_TEXT else escape_controls_in(inner) for inner in plain]
     return plain
+
+
+_escaped_key = lru_cache(1024, typed=True)(escape_controls_in)
 
 
 def one_line(text: str, limit: int | None = None) -> str:

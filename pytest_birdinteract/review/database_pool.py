@@ -124,7 +124,7 @@ def _results(
     with executor:
         try:
             futures = [executor.submit(each_of, jobs[at : at + size]) for at in range(0, len(jobs), size)]
-            with tqdm(None, label, len(jobs), unit="task", mininterval=seconds_between_updates) as bar:
+            with tqdm(None, label, len(jobs), unit="job", mininterval=seconds_between_updates) as bar:
                 for future in as_completed(futures):
                     bar.update(len(future.result()))
         except BaseException:

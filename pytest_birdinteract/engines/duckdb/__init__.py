@@ -26,6 +26,8 @@ class DuckdbEngine(Engine):
     yaml_keys = ("file", "sql", "timezone")
     file_header = b".{8}DUCK"
     file_suffixes = (".duckdb", ".ddb")
+    # The last two exist only during a checkpoint.
+    journals = (".wal", ".wal.checkpoint", ".wal.recovery")
     url_schemes = ("duckdb",)
     source_forms = "a DuckDB file"
     one_core_a_query = True

@@ -9,6 +9,7 @@ from itertools import count
 from pathlib import Path
 
 from pytest_birdinteract.core.errors import DatabaseError
+from pytest_birdinteract.engines.duckdb import ENGINE
 from pytest_birdinteract.engines.duckdb.catalog import read_schema
 from pytest_birdinteract.engines.duckdb.hosting import stored_in
 from pytest_birdinteract.engines.duckdb.opening import Stored
@@ -148,5 +149,5 @@ class DuckdbDatabase:
 
 
 def _remove(copy: Stored) -> None:
-    for ending in ("", ".wal"):
+    for ending in ("", *ENGINE.journals):
         Path(f"{copy.file}{ending}").unlink(missing_ok=True)

@@ -4,17 +4,15 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from pytest_birdinteract.engines.duckdb import ENGINE
 from pytest_birdinteract.engines.duckdb.opening import Stored, open_to_build, open_to_read
 from pytest_birdinteract.engines.duckdb.process import Failed, Process
 from pytest_birdinteract.engines.file_host import copy_with_journals
 
-# The last two exist only during a checkpoint.
-_ENDINGS = ("", ".wal", ".wal.checkpoint", ".wal.recovery")
-
 
 def settled(process: Process, source: Stored, new_file: Callable[[], Path]) -> Stored:
     """Open the file itself or, if it is locked or has a log, a copy that has neither. Raises `Failed`."""
-    if not any(Path(f"{source.file}{ending}").exists() for ending in _ENDINGS[1:]):
+    if not any(Path(f"{source.file}{ending}").exists() for ending in ENGINE.journals):
         try:
             open_to_read(process, source)
             return source
@@ -22,7 +20,7 @@ def settled(process: Process, source: Stored, new_file: Callable[[], Path]) -> S
             if "Could not set lock" not in str(error):
                 raise
     copy = replace(source, file=new_file())
-    copy_with_journals(source.file, copy.file, _ENDINGS)
+    copy_with_journals(source.file, copy.file, ("", *ENGINE.journals))
     open_to_build(process, copy)
     process.rows("CHECKPOINT")
     open_to_read(process, copy)

@@ -25,6 +25,8 @@ class SqliteEngine(Engine):
     default_for = ("file",)
     file_header = SQLITE_HEADER
     file_suffixes = (".sqlite", ".sqlite3", ".db")
+    journals = ("-wal", "-journal")
+    journal_indexes = ("-shm",)
     url_schemes = ("sqlite", "sqlite3")
     source_forms = "a SQLite file"
 

@@ -14,7 +14,8 @@ from pytest_birdinteract.core.task import TaskSet
 from pytest_birdinteract.entry.cli.arguments import settings_from
 from pytest_birdinteract.generate.asking_a_model import check_model
 from pytest_birdinteract.generate.making import Made, make_tasks, split
-from pytest_birdinteract.generate.writing import new_folder, require_free, write_database
+from pytest_birdinteract.generate.writing import require_free, write_database
+from pytest_birdinteract.sets.init.drafts import new_folder
 from pytest_birdinteract.sets.loading import load_task_set
 
 

@@ -56,6 +56,8 @@ class Comparer:
             return False
         if not (expected.rows and submitted.rows):
             return self.empty_can_pass and expected.rows == submitted.rows
+        if self.duplicates_count and len(expected.rows) != len(submitted.rows):
+            return False
         return any(
             self._same_rows(*self._unpadded(expected, choice), find_ranks)
             for choice in self._with_columns_chosen(expected, submitted)

@@ -4,6 +4,7 @@ import re
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 
 from pytest_birdinteract.core.phrases import counted
 from pytest_birdinteract.core.records import EpisodeRecord, PhaseRecord, Verdict
@@ -19,8 +20,8 @@ from pytest_birdinteract.reports.summaries.base import Json, Summary
 from pytest_birdinteract.reports.text import dollars, escape_controls, escape_controls_in, one_line
 from pytest_birdinteract.reports.transcript import FINDING_LABELS, Turn, finding_text, phase_result, turns_of
 
-# A line, or an entry of one-line JSON.
-_PIECE = re.compile(r'.*?(?:\n|["}], (?=["{])|$)')
+# Of a line, or of an entry of one-line JSON.
+_END_OF_PIECE = re.compile(r'[\n"}](?:(?<=\n)|, (?=["{]))')
 _SHORT_TEXT = 400
 _PIECES_A_CHUNK = 12
 _LOOK_UPS = frozenset(tool.name for tool in DOCUMENTATION_TOOLS)
@@ -48,13 +49,11 @@ def _chunks(text: str) -> list[str]:
     """Cuts depend on content and not on position, so two prompts that differ a little share the rest."""
     if len(text) <= _SHORT_TEXT:
         return [text] if text else []
-    chunks, start = [], 0
-    for piece in _PIECE.finditer(text):
-        end = piece.end()
-        if end > start and (end == len(text) or zlib.crc32(piece[0].encode()) % _PIECES_A_CHUNK == 0):
-            chunks.append(text[start:end])
-            start = end
-    return chunks
+    ends = [0, *(found.end() for found in _END_OF_PIECE.finditer(text))]
+    cuts = [
+        end for start, end in pairwise(ends) if not zlib.crc32(text[start:end].encode()) % _PIECES_A_CHUNK
+    ]
+    return [text[start:end] for start, end in pairwise([0, *cuts, len(text)]) if end > start]
 
 
 def episode_rows(summary: Summary) -> list[Json]:

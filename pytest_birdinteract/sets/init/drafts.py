@@ -1,4 +1,4 @@
-"""The hidden folder in which `birdi init` writes files before they join a set."""
+"""The hidden folder in which `birdi init` or `generate` writes files before they join a set."""
 
 import fcntl
 import os
@@ -27,6 +27,19 @@ def draft_in(folder: Path) -> Iterator[Path]:
         for each in new_folders:
             with suppress(OSError):  # It stays once it holds the set.
                 each.rmdir()
+
+
+@contextmanager
+def new_folder(out: Path) -> Iterator[Path]:
+    """A draft to fill, which becomes `out` when it is whole."""
+    with draft_in(out.resolve().parent) as drafts:
+        (draft := drafts / "set").mkdir()
+        yield draft
+        if out.is_dir():
+            for each in draft.iterdir():
+                each.rename(out / each.name)
+        else:
+            draft.rename(out)
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from pytest_birdinteract.core.errors import BirdiError, UsageError
 from pytest_birdinteract.core.phrases import some_of
 from pytest_birdinteract.core.task import Database
 from pytest_birdinteract.engines.host_request import ShowProgress
-from pytest_birdinteract.engines.registry import read_catalog
+from pytest_birdinteract.engines.registry import engine_for_header, read_catalog
 from pytest_birdinteract.engines.snapshot import NoSuchTable, Snapshot, Source
 from pytest_birdinteract.engines.sources import open_source
 from pytest_birdinteract.sets.checks.findings import Finding
@@ -25,9 +25,6 @@ from pytest_birdinteract.sets.init.folders import database_files
 from pytest_birdinteract.sets.init.making import InitOptions
 from pytest_birdinteract.sets.loading import read_task_set
 from pytest_birdinteract.sets.problems import Place, Problems
-
-# A journal of the old file would damage the new one.
-_JOURNALS = ("-wal", "-shm", "-journal", ".wal")
 
 
 @dataclass
@@ -236,11 +233,12 @@ def _tables(copy: Copy) -> Iterator[str]:
 
 
 def _replace(draft: Path, file: Path) -> None:
-    file = file.resolve()
+    file, engine = file.resolve(), engine_for_header(draft)
     with draft.open("rb") as stream:
         os.fsync(stream.fileno())
     if file.exists():
         shutil.copymode(file, draft)
-    for ending in _JOURNALS:
+    # A journal of the old file would damage the new one.
+    for ending in (*engine.journals, *engine.journal_indexes) if engine else ():
         Path(f"{file}{ending}").unlink(missing_ok=True)
     draft.replace(file)

@@ -39,6 +39,15 @@ def test_init_copies_all_but_what_is_deleted_or_left_out(tmp_path, run_birdi):
         ).fetchone() == (3, 3, 0, 2, 4, 1, ["by_name"], ["customers", "staff", None], 2)
 
 
+def test_a_refresh_removes_every_journal_of_the_old_copy(tmp_path, run_birdi):
+    source = make_warehouse(tmp_path / "dev.duckdb")
+    assert run_birdi("init", tmp_path / "set", "--db", source).code == 0
+    for ending in (".wal", ".wal.checkpoint", ".wal.recovery"):
+        (tmp_path / f"set/dev.duckdb{ending}").touch()
+    assert run_birdi("init", tmp_path / "set", "--db", source, "--refresh").code == 0
+    assert [path.name for path in (tmp_path / "set").glob("dev*")] == ["dev.duckdb"]
+
+
 @pytest.mark.parametrize("last", ["SELECT 1", "CHECKPOINT"], ids=["with a log", "only locked"])
 def test_a_file_that_a_program_has_open_is_read_whole(tmp_path, last):
     file = tmp_path / "memory.duckdb"
