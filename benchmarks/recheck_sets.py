@@ -35,6 +35,7 @@ SHARED_NAMES = re.compile(
 )
 PEOPLE = re.compile(r"(sur|last_|full_|player_|hero_|display)name")
 NAMESAKES = 0.03
+TESTED_FOR_NULL = re.compile(r"(?:`([^`]+)`|(\w+)) IS (?:NOT )?NULL", re.IGNORECASE)
 CONSTANT = re.compile(
     r"(?:`([^`]+)`|(\w+))\)? *(?:=|!=|<>|[<>]=?|LIKE|BETWEEN) *('[^']*'|-?[\d.]+\b)", re.IGNORECASE
 )
@@ -118,6 +119,7 @@ def make_rows(args, name, file, golds):
     rng, constants = random.Random(0), defaultdict(list)
     for quoted, bare, value in CONSTANT.findall(" ".join(golds)):
         constants[(quoted or bare).lower()].append(value.strip("'").replace("%", ""))
+    tested = {(quoted or bare).lower() for quoted, bare in TESTED_FOR_NULL.findall(" ".join(golds))}
     with closing(sqlite3.connect(file)) as db, db:
         for statement in json.loads((args.parseval / "data/sqlite/schema.json").read_text())[name]:
             with suppress(sqlite3.OperationalError):  # Such as sqlite_sequence.
@@ -137,6 +139,7 @@ def make_rows(args, name, file, golds):
             rows = [dict(zip((c[1] for c in info), row, strict=True)) for row in zip(*columns, strict=True)]
             if not args.independent:
                 rows = natural(db, tables, table, rows, constants, rng)
+                leave_gaps(rows, [c for c in info if c[1].lower() in tested], references(db, tables, table))
             marks = ", ".join("?" * len(info))
             db.executemany(f'INSERT OR IGNORE INTO "{table}" VALUES ({marks})', [[*r.values()] for r in rows])
 
@@ -177,6 +180,13 @@ def natural(db, tables, table, rows, constants, rng):
     if len(keys) > 1 and len(info) < 8:
         return list({tuple(row[name] for name in keys): row for row in rows}.values())
     return rows
+
+
+def leave_gaps(rows, columns, keys):
+    """A column that a gold tests for NULL has some."""
+    for n, (_, name, _, not_null, _, is_key) in enumerate(columns):
+        for row in rows[20 + n :: 7] if not (not_null or is_key or name in keys) else ():
+            row[name] = None
 
 
 def references(db, tables, table):

@@ -27,6 +27,11 @@ UPDATE teams SET goals = (SELECT sum(scored) FROM games WHERE team = teams.id);
 CREATE TABLE fans (id integer PRIMARY KEY, team integer REFERENCES teams, mark text, joined date);
 INSERT INTO fans
     SELECT i, 3 + i % 7, iif(i % 2, '+', '-'), date('2010-01-01', i || ' days') FROM n WHERE i <= 20;
+CREATE TABLE staff (id integer PRIMARY KEY, team integer REFERENCES teams, role text, month integer);
+INSERT INTO staff
+    SELECT a.i * 2 + b.i, 1 + a.i % 12, iif(b.i = 1 AND a.i <= 12, 'coach', 'helper'), month
+    FROM n a, n b, (SELECT i % 15 AS k, 201301 + i % 15 + 88 * (i % 15 / 12) AS month FROM n WHERE i <= 15)
+    WHERE b.i <= 2 AND k = a.i % 15;
 """
 PLAYED = "SELECT {} FROM games g JOIN teams t ON t.id = g.team {}"
 LATE = "SELECT {} FROM games WHERE id * id > 20 AND scored > 74"
@@ -62,6 +67,10 @@ EDGES = {
         "SELECT id FROM fans",
         "SELECT id FROM fans WHERE team IN (SELECT team FROM games)",
     ],
+    "one_for_each_parent": [
+        f"SELECT count({d} team) FROM staff WHERE role = 'coach'" for d in ("DISTINCT", "")
+    ],
+    "codes": [f"SELECT id FROM staff WHERE month {c}" for c in ("/ 100 = 2013", "< 201313")],
     "time_of_day": [
         f"SELECT id FROM fans WHERE {c}"
         for c in ("date(joined) > '2010-01-09'", "joined > '2010-01-09 00:00:00'")
@@ -84,6 +93,7 @@ COSTLY = {
         PLAYED.format("g.id, t.goals", f"WHERE scored {sign} 45") for sign in (">", ">=")
     ],
     "another_extreme": [BEST, "SELECT id FROM games WHERE state = 'open' ORDER BY scored DESC LIMIT 1"],
+    "many_for_each_parent": [f"SELECT count({d} team) FROM games WHERE crowd > 47" for d in ("DISTINCT", "")],
     "sign_as_a_value": [
         f"SELECT id FROM fans WHERE mark = '-' AND joined {sign} '2010-01-10'" for sign in (">", ">=")
     ],

@@ -306,6 +306,11 @@ def calls_agree(*bodies):
     return right(*(OF_ARGUMENTS.format(1, body) for body in bodies), **managing())
 
 
+ON_SQLITE = {
+    "distinct_beside_limit_one": changed(
+        right, "SELECT {} owner_id FROM jobs ORDER BY hours DESC LIMIT 1", "DISTINCT", ""
+    )
+}
 ON_POSTGRESQL = {
     "derived_from_arguments": calls_differ(*((1, f"RETURN (a * b {s} 4000)::int") for s in (">", ">="))),
     "null_argument": calls_differ((1, "RETURN coalesce(a, 0)"), (1, "RETURN a")),
@@ -379,7 +384,7 @@ def cases_on(dialect):
         "trigger": differs("writes_differ", gold, looser, **managing()),
         "same_trigger": right(gold, same, **managing()),
     }
-    return CASES | triggers | (ON_POSTGRESQL if dialect == "postgresql" else {})
+    return CASES | triggers | (ON_POSTGRESQL if dialect == "postgresql" else ON_SQLITE)
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)

@@ -33,6 +33,7 @@ from pytest_birdinteract.grading.recheck.results import (
 )
 from pytest_birdinteract.grading.recheck.sample import Sample
 from pytest_birdinteract.grading.recheck.search import Search
+from pytest_birdinteract.grading.recheck.ties import without_idle_distinct
 from pytest_birdinteract.grading.recheck.trial import Outcome, Trial
 from pytest_birdinteract.grading.recheck.uses import UseMaker
 from pytest_birdinteract.sql.rewrites import unwrap_round_calls
@@ -93,7 +94,9 @@ class Checker:
         return [text for text in texts_of(sqls, self.database.dialect) if text.tokens]
 
     def _against(self, gold: list[SqlText], submission: list[SqlText], views_in_order: bool) -> Agreement:
-        gold, submission = (list(map(with_one_clock, texts)) for texts in (gold, submission))
+        gold, submission = (
+            [without_idle_distinct(with_one_clock(text)) for text in texts] for texts in (gold, submission)
+        )
         try:
             sqls = [text.sql for text in (*gold, *submission)]
             with engine_of(self.database).workspace_for(self.database, sqls, self.seconds) as workspace:

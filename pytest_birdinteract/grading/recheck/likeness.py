@@ -4,9 +4,11 @@ The schema seldom says that a column is a flag, or that one column follows from 
 may rely on it.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import chain, combinations, islice
+from itertools import chain, combinations, islice, product
+from math import comb
 from typing import Any
 
 from pytest_birdinteract.engines.workspace import Data, ForeignKey, NamedRow, TableShape
@@ -21,6 +23,7 @@ _PASSES_THAT_ADD = 3
 _PASSES = 9
 _DONORS = 12
 _MOST_PAIRED = 16
+_FEWEST_CLASHES = 3
 # One text or two name their row if more than this share of the real rows differ in them.
 _NAMES = {1: 0.5, 2: 0.9}
 
@@ -75,6 +78,9 @@ class Likeness:
             yield
         for each in self._named_once:
             self._keep_one(draft[next(iter(each)).table], each)
+            yield
+        for name, reference in self._once_for_each:
+            _drop_second_ones(draft[reference.table], name, reference)
             yield
         for fields in self._never_repeated:
             draft[fields[0].table] = list(self._without_repeats(draft[fields[0].table], fields))
@@ -143,6 +149,21 @@ class Likeness:
         pairs = ((a, b) for a, b in combinations(sought, 2) if a[0] is not b[0] and a[0].table == b[0].table)
         names = map(dict, (*zip(sought), *pairs))
         return [name for name in names if len(_rows_named(self._real[next(iter(name)).table], name)) == 1]
+
+    @cached_property
+    def _once_for_each(self) -> list[tuple[_Name, Field]]:
+        """Values that no parent has twice, though chance would see to it: an account has one owner."""
+        found: list[tuple[_Name, Field]] = []
+        references = [field for field in self._fields if self._sample.key_of(field) and not field.path]
+        for (field, value, _), reference in product(self._sought[:_MOST_PAIRED], references):
+            if field.table == reference.table and field is not reference:
+                parents = [repr(reference.get(record)) for record in self._real[field.table]]
+                own = [parents[n] for n in _rows_named(self._real[field.table], {field: value})]
+                siblings = sum(comb(rows, 2) for rows in Counter(parents).values())
+                by_chance = siblings * (len(own) / len(parents)) ** 2
+                if len(set(own)) == len(own) and by_chance >= _FEWEST_CLASHES:
+                    found.append(({field: value}, reference))
+        return found
 
     def _keep_one(self, records: list[NamedRow], name: _Name) -> None:
         field, value = next(iter(name.items()))
@@ -245,6 +266,13 @@ def _key(record: NamedRow, fields: Sequence[Field]) -> str:
 
 def _rows_named(records: Sequence[NamedRow], name: _Name) -> list[int]:
     return [n for n, record in enumerate(records) if all(f.get(record) == v for f, v in name.items())]
+
+
+def _drop_second_ones(records: list[NamedRow], name: _Name, reference: Field) -> None:
+    named = _rows_named(records, name)
+    firsts = {repr(reference.get(records[n])): n for n in reversed(named)}
+    for position in sorted({*named} - {*firsts.values()}, reverse=True):
+        del records[position]
 
 
 def _taking(record: NamedRow, fields: Sequence[Field], donor: NamedRow) -> NamedRow:

@@ -202,7 +202,9 @@ def _test_of_values(field: Field, known: Sequence[Any]) -> Callable[[Any], bool]
     low, high, places = min(sizes), max(sizes), 0
     for size in sizes:
         places = places if round(size, places) == size else max(places, decimal_places(size))
-    if field.kind == "number" and not places and rows_for_each >= _ROWS_FOR_A_NUMBER:
+    # If even the rarest of many numbers is common, they are codes, such as 201312 for a month.
+    are_codes = max(rows_for_each, min(Counter(known).values())) >= _ROWS_FOR_A_NUMBER
+    if field.kind == "number" and not places and are_codes:
         sizes |= {number for number in field.asked_numbers if low < number < high and not number % 1}
         return lambda value: _size(field, value) in sizes
     return lambda value: low <= (size := _size(field, value)) <= high and decimal_places(size) <= places

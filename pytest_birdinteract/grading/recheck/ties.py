@@ -13,7 +13,8 @@ from pytest_birdinteract.grading.comparer.effects import Effects, Side, Uses, ef
 from pytest_birdinteract.grading.comparer.rows import Comparer
 from pytest_birdinteract.sql import tie_breaks
 from pytest_birdinteract.sql.query import Query
-from pytest_birdinteract.sql.text import texts_of
+from pytest_birdinteract.sql.text import SqlText, texts_of
+from pytest_birdinteract.sql.tokens import outermost
 
 _SCRAMBLING = (37, 59, 23, 71, 43)
 # A row counts as fixed only if it outlasts these too.
@@ -115,6 +116,16 @@ class Ties:
             for kept in (inside - outside, inside)
         )
         return must, may
+
+
+def without_idle_distinct(text: SqlText) -> SqlText:
+    """DISTINCT means nothing beside LIMIT 1, yet SQLite then sorts a repeated row by any one of its keys."""
+    query = Query.last_of(text.sql, text.dialect)
+    keeps_one = [token.key for token in query.tokens[-2:]] == ["limit", "1"] and query.offset is None
+    if text.dialect != "sqlite" or not (keeps_one and query.is_distinct) or query.is_compound:
+        return text
+    word = next(query.tokens[n] for n in outermost(query.tokens) if query.tokens[n].key == "distinct")
+    return SqlText(text.with_edits([(word.start, word.end, " ")]), text.dialect)
 
 
 def _count(result: SqlResult) -> int:
