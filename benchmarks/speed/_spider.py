@@ -9,6 +9,7 @@ import json
 import random
 import re
 import time
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import cycle, groupby, islice
@@ -75,7 +76,8 @@ def write_set(rollouts: Sequence[Rollout], databases: Path, folder: Path) -> Non
 
 
 def open_ours(folder: Path, **options: Any) -> Benchmark:
-    return Benchmark(folder / "set", mode="a", user="offline", grading="strict", **options)
+    with warnings.catch_warnings(action="ignore"):  # Some of SpiderMan's tables are empty.
+        return Benchmark(folder / "set", mode="a", user="offline", grading="strict", **options)
 
 
 def through_step(bench: Benchmark, rollouts: Sequence[Rollout]) -> list[float]:

@@ -88,6 +88,16 @@ def test_a_row_without_a_loop_is_stopped_early(database, value):
     assert result.result().too_large and peak - before < 1000 * 2**20
 
 
+def test_a_query_without_a_loop_is_stopped_with_no_limit_on_the_process(database):
+    sql = "SELECT " + ", ".join(f"hex(zeroblob(3000000 - {n}))" for n in range(200))
+    with closing(sqlite3.connect(":memory:")) as own, ThreadPoolExecutor(1) as threads:
+        result = threads.submit(database.read, [sql])
+        while not wait([result], 0.001).done:
+            assert own.execute("PRAGMA hard_heap_limit").fetchall() == [(0,)]
+    assert result.result().too_large
+    assert rows(database, NEEDS_100_MEGABYTES) == [(10**7,) * 6]
+
+
 def test_a_test_that_takes_too_much_is_stopped(database):
     with database.fresh_copy() as session:
         with pytest.raises((MemoryError, sqlite3.OperationalError)) as raised:

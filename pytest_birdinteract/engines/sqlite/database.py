@@ -3,7 +3,7 @@
 import re
 import resource
 import sqlite3
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from typing import TypeVar
@@ -15,13 +15,12 @@ from pytest_birdinteract.engines.running import (
     LARGEST_VALUE,
     TimeLimit,
     not_blank,
-    row_limit,
 )
+from pytest_birdinteract.engines.sqlite.answers import Answers, CopyAnswers, answer
 from pytest_birdinteract.engines.sqlite.clock import pin_clock
 from pytest_birdinteract.engines.sqlite.limits import (
     PRAGMAS_OF_THE_CONNECTION,
     OnlyReading,
-    stay_in_the_copy,
 )
 from pytest_birdinteract.engines.sqlite.memory import TURNS, zeroblob
 from pytest_birdinteract.engines.sqlite.published import PublishedFile
@@ -47,14 +46,14 @@ class SqliteOpener:
     def __init__(self, access: Access) -> None:
         self._access = access
         self._readers = IdleReaders()
+        self._answers: dict[Hashable, Answers] = {}
         _allow_more_open_files()
 
     def open(self, name: str, time_left: Callable[[], float] | None = None) -> "SqliteDatabase":
         if name not in self._access.files:
             raise DatabaseError(f"This run has no database named {name}.")
-        return SqliteDatabase(
-            name, self._access, TimeLimit(self._access.sql_timeout, time_left), self._readers
-        )
+        limit = TimeLimit(self._access.sql_timeout, time_left)
+        return SqliteDatabase(name, self._access, limit, self._readers, self._answers)
 
     def close(self) -> None:
         self._readers.close()
@@ -67,11 +66,20 @@ class SqliteDatabase:
     time_zone = OFFICIAL_TIME_ZONE
     reads_in_pairs = False
 
-    def __init__(self, name: str, access: Access, limit: TimeLimit, readers: IdleReaders) -> None:
+    def __init__(
+        self,
+        name: str,
+        access: Access,
+        limit: TimeLimit,
+        readers: IdleReaders,
+        answers: dict[Hashable, Answers],
+    ) -> None:
         self.name = name
         self._access = access
         self._limit = limit
         self._readers = readers
+        self._answers_by_version = answers
+        self._own_answers: Answers = {}
         self._own_state: sqlite3.Connection | None = None
         self._state_is_stuck = False
         self._published: PublishedFile | None = None
@@ -82,6 +90,7 @@ class SqliteDatabase:
             with self.fresh_copy() as session:
                 result = session.run(sqls)
                 if not session.stuck:
+                    self._own_answers = {}
                     # Copying again leaves behind temporary tables, pragmas and the like.
                     self._own_state = self._own_work(
                         lambda: self._copy_of(session.connection, _IDLE_CACHE_KILOBYTES)
@@ -89,13 +98,26 @@ class SqliteDatabase:
         return replace(result, rows=None, columns=(), cut=False)
 
     def fresh_copy(self, *, for_tests: Sequence[str] = ()) -> AbstractContextManager[SqliteSession]:
-        return self._on_a_copy_of(self._state)
+        # A test may take the authorizer off.
+        return self._on_a_copy_of(self._state, {} if for_tests else self._answers())
+
+    def remembered(self, question: Hashable, ask: Callable[[], T]) -> T:
+        return answer(self._answers(), question, ask)
+
+    def _answers(self) -> Answers:
+        if not self._access.fast_paths:
+            return {}
+        if self._own_state:
+            return self._own_answers
+        return self._answers_by_version.setdefault(version_of(self._access.files[self.name]), {})
 
     @contextmanager
-    def _on_a_copy_of(self, source: Callable[[], sqlite3.Connection]) -> Iterator[SqliteSession]:
+    def _on_a_copy_of(
+        self, source: Callable[[], sqlite3.Connection], answers: Answers
+    ) -> Iterator[SqliteSession]:
         copy = self._own_work(lambda: self._copy_of(source(), _CACHE_KILOBYTES))
-        copy.set_authorizer(stay_in_the_copy)
-        with SqliteSession(copy, self._limit).in_use() as session:
+        copy.set_authorizer(authorizer := CopyAnswers(answers))
+        with SqliteSession(copy, self._limit, authorizer).in_use() as session:
             yield session
 
     def read(
@@ -104,13 +126,13 @@ class SqliteDatabase:
         sqls = not_blank(sqls)
         if len(sqls) != 1 or not self._access.fast_paths:
             return None
-        if small := self._read_if_small(sqls[0], every_row):
+        if small := self._read_if_small(sqls[0]):
             return small
         words = _words_of_one_statement(sqls[0])
         if not words or words[0] not in _READING_STARTS:
             return None
         if words[:-1] in (["pragma"], ["pragma", "main", "."]) and words[-1] in PRAGMAS_OF_THE_CONNECTION:
-            with self._on_a_copy_of(_one_page) as session:
+            with self._on_a_copy_of(_one_page, {}) as session:
                 return session.run(sqls, every_row=every_row)
         lists_opcodes = words[0] == "explain" and words[1:2] != ["query"]
         writes = not {"into", "update"}.isdisjoint(words)
@@ -119,7 +141,7 @@ class SqliteDatabase:
         result = self._read_state(sqls, every_row, OnlyReading(explained=words[0] == "explain"))
         return _with_a_copys_version(result) if result and lists_opcodes else result
 
-    def _read_if_small(self, sql: str, every_row: bool) -> SqlResult | None:
+    def _read_if_small(self, sql: str) -> SqlResult | None:
         if self._own_state or not looks_small(sql, clock_is_pinned=self._access.clock is not None):
             return None
         key = "small", version_of(self._access.files[self.name])
@@ -131,7 +153,7 @@ class SqliteDatabase:
                 self._readers.unusable.add(key)
                 reader.close()
                 return None
-        result = run_if_small(reader, sql, row_limit(sql, every_row))
+        result = run_if_small(reader, sql)
         self._readers.keep(key, reader)
         return result
 
@@ -145,7 +167,7 @@ class SqliteDatabase:
         kept = self._readers.take(version) if version else None
         state = self._own_work(lambda: _with_cache(kept or self._state(), _CACHE_KILOBYTES))
         state.set_authorizer(authorizer)
-        session = SqliteSession(state, self._limit, read_only=True)
+        session = SqliteSession(state, self._limit)
         try:
             result = session.run(sqls, every_row=every_row)
         finally:
@@ -168,7 +190,9 @@ class SqliteDatabase:
 
     def publish(self) -> str:
         published = self._published = self._published or PublishedFile()
-        self._own_work(lambda: published.show(self._state()))
+        self._own_work(
+            lambda: published.show(self._state() if self._own_state else self._access.files[self.name])
+        )
         return published.url
 
     def without_generated_names(self, text: str) -> str:
@@ -178,6 +202,7 @@ class SqliteDatabase:
         self._own_state = None
         if self._published:
             self._published.close()
+            self._published = None
 
     def _own_work(self, work: Callable[[], T]) -> T:
         try:
@@ -186,7 +211,7 @@ class SqliteDatabase:
                 return work()
             with TURNS.alone():
                 return work()
-        except (sqlite3.Error, MemoryError) as error:
+        except (sqlite3.Error, MemoryError, OSError) as error:
             raise DatabaseError(f"Cannot read or copy the SQLite database {self.name}: {error!r}") from None
 
     def _state(self) -> sqlite3.Connection:

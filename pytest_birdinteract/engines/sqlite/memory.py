@@ -4,7 +4,8 @@ SQLite counts and limits memory only for the whole process, which includes the u
 one thread watches the count, and interrupts our connections when it has grown too much. If the count then
 falls back, the memory was theirs. If it does not, it is somebody else's, and the SQL can run again.
 
-Only a loop notices an interruption. For SQL that goes on growing, SQLite's own limit is set until it fails.
+Only a loop notices an interruption. A query that goes on growing is starved: its connection may make no
+large value. Only for a write, or a query that grows even then, is SQLite's own limit set until it fails.
 """
 
 import _sqlite3
@@ -23,7 +24,9 @@ from pytest_birdinteract.engines.running import LARGEST_VALUE, MEGABYTE
 # The limit on a value's length is not enough: a row has many, and JSON aggregates check it last.
 LARGEST_GROWTH = 160 * MEGABYTE
 _CACHES_OF_A_CONNECTION = 4 * MEGABYTE
+_GROWTH_BEFORE_STARVING = 16 * MEGABYTE
 _GROWTH_DESPITE_INTERRUPTION = 64 * MEGABYTE
+_STARVED_VALUE = 1000
 _ROOM_FOR_OTHERS = 48 * MEGABYTE
 _LARGEST_FIXED_HEAP = 2048 * MEGABYTE
 _SECONDS_BETWEEN_LOOKS = 0.01
@@ -46,10 +49,16 @@ def _load_library() -> ctypes.PyDLL | None:
 
 
 class Watch:
-    """The watch on one connection. `tripped` says that it was interrupted, at any time."""
+    """The watch on one connection. `tripped` says that it was interrupted, at any time.
 
-    def __init__(self, connection: sqlite3.Connection, allowed: int, used: int) -> None:
-        self.tripped = False
+    `starved` says that no result can be trusted, since `printf` gives NULL for a value that it may not make.
+    So only SQL that can run again `may_starve`.
+    """
+
+    def __init__(self, connection: sqlite3.Connection, allowed: int, used: int, may_starve: bool) -> None:
+        self.tripped = self.starved = False
+        self._may_starve = may_starve
+        self._largest_value = 0
         self._connection = connection
         self._allowed = allowed
         self._lowest = self._highest = used
@@ -61,7 +70,7 @@ class Watch:
         return self.tripped and self._highest - MEMORY.used() < LARGEST_GROWTH / 2
 
     def look(self, used: int, caches: int) -> bool:
-        """Interrupt the connection if need be. Returns whether that has not helped."""
+        """Interrupt or starve the connection if need be. Returns whether neither has helped."""
         self._lowest, self._highest = min(self._lowest, used), max(self._highest, used)
         if used - self._lowest <= self._allowed + caches:
             self._over_since = None
@@ -69,7 +78,15 @@ class Watch:
         self.tripped, self._over_since = True, self._over_since or used
         with suppress(sqlite3.ProgrammingError):  # A test may have closed the connection.
             self._connection.interrupt()
+            if self._may_starve and not self.starved and used - self._over_since > _GROWTH_BEFORE_STARVING:
+                self.starved, self._over_since = True, used
+                self._largest_value = self._connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _STARVED_VALUE)
         return used - self._over_since > _GROWTH_DESPITE_INTERRUPTION
+
+    def end(self) -> None:
+        if self.starved:
+            with suppress(sqlite3.ProgrammingError):
+                self._connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, self._largest_value)
 
 
 class _Memory:
@@ -92,8 +109,10 @@ class _Memory:
         return int(self._library.sqlite3_memory_used()) if self._library else 0
 
     @contextmanager
-    def watching(self, connection: sqlite3.Connection, allowed: int = LARGEST_GROWTH) -> Iterator[Watch]:
-        watch = Watch(connection, allowed, self.used())
+    def watching(
+        self, connection: sqlite3.Connection, allowed: int = LARGEST_GROWTH, *, may_starve: bool = False
+    ) -> Iterator[Watch]:
+        watch = Watch(connection, allowed, self.used(), may_starve)
         try:
             with self._lock:
                 self._watches.add(watch)
@@ -105,6 +124,7 @@ class _Memory:
             with self._lock:
                 self._watches.discard(watch)
                 self._runaways.discard(watch)
+                watch.end()
                 if self._earlier_limits:
                     self._update_limit()
 

@@ -5,6 +5,8 @@ from itertools import pairwise
 
 from pytest_birdinteract.engines.interface import Row, SqlSession
 from pytest_birdinteract.engines.parts import SERIAL, Part, as_part, plain_default
+from pytest_birdinteract.engines.sqlite.answers import SCHEMA
+from pytest_birdinteract.engines.sqlite.session import SqliteSession
 from pytest_birdinteract.engines.survey import Survey, read_rows
 from pytest_birdinteract.sql.tokens import Token, call_arguments, closing_of, code_tokens, key_at, quote_name
 
@@ -13,20 +15,26 @@ _TABLE_OPTIONS = ("autoincrement", "strict", "without", "conflict", "virtual", "
 
 
 def parts_of(session: SqlSession, survey: Survey) -> Iterator[Part]:
+    assert isinstance(session, SqliteSession)
+    yield from session.remembered(SCHEMA, "parts", lambda: tuple(_schema_parts(session, survey)))
+    for each in survey.definitions:
+        if each.kind == "setting":
+            yield as_part(each)
+        elif each.kind == "sequence":
+            counters = read_rows(session, "SELECT lower(name), seq FROM main.sqlite_sequence WHERE seq")
+            yield from (Part("counter", table, "", f"{table} {last}") for table, last in counters)
+
+
+def _schema_parts(session: SqlSession, survey: Survey) -> Iterator[Part]:
     indexes = {each.name: each.text for each in survey.definitions if each.kind == "index"}
     for each in survey.definitions:
         name, tokens = each.name.lower(), code_tokens(each.text, "sqlite")
-        if each.kind == "setting":
-            yield as_part(each)
-        elif each.kind == "view" or (each.kind == "table" and key_at(tokens, 1) == "virtual"):
+        if each.kind == "view" or (each.kind == "table" and key_at(tokens, 1) == "virtual"):
             yield Part(each.kind, name, name, "", _plain(tokens))
         elif each.kind == "trigger":
             yield _trigger(name, tokens)
         elif each.kind == "table":
             yield from _Table(session, name, tokens).parts(indexes)
-        elif each.kind == "sequence":
-            counters = read_rows(session, "SELECT lower(name), seq FROM main.sqlite_sequence WHERE seq")
-            yield from (Part("counter", table, "", f"{table} {last}") for table, last in counters)
 
 
 def _trigger(name: str, tokens: Sequence[Token]) -> Part:

@@ -6,7 +6,7 @@ from collections import OrderedDict
 from collections.abc import Hashable
 from pathlib import Path
 
-_MOST_IDLE = 512
+_MOST_IDLE = 256
 
 
 def version_of(file: Path) -> Hashable:
@@ -19,7 +19,7 @@ def version_of(file: Path) -> Hashable:
 
 
 class IdleReaders:
-    """Read-only connections that nobody is using. Beyond a limit, one of the least recently used file closes.
+    """Read-only connections that nobody is using. Beyond a limit, those of the least recent files close.
 
     `unusable` has the keys for which no connection can be made.
     """
@@ -28,27 +28,25 @@ class IdleReaders:
         self.unusable: set[Hashable] = set()
         self._lock = threading.Lock()
         self._idle: OrderedDict[Hashable, list[sqlite3.Connection]] = OrderedDict()
-        self._count = 0
 
     def take(self, key: Hashable) -> sqlite3.Connection | None:
+        """With None the caller opens a connection, so this makes room for it."""
         with self._lock:
-            return self._take(key) if key in self._idle else None
+            if idle := self._idle.get(key):
+                return idle.pop()
+            self._close_beyond(_MOST_IDLE)
+            return None
 
     def keep(self, key: Hashable, connection: sqlite3.Connection) -> None:
         with self._lock:
             self._idle.setdefault(key, []).append(connection)
             self._idle.move_to_end(key)
-            self._count += 1
-            self._close_beyond(_MOST_IDLE)
 
     def close(self) -> None:
         with self._lock:
             self._close_beyond(0)
 
-    def _take(self, key: Hashable) -> sqlite3.Connection:
-        self._count -= 1
-        return (self._idle[key] if len(self._idle[key]) > 1 else self._idle.pop(key)).pop()
-
     def _close_beyond(self, most: int) -> None:
-        while self._count > most and self._idle:
-            self._take(next(iter(self._idle))).close()
+        while sum(map(len, self._idle.values())) > most:
+            for connection in self._idle.popitem(last=False)[1]:
+                connection.close()

@@ -5,11 +5,11 @@ import shutil
 import sqlite3
 import threading
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from itertools import islice
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
 from pytest_birdinteract.core.errors import DatabaseError
 from pytest_birdinteract.core.threads import Deadline, OutOfTime, run_until
@@ -27,9 +27,12 @@ from pytest_birdinteract.engines.running import (
     row_size,
     run_each,
 )
+from pytest_birdinteract.engines.sqlite.answers import CopyAnswers
 from pytest_birdinteract.engines.sqlite.memory import LARGEST_GROWTH, MEMORY, TURNS, Watch
 from pytest_birdinteract.sql.effects import only_reads
 from pytest_birdinteract.sql.tokens import code_tokens
+
+T = TypeVar("T")
 
 _MOST_DROPPED_ROWS = 2_000_000
 _MOST_DROPPED_CELLS = 10_000_000
@@ -49,14 +52,18 @@ class _CopyFull(Exception):
 class SqliteSession:
     """The `SqlSession` for SQLite.
 
-    `stuck` says that a step ignored its interruption, and still holds the connection.
+    `stuck` says that a step ignored its interruption, and still holds the connection. Only a session on a
+    copy has `answers`, and any other only reads.
     """
 
-    def __init__(self, connection: sqlite3.Connection, limit: TimeLimit, *, read_only: bool = False) -> None:
+    def __init__(
+        self, connection: sqlite3.Connection, limit: TimeLimit, answers: CopyAnswers | None = None
+    ) -> None:
+        self._answers = answers
         self._connection = connection
         self.stuck = False
         self._limit = limit
-        self._read_only = read_only
+        self._read_only = answers is None
         self._lending = ExitStack()
         self._watch_while_lent: Watch | None = None
 
@@ -81,6 +88,10 @@ class SqliteSession:
 
     def run(self, sqls: Sequence[str], *, every_row: bool = False) -> SqlResult:
         return run_each(sqls, self._limit, lambda sql, seconds: self._run_string(sql, seconds, every_row))
+
+    def remembered(self, table: str, question: Hashable, ask: Callable[[], T]) -> T:
+        """An answer that rests on that table alone. Copies that have not written to it ask only once."""
+        return self._answers.about(table, question, ask) if self._answers else ask()
 
     def interrupt(self) -> None:
         with suppress(sqlite3.ProgrammingError):  # A test may have closed the connection.
@@ -115,15 +126,21 @@ class SqliteSession:
     ) -> tuple[SqlResult | None, Watch]:
         """The result is None if memory or space ran out."""
         result = None
-        with MEMORY.watching(self._connection) as watch, suppress(MemoryError, _CopyFull):
-            result = self._run_in_time(statements, kept, seconds)
+        is_query = self._read_only or all(only_reads(text, "sqlite") for _, text in statements)
+        with (
+            MEMORY.watching(self._connection, may_starve=is_query) as watch,
+            suppress(MemoryError, _CopyFull),
+        ):
+            result = self._run_in_time(statements, kept, seconds, is_query)
         if not watch.tripped or self.stuck:
             return result, watch
         # The interruption may have met the rollback too.
         self._connection.rollback()
-        return (result if result and result.error is None else None), watch
+        return (result if result and result.error is None and not watch.starved else None), watch
 
-    def _run_in_time(self, statements: list[tuple[str, str]], kept: int | None, seconds: float) -> SqlResult:
+    def _run_in_time(
+        self, statements: list[tuple[str, str]], kept: int | None, seconds: float, is_query: bool
+    ) -> SqlResult:
         if self.stuck:
             return TIMED_OUT
         finished = threading.Event()
@@ -132,7 +149,6 @@ class SqliteSession:
             try:
                 return self._run_transaction(statements, kept)
             except (sqlite3.Error, sqlite3.Warning, TooLarge, UnicodeError) as error:
-                is_query = self._read_only or all(only_reads(text, "sqlite") for _, text in statements)
                 return _explain(error, is_query=is_query)
             finally:
                 with suppress(sqlite3.Error):
@@ -174,7 +190,7 @@ class SqliteSession:
                 self._connection.execute("BEGIN")
             with closing(self._connection.cursor()) as cursor:
                 cursor.row_factory = None
-                result = collect(cursor.execute(text), kept_rows if position == len(statements) else 0)
+                result = _collect(cursor.execute(text), kept_rows if position == len(statements) else 0)
         self._connection.commit()
         return result
 
@@ -195,7 +211,7 @@ def statements_of(sql: str) -> Iterator[tuple[str, str]]:
         yield first.key, sql[first.start :]
 
 
-def collect(cursor: sqlite3.Cursor, kept_rows: int | None) -> SqlResult:
+def _collect(cursor: sqlite3.Cursor, kept_rows: int | None) -> SqlResult:
     if cursor.description is None:
         cursor.fetchall()
         return SqlResult()

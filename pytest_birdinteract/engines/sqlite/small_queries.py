@@ -1,7 +1,7 @@
 """Queries that are too small to be worth a thread of their own.
 
 Other SQL gets a thread that can be abandoned, since some work in SQLite ignores an interruption. A small
-query cannot ask for such work: its steps, its values and its file are all limited, and its functions take
+query cannot ask for such work: its steps, values, rows and file are all limited, and its functions take
 time in proportion to their arguments. One that meets a limit gives no result here, and runs as any other.
 
 No Python code runs inside SQLite meanwhile, not even an authorizer, because `sqlite3` would swallow a Ctrl-C
@@ -14,14 +14,15 @@ from contextlib import closing
 from functools import cache
 
 from pytest_birdinteract.engines.interface import SqlResult
-from pytest_birdinteract.engines.running import MEGABYTE, TooLarge, failure
+from pytest_birdinteract.engines.running import MEGABYTE, failure
 from pytest_birdinteract.engines.sqlite.clock import CLOCK_FUNCTIONS
 from pytest_birdinteract.engines.sqlite.memory import MEMORY, TURNS
-from pytest_birdinteract.engines.sqlite.session import collect
 
 _LONGEST_SQL = 2000
 _LARGEST_VALUE = 8000
 _MOST_OPCODES = 2000
+# Their text, at four bytes a character, stays below `LARGEST_KEPT_RESULT`.
+_MOST_CELLS = 2500
 # About half a millisecond, which is all that is lost on a query that needs more.
 _MOST_STEPS = 20_000
 # Counting a table's rows is one step.
@@ -61,14 +62,17 @@ def limit_to_small_queries(connection: sqlite3.Connection) -> bool:
     return True
 
 
-def run_if_small(connection: sqlite3.Connection, sql: str, kept_rows: int | None) -> SqlResult | None:
+def run_if_small(connection: sqlite3.Connection, sql: str) -> SqlResult | None:
     # Nested subqueries can fill the memory before the first step.
     with TURNS.together(), MEMORY.watching(connection) as watch:
         result: SqlResult | None = None
         cursor = connection.cursor()
         try:
-            result = collect(cursor.execute(sql), kept_rows)
-        except (sqlite3.Error, sqlite3.Warning, TooLarge, ValueError, MemoryError) as error:
+            columns = tuple([column[0] for column in cursor.execute(sql).description])
+            too_many = _MOST_CELLS // len(columns) + 1
+            if len(rows := cursor.fetchmany(too_many)) < too_many:
+                result = SqlResult(rows, columns)
+        except (sqlite3.Error, sqlite3.Warning, ValueError, MemoryError) as error:
             if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_ERROR:
                 result = failure(str(error))
         finally:

@@ -2,25 +2,31 @@
 
 import hashlib
 import sqlite3
+from functools import partial
 
 from pytest_birdinteract.engines.interface import SqlSession
+from pytest_birdinteract.engines.sqlite.session import SqliteSession
 from pytest_birdinteract.engines.survey import Definition, Survey, SurveyedRelation, Unreadable, read_rows
 from pytest_birdinteract.sql.tokens import quote_name
 
 
 def take_survey(session: SqlSession) -> Survey:
+    assert isinstance(session, SqliteSession)
     # A virtual table keeps its rows in shadow tables, in a form that depends on how they got there.
-    shadows = {row[1] for row in read_rows(session, "PRAGMA main.table_list") if row[2] == "shadow"}
+    kinds = {row[1]: row[2] for row in read_rows(session, "PRAGMA main.table_list")}
     relations = {}
     definitions = {Definition("setting", "user_version", str(read_rows(session, "PRAGMA main.user_version")))}
     for kind, name, text in read_rows(session, "SELECT type, name, sql FROM main.sqlite_master"):
         query = f"SELECT * FROM main.{quote_name(name)}"
         if name == "sqlite_sequence":
             definitions.add(Definition("sequence", name, _digest(session.connection, query)))
-        elif name not in shadows and not name.startswith("sqlite_"):
+        elif kinds.get(name) != "shadow" and not name.startswith("sqlite_"):
             definitions.add(Definition(kind, name, text))
             if kind in ("table", "view"):
-                digest = _digest(session.connection, query) if kind == "table" else text
+                digest = text
+                if kind == "table":
+                    read = partial(_digest, session.connection, query)
+                    digest = session.remembered(name, "digest", read) if kinds.get(name) == kind else read()
                 relations[name.lower()] = SurveyedRelation(kind, query, digest)
     return Survey(relations, frozenset(definitions))
 

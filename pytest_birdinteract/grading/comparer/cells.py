@@ -76,6 +76,10 @@ def exact_cell(value: Any, zone: str = OFFICIAL_TIME_ZONE, *, any_padding: bool 
     """
     if value is None or isinstance(value, int):
         return value
+    if type(value) is float and math.isfinite(value):
+        return value
+    if type(value) is str and not value.endswith(("}", "]")):
+        return value.rstrip(" ") if any_padding else value
     parts: list[Hashable] = []
     waiting, nested = [value], False
     while waiting:

@@ -61,6 +61,7 @@ class Leeway(NamedTuple):
 
 
 _NO_LEEWAY = Leeway()
+_NUMBER = (int, float)
 
 
 class _Marked(float):
@@ -192,7 +193,7 @@ def _grouped(gold: Counter[Row], rows: Counter[Row], places: int) -> Iterator[li
 def without_noise(row: Row) -> Hashable:
     """A key that is equal for rows whose numbers agree to ten digits."""
     shape, numbers = _split(row)
-    return shape, tuple(n if isinstance(n, int) else float(f"{n:.10g}") for n in numbers)
+    return shape, tuple([n if isinstance(n, int) else float(f"{n:.10g}") for n in numbers])
 
 
 def decimal_places(number: float) -> int:
@@ -221,9 +222,10 @@ def _finite(values: Iterable[Any]) -> set[Decimal]:
 
 def _split(row: Row) -> tuple[Row, _Numbers]:
     """All that must be equal in a row, and its numbers, which need only be close."""
-    cells = [part for cell in row for part in (cell.parts if isinstance(cell, Nested) else (cell,))]
-    shape = tuple(float if isinstance(cell, int | float) else cell for cell in cells)
-    return shape, tuple(cell for cell in cells if isinstance(cell, int | float))
+    if Nested in map(type, row):
+        row = tuple(part for cell in row for part in (cell.parts if isinstance(cell, Nested) else (cell,)))
+    shape = tuple([float if isinstance(cell, _NUMBER) else cell for cell in row])
+    return shape, tuple([cell for cell in row if isinstance(cell, _NUMBER)])
 
 
 def _sorted_alike(gold: list[_Entry], ours: list[_Entry], places: int) -> list[list[_Entry]]:
