@@ -79,8 +79,8 @@ class Likeness:
         for each in self._named_once:
             self._keep_one(draft[next(iter(each)).table], each)
             yield
-        for name, reference in self._once_for_each:
-            _drop_second_ones(draft[reference.table], name, reference)
+        for each, reference in self._once_for_each:
+            _drop_second_ones(draft[reference.table], each, reference)
             yield
         for fields in self._never_repeated:
             draft[fields[0].table] = list(self._without_repeats(draft[fields[0].table], fields))
