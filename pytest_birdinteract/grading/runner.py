@@ -147,7 +147,7 @@ class SqlRunner:
             return side, tuple(without_item_brackets(sql, self.database.dialect) for sql in sqls)
 
         wanted = plain(*key)
-        for other, results in self._kept.items():
+        for other, results in sorted(self._kept.items(), key=lambda each: each[0] != wanted):
             if other[0] == key[0] and (other == wanted or plain(*other) == wanted):
                 yield from (kept for kept in results if kept.left_nothing and kept.result.error is None)
 

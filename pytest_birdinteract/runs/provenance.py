@@ -15,7 +15,7 @@ from pytest_birdinteract.core.phrases import some_of
 from pytest_birdinteract.core.releases import RELEASES, is_official_postgresql
 from pytest_birdinteract.core.secrets import Scrubber, hide_passwords, hide_secret_args
 from pytest_birdinteract.core.settings import Settings
-from pytest_birdinteract.engines.interface import Host
+from pytest_birdinteract.engines.interface import Catalog, Host
 from pytest_birdinteract.episode.own_tools.tool import OwnTool
 from pytest_birdinteract.runs.plan import Plan
 from pytest_birdinteract.runs.player_code import code_hashes
@@ -40,6 +40,7 @@ def describe_run(
     selection: Selection,
     players: Players,
     host: Host | None,
+    catalog: Catalog,
     tools: Sequence[OwnTool],
 ) -> Manifest:
     stored = without_secrets(replace(plan.settings, set=plan.source, models=players.models))
@@ -68,7 +69,7 @@ def describe_run(
             server=dict(host.facts) if host else {},
             commit=commit,
             uncommitted_changes=uncommitted_changes,
-            data_check=_data_check(plan, selection, host),
+            data_check=_data_check(plan, selection, host, catalog),
         ),
         planned=tuple(plan.items[item_id] for item_id in selection.planned),
         official_set=plan.official,
@@ -79,12 +80,12 @@ def describe_run(
     )
 
 
-def _data_check(plan: Plan, selection: Selection, host: Host | None) -> DataCheck | None:
+def _data_check(plan: Plan, selection: Selection, host: Host | None, catalog: Catalog) -> DataCheck | None:
     if not plan.official:
         return None
     from pytest_birdinteract.sets.checks.release import check_data
 
-    return check_data(plan.task_set, plan.tasks_for(selection.planned), host)
+    return check_data(plan.task_set, plan.tasks_for(selection.planned), host, catalog)
 
 
 def _versions(players: Players, selection: Selection, tools: Sequence[OwnTool]) -> dict[str, str]:

@@ -15,8 +15,8 @@ from pytest_birdinteract.core.secrets import Scrubber
 from pytest_birdinteract.core.settings import Mode, Role, Settings
 from pytest_birdinteract.core.task import Database
 from pytest_birdinteract.engines.file_stamps import FileStamps
-from pytest_birdinteract.engines.interface import Host
-from pytest_birdinteract.engines.registry import host_databases, require_connections
+from pytest_birdinteract.engines.interface import Catalog, Host
+from pytest_birdinteract.engines.registry import host_databases, read_catalog, require_connections
 from pytest_birdinteract.episode.own_tools.tool import load_tools
 from pytest_birdinteract.runs.accepted_errors import accepted, came_back
 from pytest_birdinteract.runs.controller import Assignment, Listing, SharedInputs
@@ -80,6 +80,7 @@ class Run:
         self.returned_errors: list[str] = []
         self._scrubber = Scrubber([spec.args for spec in settings.models.values()] + [{"db": settings.db}])
         self._host: Host | None = None
+        self._catalog: Catalog = {}
         self._files = FileStamps({})
         self._workers = 1
         self._storing = threading.Lock()
@@ -151,7 +152,7 @@ class Run:
         if self.kind.runs_sql:
             found += self._start_databases(workers, progress)
         manifest = replace(
-            describe_run(self.id, self.kind.name, plan, selection, players, self._host, tools),
+            describe_run(self.id, self.kind.name, plan, selection, players, self._host, self._catalog, tools),
             budget_enforced=self.caller.budget_enforced,
             warnings=tuple(dict.fromkeys([*found, *warnings])),
         )
@@ -296,7 +297,8 @@ class Run:
         self._files = FileStamps(host.access.files)
         require_connections(host, workers)
         self._workers = workers
-        return [*host.warnings, *quick_checks(task_set, tasks, host)]
+        self._catalog = read_catalog(host.access)
+        return [*host.warnings, *quick_checks(task_set, tasks, host, self._catalog)]
 
     def _scored(self, item_id: str) -> EpisodeRecord | None:
         stored = self.records.get(item_id)

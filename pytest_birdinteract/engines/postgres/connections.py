@@ -167,6 +167,11 @@ _FACTS = """SELECT current_setting('server_version_num')::int, current_setting('
     version() ~ 'linux'"""
 
 
+def way_to_copy(version: int, syncs_to_disk: bool) -> str:
+    """For CREATE DATABASE. Copying files is faster, unless its two checkpoints have to wait for the disk."""
+    return "STRATEGY FILE_COPY" if version >= 150000 and not syncs_to_disk else ""
+
+
 @contextmanager
 def server_faults() -> Iterator[None]:
     try:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from pytest_birdinteract.core.errors import DatabaseError
 from pytest_birdinteract.engines.postgres.access import PostgresAccess
-from pytest_birdinteract.engines.postgres.connections import AdminPool, GuardedConnection
+from pytest_birdinteract.engines.postgres.connections import AdminPool, GuardedConnection, way_to_copy
 from pytest_birdinteract.engines.postgres.logins import Logins
 from pytest_birdinteract.sql.tokens import quote_name
 
@@ -53,8 +53,7 @@ class Copies:
     def create_database(self, name: str, template: str) -> str:
         """Copy `template`, and return the server's epoch, which changes when it restarts."""
         facts, self._used = self._admin.facts, True
-        # Copying files is the faster way, unless its two checkpoints have to wait for the disk.
-        strategy = "STRATEGY FILE_COPY" if facts.version >= 150000 and not facts.syncs_to_disk else ""
+        strategy = way_to_copy(facts.version, facts.syncs_to_disk)
         # A copy does not inherit its template's settings.
         self._logins.own_settings[name] = self._logins.own_settings.get(template, {})
         self._dropper.let_batch_pass()

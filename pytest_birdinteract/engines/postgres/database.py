@@ -198,7 +198,7 @@ class PostgresDatabase:
             )
 
             def query(sql: str) -> list[Row]:
-                result = session.run([sql], every_row=True)
+                result = session.run([f"SET LOCAL jit = off; {sql}"], every_row=True)
                 if result.rows is None:
                     raise DatabaseError(f"Cannot read the schema of {self.name}: {result.error}")
                 return result.rows

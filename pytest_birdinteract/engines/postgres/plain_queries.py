@@ -33,7 +33,7 @@ from pytest_birdinteract.sql.tokens import code_tokens, quote_name
 _RANDOM_IN_EXTENSIONS = "'uuid_generate_v4', 'pg_random_uuid', 'pg_random_bytes'"
 # 16384 is the first id of an object that is not built in. Declared volatility is trusted only for C code.
 _CATALOG = f"""
-    SET LOCAL search_path = pg_catalog;
+    SET LOCAL search_path = pg_catalog; SET LOCAL jit = off;
     WITH routines AS (
         SELECT * FROM pg_proc
         WHERE oid >= 16384

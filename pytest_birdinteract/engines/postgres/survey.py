@@ -86,7 +86,7 @@ class _Listed(NamedTuple):
 
 
 def take_survey(session: SqlSession) -> Survey:
-    read_rows(session, "RESET ALL; DISCARD TEMP")
+    read_rows(session, "RESET ALL; DISCARD TEMP; SET jit = off")
     listed = [_Listed(*row) for row in read_rows(session, _RELATIONS)]
     tables = [each for each in listed if each.populated and each.kind != "v"]
     digests = dict(_digests_of_small(session, [each for each in tables if each.small]))

@@ -89,7 +89,7 @@ def _grade_by_state(
     if all(_changes_nothing(state, comparer) and state.result.rows for state in golds):
         # Such a gold is a query, and its tables would let any other query pass.
         return RowGrader(submission, phase, database).verdict(grading)
-    submitted = comparer.after(submission, {name for state in golds for name in state.contents})
+    submitted = comparer.after(submission, {name for state in golds for name in state.contents}, golds)
     if submitted.result.error is not None:
         return failure_to_run(submitted.result, gold_detail(phase.gold))
     failures = []

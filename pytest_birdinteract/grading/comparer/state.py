@@ -66,7 +66,10 @@ class StateComparer:
     def start(self) -> Survey:
         return self.before.survey
 
-    def after(self, sqls: Sequence[str], also_read: Collection[str] = ()) -> State:
+    def after(
+        self, sqls: Sequence[str], also_read: Collection[str] = (), golds: Sequence[State] = ()
+    ) -> State:
+        """Of a table that is just as all `golds` leave it, only the columns are read: its rows are equal."""
         start = self.start
         with self._database.fresh_copy() as session:
             result = session.run(sqls, every_row=True)
@@ -75,7 +78,11 @@ class StateComparer:
             state = self._state_of(session, sqls, result)
             relations = state.survey.relations
             names = relations.keys() & {*state.survey.relations_unlike(start), *also_read}
-            contents = {name: session.run([relations[name].query], every_row=True) for name in names}
+            contents = {}
+            for name in names:
+                found = relations[name]
+                is_known = found.kind != "view" and {g.survey.relations.get(name) for g in golds} == {found}
+                contents[name] = session.run([found.query + " LIMIT 0" * is_known], every_row=True)
         return replace(state, contents=contents)
 
     def differences(self, submitted: State, expected: State) -> list[Difference]:

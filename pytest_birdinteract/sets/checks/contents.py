@@ -7,14 +7,13 @@ from pytest_birdinteract.core.phrases import some_of
 from pytest_birdinteract.core.releases import OFFICIAL_POSTGRESQL, RELEASES, is_official_postgresql
 from pytest_birdinteract.core.task import Task, TaskSet
 from pytest_birdinteract.engines.interface import OFFICIAL_TIME_ZONE, Catalog, Host
-from pytest_birdinteract.engines.registry import engine_of, read_catalog
+from pytest_birdinteract.engines.registry import engine_of
 from pytest_birdinteract.sets.checks.findings import Finding, Level, as_warnings
 from pytest_birdinteract.sql.create_statements import create_statements
 
 
-def quick_checks(task_set: TaskSet, tasks: Sequence[Task], host: Host) -> list[str]:
+def quick_checks(task_set: TaskSet, tasks: Sequence[Task], host: Host, catalog: Catalog) -> list[str]:
     """The warnings about the databases of `tasks` that a run starts with. None of them stops it."""
-    catalog = read_catalog(host.access)
     return as_warnings(
         [*unlike_its_documentation(task_set, tasks, catalog), *other_version(task_set, host.facts)]
     )

@@ -30,14 +30,16 @@ _TEXT = "the text of the tasks and documentation"
 _DEFINITIONS = "SELECT sql FROM sqlite_master WHERE sql NOTNULL AND name NOT GLOB 'sqlite_*' ORDER BY sql"
 
 
-def check_data(task_set: TaskSet, tasks: Sequence[Task], host: Host | None) -> DataCheck:
+def check_data(
+    task_set: TaskSet, tasks: Sequence[Task], host: Host | None, catalog: Catalog | None = None
+) -> DataCheck:
     """What a run of `tasks` records of an official set. A guard run, which runs no SQL, has no `host`."""
     assert task_set.official
     release = RELEASES[task_set.official]
     findings = list(unlike_files(task_set))
     unchecked = unverified(release) if host else ["the questions", _TEXT]
     if host:
-        catalog = read_catalog(host.access)
+        catalog = catalog or read_catalog(host.access)
         findings += [
             *unlike_rows(task_set, catalog, host),
             *unlike_its_documentation(task_set, tasks, catalog),

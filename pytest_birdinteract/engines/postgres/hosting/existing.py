@@ -122,7 +122,7 @@ def _find_sources(admin: AdminConnection, request: HostRequest) -> dict[str, str
 def _copy(dsn: str, source: str, target: str, owner: str) -> None:
     with AdminConnection(dsn) as admin:
         try:
-            admin.run("CREATE DATABASE {} TEMPLATE {} ALLOW_CONNECTIONS false", target, source)
+            templates.copy_closed(admin, source, target)
         except errors.ObjectInUse as error:
             raise UsageError(
                 f"{server_label(dsn)} cannot copy {source} while it is in use: {describe(error)}.\n"

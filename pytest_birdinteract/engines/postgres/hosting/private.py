@@ -79,7 +79,6 @@ class PrivateHost:
     def _open(self, cached: Mapping[str, Database], request: HostRequest) -> None:
         admin, names = self._admin, RunNames.for_run(request.run_id)
         _rename_cached(admin, names, list(cached))
-        copy_files = "STRATEGY FILE_COPY" if admin.major_version >= 15 else ""
         settings, collations = {}, []
         for number, database in enumerate([*cached.values(), *(d for d in request.databases if d.loaders)]):
             if database.loaders:
@@ -94,7 +93,7 @@ class PrivateHost:
         if len(collations) < len(settings) or not collations:
             collations.append(templates.collation_of(admin))
             self.warnings += templates.collation_warnings(collations[-1], _LOCALE_FIX)
-        postgres = templates.publish_templates(admin.dsn, names, settings, copy_files)
+        postgres = templates.publish_templates(admin.dsn, names, settings)
         self.access = request.access(postgres)
         self.facts = templates.server_facts(admin, collations, postgres)
         self.warnings += templates.allow_replication_role(admin, names.owner, request)

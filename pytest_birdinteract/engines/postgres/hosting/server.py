@@ -5,6 +5,7 @@ import os
 import re
 import secrets
 import select
+import socket
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import Any, Self
@@ -15,7 +16,7 @@ from psycopg2.extensions import make_dsn, parse_dsn
 
 from pytest_birdinteract.core.errors import UsageError
 from pytest_birdinteract.engines.interface import OFFICIAL_TIME_ZONE, Row
-from pytest_birdinteract.engines.postgres.connections import NEUTRAL_SETTINGS
+from pytest_birdinteract.engines.postgres.connections import NEUTRAL_SETTINGS, way_to_copy
 
 OLDEST_VERSION = 14
 PREFIX_PATTERN = "birdi_[0-9a-f]{12}_"
@@ -24,6 +25,8 @@ _SETTINGS = {
     **NEUTRAL_SETTINGS,
     "TimeZone": OFFICIAL_TIME_ZONE,
     "client_min_messages": "error",
+    # With many tables, the server would take seconds to compile a query of its catalog.
+    "jit": "off",
     "transaction_timeout": "0",
 }
 # The join leaves out the settings that this version of the server lacks.
@@ -108,6 +111,18 @@ class AdminConnection:
 
     def value(self, query: str, *values: object) -> Any:
         return self.rows(query, *values)[0][0]
+
+    @property
+    def way_to_copy(self) -> str:
+        return way_to_copy(self.connection.server_version, self.value("SHOW fsync") == "on")
+
+    def leave(self) -> None:
+        """Close, and await the backend's end. A copy of its database would otherwise sleep for 0.1 s."""
+        with socket.socket(fileno=os.dup(self.connection.fileno())) as watched, suppress(OSError):
+            self.close()
+            watched.settimeout(1)
+            while watched.recv(1024):
+                pass
 
     def reset_settings(self) -> None:
         self.run(_RESET)

@@ -117,7 +117,7 @@ def collation_warnings(collation: str, fix: str) -> list[str]:
 
 
 def publish_templates(
-    dsn: str, names: RunNames, databases: Mapping[str, Mapping[str, str]], options: str = ""
+    dsn: str, names: RunNames, databases: Mapping[str, Mapping[str, str]]
 ) -> PostgresAccess:
     """Close the run's templates, and make a shared copy of each.
 
@@ -129,17 +129,23 @@ def publish_templates(
     def publish(name: str) -> None:
         template, shared = templates[name], shared_copies[name]
         with AdminConnection(dsn) as admin:
-            if admin.major_version < FIRST_VERSION_TO_GRANT and is_superuser(admin):
-                with AdminConnection(dsn, template) as inside:
+            # The first connection to a database leaves a file that speeds up later ones, to its copies too.
+            with AdminConnection(dsn, template) as inside:
+                if admin.major_version < FIRST_VERSION_TO_GRANT and is_superuser(admin):
                     inside.run(CREATE_SETTER)
+                inside.leave()
             admin.run("ALTER DATABASE {} ALLOW_CONNECTIONS false", template)
-            admin.run(
-                f"CREATE DATABASE {{}} TEMPLATE {{}} ALLOW_CONNECTIONS false {options}", shared, template
-            )
+            copy_closed(admin, template, shared)
             open_database(admin, shared, names.owner, "CONNECT")
 
     for_each(publish, databases)
     return PostgresAccess(dsn, names.prefix, names.owner, templates, shared_copies, databases)
+
+
+def copy_closed(admin: AdminConnection, source: str, target: str) -> None:
+    admin.run(
+        f"CREATE DATABASE {{}} TEMPLATE {{}} ALLOW_CONNECTIONS false {admin.way_to_copy}", target, source
+    )
 
 
 def open_database(admin: AdminConnection, database: str, role: str, privilege: str) -> None:
