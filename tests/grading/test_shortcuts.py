@@ -9,7 +9,12 @@ import pytest
 
 from pytest_birdinteract.core.threads import in_daemon_thread
 from pytest_birdinteract.grading import runner
-from pytest_birdinteract.grading.comparer.cells import corrected_cell, official_cell, surely_the_same
+from pytest_birdinteract.grading.comparer.cells import (
+    corrected_cell,
+    exact_cell,
+    official_cell,
+    surely_the_same,
+)
 from pytest_birdinteract.grading.runner import SqlRunner
 from pytest_birdinteract.sql.rewrites import without_item_brackets
 
@@ -23,11 +28,18 @@ VALUES = [
 
 
 def test_columns_that_are_surely_the_same_are_so_under_every_grading():
-    cells = [official_cell, *(partial(corrected_cell, places=places) for places in (0, 2, 30))]
-    sure = [pair for pair in product(VALUES, repeat=2) if surely_the_same((pair[0], None), (pair[1], None))]
+    cells = [official_cell, exact_cell, *(partial(corrected_cell, places=places) for places in (0, 2, 30))]
+    sure = [
+        pair
+        for pair in product(VALUES, repeat=2)
+        if surely_the_same([(pair[0],), (None,)], [(None,), (pair[1],)], ordered=False)
+    ]
     assert [(a, b) for a, b in sure for cell in cells if cell(a) != cell(b)] == []
     assert {type(a) for a, _ in sure} == {type(None), str, int, bool, float, Decimal, date, datetime}
-    assert not surely_the_same((1, 1), (1,))
+    assert not surely_the_same([(1,), (1,)], [(1,)], ordered=False)
+    assert not surely_the_same([(1,), (1,), (2,)], [(1,), (2,), (2,)], ordered=False)
+    assert not surely_the_same([(1, 1), (2, 2)], [(1, 2), (2, 1)], ordered=False)
+    assert not surely_the_same([(1,), (2,)], [(2,), (1,)], ordered=True)
 
 
 @pytest.mark.parametrize(

@@ -1,19 +1,22 @@
 """The SQLite engine."""
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Hashable, Iterable
+from typing import TYPE_CHECKING, TypeVar, cast
 
 from pytest_birdinteract.core.errors import DatabaseError
 from pytest_birdinteract.core.files import SQLITE_HEADER
 from pytest_birdinteract.engines.engine import Engine
 from pytest_birdinteract.engines.host_request import HostRequest
-from pytest_birdinteract.engines.interface import Access, Catalog, Host, Opener, SqlSession
+from pytest_birdinteract.engines.interface import Access, Catalog, Host, Opener, SqlSession, TaskDatabase
 
 if TYPE_CHECKING:
     from pytest_birdinteract.engines.parts import Part
     from pytest_birdinteract.engines.snapshot import Source
+    from pytest_birdinteract.engines.sqlite.database import SqliteDatabase
     from pytest_birdinteract.engines.survey import Survey
     from pytest_birdinteract.engines.workspace import Workspace
+
+T = TypeVar("T")
 
 
 class SqliteEngine(Engine):
@@ -54,6 +57,9 @@ class SqliteEngine(Engine):
         from pytest_birdinteract.engines.sqlite.workspace import SqliteWorkspace
 
         return SqliteWorkspace(session, seconds)
+
+    def remembered(self, database: TaskDatabase, question: Hashable, ask: Callable[[], T]) -> T:
+        return cast("SqliteDatabase", database).remembered(question, ask)
 
     def read_catalog(self, access: Access) -> Catalog:
         from pytest_birdinteract.engines.sqlite.hosting import read_tables

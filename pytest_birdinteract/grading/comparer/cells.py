@@ -6,6 +6,7 @@ Official and corrected cells are rounded. Exact cells are not, and a `Tolerance`
 import json
 import math
 import re
+from collections import Counter
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -114,13 +115,23 @@ def in_one_order(value: Any, separators: Collection[str]) -> Any:
     return value
 
 
-def surely_the_same(column: Sequence[Any], other: Sequence[Any]) -> bool:
-    """A quick test that two columns have equal cells of every kind. If it says no, they still may.
+def surely_the_same(gold: Sequence[Sequence[Any]], rows: Sequence[Sequence[Any]], *, ordered: bool) -> bool:
+    """A quick test that two lists of rows have equal cells of every kind. If it says no, they still may."""
+    if len(gold) != len(rows) or not (rows and rows[0]) or len(gold[0]) != len(rows[0]):
+        return False
+    if not all(map(_are_plain, zip(*gold, strict=True), zip(*rows, strict=True))):
+        return False
+    # A Counter's own `==` loops in Python.
+    return gold == rows or (not ordered and dict.__eq__(Counter(gold), Counter(rows)) is True)
+
+
+def _are_plain(column: Sequence[Any], other: Sequence[Any]) -> bool:
+    """Whether values of these two columns that are equal have equal cells.
 
     Equal values of two types may be rounded differently, and some values fail even against themselves.
     """
     kinds = {*map(type, column), *map(type, other)} - {NoneType}
-    values = [] if kinds <= _NEVER_ROUNDED else list(filter(None, column))
+    values = [] if kinds <= _NEVER_ROUNDED else list(filter(None, (*column, *other)))
     if kinds == {Decimal}:
         plain = (
             all(map(Decimal.is_finite, values))
@@ -132,7 +143,7 @@ def surely_the_same(column: Sequence[Any], other: Sequence[Any]) -> bool:
         plain = all(value.tzinfo is None for value in values)
     else:
         plain = kinds <= _NEVER_ROUNDED
-    return plain and column == other
+    return plain
 
 
 def without_padding(value: Any) -> Any:

@@ -58,6 +58,8 @@ class Comparer:
             return self.empty_can_pass and expected.rows == submitted.rows
         if self.duplicates_count and len(expected.rows) != len(submitted.rows):
             return False
+        if self.columns in ("any_order", "extra") and self._is_plainly_the_same(expected, submitted):
+            return True
         return any(
             self._same_rows(*self._unpadded(expected, choice), find_ranks)
             for choice in self._with_columns_chosen(expected, submitted)
@@ -171,11 +173,13 @@ class Comparer:
             rank += not balance
         return ranks
 
+    def _is_plainly_the_same(self, expected: SqlResult, submitted: SqlResult) -> bool:
+        return surely_the_same(expected.rows or [], submitted.rows or [], ordered=self.ordered)
+
     def _same_rows(
         self, expected: SqlResult, submitted: SqlResult, find_ranks: Callable[[], Ranks | None] | None
     ) -> bool:
-        gold_columns, columns = (zip(*each.rows or (), strict=True) for each in (expected, submitted))
-        if submitted.columns and all(map(surely_the_same, columns, gold_columns)):
+        if self._is_plainly_the_same(expected, submitted):
             return True
         gold, rows = self.cells(expected), self.cells(submitted)
         if self.ordered and self._in_order(gold, rows, None):
