@@ -1,4 +1,4 @@
-"""Trains a small chat model with TRL's GRPO, and saves it. It needs `pip install trl`.
+"""Trains a small chat model with TRL's GRPO, and saves it. It needs `pip install trl==1.21.0`.
 
     python examples/training/grpo.py vague/train --steps 3
 
