@@ -40,18 +40,13 @@ def rows(bench: Bench) -> Iterator[Row]:
 def _compare(
     bench: Bench, server: Mysql, measure: str, golds: Sequence[str], agent: str, goal: float | None = None
 ) -> Row:
-    """Each request is its own gold, so that an agent can be right at no cost."""
+    """A request is its own gold, so that an agent is right at no cost. Each side runs once."""
     tasks = [{"request": gold, "gold": gold} for gold in golds]
     document = {"grading": "strict", "database": {"url": "${SHOP_URL}"}, "tasks": tasks}
     (bench.folder / "tasks.yaml").write_text(yaml.dump(document))
     command = [sys.executable, *PYTEST, "--birdi-set=tasks.yaml", agent]
-    return bench.compare(
-        measure,
-        lambda: time_command(command, bench.folder).seconds,
-        "the driver, running each gold twice",
-        partial(_bare, server, golds),
-        goal=goal,
-    )
+    ours = time_command(command, bench.folder).seconds
+    return Row(measure, "the driver, running each gold twice", ours, _bare(server, golds), goal=goal)
 
 
 def _bare(server: Mysql, golds: Sequence[str]) -> float:

@@ -118,6 +118,11 @@ class Engine(ABC):
         """Surrounds a grade. It gives whether all the SQL inside sees the same data."""
         return nullcontext(True)
 
+    def as_of_now(self, database: TaskDatabase, read: Callable[[TaskDatabase], T]) -> Callable[[], T]:
+        """Begins `read` on the data as it is now. Returns a function that waits for what it gives."""
+        result = read(database)
+        return lambda: result
+
     def secret_variables(self, database: TaskDatabase) -> Sequence[str]:
         """The environment variables that lead to the run's databases. An agent's program gets none."""
         return ()

@@ -87,9 +87,10 @@ def result_of(rows: Iterable[Row]) -> SqlResult:
 
 
 class NoSuchTable(UsageError):
-    """The error for a `pattern` that matches no table."""
+    """The error for a `pattern` that matches no table. `known` are the names that there are."""
 
     pattern = ""
+    known: Sequence[str] = ()
 
 
 def matching_tables(patterns: Sequence[str], tables: Mapping[K, Sequence[str]]) -> set[K]:
@@ -106,7 +107,7 @@ def matching_tables(patterns: Sequence[str], tables: Mapping[K, Sequence[str]]) 
             known = sorted({names[0] for names in tables.values()})
             hint = suggestion(wanted, known) or f" The tables are {some_of(known, 30)}."
             error = NoSuchTable(f"--exclude-table {pattern}: the database has no such table.{hint}")
-            error.pattern = pattern
+            error.pattern, error.known = pattern, known
             raise error
         chosen |= found
     return chosen

@@ -1,9 +1,9 @@
 """The live engine: a database that is read where it is, through SQLAlchemy."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from pytest_birdinteract.core.dialects import DialectName
 from pytest_birdinteract.core.errors import UsageError
@@ -29,6 +29,9 @@ if TYPE_CHECKING:
 
 def _patterns(description: str) -> dict[str, Any]:
     return {"description": description, "type": "array", "items": {"type": "string", "minLength": 1}}
+
+
+T = TypeVar("T")
 
 
 class LiveEngine(Engine):
@@ -119,6 +122,9 @@ class LiveEngine(Engine):
     def holding_still(self, database: TaskDatabase) -> Iterator[bool]:
         with _as_live(database).transaction():
             yield _as_live(database).has_snapshots
+
+    def as_of_now(self, database: TaskDatabase, read: Callable[[TaskDatabase], T]) -> Callable[[], T]:
+        return _as_live(database).as_of_now(read)
 
 
 def _as_live(database: TaskDatabase) -> "LiveDatabase":

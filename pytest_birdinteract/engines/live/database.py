@@ -1,10 +1,11 @@
 """A live database as an episode uses it. Nothing can change it, so every state and every copy is itself."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
-from typing import Any, Self
+from contextlib import ExitStack, contextmanager, nullcontext
+from typing import Any, Self, TypeVar
 
 from pytest_birdinteract.core.errors import UsageError
+from pytest_birdinteract.core.threads import in_daemon_thread
 from pytest_birdinteract.engines.interface import Access, Relation, SqlResult
 from pytest_birdinteract.engines.live.access import DEFAULT_CONNECTIONS, databases_of, most_connections
 from pytest_birdinteract.engines.live.guard import Refused, cleared
@@ -21,6 +22,8 @@ from pytest_birdinteract.engines.running import (
     run_each,
     with_sample,
 )
+
+T = TypeVar("T")
 
 
 class LiveOpener:
@@ -66,6 +69,17 @@ class LiveDatabase:
         finally:
             link, self._link = self._link, None
             self._opener.pool.give_back(link)
+
+    def as_of_now(self, read: Callable[["LiveDatabase"], T]) -> Callable[[], T]:
+        """Once a snapshot is taken, the caller need not wait: `read` goes on in it, on another connection."""
+        twin = LiveDatabase(self._opener, self.name, self._limit)
+        with ExitStack() as stack:
+            if self.has_snapshots:
+                stack.enter_context(twin.transaction())
+                if twin._run(self._server.first_read, self._limit.per_string, every_row=True).error is None:
+                    return in_daemon_thread(_read_and_close, read, twin, stack.pop_all()).result
+        result = read(self)
+        return lambda: result
 
     def read(self, sqls: Sequence[str], *, every_row: bool = False, to_show: bool = False) -> SqlResult:
         try:
@@ -157,3 +171,8 @@ class LiveDatabase:
 
     def close(self) -> None:
         return
+
+
+def _read_and_close(read: Callable[[LiveDatabase], T], database: LiveDatabase, transaction: ExitStack) -> T:
+    with transaction:
+        return read(database)

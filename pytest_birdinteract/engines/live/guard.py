@@ -9,7 +9,7 @@ from collections.abc import Sequence, Set
 from functools import lru_cache
 
 from pytest_birdinteract.core.dialects import DIALECTS, DialectName
-from pytest_birdinteract.engines.running import LONGEST_SQL
+from pytest_birdinteract.engines.running import too_long
 from pytest_birdinteract.sql.effects import is_query
 from pytest_birdinteract.sql.tokens import Token, paired, split_at_semicolons, tokenize
 
@@ -34,8 +34,8 @@ class Refused(Exception):
 
 def cleared(sql: str, dialect: DialectName, rules: Sequence[Rule], functions: Set[str]) -> str:
     """The text to send. `functions` may not be called. Those that start with a dot may not follow one."""
-    if len(sql) > LONGEST_SQL:
-        raise Refused(f"SQL for this database can have up to {LONGEST_SQL:,} characters.")
+    if refusal := too_long([sql]):
+        raise Refused(refusal.error)
     text, outline = _one_query(sql, dialect)
     for pattern, reason in (*_COMMON_RULES, *rules):
         if found := re.search(f" ({pattern}) ", outline):

@@ -19,6 +19,7 @@ class Pool:
         self._lock = threading.Lock()
         self._idle: list[Link] = []
         self._taken = 0
+        self._closed = False
 
     def take(self, url: str, time_left: Callable[[], float]) -> Link:
         """A connection in a new read-only transaction."""
@@ -60,12 +61,13 @@ class Pool:
                 if link.is_idle:
                     link.call(link.server.roll_back)
         finally:
-            if not (is_sound := link.is_idle):
+            if not (is_sound := link.is_idle and not self._closed):
                 link.close()
             self._free(link if is_sound else None)
 
     def close(self) -> None:
         with self._lock:
+            self._closed = True
             while self._idle:
                 self._idle.pop().close()
 

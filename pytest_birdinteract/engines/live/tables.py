@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from pytest_birdinteract.core.errors import UsageError
 from pytest_birdinteract.core.phrases import some_of, suggestion
 from pytest_birdinteract.engines.interface import Row
+from pytest_birdinteract.engines.snapshot import NoSuchTable, matching_tables
 from pytest_birdinteract.sql.tokens import quote_text
 
 # About 15,000 tokens.
@@ -68,18 +68,13 @@ def narrowed(tables: Sequence[Table], schemas: Sequence[str], names: Sequence[st
 def _matching(
     tables: Sequence[Table], key: str, patterns: Sequence[str], names_of: Callable[[Table], list[str]]
 ) -> list[Table]:
-    chosen: set[int] = set()
-    for pattern in (each.strip().lower() for each in patterns):
-        found = {
-            position
-            for position, table in enumerate(tables)
-            if any(name.lower() == pattern or fnmatchcase(name.lower(), pattern) for name in names_of(table))
-        }
-        if not found:
-            known = sorted({names_of(table)[0] for table in tables})
-            hint = suggestion(pattern, known) or f" It can read {some_of(known, 30) or 'none'}."
-            raise UsageError(f"`{key}` names {pattern}, and the login can read nothing of that name.{hint}")
-        chosen |= found
+    try:
+        chosen = matching_tables(patterns, dict(enumerate(map(names_of, tables))))
+    except NoSuchTable as error:
+        hint = suggestion(error.pattern, error.known) or f" It can read {some_of(error.known, 30) or 'none'}."
+        raise UsageError(
+            f"`{key}` names {error.pattern}, and the login can read nothing of that name.{hint}"
+        ) from None
     return [table for position, table in enumerate(tables) if position in chosen or not patterns]
 
 

@@ -15,18 +15,22 @@ from pytest_birdinteract.grading.rows.rules import RowRules
 from pytest_birdinteract.grading.rows.ties import tie_ranks
 from pytest_birdinteract.grading.runner import SqlRunner
 
+Golds = Sequence[tuple[Sequence[str], RowRules]]
+
 
 class EarlierResults:
-    """The golds' results, read before the data that an answer rests on."""
+    """The golds' results, on data from before that which an answer rests on. `results` may wait for them."""
 
-    def __init__(self, golds: Sequence[tuple[Sequence[str], RowRules]], runner: SqlRunner) -> None:
-        self._database = runner.database
-        self._results = [(gold, rules, _result(gold, rules, runner)) for gold, rules in golds]
+    def __init__(self, golds: Golds, results: Callable[[], list[SqlResult]], database: TaskDatabase) -> None:
+        self._golds, self._results, self._database = golds, results, database
 
     def confirmed(self, verdict: Verdict) -> Verdict:
         """The verdict. After a mismatch the golds run again, and one that moved is an error."""
         mismatched = not verdict.passed and verdict.sql_error is None
-        if mismatched and any(_has_moved(*each, SqlRunner(self._database)) for each in self._results):
+        if mismatched and any(
+            _has_moved(*gold, before, SqlRunner(self._database))
+            for gold, before in zip(self._golds, self._results(), strict=True)
+        ):
             raise DatabaseError(
                 "The gold gave other rows when it ran again, so the submission cannot be judged. The data "
                 "changed meanwhile, or the gold rests on the clock or on chance."
@@ -36,7 +40,7 @@ class EarlierResults:
 
 def on_steady_data(
     decide: Callable[[], Verdict],
-    golds: Callable[[], Sequence[tuple[Sequence[str], RowRules]]],
+    golds: Callable[[], Golds],
     runner: SqlRunner,
 ) -> Verdict:
     """The verdict of `decide`, on one snapshot if the engine has them.
@@ -47,8 +51,8 @@ def on_steady_data(
     with engine_of(runner.database).holding_still(runner.database) as still:
         if still:
             return decide()
-        earlier = EarlierResults(golds(), runner)
-        return earlier.confirmed(decide())
+        before = _results(asked := golds(), runner)
+        return EarlierResults(asked, lambda: before, runner.database).confirmed(decide())
 
 
 def results_at_opening(phase: Phase, database: TaskDatabase, grading: GradingRules) -> EarlierResults | None:
@@ -56,7 +60,12 @@ def results_at_opening(phase: Phase, database: TaskDatabase, grading: GradingRul
     if not (phase.gold and engine_of(database).reads_in_place):
         return None
     golds = [(gold, rules_for(grading, replace(phase, gold=gold), database)) for gold in phase.golds]
-    return EarlierResults(golds, SqlRunner(database))
+    results = engine_of(database).as_of_now(database, lambda as_it_was: _results(golds, SqlRunner(as_it_was)))
+    return EarlierResults(golds, results, database)
+
+
+def _results(golds: Golds, runner: SqlRunner) -> list[SqlResult]:
+    return [_result(gold, rules, runner) for gold, rules in golds]
 
 
 def _result(gold: Sequence[str], rules: RowRules, runner: SqlRunner) -> SqlResult:

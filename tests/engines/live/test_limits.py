@@ -2,6 +2,7 @@
 
 import os
 import signal
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -156,6 +157,8 @@ def play_while_selling(server, path, monkeypatch, sql, after):
             server.admin("INSERT INTO sales SELECT 7, 1", "shop")
         return queries[-1]
 
+    # The gold's run for `submit_rows` would otherwise be counted.
+    monkeypatch.setattr("pytest_birdinteract.episode.episode.results_at_opening", lambda *_: None)
     with Benchmark(path) as bench, bench.episode("t0") as episode:
         monkeypatch.setattr(link.Link, "run", run_and_sell)
         episode.submit_sql(sql)
@@ -190,6 +193,31 @@ def test_rows_that_were_right_when_they_were_read_are_no_wrong_answer(selling, w
         selling.admin("INSERT INTO sales SELECT 7, 1", "shop")
         episode.submit_rows(1)
     assert episode.record.status == "error"
+
+
+def test_the_agent_does_not_wait_for_the_gold_at_opening_which_still_sees_the_old_data(
+    selling, write_set, monkeypatch, request
+):
+    if selling.dialect == "clickhouse":
+        pytest.skip("It has no snapshots.")
+    if selling.dialect == "sqlite":
+        selling.admin("PRAGMA journal_mode = WAL", "shop")
+        request.addfinalizer(lambda: selling.admin("PRAGMA journal_mode = DELETE", "shop"))
+    run, sold = link.Link.run, threading.Event()
+
+    def run_once_sold(self, sql, *limits):
+        assert sql != SALES or sold.wait(30)
+        return run(self, sql, *limits)
+
+    monkeypatch.setattr(link.Link, "run", run_once_sold)
+    with (
+        Benchmark(write_set(selling.url(), [{"gold": SALES}])) as bench,
+        pytest.raises(HarnessError, match="other rows when it ran again"),
+        bench.episode("t0") as episode,
+    ):
+        selling.admin("INSERT INTO sales SELECT 7, 1", "shop")
+        sold.set()
+        episode.submit_rows(1)
 
 
 def test_wrong_rows_fail_if_the_golds_data_stood_still(selling, write_set):

@@ -42,6 +42,8 @@ class ServerConnection:
     columns_query = "SELECT column_name, data_type FROM information_schema.columns WHERE table_name = {table}"
     first_rows = "SELECT {columns} FROM {table} LIMIT {count}"
     ping = "SELECT 1"
+    first_read = "SELECT 1"
+    """Makes a transaction take its snapshot, if the server has them."""
     checks_login = False
 
     def __init__(self, url: URL) -> None:

@@ -15,6 +15,7 @@ class SqliteConnection(ServerConnection):
 
     rules = ((r"(?:load_extension|fts3_tokenizer) \(|pragma_optimize", ACTS),)
     begin_sql = ("BEGIN",)
+    first_read = "SELECT 1 FROM sqlite_master LIMIT 1"
     columns_query = "SELECT name, type FROM pragma_table_info({table})"
     checks_login = True
 
