@@ -31,6 +31,24 @@ def warnings_ignored() -> Iterator[None]:
 
 def in_daemon_thread(function: Callable[..., T], *args: object, name: str | None = None) -> Future[T]:
     """A thread for each call, so that none queues, and one that hangs cannot keep the process alive."""
+    future, call = _as_future(function, args)
+    threading.Thread(target=call, name=name, daemon=True).start()
+    return future
+
+
+def in_spare_thread(function: Callable[..., T], *args: object) -> Future[T]:
+    """`in_daemon_thread` for frequent calls that nobody tells to unwind. Its thread is used again."""
+    (future, call), runner = _as_future(function, args), _spare_runner()
+
+    def call_and_wait_for_more() -> None:
+        contextvars.Context().run(call)
+        _SPARE_RUNNERS[runner] = True
+
+    runner.calls.put(call_and_wait_for_more)
+    return future
+
+
+def _as_future(function: Callable[..., T], args: tuple[object, ...]) -> tuple[Future[T], Callable[[], None]]:
     future: Future[T] = Future()
     future.set_running_or_notify_cancel()
 
@@ -40,8 +58,7 @@ def in_daemon_thread(function: Callable[..., T], *args: object, name: str | None
         except BaseException as error:
             future.set_exception(error)
 
-    threading.Thread(target=call, name=name, daemon=True).start()
-    return future
+    return future, call
 
 
 class OutOfTime(BaseException):

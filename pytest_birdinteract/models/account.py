@@ -11,7 +11,7 @@ from weakref import WeakSet
 from pytest_birdinteract.core.errors import FatalError, UsageError
 from pytest_birdinteract.core.records import Usage
 from pytest_birdinteract.core.settings import ModelSpec, Price, Settings
-from pytest_birdinteract.core.threads import in_daemon_thread
+from pytest_birdinteract.core.threads import in_spare_thread
 from pytest_birdinteract.core.waiting import can_pause, on_background_loop
 from pytest_birdinteract.models.arguments import CALL_TIMEOUT
 from pytest_birdinteract.models.cache import entry_path, has_entries, read_entry, write_entry
@@ -104,10 +104,7 @@ class Account:
         """
         with self.lock:
             job.raise_if_stopped()
-            if pauses and can_pause():
-                attempt = on_background_loop(work)
-            else:
-                attempt = in_daemon_thread(work, name="birdi-model-call")
+            attempt = on_background_loop(work) if pauses and can_pause() else in_spare_thread(work)
             self.awaited.add(attempt)
         attempt.add_done_callback(self.awaited.discard)
         return attempt

@@ -80,7 +80,8 @@ class Model:
 
     def _client_for(self, call: Call) -> Client:
         while not start_import().done():
-            call.sleep(_IMPORT_POLL)
+            call.on_wait(_IMPORT_POLL)
+            call.job.wait(_IMPORT_POLL, start_import())
         try:
             return self._connect()
         except UsageError as error:

@@ -10,7 +10,7 @@ import sqlalchemy
 
 from pytest_birdinteract.core.dialects import DialectName
 from pytest_birdinteract.core.errors import BirdiError, DatabaseError, UsageError
-from pytest_birdinteract.core.threads import in_daemon_thread
+from pytest_birdinteract.core.threads import in_spare_thread
 from pytest_birdinteract.engines.interface import Row, SqlResult
 from pytest_birdinteract.engines.live.address import dialect_of_url, filled_in, without_secrets
 from pytest_birdinteract.engines.live.servers.base import MOST_ROWS, ServerConnection
@@ -118,7 +118,7 @@ class Link:
             hang_up()
 
     def _start(self, work: Callable[[], T]) -> Future[T]:
-        future = in_daemon_thread(work, name="birdi-live")
+        future = in_spare_thread(work)
         self._busy = future
         return future
 

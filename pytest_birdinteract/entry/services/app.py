@@ -13,7 +13,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from pytest_birdinteract.core.threads import in_daemon_thread
+from pytest_birdinteract.core.threads import in_spare_thread
 from pytest_birdinteract.entry.services import handlers, messages
 from pytest_birdinteract.entry.services.messages import ForTask, Refusal, Service
 from pytest_birdinteract.entry.services.open_episodes import OpenEpisodes
@@ -66,7 +66,7 @@ async def _answer(
 ) -> Response:
     try:
         message = _parse(await _body(request), kind)
-        return _json(await asyncio.wrap_future(in_daemon_thread(handler, episodes, message)))
+        return _json(await asyncio.wrap_future(in_spare_thread(handler, episodes, message)))
     except Refusal as refusal:
         return _json({"detail": str(refusal)}, refusal.status)
 

@@ -5,7 +5,7 @@ import urllib.error
 import urllib.request
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from http.client import HTTPException
 from typing import Any
 
@@ -65,12 +65,17 @@ class RemoteServices:
         if self.token:
             headers["Authorization"] = f"Bearer {self.token}"
         request = urllib.request.Request(url, json.dumps(body).encode(), headers)
-        without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         try:
-            with without_proxy.open(request, timeout=self.timeout) as response:
+            with _without_proxy().open(request, timeout=self.timeout) as response:
                 return json.load(response)
         except (OSError, HTTPException, ValueError) as error:
             raise HarnessError(f"The call of {hide_passwords(url)} failed: {error}") from None
+
+
+@cache
+def _without_proxy() -> urllib.request.OpenerDirector:
+    """Since Python 3.12, making one reads every certificate."""
+    return urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 def _remote(tool: Tool, post: Callable[..., Any]) -> Tool:

@@ -9,7 +9,7 @@ from mcp.server.lowlevel import Server
 from starlette.types import ASGIApp
 
 from pytest_birdinteract.core.errors import EpisodeOver, HarnessError
-from pytest_birdinteract.core.threads import in_daemon_thread
+from pytest_birdinteract.core.threads import in_spare_thread
 from pytest_birdinteract.episode.interaction import Interaction, episode_of
 from pytest_birdinteract.episode.tools import ASK, DECLINE, SUBMIT, TOOLS
 
@@ -52,7 +52,7 @@ class McpTools:
         self.called = True
         params.name = params.name.removeprefix(_prefix(context))
         try:
-            return await asyncio.wrap_future(in_daemon_thread(self._play, params))
+            return await asyncio.wrap_future(in_spare_thread(self._play, params))
         except EpisodeOver:
             self.overstayed = True
             return _reply("The episode is over.", is_error=True)
