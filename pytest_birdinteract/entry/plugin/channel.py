@@ -7,9 +7,9 @@ are on other machines. A message is one ASCII JSON string: `[call number, kind, 
 import itertools
 import json
 import queue
-import threading
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from typing import Any, TypeVar, get_type_hints
 
 from pytest_birdinteract.core import errors
@@ -17,6 +17,7 @@ from pytest_birdinteract.core.chat import ModelReply, ModelRequest
 from pytest_birdinteract.core.codec import from_plain, to_json
 from pytest_birdinteract.core.records import EpisodeRecord
 from pytest_birdinteract.core.task import Database
+from pytest_birdinteract.core.threads import in_daemon_thread
 from pytest_birdinteract.core.waiting import in_own_thread
 from pytest_birdinteract.runs.controller import Assignment, Controller, SharedInputs
 from pytest_birdinteract.runs.selection import Selection
@@ -27,17 +28,23 @@ _LOST = "The run's controller has stopped."
 
 
 def serve(channel: Any, controller: Controller) -> None:
-    """Answer one worker's calls. Each gets a thread, because execnet's own must never block."""
+    """Answer one worker's calls. One that waits gets a thread, as execnet's carries all of its messages."""
 
     def send(*message: Any) -> None:
         # A worker that has crashed needs no answer.
         with suppress(OSError):
             channel.send(to_json(message))
 
-    def answer(text: str) -> None:
+    def receive(text: str) -> None:
         number, name, plain = json.loads(text)
+        if "on_wait" in _parameters_of(name):
+            in_daemon_thread(answer, number, name, plain)
+        else:
+            answer(number, name, plain)
+
+    def answer(number: int, name: str, plain: dict[str, Any]) -> None:
         try:
-            kinds = get_type_hints(getattr(Controller, name))
+            kinds = _parameters_of(name)
             arguments: dict[str, Any] = {key: from_plain(value, kinds[key]) for key, value in plain.items()}
             if "on_wait" in kinds:
                 arguments["on_wait"] = lambda seconds: send(number, "wait", seconds)
@@ -47,7 +54,12 @@ def serve(channel: Any, controller: Controller) -> None:
             known = next(kind for kind in type(fault).__mro__ if kind.__module__ == errors.__name__)
             send(number, "error", [known.__name__, str(fault)])
 
-    channel.setcallback(lambda text: threading.Thread(target=answer, args=(text,), daemon=True).start())
+    channel.setcallback(receive)
+
+
+@cache
+def _parameters_of(call: str) -> dict[str, Any]:
+    return get_type_hints(getattr(Controller, call))
 
 
 class RemoteController:
