@@ -77,6 +77,7 @@ class Run:
         self.started = False
         self.halted: str | None = None
         self.records: dict[str, EpisodeRecord] = {}
+        self.total_reward = 0.0
         self.returned_errors: list[str] = []
         self._scrubber = Scrubber([spec.args for spec in settings.models.values()] + [{"db": settings.db}])
         self._host: Host | None = None
@@ -165,6 +166,7 @@ class Run:
         if self._earlier:
             # Read again under the lock, in case another run was writing until now.
             self.records = dict(read_run(self.path, with_gold=self.show_gold).records)
+            self.total_reward = sum(record.reward for record in self.records.values())
         self.writer.start(self.manifest)
         self.started = True
 
@@ -244,6 +246,8 @@ class Run:
                 self.halt(cause)
                 return EpisodeRecord(record.item_id, "error", FatalError.stop_reason, error=cause)
             self._store_model_notes()
+            replaced = self.records.get(record.item_id)
+            self.total_reward += shared.reward - (replaced.reward if replaced else 0)
             # The transcript is on disk, and would make memory grow with the size of the set.
             self.records[record.item_id] = replace(shared, steps=(), chat=None)
         return whole if self.show_gold else shared

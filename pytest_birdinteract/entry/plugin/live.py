@@ -78,10 +78,10 @@ class LiveStatus:
             self._writer.flush()
 
     def _status(self, *, brief: bool = False) -> str:
-        records = list(self._run.records.values())
-        reward = 100 * sum(record.reward for record in records) / max(len(records), 1)
+        played = len(self._run.records)
+        reward = 100 * self._run.total_reward / max(played, 1)
         measure = self._run.kind.measure + ("" if brief else " so far")
-        parts = [f"birdi: {len(records)}/{len(self._run.manifest.planned)}", f"{measure} {reward:.1f}"]
+        parts = [f"birdi: {played}/{len(self._run.manifest.planned)}", f"{measure} {reward:.1f}"]
         parts += [f"{role} {_spending(usage, brief=brief)}" for role, usage in self._run.usage().items()]
         return " | ".join(parts)
 
