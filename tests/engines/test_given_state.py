@@ -140,8 +140,8 @@ def test_what_a_test_writes_in_any_way_never_reaches_the_next_phase(engine, code
             names["own"].close()
 
 
-COUNTING = """CREATE FUNCTION counting() RETURNS bigint LANGUAGE sql AS $$ SELECT nextval('t_id_seq') $$;
-    CREATE FUNCTION constant() RETURNS bigint IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN counting(); END';
+COUNTING = """CREATE FUNCTION tick() RETURNS int8 LANGUAGE sql AS $$ SELECT nextval('public.t_id_seq') $$;
+    CREATE FUNCTION constant() RETURNS int8 IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN public.tick(); END';
     CREATE INDEX ON t (v) WHERE id > constant()"""
 
 
