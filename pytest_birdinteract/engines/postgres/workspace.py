@@ -145,7 +145,7 @@ class PostgresWorkspace(Workspace):
     tick_call = "nextval('birdi_workspace.ticks')"
     watch_function = "birdi_workspace.watch"
     short_float = "real"
-    copies = 42
+    copies = 32
 
     def __init__(self, session: SqlSession, seconds: float, remembered: Remembered | None = None) -> None:
         super().__init__(session, seconds)

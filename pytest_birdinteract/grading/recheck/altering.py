@@ -138,7 +138,7 @@ class Alterer(Keys):
 
     def varied(self, data: Data, rows: int) -> Data:
         """Copies of every row, up to that many, each with a change or two. One query then tries them all."""
-        draft = draft_of(self._cloned(data, rows, rows, new_names=self.rng.random() < 0.3))
+        draft = draft_of(self.cloned(data, rows, rows, new_names=self.rng.random() < 0.3))
         fields = [field for field in self._fields if not self.is_key(field)]
         share = self.rng.choice((1, 1.5, 3)) / max(sum(field.weight for field in fields), 2)
         for field in fields:
@@ -164,7 +164,7 @@ class Alterer(Keys):
         first = self.sample.tables[0].name
         some = self.rng.sample(data[first], -(-len(data[first]) // 2))
         part = self.repaired({**data, first: some}, dropping=True)
-        doubled = self._cloned(part, 2, MOST_ROWS, new_names=False)
+        doubled = self.cloned(part, 2, MOST_ROWS, new_names=False)
         return self.repaired({name: [*data[name], *doubled[name][len(part[name]) :]] for name in data})
 
     def _variant(self, field: Field, record: NamedRow) -> Any:
@@ -179,23 +179,12 @@ class Alterer(Keys):
 
     def multiplied(self, data: Data, times: int, most_rows: int = MOST_ROWS) -> Data:
         """Every row several times over, with new keys, so that a result outgrows a LIMIT or a HAVING."""
-        draft = draft_of(self._cloned(data, times, most_rows, new_names=self.rng.random() < 0.5))
+        draft = draft_of(self.cloned(data, times, most_rows, new_names=self.rng.random() < 0.5))
         spread = self.rng.choice((0.01, 0.3))
         for field in self._fields:
             if field.kind == "number" and not field.planted and not self.is_key(field):
                 self._scale(draft, field, [self.rng.uniform(1 - spread, 1 + spread) for _ in range(50)])
         return self.repaired(draft)
-
-    def one_group(self, data: Data, rows: int) -> Data:
-        """One row of each table, that many times over: all of them, or only the last one."""
-        for name in data:
-            data = self.repaired(
-                {**data, name: self.rng.sample(data[name], min(len(data[name]), 1))}, dropping=True
-            )
-        last = self.sample.tables[-1].name
-        if self.rng.random() < 0.5 or not data[last]:
-            return self.repaired(self._cloned(data, rows, 2 * MOST_ROWS, new_names=False))
-        return self.repaired({**data, last: [self.copy_of(last, data[last][0]) for _ in range(rows)]})
 
     def edges(self, data: Data) -> Iterator[Data]:
         """Odd copies that chance seldom makes: a column of NULLs, namesakes, and days with a time."""
@@ -211,14 +200,14 @@ class Alterer(Keys):
             self._set(draft := draft_of(data), field, values, 1)
             yield self.repaired(draft)
         for _ in range(2 * (len(self.sample.tables) > 1)):
-            draft = draft_of(self._cloned(data, 4, MOST_ROWS // 4, new_names=False))
+            draft = draft_of(self.cloned(data, 4, MOST_ROWS // 4, new_names=False))
             for field in self._fields:
                 if not field.planted and not self.is_key(field):
                     few = self.rng.choices(field.values, k=3)
                     self._set(draft, field, few if field.kind == "text" else field.values, 1)
             yield self.repaired(draft)
 
-    def _cloned(self, data: Data, times: int, most_rows: int, *, new_names: bool) -> Data:
+    def cloned(self, data: Data, times: int, most_rows: int, *, new_names: bool) -> Data:
         """New names make more groups, and the old ones make larger groups."""
         draft = draft_of(data)
         named_anew = [f for f in self._fields if f.kind == "text" and not f.planted and not self.is_key(f)]

@@ -3,6 +3,7 @@
 It serves only to guess values. The database still decides what the SQL makes of them.
 """
 
+import math
 import operator
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -23,28 +24,35 @@ _DAY = re.compile(r"(?:date |timestamp )?'(\d{4}-\d\d-\d\d)[ 0:]*'")
 _OPERATORS: Sequence[Mapping[str, Callable[[float, float], float]]] = (
     {"+": operator.add, "-": operator.sub},
     {"*": operator.mul, "/": operator.truediv},
+    {"^": lambda base, exponent: abs(base) ** exponent},
 )
 # Each gives its first argument, if that is no edge case and all rows hold the same.
 _TRANSPARENT = frozenset({"coalesce", "ifnull", "nullif", "cast", "round", "avg", "min", "max", "julianday"})
 _FUNCTIONS: Mapping[str, Callable[..., float]] = {
     "abs": abs,
+    "exp": math.exp,
     "greatest": max,
     "least": min,
+    "ln": lambda number: math.log(abs(number)),
+    "log": lambda *numbers: math.log(abs(numbers[-1]), numbers[0] if len(numbers) > 1 else 10),
     "power": lambda base, exponent: abs(base) ** exponent,
     "sqrt": lambda number: abs(number) ** 0.5,
 }
 
 
 class Formula(NamedTuple):
-    """A number that follows from some fields. `of` may raise `ArithmeticError`."""
+    """A number that follows from some fields. `of` may raise `ArithmeticError` or `ValueError`."""
 
     fields: tuple[Field, ...]
     of: _Function
 
+    def less(self, number: float) -> "Formula":
+        return self._replace(of=lambda values: self.of(values) - number)
 
-def formula_of(text: SqlText, left: range, right: range, sample: Sample) -> Formula | None:
-    """The difference of two operands, if both are arithmetic."""
-    reader = _Reader(sample)
+
+def formula_of(text: SqlText, left: range, right: range, sample: Sample, rows: int = 0) -> Formula | None:
+    """The difference of two operands, if both are arithmetic. So is a sum over so many equal `rows`."""
+    reader = _Reader(sample, rows)
     try:
         one, other = reader.read(text, left), reader.read(text, right)
     except _NotArithmetic:
@@ -57,10 +65,11 @@ class _NotArithmetic(Exception):
 
 
 class _Reader:
-    def __init__(self, sample: Sample) -> None:
+    def __init__(self, sample: Sample, rows: int) -> None:
         self.used: dict[Field, None] = {}
         self._views = sample.definitions
-        self._fields = {f.word: f for f in reversed(sample.fields) if f.kind in ("number", "date")}
+        self._fields = [field for field in sample.fields if field.kind in ("number", "date")]
+        self._rows = rows
         self._steps = 0
 
     def read(self, text: SqlText, span: range) -> _Function:
@@ -89,7 +98,7 @@ class _Reader:
             return self._call(text, text.keys[span.start], span[2:-1])
         if any(text.keys[at] in ("(", "case", "select") for at in span):
             raise _NotArithmetic
-        return self._name(text, text.words[span[-1]])
+        return self._name(text, span)
 
     def _call(self, text: SqlText, name: str, inside: range) -> _Function:
         commas = [at for at in outermost(text.tokens, inside.start) if text.keys[at] == ","]
@@ -98,18 +107,26 @@ class _Reader:
         if name in _TRANSPARENT:
             return self.read(text, arguments[0])
         if name == "json_extract" and inside:
-            return self._name(text, text.words[inside[-1]])
+            return self._name(text, inside)
+        if name == "count" and self._rows:
+            return lambda _: self._rows
+        if name == "sum" and self._rows:
+            return _applied(lambda each: each * self._rows, [self.read(text, inside)])
         if name not in _FUNCTIONS:
             raise _NotArithmetic
         return _applied(_FUNCTIONS[name], [self.read(text, each) for each in arguments])
 
-    def _name(self, text: SqlText, word: str) -> _Function:
-        if field := self._fields.get(word):
+    def _name(self, text: SqlText, span: range) -> _Function:
+        word = text.words[span[-1]]
+        if fields := [field for field in self._fields if field.word == word]:
+            # Two JSON paths can end in the same key.
+            steps = set(re.findall(r"\w+", text.text(span).lower()))
+            field = max(fields, key=lambda f: sum(str(s).lower() in steps for s in (f.column.name, *f.path)))
             self.used[field] = None
             return operator.itemgetter(field)
         for each in (text, *self._views):
-            for span in each.definitions_of(word):
-                return self.read(each, span)
+            for definition in each.definitions_of(word):
+                return self.read(each, definition)
         raise _NotArithmetic
 
 

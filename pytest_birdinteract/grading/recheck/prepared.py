@@ -14,20 +14,22 @@ from pytest_birdinteract.grading.recheck.keys import size_of
 from pytest_birdinteract.grading.recheck.sample import Sample
 from pytest_birdinteract.grading.recheck.trial import Trial
 from pytest_birdinteract.grading.recheck.uses import UseMaker
+from pytest_birdinteract.grading.recheck.witnesses import Witness, one_group
 
 _REAL_ROWS = (4, 12, 12, 40)
 _TRIES = 10
 _ENOUGH = 3
 _WIDE_TRIES = 4
+_GROUPS_TRIED = 18
 _HALVINGS = 24
 _GOLDS_KEPT = 256
 
 
 class Prepared(NamedTuple):
-    """Copies on which the gold has values. `fewest` has so few rows that a change to any of them shows."""
+    """Copies on which the gold has values. The last is the `witness`, grown, if there is one."""
 
     copies: tuple[Data, ...]
-    fewest: Data | None
+    witness: Witness | None
 
 
 _kept: Recent[Prepared] = Recent(_GOLDS_KEPT)
@@ -44,7 +46,8 @@ def prepared_once(
     def prepare() -> Prepared:
         alterer = Alterer(sample.of_the_gold(), Random(f"gold {seed}"))
         meets = _test_of_the_gold(trial, UseMaker(alterer, sample.gold, sides.routines))
-        return _prepare(alterer, meets, gold_has_rows=gold_has_rows)
+        counts = [round(each.constant) for each in trial.watched_gold.thresholds if each.counts_rows]
+        return _prepare(alterer, meets, max(counts, default=0), gold_has_rows=gold_has_rows)
 
     return _kept.get(key, prepare)
 
@@ -66,9 +69,15 @@ def _test_of_the_gold(trial: Trial, use_maker: UseMaker) -> Callable[[Data], boo
     return meets
 
 
-def _prepare(alterer: Alterer, meets: Callable[[Data], bool], *, gold_has_rows: bool) -> Prepared:
-    """`meets` says whether the gold has values on some data, and `gold_has_rows` that it has on the real."""
+def _prepare(alterer: Alterer, meets: Callable[[Data], bool], count: int, *, gold_has_rows: bool) -> Prepared:
+    """`meets` says whether the gold has values on some data, and `gold_has_rows` that it has on the real.
+
+    `count` is the largest number that the gold compares a number of rows with.
+    """
     rng, copies = alterer.rng, list[Data]()
+    if count and (group := _group(alterer.sample.records, count, alterer, meets, _GROUPS_TRIED)):
+        mixed = (alterer.varied(group.grown(alterer), 6 * count) for _ in range(2))
+        return Prepared((*filter(meets, mixed), group.grown(alterer)), group)
     # Rows that are not changed at all are the surest start for a copy that is like the data.
     real = next(filter(meets, map(alterer.drawn, _REAL_ROWS * gold_has_rows)), None)
     largest = max(alterer.sample.counts, default=0)
@@ -87,7 +96,24 @@ def _prepare(alterer: Alterer, meets: Callable[[Data], bool], *, gold_has_rows: 
     if start is None and gold_has_rows:
         start = alterer.repaired(alterer.sample.all_records, dropping=True)
     fewest = start and _halved(start, alterer, meets)
-    return Prepared((*copies, *[fewest] * (fewest not in copies)) if fewest else tuple(copies), fewest)
+    if not fewest:
+        return Prepared(tuple(copies), None)
+    if count and (group := _group(fewest, count, alterer, meets, _GROUPS_TRIED // 3)):
+        return Prepared((*copies, fewest, group.grown(alterer)), group)
+    return Prepared((*(each for each in copies if each != fewest), fewest), Witness(fewest))
+
+
+def _group(
+    data: Data, count: int, alterer: Alterer, meets: Callable[[Data], bool], tries: int
+) -> Witness | None:
+    """It has some rows to spare, so that a few may be changed."""
+    for tried in range(tries):
+        group = one_group(data, min(count + count // 2 + 2, count + 12), alterer, last_only=tried % 3 == 2)
+        if tried > 3 and tried % 2:
+            group = group._replace(rows=alterer.with_constants(group.rows))
+        if meets(group.grown(alterer)):
+            return group
+    return None
 
 
 def _halved(data: Data, alterer: Alterer, meets: Callable[[Data], bool]) -> Data | None:

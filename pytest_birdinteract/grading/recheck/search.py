@@ -7,6 +7,7 @@ from itertools import count
 from pytest_birdinteract.engines.workspace import Data
 from pytest_birdinteract.grading.comparer.difference import Difference
 from pytest_birdinteract.grading.comparer.effects import Uses
+from pytest_birdinteract.grading.recheck.aiming import aimed_copies
 from pytest_birdinteract.grading.recheck.altering import MOST_ROWS, Alterer
 from pytest_birdinteract.grading.recheck.formulas import formula_of
 from pytest_birdinteract.grading.recheck.keys import size_of
@@ -17,6 +18,7 @@ from pytest_birdinteract.grading.recheck.solving import solved
 from pytest_birdinteract.grading.recheck.thresholds import Threshold, Watched, WatchedSql, land_on
 from pytest_birdinteract.grading.recheck.trial import Trial
 from pytest_birdinteract.grading.recheck.uses import UseMaker
+from pytest_birdinteract.grading.recheck.witnesses import one_group
 
 # Work is counted and not timed, so that the same seed gives the same findings on any machine.
 _ROWS_AS_ONE_COPY = 100
@@ -26,6 +28,8 @@ _MOST_ROWS_FOR_A_LIMIT = 4 * MOST_ROWS
 _FEW_ROWS = 12
 _MOST_TIMEOUTS = 2
 _TRIES_TO_SHRINK = 80
+
+_Thresholds = list[tuple[WatchedSql, Threshold]]
 
 
 class Search:
@@ -51,9 +55,11 @@ class Search:
         # The copies on which the gold returned something, from which later ones are made.
         self._promising: list[Data] = []
         self._fewest: Data | None = None
+        self._tried: list[tuple[Data, Uses]] = []
 
     def run(self, prepared: Prepared) -> Counterexample | None:
-        self._promising, self._fewest = list(prepared.copies), prepared.fewest
+        self._promising = list(prepared.copies)
+        self._fewest = prepared.copies[-1] if prepared.witness else None
         first = next(self._differences(prepared), None)
         if first is None or first.edge is None:
             return first or self._at_an_edge()
@@ -115,12 +121,16 @@ class Search:
 
     def _try(self, data: Data) -> Counterexample | None:
         uses = self._use_maker.uses(data)
+        if (data, uses) in self._tried:
+            self._work_left -= 0.3
+            return None
         found = self._trial.compare(data, uses)
         self._work_left -= 0.6 + size_of(data) / _ROWS_AS_ONE_COPY
         self._work_left -= (len(uses.calls) + len(uses.writes)) / _USES_AS_ONE_COPY
         if isinstance(found, Difference):
             self._work_left -= 1
             return Counterexample(found, data, uses)
+        self._tried.append((data, uses))
         self.decided += found in ("same", "idle")
         self._timeouts += found == "timed_out"
         self._work_left -= 0.5 * (found in ("tied", "undecided"))
@@ -141,13 +151,17 @@ class Search:
         whole = alterer.whole()
         yield from prepared.copies
         self._fewest = self._fewest or min(self._promising, key=size_of, default=None)
+        own, shared = self._thresholds()
+        if prepared.witness:
+            yield from aimed_copies(prepared.witness, [threshold for _, threshold in own], alterer)
         yield alterer.altered(whole or alterer.drawn(30))
         for limit in alterer.sample.own_limits[:2] * 2:
             # These are large, and would leave no work for the rest.
             work_left = self._work_left
             yield alterer.multiplied(self._smallest(), 2 * limit + 2, _MOST_ROWS_FOR_A_LIMIT)
             self._work_left = work_left
-        thresholds = self._thresholds()
+        # If the sides have the same, any may be what the rows must pass.
+        thresholds = own or shared * (len(self._promising) < 5)
         for turn in count():
             if thresholds and (turn < 4 * len(thresholds) or turn % 2):
                 yield from self._landed(*thresholds[turn % len(thresholds)], turn // len(thresholds))
@@ -180,13 +194,14 @@ class Search:
             return self._alterer.with_constants(self._alterer.drawn(3))
         return min(self._rng.choices(self._promising, k=4 if small else 1), key=size_of)
 
-    def _thresholds(self) -> list[tuple[WatchedSql, Threshold]]:
-        """Those that only one side has. If the sides have the same, any may be what the rows must pass."""
+    def _thresholds(self) -> tuple[_Thresholds, _Thresholds]:
+        """Those that only one side has, and the gold's."""
         sides = (self._trial.watched_gold, self._trial.watched_submission)
         every = [(sql, threshold) for sql in sides for threshold in sql.thresholds]
         gold, ours = ({threshold.spelling for threshold in sql.thresholds} for sql in sides)
-        own = [pair for pair in every if pair[1].spelling not in gold & ours]
-        return own or every[: len(every) // 2] * (len(self._promising) < 5)
+        return [pair for pair in every if pair[1].spelling not in gold & ours], every[
+            : len(sides[0].thresholds)
+        ]
 
     def _landed(self, sql: WatchedSql, threshold: Threshold, tried: int) -> Iterator[Data]:
         """Solving a formula costs no query. The database is asked if there is none, or it did not help."""
@@ -198,7 +213,8 @@ class Search:
             return
         data = self._base(small=True)
         if threshold.counts_rows and tried % 4 < 3:
-            yield alterer.one_group(data, round(threshold.constant))
+            rows = round(threshold.constant)
+            yield one_group(data, rows, alterer, last_only=self._rng.random() < 0.5).grown(alterer)
             return
         if not threshold.is_watched:
             return

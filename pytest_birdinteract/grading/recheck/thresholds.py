@@ -51,7 +51,8 @@ class Threshold:
 
     @property
     def counts_rows(self) -> bool:
-        return self.against is None and "count" in self.spelling and 1 < self.constant <= _MOST_COPIES
+        is_count = "count" in self.spelling or ("count" in self.names and len(self.spelling) == 3)
+        return self.against is None and is_count and 1 < self.constant <= _MOST_COPIES
 
     def values(self, watched: Watched) -> Iterator[float]:
         own = None
