@@ -141,6 +141,14 @@ class Workspace(ABC):
     def holding(self, data: Data) -> AbstractContextManager[None]:
         """An `undone` block in which the emptied tables hold those rows of `data` that they accept."""
 
+    def query(self, sqls: Sequence[str]) -> SqlResult:
+        """Like `run`, for SQL that only reads and will come again, so that its plan may be kept."""
+        return self.run(sqls)
+
+    def forget_copies(self) -> None:
+        """Leave no trace of the copies so far, which could sway a plan, and so the order of tied rows."""
+        return
+
     def compiles_alike(self, query: str, other: str) -> bool:
         """Whether the engine shows that it runs two queries by the very same steps, whatever the rows."""
         return False

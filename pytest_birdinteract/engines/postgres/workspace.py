@@ -36,7 +36,7 @@ from pytest_birdinteract.sql.tokens import (
 # It gives NULL on a copy that no workspace has used.
 _SETUP = """
 SET jit = off; SET max_parallel_workers_per_gather = 0; SET synchronize_seqscans = off;
-SET client_min_messages = notice; SET birdi.watched = 0;
+SET client_min_messages = notice; SET birdi.watched = 0; DEALLOCATE ALL;
 SELECT setval(to_regclass('birdi_workspace.ticks'), 1, false)"""
 _HELPERS = f"""
 CREATE SCHEMA birdi_workspace;
@@ -152,13 +152,14 @@ class PostgresWorkspace(Workspace):
         self._remembered = remembered
         self._waiting = ""
         self._as_sent: dict[str, str] = {}
+        self._plans: dict[str, str] = {}
         self._connection = session.connection
         self._connection.rollback()
         self._connection.autocommit = True
         self._connection.notices = _Notices(self.watched)
         self._depth = self._loads = self._trips = 0
         self._emptied: Sequence[TableShape] = ()
-        self._before_load = self._after_load = ""
+        self._before_load = self._after_load = self._inserts = ""
         if self._own(_SETUP) == [(None,)]:
             self._own(_HELPERS)
         # A rollback leaves sequences where they are.
@@ -204,6 +205,18 @@ class PostgresWorkspace(Workspace):
                 result = SqlResult(None if cursor.description is None else cursor.fetchall(), names)
         return result
 
+    def query(self, sqls: Sequence[str]) -> SqlResult:
+        if self._emptied and len(sqls) == 1 and sqls[0] in self._as_sent and _is_one_select(sqls[0]):
+            sqls = [f"EXECUTE {self._planned(self._as_sent[sqls[0]])}"]
+            self._as_sent[sqls[0]] = sqls[0]
+        return self.run(sqls)
+
+    def forget_copies(self) -> None:
+        if self._loads:
+            self._truncate()
+            self._own("DEALLOCATE ALL")
+            self._loads, self._plans = 0, {}
+
     def attempt(self, sql: str) -> SqlResult:
         self._waiting += "SAVEPOINT birdi_attempt; SET CONSTRAINTS ALL IMMEDIATE; "
         try:
@@ -229,6 +242,9 @@ class PostgresWorkspace(Workspace):
         # This transaction is never committed, so the real rows are still there for the copy's next user.
         self._waiting += "BEGIN; "
         self._depth += 1
+        # One statement checks foreign keys at its end, so tables may refer to each other.
+        together = (f"t{n} AS ({_insert(table, f'${n}')})" for n, table in enumerate(tables, start=1))
+        self._inserts = f"WITH {', '.join(together)} SELECT"
         triggers = self._own(_ACTIVE_TRIGGERS)
         self._before_load, self._after_load = (
             "".join(f"ALTER TABLE {table} {verb} TRIGGER {name}; " for table, name in triggers)
@@ -248,14 +264,20 @@ class PostgresWorkspace(Workspace):
         filled = [(table, literal(json.dumps(data[table.name]))) for table in self._emptied]
         with self.undone():
             try:
-                # One statement checks foreign keys at its end, so tables may refer to each other.
-                together = (f"t{n} AS ({_insert(table, rows)})" for n, (table, rows) in enumerate(filled))
-                self._load(f"WITH {', '.join(together)} SELECT")
+                self._load(f"EXECUTE {self._planned(self._inserts)}({', '.join(rows for _, rows in filled)})")
             except SqlFailed:
                 self._waiting += f"ROLLBACK TO birdi_{self._depth - 1}; "
                 calls = (f"add_each({literal(_insert(table, '$1'))}, {rows})" for table, rows in filled)
                 self._load("; ".join(f"SELECT birdi_workspace.{call}" for call in calls))
             yield
+
+    def _planned(self, sql: str) -> str:
+        """The name of a prepared statement, which outlives a rollback."""
+        if sql not in self._plans:
+            name = f"birdi_plan_{self._trips}"
+            self._own(f"PREPARE {name} AS {sql}")
+            self._plans[sql] = name
+        return self._plans[sql]
 
     def _load(self, sql: str) -> None:
         before, after = self._before_load, self._after_load
@@ -335,6 +357,12 @@ def _insert(table: TableShape, rows: str) -> str:
     names = _column_list(table)
     source = f"jsonb_populate_recordset(NULL::{table.name}, {rows})"
     return f"INSERT INTO {table.name} ({names}) OVERRIDING SYSTEM VALUE SELECT {names} FROM {source}"
+
+
+@lru_cache(256)
+def _is_one_select(sql: str) -> bool:
+    statements = split_at_semicolons(code_tokens(sql, "postgresql"))
+    return len(statements) == 1 and statements[0][0].key in ("select", "with")
 
 
 @lru_cache(256)

@@ -41,6 +41,7 @@ from pytest_birdinteract.sql.text import SqlText, keys_of, texts_of, with_one_cl
 
 _SECONDS_ON_A_COPY = 5.0
 _FEWEST_COPIES = 3
+_MORE_COPIES_FOR_CODE = 14
 _ROUNDS_OF_CALLS = 60
 
 _SAME_TEXT = Agreement("agrees", "same_as_gold", "The SQL is the gold's, word for word.")
@@ -162,9 +163,11 @@ class Checker:
         # An earlier phase may have changed the constraints, and left the rows as they were.
         schema = (before, sorted(map(repr, workspace.outline() if self.earlier else ())))
         prepared = prepared_once(trial, sample, sides, self.seed, schema, gold_has_rows=not is_empty)
+        workspace.forget_copies()
         # A routine is there for later rows too, so it must cope with every NULL and namesake that can come.
         likeness = Likeness(alterer, gold_is_empty=is_empty, plain=not sides.routines)
-        search = Search(trial, alterer, use_maker, likeness, workspace.copies)
+        copies = workspace.copies + _MORE_COPIES_FOR_CODE * bool(uses.calls or uses.writes)
+        search = Search(trial, alterer, use_maker, likeness, copies)
         if (example := search.run(prepared)) and not (example.edge and at_an_edge):
             return from_counterexample(search.shrunk(example) if self.examples else example, sample)
         return at_an_edge or _after_no_difference(found, search.decided, sides)

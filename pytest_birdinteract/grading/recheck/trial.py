@@ -122,7 +122,7 @@ class Trial:
 
     def _first_effects(self, side: Side, uses: Uses) -> Effects:
         """Plain queries need no savepoint of their own, unless something must run after an error."""
-        return {RESULT: self._workspace.run(side.sqls)} if self._is_plain else self._effects(side, uses)
+        return {RESULT: self._workspace.query(side.sqls)} if self._is_plain else self._effects(side, uses)
 
     def _watch(self, sql: WatchedSql, uses: Uses) -> Watched:
         side = self._sides.gold if sql is self.watched_gold else self._sides.submission
