@@ -11,9 +11,10 @@ from typing import TypeVar
 from pytest_birdinteract.core.errors import UsageError
 from pytest_birdinteract.core.manifest import Manifest
 from pytest_birdinteract.core.phrases import natural_order, some_of
+from pytest_birdinteract.core.records import EpisodeRecord
 from pytest_birdinteract.runs.provenance import joint_provenance
 from pytest_birdinteract.runs.store.differences import differences, minor_differences
-from pytest_birdinteract.runs.store.log import RunLog, read_run
+from pytest_birdinteract.runs.store.log import RunLog, read_run, whole_records
 from pytest_birdinteract.runs.store.writer import JOURNAL_FOLDER, PlannedWriter, new_run_id
 
 T = TypeVar("T")
@@ -28,10 +29,12 @@ def merge_runs(paths: Sequence[Path], out: Path, label: str | None = None) -> Ru
     manifest = _merged_manifest([log.manifest for log in logs], label)
     with closing(PlannedWriter.create(out, manifest)) as writer:
         try:
-            _copy_episodes(logs, writer)
+            records = _copy_episodes(logs, writer)
         except OSError as error:
             raise UsageError(f"Cannot write to {out}: {error.strerror}. Delete it and try again.") from None
-    return read_run(out)
+    return RunLog(
+        out, manifest, {item.id: records[item.id] for item in manifest.planned if item.id in records}
+    )
 
 
 def _require_mergeable(first: RunLog, second: RunLog, scored_twice: set[str]) -> None:
@@ -77,17 +80,20 @@ def _merged_manifest(manifests: Sequence[Manifest], label: str | None) -> Manife
     )
 
 
-def _copy_episodes(logs: Sequence[RunLog], writer: PlannedWriter) -> None:
+def _copy_episodes(logs: Sequence[RunLog], writer: PlannedWriter) -> dict[str, EpisodeRecord]:
+    """Returns the record that counts, of each item."""
     scored: set[str] = set()
+    latest: dict[str, EpisodeRecord] = {}
     for log in logs:
-        with_gold = read_run(log.path, with_gold=True).records
-        for item_id, record in log.records.items():
-            # The last record of an item counts, and an error must not hide another run's score.
-            if item_id not in scored:
-                writer.append(record, with_gold[item_id])
+        with_gold = whole_records(log.path, log.records)
+        # The last record of an item counts, and an error must not hide another run's score.
+        new = {item_id: record for item_id, record in log.records.items() if item_id not in scored}
+        writer.append_all([(record, with_gold[item_id]) for item_id, record in new.items()])
+        latest |= new
         scored |= _scored(log)
         if (log.path / JOURNAL_FOLDER).is_dir():
             shutil.copytree(log.path / JOURNAL_FOLDER, writer.path / JOURNAL_FOLDER, dirs_exist_ok=True)
+    return latest
 
 
 def _unique(values: Iterable[T]) -> tuple[T, ...]:

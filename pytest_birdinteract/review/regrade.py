@@ -109,13 +109,13 @@ def regrade(log: RunLog, task_set: TaskSet, settings: Settings) -> Regraded:
 
 def write_run(regraded: Regraded, path: Path) -> None:
     manifest = regraded.log.manifest
+    oracle, hidden, records = manifest.provenance.agent == "oracle", manifest.gold_is_hidden, []
+    for item_id, record in regraded.log.records.items():
+        whole = with_missed_gold(replace(record, gold_detail=None), regraded.tasks[item_id])
+        records.append((withhold_gold(whole, regraded.tasks[item_id], oracle=oracle, hidden=hidden), whole))
     with closing(PlannedWriter.create(path, manifest)) as writer:
         try:
-            oracle, hidden = manifest.provenance.agent == "oracle", manifest.gold_is_hidden
-            for item_id, record in regraded.log.records.items():
-                whole = with_missed_gold(replace(record, gold_detail=None), regraded.tasks[item_id])
-                shared = withhold_gold(whole, regraded.tasks[item_id], oracle=oracle, hidden=hidden)
-                writer.append(shared, whole)
+            writer.append_all(records)
         except OSError as error:
             raise UsageError(f"Cannot write to {path}: {error.strerror}. Name another folder.") from None
 

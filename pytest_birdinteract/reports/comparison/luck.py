@@ -114,16 +114,21 @@ def _tail(outcomes: Sequence[_Outcome]) -> float:
 
 
 def _exact_tail(outcomes: Sequence[_Outcome]) -> float:
-    """Penalties count from each task's lowest, so a sum that has reached what was seen can stay there."""
+    """Penalties count from each task's lowest, so a sum that has reached what was seen stays there.
+
+    `below` has the chance of each sum that has not.
+    """
     seen = sum(each.seen - min(each.chances) for each in outcomes)
-    sums: dict[int, float] = {0: 1.0}
+    below, reached = ([1.0], 0.0) if seen else ([], 1.0)
     for _, chances in outcomes:
         lowest = min(chances)
-        earlier, sums = sums, defaultdict(float)
+        earlier, below = below, [0.0] * min(len(below) + max(chances) - lowest, seen)
         for penalty, chance in chances.items():
-            for total, so_far in earlier.items():
-                sums[min(total + penalty - lowest, seen)] += so_far * chance
-    return min(sums[seen], 1.0)
+            step = penalty - lowest
+            moved = [old + chance * more for old, more in zip(below[step:], earlier, strict=False)]
+            below[step : step + len(moved)] = moved
+            reached += chance * sum(earlier[len(moved) :])
+    return min(reached, 1.0)
 
 
 def _approximate_tail(outcomes: Sequence[_Outcome]) -> float:

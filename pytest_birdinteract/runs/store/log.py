@@ -82,13 +82,20 @@ def read_run(path: Path, *, with_gold: bool = False) -> RunLog:
     latest = {item.id: latest[item.id] for item in manifest.planned if item.id in latest}
     recheck, problem = read_recheck(path, manifest, latest)
     if with_gold:
-        for whole in _read_lines(path / PRIVATE_FOLDER / EPISODES_FILE, EPISODE, EpisodeRecord):
-            shared = latest.get(whole.item_id)
-            # A killed run can leave a private record whose shared half was never written.
-            if shared and (shared.seconds, shared.status) == (whole.seconds, whole.status):
-                latest[whole.item_id] = whole
+        latest = whole_records(path, latest)
     gold = read_recheck_gold(path / PRIVATE_FOLDER, recheck) if recheck and with_gold else {}
     return RunLog(path, manifest, latest, recheck, problem, recheck_gold=gold)
+
+
+def whole_records(path: Path, records: Mapping[str, EpisodeRecord]) -> dict[str, EpisodeRecord]:
+    """A run's shared records, each with what `private/` holds of it."""
+    found = dict(records)
+    for whole in _read_lines(path / PRIVATE_FOLDER / EPISODES_FILE, EPISODE, EpisodeRecord):
+        shared = found.get(whole.item_id)
+        # A killed run can leave a private record whose shared half was never written.
+        if shared and (shared.seconds, shared.status) == (whole.seconds, whole.status):
+            found[whole.item_id] = whole
+    return found
 
 
 def read_manifest(path: Path) -> Manifest:

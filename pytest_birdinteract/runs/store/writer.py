@@ -2,6 +2,7 @@
 
 import fcntl
 import secrets
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -168,10 +169,15 @@ class PlannedWriter(RunWriter):
         write_atomically(private / ".gitignore", "*\n")
 
     def append(self, shared: EpisodeRecord, whole: EpisodeRecord) -> None:
-        """Only a record with model calls is synced to the disk. A power cut can lose the others."""
-        if whole != shared:
-            append_line(self.path / PRIVATE_FOLDER / EPISODES_FILE, EPISODE.write(whole))
-        append_line(self.path / EPISODES_FILE, EPISODE.write(shared), sync=bool(shared.usage))
+        self.append_all([(shared, whole)])
+
+    def append_all(self, records: Sequence[tuple[EpisodeRecord, EpisodeRecord]]) -> None:
+        """Each is shared and whole. Only model calls are worth a sync. A power cut can lose other records."""
+        if private := [EPISODE.write(whole) for shared, whole in records if whole != shared]:
+            append_line(self.path / PRIVATE_FOLDER / EPISODES_FILE, "\n".join(private))
+        if lines := [EPISODE.write(shared) for shared, _ in records]:
+            is_paid = any(shared.usage for shared, _ in records)
+            append_line(self.path / EPISODES_FILE, "\n".join(lines), sync=is_paid)
 
     def close(self) -> None:
         if self._lock:
