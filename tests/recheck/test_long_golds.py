@@ -33,6 +33,11 @@ SLIPS = {
         1.2,
         1.2005,
     ),
+    "one_branch_of_two": (
+        f"SELECT count(*) {FARMS} AND (kg / acres {{}} 0.755 OR {OUTPUT.format('sun')} > 150)",
+        ">",
+        ">=",
+    ),
     "two_paths_with_one_key": (
         f"SELECT count(*) {FARMS} AND ({OUTPUT.format('sun')} + {OUTPUT.format('wind')}) / kg {{}} 4.45",
         ">",

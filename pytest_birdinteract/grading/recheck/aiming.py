@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import product
 
 from pytest_birdinteract.engines.workspace import Data
 from pytest_birdinteract.grading.recheck.altering import Alterer
@@ -15,6 +16,7 @@ from pytest_birdinteract.sql.text import keys_of
 
 _OF_JOINS = frozenset({"left", "right", "full", "exists", "except"})
 _OF_NULLS = frozenset({"coalesce", "ifnull", "null"})
+_OF_BRANCHES = frozenset({"or", "case", "filter"})
 _AGGREGATES = frozenset({"avg", "sum", "min", "max"})
 _MOST_OF_A_KIND = 4
 # An average of so many whole numbers can be any multiple of 0.025.
@@ -27,17 +29,21 @@ def aimed_copies(witness: Witness, thresholds: Sequence[Threshold], alterer: Alt
     gold, ours = (Counter(keys_of(texts)) for texts in (sample.gold, sample.submission))
     words = (gold - ours) + (ours - gold)
     focus = [field for field in sample.fields if field.weight > 1]
-    for threshold in thresholds[:_MOST_OF_A_KIND]:
-        twins = (each for each in thresholds if each.names == threshold.names)
-        gap = max(each.constant for each in twins) - threshold.constant
-        yield from _at(threshold, gap / 2, witness, alterer)
+    joined = _joined(witness.rows, alterer)
+    starts = [witness, witness._replace(rows=joined)] if joined else [witness]
+    for start, threshold in product(starts, thresholds[:_MOST_OF_A_KIND]):
+        names = sample.named(threshold.names)
+        twins = (each for each in thresholds if each is not threshold and sample.named(each.names) == names)
+        gap = min((each.constant - threshold.constant for each in twins), key=abs, default=0)
+        yield from _at(threshold, max(gap, 0) / 2, start, alterer)
     if not _OF_JOINS.isdisjoint(words):
         yield from _with_rows_missing(witness, focus, alterer)
     if not _OF_NULLS.isdisjoint(words):
         for field in [field for field in focus if field.nullable][:_MOST_OF_A_KIND]:
             yield _with_nulls(witness, field, focus, alterer)
-    if joined := _joined(witness.grown(alterer), focus, alterer):
-        yield alterer.varied(joined, 40)
+    if joined:
+        data = _redrawn(witness.grown(alterer, witness.times + 10), focus, alterer, 0.5)
+        yield _joined(data, alterer) or data
     if "distinct" in words:
         yield _with_repeats(witness, focus, alterer)
 
@@ -52,7 +58,11 @@ def _at(threshold: Threshold, above: float, witness: Witness, alterer: Alterer) 
     offset = above if text.number(sides.left) is None else -above
     formula = formula_of(text, sides.left, sides.right, alterer.sample, witness.times)
     if formula and (rows := solved(formula.less(offset), witness.rows, alterer, exactly=not above)):
-        yield witness._replace(rows=rows).grown(alterer)
+        yield (witness := witness._replace(rows=rows)).grown(alterer)
+        others = [field for field in alterer.sample.fields if field not in formula.fields]
+        if _AGGREGATES.isdisjoint(threshold.names) and not _OF_BRANCHES.isdisjoint(text.keys):
+            # The comparison may count only if another beside it holds, or fails.
+            yield _redrawn(witness.grown(alterer, 2 * witness.times + 10), others, alterer, 0.3)
     times = max(witness.times, _ROWS_AVERAGED if "avg" in threshold.names else 5)
     formula = formula_of(text, sides.left, sides.right, alterer.sample, times)
     if formula and not _AGGREGATES.isdisjoint(threshold.names):
@@ -71,19 +81,17 @@ def _with_rows_missing(witness: Witness, focus: Sequence[Field], alterer: Altere
 
 
 def _with_nulls(witness: Witness, field: Field, focus: Sequence[Field], alterer: Alterer) -> Data:
-    """The other terms of a sum may have to make up for the missing one."""
+    """The other fields vary, since the other terms of a sum may have to make up for the missing one."""
     data = _redrawn(witness.grown(alterer, witness.times + 10), focus, alterer, 0.5)
     data = alterer.varied(data, size_of(data))
     records = [field.put(record, None) if n % 3 else record for n, record in enumerate(data[field.table])]
     return alterer.repaired({**data, field.table: records})
 
 
-def _joined(data: Data, focus: Sequence[Field], alterer: Alterer) -> Data | None:
+def _joined(data: Data, alterer: Alterer) -> Data | None:
     """A join that no key backs may find nothing in the real data."""
-    for field in (field for field in focus if not alterer.is_key(field)):
-        for partner in (
-            each for each in field.partners if each.table != field.table and field.kind == "text"
-        ):
+    for field in (f for f in alterer.sample.fields if f.kind == "text" and not alterer.is_key(f)):
+        for partner in (each for each in field.partners if each.table != field.table):
             theirs = list(map(partner.get, data[partner.table]))
             if theirs and {*theirs}.isdisjoint(map(field.get, data[field.table])):
                 records = data[field.table] or alterer.drawn(1)[field.table]
@@ -98,11 +106,10 @@ def _with_repeats(witness: Witness, focus: Sequence[Field], alterer: Alterer) ->
 
 
 def _redrawn(data: Data, fields: Sequence[Field], alterer: Alterer, share: float) -> Data:
-    """That share of the numbers are other real ones."""
+    """That share of the numbers are other real ones, or ones that the SQL suggests."""
     rng = alterer.rng
     for field in (field for field in fields if field.kind == "number" and not alterer.is_key(field)):
-        drawn = (
-            field.put(r, rng.choice(field.values)) if rng.random() < share else r for r in data[field.table]
-        )
-        data = {**data, field.table: list(drawn)}
+        pools, records = (field.values, field.planted or field.values), data[field.table]
+        drawn = [field.put(r, rng.choice(rng.choice(pools))) if rng.random() < share else r for r in records]
+        data = {**data, field.table: drawn}
     return data

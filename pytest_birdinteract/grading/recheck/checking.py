@@ -62,7 +62,8 @@ class Checker:
 
     `earlier` is the SQL that made that state from phase 1's. `seconds` is the limit on SQL for the real data.
     With `examples`, an altered copy that shows a difference is cut down to the few rows that matter.
-    Without `alters`, only the real data is tried.
+    Without `alters`, only the real data is tried. Without `seeks_edges`, no copy is made that could only
+    show an edge.
     """
 
     phase: Phase
@@ -72,6 +73,7 @@ class Checker:
     seed: int = 0
     examples: bool = False
     alters: bool = True
+    seeks_edges: bool = True
 
     def check(self, submission: Sequence[str], *, views_in_order: bool = False) -> Agreement:
         """It agrees if it agrees with any of the golds. The starting state stays as it is."""
@@ -168,7 +170,9 @@ class Checker:
         likeness = Likeness(alterer, gold_is_empty=is_empty, plain=not sides.routines)
         copies = workspace.copies + _MORE_COPIES_FOR_CODE * bool(uses.calls or uses.writes)
         search = Search(trial, alterer, use_maker, likeness, copies)
-        if (example := search.run(prepared)) and not (example.edge and at_an_edge):
+        if (example := search.run(prepared, seeks_edges=self.seeks_edges)) and not (
+            example.edge and at_an_edge
+        ):
             return from_counterexample(search.shrunk(example) if self.examples else example, sample)
         return at_an_edge or _after_no_difference(found, search.decided, sides)
 

@@ -1,6 +1,7 @@
 """The second half of robust grading: the recheck of a submission that strict grading has passed."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from pytest_birdinteract.core.errors import DatabaseError
 from pytest_birdinteract.core.records import LUCKY, Verdict
@@ -13,7 +14,7 @@ def after_recheck(passed: Verdict, submission: Sequence[str], checker: Checker) 
 
     Raises `DatabaseError` if the time runs out, since a busy machine must not turn a failure into a pass.
     """
-    found = checker.check(submission)
+    found = replace(checker, seeks_edges=False).check(submission)
     if found.kind == "too_large":
         raise DatabaseError("Robust grading ran out of time. Raise --birdi-sql-timeout, or grade strictly.")
     if found.answer != "differs" or found.at_an_edge:

@@ -57,12 +57,12 @@ class Search:
         self._fewest: Data | None = None
         self._tried: list[tuple[Data, Uses]] = []
 
-    def run(self, prepared: Prepared) -> Counterexample | None:
+    def run(self, prepared: Prepared, *, seeks_edges: bool) -> Counterexample | None:
         self._promising = list(prepared.copies)
         self._fewest = prepared.copies[-1] if prepared.witness else None
         first = next(self._differences(prepared), None)
         if first is None or first.edge is None:
-            return first or self._at_an_edge()
+            return first or (self._at_an_edge() if seeks_edges else None)
         self._keeps_alike, self._promising, self._fewest = True, [], None
         return next((each for each in self._differences(prepared) if each.edge is None), first)
 
