@@ -26,7 +26,7 @@ import yaml
 
 from pytest_birdinteract.engines.workspace import literal
 
-LONG_TUNED_ON = ("credit", "museum")
+LONG_HELD_OUT = ("solar", "insider", "virtual")
 ROWS_MADE = 150
 # Of the made columns that name their row, these do so in BIRD too. A few people share a name.
 NAMES = re.compile(r"name$|title$|ref$|^school$")
@@ -247,7 +247,7 @@ def made_column(db, table, column, size, constants, rng):
 
 def long(args):
     for name, golds in yaml.safe_load(Path(__file__).with_name("long_golds.yaml").read_text()).items():
-        folder = args.out / ("long-tune" if name in LONG_TUNED_ON else "long-report")
+        folder = args.out / ("long-report" if name in LONG_HELD_OUT else "long-tune")
         tasks = {f"{name}_{n}": ("A long gold.", gold) for n, gold in enumerate(golds, start=1)}
         write_set(folder, name, {"sql": f"{name}.sql", "dialect": "postgresql"}, tasks)
         source = (args.databases / name / f"{name}.sqlite").resolve()
