@@ -25,7 +25,11 @@ def failure_text(item: Item, record: EpisodeRecord, *, show_gold: bool) -> str:
 
 def case_properties(item: Item, record: EpisodeRecord) -> list[tuple[str, str]]:
     properties = result_of(item, record).properties
-    return [(name, one_line(str(value))) for name, value in properties.items() if value is not None]
+    return [
+        (name, one_line(value) if isinstance(value, str) else str(value))
+        for name, value in properties.items()
+        if value is not None
+    ]
 
 
 @dataclass(frozen=True)

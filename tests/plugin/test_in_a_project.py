@@ -120,3 +120,14 @@ def test_the_server_can_be_named_with_or_without_pytest_postgresql(pytester, mon
         words = ["-pno:pytest_postgresql", *words]
     result = pytester.runpytest_inprocess("--birdi-set=demo-pg", "--birdi-agent=oracle", *words)
     result.stderr.fnmatch_lines(["*--postgresql-exec=/absent/pg_ctl: there is no such file*"])
+
+
+def test_what_an_agent_leaves_in_its_thread_does_not_reach_the_next_episode(run_pytest, shop, agent):
+    plays = agent("""
+        import threading
+        local = globals().setdefault("local", threading.local())
+        assert not vars(local)
+        local.used = True
+        i.submit_sql(FIRST)
+    """)
+    assert run_pytest(shop(3), plays).summary["reward"] == 70

@@ -22,6 +22,7 @@ from pytest_birdinteract.core.waiting import (
     to_the_end,
 )
 from pytest_birdinteract.engines.registry import fault_of_our_limit
+from pytest_birdinteract.episode.agents.scripted import is_scripted
 from pytest_birdinteract.episode.interaction import Agent, Interaction, hand_to_caller
 from pytest_birdinteract.episode.shared import SharedEpisode
 
@@ -37,7 +38,7 @@ class SelfTimed:
 
 
 def drive(agent: Agent, episode: SharedEpisode) -> None:
-    """Let the agent play the whole episode, on a thread of its own."""
+    """Let the agent play the whole episode, on another thread."""
     supervise(agent, episode)
     episode.stop("agent_finished")
 
@@ -78,7 +79,9 @@ def supervise(agent: Agent, episode: SharedEpisode) -> None:
         if isinstance(agent, SelfTimed):
             play.on_this_thread()
         else:
-            run_until(play.on_this_thread, time_to_play(episode), before_stop=episode.expire)
+            run_until(
+                play.on_this_thread, time_to_play(episode), episode.expire, shares_thread=is_scripted(agent)
+            )
     except OutOfTime:
         _note_stopped(episode)
         if is_async(agent):

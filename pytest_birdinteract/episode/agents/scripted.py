@@ -1,6 +1,7 @@
 """Agents that give answers which are already written."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from pytest_birdinteract.core.task import Phase, SavedAnswer
 from pytest_birdinteract.episode.interaction import Agent, Interaction, episode_of
@@ -16,12 +17,18 @@ def oracle(interaction: Interaction) -> None:
 
 
 def saved_predictions(answers: Sequence[SavedAnswer]) -> Agent:
-    def submit(interaction: Interaction) -> None:
-        episode_of(interaction).questions.excuse("saved SQL cannot ask")
-        _answer_each(interaction, answers)
-        interaction.stop("no_prediction")
+    return partial(_give_saved, answers)
 
-    return submit
+
+def is_scripted(agent: Agent) -> bool:
+    """Whether it is one of these. They call no simulator and no user's tool, so they run only our code."""
+    return agent is oracle or (isinstance(agent, partial) and agent.func is _give_saved)
+
+
+def _give_saved(answers: Sequence[SavedAnswer], interaction: Interaction) -> None:
+    episode_of(interaction).questions.excuse("saved SQL cannot ask")
+    _answer_each(interaction, answers)
+    interaction.stop("no_prediction")
 
 
 def _right_answer(phase: Phase) -> SavedAnswer:
