@@ -59,6 +59,7 @@ def made(folder, script=TABLES, **options):
         connection.executescript(script)
     access = replace(Access("sqlite", "sqlite", {"made": folder / "made.sqlite"}), **options)
     with closing(ENGINE.connect(access)) as opener, closing(opener.open("made")) as database:
+        database.opener = opener
         yield database
 
 
@@ -74,7 +75,7 @@ def test_a_query_gives_what_a_copy_gives_and_only_a_small_one_has_no_thread(tmp_
     with made(tmp_path) as database:
         for sql in [*SMALL, *NOT_SMALL, *SMALL]:
             threads.clear()
-            result = database.read([sql])
+            result = database.opener.open("made").read([sql])
             refused = result is None or "cannot contain" in (result.error or "")
             assert bool(refused or threads) == (sql in NOT_SMALL), sql
             assert result in (None, on_copy(database, sql)), sql

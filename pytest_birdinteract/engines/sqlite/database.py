@@ -78,7 +78,9 @@ class SqliteDatabase:
         self._access = access
         self._limit = limit
         self._readers = readers
+        self._version = version_of(access.files[name])
         self._answers_by_version = answers
+        self._tries_small = True
         self._own_answers: Answers = {}
         self._own_state: sqlite3.Connection | None = None
         self._state_is_stuck = False
@@ -109,7 +111,7 @@ class SqliteDatabase:
             return {}
         if self._own_state:
             return self._own_answers
-        return self._answers_by_version.setdefault(version_of(self._access.files[self.name]), {})
+        return self._answers_by_version.setdefault(self._version, {})
 
     @contextmanager
     def _on_a_copy_of(
@@ -144,8 +146,8 @@ class SqliteDatabase:
     def _read_if_small(self, sql: str) -> SqlResult | None:
         if self._own_state or not looks_small(sql, clock_is_pinned=self._access.clock is not None):
             return None
-        key = "small", version_of(self._access.files[self.name])
-        if key in self._readers.unusable or self._limit.for_next_string() <= 0:
+        key = "small", self._version
+        if not self._tries_small or key in self._readers.unusable or self._limit.for_next_string() <= 0:
             return None
         if (reader := self._readers.take(key)) is None:
             reader = self._own_work(lambda: _with_cache(self._state(), _IDLE_CACHE_KILOBYTES))
@@ -155,6 +157,8 @@ class SqliteDatabase:
                 return None
         result = run_if_small(reader, sql)
         self._readers.keep(key, reader)
+        # An episode's queries tend to be alike.
+        self._tries_small = result is not None
         return result
 
     def _hides_checks(self) -> bool:
@@ -163,7 +167,7 @@ class SqliteDatabase:
         return not self._own_state and bool(self._own_work(lambda: self._state().execute(query).fetchall()))
 
     def _read_state(self, sqls: Sequence[str], every_row: bool, authorizer: OnlyReading) -> SqlResult | None:
-        version = None if self._own_state else version_of(self._access.files[self.name])
+        version = None if self._own_state else self._version
         kept = self._readers.take(version) if version else None
         state = self._own_work(lambda: _with_cache(kept or self._state(), _CACHE_KILOBYTES))
         state.set_authorizer(authorizer)

@@ -78,7 +78,11 @@ class Comparer:
             pairs = enumerate(zip(gold, rows, strict=False))
             way, missing = "order", [at for at, (one, other) in pairs if any(self.unmatched([one], [other]))]
             extra = missing
-        elif self.duplicates_count and not any(replace(self, duplicates_count=False).unmatched(gold, rows)):
+        elif (
+            fits
+            and self.duplicates_count
+            and not any(replace(self, duplicates_count=False).unmatched(gold, rows))
+        ):
             way = "duplicates"
         return Difference(way if fits else "columns", expected, submitted, missing, extra)
 
@@ -221,7 +225,9 @@ class Comparer:
 
     def _left_over(self, gold: Counter[Row], rows: Counter[Row]) -> tuple[Counter[Row], Counter[Row]]:
         missing, extra = gold - rows, rows - gold
-        return self.tolerance.unpaired(missing, extra) if self.tolerance else (missing, extra)
+        # Rows of two widths never pair off.
+        may_pair = missing and extra and len(next(iter(missing))) == len(next(iter(extra)))
+        return self.tolerance.unpaired(missing, extra) if self.tolerance and may_pair else (missing, extra)
 
     def _positions(self, wanted: Counter[Row], rows: Sequence[Row]) -> list[int]:
         """Of equal rows, the last are the ones left over."""
