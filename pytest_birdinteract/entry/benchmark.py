@@ -18,7 +18,13 @@ from pytest_birdinteract.core.records import EpisodeRecord
 from pytest_birdinteract.core.settings import Settings
 from pytest_birdinteract.core.threads import in_daemon_thread
 from pytest_birdinteract.core.waiting import in_pool, on_loop, to_the_end
-from pytest_birdinteract.entry.open_episode import OpenEpisode, OpeningEpisode, finish_on_loop
+from pytest_birdinteract.entry.open_episode import (
+    Ending,
+    OpenEpisode,
+    OpeningEpisode,
+    end_with,
+    finish_on_loop,
+)
 from pytest_birdinteract.episode.agents.driver import adrive, drive
 from pytest_birdinteract.episode.interaction import Agent
 from pytest_birdinteract.episode.own_tools.tool import OwnTool
@@ -114,8 +120,8 @@ class Benchmark:
             item_run.interrupt()
             raise
         finally:
-            record = self._finish(item_run)
-        return record
+            ending = self._finish(item_run)
+        return ending.record
 
     async def aplay(self, task_id: str, agent: Agent | None = None) -> EpisodeRecord:
         """`play`, on the running event loop. If it is cancelled, the episode is an ERROR."""
@@ -131,8 +137,8 @@ class Benchmark:
             item_run.interrupt()
             raise
         finally:
-            record = await finish_on_loop(item_run, self._finish)
-        return record
+            ending = await finish_on_loop(item_run, self._finish)
+        return ending.record
 
     def episode(self, task_id: str) -> OpenEpisode:
         """Start an episode to play step by step. It has a deadline only if `timeout` was given."""
@@ -181,8 +187,8 @@ class Benchmark:
         with self._lock:
             if item_run in self._open:
                 self._open[item_run] = episode
-            else:
-                episode.record = item_run.record
+                return episode
+        end_with(episode, self._finish(item_run))
         return episode
 
     async def _astart(self, task_id: str, settings: Settings) -> ItemRun:
@@ -217,12 +223,18 @@ class Benchmark:
             self._open[item_run] = None
         return item_run
 
-    def _finish(self, item_run: ItemRun) -> EpisodeRecord:
-        record = item_run.close()
+    def _finish(self, item_run: ItemRun) -> Ending:
+        run, task = self._tasks.run, item_run.assignment.task
+        if self._tasks.kept:
+            record = item_run.close()
+            ending = Ending(record.reward, lambda: record)
+        else:
+            record = item_run.close(store=run.finish_unstored)
+            ending = Ending(record.reward, lambda: run.forms_of(record, task)[1])
         with self._lock:
             if episode := self._open.pop(item_run, None):
-                episode.record = record
-        return record
+                end_with(episode, ending)
+        return ending
 
 
 def _drive(agent: Agent, item_run: ItemRun) -> None:

@@ -19,19 +19,37 @@ from pytest_birdinteract.models.policy_replies import read_policy_reply
 from pytest_birdinteract.models.replies import sendable
 from pytest_birdinteract.runs.item_run import ItemRun
 
-Finish = Callable[[ItemRun], EpisodeRecord]
+
+class Ending:
+    """How an episode ended. Taking the gold out of its record waits until somebody reads that."""
+
+    def __init__(self, reward: float, make_record: Callable[[], EpisodeRecord]) -> None:
+        self.reward = reward
+        self._record: EpisodeRecord | Callable[[], EpisodeRecord] = make_record
+
+    @property
+    def record(self) -> EpisodeRecord:
+        if callable(record := self._record):
+            record = self._record = record()
+        return record
+
+
+Finish = Callable[[ItemRun], Ending]
+
+# Not in the episodes themselves, so that nothing leads from them to the gold.
+_ENDINGS: "weakref.WeakKeyDictionary[OpenEpisode, Ending]" = weakref.WeakKeyDictionary()
 
 
 class OpenEpisode(Interaction):
     """An `Interaction` that its caller ends, with `close` or by leaving a `with` block.
 
     `messages` and `step` play the built-in agent's conversation, with the caller in place of its model.
-    An exception in the `with` block is scored as the agent's. `record` is None until the episode is closed.
+    An exception in the `with` block is scored as the agent's.
     """
 
     def __init__(self, item_run: ItemRun, finish: Finish) -> None:
         super().__init__(item_run.episode)
-        self.record: EpisodeRecord | None = None
+        self._closed = False
         # Weak, like the episode itself, so that nothing leads from here to the gold.
         self._item_run = weakref.ref(item_run)
         self._finish: Callable[[], Finish | None] = weakref.WeakMethod(finish)
@@ -39,10 +57,15 @@ class OpenEpisode(Interaction):
         self._steps = Turns()
 
     @property
+    def record(self) -> EpisodeRecord | None:
+        """None until the episode is closed."""
+        return _ENDINGS[self].record if self._closed else None
+
+    @property
     def reward(self) -> float:
         """What has been earned so far. An ERROR earns nothing."""
-        if self.record:
-            return self.record.reward
+        if self._closed:
+            return _ENDINGS[self].reward
         episode = episode_of(self)
         return episode.progress.reward if episode.error is None else 0.0
 
@@ -99,33 +122,37 @@ class OpenEpisode(Interaction):
 
     def close(self) -> EpisodeRecord:
         """End the episode as it stands, store it and free its database."""
-        item_run, finish = self._item_run(), self._finish()
-        if item_run and finish:
-            finish(item_run)
-        assert self.record
-        return self.record
+        self._close()
+        return _ENDINGS[self].record
 
     async def aclose(self) -> EpisodeRecord:
         """`close`, without blocking the event loop."""
-        item_run, finish = self._item_run(), self._finish()
-        if item_run and finish:
-            await finish_on_loop(item_run, finish)
-        assert self.record
-        return self.record
+        await self._aclose()
+        return _ENDINGS[self].record
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
         self._end_for(error)
-        self.close()
+        self._close()
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
         self._end_for(error)
-        await self.aclose()
+        await self._aclose()
+
+    def _close(self) -> None:
+        item_run, finish = self._item_run(), self._finish()
+        if item_run and finish:
+            finish(item_run)
+
+    async def _aclose(self) -> None:
+        item_run, finish = self._item_run(), self._finish()
+        if item_run and finish:
+            await finish_on_loop(item_run, finish)
 
     def _end_for(self, error: BaseException | None) -> None:
         if error is None or (item_run := self._item_run()) is None:
@@ -144,7 +171,7 @@ class OpenEpisode(Interaction):
 
     def _current(self) -> Chat:
         """The messages and tools to send now, or the last ones once the episode is closed."""
-        if self._chat is None or not self.record:
+        if self._chat is None or not self._closed:
             conversation, episode = self._started(), episode_of(self)
             self._chat = Chat(conversation.next_messages(), conversation.specs())
             if episode.done and episode.chat:
@@ -153,7 +180,7 @@ class OpenEpisode(Interaction):
 
     def _behind(self) -> SharedEpisode:
         episode = self._episode()
-        if self.record or episode is None:
+        if self._closed or episode is None:
             raise UsageError("This episode is closed. Start another with Benchmark.episode().")
         return episode
 
@@ -175,10 +202,15 @@ class OpeningEpisode:
         return self._episode.__aexit__(kind, error, traceback)
 
 
-async def finish_on_loop(item_run: ItemRun, finish: Finish) -> EpisodeRecord:
+def end_with(episode: OpenEpisode, ending: Ending) -> None:
+    _ENDINGS[episode] = ending
+    episode._closed = True
+
+
+async def finish_on_loop(item_run: ItemRun, finish: Finish) -> Ending:
     """Store an episode and free its database, even if the caller is cancelled meanwhile."""
 
-    def settle_and_finish() -> EpisodeRecord:
+    def settle_and_finish() -> Ending:
         item_run.episode.settle()
         return in_pool(finish, item_run)
 

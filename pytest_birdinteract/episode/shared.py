@@ -10,7 +10,7 @@ from pytest_birdinteract.core.chat import Complete, ModelReply, ModelRequest
 from pytest_birdinteract.core.errors import EpisodeOver, ProviderError, SimulatorError, UsageError
 from pytest_birdinteract.core.records import EpisodeRecord, Usage
 from pytest_birdinteract.core.task import Database, Task
-from pytest_birdinteract.core.waiting import in_pool
+from pytest_birdinteract.core.waiting import can_pause, in_pool
 from pytest_birdinteract.engines.interface import SqlResult
 from pytest_birdinteract.episode.episode import ENFORCED, Episode, EpisodeOptions, Limits
 from pytest_birdinteract.episode.ruleset import Ruleset
@@ -73,8 +73,8 @@ class SharedEpisode(Episode):
 
         tool = self.ruleset.tool(name)
         with self._turns.queued():
-            # These wait for other people's code, which must not hold a thread of the pool.
-            if name == ASK.name or (tool and tool.own):
+            # A question or a tool of one's own waits for other people's code, so must not hold the pool.
+            if not can_pause() or name == ASK.name or (tool and tool.own):
                 return locked_call()
             return self._in_pool(locked_call)
 

@@ -18,6 +18,8 @@ _NOT_SENT_BACK = (
     *("role", "content", "tool_calls", "function_call", "provider_specific_fields"),
     *("refusal", "annotations", "citations", "audio", "images", "stop_reason", "stop_details"),
 )
+# A dict comes first because asking an abstract class is slow.
+_MAPPINGS, _LISTS = (dict, Mapping), (list, tuple)
 _STANDARD_FIELDS = ("role", "content", "tool_calls")
 
 
@@ -92,9 +94,9 @@ def sendable(value: Any) -> Any:
     """A copy, which litellm may change, without the characters that clients and providers refuse."""
     if isinstance(value, str):
         return _UNSENDABLE.sub("\ufffd", value) if "\0" in value or not value.isascii() else value
-    if isinstance(value, Mapping):
+    if isinstance(value, _MAPPINGS):
         return {key: sendable(inner) for key, inner in value.items()}
-    if isinstance(value, list | tuple):
+    if isinstance(value, _LISTS):
         return [sendable(inner) for inner in value]
     return value
 
@@ -157,11 +159,13 @@ def _is_json_object(text: str) -> bool:
 
 
 def text_of(content: Any) -> str:
+    if content is None or type(content) is str:
+        return content or ""
     if isinstance(content, list):
         return "".join(map(text_of, content))
     if isinstance(content, Mapping):
         return text_of(content.get("text")) if content.get("type") in (None, "text", "output_text") else ""
-    return "" if content is None else str(content)
+    return str(content)
 
 
 def _other_fields(source: Mapping[str, Any], *left_out: str) -> dict[str, Any]:
@@ -169,11 +173,11 @@ def _other_fields(source: Mapping[str, Any], *left_out: str) -> dict[str, Any]:
 
 
 def as_mapping(value: Any) -> Mapping[str, Any]:
-    return value if isinstance(value, Mapping) else {}
+    return value if value is not None and isinstance(value, _MAPPINGS) else {}
 
 
 def _list(value: Any) -> Sequence[Any]:
-    return value if isinstance(value, list | tuple) else ()
+    return value if isinstance(value, _LISTS) else ()
 
 
 def _tokens(value: Any) -> int:

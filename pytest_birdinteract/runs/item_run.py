@@ -34,6 +34,8 @@ _MUST_ASK_MEANING_SINCE = 3
 
 AdaptRules = Callable[[Ruleset, str], Ruleset]
 """Gives the rules for one task, from the mode's rules and the task's id."""
+Store = Callable[..., EpisodeRecord]
+"""What is called in place of the controller's `finish`."""
 
 
 class NotOpened(HarnessError):
@@ -135,7 +137,7 @@ class ItemRun:
                 raise NotOpened(self.fail(error)) from None
             self._resources = on_failure.pop_all()
 
-    def close(self, reason: str = "agent_finished") -> EpisodeRecord:
+    def close(self, reason: str = "agent_finished", store: Store | None = None) -> EpisodeRecord:
         """Store the episode, and free what `open` took. Closing it again gives the same record."""
         with self._closing, self._resources:
             if self.record is not None:
@@ -148,12 +150,12 @@ class ItemRun:
                     episode.state.clean_up(episode.progress.accepted_sql)
                 except HarnessError as error:
                     episode.warnings.append(f"clean_up_sqls did not run: {error}")
-            return self.finish(episode.record(self.item.id))
+            return self.finish(episode.record(self.item.id), store)
 
-    def finish(self, record: EpisodeRecord) -> EpisodeRecord:
+    def finish(self, record: EpisodeRecord, store: Store | None = None) -> EpisodeRecord:
         """Store the item's record."""
         self._whole = record
-        self.record = self.worker.controller.finish(record, interrupted=self._interrupted)
+        self.record = (store or self.worker.controller.finish)(record, interrupted=self._interrupted)
         return self.record
 
     @cached_property

@@ -13,7 +13,7 @@ from pytest_birdinteract.core.manifest import Item, Manifest
 from pytest_birdinteract.core.records import EpisodeRecord, Usage
 from pytest_birdinteract.core.secrets import Scrubber
 from pytest_birdinteract.core.settings import Mode, Role, Settings
-from pytest_birdinteract.core.task import Database
+from pytest_birdinteract.core.task import Database, Task
 from pytest_birdinteract.engines.file_stamps import FileStamps
 from pytest_birdinteract.engines.interface import Catalog, Host
 from pytest_birdinteract.engines.registry import host_databases, read_catalog, require_connections
@@ -215,23 +215,7 @@ class Run:
             if scored := self._scored(record.item_id):
                 return scored
             task = self.plan.task_of(record.item_id)
-            if self.plan.graft:
-                record = self.plan.graft.with_leaks_flagged(record, task.instance_id)
-            try:
-                self._files.require_unchanged(task.database)
-            except FatalError as error:
-                self.halt(str(error))
-                record = replace(
-                    record, status="error", stop_reason=error.stop_reason, reward=0.0, error=str(error)
-                )
-            if record.stop_reason == FatalError.stop_reason and not interrupted:
-                record = self._halt_for(record)
-            if own := record.usage.get("agent"):
-                self._calls.add_usage(record.item_id, own)
-            record = with_missed_gold(replace(record, usage=self._calls.usage(record.item_id)), task)
-            whole = from_plain(self._scrubber.scrub_plain(to_plain(record)), EpisodeRecord)
-            hidden = self.manifest.gold_is_hidden or self.settings.show_gold is False
-            shared = withhold_gold(whole, task, oracle=self.settings.agent == "oracle", hidden=hidden)
+            whole, shared = self.forms_of(self._settled(record, interrupted), task)
             earlier = self._earlier.records.get(record.item_id) if self._earlier else None
             if came_back(earlier, whole if self.show_gold else shared):
                 self.returned_errors.append(record.item_id)
@@ -251,6 +235,19 @@ class Run:
             # The transcript is on disk, and would make memory grow with the size of the set.
             self.records[record.item_id] = replace(shared, steps=(), chat=None)
         return whole if self.show_gold else shared
+
+    def finish_unstored(self, record: EpisodeRecord, *, interrupted: bool = False) -> EpisodeRecord:
+        """`finish`, in a run that keeps nothing. Only `forms_of` makes the record fit to be shown."""
+        self._calls.finish(record.item_id)
+        with self._storing:
+            return self._settled(record, interrupted)
+
+    def forms_of(self, record: EpisodeRecord, task: Task) -> tuple[EpisodeRecord, EpisodeRecord]:
+        """The whole record and the shared one, which has no gold. Neither has a key or a password."""
+        record = with_missed_gold(record, task)
+        whole = from_plain(self._scrubber.scrub_plain(to_plain(record)), EpisodeRecord)
+        hidden = self.manifest.gold_is_hidden or self.settings.show_gold is False
+        return whole, withhold_gold(whole, task, oracle=self.settings.agent == "oracle", hidden=hidden)
 
     def add_item(self, item: Item, mode: Mode) -> None:
         """Plan one more item in a started run. Raises `FatalError` if that cannot be written down."""
@@ -324,6 +321,24 @@ class Run:
                 self.halt(str(error))
         if self.halted:
             raise FatalError(self.halted)
+
+    def _settled(self, record: EpisodeRecord, interrupted: bool) -> EpisodeRecord:
+        """The record with its final score and usage. A fault that every episode would meet halts the run."""
+        task = self.plan.task_of(record.item_id)
+        if self.plan.graft:
+            record = self.plan.graft.with_leaks_flagged(record, task.instance_id)
+        try:
+            self._files.require_unchanged(task.database)
+        except FatalError as error:
+            self.halt(str(error))
+            record = replace(
+                record, status="error", stop_reason=error.stop_reason, reward=0.0, error=str(error)
+            )
+        if record.stop_reason == FatalError.stop_reason and not interrupted:
+            record = self._halt_for(record)
+        if own := record.usage.get("agent"):
+            self._calls.add_usage(record.item_id, own)
+        return replace(record, usage=self._calls.usage(record.item_id))
 
     def _halt_for(self, record: EpisodeRecord) -> EpisodeRecord:
         """Halt for the record's fault. Only the first episode to meet it spells out the cause."""

@@ -1,6 +1,5 @@
 """A small query runs on its caller's thread, and must give what a copy gives."""
 
-import gc
 import signal
 import sqlite3
 from contextlib import closing, contextmanager
@@ -9,6 +8,7 @@ from datetime import date
 
 import pytest
 
+from pytest_birdinteract.core.collector import collector_paused
 from pytest_birdinteract.engines.interface import Access
 from pytest_birdinteract.engines.sqlite import ENGINE, session
 from tests.engines.shop import counting, on_copy
@@ -103,10 +103,10 @@ def test_a_signals_exception_is_never_swallowed(tmp_path):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    gc.collect()  # Python drops an exception that meets a finalizer.
     earlier = signal.signal(signal.SIGVTALRM, interrupt)
     try:
-        with made(tmp_path) as database:
+        # Python drops an exception that meets a finalizer.
+        with collector_paused(), made(tmp_path) as database:
             database.read([SMALL[1]])
             for _ in range(30):
                 with pytest.raises(KeyboardInterrupt):

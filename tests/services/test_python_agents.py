@@ -75,7 +75,7 @@ def test_nothing_that_an_agent_or_a_script_holds_leads_to_the_gold(tmp_path):
         seen.append(reachable_text(bench.play("shop_1", agent)))
         with bench.episode("shop_1") as episode:
             agent(episode)
-        seen.append(reachable_text(episode))
+        seen.append(reachable_text(episode) + reachable_text(episode.record))
 
     assert len(seen) == 4 and all("Your SQL is not correct" in text for text in seen)
     assert not [word for word in HIDDEN if word in "".join(seen)]

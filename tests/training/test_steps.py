@@ -1,6 +1,7 @@
 """`messages` and `step`, and the export of conversations."""
 
 import json
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -220,3 +221,17 @@ def test_a_reply_from_complete_is_one_step_of_the_transcript(folder, model_serve
         while not episode.done:
             episode.step(episode.complete(episode.messages, episode.step_tools))
     assert [step.input_tokens for step in episode.record.steps if step.tool == "model"] == [100, 100]
+
+
+@pytest.mark.parametrize("sql", ["SELECT 1", "SELECT nothing"])
+def test_a_record_that_is_read_late_is_the_one_that_a_kept_run_gives(tmp_path, sql):
+    def played(**options):
+        with (
+            Benchmark("demo", mode="a", agent="text", **options) as bench,
+            bench.episode("roastery_2") as episode,
+        ):
+            episode.step(f"<tool>submit_sql</tool><sql>{sql}</sql>")
+        assert episode.record is episode.close()
+        return replace(episode.record, seconds=0)
+
+    assert played() == played(run_dir=tmp_path / "run")

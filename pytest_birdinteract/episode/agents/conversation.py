@@ -6,6 +6,7 @@ They use only the public `Interaction`, so a copy of this file is a start for an
 import json
 import re
 from abc import ABC, abstractmethod
+from functools import lru_cache
 from typing import Any
 
 from pytest_birdinteract.core.chat import Message, ModelReply
@@ -206,8 +207,7 @@ class TaggedText(Conversation):
         arguments = {}
         for name in function["parameters"]["properties"]:
             # A missing closing tag is forgiven, unless the rest of the argument may be missing too.
-            end = f"</{name}>" if reply.cut_off else rf"(?:</{name}>|\Z)"
-            found = re.search(f"<{name}>(.*?){end}", named[1], re.DOTALL | re.IGNORECASE)
+            found = _argument(name, must_close=reply.cut_off).search(named[1])
             if not found:
                 if name in function["parameters"]["required"] or f"<{name}>" in named[1]:
                     return None
@@ -215,6 +215,12 @@ class TaggedText(Conversation):
             fenced = _FENCED.fullmatch(found[1].strip())
             arguments[name] = (fenced or found)[1].strip()
         return function["name"], arguments
+
+
+@lru_cache
+def _argument(name: str, *, must_close: bool) -> re.Pattern[str]:
+    end = f"</{name}>" if must_close else rf"(?:</{name}>|\Z)"
+    return re.compile(f"<{name}>(.*?){end}", re.DOTALL | re.IGNORECASE)
 
 
 def _hint(name: str, parameters: dict[str, Any]) -> str:

@@ -112,7 +112,10 @@ class RowGrader:
     def _rules(self, grading: Grading | GradingRules) -> list[tuple[Sequence[str], RowRules]]:
         """Each gold, with the rules for it."""
         phase, database = self._phase, self._runner.database
-        return [(gold, rules_for(grading, replace(phase, gold=gold), database)) for gold in phase.golds]
+        return [
+            (gold, rules_for(grading, phase if gold is phase.gold else replace(phase, gold=gold), database))
+            for gold in phase.golds
+        ]
 
     def _passes(self, gold: Sequence[str], rules: RowRules) -> bool:
         return check_rows(self._submission, gold, rules, self._runner).passed
