@@ -78,6 +78,7 @@ def main():
                 *found["sql"],
                 *shown,
                 sep="\n  ",
+                flush=True,
             )
         if time.process_time() - start > args.seconds:
             break

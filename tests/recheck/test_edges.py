@@ -27,6 +27,11 @@ UPDATE teams SET goals = (SELECT sum(scored) FROM games WHERE team = teams.id);
 CREATE TABLE fans (id integer PRIMARY KEY, team integer REFERENCES teams, mark text, joined date);
 INSERT INTO fans
     SELECT i, 3 + i % 7, iif(i % 2, '+', '-'), date('2010-01-01', i || ' days') FROM n WHERE i <= 20;
+CREATE TABLE gifts (id integer PRIMARY KEY, team integer REFERENCES teams, worth integer);
+INSERT INTO gifts VALUES (1, 5, 20), (2, 5, 4), (3, 2, 5), (4, 3, 24), (5, 3, 3), (6, 4, 3);
+CREATE TABLE bans (id integer PRIMARY KEY, land text NOT NULL REFERENCES lands, weeks integer);
+CREATE TABLE lands (name text PRIMARY KEY);
+INSERT INTO lands SELECT DISTINCT land FROM teams;
 CREATE TABLE staff (id integer PRIMARY KEY, team integer REFERENCES teams, role text, month integer);
 INSERT INTO staff
     SELECT a.i * 2 + b.i, 1 + a.i % 12, iif(b.i = 1 AND a.i <= 12, 'coach', 'helper'), month
@@ -94,6 +99,13 @@ COSTLY = {
     ],
     "another_extreme": [BEST, "SELECT id FROM games WHERE state = 'open' ORDER BY scored DESC LIMIT 1"],
     "many_for_each_parent": [f"SELECT count({d} team) FROM games WHERE crowd > 47" for d in ("DISTINCT", "")],
+    "sum_for_the_highest": [
+        "SELECT t.code FROM teams t JOIN gifts g ON g.team = t.id " + end
+        for end in ("ORDER BY worth DESC LIMIT 1", "GROUP BY t.id ORDER BY sum(worth) DESC LIMIT 1")
+    ],
+    "empty_table_with_a_parent": [
+        f"SELECT count(*) FROM bans WHERE land = 'land1' AND weeks {sign} 2" for sign in (">", ">=")
+    ],
     "sign_as_a_value": [
         f"SELECT id FROM fans WHERE mark = '-' AND joined {sign} '2010-01-10'" for sign in (">", ">=")
     ],

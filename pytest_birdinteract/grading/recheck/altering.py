@@ -22,6 +22,7 @@ from pytest_birdinteract.grading.recheck.sample import Sample
 
 MOST_ROWS = 400
 _MOST_BLANKED = 3
+_ROWS_IN_GROUPS = 40
 _HAS_A_TIME = re.compile(r"\d\d[ T]\d\d:\d\d")
 _SIMPLE_NUMBERS = (0, 1, 1, 2, 4, 5, 10, 100)
 _FACTORS = (0.01, 0.1, 0.5, 0.9, 1.1, 2, 10, 100)
@@ -184,6 +185,25 @@ class Alterer(Keys):
         for field in self._fields:
             if field.kind == "number" and not field.planted and not self.is_key(field):
                 self._scale(draft, field, [self.rng.uniform(1 - spread, 1 + spread) for _ in range(50)])
+        return self.repaired(draft)
+
+    def in_uneven_groups(self, data: Data) -> Data:
+        """A few groups of unlike sizes, with numbers that seldom tie, on which a sum and a maximum part."""
+        draft = draft_of(self.cloned(data, 8, _ROWS_IN_GROUPS, new_names=self.rng.random() < 0.5))
+        for table in self.sample.tables:
+            for key in (key for key in table.foreign_keys if draft.get(key.parent)):
+                parents = self.rng.choices(values_in(draft[key.parent], key.parent_columns), k=6)
+                draft[table.name] = [
+                    {**record, **dict(zip(key.columns, self.rng.choice(parents), strict=True))}
+                    for record in draft[table.name]
+                ]
+        for field in self._fields:
+            if field.kind == "number" and not field.planted and not self.is_key(field):
+                low, high = field.bounds
+                # A flag would always tie.
+                high += 50 * (len(field.values) < 3)
+                numbers = (round(self.rng.uniform(low, high), field.places) for _ in range(_ROWS_IN_GROUPS))
+                self._set(draft, field, [n for n in map(field.from_number, numbers) if n is not None], 1)
         return self.repaired(draft)
 
     def edges(self, data: Data) -> Iterator[Data]:

@@ -1,4 +1,4 @@
-"""Tells whether SQL asks about a field's NULLs or repeats. If it does not, they are only edges to it."""
+"""Tells what SQL asks of NULLs and of equal values. Those that it does not ask about are only edges to it."""
 
 from collections.abc import Iterator, Sequence
 
@@ -8,6 +8,7 @@ from pytest_birdinteract.sql.text import SqlText, keys_of
 
 _FOR_NULL = frozenset({"coalesce", "ifnull", "nvl"})
 _ENDS_A_LIST = frozenset({"from", "having", "order", "limit", "union", "intersect", "except", "window", ";"})
+_GROUPING = frozenset({"group", "count", "sum", "avg", "min", "max"})
 _DROPS_REPEATS = frozenset({"distinct", "group", "union", "intersect", "except", "in", "exists"})
 
 
@@ -31,6 +32,15 @@ def asked_for_repeats(sample: Sample) -> set[Field]:
     if not _DROPS_REPEATS.isdisjoint(keys_of(sample.submission)):
         merged &= _names_merged(sample.submission)
     return set(sample.named(merged))
+
+
+def group_differently(sample: Sample) -> bool:
+    """Whether the sides merge rows by other fields, or with other aggregates."""
+    gold, ours = (
+        ({*sample.named(_names_merged(texts))}, _GROUPING.intersection(keys_of(texts)))
+        for texts in (sample.gold, sample.submission)
+    )
+    return gold != ours and "group" in gold[1] | ours[1]
 
 
 def _names_tested(text: SqlText) -> Iterator[str]:

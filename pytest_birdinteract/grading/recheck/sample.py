@@ -264,6 +264,9 @@ class Sample:
                     parent.planted += [value for value in field.planted if value not in parent.planted]
                     parent.asked += field.asked
                 if key.parent not in self._shapes:
+                    if field.planted and not self.records[field.table]:
+                        # Of the values that can be made up, only the SQL's own may have a parent.
+                        field.values = list(field.planted)
                     field.planted = [value for value in field.planted if value in field.values]
 
 

@@ -9,6 +9,7 @@ from pytest_birdinteract.grading.comparer.difference import Difference
 from pytest_birdinteract.grading.comparer.effects import Uses
 from pytest_birdinteract.grading.recheck.aiming import aimed_copies
 from pytest_birdinteract.grading.recheck.altering import MOST_ROWS, Alterer
+from pytest_birdinteract.grading.recheck.asking import group_differently
 from pytest_birdinteract.grading.recheck.formulas import formula_of
 from pytest_birdinteract.grading.recheck.keys import size_of
 from pytest_birdinteract.grading.recheck.likeness import Likeness
@@ -169,6 +170,8 @@ class Search:
                 yield alterer.varied(self._base(small=turn % 3 < 2), self._rng.choice(_ROWS_VARIED))
                 yield alterer.altered_where_they_differ(self._base(small=True))
             yield self._next_copy(whole)
+            if turn < 4 and self._promising and group_differently(alterer.sample):
+                yield alterer.in_uneven_groups(self._base(small=False))
             if turn in (1, 4, 7) and (largest := max(alterer.sample.counts, default=0)) > 1:
                 yield alterer.multiplied(self._base(small=True), largest + 2, MOST_ROWS // 2)
 
