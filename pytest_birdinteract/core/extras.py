@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Sequence
-from importlib.metadata import PackageNotFoundError, distribution, version
 from importlib.util import find_spec
 from urllib.parse import unquote
 
@@ -28,6 +27,8 @@ def require_extra(extra: str, needed_by: str, modules: Sequence[str] = ()) -> No
 
 
 def _has_mcp_2() -> bool:
+    from importlib.metadata import PackageNotFoundError, version
+
     try:
         return not version("mcp").startswith(("0.", "1."))
     except PackageNotFoundError:
@@ -36,6 +37,8 @@ def _has_mcp_2() -> bool:
 
 def _from_source(extra: str) -> str:
     """pip records where a package came from, unless that was an index."""
+    from importlib.metadata import distribution
+
     origin = json.loads(distribution(_PROJECT).read_text("direct_url.json") or "{}")
     url = hide_passwords(origin.get("url", ""))
     if "vcs_info" in origin:

@@ -77,30 +77,16 @@ def are_plain(words: list[str], vocabulary: Set[str]) -> bool:
 
 def pattern_for(value: str) -> str:
     """Matches the value as a request may write it: in any case, in quotes, or a number in words."""
-    forms = [r"\s+".join(map(re.escape, value.split())), *_other_forms(value)]
+    forms = [r"\s+".join(map(re.escape, value.split()))]
+    if value.isdecimal() and len(value) < _MOST_DIGITS:
+        forms += [f"{int(value):,}", *SMALL_NUMBERS[int(value) : int(value) + 1]]
     either = f"(?:{'|'.join(forms)})"
     return rf"""(?:["'“\u2018]\s?{either}\s?["'”\u2019]|(?<![\w-])(?<!\d[.,]){either}(?![\w-]|[.,]\d))"""
 
 
 def mentions(text: str, value: str) -> int:
     """How many times the text has the value."""
-    if not value.strip() or _surely_lacks(text, value):
-        return 0
-    return len(re.findall(pattern_for(value), text, re.IGNORECASE))
-
-
-def _surely_lacks(text: str, value: str) -> bool:
-    """A quick test, which spares compiling the pattern and trying it at each letter of a long text."""
-    if not (text.isascii() and value.isascii()):
-        return False
-    forms = [value.split()[0].lower(), *_other_forms(value)]
-    return not any(map(text.lower().__contains__, forms))
-
-
-def _other_forms(value: str) -> list[str]:
-    if value.isdecimal() and len(value) < _MOST_DIGITS:
-        return [f"{int(value):,}", *SMALL_NUMBERS[int(value) : int(value) + 1]]
-    return []
+    return len(re.findall(pattern_for(value), text, re.IGNORECASE)) if value.strip() else 0
 
 
 def names_column(text: str, column: str, *, skipping: str = "") -> bool:
