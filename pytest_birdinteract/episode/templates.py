@@ -24,8 +24,13 @@ def fill_template(episode: Episode, name: str, values: Mapping[str, object]) -> 
     if episode.ruleset.documentation_in_prompt:
         given |= {
             "db_schema": episode.documentation.schema,
-            "external_kg": episode.wording.documentation(episode.documentation.knowledge_entries()),
-            "column_meanings": episode.wording.documentation(episode.documentation.column_meanings()),
             "max_turn": episode.balance.total if episode.ruleset.asks_user else 0,
         }
+        # These are slow to write out, and most templates name neither.
+        for placeholder, read in (
+            ("external_kg", episode.documentation.knowledge_entries),
+            ("column_meanings", episode.documentation.column_meanings),
+        ):
+            if f"[[{placeholder}]]" in templates[name]:
+                given[placeholder] = episode.wording.documentation(read())
     return Prompts(templates).render(name, **{**given, **values})

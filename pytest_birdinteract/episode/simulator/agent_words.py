@@ -3,6 +3,7 @@
 import re
 
 _TOKEN = r"(?<!\w)'[^'\n]*'(?!\w)|\d++(?:\.\d++)?(?!\w)|\w+|->>?|[<>!]=|<>|::|\|\||[-+*/<>=(),.]"
+_NO_FRACTION = re.compile(r"(?<=\d)\.0+$")
 _SPELLINGS = str.maketrans(
     {"\u00d7": "*", "÷": "/", "\u2212": "-", "≤": "<=", "≥": ">=", "≠": "!=", '"': "", "`": ""}
 )
@@ -42,7 +43,7 @@ def pairs_in(text: str) -> set[tuple[str, str]]:
 def tokens_in(text: str) -> list[str]:
     text = text.translate(_SPELLINGS).replace("**", "").lower()
     unqualified = re.sub(r"\b[a-z_]\w*\.(?=[a-z_])", "", text)
-    return [re.sub(r"(?<=\d)\.0+$", "", token) for token in re.findall(_TOKEN, unqualified)]
+    return [_NO_FRACTION.sub("", each) if ".0" in each else each for each in re.findall(_TOKEN, unqualified)]
 
 
 def as_lines(tokens: list[str] | tuple[str, ...]) -> str:

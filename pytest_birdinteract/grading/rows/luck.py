@@ -23,8 +23,10 @@ def luck_in(
 ) -> str | None:
     """A warning, if the server's choice of order may have decided the check. It can cost two queries."""
     dialect, submitted, expected = runner.database.dialect, check.submitted, check.expected
+    if DIALECTS[dialect].repeats_row_order:
+        return None
     submission, gold = rules.rewrite(submission), rules.rewrite(gold)
-    if DIALECTS[dialect].repeats_row_order or submission == gold:
+    if submission == gold:
         return None
     if not (submitted and submitted.rows and expected and expected.rows):
         return None
