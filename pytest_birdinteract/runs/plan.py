@@ -9,6 +9,7 @@ from pytest_birdinteract.core.errors import UsageError
 from pytest_birdinteract.core.fingerprints import predictions_fingerprint, prompts_fingerprint, task_hashes
 from pytest_birdinteract.core.manifest import Item, TaskHashes
 from pytest_birdinteract.core.phrases import some_of
+from pytest_birdinteract.core.releases import is_test_data
 from pytest_birdinteract.core.settings import Settings
 from pytest_birdinteract.core.task import GuardQuestion, SavedAnswer, Task, TaskSet
 from pytest_birdinteract.episode.modes import find_ruleset, single_turn
@@ -82,6 +83,8 @@ def plan_tasks(settings: Settings, prefix: str) -> Plan:
     task_set = with_chosen_grading(task_set, settings)
     settings = replace(settings, grading=task_set.grading or settings.grading)
     settings = replace(settings, clock=settings.clock or task_set.clock)
+    if settings.show_gold is None and task_set.written_in_yaml and any(map(is_test_data, task_set.tasks)):
+        settings = replace(settings, show_gold=False)
     settings, prompts = choose_protocol(settings, task_set, prefix)
     if ruleset.clear_request and not any(task.clear_request for task in task_set.tasks):
         raise UsageError(

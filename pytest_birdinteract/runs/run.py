@@ -70,7 +70,8 @@ class Run:
         self.id = new_run_id()
         self.path = choose_folder(settings, plan.name, self.id, caller.prefix)
         self.writer = writer(self.path)
-        wanted = plan.task_set.written_in_yaml if settings.show_gold is None else settings.show_gold
+        chosen = plan.settings.show_gold
+        wanted = plan.task_set.written_in_yaml if chosen is None else chosen
         self.show_gold = wanted and caller.shows_gold
         self.selection = Selection(tuple(plan.items))
         self.overrides_seen: set[tuple[str, ...]] = set()

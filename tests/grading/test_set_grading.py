@@ -66,6 +66,15 @@ def test_a_script_gets_the_sets_grading(tmp_path):
         assert bench.play("close", lambda interaction: interaction.submit_sql(ANSWERS["close"])).reward == 1
 
 
+@pytest.mark.parametrize("tag", ["smoke", "official_test_data"])
+def test_gold_that_came_from_official_tasks_stays_hidden(play, tmp_path, tag):
+    right, missed = ANSWERS["regions"], "SELECT max(rent) FROM sites"
+    folder = make_set(tmp_path, {"regions": {"gold": right, "tags": tag}, "zero": {"gold": missed}})
+    run = play(folder)
+    shared = run.output + (run.run_dir / "episodes.jsonl").read_text()
+    assert [right in shared, missed in shared] == [tag == "smoke"] * 2
+
+
 def test_tags_select_tasks_and_leave_the_hash_alone(play, tmp_path):
     folder = make_set(tmp_path)
     assert list(play(folder, "--strict-markers", "-m", "smoke and not q-1").records) == ["close"]
