@@ -1,6 +1,6 @@
 """Keeps the plugins that our install brings, or once brought, out of workers, where they can serve nobody.
 
-They take a third of a worker's time to start and a quarter of its memory.
+They slow each worker's start.
 """
 
 import os
