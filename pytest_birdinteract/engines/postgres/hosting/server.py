@@ -5,7 +5,6 @@ import os
 import re
 import secrets
 import select
-import socket
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import Any, Self
@@ -115,14 +114,6 @@ class AdminConnection:
     @property
     def way_to_copy(self) -> str:
         return way_to_copy(self.connection.server_version, self.value("SHOW fsync") == "on")
-
-    def leave(self) -> None:
-        """Close, and await the backend's end. A copy of its database would otherwise sleep for 0.1 s."""
-        with socket.socket(fileno=os.dup(self.connection.fileno())) as watched, suppress(OSError):
-            self.close()
-            watched.settimeout(1)
-            while watched.recv(1024):
-                pass
 
     def reset_settings(self) -> None:
         self.run(_RESET)

@@ -129,11 +129,9 @@ def publish_templates(
     def publish(name: str) -> None:
         template, shared = templates[name], shared_copies[name]
         with AdminConnection(dsn) as admin:
-            # The first connection to a database leaves a file that speeds up later ones, to its copies too.
-            with AdminConnection(dsn, template) as inside:
-                if admin.major_version < FIRST_VERSION_TO_GRANT and is_superuser(admin):
+            if admin.major_version < FIRST_VERSION_TO_GRANT and is_superuser(admin):
+                with AdminConnection(dsn, template) as inside:
                     inside.run(CREATE_SETTER)
-                inside.leave()
             admin.run("ALTER DATABASE {} ALLOW_CONNECTIONS false", template)
             copy_closed(admin, template, shared)
             open_database(admin, shared, names.owner, "CONNECT")
