@@ -102,6 +102,7 @@ class PostgresDatabase:
         self._published: PublishedCopy | None = None
         self._published_after: list[str] | None = None
         self._changed_nothing: set[str] = set()
+        self._has_advanced = False
         self._roles = leftovers.CreatedRoles(opener.admin, limit)
 
     @property
@@ -109,7 +110,7 @@ class PostgresDatabase:
         return self._opener.access.lone_worker and not self._recipe.steps
 
     def advance(self, sqls: Sequence[str]) -> SqlResult:
-        sqls = not_blank(sqls)
+        sqls, self._has_advanced = not_blank(sqls), True
         if self._changed_nothing.issuperset(sqls) or self._adopt_graded(sqls):
             return SqlResult()
         result = self.read(sqls) or self._change_state(sqls)
@@ -122,9 +123,9 @@ class PostgresDatabase:
         history, worth_keeping = list(self._history), False
         try:
             with self._session(copy, history) as session:
-                # The tests of a state of the episode's own are most often phase 2's, which nothing follows.
                 graded = GradedCopy(copy, for_tests, self._opener.admin, self._opener.readers)
-                if self._keeps_copies and not (for_tests and self._recipe.steps):
+                # Watching tests takes time, and later ones are most often phase 2's, which nothing follows.
+                if self._keeps_copies and not (for_tests and self._has_advanced):
                     session.after_first_run = graded.after_submission
                 yield session
             worth_keeping = graded.after_closing(history[len(self._history) :], session.guarded)
