@@ -38,6 +38,7 @@ NOT_SMALL = [
     "SELECT count(*) FROM items WHERE name LIKE '%1'",
     "SELECT \"InStr\"(name, '1') FROM items",
     "SELECT '[1]' -> 0",
+    "SELECT 0x1LIKE '1'",
     "SELECT name FROM 'PRAGMA_table_info'('items')",
     "SELECT load_extension('x')",
     "SELECT 1; SELECT 2",

@@ -23,7 +23,7 @@ _LARGEST_VALUE = 8000
 _MOST_OPCODES = 2000
 # Their text, at four bytes a character, stays below `LARGEST_KEPT_RESULT`.
 _MOST_CELLS = 2500
-# About half a millisecond, which is all that is lost on a query that needs more.
+# About a millisecond, which is all that is lost on a query that needs more.
 _MOST_STEPS = 20_000
 # Counting a table's rows is one step.
 _LARGEST_FILE = 64 * MEGABYTE
@@ -39,7 +39,10 @@ _DEFINITIONS = "SELECT sql FROM sqlite_master WHERE type IN ('table', 'view')"
 
 
 def looks_small(sql: str, *, clock_is_pinned: bool) -> bool:
-    if len(sql) > _LONGEST_SQL or not _START.match(lowered := sql.lower()) or "->" in sql:
+    if len(sql) > _LONGEST_SQL or not _START.match(lowered := sql.lower()):
+        return False
+    # The arrows are functions, and a keyword needs no space after a hexadecimal number.
+    if "->" in lowered or "0x" in lowered:
         return False
     names = _NAME.findall(lowered)
     if clock_is_pinned and not CLOCK_FUNCTIONS.isdisjoint(names):
