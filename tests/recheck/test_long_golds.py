@@ -33,6 +33,11 @@ SLIPS = {
         1.2,
         1.2005,
     ),
+    "one_of_two_equal_constants": (
+        "SELECT count(*) FILTER (WHERE kg / acres >= {}), sum(kg) FILTER (WHERE kg / acres >= 1.8) " + FARMS,
+        1.8,
+        1.8001,
+    ),
     "one_branch_of_two": (
         f"SELECT count(*) {FARMS} AND (kg / acres {{}} 0.755 OR {OUTPUT.format('sun')} > 150)",
         ">",

@@ -1,5 +1,6 @@
 """Looks for an altered copy on which a gold and a submission differ, and makes it small."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import astuple, replace
 from itertools import count
@@ -27,6 +28,7 @@ _USES_AS_ONE_COPY = 8
 _ROWS_VARIED = (20, 40, 90)
 _MOST_ROWS_FOR_A_LIMIT = 4 * MOST_ROWS
 _FEW_ROWS = 12
+_FEWEST_ALIKE = 26
 _MOST_TIMEOUTS = 2
 _TRIES_TO_SHRINK = 80
 
@@ -110,7 +112,7 @@ class Search:
         return None
 
     def _differences(self, prepared: Prepared) -> Iterator[Counterexample]:
-        self._work_left = self._work * (0.6 if self._keeps_alike else 1)
+        self._work_left = max(0.6 * self._work, _FEWEST_ALIKE) if self._keeps_alike else self._work
         for made in self._copies(prepared):
             data = self._likeness.alike(made) if self._keeps_alike else made
             if data is None:
@@ -198,13 +200,12 @@ class Search:
         return min(self._rng.choices(self._promising, k=4 if small else 1), key=size_of)
 
     def _thresholds(self) -> tuple[_Thresholds, _Thresholds]:
-        """Those that only one side has, and the gold's."""
+        """Those that one side has more often than the other, and the gold's."""
         sides = (self._trial.watched_gold, self._trial.watched_submission)
         every = [(sql, threshold) for sql in sides for threshold in sql.thresholds]
-        gold, ours = ({threshold.spelling for threshold in sql.thresholds} for sql in sides)
-        return [pair for pair in every if pair[1].spelling not in gold & ours], every[
-            : len(sides[0].thresholds)
-        ]
+        gold, ours = (Counter(threshold.spelling for threshold in sql.thresholds) for sql in sides)
+        own = [pair for pair in every if gold[pair[1].spelling] != ours[pair[1].spelling]]
+        return list({pair[1].spelling: pair for pair in own}.values()), every[: len(sides[0].thresholds)]
 
     def _landed(self, sql: WatchedSql, threshold: Threshold, tried: int) -> Iterator[Data]:
         """Solving a formula costs no query. The database is asked if there is none, or it did not help."""
