@@ -38,6 +38,12 @@ SLIPS = {
         1.8,
         1.8001,
     ),
+    "two_equal_references": (
+        "SELECT soil, count(*) FROM trips JOIN farms f ON f.id = start WHERE acres > 250"
+        " AND NOT (start = stop AND km <= {}) GROUP BY 1 HAVING count(*) >= 4",
+        2,
+        3,
+    ),
     "one_branch_of_two": (
         f"SELECT count(*) {FARMS} AND (kg / acres {{}} 0.755 OR {OUTPUT.format('sun')} > 150)",
         ">",
@@ -62,12 +68,15 @@ def farms_sql():
     lines = [
         "CREATE TABLE farms (id int PRIMARY KEY, soil text, acres numeric, power jsonb)",
         "CREATE TABLE crops (id int PRIMARY KEY, farm int REFERENCES farms, kg numeric, pests int)",
+        "CREATE TABLE trips (id int PRIMARY KEY, start int REFERENCES farms,"
+        " stop int REFERENCES farms, km int)",
     ]
     for n in range(600):
         power = json.dumps({kind: {"watts": rng.randrange(300_000) / 100} for kind in ("sun", "wind")})
         lines += [
             f"INSERT INTO farms VALUES ({n}, 's{n % 4}', {rng.randrange(1, 90_000) / 100}, '{power}')",
             f"INSERT INTO crops VALUES ({n}, {n}, {rng.randrange(1, 100_000) / 100}, {rng.randrange(6)})",
+            f"INSERT INTO trips VALUES ({n}, {n}, {n * 7 % 599}, {n % 50})",
         ]
     return ";\n".join(lines)
 

@@ -29,7 +29,7 @@ def aimed_copies(witness: Witness, thresholds: Sequence[Threshold], alterer: Alt
     gold, ours = (Counter(keys_of(texts)) for texts in (sample.gold, sample.submission))
     words = (gold - ours) + (ours - gold)
     focus = [field for field in sample.fields if field.weight > 1]
-    joined = _joined(witness.rows, alterer)
+    joined = _joined(witness.rows, alterer) or _matched(witness.rows, alterer)
     starts = [witness, witness._replace(rows=joined)] if joined else [witness]
     for start, threshold in product(starts, thresholds[:_MOST_OF_A_KIND]):
         names = sample.named(threshold.names)
@@ -43,7 +43,7 @@ def aimed_copies(witness: Witness, thresholds: Sequence[Threshold], alterer: Alt
             yield _with_nulls(witness, field, focus, alterer)
     if joined:
         data = _redrawn(witness.grown(alterer, witness.times + 10), focus, alterer, 0.5)
-        yield _joined(data, alterer) or data
+        yield _joined(data, alterer) or _matched(data, alterer) or data
     if "distinct" in words:
         yield _with_repeats(witness, focus, alterer)
 
@@ -96,6 +96,16 @@ def _joined(data: Data, alterer: Alterer) -> Data | None:
             if theirs and {*theirs}.isdisjoint(map(field.get, data[field.table])):
                 records = data[field.table] or alterer.drawn(1)[field.table]
                 return {**data, field.table: [field.put(r, alterer.rng.choice(theirs)) for r in records]}
+    return None
+
+
+def _matched(data: Data, alterer: Alterer) -> Data | None:
+    """Two references of one row are equal, as in a trip that ends where it began."""
+    for field in filter(alterer.sample.key_of, alterer.sample.fields):
+        for partner in (each for each in field.partners if each.table == field.table):
+            records = [field.put(record, partner.get(record)) for record in data[field.table]]
+            if records != data[field.table]:
+                return alterer.repaired({**data, field.table: records})
     return None
 
 
