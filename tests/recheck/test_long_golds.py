@@ -76,7 +76,7 @@ def farms_sql():
         lines += [
             f"INSERT INTO farms VALUES ({n}, 's{n % 4}', {rng.randrange(1, 90_000) / 100}, '{power}')",
             f"INSERT INTO crops VALUES ({n}, {n}, {rng.randrange(1, 100_000) / 100}, {rng.randrange(6)})",
-            f"INSERT INTO trips VALUES ({n}, {n}, {n * 7 % 599}, {n % 50})",
+            f"INSERT INTO trips VALUES ({n}, {n}, {n // 2}, {n % 50})",
         ]
     return ";\n".join(lines)
 
