@@ -27,6 +27,8 @@ UPDATE teams SET goals = (SELECT sum(scored) FROM games WHERE team = teams.id);
 CREATE TABLE fans (id integer PRIMARY KEY, team integer REFERENCES teams, mark text, joined date);
 INSERT INTO fans
     SELECT i, 3 + i % 7, iif(i % 2, '+', '-'), date('2010-01-01', i || ' days') FROM n WHERE i <= 20;
+CREATE TABLE cups (id integer PRIMARY KEY, team integer REFERENCES teams, winner text);
+INSERT INTO cups SELECT i, 1 + i % 11, 'winner' || (i % 11) FROM n WHERE i <= 20;
 CREATE TABLE gifts (id integer PRIMARY KEY, team integer REFERENCES teams, worth integer);
 INSERT INTO gifts VALUES (1, 5, 20), (2, 5, 4), (3, 2, 5), (4, 3, 24), (5, 3, 3), (6, 4, 3);
 CREATE TABLE bans (id integer PRIMARY KEY, land text NOT NULL REFERENCES lands, weeks integer);
@@ -76,6 +78,10 @@ EDGES = {
         f"SELECT count({d} team) FROM staff WHERE role = 'coach'" for d in ("DISTINCT", "")
     ],
     "codes": [f"SELECT id FROM staff WHERE month {c}" for c in ("/ 100 = 2013", "< 201313")],
+    "follows_for_new_values": [
+        "SELECT count(DISTINCT winner) FROM cups WHERE id > 2",
+        "SELECT count(DISTINCT team) FROM cups c JOIN teams t ON t.id = c.team WHERE c.id > 2",
+    ],
     "time_of_day": [
         f"SELECT id FROM fans WHERE {c}"
         for c in ("date(joined) > '2010-01-09'", "joined > '2010-01-09 00:00:00'")

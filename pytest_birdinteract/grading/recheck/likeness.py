@@ -75,6 +75,8 @@ class Likeness:
             yield
         for pattern in self._patterns:
             self._mend(draft[pattern.fields[0].table], pattern)
+            if pattern.follows:
+                _drop_contradictions(draft[pattern.fields[0].table], *pattern.fields)
             yield
         for each in self._named_once:
             self._keep_one(draft[next(iter(each)).table], each)
@@ -266,6 +268,13 @@ def _key(record: NamedRow, fields: Sequence[Field]) -> str:
 
 def _rows_named(records: Sequence[NamedRow], name: _Name) -> list[int]:
     return [n for n, record in enumerate(records) if all(f.get(record) == v for f, v in name.items())]
+
+
+def _drop_contradictions(records: list[NamedRow], one: Field, other: Field) -> None:
+    """The first row with a value of `one` says which value of `other` goes with it."""
+    seen: dict[str, Any] = {}
+    pairs = ((record, one.get(record), other.get(record)) for record in records)
+    records[:] = [r for r, a, b in pairs if None in (a, b) or seen.setdefault(repr(a), b) == b]
 
 
 def _drop_second_ones(records: list[NamedRow], name: _Name, reference: Field) -> None:

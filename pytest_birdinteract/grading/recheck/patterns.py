@@ -28,11 +28,15 @@ _Columns = dict[Field, list[Any]]
 
 
 class Pattern(NamedTuple):
-    """A test of some fields' values. Unless it is `of_nulls`, it says nothing of a row with a NULL there."""
+    """A test of some fields' values. Unless it is `of_nulls`, it says nothing of a row with a NULL there.
+
+    `follows` says that the second field follows from the first, also for values that are new.
+    """
 
     fields: tuple[Field, ...]
     test: Callable[..., bool]
     of_nulls: bool = False
+    follows: bool = False
 
     def holds_in(self, record: NamedRow) -> bool:
         values = [field.get(record) for field in self.fields]
@@ -220,7 +224,7 @@ def _dependencies(one: Field, other: Field, pairs: list[tuple[Any, ...]], is_key
     # One side looks a row up by its code, and the other by its name.
     are_names = len(counts) == len(pairs) > 1 and _is_looked_up(one, other, mapping, is_key)
     if are_names or _coincidences(pairs) >= _FEWEST_COINCIDENCES:
-        yield Pattern((one, other), lambda key, value: bool(mapping.get(key, value) == value))
+        yield Pattern((one, other), lambda key, value: bool(mapping.get(key, value) == value), follows=True)
         if are_names:
             inverse = {value: key for key, value in pairs}
             yield Pattern((one, other), lambda key, value: bool(inverse.get(value, key) == key))
