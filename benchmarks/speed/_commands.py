@@ -14,7 +14,7 @@ NEW = "new"
 def birdi(folder: Path, arguments: str) -> Callable[[], float]:
     def measure() -> float:
         shutil.rmtree(folder / NEW, ignore_errors=True)
-        return time_command([Path(sys.executable).with_name("birdi"), *arguments.split()], folder).seconds
+        return time_command([Path(sys.executable).with_name("birdi"), *arguments.split()], folder)
 
     return measure
 
@@ -22,4 +22,4 @@ def birdi(folder: Path, arguments: str) -> Callable[[], float]:
 def floor(folder: Path, arguments: str) -> Callable[[], float]:
     """`arguments` start with a function of `_floors.py`, whose docstring says what it does."""
     command = [sys.executable, "-P", Path(__file__).with_name("_floors.py"), *arguments.split()]
-    return lambda: time_command(command, folder).seconds
+    return lambda: time_command(command, folder)

@@ -47,7 +47,7 @@ def rows(bench: Bench) -> Iterator[Row]:
         (folder / "tasks.yaml").write_text(yaml.dump({"database": {"file": file.name}, "tasks": tasks}))
         yield bench.compare(
             f"the oracle on {name} DuckDB queries",
-            lambda: time_command(_ORACLE, folder).seconds,
+            lambda: time_command(_ORACLE, folder),
             "the driver",
             _bare(file, golds * 2),
         )

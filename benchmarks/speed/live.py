@@ -45,7 +45,7 @@ def _compare(
     document = {"grading": "strict", "database": {"url": "${SHOP_URL}"}, "tasks": tasks}
     (bench.folder / "tasks.yaml").write_text(yaml.dump(document))
     command = [sys.executable, *PYTEST, "--birdi-set=tasks.yaml", agent]
-    ours = time_command(command, bench.folder).seconds
+    ours = time_command(command, bench.folder)
     return Row(measure, "the driver, running each gold twice", ours, _bare(server, golds), goal=goal)
 
 

@@ -75,9 +75,9 @@ def _first_call(bench: Bench, task_set: Path) -> Row:
         bare = [sys.executable, "-c", f"import litellm\nfor _ in range(5): {asking}"]
         return bench.compare(
             "pytest, one task of five model calls",
-            lambda: time_command(ours, bench.folder).seconds,
+            lambda: time_command(ours, bench.folder),
             "a script that calls litellm five times",
-            lambda: time_command(bare, bench.folder).seconds,
+            lambda: time_command(bare, bench.folder),
         )
 
 
@@ -146,7 +146,7 @@ def _whole_runs(bench: Bench) -> Iterator[Row]:
 
     def seconds(model: ModelServer, *options: str) -> float:
         chosen = [f"--birdi-set={task_set}", f"--birdi-db={server.url}", *model.options(), *options]
-        return time_command([sys.executable, *PYTEST, *chosen, f"-n{_WORKERS}"], bench.folder).seconds
+        return time_command([sys.executable, *PYTEST, *chosen, f"-n{_WORKERS}"], bench.folder)
 
     with closing(StockServer(durable=True)) as server:
         server.start()

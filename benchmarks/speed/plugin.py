@@ -127,7 +127,7 @@ def _installed(bench: Bench, *words: object) -> float:
 
 def _pytest(bench: Bench, *words: object) -> float:
     """It must exit 0, so every task must pass."""
-    return time_command([sys.executable, *PYTEST, *words], bench.folder).seconds
+    return time_command([sys.executable, *PYTEST, *words], bench.folder)
 
 
 def _brought_by(name: str, extras: set[str], found: set[tuple[str, str]]) -> set[str]:

@@ -77,9 +77,9 @@ def whole_runs(bench: Bench, server: StockServer) -> Iterator[Row]:
     def bare() -> float:
         server.query(f"CREATE DATABASE bare TEMPLATE {dumps.name}")
         psql = [server.binaries.folder / "psql", server.url_of("root", server.password, "bare"), "-Xq"]
-        timing = time_command([*psql, "-v", "ON_ERROR_STOP=1", "-f", script, "-o", os.devnull], bench.folder)
+        seconds = time_command([*psql, "-v", "ON_ERROR_STOP=1", "-f", script, "-o", os.devnull], bench.folder)
         server.query("DROP DATABASE bare")
-        return timing.seconds
+        return seconds
 
     run = partial(_pytest, bench, f"--birdi-set={task_set}", f"--birdi-db={server.url}", "-n0")
     run(_ORACLE, "-k", f"[{tasks[0]['instance_id']}]")  # It writes the bytecode.
@@ -243,7 +243,7 @@ def _yaml_set(bench: Bench, database: str, golds: Sequence[str], **source: str) 
 
 def _pytest(bench: Bench, *options: str) -> float:
     """It must exit 0, so every task must pass."""
-    return time_command([sys.executable, *PYTEST, *options], bench.folder).seconds
+    return time_command([sys.executable, *PYTEST, *options], bench.folder)
 
 
 def _timed(work: Callable[[], object], scale: float = 1) -> Callable[[], float]:
