@@ -10,7 +10,7 @@ import pytest
 
 from pytest_birdinteract.core.collector import collector_paused
 from pytest_birdinteract.engines.interface import Access
-from pytest_birdinteract.engines.sqlite import ENGINE, session
+from pytest_birdinteract.engines.sqlite import ENGINE, memory, session, small_queries
 from tests.engines.shop import counting, on_copy
 
 TABLES = f"""
@@ -93,6 +93,22 @@ def test_a_query_gives_what_a_copy_gives_and_only_a_small_one_has_no_thread(tmp_
 def test_a_function_that_the_schema_hides_has_no_lower_limit(tmp_path, script):
     with made(tmp_path, script) as database:
         assert database.read(["SELECT length(text) FROM padded"]).rows == [(9000,)]
+
+
+@pytest.mark.parametrize("sees_memory", [True, False])
+def test_the_time_limit_holds_for_a_few_slow_steps(tmp_path, monkeypatch, sees_memory):
+    """Each look at `owner` follows the pages of `body` to their end."""
+    if not sees_memory:
+        monkeypatch.setattr(memory, "_load_library", lambda: None)
+        # Its fixed limit could never be lifted again.
+        monkeypatch.setattr(memory, "_LARGEST_FIXED_HEAP", 0)
+        monkeypatch.setattr(small_queries, "MEMORY", memory._Memory())
+    script = f"""{TABLES} PRAGMA page_size = 512; CREATE TABLE files (body, owner);
+        INSERT INTO files VALUES (zeroblob(5000000), -1), (zeroblob(5000000), -2); VACUUM"""
+    sql = "SELECT count(*) FROM items CROSS JOIN files WHERE owner + 0 = id"
+    with made(tmp_path, script, sql_timeout=0.1) as database:
+        assert database.read([sql]).timed_out
+        assert database.opener.open("made").read(["SELECT count(*) FROM files"]).rows == [(2,)]
 
 
 def test_the_pinned_clock_holds(tmp_path):

@@ -27,7 +27,12 @@ from pytest_birdinteract.engines.sqlite.published import PublishedFile
 from pytest_birdinteract.engines.sqlite.readers import IdleReaders, version_of
 from pytest_birdinteract.engines.sqlite.schema import describe, read_text
 from pytest_birdinteract.engines.sqlite.session import SqliteSession
-from pytest_birdinteract.engines.sqlite.small_queries import limit_to_small_queries, looks_small, run_if_small
+from pytest_birdinteract.engines.sqlite.small_queries import (
+    LONGEST_SECONDS,
+    limit_to_small_queries,
+    looks_small,
+    run_if_small,
+)
 from pytest_birdinteract.sql.tokens import statements_in
 
 T = TypeVar("T")
@@ -146,8 +151,8 @@ class SqliteDatabase:
     def _read_if_small(self, sql: str) -> SqlResult | None:
         if self._own_state or not looks_small(sql, clock_is_pinned=self._access.clock is not None):
             return None
-        key = "small", self._version
-        if not self._tries_small or key in self._readers.unusable or self._limit.for_next_string() <= 0:
+        key, seconds = ("small", self._version), self._limit.for_next_string()
+        if not self._tries_small or key in self._readers.unusable or seconds < LONGEST_SECONDS:
             return None
         if (reader := self._readers.take(key)) is None:
             reader = self._own_work(lambda: _with_cache(self._state(), _IDLE_CACHE_KILOBYTES))

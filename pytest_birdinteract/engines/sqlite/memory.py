@@ -52,11 +52,14 @@ class Watch:
     """The watch on one connection. `tripped` says that it was interrupted, at any time.
 
     `starved` says that no result can be trusted, since `printf` gives NULL for a value that it may not make.
-    So only SQL that can run again `may_starve`.
+    So only SQL that can run again `may_starve`. `seconds` is for SQL whose time nobody else watches.
     """
 
-    def __init__(self, connection: sqlite3.Connection, allowed: int, used: int, may_starve: bool) -> None:
+    def __init__(
+        self, connection: sqlite3.Connection, allowed: int, used: int, may_starve: bool, seconds: float
+    ) -> None:
         self.tripped = self.starved = False
+        self._late_at = time.monotonic() + seconds
         self._may_starve = may_starve
         self._largest_value = 0
         self._connection = connection
@@ -72,14 +75,18 @@ class Watch:
     def look(self, used: int, caches: int) -> bool:
         """Interrupt or starve the connection if need be. Returns whether neither has helped."""
         self._lowest, self._highest = min(self._lowest, used), max(self._highest, used)
-        if used - self._lowest <= self._allowed + caches:
+        is_over = used - self._lowest > self._allowed + caches
+        if is_over or time.monotonic() > self._late_at:
+            self.tripped = True
+            with suppress(sqlite3.ProgrammingError):  # A test may have closed the connection.
+                self._connection.interrupt()
+        if not is_over:
             self._over_since = None
             return False
-        self.tripped, self._over_since = True, self._over_since or used
-        with suppress(sqlite3.ProgrammingError):  # A test may have closed the connection.
-            self._connection.interrupt()
-            if self._may_starve and not self.starved and used - self._over_since > _GROWTH_BEFORE_STARVING:
-                self.starved, self._over_since = True, used
+        self._over_since = self._over_since or used
+        if self._may_starve and not self.starved and used - self._over_since > _GROWTH_BEFORE_STARVING:
+            self.starved, self._over_since = True, used
+            with suppress(sqlite3.ProgrammingError):
                 self._largest_value = self._connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _STARVED_VALUE)
         return used - self._over_since > _GROWTH_DESPITE_INTERRUPTION
 
@@ -110,9 +117,14 @@ class _Memory:
 
     @contextmanager
     def watching(
-        self, connection: sqlite3.Connection, allowed: int = LARGEST_GROWTH, *, may_starve: bool = False
+        self,
+        connection: sqlite3.Connection,
+        allowed: int = LARGEST_GROWTH,
+        *,
+        may_starve: bool = False,
+        seconds: float = math.inf,
     ) -> Iterator[Watch]:
-        watch = Watch(connection, allowed, self.used(), may_starve)
+        watch = Watch(connection, allowed, self.used(), may_starve, seconds)
         try:
             with self._lock:
                 self._watches.add(watch)
@@ -136,9 +148,8 @@ class _Memory:
         self._idle_looks = 0
 
     def _start_looking(self) -> None:
-        if self._library:
-            threading.Thread(target=self._keep_looking, name="birdi-sqlite-memory", daemon=True).start()
-        else:
+        threading.Thread(target=self._keep_looking, name="birdi-sqlite-memory", daemon=True).start()
+        if not self._library:
             # Nothing tells the count. A pragma can set the limit but never lift it, so this one is generous.
             with closing(sqlite3.connect(":memory:")) as connection:
                 connection.execute(f"PRAGMA hard_heap_limit = {_LARGEST_FIXED_HEAP}")
@@ -157,7 +168,8 @@ class _Memory:
                     return
 
     def _update_limit(self) -> None:
-        assert self._library
+        if not self._library:
+            return
         hard, soft = self._library.sqlite3_hard_heap_limit64, self._library.sqlite3_soft_heap_limit64
         if self._runaways and not self._earlier_limits:
             self._earlier_limits = hard(-1), soft(-1)

@@ -2,7 +2,8 @@
 
 Other SQL gets a thread that can be abandoned, since some work in SQLite ignores an interruption. A small
 query cannot ask for such work: its steps, values, rows and file are all limited, and its functions take
-time in proportion to their arguments. One that meets a limit gives no result here, and runs as any other.
+time in proportion to their arguments. A step may still read the whole file, so the thread that watches the
+memory interrupts a slow query. One that meets a limit gives no result here, and runs as any other.
 
 No Python code runs inside SQLite meanwhile, not even an authorizer, because `sqlite3` would swallow a Ctrl-C
 that arrived there. So the text is checked for each name that an authorizer would have to see.
@@ -18,6 +19,7 @@ from pytest_birdinteract.engines.running import MEGABYTE, failure
 from pytest_birdinteract.engines.sqlite.clock import CLOCK_FUNCTIONS
 from pytest_birdinteract.engines.sqlite.memory import MEMORY, TURNS
 
+LONGEST_SECONDS = 0.05
 _LONGEST_SQL = 2000
 _LARGEST_VALUE = 8000
 _MOST_OPCODES = 2000
@@ -67,7 +69,7 @@ def limit_to_small_queries(connection: sqlite3.Connection) -> bool:
 
 def run_if_small(connection: sqlite3.Connection, sql: str) -> SqlResult | None:
     # Nested subqueries can fill the memory before the first step.
-    with TURNS.together(), MEMORY.watching(connection) as watch:
+    with TURNS.together(), MEMORY.watching(connection, seconds=LONGEST_SECONDS) as watch:
         result: SqlResult | None = None
         cursor = connection.cursor()
         try:
