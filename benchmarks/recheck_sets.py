@@ -251,7 +251,7 @@ def long(args):
         tasks = {f"{name}_{n}": ("A long gold.", gold) for n, gold in enumerate(golds, start=1)}
         write_set(folder, name, {"sql": f"{name}.sql", "dialect": "postgresql"}, tasks)
         source = (args.databases / name / f"{name}.sqlite").resolve()
-        with closing(sqlite3.connect(f"{source.as_uri()}?immutable=1", uri=True)) as db:
+        with closing(sqlite3.connect(f"{source.as_uri()}?mode=ro&immutable=1", uri=True)) as db:
             (folder / f"{name}.sql").write_text(";\n".join(for_postgresql(db)) + ";\n")
 
 

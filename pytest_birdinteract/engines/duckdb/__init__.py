@@ -7,6 +7,7 @@ from pytest_birdinteract.core.errors import UsageError
 from pytest_birdinteract.core.extras import require_extra
 from pytest_birdinteract.core.settings import Settings
 from pytest_birdinteract.core.task import TaskSet
+from pytest_birdinteract.engines.duckdb.journals import JOURNALS
 from pytest_birdinteract.engines.engine import Engine
 from pytest_birdinteract.engines.host_request import HostRequest
 from pytest_birdinteract.engines.interface import Access, Catalog, Host, Opener, SqlSession
@@ -26,8 +27,7 @@ class DuckdbEngine(Engine):
     yaml_keys = ("file", "sql", "timezone")
     file_header = b".{8}DUCK"
     file_suffixes = (".duckdb", ".ddb")
-    # The last two exist only during a checkpoint.
-    journals = (".wal", ".wal.checkpoint", ".wal.recovery")
+    journals = JOURNALS
     url_schemes = ("duckdb",)
     source_forms = "a DuckDB file"
     one_core_a_query = True

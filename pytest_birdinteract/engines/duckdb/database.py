@@ -9,9 +9,9 @@ from itertools import count
 from pathlib import Path
 
 from pytest_birdinteract.core.errors import DatabaseError
-from pytest_birdinteract.engines.duckdb import ENGINE
 from pytest_birdinteract.engines.duckdb.catalog import read_schema
 from pytest_birdinteract.engines.duckdb.hosting import stored_in
+from pytest_birdinteract.engines.duckdb.journals import JOURNALS
 from pytest_birdinteract.engines.duckdb.opening import Stored
 from pytest_birdinteract.engines.duckdb.process import Failed, Pool
 from pytest_birdinteract.engines.duckdb.schema_text import describe
@@ -149,5 +149,5 @@ class DuckdbDatabase:
 
 
 def _remove(copy: Stored) -> None:
-    for ending in ("", *ENGINE.journals):
+    for ending in ("", *JOURNALS):
         Path(f"{copy.file}{ending}").unlink(missing_ok=True)

@@ -8,6 +8,7 @@ from pytest_birdinteract.core.files import SQLITE_HEADER
 from pytest_birdinteract.engines.engine import Engine
 from pytest_birdinteract.engines.host_request import HostRequest
 from pytest_birdinteract.engines.interface import Access, Catalog, Host, Opener, SqlSession, TaskDatabase
+from pytest_birdinteract.engines.sqlite.journals import JOURNALS
 
 if TYPE_CHECKING:
     from pytest_birdinteract.engines.parts import Part
@@ -28,7 +29,7 @@ class SqliteEngine(Engine):
     default_for = ("file",)
     file_header = SQLITE_HEADER
     file_suffixes = (".sqlite", ".sqlite3", ".db")
-    journals = ("-wal", "-journal")
+    journals = JOURNALS
     journal_indexes = ("-shm",)
     url_schemes = ("sqlite", "sqlite3")
     source_forms = "a SQLite file"

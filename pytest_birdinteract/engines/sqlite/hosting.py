@@ -10,8 +10,8 @@ from pytest_birdinteract.core.task import Database
 from pytest_birdinteract.engines.file_host import FileHost, Unusable, checked_header, copy_with_journals
 from pytest_birdinteract.engines.host_request import HostRequest
 from pytest_birdinteract.engines.interface import HostedTable
-from pytest_birdinteract.engines.sqlite import ENGINE
 from pytest_birdinteract.engines.sqlite.building import build_file, is_write_fault
+from pytest_birdinteract.engines.sqlite.journals import JOURNALS
 from pytest_birdinteract.engines.sqlite.schema import list_tables, read_text
 
 _PAGE_SIZE = slice(16, 18)
@@ -47,13 +47,13 @@ class SqliteHost(FileHost):
         """Opening a file with a journal writes to its folder, so that gets a copy without one."""
         if not (header := checked_header(source)).startswith(SQLITE_HEADER):
             raise Unusable(f"{source} is not a SQLite database")
-        journals = [ending for ending in ENGINE.journals if Path(f"{source}{ending}").exists()]
+        journals = [ending for ending in JOURNALS if Path(f"{source}{ending}").exists()]
         if not journals and _ends_inside_a_page(source, header):
             raise Unusable(f"{source} is malformed: it is cut off inside a page")
         if not journals and not header.startswith(_WAL_MODE, _WRITE_VERSION_AT):
             return source
         copy = self.scratch / copy_name
-        copy_with_journals(source, copy, ("", *ENGINE.journals))
+        copy_with_journals(source, copy, ("", *JOURNALS))
         with closing(sqlite3.connect(copy)) as connection:
             connection.execute("PRAGMA synchronous = OFF")
             connection.execute("PRAGMA journal_mode = DELETE")

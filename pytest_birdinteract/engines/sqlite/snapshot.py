@@ -27,13 +27,13 @@ from pytest_birdinteract.engines.snapshot import (
     result_of,
     row_counts,
 )
-from pytest_birdinteract.engines.sqlite import ENGINE
 from pytest_birdinteract.engines.sqlite.building import stand_in_for_collation
+from pytest_birdinteract.engines.sqlite.journals import JOURNALS
 from pytest_birdinteract.engines.sqlite.limits import stay_in_the_copy
 from pytest_birdinteract.engines.sqlite.schema import list_tables, read_text
 from pytest_birdinteract.sql.tokens import code_tokens, quote_name
 
-_ENDINGS = ("", *ENGINE.journals)
+_ENDINGS = ("", *JOURNALS)
 _STEPS_BETWEEN_CHECKS = 10_000
 _FULL_TEXT = re.compile(r"CREATE VIRTUAL\b.*\bUSING\W+fts[345]\b", re.IGNORECASE | re.DOTALL)
 _NO_FUNCTION = re.compile(r"no such function: (.+)")

@@ -1,0 +1,3 @@
+"""The files that SQLite keeps beside a database, by what is added to its name."""
+
+JOURNALS = ("-wal", "-journal")
