@@ -11,7 +11,7 @@ import pytest
 from pytest_birdinteract.core.errors import DatabaseError
 from pytest_birdinteract.core.task import Database
 from pytest_birdinteract.engines.postgres import connections, session
-from pytest_birdinteract.engines.registry import connect
+from pytest_birdinteract.engines.registry import connect, engine_of
 from tests.engines.shop import DUMPS, SLEEPERS, on_copy, opened, rows
 from tests.hosting.hosted import dumped, host, wait_until
 from tests.support.postgres import StockServer
@@ -88,6 +88,39 @@ def test_a_crash_is_an_error_even_under_suspicious_sql(server, access):
         crash = lambda pid: psutil.Process(pid).send_signal(signal.SIGKILL)  # noqa: E731
         while_sleeping(server, database, "SET statement_timeout = 0; SELECT pg_sleep(600)", crash)
         wait_until(lambda: answers(server))
+
+
+def test_a_transaction_number_that_a_crash_frees_does_not_stand_for_its_old_rows(server, tmp_path):
+    def digest(database, change, number, then=lambda: None):
+        with suppress(DatabaseError), database.fresh_copy() as copy:
+            while copy.run(["SELECT txid_current() + 1"]).rows[0][0] < number:
+                pass
+            copy.run([f"UPDATE t SET id = {change} WHERE id = 1"])
+            digests.append(engine_of(database).survey(copy).relations["t"])
+            then()
+
+    script = "CREATE TABLE t AS SELECT id, repeat('x', 900) FROM generate_series(1, 400) id"
+    large, digests = dumped(tmp_path, "large", script), []
+    server.load("large_template", *large.dumps)
+    with (
+        host(large, db=server.url) as hosted,
+        closing(connect(hosted.access)) as engine,
+        closing(engine.open("large")) as database,
+    ):
+        # While it is stopped, commits stay in memory.
+        ((pid,),) = server.query("SELECT pid FROM pg_stat_activity WHERE backend_type = 'walwriter'")
+        (writer := psutil.Process(pid)).suspend()
+        number = server.query("SELECT txid_current()")[0][0] + 200
+        try:
+            digest(database, -1, number, writer.kill)
+        finally:
+            with suppress(psutil.Error):
+                writer.kill()
+        wait_until(lambda: not writer.is_running())
+        wait_until(lambda: answers(server))
+        digest(database, -2, number)
+    before, after = digests
+    assert before != after
 
 
 def test_a_restart_spoils_only_the_episodes_that_had_changes(server, access):

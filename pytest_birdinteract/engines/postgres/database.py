@@ -339,7 +339,9 @@ class PostgresDatabase:
             connection, opener.admin, limit or self._limit, self.without_generated_names, history
         )
         session.connection.on_sql = on_sql
-        session.remembered = self._alike_in_every_copy if self._keeps_copies else None
+        if self._keeps_copies:
+            # After a crash the server can give a transaction's number out again.
+            session.remembered = lambda question, ask: self._alike_in_every_copy((copy.epoch, question), ask)
         session.connection.use_real_name(self.name, opener.generated_names, history)
         try:
             yield session

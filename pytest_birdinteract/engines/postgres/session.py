@@ -108,7 +108,7 @@ class PostgresSession:
     `history` holds all SQL that has run on this state, here or earlier.
 
     `sqlstate` is the last error's. `after_first_run` gets the SQL of the first `run`, unless that fails.
-    `remembered` keeps answers that are the same in every copy of its template.
+    `remembered` keeps answers that are the same in every copy of its template, until the server restarts.
     """
 
     def __init__(
