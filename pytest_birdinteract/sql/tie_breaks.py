@@ -54,6 +54,23 @@ def without_outer_limit(text: SqlText) -> str | None:
     return None if query.limit is None else text.sql[: query.tokens[query.limit].start]
 
 
+def later_sort_keys(text: SqlText) -> Iterator[range]:
+    """The tokens that only break ties: in each ORDER BY, those from the comma after its first key."""
+    for level in _levels(text):
+        keys = [text.keys[index] for index in level]
+        if "order" not in keys:
+            continue
+        start, enders = keys.index("order"), (*_LIMITS, "for", "on", "returning")
+        is_over = [key in enders or (key in _FRAMES and "select" not in keys) for key in keys]
+        end = next((level[n] for n in range(start, len(keys)) if is_over[n]), level[-1] + 1)
+        commas = [index for index in level[start:] if index < end and text.keys[index] == ","]
+        # The keys of DISTINCT ON come first, and only make the groups.
+        for index in (n for n in level if text.of(range(n, n + 3)) == ("distinct", "on", "(")):
+            commas = commas[1 + sum(text.keys[n] == "," for n in outermost(text.tokens, index + 3)) :]
+        if commas and {"over", "order"}.isdisjoint(text.keys[commas[0] : end]):
+            yield range(commas[0], end)
+
+
 def with_ties_broken(text: SqlText, way: TieBreak) -> str:
     return text.with_edits(edit for level in _levels(text) for edit in _edits(text, level, way))
 

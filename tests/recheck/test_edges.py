@@ -39,10 +39,19 @@ INSERT INTO staff
     SELECT a.i * 2 + b.i, 1 + a.i % 12, iif(b.i = 1 AND a.i <= 12, 'coach', 'helper'), month
     FROM n a, n b, (SELECT i % 15 AS k, 201301 + i % 15 + 88 * (i % 15 / 12) AS month FROM n WHERE i <= 15)
     WHERE b.i <= 2 AND k = a.i % 15;
+CREATE TABLE moves (
+    id integer PRIMARY KEY, seller integer REFERENCES teams, buyer integer REFERENCES teams, fee real);
+INSERT INTO moves SELECT i, 1 + i % 12, 1 + (i + 1 + i / 12) % 12, 0.99 + i % 2 FROM n WHERE i <= 30;
 """
 PLAYED = "SELECT {} FROM games g JOIN teams t ON t.id = g.team {}"
 LATE = "SELECT {} FROM games WHERE id * id > 20 AND scored > 74"
 BEST = "SELECT id FROM games ORDER BY scored DESC LIMIT 1"
+# Unlike `scored`, `crowd` repeats, though not at the top.
+FULLEST = "SELECT id FROM games ORDER BY crowd DESC, id LIMIT 1"
+TOP = "SELECT {} FROM games g WHERE crowd = (SELECT max(crowd) FROM games {})"
+NUMBERED = (
+    "SELECT id FROM (SELECT id, row_number() OVER (PARTITION BY team ORDER BY {}) n FROM games) WHERE n = 1"
+)
 
 EDGES = {
     "namesake": [PLAYED.format("count(*)", f"WHERE t.goals > 270 GROUP BY t.{by}") for by in ("id", "name")],
@@ -87,8 +96,39 @@ EDGES = {
         for c in ("date(joined) > '2010-01-09'", "joined > '2010-01-09 00:00:00'")
     ],
     "gold_repeats": [PLAYED.format(land, "") for land in ("land", "DISTINCT land")],
+    "tie_broken_by_the_gold": [FULLEST, TOP.format("id", "")],
+    "tie_broken_by_the_submission": [TOP.format("id", ""), FULLEST],
+    "tie_broken_in_a_window": [NUMBERED.format("crowd DESC, id"), TOP.format("id", "WHERE team = g.team")],
+    "tie_broken_two_ways": [NUMBERED.format(f"crowd DESC, id {way}") for way in ("ASC", "DESC")],
+    "tie_in_a_running_total": [
+        f"SELECT id, sum(id) OVER (ORDER BY {keys}) FROM games WHERE team = 5"
+        for keys in ("crowd, id", "crowd")
+    ],
+    "each_row_at_the_maximum": ["SELECT max(crowd) FROM games", TOP.format("crowd", "")],
+    "each_row_beside_the_maximum": ["SELECT id, max(crowd) FROM games", TOP.format("id, crowd", "")],
+    "each_row_at_a_groups_maximum": [
+        "SELECT * FROM (SELECT team, max(crowd) FROM games GROUP BY team)",
+        TOP.format("team, crowd", "WHERE team = g.team"),
+    ],
+    "few_prices": [f"SELECT id FROM moves WHERE fee {c}" for c in ("> 0.99", "= 1.99")],
+    "references_that_never_meet": [
+        "SELECT count(*) FROM moves WHERE seller = 3 OR buyer = 3",
+        "SELECT sum(seller = 3) + sum(buyer = 3) FROM moves",
+    ],
+    "never_negative": [f"SELECT {worth} FROM gifts" for worth in ("abs(worth)", "worth")],
+    "reference_with_no_parent": [f"SELECT id FROM gifts WHERE team = {n}" for n in (98, 99)],
 }
 COSTLY = {
+    "another_first_sort_key": [BEST.replace("DESC", "DESC, id"), BEST.replace("scored", "scored * (id > 9)")],
+    "join_repeats_rows_of_a_maximum": [
+        PLAYED.format("t.id", "GROUP BY t.id HAVING max(crowd) > 47"),
+        PLAYED.format("t.id", "WHERE crowd > 47"),
+    ],
+    "maximum_of_more_groups": [
+        "SELECT team, max(crowd) FROM games GROUP BY team HAVING count(*) > 1",
+        TOP.format("team, crowd", "WHERE team = g.team"),
+    ],
+    "number_for_a_text": [f"SELECT id FROM teams WHERE {name} = 7" for name in ("name", "land")],
     "asks_for_null": [LATE.format("id") + " AND crowd IS NULL", LATE.format("id") + " AND scored < 0"],
     "gives_null_a_value": [LATE.format("coalesce(crowd, 0)"), LATE.format("crowd")],
     "asks_for_distinct_names": [f"SELECT {d} name FROM teams WHERE code > 504" for d in ("DISTINCT", "")],

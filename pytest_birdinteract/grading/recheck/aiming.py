@@ -83,6 +83,8 @@ def _with_rows_missing(witness: Witness, focus: Sequence[Field], alterer: Altere
 def _with_nulls(witness: Witness, field: Field, focus: Sequence[Field], alterer: Alterer) -> Data:
     """The other fields vary, since the other terms of a sum may have to make up for the missing one."""
     data = _redrawn(witness.grown(alterer, witness.times + 10), focus, alterer, 0.5)
+    # A gold that asks for rows with no partner needs none in the partners' table.
+    data = data if data[field.table] else alterer.drawn(8)
     data = alterer.varied(data, size_of(data))
     records = [field.put(record, None) if n % 3 else record for n, record in enumerate(data[field.table])]
     return alterer.repaired({**data, field.table: records})

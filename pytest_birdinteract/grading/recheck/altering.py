@@ -19,6 +19,7 @@ from pytest_birdinteract.grading.recheck.keys import (
     values_of,
 )
 from pytest_birdinteract.grading.recheck.sample import Sample
+from pytest_birdinteract.sql.text import keys_of
 
 MOST_ROWS = 400
 _MOST_BLANKED = 3
@@ -207,7 +208,7 @@ class Alterer(Keys):
         return self.repaired(draft)
 
     def edges(self, data: Data) -> Iterator[Data]:
-        """Odd copies that chance seldom makes: a column of NULLs, namesakes, and days with a time."""
+        """Odd copies that chance seldom makes: NULLs, namesakes, times of day, negative numbers, orphans."""
         blank = (f for f in self._fields if f.nullable and (self.sample.key_of(f) or not self.is_key(f)))
         changes: list[tuple[Field, list[Any]]] = [
             (field, [None])
@@ -216,6 +217,14 @@ class Alterer(Keys):
         if any(_HAS_A_TIME.search(text.sql) for text in (*self.sample.gold, *self.sample.submission)):
             days = (field for field in self._fields if field.kind == "date")
             changes += [(f, [f"{day[:10]} 12:30:00" for day in f.planted]) for f in days if f.planted]
+        if ("abs" in keys_of(self.sample.gold)) != ("abs" in keys_of(self.sample.submission)):
+            numbers = (field for field in self._fields if field.kind == "number" and not self.is_key(field))
+            changes += [(f, [-v for v in f.values if not isinstance(v, str)]) for f in numbers]
+        if orphaned := [field for field in self._fields if field.parentless]:
+            draft = draft_of(self.with_every_constant(data))
+            for field in orphaned:
+                self._set(draft, field, field.parentless, 1)
+            yield self.repaired(draft)
         for field, values in changes:
             self._set(draft := draft_of(data), field, values, 1)
             yield self.repaired(draft)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from itertools import pairwise
 from typing import Literal
 
@@ -13,8 +14,8 @@ from pytest_birdinteract.grading.comparer.effects import Effects, Side, Uses, ef
 from pytest_birdinteract.grading.comparer.rows import Comparer
 from pytest_birdinteract.grading.comparer.sides import Sides
 from pytest_birdinteract.grading.recheck.ties import Ties, unmatched
-from pytest_birdinteract.sql.query import Query
 from pytest_birdinteract.sql.text import SqlText, keys_of
+from pytest_birdinteract.sql.tie_breaks import later_sort_keys
 
 Edge = Literal["tie", "empty", "repeats", "unlike"]
 
@@ -70,10 +71,12 @@ class Edges:
         return is_one_empty and all(_picks_an_extreme(side.texts) for side in (self._gold, self._submission))
 
     def _needs_a_tie(self, found: Difference, uses: Uses, comparer: Comparer) -> bool:
-        gold, submission = self._gold, self._submission
-        if self._agree_without_tie_rules(found, uses, comparer):
+        gold, submission = self._with_ties_open
+        if self._repeats_an_extreme(found) or self._agree_without_tie_rules(found, uses, comparer):
             return True
-        both_cut = None not in (gold.query.limit, submission.query.limit)
+        both_cut = all(
+            s.query.limit is not None and "ties" not in s.query.keywords for s in (gold, submission)
+        )
         if both_cut and len(found.expected.rows or ()) != len(found.submitted.rows or ()):
             return False
         if found.way == "duplicates" and (gold.choices or submission.choices):
@@ -85,6 +88,30 @@ class Edges:
         if "order" in self._keys and (submission.choices or found.way == "order"):
             return self._has_ties(submission, found, found.submitted, uses, comparer)
         return not {"min", "max"}.isdisjoint(self._keys) and self._picks_any_extreme(found, uses, comparer)
+
+    @cached_property
+    def _with_ties_open(self) -> tuple[Ties, Ties]:
+        """The two without their later sort keys, if they differ in those: `ORDER BY day, id` hides a tie."""
+        if _later_keys(self._gold) == _later_keys(self._submission):
+            return self._gold, self._submission
+
+        def opened(side: Side, ties: Ties) -> Ties:
+            sqls = [text.with_edits(_first_sort_keys(text)) for text in ties.texts]
+            return Ties(self._workspace, replace(side, sqls=sqls))
+
+        return opened(self._sides.gold, self._gold), opened(self._sides.submission, self._submission)
+
+    def _repeats_an_extreme(self, found: Difference) -> bool:
+        """Whether the gold has one row for an extreme, and the submission each row that reaches it."""
+        if found.missing:
+            return False
+        gold, ours = self._gold, self._submission
+        if found.way == "duplicates" and _matches_an_extreme(ours.texts) > _matches_an_extreme(gold.texts):
+            return not {"min", "max"}.isdisjoint(self._gold_keys)
+        columns = [] if _extremes_listed(ours) or found.output != RESULT else _extremes_listed(gold)
+        extremes = [row[n] for row in found.expected.rows or () for n in columns]
+        extra = [(found.submitted.rows or [])[n] for n in found.extra]
+        return bool(extra) and all(any(value in extremes for value in row) for row in extra)
 
     def _has_ties(
         self, side: Ties, found: Difference, own: SqlResult, uses: Uses, comparer: Comparer
@@ -100,7 +127,7 @@ class Edges:
         return not replace(comparer, ordered=False).same(found.submitted, again)
 
     def _agree_without_tie_rules(self, found: Difference, uses: Uses, comparer: Comparer) -> bool:
-        """Whether they differ only in how they rank ties, or in the later keys of the outer ORDER BY."""
+        """Whether they differ only in how they rank ties, or in the later keys of an ORDER BY."""
         sides = (self._sides.gold, self._sides.submission)
         plain = [_without_tie_rules(each.texts) for each in (self._gold, self._submission)]
         if plain == [list(side.sqls) for side in sides]:
@@ -138,8 +165,26 @@ def _with_zeros(result: SqlResult) -> SqlResult:
     return replace(result, rows=rows)
 
 
+def _matches_an_extreme(texts: Sequence[SqlText]) -> bool:
+    return any(
+        text.of(range(n, n + 3)) == ("=", "(", "select") and text.key(n + 3) in ("min", "max")
+        for text in texts
+        for n in range(len(text.keys))
+    )
+
+
+def _extremes_listed(side: Ties) -> list[int]:
+    """The columns of the result that are a maximum or a minimum."""
+    starts = ([token.key for token in item[:2]] for item in next(side.query.select_lists, []))
+    return [n for n, start in enumerate(starts) if start in (["min", "("], ["max", "("])]
+
+
+def _later_keys(side: Ties) -> list[Sequence[str]]:
+    return [text.of(keys) for text in side.texts for keys in later_sort_keys(text)]
+
+
 def _without_tie_rules(texts: Sequence[SqlText]) -> list[str]:
-    return [text.with_edits([*_one_ranking(text), *_first_sort_key(text)]) for text in texts]
+    return [text.with_edits([*_one_ranking(text), *_first_sort_keys(text)]) for text in texts]
 
 
 def _one_ranking(text: SqlText) -> list[tuple[int, int, str]]:
@@ -149,7 +194,5 @@ def _one_ranking(text: SqlText) -> list[tuple[int, int, str]]:
     return [(token.start, token.end, "row_number") for token in calls if token.key in _RANKINGS]
 
 
-def _first_sort_key(text: SqlText) -> list[tuple[int, int, str]]:
-    terms = Query.last_of(text.sql, text.dialect).sort_terms
-    has_more = len(terms) > 1 and all(token.key != "over" for term in terms for token in term)
-    return [(terms[0][-1].end, terms[-1][-1].end, "")] if has_more else []
+def _first_sort_keys(text: SqlText) -> list[tuple[int, int, str]]:
+    return [(text.tokens[keys[0]].start, text.tokens[keys[-1]].end, "") for keys in later_sort_keys(text)]

@@ -27,7 +27,7 @@ class Field:
 
     `values` are the different ones of the real data, and `planted` those that the SQL's constants suggest.
     `asked` are those of them that the gold suggests. `numbers` are the constants that the SQL sets beside it,
-    and `asked_numbers` the gold's own.
+    and `asked_numbers` the gold's own. `parentless` are those that a reference may have no parent for.
     Every new value keeps the form of the real ones: whole numbers stay whole, and positive ones positive.
     """
 
@@ -37,6 +37,7 @@ class Field:
     values: list[Any]
     planted: list[Any] = field(default_factory=list)
     asked: list[Any] = field(default_factory=list)
+    parentless: list[Any] = field(default_factory=list)
     asked_numbers: set[float] = field(default_factory=set)
     numbers: set[float] = field(default_factory=set)
     partners: list["Field"] = field(default_factory=list)

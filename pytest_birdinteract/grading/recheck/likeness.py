@@ -4,6 +4,7 @@ The schema seldom says that a column is a flag, or that one column follows from 
 may rely on it.
 """
 
+import operator
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
@@ -108,7 +109,17 @@ class Likeness:
                 gold_is_empty=self._gold_is_empty,
                 may_be_null=may_be_null,
             )
-        ]
+        ] + list(self._unequal_references())
+
+    def _unequal_references(self) -> Iterator[Pattern]:
+        """No flight lands where it took off, and nobody is their own friend."""
+        keys = {field: key for field in self._fields if (key := self._sample.key_of(field))}
+        for one, other in combinations(keys, 2):
+            is_asked = self._gold_is_empty and other in one.partners
+            if one.table == other.table and keys[one].parent == keys[other].parent and not is_asked:
+                pattern = Pattern((one, other), operator.ne)
+                if all(map(pattern.holds_in, self._real[one.table])):
+                    yield pattern
 
     @cached_property
     def _never_repeated(self) -> list[tuple[Field, ...]]:

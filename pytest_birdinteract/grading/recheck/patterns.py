@@ -207,9 +207,9 @@ def _test_of_values(field: Field, known: Sequence[Any]) -> Callable[[Any], bool]
     for size in sizes:
         places = places if round(size, places) == size else max(places, decimal_places(size))
     # If even the rarest of many numbers is common, they are codes, such as 201312 for a month.
-    are_codes = max(rows_for_each, min(Counter(known).values())) >= _ROWS_FOR_A_NUMBER
-    if field.kind == "number" and not places and are_codes:
-        sizes |= {number for number in field.asked_numbers if low < number < high and not number % 1}
+    are_codes = not places and min(Counter(known).values()) >= _ROWS_FOR_A_NUMBER
+    if field.kind == "number" and (are_codes or rows_for_each >= _ROWS_FOR_A_NUMBER):
+        sizes |= {n for n in field.asked_numbers if low < n < high and decimal_places(n) <= places}
         return lambda value: _size(field, value) in sizes
     return lambda value: low <= (size := _size(field, value)) <= high and decimal_places(size) <= places
 

@@ -161,6 +161,9 @@ class Sample:
                 is_negative = before == "-" and text.key(index - 2) in (*_BEFORE_A_VALUE, *_BEFORE_A_DATE)
                 for field in self._fields_near(text, index):
                     field.plant_number(-float(token.text) if is_negative else float(token.text))
+                    if field.kind == "text" and before == "=" and text.words[index - 2] == field.word:
+                        # SQLite compares the number as text.
+                        field.plant_text(token.text)
             elif token.kind == "string" and before in (*_BEFORE_A_VALUE, *_BEFORE_A_DATE):
                 for field in self._fields_near(text, index) if "$" not in token.text else ():
                     field.plant_text(string_value(token), other_cases=other_cases)
@@ -267,6 +270,7 @@ class Sample:
                     if field.planted and not self.records[field.table]:
                         # Of the values that can be made up, only the SQL's own may have a parent.
                         field.values = list(field.planted)
+                    field.parentless = [value for value in field.planted if value not in field.values]
                     field.planted = [value for value in field.planted if value in field.values]
 
 

@@ -102,10 +102,9 @@ class Search:
 
     def _at_an_edge(self) -> Counterexample | None:
         """These copies are unlike the data by design, so a difference on one is always an edge."""
-        if self._promising and not self._timeouts:
-            for data in self._alterer.edges(
-                min(self._promising, key=lambda each: abs(size_of(each) - _FEW_ROWS))
-            ):
+        if not self._timeouts:
+            bases = self._promising or [self._base(small=True)]
+            for data in self._alterer.edges(min(bases, key=lambda each: abs(size_of(each) - _FEW_ROWS))):
                 uses = self._use_maker.uses(data)
                 if isinstance(found := self._trial.compare(data, uses), Difference):
                     return Counterexample(found, data, uses, "unlike")
