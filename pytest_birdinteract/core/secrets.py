@@ -1,6 +1,5 @@
 """Keeps keys and passwords out of everything that is stored or printed."""
 
-import json
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -53,26 +52,21 @@ class Scrubber:
     def __call__(self, text: str) -> str:
         return _masked(text, self._secrets)
 
-    def scrub_plain(self, plain: Any) -> Any:
+    def scrub_plain(self, plain: Any, name: str = "") -> Any:
         """Scrub every string of a JSON-like value.
 
         A password that is a plain word, often the database's name, is masked only in errors and tracebacks.
         Elsewhere the mask would spoil ids and SQL, and give the word away.
         """
-        if self._secrets:
-            text = json.dumps(plain)
-            if any(json.dumps(secret)[1:-1] in text for secret in self._secrets):
-                return self._scrubbed(plain)
-        return plain
-
-    def _scrubbed(self, plain: Any, name: str = "") -> Any:
+        if not self._secrets:
+            return plain
         if isinstance(plain, str):
             is_fault = name == "error" or name.endswith("traceback")
             return _masked(plain, self._secrets if is_fault else self._unlike_words)
         if isinstance(plain, dict):
-            return {key: self._scrubbed(inner, key) for key, inner in plain.items()}
+            return {key: self.scrub_plain(inner, key) for key, inner in plain.items()}
         if isinstance(plain, list | tuple):
-            return [self._scrubbed(inner) for inner in plain]
+            return [self.scrub_plain(inner) for inner in plain]
         return plain
 
 
