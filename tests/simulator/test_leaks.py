@@ -5,6 +5,7 @@ from collections import defaultdict
 import pytest
 import yaml
 
+from pytest_birdinteract import Benchmark
 from pytest_birdinteract.core.task import Database, Phase, Task
 from pytest_birdinteract.episode.simulator import leaks, offline
 from pytest_birdinteract.episode.simulator.leaks import LEAK_KINDS, find_leaks
@@ -70,6 +71,23 @@ def assert_documented(title, judged):
 )
 def test_each_kind_is_named(reply, agent_words, phase, kinds):
     assert find_leaks(reply, Question("Which ones?", TASK, phase, SHOP, None, agent_words)) == kinds
+
+
+def test_a_user_is_shown_the_submissions_before_a_question_once_and_in_order():
+    said = ["SELECT first", "Is it second?", "SELECT third", "SELECT fourth", "Or fifth?"]
+    shown = []
+
+    def user(question):
+        shown.append(re.findall("first|second|third|fourth|fifth", question.agent_words))
+        return "Yes."
+
+    with (
+        Benchmark("demo", mode="a", budget="free", user=user) as bench,
+        bench.episode(bench.task_ids[0]) as episode,
+    ):
+        for text in said:
+            (episode.ask_user if text.endswith("?") else episode.submit_sql)(text)
+    assert shown == [["first", "second"], ["first", "second", "third", "fourth", "fifth"]]
 
 
 @pytest.mark.parametrize("name", ["demo", "demo-pg"])

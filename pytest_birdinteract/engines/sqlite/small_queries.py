@@ -68,7 +68,7 @@ def limit_to_small_queries(connection: sqlite3.Connection) -> bool:
 
 
 def run_if_small(connection: sqlite3.Connection, sql: str) -> SqlResult | None:
-    # Nested subqueries can fill the memory before the first step.
+    # Nested subqueries can fill the memory before the first step. Only its limit ends that, after seconds.
     with TURNS.together(), MEMORY.watching(connection, seconds=LONGEST_SECONDS) as watch:
         result: SqlResult | None = None
         cursor = connection.cursor()
