@@ -1,10 +1,12 @@
 """The speed table. Each module here is a topic, whose `rows(bench)` yields its lines."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 
-from benchmarks.timing import in_turns
+_SLOW_SECONDS = 8
 
 
 @dataclass(frozen=True)
@@ -44,8 +46,15 @@ class Bench:
         unit: str = "s",
         goal: float | None = None,
     ) -> Row:
-        """Each function does its work once and returns what it cost. They take turns."""
-        our_cost, their_cost = in_turns(self.rounds, ours, theirs)
+        """Each function does its work once and returns what it cost. They take turns.
+
+        A pair that is slow, and has no goal, is measured only once.
+        """
+        started = time.monotonic()
+        costs = [(ours(), theirs())]
+        if goal is not None or time.monotonic() - started < _SLOW_SECONDS:
+            costs += [(ours(), theirs()) for _ in range(self.rounds - 1)]
+        our_cost, their_cost = map(median, zip(*costs, strict=True))
         return Row(measure, against, our_cost, their_cost, unit, goal)
 
 

@@ -5,6 +5,7 @@ import os
 import pkgutil
 import sys
 import tempfile
+import warnings
 from importlib import import_module
 from pathlib import Path
 
@@ -26,6 +27,7 @@ def main() -> None:
         parser.error(f"no topic is named {', '.join(sorted(unknown))}")
     with tempfile.TemporaryDirectory() as home:
         os.environ |= {"BIRDI_HOME": home, "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
+        warnings.filterwarnings("ignore", "The databases' collation")
         # An installed package has its bytecode.
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
         print("| measure | ours | against | theirs | ratio | goal |\n|---|---|---|---|---|---|", flush=True)

@@ -19,6 +19,7 @@ from pytest_birdinteract import Benchmark
 from tests.support.postgres import StockServer
 
 _ORACLE = "--birdi-agent=oracle"
+_NO_PLUGIN = ("--disable-plugin-autoload", "-pxdist.plugin")
 _REWORDING_AGENT = """\
 import json, pathlib
 
@@ -215,7 +216,10 @@ def many_workers(bench: Bench, server: StockServer) -> Iterator[Row]:
     test.write_text("".join(f"def test_{n}(): pass\n" for n in range(300)), encoding="utf-8")
     ours = _pytest(bench, f"--birdi-set={task_set}", f"--birdi-db={server.url}", _ORACLE, "-n64")
     yield Row(
-        "the oracle on 300 tasks at `-n 64`", "as many empty tests", ours, _pytest(bench, "-n64", str(test))
+        "the oracle on 300 tasks at `-n 64`",
+        "as many empty tests",
+        ours,
+        _pytest(bench, *_NO_PLUGIN, "-n64", str(test)),
     )
 
 
