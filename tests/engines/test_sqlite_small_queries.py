@@ -21,7 +21,7 @@ TABLES = f"""
 SMALL = [
     "SELECT * FROM items LIMIT 5",
     "\n select name, count(*), round(avg(price), 1) FROM items GROUP BY 1 ORDER BY 2 DESC; -- done",
-    "WITH dear AS (SELECT * FROM items WHERE price > 70) SELECT rank() OVER (ORDER BY name), id FROM dear",
+    "SELECT rank() OVER (ORDER BY name), id FROM (SELECT * FROM items WHERE price > 70)",
     "SELECT name || '!' /* a note */ FROM items WHERE id < 0",
     "SELECT strftime('%Y', '2020-02-03'), value FROM odd WHERE id = 3",
     "SELECT nothing FROM items",
@@ -29,6 +29,9 @@ SMALL = [
     "SELECT abs(-9223372036854775807 - 1 + id / 300 - 1 + 1) FROM items",
 ]
 NOT_SMALL = [
+    "WITH dear AS (SELECT * FROM items WHERE price > 70) SELECT rank() OVER (ORDER BY name), id FROM dear",
+    "SELECT * FROM (WITH t AS (SELECT 1) SELECT * FROM t)",
+    "SELECT (SELECT (SELECT (SELECT (SELECT 1))))",
     "SELECT value FROM odd WHERE id = 1",
     "SELECT length(value || '') FROM odd WHERE id = 2",
     "SELECT length(group_concat(a.name)) FROM items a, odd b, odd c",

@@ -21,6 +21,8 @@ from pytest_birdinteract.engines.sqlite.memory import MEMORY, TURNS
 
 LONGEST_SECONDS = 0.05
 _LONGEST_SQL = 2000
+# Nothing can stop the preparing of a query, and each WITH or subquery can multiply that work.
+_MOST_SELECTS = 4
 _LARGEST_VALUE = 8000
 _MOST_OPCODES = 2000
 # Their text, at four bytes a character, stays below `LARGEST_KEPT_RESULT`.
@@ -33,7 +35,7 @@ _LINEAR_FUNCTIONS = CLOCK_FUNCTIONS | frozenset(
     """abs avg coalesce count dense_rank group_concat ifnull iif lag lead length lower max min nullif rank
     round row_number substr substring sum total typeof upper""".split()  # noqa: SIM905
 )
-_START = re.compile(r"[ \t\r\n]*(?:select|with)\b")
+_START = re.compile(r"[ \t\r\n]*select\b")
 _NAME = re.compile(r"[a-z_][a-z0-9_]*")
 # A view, a generated column or a virtual table runs code that the query's text does not show.
 _HIDES_CODE = re.compile(r"\b(?:as|using)\b", re.IGNORECASE)
@@ -47,6 +49,8 @@ def looks_small(sql: str, *, clock_is_pinned: bool) -> bool:
     if "->" in lowered or "0x" in lowered:
         return False
     names = _NAME.findall(lowered)
+    if names.count("select") > _MOST_SELECTS:
+        return False
     if clock_is_pinned and not CLOCK_FUNCTIONS.isdisjoint(names):
         return False
     return (avoided := _names_to_avoid()) is not None and avoided.isdisjoint(names)
@@ -68,7 +72,6 @@ def limit_to_small_queries(connection: sqlite3.Connection) -> bool:
 
 
 def run_if_small(connection: sqlite3.Connection, sql: str) -> SqlResult | None:
-    # Nested subqueries can fill the memory before the first step. Only its limit ends that, after seconds.
     with TURNS.together(), MEMORY.watching(connection, seconds=LONGEST_SECONDS) as watch:
         result: SqlResult | None = None
         cursor = connection.cursor()
@@ -87,7 +90,7 @@ def run_if_small(connection: sqlite3.Connection, sql: str) -> SqlResult | None:
 
 @cache
 def _names_to_avoid() -> frozenset[str] | None:
-    """The words that make a WITH write, and the names of all other functions and of virtual tables.
+    """WITH, and the names of all other functions and of virtual tables.
 
     None if this SQLite was built without the pragmas that list them.
     """
@@ -101,4 +104,4 @@ def _names_to_avoid() -> frozenset[str] | None:
     # Newer versions list these modules only once they have been used.
     modules |= {"json_each", "json_tree", "jsonb_each", "jsonb_tree", "carray"}
     tables = modules | {f"pragma_{name}" for name in pragmas}
-    return frozenset(functions - _LINEAR_FUNCTIONS | tables | {"into", "update", "delete"})
+    return frozenset(functions - _LINEAR_FUNCTIONS | tables | {"with"})
