@@ -19,7 +19,8 @@ DISPUTES = ("accepted_but_differs", "rejected_but_agrees")
 def recheck_note(log: RunLog) -> Note:
     results = results_of(log)
     if log.recheck is None:
-        if not any(phase.attempts for result in results for phase in result.scored_phases):
+        is_in_the_verdicts = log.manifest.settings.grading == "robust"
+        if is_in_the_verdicts or not any(phase.attempts for each in results for phase in each.scored_phases):
             return Note("Recheck", "")
         problem = f"out of date, because {log.recheck_problem}" if log.recheck_problem else "not done"
         return Note("Recheck", f"{problem}. `birdi recheck` says which passes were luck.")

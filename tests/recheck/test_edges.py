@@ -39,6 +39,8 @@ INSERT INTO staff
     SELECT a.i * 2 + b.i, 1 + a.i % 12, iif(b.i = 1 AND a.i <= 12, 'coach', 'helper'), month
     FROM n a, n b, (SELECT i % 15 AS k, 201301 + i % 15 + 88 * (i % 15 / 12) AS month FROM n WHERE i <= 15)
     WHERE b.i <= 2 AND k = a.i % 15;
+CREATE TABLE shops AS
+    SELECT i AS id, 'town' || (i % 9) AS town, 'land' || max(i % 9, 3) AS land FROM n WHERE i <= 14;
 CREATE TABLE moves (
     id integer PRIMARY KEY, seller integer REFERENCES teams, buyer integer REFERENCES teams, fee real);
 INSERT INTO moves SELECT i, 1 + i % 12, 1 + (i + 1 + i / 12) % 12, 0.99 + i % 2 FROM n WHERE i <= 30;
@@ -109,6 +111,9 @@ EDGES = {
     "each_row_at_a_groups_maximum": [
         "SELECT * FROM (SELECT team, max(crowd) FROM games GROUP BY team)",
         TOP.format("team, crowd", "WHERE team = g.team"),
+    ],
+    "follows_in_few_rows": [
+        f"SELECT id FROM shops WHERE town = 'town2' {more}" for more in ("", "AND land = 'land3'")
     ],
     "few_prices": [f"SELECT id FROM moves WHERE fee {c}" for c in ("> 0.99", "= 1.99")],
     "references_that_never_meet": [

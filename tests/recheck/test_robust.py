@@ -129,6 +129,8 @@ def test_a_strict_run_can_be_regraded_robustly(run_pytest, run_birdi, tmp_path):
     folder = write_set(tmp_path / "set", "sqlite", {"dear": TASKS["dear"]}, "strict")
     run = run_pytest(f"--birdi-set={folder}", f"--birdi-predictions={tmp_path / 'sql.jsonl'}")
     assert run.summary["reward"] == 100
-    result = run_birdi("regrade", run.run_dir, "--grading", "robust")
+    result = run_birdi("regrade", run.run_dir, "--grading", "robust", "--out", tmp_path / "robust")
     assert result.code == 0, result.err
     assert "On an altered copy the SQL returns other rows" in " ".join(result.out.split())
+    summary = run_birdi("report", tmp_path / "robust").out
+    assert "grading=robust" in summary and "Recheck: not done" not in summary

@@ -5,6 +5,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from pytest_birdinteract.sql.rewrites import unwrap_round_calls, without_round
+from pytest_birdinteract.sql.text import SqlText
+from pytest_birdinteract.sql.tie_breaks import later_sort_keys
 
 PIECES = st.sampled_from(["ROUND(", "round", "rOu", "nd", "(", ")", ",", " ", "\n", "\xa0", "a", "'"])
 TEXTS = st.recursive(
@@ -57,3 +59,18 @@ def test_round_is_removed_at_any_depth():
 )
 def test_only_calls_of_round_are_unwrapped(sql, unwrapped):
     assert unwrap_round_calls(f"SELECT {sql}", "postgresql") == f"SELECT {unwrapped}"
+
+
+@pytest.mark.parametrize(
+    ("sql", "expected"),
+    [
+        ("SELECT a, b FROM t ORDER BY coalesce(a, b) DESC LIMIT 1", []),
+        ("SELECT (SELECT a FROM t ORDER BY a, b DESC LIMIT 1) FROM u ORDER BY 1, 2", [", 2", ", b desc"]),
+        ("SELECT sum(a) OVER (PARTITION BY b, c ORDER BY d, e ROWS 1 PRECEDING) FROM t", [", e"]),
+        ("SELECT DISTINCT ON (a, b) a FROM t ORDER BY a, b, c DESC, d", [", d"]),
+        ("INSERT INTO u SELECT a FROM t ORDER BY a, b RETURNING a, b", [", b"]),
+    ],
+)
+def test_the_sort_keys_that_only_break_ties(sql, expected):
+    text = SqlText(sql, "postgresql")
+    assert [" ".join(text.of(keys)) for keys in later_sort_keys(text)] == expected

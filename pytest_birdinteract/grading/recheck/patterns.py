@@ -104,8 +104,8 @@ def _follows(pairs: list[tuple[Any, ...]]) -> bool:
 
 def _coincidences(pairs: list[tuple[Any, ...]]) -> float:
     """How often the second values would have contradicted the first, had they been drawn by chance."""
-    most = max(Counter(value for _, value in pairs).values(), default=0)
-    return (len(pairs) - len(dict(pairs))) * (1 - most / max(len(pairs), 1))
+    agreeing = sum((rows / len(pairs)) ** 2 for rows in Counter(value for _, value in pairs).values())
+    return (len(pairs) - len(dict(pairs))) * (1 - agreeing)
 
 
 def _when_null(
