@@ -13,12 +13,13 @@ import functools
 import os
 import time
 from collections.abc import Awaitable, Callable, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
 from typing import Any, TypeVar
 
 from greenlet import getcurrent, greenlet
 
+from pytest_birdinteract.core.pool import Pool
 from pytest_birdinteract.core.threads import in_daemon_thread
 
 T = TypeVar("T")
@@ -154,8 +155,8 @@ def _for_a_thread(function: Callable[..., T], args: tuple[object, ...]) -> Calla
 
 
 @functools.cache
-def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(_POOL_THREADS, "birdi-pool")
+def _pool() -> Pool:
+    return Pool(_POOL_THREADS)
 
 
 @functools.cache
