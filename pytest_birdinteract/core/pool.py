@@ -8,20 +8,20 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 _Call = tuple[Future[Any], Callable[[], Any]]
 
-_PATIENCE_SECONDS = 0.001
+_PATIENCE_SECONDS = 0.002
 
 
 class Pool:
-    """Makes calls in the order given, on at most `threads` threads."""
+    """Makes calls in the order given, on the threads that `in_a_thread` gives it."""
 
-    def __init__(self, threads: int) -> None:
-        self._executor = ThreadPoolExecutor(threads, "birdi-pool")
+    def __init__(self, in_a_thread: Callable[[Callable[[], None]], object]) -> None:
+        self._in_a_thread = in_a_thread
         self._lock = threading.Lock()
         self._waiting: deque[_Call] = deque()
         self._has_standby = False
@@ -38,7 +38,7 @@ class Pool:
     def _call_standby(self) -> None:
         """One thread stands by whenever a call waits."""
         if self._waiting and not self._has_standby:
-            self._executor.submit(self._stand_by)
+            self._in_a_thread(self._stand_by)
             self._has_standby = True
 
     def _stand_by(self) -> None:

@@ -13,7 +13,7 @@ import functools
 import os
 import time
 from collections.abc import Awaitable, Callable, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -156,7 +156,7 @@ def _for_a_thread(function: Callable[..., T], args: tuple[object, ...]) -> Calla
 
 @functools.cache
 def _pool() -> Pool:
-    return Pool(_POOL_THREADS)
+    return Pool(ThreadPoolExecutor(_POOL_THREADS, "birdi-pool").submit)
 
 
 @functools.cache

@@ -1,15 +1,20 @@
 """The threads on which an event loop's episodes run their SQL."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from pytest_birdinteract.core import pool
 
 
+def pool_of(threads):
+    return pool.Pool(ThreadPoolExecutor(threads).submit)
+
+
 def test_quick_calls_share_one_thread_and_keep_their_order(monkeypatch):
     monkeypatch.setattr(pool, "_PATIENCE_SECONDS", 1)
-    threads, made = pool.Pool(8), []
+    threads, made = pool_of(8), []
     given = threading.Event()
     futures = [threads.submit(given.wait)]
     futures += [threads.submit(lambda n=n: made.append((n, threading.get_ident()))) for n in range(200)]
@@ -20,7 +25,7 @@ def test_quick_calls_share_one_thread_and_keep_their_order(monkeypatch):
 
 
 def test_slow_calls_get_every_thread_and_no_more():
-    threads, together, used = pool.Pool(8), threading.Barrier(8), set()
+    threads, together, used = pool_of(8), threading.Barrier(8), set()
 
     def call():
         used.add(threading.get_ident())
@@ -32,7 +37,7 @@ def test_slow_calls_get_every_thread_and_no_more():
 
 
 def test_an_error_or_a_cancelled_call_stops_no_other():
-    threads, given, made = pool.Pool(1), threading.Event(), []
+    threads, given, made = pool_of(1), threading.Event(), []
     threads.submit(given.wait)
     failing, cancelled = threads.submit(lambda: 1 / 0), threads.submit(lambda: made.append("cancelled"))
     last = threads.submit(lambda: made.append("last"))

@@ -13,6 +13,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from pytest_birdinteract.core.pool import Pool
 from pytest_birdinteract.core.threads import in_spare_thread
 from pytest_birdinteract.entry.services import handlers, messages
 from pytest_birdinteract.entry.services.messages import ForTask, Refusal, Service
@@ -24,6 +25,8 @@ Handler = Callable[[OpenEpisodes, Any], dict[str, Any]]
 _MOST_BYTES = 1 << 20
 # A client that is cut off while it sends sees a reset, and never the 413.
 _MOST_DISCARDED_BYTES = 128 << 20
+# It has no limit, since a request may wait for a model.
+_POOL = Pool(in_spare_thread)
 
 _NAMES = {"agent": "system_agent", "user": "user_simulator", "database": "db_environment"}
 _ROUTES: dict[Service, dict[str, tuple[type[ForTask], Handler]]] = {
@@ -66,7 +69,7 @@ async def _answer(
 ) -> Response:
     try:
         message = _parse(await _body(request), kind)
-        return _json(await asyncio.wrap_future(in_spare_thread(handler, episodes, message)))
+        return _json(await asyncio.wrap_future(_POOL.submit(partial(handler, episodes, message))))
     except Refusal as refusal:
         return _json({"detail": str(refusal)}, refusal.status)
 
