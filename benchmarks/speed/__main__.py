@@ -11,7 +11,8 @@ from pathlib import Path
 
 from benchmarks import speed
 
-TOPICS = [each.name for each in pkgutil.iter_modules(speed.__path__) if not each.name.startswith("_")]
+_FOUND = [each.name for each in pkgutil.iter_modules(speed.__path__) if not each.name.startswith("_")]
+TOPICS = list(dict.fromkeys(["rollouts", "plugin", "postgres", *_FOUND]))
 
 
 def main() -> None:

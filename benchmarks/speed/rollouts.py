@@ -34,15 +34,16 @@ _SLOW_QUERIES = (
 
 
 def rows(bench: Bench) -> Iterator[Row]:
+    if spider := find_spec("skyrl_gym") and bench.spider:
+        yield from _on_spider(bench, spider)
     yield _slow_sql(bench)
     yield from _much_data(bench)
     yield asyncio.run(_waiting_together("demo", "SQLite"))
+    yield asyncio.run(_waiting_together("demo-pg", "PostgreSQL"))
     yield _late_question()
     yield _late_episode(bench.folder / "long-run")
-    if not (bench.spider and find_spec("skyrl_gym")):
+    if not spider:
         raise LeftOut("give --spider, and `pip install skyrl-gym`")
-    yield from _on_spider(bench, bench.spider)
-    yield asyncio.run(_waiting_together("demo-pg", "PostgreSQL"))
 
 
 def _on_spider(bench: Bench, questions: Path) -> Iterator[Row]:
