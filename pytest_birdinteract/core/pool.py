@@ -11,6 +11,8 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
+from pytest_birdinteract.core.threads import fulfil
+
 T = TypeVar("T")
 _Call = tuple[Future[Any], Callable[[], Any]]
 
@@ -47,7 +49,9 @@ class Pool:
         with self._lock:
             self._has_standby = False
         while taken := self._take():
-            _make(*taken)
+            future, call = taken
+            if future.set_running_or_notify_cancel():
+                fulfil(future, call)
 
     def _take(self) -> _Call | None:
         """The next call, unless another thread has just started one."""
@@ -60,11 +64,3 @@ class Pool:
                 self._last_starter, self._next_start = threading.get_ident(), now + _PATIENCE_SECONDS
             self._call_standby()
             return taken
-
-
-def _make(future: Future[T], call: Callable[[], T]) -> None:
-    if future.set_running_or_notify_cancel():
-        try:
-            future.set_result(call())
-        except BaseException as error:
-            future.set_exception(error)

@@ -10,6 +10,7 @@ import weakref
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
+from functools import partial
 from queue import Empty, SimpleQueue
 from typing import TypeVar
 
@@ -51,14 +52,15 @@ def in_spare_thread(function: Callable[..., T], *args: object) -> Future[T]:
 def _as_future(function: Callable[..., T], args: tuple[object, ...]) -> tuple[Future[T], Callable[[], None]]:
     future: Future[T] = Future()
     future.set_running_or_notify_cancel()
+    return future, partial(fulfil, future, function, *args)
 
-    def call() -> None:
-        try:
-            future.set_result(function(*args))
-        except BaseException as error:
-            future.set_exception(error)
 
-    return future, call
+def fulfil(future: Future[T], function: Callable[..., T], *args: object) -> None:
+    """Make the call, and give the future its result or its error."""
+    try:
+        future.set_result(function(*args))
+    except BaseException as error:
+        future.set_exception(error)
 
 
 class OutOfTime(BaseException):

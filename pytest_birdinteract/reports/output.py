@@ -44,7 +44,6 @@ def json_text(plain: Any) -> str:
     """As `json.dumps` indents it, which takes several times as long."""
     try:
         return msgspec.json.format(json.dumps(plain), indent=2) + "\n"
-    except (
-        msgspec.DecodeError
-    ):  # NaN or half of a surrogate pair, which an agent can put in its SQL or calls.
+    except msgspec.DecodeError:
+        # NaN or half of a surrogate pair, which an agent can put in its SQL or calls.
         return json.dumps(plain, indent=2) + "\n"

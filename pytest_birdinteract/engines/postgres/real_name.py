@@ -12,11 +12,10 @@ from pytest_birdinteract.engines.postgres.bodies import is_code, rewrite_body
 from pytest_birdinteract.sql.tokens import (
     Edit,
     Token,
-    code_tokens,
     key_at,
     quote_name,
     quote_text,
-    split_at_semicolons,
+    statements_in,
     with_replacements,
 )
 
@@ -61,7 +60,7 @@ class RealName:
     def translate(self, sql: str) -> str:
         if not re.search(rf"""(?<!\w){re.escape(self.name)}(?:['%]|"?\s*\.)|database\s""", sql, re.I):
             return sql
-        statements = split_at_semicolons(code_tokens(sql, "postgresql"))
+        statements = statements_in(sql, "postgresql")
         made = {name for statement in statements for name in _schemas_made(statement)}
         edits = (edit for statement in statements for edit in self._edits(statement, made))
         return with_replacements(sql, edits)

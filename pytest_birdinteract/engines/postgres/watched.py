@@ -16,7 +16,11 @@ from psycopg2.sql import Composable
 from pytest_birdinteract.engines.postgres.clock import pin, pinned_literal, unpin
 from pytest_birdinteract.engines.postgres.real_name import RealName, may_meet_the_name
 from pytest_birdinteract.engines.postgres.replication_role import through_setter
-from pytest_birdinteract.sql.tokens import code_tokens, quote_name, split_at_semicolons, with_replacements
+from pytest_birdinteract.sql.tokens import (
+    quote_name,
+    statements_in,
+    with_replacements,
+)
 
 _UNSEEN = "-- SQL that psycopg2 writes itself"
 _TEXT_AS_WRITTEN = extensions.new_type(
@@ -136,7 +140,7 @@ def _is_schema(connection: extensions.connection, database: str, name: str) -> b
 
 def pin_bare_literals(sql: str, today: date, connection: extensions.connection) -> str:
     replacements = []
-    for statement in split_at_semicolons(code_tokens(sql, "postgresql")):
+    for statement in statements_in(sql, "postgresql"):
         start = next((token.start for token in statement if token.key in _PLANNABLE), len(sql))
         for token in statement:
             if token.start > start and (fixed := pinned_literal(token, today)):

@@ -30,6 +30,7 @@ from pytest_birdinteract.sql.tokens import (
     code_tokens,
     quote_name,
     split_at_semicolons,
+    statements_in,
     with_replacements,
 )
 
@@ -361,7 +362,7 @@ def _insert(table: TableShape, rows: str) -> str:
 
 @lru_cache(256)
 def _is_one_select(sql: str) -> bool:
-    statements = split_at_semicolons(code_tokens(sql, "postgresql"))
+    statements = statements_in(sql, "postgresql")
     return len(statements) == 1 and statements[0][0].key in ("select", "with")
 
 

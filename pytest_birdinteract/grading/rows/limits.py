@@ -8,7 +8,7 @@ from pytest_birdinteract.engines.interface import SqlResult
 from pytest_birdinteract.grading.rows.rules import RowRules
 from pytest_birdinteract.grading.runner import SqlRunner
 from pytest_birdinteract.sql.query import Query
-from pytest_birdinteract.sql.tokens import code_tokens, split_at_semicolons, with_replacements
+from pytest_birdinteract.sql.tokens import statements_in, with_replacements
 
 _MOST_COLUMNS = 255
 
@@ -21,7 +21,7 @@ def limit_cuts_a_tie(gold: Sequence[str], expected: SqlResult, rules: RowRules, 
     dialect = runner.database.dialect
     as_sets = replace(rules, ordered=False, duplicates_count=False, columns="exact", empty_can_pass=True)
     for number, sql in enumerate(gold):
-        statements = split_at_semicolons(code_tokens(sql, dialect))
+        statements = statements_in(sql, dialect)
         for statement in statements:
             outer = Query(sql, statement, dialect)
             gives_result = number == len(gold) - 1 and statement is statements[-1]
